@@ -1,0 +1,167 @@
+# `plan` checks params.yaml and writes one file a step into out/plan. Every other stage depends on
+# its own file, not on params.yaml, so an edit reruns only what it affects. The plans of `train`
+# and `predict` also hold a digest of each source file that the run imports.
+stages:
+  plan:
+    cmd: python -m stages.plan
+    params:
+      - params.yaml:
+    deps:
+      - stages
+      - pipeline
+    outs:
+      - out/plan
+
+  download:
+    cmd: python -m stages.download
+    deps:
+      - out/plan/download.json
+      - ${data.path}
+      - stages/download.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/suggestions.py
+      - pipeline/calibrant/config
+      - pipeline/calibrant/data
+      - pipeline/calibrant/storage
+    outs:
+      - data/raw/train.npz
+      - data/raw/test.npz
+
+  download_ood:
+    foreach: ${ood}
+    do:
+      cmd: python -m stages.download ${key}
+      deps:
+        - out/plan/ood/${key}.json
+        - ${item.path}
+        - stages/download.py
+        - stages/__init__.py
+        - pipeline/calibrant/__init__.py
+        - pipeline/calibrant/errors.py
+        - pipeline/calibrant/suggestions.py
+        - pipeline/calibrant/config
+        - pipeline/calibrant/data
+        - pipeline/calibrant/storage
+      outs:
+        - data/raw/ood-${key}.npz
+
+  split:
+    cmd: python -m stages.split
+    deps:
+      - out/plan/split.json
+      - data/raw
+      - stages/split.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/suggestions.py
+      - pipeline/calibrant/data
+      - pipeline/calibrant/storage
+    outs:
+      - data/split
+
+  train:
+    matrix:
+      run: ${runs}
+      seed: ${seeds}
+    cmd: python -m stages.train ${item.run} ${item.seed}
+    deps:
+      - out/plan/train/${item.run}.json
+      - data/split/train.npz
+      - data/split/validation.npz
+    outs:
+      - out/models/${item.run}/seed-${item.seed}
+
+  predict:
+    foreach: ${runs}
+    do:
+      cmd: python -m stages.predict ${item}
+      deps:
+        - out/plan/predict/${item}.json
+        - out/models/${item}
+        - data/split
+      outs:
+        - out/predictions/${item}
+
+  # From here on, no stage imports torch.
+  calibrate:
+    cmd: python -m stages.calibrate
+    deps:
+      - out/plan/runs.json
+      - out/predictions
+      - stages/calibrate.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/analysis
+      - pipeline/calibrant/metrics
+      - pipeline/calibrant/storage
+    outs:
+      - out/calibration.json
+
+  select:
+    cmd: python -m stages.select
+    deps:
+      - out/plan/runs.json
+      - out/plan/select.json
+      - out/predictions
+      - out/calibration.json
+      - stages/select.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/analysis
+      - pipeline/calibrant/metrics
+      - pipeline/calibrant/storage
+    outs:
+      - out/selection.json
+
+  evaluate:
+    cmd: python -m stages.evaluate
+    deps:
+      - out/plan/runs.json
+      - out/plan/evaluate.json
+      - out/predictions
+      - out/calibration.json
+      - out/selection.json
+      - stages/evaluate.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/analysis
+      - pipeline/calibrant/metrics
+      - pipeline/calibrant/reporting/__init__.py
+      - pipeline/calibrant/reporting/tables
+      - pipeline/calibrant/storage
+    outs:
+      - out/evaluation.json
+      - results/tables
+    # Kept in git, so that a fresh clone has something to diff against.
+    metrics:
+      - results/metrics.json:
+          cache: false
+    plots:
+      - results/plots/reliability:
+          cache: false
+          x: confidence
+          y: accuracy
+      - results/plots/training:
+          cache: false
+          x: epoch
+          y: validation_nll
+
+  figures:
+    cmd: python -m stages.figures
+    deps:
+      - out/plan/figures.json
+      - out/evaluation.json
+      - stages/figures.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/reporting
+      - pipeline/calibrant/storage
+    outs:
+      - results/figures

@@ -1,0 +1,1 @@
+"""Calibrant: which method makes a classifier's confidence trustworthy?"""

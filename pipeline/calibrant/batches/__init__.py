@@ -1,0 +1,64 @@
+"""Batch sources: the loop's only view of data. One file a modality, found by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from calibrant.config.recipe import Recipe
+from calibrant.plugins import find_class
+from calibrant.storage.samples import Samples
+
+
+@dataclass(frozen=True)
+class Batch:
+    """m samples on the device, ready for the backbone.
+
+    `labels` is (m,). A method that mixes or smooths labels sets `soft_labels`, (m, K).
+    """
+
+    inputs: Any
+    labels: Tensor
+    soft_labels: Tensor | None = None
+
+    @property
+    def targets(self) -> Tensor:
+        return self.labels if self.soft_labels is None else self.soft_labels
+
+
+class BatchSource(ABC):
+    def __init__(
+        self, samples: Samples, preprocessing: dict[str, Any], device: torch.device
+    ) -> None:
+        self.size = len(samples)
+        self.preprocessing = preprocessing
+        self.device = device
+        if samples.labels is None:
+            self.labels = torch.full((self.size,), -1, device=device)
+        else:
+            self.labels = torch.from_numpy(samples.labels).to(device)
+
+    @staticmethod
+    @abstractmethod
+    def fit_preprocessing(train: Samples) -> dict[str, Any]:
+        """What turns any sample into this model's input. It is saved with the model, as JSON."""
+
+    @abstractmethod
+    def in_order(self, batch_size: int) -> Iterator[Batch]:
+        """Every sample once, without augmentation."""
+
+    @abstractmethod
+    def shuffled(self, recipe: Recipe, generator: torch.Generator) -> Iterator[Batch]:
+        """One epoch: `steps` full, augmented batches, decided by `generator` alone."""
+
+    def steps(self, batch_size: int) -> int:
+        """The remainder is left out: a few samples would give batch norm poor statistics."""
+        return max(1, self.size // batch_size)
+
+
+def source_class(modality: str) -> type[BatchSource]:
+    found: type[BatchSource] = find_class(__name__, modality, BatchSource)
+    return found

@@ -1,0 +1,1 @@
+"""Typed settings, run names and plans. Nothing here imports torch."""

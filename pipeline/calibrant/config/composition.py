@@ -1,0 +1,156 @@
+"""From a method's name to its parts, through the entries under `methods` and the files' `USES`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from calibrant.config.checks import SettingError, check, refuse_unknown
+from calibrant.config.declarations import Catalogue, Declaration
+from calibrant.config.recipe import Recipe
+from calibrant.config.run_names import RunName, parse_run_name
+from calibrant.config.schema import Entry
+from calibrant.suggestions import nearest
+
+EXCLUSIVE_HOOKS = ("head", "loss", "predict")
+
+
+@dataclass(frozen=True)
+class Layered:
+    """Settings gathered from several places, with the key in params.yaml that each came from."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, key: str, values: dict[str, Any]) -> "Layered":
+        return cls(values, {name: f"{key}.{name}" for name in values})
+
+    def __or__(self, later: "Layered") -> "Layered":
+        return Layered(self.values | later.values, self.origins | later.origins)
+
+    def only(self, names: Any) -> "Layered":
+        return Layered({k: v for k, v in self.values.items() if k in names}, self.origins)
+
+
+@dataclass(frozen=True)
+class PartUse:
+    file: Declaration
+    settings: Layered = field(default_factory=Layered)
+
+    @property
+    def keys(self) -> set[str]:
+        return {*self.file.settings.model_fields, *self.file.predict_settings.model_fields}
+
+    @property
+    def awaits_coefficient(self) -> bool:
+        return "coefficient" in self.keys and "coefficient" not in self.settings.values
+
+    @property
+    def needs_coefficient(self) -> bool:
+        fields = self.file.settings.model_fields
+        return self.awaits_coefficient and fields["coefficient"].is_required()
+
+    def given(self, settings: Layered) -> "PartUse":
+        return replace(self, settings=self.settings | settings.only(self.keys))
+
+
+@dataclass(frozen=True)
+class Composition:
+    """`model` holds the overrides in the order in which they apply."""
+
+    parts: list[PartUse]
+    model: list[Layered]
+    recipe: Layered
+
+
+class Composer:
+    def __init__(self, entries: dict[str, Any], files: Catalogue) -> None:
+        self._files = files
+        self._values: dict[str, Any] = {
+            name: {} if entry is None else entry for name, entry in entries.items()
+        }
+        self.entries = {name: _entry(name, values) for name, values in self._values.items()}
+        self.names = files.names | {name for name, entry in self.entries.items() if entry.use}
+
+    def compose(self, run: RunName, key: str, within: tuple[str, ...] = ()) -> Composition:
+        """The parts of `run`, which stands at `key`, with its coefficient and overrides set."""
+        name = run.method
+        self._refuse_unknown(run, key)
+        if name in within:
+            loop = " -> ".join([*within, name])
+            raise SettingError(key, f"{name} uses itself ({loop}). Give the new method a new name.")
+        entry = self.entries.get(name, Entry())
+        own_key = f"methods.{name}"
+        used = [
+            self.compose(parse_run_name(text, f"{own_key}.use"), f"{own_key}.use", (*within, name))
+            for text in entry.use or self._files[name].uses
+        ]
+        parts = [part for each in used for part in each.parts] or [PartUse(self._files[name])]
+        _refuse_clashes(parts, f"{own_key}.use")
+        settings = self._part_settings(name, parts)
+        parts = _with_coefficient([part.given(settings) for part in parts], run, key)
+        recipe = Layered()
+        for each in used:
+            recipe |= each.recipe
+        recipe |= Layered.at(f"{own_key}.recipe", entry.recipe)
+        recipe |= Layered.at(key, run.overrides)
+        model = [layer for each in used for layer in each.model]
+        return Composition(parts, [*model, Layered.at(f"{own_key}.model", entry.model)], recipe)
+
+    def _refuse_unknown(self, run: RunName, key: str) -> None:
+        if run.method in self.names:
+            return
+        problem = f"unknown method '{run.method}'. {nearest(run.method, self.names)}"
+        if run.method in Recipe.model_fields:
+            problem = (
+                f"'{run.method}' is a recipe key, not a method. Inside [...], a run with a comma "
+                f'needs quotes: "vanilla,{run.text}".'
+            )
+        raise SettingError(key, problem)
+
+    def _part_settings(self, name: str, parts: list[PartUse]) -> Layered:
+        key = f"methods.{name}"
+        values = self._values.get(name, {})
+        if "coefficient" in values:
+            raise SettingError(
+                f"{key}.coefficient",
+                f"a coefficient goes in `runs`: {name}={values['coefficient']}.",
+            )
+        known = {setting for part in parts for setting in part.keys} - {"coefficient"}
+        refuse_unknown(values, known | set(Entry.model_fields), key)
+        return Layered.at(key, values).only(known)
+
+
+def _entry(name: str, values: Any) -> Entry:
+    if isinstance(values, dict):
+        values = {key: value for key, value in values.items() if key in Entry.model_fields}
+    return check(Entry, values, f"methods.{name}")
+
+
+def _with_coefficient(parts: list[PartUse], run: RunName, key: str) -> list[PartUse]:
+    if run.coefficient is None:
+        return parts
+    # A part that cannot do without a coefficient comes before one that has a default.
+    takers = [part for part in parts if part.needs_coefficient]
+    takers = takers or [part for part in parts if part.awaits_coefficient]
+    if not takers:
+        raise SettingError(key, f"{run.method} takes no coefficient. Did you mean '{run.row}'?")
+    if len(takers) > 1:
+        names = [part.file.name for part in takers]
+        raise SettingError(
+            key,
+            f"the coefficient could go to {' or '.join(names)}. Fix all but one of them in "
+            f"methods.{run.method}.use, as in {names[0]}=0.1.",
+        )
+    coefficient = Layered({"coefficient": run.coefficient}, {"coefficient": f"{key} (coefficient)"})
+    return [part.given(coefficient) if part is takers[0] else part for part in parts]
+
+
+def _refuse_clashes(parts: list[PartUse], key: str) -> None:
+    names = [part.file.name for part in parts]
+    for name in names:
+        if names.count(name) > 1:
+            raise SettingError(key, f"the part {name} comes in twice. Remove one.")
+    for hook in EXCLUSIVE_HOOKS:
+        owners = [part.file.name for part in parts if hook in part.file.hooks]
+        if len(owners) > 1:
+            raise SettingError(key, f"{' and '.join(owners)} each bring a `{hook}`. Keep one.")

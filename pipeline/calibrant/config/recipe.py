@@ -1,0 +1,27 @@
+"""How a model is trained. The keys are flat so that a run's name can override any of them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from calibrant.config.base import BaseSettings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Recipe(BaseSettings):
+    epochs: PositiveInt
+    batch_size: Annotated[int, Field(ge=2)] = 128  # batch norm needs two samples
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    learning_rate: PositiveFloat = 0.1
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    weight_decay: NonNegativeFloat = 0.0
+    decay_mode: Literal["coupled", "decoupled", "fixed"] = "coupled"
+    clip_norm: PositiveFloat | None = None
+    warmup: Share = 0.0
+    schedule: Literal["step", "cosine", "constant"] = "step"
+    milestones: list[Share] = Field(default=[0.5, 0.75])
+    milestone_factor: PositiveFloat = 0.1
+    crop_padding: NonNegativeInt = 0
+    flip: bool = False
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

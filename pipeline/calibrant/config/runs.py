@@ -1,0 +1,143 @@
+"""Each run's settings, resolved and checked, and the rows that the runs compete for."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import create_model
+
+from calibrant.config.base import BaseSettings
+from calibrant.config.checks import SettingError, check
+from calibrant.config.composition import Composer, Composition, Layered, PartUse
+from calibrant.config.declarations import Catalogue
+from calibrant.config.recipe import Recipe
+from calibrant.config.run_names import RunName, parse_run_name
+from calibrant.config.schema import Entry, Sections
+from calibrant.suggestions import nearest
+
+
+@dataclass(frozen=True)
+class Run:
+    """`modules` are those that training and prediction load by name."""
+
+    name: RunName
+    row: str
+    baseline: str
+    model: dict[str, Any]
+    recipe: dict[str, Any]
+    parts: list[dict[str, Any]]
+    predict_settings: dict[str, dict[str, Any]]
+    modules: list[str]
+
+
+def resolve_runs(root: Path, sections: Sections) -> list[Run]:
+    resolver = _Resolver(root, sections)
+    keys = [f"runs[{index}]" for index in range(len(sections.runs))]
+    names = [parse_run_name(text, key) for text, key in zip(sections.runs, keys, strict=True)]
+    resolver.check_entries(names)
+    rows: dict[tuple[Any, ...], str] = {}
+    seen: dict[tuple[Any, ...], str] = {}
+    runs = []
+    for name, key in zip(names, keys, strict=True):
+        runs.append(resolver.resolve(name, key, rows.setdefault(name.row_identity, name.row)))
+        identity = (name.row_identity, name.coefficient)
+        if identity in seen:
+            raise SettingError(
+                key, f"'{name.text}' is a duplicate of {seen[identity]}. Remove one."
+            )
+        seen[identity] = f"{key}, '{name.text}'"
+    return runs
+
+
+class _Resolver:
+    def __init__(self, root: Path, sections: Sections) -> None:
+        self._models = Catalogue(root, "models")
+        self._methods = Catalogue(root, "methods")
+        self._composer = Composer(sections.methods or {}, self._methods)
+        self._base_model = Layered.at("model", sections.model)
+        self._base_recipe = Layered.at("recipe", sections.recipe)
+        self._model([])
+        self._recipe(Layered())
+
+    def check_entries(self, runs: list[RunName]) -> None:
+        """Entries that no run uses are checked too: a fault should not wait for a later edit."""
+        baselines = self._composer.names | {run.row for run in runs}
+        for name, entry in self._composer.entries.items():
+            key = f"methods.{name}"
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+                raise SettingError(key, "a name has lower-case letters, digits and '_' only.")
+            composition = self._composer.compose(RunName(name, name, None, {}), key)
+            self._model(composition.model)
+            self._recipe(composition.recipe)
+            for part in composition.parts:
+                _check_without_coefficient(part, key)
+            if entry.baseline not in baselines:
+                problem = f"unknown row '{entry.baseline}'. {nearest(entry.baseline, baselines)}"
+                raise SettingError(f"{key}.baseline", problem)
+
+    def resolve(self, name: RunName, key: str, row: str) -> Run:
+        composition = self._composer.compose(name, key)
+        _require_coefficients(composition, name, key)
+        model = self._model(composition.model)
+        settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
+        return Run(
+            name=name,
+            row=row,
+            baseline=self._composer.entries.get(name.method, Entry()).baseline,
+            model=model,
+            recipe=self._recipe(composition.recipe),
+            parts=[{"name": part, "settings": train} for part, (train, _) in settings.items()],
+            predict_settings={part: predict for part, (_, predict) in settings.items()},
+            modules=[
+                f"{self._models.package}.{model['name']}",
+                f"calibrant.batches.{self._models[model['name']].modality}",
+                *(f"{self._methods.package}.{part}" for part in settings),
+            ],
+        )
+
+    def _model(self, overrides: list[Layered]) -> dict[str, Any]:
+        model = self._base_model
+        for layer in overrides:
+            # Another architecture has other settings, so it starts from its own defaults.
+            same = layer.values.get("name") in (None, model.values.get("name"))
+            model = model | layer if same else layer
+        values = dict(model.values)
+        name = values.pop("name", None)
+        name_key = model.origins.get("name", "model.name")
+        if not isinstance(name, str) or name not in self._models.names:
+            problem = "this key is required." if name is None else f"unknown model '{name}'."
+            raise SettingError(name_key, f"{problem} {nearest(name, self._models.names)}")
+        key = name_key.removesuffix(".name")
+        settings = check(self._models[name].settings, values, key, model.origins)
+        return {"name": name, "settings": settings.model_dump(mode="json")}
+
+    def _recipe(self, overrides: Layered) -> dict[str, Any]:
+        recipe = self._base_recipe | overrides
+        return check(Recipe, recipe.values, "recipe", recipe.origins).model_dump(mode="json")
+
+
+def _part_settings(part: PartUse, key: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that affect training, and those that affect prediction only."""
+
+    def checked(schema: type[BaseSettings]) -> dict[str, Any]:
+        values = part.settings.only(schema.model_fields).values
+        origins = {name: f"methods.{part.file.name}.{name}" for name in schema.model_fields}
+        origins |= {"coefficient": f"{key} (coefficient)", **part.settings.origins}
+        return check(schema, values, key, origins).model_dump(mode="json")
+
+    return checked(part.file.settings), checked(part.file.predict_settings)
+
+
+def _check_without_coefficient(part: PartUse, key: str) -> None:
+    """An entry's settings are checked before any run has given it a coefficient."""
+    if part.needs_coefficient:
+        schema = create_model("Settings", __base__=part.file.settings, coefficient=(float, 0.0))
+        part = replace(part, file=replace(part.file, settings=schema))
+    _part_settings(part, key)
+
+
+def _require_coefficients(composition: Composition, name: RunName, key: str) -> None:
+    if any(part.needs_coefficient for part in composition.parts):
+        example = name.text.replace(name.method, f"{name.method}=0.1", 1)
+        raise SettingError(key, f"{name.method} needs a coefficient, as in '{example}'.")

@@ -1,0 +1,94 @@
+"""The sections of params.yaml, other than `recipe` and what methods and models declare."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
+
+from calibrant.config.base import BaseSettings
+
+
+def _safe_name(name: str) -> str:
+    # Names become file names, stage names and words of a shell command.
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        raise ValueError(
+            f"{name!r} cannot be a name. Use up to 64 lower-case letters, digits, '_' and '-', "
+            "starting with a letter or a digit"
+        )
+    return name
+
+
+def _count_or_share(size: Any) -> float:
+    if (type(size) is int and size >= 1) or (type(size) is float and 0 < size < 1):
+        return size
+    raise ValueError(f"should be a number of samples, or a share between 0 and 1, not {size!r}")
+
+
+def _class_index_or_name(label: Any) -> int | str:
+    if isinstance(label, str) or (type(label) is int and label >= 0):
+        return label
+    raise ValueError(f"should be a class's name, or its index from 0, not {label!r}")
+
+
+def _no_repeats(values: list[Any]) -> list[Any]:
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise ValueError(f"{value!r} is listed twice. Remove one")
+    return values
+
+
+Name = Annotated[str, AfterValidator(_safe_name)]
+Size = Annotated[Any, PlainValidator(_count_or_share)]
+Label = Annotated[Any, PlainValidator(_class_index_or_name)]
+Seed = Annotated[NonNegativeInt, Field(lt=2**32)]
+PathText = Annotated[str, Field(min_length=1)]
+Distinct = AfterValidator(_no_repeats)
+
+
+class Sections(BaseSettings):
+    data: dict[str, Any]
+    ood: dict[str, Any]
+    model: dict[str, Any]
+    recipe: dict[str, Any]
+    seeds: Annotated[list[Seed], Field(min_length=1), Distinct]
+    runs: Annotated[list[str], Field(min_length=1)]
+    methods: dict[str, Any] | None = None
+    select: dict[str, Any] | None = None
+    evaluate: dict[str, Any] | None = None
+    figures: dict[str, Any] | None = None
+
+
+class Source(BaseSettings):
+    name: Name
+    path: PathText
+
+
+class Data(Source):
+    held_out_classes: Annotated[list[Label], Distinct] = Field(default=[])
+    validation_size: Size = 0.1
+    train_size: Size | None = None
+    split_seed: Seed = 0
+
+
+class Entry(BaseSettings):
+    """The keys of an entry under `methods` that are not its parts' settings."""
+
+    use: Annotated[list[str], Field(min_length=1)] | None = None
+    model: dict[str, Any] = Field(default={})
+    recipe: dict[str, Any] = Field(default={})
+    baseline: str = "vanilla"
+
+
+class Select(BaseSettings):
+    metric: Literal["nll", "accuracy", "brier", "ece"] = "nll"
+
+
+class Evaluate(BaseSettings):
+    ece_bins: Annotated[PositiveInt, Field(le=10_000)] = 15
+
+
+class Figures(BaseSettings):
+    formats: Annotated[list[Literal["png", "pdf", "svg"]], Field(min_length=1), Distinct] = Field(
+        default=["png", "pdf"]
+    )
+    dpi: Annotated[int, Field(ge=50, le=1200)] = 200

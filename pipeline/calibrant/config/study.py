@@ -1,0 +1,87 @@
+"""All of params.yaml, checked before any work."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from calibrant.config.checks import SettingError, check
+from calibrant.config.runs import Run, resolve_runs
+from calibrant.config.schema import Data, Evaluate, Figures, Sections, Select, Source
+from calibrant.config.source_files import is_source_file, read_source_file
+from calibrant.config.yaml_file import read_yaml
+from calibrant.storage.predictions import HELD_OUT
+from calibrant.suggestions import nearest_path
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Data
+    ood: dict[str, Source]
+    seeds: list[int]
+    runs: list[Run]
+    select: Select
+    evaluate: Evaluate
+    figures: Figures
+
+    @property
+    def ood_sets(self) -> list[str]:
+        return [*([HELD_OUT] if self.data.held_out_classes else []), *self.ood]
+
+
+def load_study(root: Path) -> Study:
+    sections = check(Sections, read_yaml(root / "params.yaml"), "")
+    data = check(Data, sections.data, "data")
+    _check_path(root, data, "data")
+    # Sorted, because DVC sees no change in the order of keys.
+    ood = {name: _ood_source(root, name, sections.ood[name]) for name in sorted(sections.ood)}
+    for name, source in ood.items():
+        if (source.name, source.path) == (data.name, data.path):
+            raise SettingError(f"ood.{name}", "this is the study's own data. Name another set.")
+    return Study(
+        data=data,
+        ood=ood,
+        seeds=sorted(sections.seeds),
+        runs=resolve_runs(root, sections),
+        select=check(Select, sections.select or {}, "select"),
+        evaluate=check(Evaluate, sections.evaluate or {}, "evaluate"),
+        figures=check(Figures, sections.figures or {}, "figures"),
+    )
+
+
+def _ood_source(root: Path, name: str, values: Any) -> Source:
+    key = f"ood.{name}"
+    if name == HELD_OUT:
+        raise SettingError(key, "this name is kept for data.held_out_classes. Choose another.")
+    check(Source, {"name": name, "path": "."}, key, {"name": key})
+    if not isinstance(values, dict):
+        raise SettingError(key, f"write it as `{name}: {{path: {values or 'PATH'}}}`.")
+    source = check(Source, {"name": name, **values}, key)
+    _check_path(root, source, key)
+    return source
+
+
+def _check_path(root: Path, source: Source, key: str) -> None:
+    path = root / source.path
+    if source.path.startswith("~"):
+        raise SettingError(
+            f"{key}.path",
+            f"DVC does not expand '~'. Did you mean '{Path(source.path).expanduser()}'?",
+        )
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
+        raise SettingError(
+            f"{key}.path", f"'{source.path}' does not exist. {nearest_path(root, source.path)}"
+        )
+    if (root / "data").resolve().is_relative_to(path.resolve()):
+        raise SettingError(
+            f"{key}.path",
+            f"'{source.path}' holds the study's own outputs. Name the data set's own folder.",
+        )
+    if is_source_file(path) and (described := read_source_file(path).name) != source.name:
+        own_file = f"data/sources/{source.name}.yaml"
+        mend = f"Set {key}.name to '{described}'"
+        if (root / own_file).is_file():
+            mend = f"Set {key}.path to '{own_file}'"
+        raise SettingError(
+            f"{key}.name", f"is '{source.name}', but {source.path} describes {described}. {mend}."
+        )

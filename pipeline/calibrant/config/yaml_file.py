@@ -1,0 +1,39 @@
+"""Reading YAML as DVC does: version 1.2, in which `1e-4` is a number and `no` is text."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+
+from calibrant.errors import CalibrantError
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = parse_yaml(path.read_text(encoding="utf-8"))
+    except OSError as error:
+        raise CalibrantError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise CalibrantError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise CalibrantError(f"{path}{line}: not valid YAML: {error.problem}.") from error
+    except (YAMLError, ValueError) as error:
+        raise CalibrantError(f"{path}: not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise CalibrantError(f"{path} must hold lines of the form `key: value`.")
+    return content
+
+
+def parse_yaml(text: str) -> Any:
+    return _respell(YAML(typ="safe", pure=True).load(text))
+
+
+def _respell(value: Any) -> Any:
+    """Make 30, 30.0 and 3e1 one value, as they are to DVC."""
+    if isinstance(value, dict):
+        return {str(key): _respell(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_respell(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,46 @@
+"""From the samples as read to the sets that a study trains and measures on."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from calibrant.data.splits import hold_out, split_validation
+from calibrant.errors import CalibrantError
+from calibrant.storage.predictions import HELD_OUT, ood_set
+from calibrant.storage.samples import Samples
+
+
+def prepare_sets(
+    plan: dict[str, Any], pool: Samples, test: Samples, ood: dict[str, Samples]
+) -> dict[str, Samples]:
+    """The sets by file stem. Training and validation samples come from `pool` alone."""
+    pool, _ = hold_out(pool, plan["held_out_classes"])
+    test, held_out = hold_out(test, plan["held_out_classes"])
+    if plan["held_out_classes"]:
+        if not len(held_out) or not len(test):
+            raise CalibrantError(
+                "params.yaml: data.held_out_classes: the test split must hold samples of these "
+                "classes and of the others."
+            )
+        ood = {HELD_OUT: held_out, **ood}
+    train, validation = split_validation(
+        pool, plan["validation_size"], plan["train_size"], plan["split_seed"]
+    )
+    outside = {ood_set(name): conform(samples, train) for name, samples in ood.items()}
+    return {"train": train, "validation": validation, "test": test, **outside}
+
+
+def conform(samples: Samples, train: Samples) -> Samples:
+    """Give OOD images the size and channels of the training images."""
+    if samples.inputs.shape[1:] == train.inputs.shape[1:]:
+        return samples
+    height, width, channels = train.inputs.shape[1:]
+    images = [
+        Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        .convert("L" if channels == 1 else "RGB")
+        .resize((width, height), Image.Resampling.BILINEAR)
+        for pixels in samples.inputs
+    ]
+    return replace(samples, inputs=np.stack([np.atleast_3d(np.asarray(each)) for each in images]))

@@ -1,0 +1,82 @@
+"""From a `name` and a `path` in params.yaml to checked samples."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from calibrant.config.source_files import Download, is_source_file, read_source_file
+from calibrant.data.digits import read_digits
+from calibrant.data.download import cached_path, fetch
+from calibrant.data.local import read_files, read_local
+from calibrant.errors import CalibrantError
+from calibrant.storage.samples import Samples
+
+BOTH_SPLITS = ("train", "test")
+BUILT_IN_CLASS_COUNTS = {"digits": 10, "cifar10": 10, "cifar100": 100, "svhn": 10}
+
+
+def read_data(name: str, path: Path) -> dict[str, Samples]:
+    """The training and test splits, with labels and one list of classes."""
+    splits = _read(name, path, BOTH_SPLITS, "data")
+    train, test = splits["train"], splits["test"]
+    if train.inputs.shape[1:] != test.inputs.shape[1:]:
+        raise CalibrantError(
+            f"{path}: training inputs have shape {train.inputs.shape[1:]}, and test inputs "
+            f"{test.inputs.shape[1:]}. Give both one shape."
+        )
+    if train.classes and test.classes and train.classes != test.classes:
+        raise CalibrantError(f"{path}: the training and test files list different classes.")
+    labels = np.concatenate([train.known_labels, test.known_labels])
+    classes = train.classes or test.classes or tuple(map(str, range(labels.max() + 1)))
+    if labels.min() < 0 or labels.max() >= len(classes):
+        raise CalibrantError(f"{path} is corrupt: a label is outside 0 to {len(classes) - 1}.")
+    _check_name(name, classes, path, "data")
+    return {split: replace(samples, classes=classes) for split, samples in splits.items()}
+
+
+def read_ood(name: str, path: Path, key: str) -> Samples:
+    """The test split, without labels."""
+    samples = _read(name, path, ("test",), key)["test"]
+    if samples.classes:
+        _check_name(name, samples.classes, path, key)
+    return Samples(samples.inputs, modality=samples.modality)
+
+
+def needs_download(path: Path) -> bool:
+    """Whether `read_data` would use the network."""
+    downloads = read_source_file(path).downloads if is_source_file(path) else []
+    return not all(cached_path(download).is_file() for download in downloads)
+
+
+def _read(name: str, path: Path, splits: tuple[str, ...], key: str) -> dict[str, Samples]:
+    if not is_source_file(path):
+        return read_local(path, name, splits)
+    downloads = read_source_file(path).downloads
+    if name == "digits" and not downloads:
+        return {split: read_digits(split) for split in splits}
+    if missing := set(splits) - {split for each in downloads for split in each.splits}:
+        raise CalibrantError(f"{path} lists no download for the `{min(missing)}` split.")
+    found: dict[str, Samples] = {}
+    for download in downloads:
+        if wanted := tuple(split for split in splits if split in download.splits):
+            found |= _read_download(download, name, wanted, key)
+    return found
+
+
+def _read_download(
+    download: Download, name: str, splits: tuple[str, ...], key: str
+) -> dict[str, Samples]:
+    file = fetch(download, key)
+    if len(download.splits) == 1:
+        return {splits[0]: read_files([file], labelled=key == "data")}
+    return read_local(file, name, splits)
+
+
+def _check_name(name: str, classes: tuple[str, ...], path: Path, key: str) -> None:
+    expected = BUILT_IN_CLASS_COUNTS.get(name, len(classes))
+    if len(classes) != expected:
+        raise CalibrantError(
+            f"{path} has {len(classes)} classes, and {name} has {expected}. "
+            f"Correct {key}.path or {key}.name in params.yaml."
+        )

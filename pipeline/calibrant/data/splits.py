@@ -1,0 +1,86 @@
+"""Held-out classes, and a seeded, stratified validation set cut from the training split."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.errors import CalibrantError
+from calibrant.storage.samples import Samples
+from calibrant.suggestions import nearest
+
+
+def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
+    """A random order of the rows in which every stretch holds the classes in proportion."""
+    # RandomState, unlike Generator, promises the same numbers in every NumPy release.
+    shuffled = np.random.RandomState(seed).permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    counts = np.bincount(labels)
+    starts = np.cumsum(counts) - counts
+    position = np.empty(len(labels))
+    rank = np.arange(len(labels)) - starts[labels[by_class]]
+    position[by_class] = (rank + 0.5) / counts[labels[by_class]]
+    return shuffled[np.argsort(position[shuffled], kind="stable")]
+
+
+def split_validation(
+    pool: Samples, validation_size: float, train_size: float | None, seed: int
+) -> tuple[Samples, Samples]:
+    """Training and validation samples. The validation set does not depend on `train_size`.
+
+    A size below 1 is a share of the pool.
+    """
+    validation_count = _count(validation_size, len(pool))
+    left = len(pool) - validation_count
+    if left < 2:
+        raise CalibrantError(
+            f"params.yaml: data.validation_size: {validation_count} of the {len(pool)} training "
+            f"samples leaves too few to train on. Try {max(1, len(pool) // 5)}."
+        )
+    train_count = left if train_size is None else _count(train_size, len(pool))
+    if train_count > left:
+        raise CalibrantError(
+            f"params.yaml: data.train_size: {train_count} is more than the {left} samples that "
+            f"validation leaves. Use {left} or fewer, or null for all."
+        )
+    order = stratified_order(pool.known_labels, seed)
+    validation = pool.take(np.sort(order[:validation_count]))
+    train = pool.take(np.sort(order[validation_count:][:train_count]))
+    if len(lost := np.setdiff1d(pool.known_labels, train.known_labels)):
+        raise CalibrantError(
+            f"params.yaml: data: the class '{pool.classes[lost[0]]}' is left with no training "
+            "sample. Raise train_size, lower validation_size, or list it in held_out_classes."
+        )
+    return train, validation
+
+
+def hold_out(samples: Samples, held_out: list[int | str]) -> tuple[Samples, Samples]:
+    """The other classes, numbered again from 0, and the held-out samples without labels."""
+    is_kept = np.ones(len(samples.classes), dtype=bool)
+    is_kept[[_class_index(label, samples.classes) for label in held_out]] = False
+    if is_kept.sum() < 2:
+        raise CalibrantError(
+            f"params.yaml: data: {is_kept.sum()} of the {len(is_kept)} classes would be trained "
+            "on, and a classifier needs two. Check held_out_classes and the labels."
+        )
+    rows = is_kept[samples.known_labels]
+    kept = samples.take(rows)
+    labels = (np.cumsum(is_kept, dtype=np.int64) - 1)[kept.known_labels]
+    classes = tuple(name for name, keep in zip(samples.classes, is_kept, strict=True) if keep)
+    outside = Samples(samples.inputs[~rows], modality=samples.modality)
+    return replace(kept, labels=labels, classes=classes), outside
+
+
+def _count(size: float, pool: int) -> int:
+    return max(1, round(size * pool)) if size < 1 else int(size)
+
+
+def _class_index(label: int | str, classes: tuple[str, ...]) -> int:
+    key = "params.yaml: data.held_out_classes"
+    if isinstance(label, str):
+        if label not in classes:
+            raise CalibrantError(f"{key}: no class is named '{label}'. {nearest(label, classes)}")
+        return classes.index(label)
+    if label >= len(classes):
+        raise CalibrantError(f"{key}: there is no class {label}. The last is {len(classes) - 1}.")
+    return label

@@ -1,0 +1,72 @@
+"""A run's parts, put together into the one object that training and prediction call."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from calibrant.batches import Batch
+from calibrant.errors import CalibrantError
+from calibrant.methods import Output, Part
+from calibrant.models import Classifier, build_backbone
+from calibrant.plugins import find_class, load_settings
+
+PACKAGE = "calibrant.methods"
+
+
+class Method:
+    def __init__(self, parts: dict[str, Part], classes: int) -> None:
+        self.parts = parts
+        self.classes = classes
+        self._loss = parts[self._owner("loss")].loss
+
+    @classmethod
+    def from_plan(cls, specs: list[dict[str, Any]], classes: int) -> "Method":
+        """`specs` is a plan's `parts`: each file's name and its settings."""
+        parts = {
+            spec["name"]: find_class(PACKAGE, spec["name"], Part)(
+                load_settings(PACKAGE, spec["name"], spec["settings"])
+            )
+            for spec in specs
+        }
+        return cls(parts, classes)
+
+    def build_model(self, spec: dict[str, Any], preprocessing: dict[str, Any]) -> Classifier:
+        backbone = build_backbone(spec, preprocessing)
+        for part in self.parts.values():
+            part.adapt(backbone)
+        head = self.parts[self._owner("head")].head(backbone.width, self.classes)
+        return Classifier(backbone, head)
+
+    def prepare(self, batch: Batch) -> Batch:
+        for part in self.parts.values():
+            batch = part.prepare(batch, self.classes)
+        return batch
+
+    def objective(self, logits: Tensor, batch: Batch) -> Tensor:
+        """The loss plus every part's penalty."""
+        total = self._loss(logits, batch)
+        for part in self.parts.values():
+            penalty = part.penalty(logits, batch)
+            if penalty is not None:
+                total = total + penalty
+        return total
+
+    def predictor(
+        self, model: Classifier, settings: dict[str, dict[str, Any]]
+    ) -> Callable[[Any], Output]:
+        """Inputs to output. `settings` holds each part's prediction settings, by name."""
+        name = self._owner("predict")
+        own = load_settings(PACKAGE, name, settings.get(name, {}), "PredictSettings")
+        return lambda inputs: self.parts[name].predict(model, inputs, own)
+
+    def _owner(self, hook: str) -> str:
+        """The part that overrides `hook`; where none does, any part has the default."""
+        owners = [
+            name
+            for name, part in self.parts.items()
+            if getattr(type(part), hook) is not getattr(Part, hook)
+        ]
+        if len(owners) > 1:
+            raise CalibrantError(f"{' and '.join(owners)} both define `{hook}`. Use one of them.")
+        return (owners or list(self.parts))[0]

@@ -1,0 +1,1 @@
+"""Metrics, in NumPy and float64. Nothing here imports torch."""

@@ -1,0 +1,45 @@
+"""Backbones: one architecture a file, found by name.
+
+A file defines `Settings`, the `MODALITY` of its inputs, and one subclass of `Backbone` that is
+built from its settings and the preprocessing.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from calibrant.plugins import find_class, load_settings
+
+
+class Backbone(nn.Module):
+    """Maps a batch's inputs to features of shape (m, width)."""
+
+    width: int
+
+
+class Classifier(nn.Module):
+    """A backbone and a head, giving logits of shape (m, K)."""
+
+    def __init__(self, backbone: Backbone, head: nn.Module) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = head
+
+    def forward(self, inputs: Any) -> Tensor:
+        features = self.backbone(inputs)
+        # bfloat16 keeps under three digits, too few for the logits whose scale is under study.
+        with torch.autocast(features.device.type, enabled=False):
+            logits: Tensor = self.head(features.float())
+        return logits
+
+    def place(self, device: torch.device) -> None:
+        """Move to the device, with convolution kernels channels-last."""
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def build_backbone(spec: dict[str, Any], preprocessing: dict[str, Any]) -> Backbone:
+    """`spec` is a plan's `model`: the file's name and its settings."""
+    settings = load_settings(__name__, spec["name"], spec["settings"])
+    backbone: Backbone = find_class(__name__, spec["name"], Backbone)(settings, preprocessing)
+    return backbone

@@ -1,0 +1,37 @@
+"""Methods, models and batch sources are found by file name.
+
+A central registry would be a file that every run imports, so each new method would retrain all
+the others.
+"""
+
+import importlib
+from typing import Any
+
+from calibrant.config.base import BaseSettings
+from calibrant.errors import CalibrantError
+
+
+def find_class(package: str, name: str, base: type) -> Any:
+    """The one subclass of `base` that the file `name` in `package` defines."""
+    module = importlib.import_module(f"{package}.{name}")
+    found = {
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, base)
+        and value.__module__ == module.__name__
+    }
+    if len(found) != 1:
+        raise CalibrantError(
+            f"{module.__file__} must define one subclass of {base.__name__}, not {len(found)}."
+        )
+    return found.pop()
+
+
+def load_settings(
+    package: str, name: str, values: dict[str, Any], class_name: str = "Settings"
+) -> BaseSettings:
+    """`values` as an instance of the file's settings class."""
+    module = importlib.import_module(f"{package}.{name}")
+    schema: type[BaseSettings] = getattr(module, class_name, BaseSettings)
+    return schema.model_validate(values)

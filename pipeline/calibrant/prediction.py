@@ -1,0 +1,69 @@
+"""A saved model's predictions, always in float32."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from calibrant.batches import source_class
+from calibrant.methods._composed import Method
+from calibrant.storage.files import write_json
+from calibrant.storage.model_folder import load_weights, read_record
+from calibrant.storage.predictions import TRAINING_RECORD, Predictions
+from calibrant.storage.samples import Samples
+
+
+class Predictor:
+    """`settings` holds each part's prediction settings, by name."""
+
+    def __init__(
+        self, folder: Path, settings: dict[str, dict[str, Any]], device: torch.device
+    ) -> None:
+        self.record = read_record(folder)
+        self.device = device
+        plan = self.record["plan"]
+        method = Method.from_plan(plan["parts"], len(self.record["classes"]))
+        self.model = method.build_model(plan["model"], self.record["preprocessing"])
+        load_weights(folder, self.model)
+        self.model.place(device)
+        self.model.eval()
+        self._predict = method.predictor(self.model, settings)
+
+    def __call__(self, samples: Samples) -> Predictions:
+        source = source_class(self.record["modality"])
+        batches = source(samples, self.record["preprocessing"], self.device)
+        batch_size = self.record["plan"]["recipe"]["batch_size"]
+        # Seeded for each set, so that a method that samples does not depend on the other sets.
+        torch.manual_seed(self.record["seed"])
+        # cuDNN would otherwise round float32 convolutions to TF32's ten bits.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            outputs = [self._predict(batch.inputs) for batch in batches.in_order(batch_size)]
+        fields: dict[str, Any] = {
+            name: torch.cat([getattr(output, name) for output in outputs]).cpu().numpy()
+            if isinstance(value, torch.Tensor)
+            else value
+            for name, value in vars(outputs[0]).items()
+        }
+        return Predictions(**fields, labels=samples.labels)
+
+
+def save_predictions(
+    model_folder: Path,
+    settings: dict[str, dict[str, Any]],
+    sets: dict[str, Samples],
+    device: torch.device,
+    folder: Path,
+) -> None:
+    """Write a file for each set, and the model's record. A diverged model gets the record alone."""
+    record = read_record(model_folder)
+    if not record["diverged"]:
+        predictor = Predictor(model_folder, settings, device)
+        predicted = {name: predictor(samples) for name, samples in sets.items()}
+        broken = [name for name, each in predicted.items() if not np.isfinite(each.logits).all()]
+        if broken:
+            record["diverged"] = f"after training, the logits on {broken[0]} were not finite"
+        else:
+            for name, predictions in predicted.items():
+                predictions.save(folder / f"{name}.npz")
+    write_json(folder / TRAINING_RECORD, record)

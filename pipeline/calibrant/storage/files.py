@@ -1,0 +1,68 @@
+"""Versioned JSON and `.npz` files whose bytes depend on their content alone."""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.errors import CalibrantError
+
+FORMAT_VERSION = 1
+_RESTORE = "Restore it with `dvc checkout --force`, or make it with `dvc repro`."
+
+
+def json_text(content: Mapping[str, Any], *, sort_keys: bool = False) -> str:
+    versioned = {"format_version": FORMAT_VERSION, **content}
+    return json.dumps(versioned, indent=1, sort_keys=sort_keys, allow_nan=False) + "\n"
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json_text(content))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise CalibrantError(f"{path} cannot be read ({error}). {_RESTORE}") from error
+    _check_version(path, content.pop("format_version", None))
+    return content
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write the arrays that are not None."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    present: dict[str, Any] = {
+        name: np.asarray(array, order="C") for name, array in arrays.items() if array is not None
+    }
+    np.savez(path, format_version=FORMAT_VERSION, **present)
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """Arrays by name; those of no dimension come back as Python values."""
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise CalibrantError(f"{path} cannot be read ({error}). {_RESTORE}") from error
+    content = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+    _check_version(path, content.pop("format_version", None))
+    return content
+
+
+def _check_version(path: Path, version: object) -> None:
+    if version is None:
+        raise CalibrantError(f"{path} has no format version: Calibrant did not write it.")
+    if version != FORMAT_VERSION:
+        raise CalibrantError(
+            f"{path} has format {version}, and this Calibrant reads format {FORMAT_VERSION}. "
+            "Use the version that wrote it, or a later one."
+        )

@@ -1,0 +1,51 @@
+"""Saved predictions: the seam between the stages that need torch and those that do not."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.storage.files import read_arrays, write_arrays
+
+Kind = Literal["logits", "log_probabilities"]
+TRAINING_RECORD = "training.json"
+HELD_OUT = "held_out"  # the OOD set that data.held_out_classes makes
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model's output on one set: `logits` is (N, K), the other arrays have N rows.
+
+    `kind` is "log_probabilities" where probabilities were averaged over several passes. Their
+    scale is then fixed, and energy, maximum logit and the logit norm mean nothing.
+    """
+
+    logits: NDArray[np.float32]
+    kind: Kind = "logits"
+    ood_score: str = "entropy"
+    labels: NDArray[np.int64] | None = None
+    variance: NDArray[np.float32] | None = None
+    mutual_information: NDArray[np.float32] | None = None
+
+    @property
+    def known_labels(self) -> NDArray[np.int64]:
+        assert self.labels is not None, "an OOD set has no labels"
+        return self.labels
+
+    def save(self, path: Path) -> None:
+        write_arrays(path, vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_arrays(path))
+
+
+def seed_folder(run_folder: Path, seed: int) -> Path:
+    return run_folder / f"seed-{seed}"
+
+
+def ood_set(name: str) -> str:
+    """The file stem of an OOD set, beside "validation" and "test"."""
+    return f"ood-{name}"

@@ -1,0 +1,53 @@
+"""From a loss to new weights: loss scaling, clipping, weight decay and a fused optimiser."""
+
+import torch
+from torch import Tensor, nn
+
+from calibrant.config.recipe import Recipe
+
+ADAM_SECOND_MOMENT = 0.999
+
+
+class Updater:
+    """No step reads a value back from the device: a fused optimiser skips an overflow itself."""
+
+    def __init__(
+        self, model: nn.Module, recipe: Recipe, precision: str, device: torch.device
+    ) -> None:
+        self.recipe = recipe
+        self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
+        self.optimizer = _build_optimizer(self.parameters, recipe)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
+
+    def step(self, loss: Tensor, learning_rate: float) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate
+        self.scaler.scale(loss).backward()
+        if self.recipe.clip_norm is not None:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip_norm, foreach=True)
+        self._shrink_weights(learning_rate)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+
+    @torch.no_grad()
+    def _shrink_weights(self, learning_rate: float) -> None:
+        if self.recipe.decay_mode == "coupled":
+            return
+        scale = learning_rate if self.recipe.decay_mode == "decoupled" else 1.0
+        torch._foreach_mul_(self.parameters, 1 - scale * self.recipe.weight_decay)
+
+
+def _build_optimizer(parameters: list[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
+    decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
+    if recipe.optimizer == "adam":
+        betas = (recipe.momentum, ADAM_SECOND_MOMENT)
+        return torch.optim.Adam(parameters, betas=betas, weight_decay=decay, fused=True)
+    sgd = torch.optim.SGD(parameters, momentum=recipe.momentum, weight_decay=decay, fused=True)
+    if recipe.momentum:
+        # Fused SGD leaves its buffers uninitialised when loss scaling skips the first step,
+        # as it often does. Starting from zero is the same arithmetic.
+        for parameter in parameters:
+            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return sgd

@@ -1,0 +1,32 @@
+"""One script for each stage of dvc.yaml, run from the study's folder as `python -m stages.NAME`."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+# The study's own code comes before any installed copy. A queued experiment runs in a temporary
+# folder, and would otherwise import the checkout's code and cache its results as its own.
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
+
+from calibrant.errors import CalibrantError
+
+if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch")):
+    sys.exit(
+        f"error: {sys.executable} lacks Calibrant's dependencies. Activate the environment that "
+        "has them (`source .venv/bin/activate`), or use `calibrant run`."
+    )
+
+
+def run_stage(main: Callable[..., None]) -> None:
+    """Call `main` with the command's arguments. What a user can cause ends in one message."""
+    try:
+        main(*sys.argv[1:])
+    except (CalibrantError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)

@@ -1,0 +1,28 @@
+"""Cut the training, validation, test and OOD sets."""
+
+from pathlib import Path
+
+from calibrant.data.preparation import prepare_sets
+from calibrant.storage.files import read_json
+from calibrant.storage.pruning import prune
+from calibrant.storage.samples import Samples
+from stages import run_stage
+
+RAW = Path("data/raw")
+
+
+def main() -> None:
+    plan = read_json(Path("out/plan/split.json"))
+    files = [RAW / "train.npz", RAW / "test.npz"]
+    ood_files = {name: RAW / f"ood-{name}.npz" for name in plan["ood"]}
+    prune(RAW, keep=[*files, *ood_files.values()])
+    pool, test = map(Samples.load, files)
+    sets = prepare_sets(plan, pool, test, {name: Samples.load(f) for name, f in ood_files.items()})
+    for name, samples in sets.items():
+        samples.save(Path(f"data/split/{name}.npz"))
+    sizes = ", ".join(f"{name} {len(samples):,}" for name, samples in sets.items())
+    print(f"{len(sets['train'].classes)} classes; {sizes}")
+
+
+if __name__ == "__main__":
+    run_stage(main)
