@@ -1,0 +1,38 @@
+"""The entry point. Inside a study it hands over to the study's own copy of the code."""
+
+import os
+import sys
+from pathlib import Path
+
+from calibrant.errors import CalibrantError
+
+SOURCE_ROOT = Path(__file__).resolve().parents[2]
+# A study has no presets or templates, so these always run from the installed package.
+INSTALLED_COMMANDS = ("init",)
+
+
+def find_study(start: Path) -> Path | None:
+    """The nearest folder, from `start` upwards, that holds a study."""
+    marks = ("dvc.yaml", "stages/plan.py", "pipeline/calibrant/cli/main.py")
+    for folder in (start, *start.parents):
+        if all((folder / mark).is_file() for mark in marks):
+            return folder
+    return None
+
+
+def main() -> None:
+    study = find_study(Path.cwd())
+    stays = len(sys.argv) > 1 and sys.argv[1] in INSTALLED_COMMANDS
+    if study and not stays and (study / "pipeline").resolve() != SOURCE_ROOT:
+        start = (
+            "import sys; sys.path[0] = sys.argv.pop(1); import calibrant.cli.main as m; m.main()"
+        )
+        own_code = str(study / "pipeline")
+        os.execv(sys.executable, [sys.executable, "-c", start, own_code, *sys.argv[1:]])
+
+    from calibrant.cli.commands import app
+
+    try:
+        app(prog_name="calibrant")
+    except (CalibrantError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,145 @@
+"""What `dvc repro` would train, found without changing the study.
+
+DVC cannot say: after an edit it knows only that `plan` is stale. So the plans, and if need be the
+split, are made aside, and their hashes are looked up in dvc.lock and in DVC's run cache.
+"""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+
+from calibrant.config.plans import PLAN_FOLDER, plan_files
+from calibrant.config.study import Study
+from calibrant.config.yaml_file import parse_yaml
+from calibrant.data.preparation import prepare_sets
+from calibrant.data.sources import needs_download, read_data
+from calibrant.errors import CalibrantError
+from calibrant.storage.files import read_json
+from calibrant.storage.samples import Samples
+
+TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/validation.npz"}
+Hashes = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    run: str
+    seed: int
+    action: Literal["train", "restore", "keep"]
+    reason: str = ""
+
+
+def forecast(root: Path, study: Study) -> list[Forecast]:
+    try:
+        with Repo(str(root)) as repo:
+            forecaster = _Forecaster(root, study, repo)
+            return [
+                forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds
+            ]
+    except DvcException as error:
+        raise CalibrantError(f"DVC cannot read the study: {error}") from error
+
+
+class _Forecaster:
+    def __init__(self, root: Path, study: Study, repo: Any) -> None:
+        self._root = root
+        self._repo = repo
+        self._stages = {
+            stage.addressing.rpartition("dvc.yaml:")[2]: stage for stage in repo.index.stages
+        }
+        self._plans = plan_files(root, study)
+        self._data = self._data_hashes(root / study.data.path, study.data.name)
+        entries = Path(repo.stage_cache.cache_dir).glob("*/*/*")
+        self._run_cache = [entry.read_text(encoding="utf-8") for entry in entries]
+
+    def of(self, run: str, seed: int) -> Forecast:
+        stage = self._stages[f"train@{run}-{seed}"]
+        plan_file = PLAN_FOLDER / "train" / f"{run}.json"
+        plan_hash = _md5(self._plans[plan_file].encode())
+        coming = {plan_file.as_posix(): plan_hash, **self._data}
+        locked = {dep.def_path: dep.hash_info.value for dep in stage.deps}
+        # Any dependency that the user added to the stage counts as it is now.
+        wanted = {
+            dep.def_path: coming[dep.def_path] if dep.def_path in coming else dep.get_hash().value
+            for dep in stage.deps
+        }
+        models = list(self._cached_models(stage.cmd, plan_hash, wanted))
+        if wanted == locked and not stage.changed_stage():
+            if not stage.changed_outs():
+                return Forecast(run, seed, "keep")
+            models = [stage.outs[0].hash_info.value]
+        if any(model and self._repo.cache.local.exists(model) for model in models):
+            return Forecast(run, seed, "restore")
+        return Forecast(run, seed, "train", self._reason(stage, plan_file, locked))
+
+    def _cached_models(self, command: str, plan_hash: str, wanted: Hashes) -> Iterator[str]:
+        for text in self._run_cache:
+            if plan_hash in text:
+                entry = parse_yaml(text)
+                deps = {dep["path"]: dep.get("md5") for dep in entry["deps"]}
+                if entry["cmd"] == command and deps == wanted:
+                    yield entry["outs"][0]["md5"]
+
+    def _data_hashes(self, path: Path, name: str) -> Hashes:
+        """Of the training and validation arrays as `split` will leave them; None if unknown."""
+        if self._is_current("download"):
+            if self._is_current("split"):
+                return {f: _md5((self._root / f).read_bytes()) for f in TRAINING_DATA.values()}
+            pool, test = (Samples.load(self._root / f"data/raw/{s}.npz") for s in ("train", "test"))
+        elif needs_download(path):
+            return dict.fromkeys(TRAINING_DATA.values())
+        else:
+            read = read_data(name, path)
+            pool, test = read["train"], read["test"]
+        sets = prepare_sets(json.loads(self._plans[PLAN_FOLDER / "split.json"]), pool, test, {})
+        hashes: Hashes = {}
+        with tempfile.TemporaryDirectory() as folder:
+            for stem, file in TRAINING_DATA.items():
+                sets[stem].save(aside := Path(folder, f"{stem}.npz"))
+                hashes[file] = _md5(aside.read_bytes())
+        return hashes
+
+    def _is_current(self, name: str) -> bool:
+        stage, plan_file = self._stages[name], PLAN_FOLDER / f"{name}.json"
+        on_disk = self._root / plan_file
+        if not on_disk.is_file() or on_disk.read_text(encoding="utf-8") != self._plans[plan_file]:
+            return False
+        return not (stage.changed_stage() or stage.changed_deps() or stage.changed_outs())
+
+    def _reason(self, stage: Any, plan_file: Path, locked: Hashes) -> str:
+        record = Path(stage.outs[0].fspath, "model.json")
+        if None in self._data.values():
+            return "the data has yet to be downloaded"
+        if not record.is_file():
+            return "not trained here yet"
+        changed = _differences(read_json(record)["plan"], json.loads(self._plans[plan_file]))
+        if any(locked[file] != digest for file, digest in self._data.items()):
+            changed.append("the data")
+        listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" * (len(changed) > 3))
+        return f"{listed or 'its stage or its output'} changed"
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """The settings, by their keys in params.yaml, and the files that differ between two plans."""
+
+    def by_key(plan: dict[str, Any]) -> dict[str, Any]:
+        keys = {f"recipe.{key}": value for key, value in plan["recipe"].items()}
+        keys["model.name"] = plan["model"]["name"]
+        keys |= {f"model.{key}": value for key, value in plan["model"]["settings"].items()}
+        for part in plan["parts"]:
+            keys |= {f"methods.{part['name']}.{k}": v for k, v in part["settings"].items()}
+        return {**keys, **plan["code"]}
+
+    before, after = by_key(old), by_key(new)
+    return [key for key in {**after, **before} if before.get(key) != after.get(key)]
+
+
+def _md5(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()

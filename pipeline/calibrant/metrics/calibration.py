@@ -1,0 +1,59 @@
+"""Top-label calibration over equal-width bins: ECE, MCE and ECD."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from calibrant.metrics.softmax import Floats
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Sums over the samples whose confidence lies in ((i − 1)/M, i/M], for i = 1 … M."""
+
+    counts: NDArray[np.intp]
+    confidence_sums: Floats
+    correct_sums: Floats
+
+    @classmethod
+    def of(cls, confidence: ArrayLike, correct: ArrayLike, bins: int) -> Self:
+        values = np.asarray(confidence, dtype=np.float64)
+        index = np.searchsorted(np.arange(1, bins) / bins, values, side="left")
+
+        def total(weights: ArrayLike) -> Floats:
+            return np.bincount(index, np.asarray(weights, dtype=np.float64), bins).astype(float)
+
+        return cls(np.bincount(index, minlength=bins), total(values), total(correct))
+
+    def __add__(self, other: "Bins") -> "Bins":
+        return Bins(
+            self.counts + other.counts,
+            self.confidence_sums + other.confidence_sums,
+            self.correct_sums + other.correct_sums,
+        )
+
+    def filled(self) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """The count, mean confidence and accuracy of each bin that holds a sample."""
+        used = self.counts > 0
+        counts = self.counts[used]
+        return counts, self.confidence_sums[used] / counts, self.correct_sums[used] / counts
+
+    def ece(self) -> float:
+        """Expected calibration error: the mean gap between accuracy and confidence."""
+        return float(np.abs(self.correct_sums - self.confidence_sums).sum() / self.counts.sum())
+
+    def mce(self) -> float:
+        """Maximum calibration error: the largest gap in any bin."""
+        _, confidence, accuracy = self.filled()
+        return float(np.abs(accuracy - confidence).max())
+
+    def ecd(self) -> float:
+        """Expected calibration divergence (Joo and Chung, equation 6)."""
+        counts, confidence, accuracy = self.filled()
+        # A bin at a confidence of exactly 1 with one error in it would be infinite.
+        epsilon = np.finfo(np.float64).eps
+        confidence = confidence.clip(epsilon, 1 - epsilon)
+        divergence = -accuracy * np.log(confidence) - (1 - accuracy) * np.log1p(-confidence)
+        return float(np.average(divergence, weights=counts))

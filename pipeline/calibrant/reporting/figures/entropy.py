@@ -1,0 +1,75 @@
+"""Densities of predictive entropy for correct, wrong and OOD samples (Joo and Chung, figure 4)."""
+
+import math
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FixedLocator
+
+from calibrant.reporting.figures import style
+
+# Colour is taken by the method, so the groups differ in fill and dashes.
+WRONG_DASHES = (0, (1, 1))
+OOD_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1, 1, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
+DENSITY_TICKS = (0, 0.25, 1, 2, 4, 8, 16, 32)
+
+
+def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
+    pairs = style.row_pairs(evaluation)
+    highest = math.log(evaluation["classes"])
+    dashes: dict[str, Any] = dict(zip(evaluation["ood"], cycle(OOD_DASHES)))
+    figure, stacks = style.panel_columns(len(pairs), heights=[1, 1], inches=3.0)
+    peak = 0.0
+    for (plain, scaled), stack in zip(pairs, stacks, strict=True):
+        for row, axes in zip((plain, scaled), stack, strict=True):
+            colour = looks[row["method"]].colour
+            peak = max(peak, _draw_row(axes, row["entropy"], highest, colour, dashes))
+            style.label_left(axes, "Density (root scale)")
+        stack[0].set_title(style.title(plain))
+        stack[1].set_title(style.scaled_label(plain, scaled), fontsize=8)
+        stack[1].set(xlabel="Entropy (nats)", xlim=(0, highest))
+    for axes in stacks[0]:
+        # Confident models pile their samples into the first bin, which would flatten the rest.
+        axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+        axes.yaxis.set_major_locator(
+            FixedLocator([t for t in DENSITY_TICKS if not 0 < t < peak / 30])
+        )
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.set_ylim(0, 1.1 * peak)
+    handles = [
+        Patch(facecolor=style.GREY, alpha=0.3, label="correct"),
+        Line2D([], [], color=style.GREY, linestyle=WRONG_DASHES, label="wrong"),
+        *(
+            Line2D([], [], color=style.GREY, ls=ls, label=f"OOD: {name}")
+            for name, ls in dashes.items()
+        ),
+    ]
+    style.legend_below(figure, handles)
+    return figure
+
+
+def _draw_row(
+    axes: Any, counts: dict[str, Any], highest: float, colour: str, dashes: dict[str, Any]
+) -> float:
+    """Returns the highest density drawn. A group without samples is not drawn."""
+    groups = [(counts["correct"], None), (counts["wrong"], WRONG_DASHES)]
+    groups += [(counts["ood"][name], linestyle) for name, linestyle in dashes.items()]
+    peak = 0.0
+    for group, linestyle in groups:
+        if not sum(group):
+            continue
+        width = highest / len(group)
+        density = np.array(group) / (sum(group) * width)
+        # The first and last bins are held level to the ends of the axis.
+        x = np.r_[0, (np.arange(len(group)) + 0.5) * width, highest]
+        y = np.pad(density, 1, mode="edge")
+        if linestyle is None:
+            axes.fill_between(x, y, color=colour, alpha=0.3, linewidth=0)
+        else:
+            axes.plot(x, y, color=colour, linestyle=linestyle, linewidth=1.0)
+        peak = max(peak, density.max())
+    return peak

@@ -1,0 +1,66 @@
+"""Reliability diagrams: accuracy against confidence, above the share of samples in each bin."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from calibrant.reporting.figures import style
+
+# Below this many samples a seed, a bin's accuracy is mostly noise.
+FEW_SAMPLES = 10
+
+
+def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
+    pairs = style.row_pairs(evaluation)
+    figure, stacks = style.panel_columns(len(pairs), heights=[3, 1], inches=2.5)
+    for (plain, scaled), (diagram, shares) in zip(pairs, stacks, strict=True):
+        look = looks[plain["method"]]
+        diagram.plot([0, 1], [0, 1], color="#BBBBBB", linewidth=0.8, zorder=0)
+        for row in (plain, scaled):
+            _draw_row(diagram, shares, row, look)
+        lines = [
+            f"ECE {plain['mean']['ece']:.3f}",
+            f"{style.scaled_label(plain, scaled)} {scaled['mean']['ece']:.3f}",
+        ]
+        diagram.set_title(style.title(plain), pad=13)
+        diagram.text(
+            0.5, 1.02, ", ".join(lines), ha="center", fontsize=6.5, transform=diagram.transAxes
+        )
+        diagram.set(xlim=(0, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        shares.set_xlabel("Confidence")
+        style.label_left(diagram, "Accuracy")
+        style.label_left(shares, "Share")
+    grey: dict[str, Any] = {"color": style.GREY, "marker": "o"}
+    style.legend_below(
+        figure,
+        [
+            Line2D([], [], label="as trained", **grey),
+            Line2D([], [], label="temperature-scaled", ls="--", mfc="white", **grey),
+            Line2D([], [], label=f"under {FEW_SAMPLES} samples", ls="", ms=2, alpha=0.45, **grey),
+        ],
+    )
+    return figure
+
+
+def _draw_row(diagram: Any, shares: Any, row: dict[str, Any], look: style.Look) -> None:
+    bins = {key: np.array(values) for key, values in row["reliability"].items()}
+    enough = bins["samples"] >= FEW_SAMPLES * len(row["by_seed"])
+    dashes = "--" if row["scaled"] else "-"
+    marks = {
+        "color": look.colour,
+        "marker": look.marker,
+        "markerfacecolor": "white" if row["scaled"] else look.colour,
+        "markeredgewidth": 0.8,
+    }
+    diagram.plot(bins["confidence"][enough], bins["accuracy"][enough], linestyle=dashes, **marks)
+    diagram.plot(
+        bins["confidence"][~enough], bins["accuracy"][~enough], ls="", ms=2, alpha=0.45, **marks
+    )
+    share = bins["counts"] / bins["counts"].sum()
+    edges = np.linspace(0, 1, len(share) + 1)
+    if row["scaled"]:
+        shares.stairs(share, edges, color=look.colour, linestyle=dashes, linewidth=0.8)
+    else:
+        shares.stairs(share, edges, color=look.colour, fill=True, alpha=0.4)

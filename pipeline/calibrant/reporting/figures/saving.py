@@ -1,0 +1,21 @@
+"""Drawing every figure, into files whose bytes depend on the results alone."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+
+from calibrant.reporting.figures import entropy, reliability, style, training
+
+FIGURES = {"reliability": reliability.draw, "entropy": entropy.draw, "training": training.draw}
+UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], dpi: int) -> None:
+    looks = style.looks(row["method"] for row in evaluation["rows"])
+    # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
+    with matplotlib.style.context(["default", style.RC]):
+        for name, draw in FIGURES.items():
+            figure = draw(evaluation, looks)
+            for suffix in formats:
+                figure.savefig(folder / f"{name}.{suffix}", dpi=dpi, metadata=UNDATED.get(suffix))

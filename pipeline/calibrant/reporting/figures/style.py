@@ -1,0 +1,116 @@
+"""What all figures share: type, layout, and one colour and marker a method."""
+
+import math
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure, FigureBase
+
+# Okabe and Ito's colour-blind safe palette, then Paul Tol's muted one.
+OWN_COLOURS = {
+    "vanilla": "#333333",
+    "l1": "#0072B2",
+    "l2": "#E69F00",
+    "sw1": "#009E73",
+    "per": "#D55E00",
+}
+SPARE_COLOURS = ("#CC79A7", "#56B4E9", "#332288", "#999933", "#882255", "#44AA99", "#AA4499")
+MARKERS = "osD^vPX<>p*h"
+GREY = "#777777"
+PANEL_INCHES = 1.75
+MOST_COLUMNS = 5
+
+RC: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "text.parse_math": False,  # a name is text, whatever it holds
+    "pdf.fonttype": 42,  # many publishers refuse Type 3 fonts
+    "svg.hashsalt": "calibrant",
+}
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    marker: str
+
+
+def looks(methods: Iterable[str]) -> dict[str, Look]:
+    """A method without a colour of its own gets one by its name, so it keeps it between studies."""
+    palette = [*OWN_COLOURS.values(), *SPARE_COLOURS]
+    slots = {name: index for index, name in enumerate(OWN_COLOURS)}
+    for name in sorted(set(methods) - set(slots)):
+        first = zlib.crc32(name.encode())
+        order = [
+            len(OWN_COLOURS) + (first + step) % len(SPARE_COLOURS)
+            for step in range(len(SPARE_COLOURS))
+        ]
+        slots[name] = next((slot for slot in order if slot not in slots.values()), order[0])
+    return {name: Look(palette[slot], MARKERS[slot]) for name, slot in slots.items()}
+
+
+def row_pairs(evaluation: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each row with its temperature-scaled twin."""
+    scaled = {row["unscaled_name"]: row for row in evaluation["rows"] if row["scaled"]}
+    return [(row, scaled[row["name"]]) for row in evaluation["rows"] if not row["scaled"]]
+
+
+def panel_columns(
+    count: int, heights: list[float], inches: float
+) -> tuple[Figure, list[list[Any]]]:
+    """For each of `count` rows of the table, a stack of axes. Stacks wrap after a few."""
+    lines = math.ceil(count / MOST_COLUMNS)
+    columns = math.ceil(count / lines)
+    size = (max(columns * PANEL_INCHES + 0.5, 3.6), lines * inches + 0.6)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = figure.subplots(
+        lines * len(heights), columns, squeeze=False, sharex=True, height_ratios=heights * lines
+    )
+    stacks = [
+        list(grid[line * len(heights) : (line + 1) * len(heights), column])
+        for line in range(lines)
+        for column in range(columns)
+    ]
+    for stack in stacks[count:]:
+        for axes in stack:
+            axes.remove()
+    for stack in stacks[:count]:
+        stack[-1].tick_params(labelbottom=True)
+        for axes, leader in zip(stack, stacks[0], strict=True):
+            if axes is not leader:
+                axes.sharey(leader)
+            axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())
+    return figure, stacks[:count]
+
+
+def label_left(axes: Any, text: str) -> None:
+    if axes.get_subplotspec().is_first_col():
+        axes.set_ylabel(text)
+
+
+def legend_below(figure: FigureBase, handles: list[Any], inches_an_entry: float = 1.5) -> None:
+    width = figure.bbox.width / figure.dpi
+    columns = min(len(handles), max(1, int(width / inches_an_entry)))
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns)
+
+
+def title(row: dict[str, Any]) -> str:
+    """The row's name with its coefficient, and any seeds that are missing."""
+    method, *overrides = row["name"].split(",")
+    if row["coefficient"] is not None:
+        method += f" (λ = {row['coefficient']:g})"
+    if lost := row["diverged_seeds"]:
+        overrides.append(f"{lost} seed{'s' * (lost > 1)} diverged")
+    return "\n".join([method, *overrides])
+
+
+def scaled_label(plain: dict[str, Any], scaled: dict[str, Any]) -> str:
+    """A `+ts` row may have chosen another coefficient, and the figure must say so."""
+    return "+ts" if plain["run"] == scaled["run"] else f"+ts (λ = {scaled['coefficient']:g})"

@@ -1,0 +1,57 @@
+"""Training curves: the mean over seeds, in a band from the lowest seed to the highest."""
+
+from collections import Counter
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from calibrant.reporting.figures import style
+
+PANELS = {"nll": "NLL", "accuracy": "Accuracy", "logit_norm": "Logit norm ‖f‖₂"}
+MARKERS_A_LINE = 6
+
+
+def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
+    rows = [plain for plain, _ in style.row_pairs(evaluation)]
+    figure = Figure(figsize=(9.25, 2.8 + 0.05 * len(rows)), layout="constrained")
+    panels = dict(zip(PANELS, figure.subplots(1, len(PANELS)), strict=True))
+    handles = []
+    drawn: Counter[str] = Counter()
+    for row in rows:
+        look = looks[row["method"]]
+        # Rows of one method keep its colour, and differ in their markers.
+        position = style.MARKERS.index(look.marker) + drawn[row["method"]]
+        marks: dict[str, Any] = {
+            "color": look.colour,
+            "marker": style.MARKERS[position % len(style.MARKERS)],
+        }
+        drawn[row["method"]] += 1
+        for name, axes in panels.items():
+            unseen = row["training"][f"validation_{name}"]
+            epochs = range(1, len(unseen["mean"]) + 1)
+            every = max(1, len(epochs) // MARKERS_A_LINE)
+            axes.plot(epochs, unseen["mean"], markevery=(len(handles) % every, every), **marks)
+            axes.fill_between(
+                epochs, unseen["low"], unseen["high"], color=look.colour, alpha=0.15, lw=0
+            )
+            axes.plot(
+                epochs, row["training"][f"train_{name}"]["mean"], ":", color=look.colour, lw=0.9
+            )
+        handles.append(Line2D([], [], label=style.title(row).replace("\n", ", "), **marks))
+    for name, axes in panels.items():
+        axes.set(xlabel="Epoch", ylabel=PANELS[name])
+        axes.xaxis.set_major_locator(
+            MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        )
+    panels["nll"].legend(
+        handles=[
+            Line2D([], [], color=style.GREY, label="validation"),
+            Line2D([], [], color=style.GREY, label="training batches", linestyle=":"),
+        ],
+        loc="upper right",
+    )
+    longest = max(len(str(handle.get_label())) for handle in handles)
+    style.legend_below(figure, handles, inches_an_entry=0.6 + 0.06 * longest)
+    return figure

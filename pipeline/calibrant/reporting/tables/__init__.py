@@ -1,0 +1,1 @@
+"""The evaluation as text: JSON, Markdown and CSV."""

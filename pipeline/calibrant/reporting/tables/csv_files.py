@@ -1,0 +1,110 @@
+"""The results as CSV: tables for spreadsheets, and series for `dvc plots`."""
+
+import csv
+import io
+from typing import Any
+
+Record = dict[str, Any]
+
+
+def table_files(evaluation: dict[str, Any]) -> dict[str, str]:
+    """File name to text."""
+    rows = evaluation["rows"]
+    return {
+        "results.csv": _csv([_row_record(row) for row in rows]),
+        "seeds.csv": _csv(
+            [
+                {"row": row["name"], "run": row["run"], "seed": seed, **_flat(metrics)}
+                for row in rows
+                for seed, metrics in row["by_seed"].items()
+            ]
+        ),
+        "ood_scores.csv": _csv([record for row in rows for record in _score_records(row)]),
+        "selection.csv": _csv(_selection_records(evaluation["selection"])),
+    }
+
+
+def reliability_files(evaluation: dict[str, Any]) -> dict[str, str]:
+    """A file for each row: `dvc plots diff` draws one line a file and revision."""
+    return {
+        f"{row['name']}.csv": _series(
+            {key: row["reliability"][key] for key in ("confidence", "accuracy", "samples")}
+        )
+        for row in evaluation["rows"]
+    }
+
+
+def training_files(evaluation: dict[str, Any]) -> dict[str, str]:
+    files = {}
+    for row in evaluation["rows"]:
+        if row["training"]:
+            columns = {name: curve["mean"] for name, curve in row["training"].items()}
+            epochs = list(range(1, len(columns["train_nll"]) + 1))
+            files[f"{row['name']}.csv"] = _series({"epoch": epochs, **columns})
+    return files
+
+
+def _row_record(row: dict[str, Any]) -> Record:
+    record = {key: row[key] for key in ("run", "coefficient", "baseline", "diverged_seeds")}
+    return {"row": row["name"], **record, "seeds": len(row["by_seed"]), **_with_std(row)}
+
+
+def _score_records(row: dict[str, Any]) -> list[Record]:
+    return [
+        {
+            "row": row["name"],
+            "ood": name,
+            "score": score,
+            **_with_std({"mean": mean, "std": row["std"]["ood"][name]["scores"][score]}),
+        }
+        for name, metrics in row["mean"]["ood"].items()
+        for score, mean in metrics["scores"].items()
+    ]
+
+
+def _selection_records(selection: dict[str, Any]) -> list[Record]:
+    return [
+        {
+            "row": name,
+            "run": candidate["name"],
+            "coefficient": candidate["coefficient"],
+            "seeds": len(candidate["seeds"]),
+            f"validation_{selection['metric']}": candidate["value"],
+            "selected": candidate["name"] == choice["winner"],
+        }
+        for name, choice in selection["rows"].items()
+        for candidate in choice["candidates"]
+    ]
+
+
+def _with_std(metrics: dict[str, Any]) -> Record:
+    std = _flat(metrics["std"])
+    record = {}
+    for name, mean in _flat(metrics["mean"]).items():
+        record |= {name: mean, f"{name}_std": std[name]}
+    return record
+
+
+def _flat(metrics: dict[str, Any], prefix: str = "") -> Record:
+    """Nested keys joined by dots. The metrics of each OOD score have a file of their own."""
+    flat = {}
+    for key, value in metrics.items():
+        if not isinstance(value, dict):
+            flat[prefix + key] = value
+        elif key != "scores" or prefix == "ood.":
+            flat |= _flat(value, f"{prefix}{key}.")
+    return flat
+
+
+def _series(columns: dict[str, list[float]]) -> str:
+    lines = zip(*columns.values(), strict=True)
+    return _csv([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
+
+
+def _csv(records: list[Record], digits: int = 10) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(records[0] if records else ["row"])
+    for record in records:
+        writer.writerow(f"{v:.{digits}g}" if isinstance(v, float) else v for v in record.values())
+    return text.getvalue()

@@ -1,0 +1,115 @@
+"""The results as Markdown, padded so that it also reads well in a terminal."""
+
+from collections.abc import Callable
+from typing import Any
+
+Row = dict[str, Any]
+Column = Callable[[Row], str]
+UNDEFINED = "-"
+# Set by `calibrant run`, which prints the summary itself, so that the last stage does not.
+QUIET_VARIABLE = "_CALIBRANT_PRINTS_SUMMARY"
+
+
+def summary(evaluation: dict[str, Any]) -> str:
+    """The short table that ends a run."""
+    columns = {
+        "Coefficient": _coefficient,
+        "Accuracy": _metric("accuracy"),
+        "NLL": _metric("nll"),
+        "ECE": _metric("ece"),
+        **{f"AUROC {name}": _metric("ood", name, "auroc") for name in evaluation["ood"]},
+    }
+    return _join([_caption(evaluation), _table(evaluation["rows"], columns), _notes(evaluation)])
+
+
+def results_page(evaluation: dict[str, Any]) -> str:
+    rows = evaluation["rows"]
+    calibration = {
+        "Coefficient": _coefficient,
+        "Temperature": _temperature,
+        "Accuracy ↑": _metric("accuracy"),
+        "NLL ↓": _metric("nll"),
+        "Brier ↓": _metric("brier"),
+        "ECE ↓": _metric("ece"),
+        "MCE ↓": _metric("mce"),
+        "ECD ↓": _metric("ecd"),
+        "‖f‖₂": _metric("logit_norm", decimals=1),
+    }
+    blocks = [
+        "# Results",
+        _caption(evaluation),
+        _notes(evaluation),
+        f"## Calibration ({evaluation['ece_bins']} bins)",
+        _table(rows, calibration),
+        "## Detecting misclassification, by confidence",
+        _table(rows, _detection("misclassification")),
+    ]
+    for name in evaluation["ood"]:
+        columns = {"Score": lambda row: row["ood_score"], **_detection("ood", name)}
+        blocks += [f"## Detecting the OOD set `{name}`", _table(rows, columns)]
+    return _join(blocks)
+
+
+def _caption(evaluation: dict[str, Any]) -> str:
+    seeds = len(evaluation["seeds"])
+    spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+    return f"Test set of {evaluation['data']}, {spread}. `+ts` is after temperature scaling."
+
+
+def _notes(evaluation: dict[str, Any]) -> str:
+    return "\n".join(f"- {note}" for note in evaluation["notes"])
+
+
+def _detection(*path: str) -> dict[str, Column]:
+    return {
+        "AUROC ↑": _metric(*path, "auroc"),
+        "AUPR ↑": _metric(*path, "aupr"),
+        "AUPR by chance": _metric(*path, "aupr_chance", spread=False),
+        "FPR95 ↓": _metric(*path, "fpr95"),
+        "NBAUCC ↑": _metric(*path, "nbaucc"),
+    }
+
+
+def _metric(*path: str, decimals: int = 3, spread: bool = True) -> Column:
+    def cell(row: Row) -> str:
+        mean, std = row["mean"], row["std"]
+        for key in path:
+            mean, std = mean[key], std[key]
+        if mean is None:
+            return UNDEFINED
+        return f"{mean:.{decimals}f}" + (
+            f" ± {std:.{decimals}f}" if spread and std is not None else ""
+        )
+
+    return cell
+
+
+def _coefficient(row: Row) -> str:
+    return UNDEFINED if row["coefficient"] is None else f"{row['coefficient']:g}"
+
+
+def _temperature(row: Row) -> str:
+    return _metric("temperature", decimals=2)(row) if row["scaled"] else UNDEFINED
+
+
+def _label(row: Row) -> str:
+    lost = row["diverged_seeds"]
+    total = lost + len(row["by_seed"])
+    return row["name"] + (f" ({lost} of {total} seeds diverged)" if lost else "")
+
+
+def _table(rows: list[Row], columns: dict[str, Column]) -> str:
+    if not rows:
+        return ""
+    lines = [["Row", *columns]]
+    lines += [[_label(row), *(cell(row) for cell in columns.values())] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    return "\n".join(
+        f"| {' | '.join([label.ljust(first), *map(str.rjust, cells, widths)])} |"
+        for label, *cells in lines
+    )
+
+
+def _join(blocks: list[str]) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"
