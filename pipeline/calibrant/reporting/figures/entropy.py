@@ -15,6 +15,8 @@ from calibrant.reporting.figures import style
 # Colour is taken by the method, so the groups differ in fill and dashes.
 WRONG_DASHES = (0, (1, 1))
 OOD_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1, 1, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
+FULL_BIN = 25
+FEWEST_BINS = 10
 DENSITY_TICKS = (0, 0.25, 1, 2, 4, 8, 16, 32)
 
 
@@ -62,6 +64,11 @@ def _draw_row(
     for group, linestyle in groups:
         if not sum(group):
             continue
+        # A small group is drawn with wider bins, or its curve would be mostly noise.
+        while (
+            len(group) % 2 == 0 and len(group) > FEWEST_BINS and sum(group) < FULL_BIN * len(group)
+        ):
+            group = np.add(group[::2], group[1::2])
         width = highest / len(group)
         density = np.array(group) / (sum(group) * width)
         # The first and last bins are held level to the ends of the axis.

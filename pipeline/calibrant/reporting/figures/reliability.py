@@ -22,7 +22,7 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
             _draw_row(diagram, shares, row, look)
         lines = [
             f"ECE {plain['mean']['ece']:.3f}",
-            f"{style.scaled_label(plain, scaled)} {scaled['mean']['ece']:.3f}",
+            f"{scaled['mean']['ece']:.3f} {style.scaled_label(plain, scaled)}",
         ]
         diagram.set_title(style.title(plain), pad=13)
         diagram.text(
@@ -54,7 +54,9 @@ def _draw_row(diagram: Any, shares: Any, row: dict[str, Any], look: style.Look) 
         "markerfacecolor": "white" if row["scaled"] else look.colour,
         "markeredgewidth": 0.8,
     }
-    diagram.plot(bins["confidence"][enough], bins["accuracy"][enough], linestyle=dashes, **marks)
+    # The line breaks at a thin bin.
+    accuracy = np.where(enough, bins["accuracy"], np.nan)
+    diagram.plot(bins["confidence"], accuracy, linestyle=dashes, **marks)
     diagram.plot(
         bins["confidence"][~enough], bins["accuracy"][~enough], ls="", ms=2, alpha=0.45, **marks
     )

@@ -102,15 +102,13 @@ def legend_below(figure: FigureBase, handles: list[Any], inches_an_entry: float 
 
 
 def title(row: dict[str, Any]) -> str:
-    """The row's name with its coefficient, and any seeds that are missing."""
-    method, *overrides = row["name"].split(",")
-    if row["coefficient"] is not None:
-        method += f" (λ = {row['coefficient']:g})"
+    """The selected run's name, an override a line, and any seeds that are missing."""
+    lines = row["run"].split(",")
     if lost := row["diverged_seeds"]:
-        overrides.append(f"{lost} seed{'s' * (lost > 1)} diverged")
-    return "\n".join([method, *overrides])
+        lines.append(f"{lost} seed{'s' * (lost > 1)} diverged")
+    return "\n".join(lines)
 
 
 def scaled_label(plain: dict[str, Any], scaled: dict[str, Any]) -> str:
     """A `+ts` row may have chosen another coefficient, and the figure must say so."""
-    return "+ts" if plain["run"] == scaled["run"] else f"+ts (λ = {scaled['coefficient']:g})"
+    return "+ts" if plain["run"] == scaled["run"] else f"+ts at {scaled['coefficient']:g}"

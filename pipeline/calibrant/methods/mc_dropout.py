@@ -1,0 +1,52 @@
+"""MC dropout (Gal and Ghahramani, 2016). The run's coefficient is the dropout rate.
+
+    p̄ = mean over passes of softmax(z)
+    mutual information = H(p̄) − mean over passes of H(softmax(z))
+
+The rate applies to every dropout layer of the backbone; the ResNet has one in each block.
+"""
+
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import nn
+from torch.special import entr
+
+from calibrant.config.base import BaseSettings
+from calibrant.errors import CalibrantError
+from calibrant.methods import Output, Part
+from calibrant.models import Backbone, Classifier
+
+
+class Settings(BaseSettings):
+    coefficient: Annotated[float, Field(ge=0, lt=1)]
+
+
+class PredictSettings(BaseSettings):
+    passes: PositiveInt = 100
+
+
+class MCDropout(Part):
+    settings: Settings
+
+    def adapt(self, backbone: Backbone) -> None:
+        layers = _dropout_layers(backbone)
+        if not layers:
+            raise CalibrantError(f"mc_dropout: {type(backbone).__name__} has no nn.Dropout layer.")
+        for layer in layers:
+            layer.p = self.settings.coefficient
+
+    def predict(self, model: Classifier, inputs: Any, settings: PredictSettings) -> Output:
+        # Dropout alone leaves evaluation mode: batch norm must keep its running statistics.
+        for layer in _dropout_layers(model):
+            layer.train()
+        passes = torch.stack([model(inputs).log_softmax(dim=1) for _ in range(settings.passes)])
+        model.eval()
+        pooled = passes.logsumexp(dim=0).log_softmax(dim=1)
+        information = entr(pooled.exp()).sum(dim=1) - entr(passes.exp()).sum(dim=2).mean(dim=0)
+        return Output(pooled, "log_probabilities", mutual_information=information.clamp(min=0))
+
+
+def _dropout_layers(module: nn.Module) -> list[nn.Dropout]:
+    return [layer for layer in module.modules() if isinstance(layer, nn.Dropout)]

@@ -1,0 +1,103 @@
+"""Each fault is refused with its key and, where there is one, the nearest valid choice."""
+
+import pytest
+
+from calibrant.errors import CalibrantError
+
+FAULTS = [
+    ("recipe.epoch", 3, "recipe.epoch", "Did you mean 'epochs'"),
+    ("evalute", {}, "evalute", "Did you mean 'evaluate'"),
+    ("evaluate.ece_bin", 3, "evaluate.ece_bin", "Did you mean 'ece_bins'"),
+    ("data.validaton_size", 3, "data.validaton_size", "Did you mean 'validation_size'"),
+    ("model.width", [8], "model.width", "Did you mean 'widths'"),
+    ("model.name", "resnett", "model.name", "Did you mean 'resnet'"),
+    ("model.blocks", [1, 1], "model", "one entry a stage"),
+    ("model.widths", [0], "model.widths[0]", "greater than 0"),
+    ("ood.noise.paht", "x", "ood.noise.paht", "Did you mean 'path'"),
+    ("methods.per.projection", 3, "methods.per.projection", "Did you mean 'projections'"),
+    ("methods.per.projections", 0, "methods.per.projections", "greater than 0"),
+    ("methods.per.coefficient", 1, "methods.per.coefficient", "per=1"),
+    ("methods.per.recipe.epoch", 1, "methods.per.recipe.epoch", "Did you mean 'epochs'"),
+    ("methods.per.model.width", [1], "methods.per.model.width", "Did you mean 'widths'"),
+    ("methods.per.baseline", "vanila", "methods.per.baseline", "Did you mean 'vanilla'"),
+    ("methods.l1.reduction", "men", "methods.l1.reduction", "Did you mean 'mean'"),
+    ("methods.prr.projections", 3, "methods.prr", "Did you mean 'per'"),
+    ("methods.per", 3, "methods.per", "key: value"),
+    ("methods.a.use", ["a"], "methods.a.use", "uses itself"),
+    ("methods.a.use", ["l1=1", "l1=2"], "methods.a.use", "twice"),
+    ("methods.a b.use", ["l1"], "methods.a b", "lower-case"),
+    ("select.metric", "acuracy", "select.metric", "Did you mean 'accuracy'"),
+    ("figures.formats", ["pgn"], "figures.formats[0]", "Did you mean 'png'"),
+    ("recipe.epochs", 2.5, "recipe.epochs", "integer"),
+    ("recipe.epochs", True, "recipe.epochs", "integer"),
+    ("recipe.flip", "no!", "recipe.flip", "true or false"),
+    ("recipe.learning_rate", float("nan"), "recipe.learning_rate", "finite"),
+    ("recipe.milestones", [100, 150], "recipe.milestones[0]", "less than or equal to 1"),
+    ("data.validation_size", 0, "data.validation_size", "number of samples"),
+    ("seeds", [0, 0], "seeds", "listed twice"),
+    ("seeds", [-1], "seeds[0]", "greater than or equal to 0"),
+    ("seeds", [], "seeds", "at least one"),
+    ("runs", [], "runs", "at least one"),
+    ("runs", ["vanila"], "runs[0]", "Did you mean 'vanilla'"),
+    ("runs", ["PER=1"], "runs[0]", "Did you mean 'per'"),
+    ("runs", ["l1=1", "per=-0.1"], "runs[1]", "Did you mean 'per=0.1'"),
+    ("runs", ["per=nan"], "runs[0]", "not a number"),
+    ("runs", ["per=1e999"], "runs[0]", "finite"),
+    ("runs", ["per=0,1"], "runs[0]", "decimal mark"),
+    ("runs", ["per"], "runs[0]", "'per=0.1'"),
+    ("runs", ["vanilla=1"], "runs[0]", "Did you mean 'vanilla'"),
+    ("runs", ["mc_dropout=1"], "runs[0]", "less than 1"),
+    ("runs", ["per=1", "per=1"], "runs[1]", "duplicate of runs[0]"),
+    ("runs", ["per=1", "l1=1", "per=1.0"], "runs[2]", "duplicate of runs[0], 'per=1'"),
+    ("runs", ["l1=1,epochs=2,flip=true", "l1=1,flip=true,epochs=2.0"], "runs[1]", "duplicate"),
+    ("runs", ["vanilla,epoch=3"], "runs[0].epoch", "Did you mean 'epochs'"),
+    ("runs", ["vanilla,epochs=0"], "runs[0].epochs", "greater than 0"),
+    ("runs", ["vanilla,epochs=1,epochs=2"], "runs[0]", "twice"),
+    ("runs", ["vanilla", "epochs=50"], "runs[1]", "needs quotes"),
+    ("runs", ["vanilla;ls"], "runs[0]", "holds ';'"),
+    ("runs", ["per@1"], "runs[0]", "holds '@'"),
+    ("runs", ["../per"], "runs[0]", "holds '/'"),
+    ("data.path", "data/sorces/digit.yaml", "data.path", "mean 'data/sources/digits.yaml'"),
+    ("data.path", None, "data.path", "not empty"),
+    ("data.path", "~/cifar", "data.path", "does not expand"),
+    ("data.path", "data", "data.path", "own outputs"),
+    ("data.name", "cifar10", "data.name", "data/sources/cifar10.yaml"),
+    ("ood.noise.path", "data/noize.parquet", "ood.noise.path", "mean 'data/noise.parquet'"),
+    ("ood.svhn", "some/folder", "ood.svhn", "{path: some/folder}"),
+    ("ood.a;b.path", "data/noise.parquet", "ood.a;b", "cannot be a name"),
+    ("ood.held_out.path", "data/noise.parquet", "ood.held_out", "kept for"),
+    ("ood.digits.path", "data/sources/digits.yaml", "ood.digits", "own data"),
+]
+
+
+@pytest.mark.parametrize(("key", "value", "place", "words"), FAULTS)
+def test_a_fault_is_refused(new_study, key, value, place, words):
+    new_study.set(key, value)
+    with pytest.raises(CalibrantError) as refusal:
+        new_study.plans()
+    assert str(refusal.value).startswith(f"params.yaml: {place}")
+    assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"seeds: [0\nruns: 1\n", "line 2: not valid YAML"),
+        (b"seeds: [0]\nseeds: [1]\n", "line 2.*duplicate key"),
+        ("seeds: [0]".encode("utf-16"), "not UTF-8"),
+        (b"", "key: value"),
+        (b"seeds: [0]\n", "data: this key is required"),
+    ],
+)
+def test_a_broken_file_is_refused(new_study, content, words):
+    (new_study.root / "params.yaml").write_bytes(content)
+    with pytest.raises(CalibrantError, match=rf"params\.yaml.*{words}"):
+        new_study.plans()
+
+
+def test_a_broken_method_file_is_named_and_troubles_no_other_run(new_study):
+    new_study.add_method("draft", "class Draft(:\n")
+    assert "train/vanilla" in new_study.plans()
+    new_study.set("runs", ["draft"])
+    with pytest.raises(CalibrantError, match=r"draft\.py, line 1"):
+        new_study.plans()

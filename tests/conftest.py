@@ -1,0 +1,80 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+
+from tests.support.studies import ROOT, StudyFolder
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_NO_ANALYTICS", "1")
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc-site")))
+        patch.setenv("CALIBRANT_DOWNLOADS", str(tmp_path_factory.mktemp("downloads")))
+        patch.setenv(
+            "PATH", os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        )
+        patch.setenv("no_proxy", "127.0.0.1")
+        for role in ("AUTHOR", "COMMITTER"):
+            patch.setenv(f"GIT_{role}_NAME", "Calibrant tests")
+            patch.setenv(f"GIT_{role}_EMAIL", "tests@localhost")
+        patch.delenv("CALIBRANT_DEVICE", raising=False)
+        yield
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    import torch
+
+    return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Real CIFAR, SVHN and published predictions, which are not part of the repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the reference data is not beside the checkout, in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def new_study(tmp_path):
+    """A small study in which nothing has run."""
+    return StudyFolder.create(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def finished_study(tmp_path_factory):
+    """A small study after `dvc repro` and a commit, made once for all workers. Only read it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with FileLock(base / "finished.lock"):
+        if not (base / "finished").exists():
+            study = StudyFolder.create(tmp_path_factory.mktemp("building") / "study")
+            imports = study.root.parent / "imports"
+            (study.root.parent / "first-run.log").write_text(study.repro(imports_into=imports).text)
+            study.commit()
+            study.root.parent.rename(base / "finished")
+    return StudyFolder(base / "finished" / "study")
+
+
+@pytest.fixture
+def study(finished_study, tmp_path):
+    """A copy of the finished study, DVC's cache included."""
+    return finished_study.copy(tmp_path / "study")

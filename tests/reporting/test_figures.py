@@ -1,0 +1,65 @@
+import math
+
+import matplotlib
+import numpy as np
+import pytest
+
+from calibrant.reporting.figures import style
+from calibrant.reporting.figures.saving import FIGURES, save_figures
+from tests.support.saved import confident, evaluate, model, save_study
+
+
+def evaluation_of(folder, names, right=80):
+    sets = {**model(2, right, total=100), "ood-far": confident(1, 0)}
+    return evaluate(save_study(folder, {name: [sets] for name in names}, ood=["far"]))
+
+
+def draw(name, evaluation):
+    return FIGURES[name](evaluation, style.looks(row["method"] for row in evaluation["rows"]))
+
+
+def test_a_reliability_diagram_plots_accuracy_against_confidence(tmp_path):
+    diagram = draw("reliability", evaluation_of(tmp_path, ["vanilla"], right=60)).axes[0]
+    points = [line.get_xydata()[0] for line in diagram.lines if len(line.get_xydata()) == 1]
+    assert np.allclose(points, [[math.exp(2) / (math.exp(2) + 2), 0.6], [0.6, 0.6]])
+
+
+def test_entropy_densities_have_an_area_of_one(tmp_path):
+    panel = draw("entropy", evaluation_of(tmp_path, ["vanilla"])).axes[0]
+    areas = [np.trapezoid(line.get_ydata(), line.get_xdata()) for line in panel.lines]
+    assert areas == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_method_keeps_its_colour_in_every_figure_and_study(tmp_path, name):
+    def colours(*runs):
+        figure = draw(name, evaluation_of(tmp_path / str(len(runs)), runs))
+        return {line.get_color() for axes in figure.axes for line in axes.lines} - {"#BBBBBB"}
+
+    assert colours("per=1") == {style.OWN_COLOURS["per"]}
+    assert colours("vanilla", "per=1") == {style.OWN_COLOURS[key] for key in ("vanilla", "per")}
+
+
+def test_twelve_methods_get_twelve_looks():
+    looks = style.looks([*style.OWN_COLOURS, *"abcdefg"]).values()
+    assert len({look.colour for look in looks}) == len({look.marker for look in looks}) == 12
+
+
+def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
+    evaluation = evaluation_of(tmp_path, ["vanilla"], right=100)
+    before = dict(matplotlib.rcParams.copy())
+    saved = []
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        folder.mkdir()
+        save_figures(evaluation, folder, ["png", "pdf", "svg"], dpi=50)
+        saved.append({file.name: file.read_bytes() for file in folder.iterdir()})
+    assert saved[0] == saved[1]
+    assert len(saved[0]) == 9
+    assert b"/Type3" not in saved[0]["reliability.pdf"]
+    assert matplotlib.rcParams["font.size"] == before["font.size"]
+
+
+def test_many_rows_wrap_onto_further_lines(tmp_path):
+    figure = draw("reliability", evaluation_of(tmp_path, "abcdefg"))
+    assert len(figure.axes) == 2 * 7
+    assert figure.axes[0].get_subplotspec().get_gridspec().get_geometry() == (4, 4)

@@ -1,0 +1,144 @@
+"""Small studies in temporary folders, driven through the real commands."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from calibrant.cli.new_study import create_study
+from calibrant.config.plans import plan_files
+from calibrant.config.study import load_study
+from tests.support.data_files import noise_images, write_parquet
+
+ROOT = Path(__file__).resolve().parents[2]
+
+SMALL_PARAMS = {
+    "data": {
+        "name": "digits",
+        "path": "data/sources/digits.yaml",
+        "held_out_classes": [8, 9],
+        "validation_size": 200,
+        "train_size": 160,
+    },
+    "ood": {"noise": {"path": "data/noise.parquet"}},
+    "model": {"name": "resnet", "widths": [16], "blocks": [1]},
+    "recipe": {"epochs": 5, "batch_size": 16, "learning_rate": 0.2, "weight_decay": 0.0001},
+    "seeds": [0],
+    "runs": ["vanilla", "per=0.1"],
+    "methods": {"per": {"projections": 32}},
+    "select": {"metric": "nll"},
+    "evaluate": {"ece_bins": 15},
+    "figures": {"dpi": 50},
+}
+
+
+@dataclass
+class Done:
+    status: int
+    text: str
+
+    @property
+    def ran(self):
+        """The stages that DVC executed, as opposed to skipped or restored."""
+        return set(re.findall(r"Running stage '([^']+)'", self.text))
+
+    @property
+    def trained(self):
+        return {name.removeprefix("train@") for name in self.ran if name.startswith("train@")}
+
+
+def run(*command, cwd, check=True, env=None):
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=1500,
+    )
+    assert not (check and done.returncode), done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return Done(done.returncode, done.stdout)
+
+
+@dataclass
+class StudyFolder:
+    root: Path
+
+    @classmethod
+    def create(cls, root):
+        create_study(root, "digits", None, [])
+        write_parquet(root / "data/noise.parquet", noise_images(40))
+        (root / "params.yaml").write_text(yaml.safe_dump(SMALL_PARAMS))
+        return cls(root)
+
+    def copy(self, target):
+        shutil.copytree(self.root, target, symlinks=True)
+        return StudyFolder(target)
+
+    @contextmanager
+    def params(self):
+        """Edit params.yaml as a dictionary."""
+        path = self.root / "params.yaml"
+        params = yaml.safe_load(path.read_text())
+        yield params
+        path.write_text(yaml.safe_dump(params, sort_keys=False))
+
+    def set(self, key, value):
+        with self.params() as section:
+            *parents, last = key.split(".")
+            for parent in parents:
+                section = section.setdefault(parent, {})
+            section[last] = value
+
+    def replace(self, path, old, new):
+        text = (self.root / path).read_text()
+        assert old in text
+        (self.root / path).write_text(text.replace(old, new))
+
+    def append(self, path, text):
+        with (self.root / path).open("a") as file:
+            file.write(text)
+
+    def add_method(self, name, source):
+        (self.root / f"pipeline/calibrant/methods/{name}.py").write_text(source)
+
+    def plans(self):
+        """What `plan` would write, by name: "train/vanilla", "split"..."""
+        files = plan_files(self.root, load_study(self.root))
+        return {p.as_posix()[len("out/plan/") : -len(".json")]: t for p, t in files.items()}
+
+    def run(self, *command, **options):
+        return run(*command, cwd=self.root, **options)
+
+    def repro(self, *targets, imports_into=None, env=None, check=True):
+        if imports_into:
+            imports_into.mkdir()
+            env = {
+                "PYTHONPATH": str(ROOT / "tests/support/import_log"),
+                "IMPORT_LOG": str(imports_into),
+            }
+        return self.run("dvc", "repro", *targets, env=env, check=check)
+
+    def dry_run(self):
+        """The stages that `calibrant run --dry-run` says would train."""
+        text = self.run("calibrant", "run", "--dry-run").text
+        lines = re.findall(r"^  (\S+) +seeds? ([\d, ]+):", text, re.MULTILINE)
+        return {f"{name}-{seed}" for name, seeds in lines for seed in seeds.split(", ")}
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--message", "Results")
+
+    def read_json(self, path):
+        return json.loads((self.root / path).read_text())
+
+    def metrics(self):
+        return self.read_json("results/metrics.json")

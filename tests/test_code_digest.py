@@ -1,0 +1,51 @@
+import pytest
+
+from calibrant.code_digest import ImportGraph, held_still
+from calibrant.errors import CalibrantError
+
+FILES = {
+    "stages/__init__.py": "",
+    "stages/go.py": "import json\nimport lib.deep.first",
+    "pipeline/lib/__init__.py": "from . import eager",
+    "pipeline/lib/eager.py": "",
+    "pipeline/lib/deep/__init__.py": "",
+    "pipeline/lib/deep/first.py": "def late():\n    from ..second import name",
+    "pipeline/lib/second.py": "from lib.deep import first, third\nname = 1\n",
+    "pipeline/lib/deep/third.py": "",
+    "pipeline/lib/unused.py": "",
+}
+
+
+@pytest.fixture
+def code(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    return ImportGraph(tmp_path).digests(["stages.go"])
+
+
+def test_imports_are_followed_through_packages_functions_and_cycles(code):
+    assert set(code) == set(FILES) - {"pipeline/lib/unused.py"}
+
+
+def test_line_ends_do_not_count(code, tmp_path):
+    file = tmp_path / "pipeline/lib/second.py"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert ImportGraph(tmp_path).digests(["stages.go"]) == code
+
+
+def test_code_edited_since_the_plan_is_refused_before_any_work(code, tmp_path):
+    (tmp_path / "pipeline/lib/eager.py").write_text("# new")
+    with pytest.raises(CalibrantError, match=r"eager\.py changed after"), held_still(code, []):
+        pytest.fail("the work began")
+
+
+@pytest.mark.parametrize("name", ["pipeline/lib/eager.py", "data.npz"])
+def test_an_edit_during_the_work_is_refused(code, tmp_path, name):
+    (tmp_path / "data.npz").write_text("old")
+    with (
+        pytest.raises(CalibrantError, match=f"{name} changed while"),
+        held_still(code, [tmp_path / "data.npz"]),
+    ):
+        (tmp_path / name).write_text("# new")

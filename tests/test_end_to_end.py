@@ -1,0 +1,43 @@
+"""Whole studies, as a user starts them."""
+
+import sys
+import zipfile
+
+import pytest
+
+from tests.support.studies import ROOT, StudyFolder, run
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_default_study_from_the_wheel(tmp_path):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    (tmp_path / "site/calibrant/_template/stages/from_the_wheel").touch()
+    run("calibrant", "init", "study", cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")})
+    study = StudyFolder(tmp_path / "study")
+    assert (study.root / "stages/from_the_wheel").exists()
+    assert not (study.root / "pipeline/calibrant/_template").exists()
+
+    assert len(study.repro().trained) == 7 * 3
+    metrics = study.metrics()
+    assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per"]
+    for row in metrics.values():
+        assert row["accuracy"] > 0.8
+        assert row["ood"]["held_out"]["auroc"] > 0.6
+    assert study.repro().ran == set()
+
+
+def test_real_cifar100_against_svhn(tmp_path, reference_data):
+    data = ["--data", reference_data / "cifar100", "--ood", f"svhn={reference_data / 'svhn'}"]
+    run("calibrant", "init", "study", "--preset", "cifar100-small", *data, cwd=tmp_path)
+    study = StudyFolder(tmp_path / "study")
+    study.set("recipe.epochs", 3)
+    study.set("seeds", [0])
+    study.set("runs", ["per=1.0"])
+    done = study.run("calibrant", "run")
+    assert "100 classes; train 10,000, validation 5,000, test 10,000, ood-svhn 10,000" in done.text
+    assert study.metrics()["per"]["accuracy"] > 0.08
+    assert set(study.metrics()["per"]["ood"]) == {"svhn"}

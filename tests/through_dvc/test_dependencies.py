@@ -1,0 +1,58 @@
+"""Every project file that a stage really imported must be able to make that stage stale."""
+
+import json
+from pathlib import PurePath
+
+import pytest
+import yaml
+
+
+@pytest.fixture(scope="module")
+def stages(finished_study):
+    """By name: what dvc.lock records of each stage, and what its process imported."""
+    logs = [json.loads(file.read_text()) for file in finished_study.root.parent.glob("imports/*")]
+    imported = {log["command"]: log for log in logs}
+    locked = yaml.safe_load((finished_study.root / "dvc.lock").read_text())["stages"]
+    return {name: {**stage, **imported[stage["cmd"]]} for name, stage in locked.items()}
+
+
+def uncovered(study, stage):
+    deps = [dep["path"] for dep in stage["deps"]]
+    plans = [study.read_json(dep) for dep in deps if dep.startswith("out/plan/")]
+    covered = deps + [path for plan in plans for path in plan.get("code", ())]
+    script = stage["cmd"].split()[2].replace(".", "/") + ".py"
+    return {
+        f for f in [script, *stage["files"]] if not any(map(PurePath(f).is_relative_to, covered))
+    }
+
+
+def test_every_stage_of_dvc_yaml_was_watched(finished_study, stages):
+    declared = yaml.safe_load((finished_study.root / "dvc.yaml").read_text())["stages"]
+    assert {name.partition("@")[0] for name in stages} == set(declared)
+    assert {stage["library"] for stage in stages.values()} == {"pipeline/calibrant/__init__.py"}
+
+
+def test_deps_or_the_digest_cover_every_import(finished_study, stages):
+    found = {name: uncovered(finished_study, stage) for name, stage in stages.items()}
+    assert {name: files for name, files in found.items() if files} == {}
+
+
+def test_deps_also_cover_imports_that_this_study_did_not_reach(finished_study, stages):
+    from calibrant.code_digest import ImportGraph
+
+    graph = ImportGraph(finished_study.root)
+    for name, stage in stages.items():
+        files = list(graph.digests([stage["cmd"].split()[2]]))
+        assert uncovered(finished_study, {**stage, "files": files}) == set(), name
+
+
+def test_the_check_finds_an_import_that_escapes(study, stages, tmp_path):
+    study.append("stages/select.py", "\n__import__('calibrant.suggestions')\n")
+    study.repro("--single-item", "select", imports_into=tmp_path / "imports")
+    (log,) = (json.loads(file.read_text()) for file in tmp_path.glob("imports/*"))
+    assert uncovered(study, {**stages["select"], **log}) == {"pipeline/calibrant/suggestions.py"}
+
+
+def test_only_train_and_predict_import_torch(stages):
+    with_torch = {name.partition("@")[0] for name, stage in stages.items() if stage["torch"]}
+    assert with_torch == {"train", "predict"}

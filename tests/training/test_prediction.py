@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+
+from calibrant.batches.image import ImageBatches
+from calibrant.data.preparation import conform
+from calibrant.errors import CalibrantError
+from calibrant.prediction import Predictor, save_predictions
+from calibrant.storage.files import read_json
+from calibrant.storage.model_folder import save_model
+from calibrant.storage.samples import Samples
+from calibrant.training.run import train_run
+from tests.support.training import METHODS, digits, make_plan
+
+CPU = torch.device("cpu")
+
+
+def saved_model(folder, method="vanilla", device=CPU, **recipe):
+    plan = make_plan(method, epochs=1, **recipe)
+    model, record = train_run(plan, 0, digits()["train"], digits()["validation"], device)
+    save_model(folder, record, model)
+    return model, record
+
+
+def test_a_reloaded_model_predicts_in_float32_what_the_trained_one_does(tmp_path, device):
+    model, record = saved_model(tmp_path, device=device, precision="auto")
+    (batch,) = ImageBatches(digits()["test"], record["preprocessing"], CPU).in_order(1000)
+    exact = model.cpu().double().eval()
+    expected = exact.head(exact.backbone(batch.inputs.double())).detach().numpy()
+    found = Predictor(tmp_path, {}, device)(digits()["test"])
+    assert found.logits.dtype == np.float32
+    np.testing.assert_allclose(found.logits, expected, atol=2e-5)
+    assert np.array_equal(found.labels, digits()["test"].labels)
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"mc_dropout"}))
+def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(tmp_path, method, device):
+    saved_model(tmp_path, method)
+    predict = Predictor(tmp_path, {}, device)
+    alone, together = (predict(digits()["test"].take(np.arange(n))).logits for n in (1, 32))
+    np.testing.assert_allclose(alone[0], together[0], atol=1e-5)
+
+
+def test_the_test_path_and_the_ood_path_give_the_same_tensor(tmp_path):
+    saved_model(tmp_path, crop_padding=2, flip=True)
+    predict, seen = Predictor(tmp_path, {}, CPU), []
+    predict.model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0]))
+    test = digits()["test"].take(np.arange(4))
+    # The OOD set has other statistics, which must play no part.
+    ood = Samples(np.concatenate([test.inputs[:1], np.full((3, 8, 8, 1), 255, np.uint8)]))
+    predict(test)
+    predict(conform(ood, digits()["train"]))
+    assert torch.equal(*seen)
+
+
+def test_a_method_that_samples_gives_the_same_answer_each_time(tmp_path):
+    saved_model(tmp_path, "mc_dropout")
+    predict = Predictor(tmp_path, {"mc_dropout": {"passes": 3}}, CPU)
+    first, second = (predict(digits()["validation"]) for _ in range(2))
+    assert np.array_equal(first.logits, second.logits)
+    assert first.mutual_information.shape == (200,)
+
+
+def test_a_diverged_model_has_no_weights_and_no_predictions(tmp_path):
+    saved_model(tmp_path / "model", learning_rate=1e20, clip_norm=None)
+    save_predictions(tmp_path / "model", {}, digits(), CPU, tmp_path / "out")
+    assert sorted(file.name for file in tmp_path.glob("*/*")) == ["model.json", "training.json"]
+
+
+def test_logits_that_are_not_finite_count_as_divergence(tmp_path):
+    model, record = saved_model(tmp_path / "model")
+    model.head.bias.data[0] = torch.nan
+    save_model(tmp_path / "model", record, model)
+    save_predictions(tmp_path / "model", {}, digits(), CPU, tmp_path / "out")
+    assert "not finite" in read_json(tmp_path / "out/training.json")["diverged"]
+    assert not list(tmp_path.glob("out/*.npz"))
+
+
+def test_damaged_weights_are_named(tmp_path):
+    saved_model(tmp_path)
+    (tmp_path / "weights.safetensors").write_bytes(b"damaged")
+    with pytest.raises(CalibrantError, match=r"weights\.safetensors cannot be loaded"):
+        Predictor(tmp_path, {}, CPU)
