@@ -72,7 +72,7 @@ class _Forecaster:
         }
         models = list(self._cached_models(stage.cmd, plan_hash, wanted))
         if wanted == locked and not stage.changed_stage():
-            if not stage.changed_outs():
+            if not stage.outs[0].status():
                 return Forecast(run, seed, "keep")
             models = [stage.outs[0].hash_info.value]
         if any(model and self._repo.cache.local.exists(model) for model in models):
@@ -111,7 +111,9 @@ class _Forecaster:
         on_disk = self._root / plan_file
         if not on_disk.is_file() or on_disk.read_text(encoding="utf-8") != self._plans[plan_file]:
             return False
-        return not (stage.changed_stage() or stage.changed_deps() or stage.changed_outs())
+        # Stage.status would need DVC's lock, which a running `dvc repro` may hold.
+        changes = (entry.status() for entry in [*stage.deps, *stage.outs])
+        return not (stage.changed_stage() or any(changes))
 
     def _reason(self, stage: Any, plan_file: Path, locked: Hashes) -> str:
         record = Path(stage.outs[0].fspath, "model.json")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure
 
 # Okabe and Ito's colour-blind safe palette, then Paul Tol's muted one.
 OWN_COLOURS = {
@@ -95,8 +95,8 @@ def label_left(axes: Any, text: str) -> None:
         axes.set_ylabel(text)
 
 
-def legend_below(figure: FigureBase, handles: list[Any], inches_an_entry: float = 1.5) -> None:
-    width = figure.bbox.width / figure.dpi
+def legend_below(figure: Figure, handles: list[Any], inches_an_entry: float = 1.5) -> None:
+    width = figure.get_figwidth()
     columns = min(len(handles), max(1, int(width / inches_an_entry)))
     figure.legend(handles=handles, loc="outside lower center", ncols=columns)
 

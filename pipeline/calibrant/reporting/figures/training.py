@@ -17,7 +17,7 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
     rows = [plain for plain, _ in style.row_pairs(evaluation)]
     figure = Figure(figsize=(9.25, 2.8 + 0.05 * len(rows)), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS)), strict=True))
-    handles = []
+    handles: list[Line2D] = []
     drawn: Counter[str] = Counter()
     for row in rows:
         look = looks[row["method"]]

@@ -79,7 +79,7 @@ def _selection_records(selection: dict[str, Any]) -> list[Record]:
 
 def _with_std(metrics: dict[str, Any]) -> Record:
     std = _flat(metrics["std"])
-    record = {}
+    record: Record = {}
     for name, mean in _flat(metrics["mean"]).items():
         record |= {name: mean, f"{name}_std": std[name]}
     return record
@@ -96,7 +96,7 @@ def _flat(metrics: dict[str, Any], prefix: str = "") -> Record:
     return flat
 
 
-def _series(columns: dict[str, list[float]]) -> str:
+def _series(columns: dict[str, list[Any]]) -> str:
     lines = zip(*columns.values(), strict=True)
     return _csv([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
 

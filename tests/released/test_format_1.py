@@ -1,0 +1,48 @@
+"""What the first release wrote must open in every later one. The samples are of the digits."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from calibrant.errors import CalibrantError
+from calibrant.prediction import Predictor
+from calibrant.storage.files import read_json
+from calibrant.storage.predictions import Predictions
+from calibrant.storage.samples import Samples
+
+FOLDER = Path(__file__).parent / "format-1"
+
+
+def test_its_params_resolve_to_the_same_settings(new_study):
+    shutil.copy(FOLDER / "params.yaml", new_study.root)
+    now = json.loads(new_study.plans()["train/per=0.1"])
+    then = json.loads((FOLDER / "model/model.json").read_text())["plan"]
+    assert then["recipe"].items() <= now["recipe"].items()
+    assert then["model"]["settings"].items() <= now["model"]["settings"].items()
+    assert then["parts"][0]["settings"].items() <= now["parts"][0]["settings"].items()
+
+
+def test_its_model_gives_its_predictions():
+    stored = Predictions.load(FOLDER / "predictions.npz")
+    again = Predictor(FOLDER / "model", {}, torch.device("cpu"))(
+        Samples.load(FOLDER / "samples.npz")
+    )
+    np.testing.assert_allclose(again.logits, stored.logits, atol=1e-5)
+    assert (stored.kind, stored.ood_score) == ("logits", "entropy")
+    assert np.array_equal(again.labels, stored.labels)
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "model.json").write_text('{"format_version": 99}')
+    with pytest.raises(CalibrantError, match=r"model\.json has format 99"):
+        read_json(tmp_path / "model.json")
+
+
+def test_a_pickle_in_a_stored_file_is_never_loaded(tmp_path):
+    np.savez(tmp_path / "test.npz", format_version=1, logits=np.array([object()]))
+    with pytest.raises(CalibrantError, match=r"test\.npz cannot be read"):
+        Predictions.load(tmp_path / "test.npz")
