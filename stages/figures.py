@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from calibrant.reporting.figures.saving import save_figures
-from calibrant.reporting.tables.markdown import QUIET_VARIABLE, summary
+from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
 from calibrant.storage.files import read_json
 from stages import run_stage, warn
 
@@ -19,7 +19,7 @@ def main() -> None:
     else:
         warn("the figures are left out: every run diverged.")
     if QUIET_VARIABLE not in os.environ:
-        print(f"\n{summary(evaluation)}")
+        print_summary(evaluation)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,22 @@ def test_loss_scaling_survives_an_overflow_in_the_first_step(device):
     assert model.weight.item() == pytest.approx(1 - 0.1 * 3)
 
 
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize("clip_norm", [None, 2])
+def test_a_later_overflow_leaves_no_trace_in_the_optimiser(device, optimizer, clip_norm):
+    def final_weight(precision, gradients):
+        model = nn.Linear(1, 1, bias=False).to(device)
+        nn.init.ones_(model.weight)
+        recipe = Recipe(epochs=1, optimizer=optimizer, clip_norm=clip_norm)
+        updater = Updater(model, recipe, precision, device)
+        for gradient in gradients:
+            updater.step(model.weight.sum() * gradient, 0.1)
+        return model.weight.item()
+
+    scaled = final_weight("float16", [3, torch.inf, -1, 1])
+    assert scaled == pytest.approx(final_weight("float32", [3, -1, 1]))
+
+
 @pytest.mark.parametrize("steps", [10, 1000])
 def test_warmup_and_milestones_are_shares_of_the_run(steps):
     recipe = Recipe(epochs=1, learning_rate=0.4, warmup=0.2, milestones=[0.7, 0.9])

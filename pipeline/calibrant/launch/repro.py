@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
-from calibrant.reporting.tables.markdown import QUIET_VARIABLE, summary
+from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
 from calibrant.storage.files import read_json
 
 
@@ -27,6 +27,6 @@ def reproduce(root: Path) -> int:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: dvc.terminate())
     if dvc.returncode == 0:
-        print(f"\n{summary(read_json(root / 'out/evaluation.json'))}")
+        print_summary(read_json(root / "out/evaluation.json"))
         print("Full tables are in results/tables, and figures in results/figures.")
     return dvc.returncode

@@ -1,5 +1,6 @@
 """The results as Markdown, padded so that it also reads well in a terminal."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,12 @@ def summary(evaluation: dict[str, Any]) -> str:
         **{f"AUROC {name}": _metric("ood", name, "auroc") for name in evaluation["ood"]},
     }
     return _join([_caption(evaluation), _table(evaluation["rows"], columns), _notes(evaluation)])
+
+
+def print_summary(evaluation: dict[str, Any]) -> None:
+    """A terminal that has no ± must not fail the run at its last line."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(f"\n{summary(evaluation)}".encode(encoding, "replace").decode(encoding))
 
 
 def results_page(evaluation: dict[str, Any]) -> str:
