@@ -87,7 +87,7 @@ def usual_loop(plan: dict[str, Any], samples: Samples, device: torch.device, wor
         for images, labels in loader:
             loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
             optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call, unused-ignore]
+            loss.backward()
             nn.utils.clip_grad_norm_(model.parameters(), recipe["clip_norm"])
             optimizer.step()
             total += loss.item()

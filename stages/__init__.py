@@ -1,5 +1,6 @@
 """One script for each stage of dvc.yaml, run from the study's folder as `python -m stages.NAME`."""
 
+import gc
 import importlib.util
 import sys
 from collections.abc import Callable
@@ -10,6 +11,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
 from calibrant.errors import CalibrantError
+
+# Importing torch makes objects by the hundred thousand, none of them garbage. Searching them again
+# and again, and once more at exit, takes longer than a small run trains for.
+gc.set_threshold(100_000)
 
 if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch")):
     sys.exit(
@@ -26,6 +31,7 @@ def run_stage(main: Callable[..., None]) -> None:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    gc.freeze()
 
 
 def warn(message: str) -> None:

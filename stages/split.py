@@ -6,7 +6,7 @@ from calibrant.data.preparation import prepare_sets
 from calibrant.storage.files import read_json
 from calibrant.storage.pruning import prune
 from calibrant.storage.samples import Samples
-from stages import run_stage
+from stages import run_stage, warn
 
 RAW = Path("data/raw")
 
@@ -22,6 +22,9 @@ def main() -> None:
         samples.save(Path(f"data/split/{name}.npz"))
     sizes = ", ".join(f"{name} {len(samples):,}" for name, samples in sets.items())
     print(f"{len(sets['train'].classes)} classes; {sizes}")
+    for name, samples in sets.items():
+        if samples.modality == "text" and (empty := sum(not t.strip() for t in samples.inputs)):
+            warn(f"{name}: {empty} of {len(samples):,} texts are empty. They are kept.")
 
 
 if __name__ == "__main__":

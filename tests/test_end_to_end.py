@@ -23,7 +23,7 @@ def test_the_default_study_from_the_wheel(tmp_path):
 
     assert len(study.repro().trained) == 7 * 3
     metrics = study.metrics()
-    assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per"]
+    assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "ensemble"]
     for row in metrics.values():
         assert row["accuracy"] > 0.8
         assert row["ood"]["held_out"]["auroc"] > 0.6

@@ -1,11 +1,13 @@
 """A saved model's predictions, always in float32."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from calibrant.allocator import keep_freed_memory
 from calibrant.batches import source_class
 from calibrant.methods._composed import Method
 from calibrant.storage.files import write_json
@@ -22,6 +24,8 @@ class Predictor:
     ) -> None:
         self.record = read_record(folder)
         self.device = device
+        if device.type == "cpu":
+            keep_freed_memory()
         plan = self.record["plan"]
         method = Method.from_plan(plan["parts"], len(self.record["classes"]))
         self.model = method.build_model(plan["model"], self.record["preprocessing"])
@@ -59,6 +63,7 @@ def save_predictions(
     record = read_record(model_folder)
     if not record["diverged"]:
         predictor = Predictor(model_folder, settings, device)
+        record["weight_norm"] = weight_norm(predictor.model)
         predicted = {name: predictor(samples) for name, samples in sets.items()}
         broken = [name for name, each in predicted.items() if not np.isfinite(each.logits).all()]
         if broken:
@@ -66,4 +71,14 @@ def save_predictions(
         else:
             for name, predictions in predicted.items():
                 predictions.save(folder / f"{name}.npz")
+    # It may hold a whole tokenizer, and no later stage reads it.
+    del record["preprocessing"]
     write_json(folder / TRAINING_RECORD, record)
+
+
+def weight_norm(model: torch.nn.Module) -> float | None:
+    """The sum of the Frobenius norms of the weight matrices and kernels, if it is finite."""
+    total = sum(
+        each.detach().double().norm().item() for each in model.parameters() if each.ndim > 1
+    )
+    return total if math.isfinite(total) else None

@@ -2,11 +2,7 @@ import math
 
 import pytest
 
-from tests.support.saved import DIVERGED, confident, evaluate, model, save_study
-
-
-def rows(evaluation):
-    return {row["name"]: row for row in evaluation["rows"]}
+from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 
 def test_means_and_spreads_are_over_seeds(tmp_path):
@@ -46,7 +42,6 @@ def test_a_row_whose_runs_all_diverged_is_left_out_with_a_line(tmp_path):
     ("sets", "words"),
     [
         (model(2, right=10), "every validation sample is right"),
-        (model(2, right=5), "no better than always guessing"),
         (model(2, classes=2), "NBAUCC is 0"),
         (model(2), "no OOD set"),
         (model(2), "one seed"),

@@ -34,6 +34,20 @@ FAULTS = [
     ("recipe.learning_rate", float("nan"), "recipe.learning_rate", "finite"),
     ("recipe.milestones", [100, 150], "recipe.milestones[0]", "less than or equal to 1"),
     ("data.validation_size", 0, "data.validation_size", "number of samples"),
+    ("evaluate.ensembles", ["pre"], "evaluate.ensembles", "Did you mean 'per'"),
+    ("evaluate.temperature", "test", "evaluate.temperature", "Did you mean 'test_halves'"),
+    (
+        "published",
+        {"source": "A", "rows": {"per": {"ece": 4.06}}},
+        "published.rows.per.ece",
+        "0.0406",
+    ),
+    (
+        "published",
+        {"source": "A", "rows": {"per": {"acc": 1}}},
+        "published.rows.per.acc",
+        "unknown",
+    ),
     ("seeds", [0, 0], "seeds", "listed twice"),
     ("seeds", [-1], "seeds[0]", "greater than or equal to 0"),
     ("seeds", [], "seeds", "at least one"),
@@ -100,4 +114,14 @@ def test_a_broken_method_file_is_named_and_troubles_no_other_run(new_study):
     assert "train/vanilla" in new_study.plans()
     new_study.set("runs", ["draft"])
     with pytest.raises(CalibrantError, match=r"draft\.py, line 1"):
+        new_study.plans()
+
+
+@pytest.mark.parametrize("run", ["mixup=0.2", "vanilla,flip=true"])
+def test_what_is_for_images_is_refused_for_text(new_study, run):
+    new_study.set("model", {"name": "encoder"})
+    new_study.set("runs", [run])
+    with pytest.raises(
+        CalibrantError, match=r"runs\[0\]: .* is for images, and the model reads texts"
+    ):
         new_study.plans()

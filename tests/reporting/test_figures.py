@@ -4,7 +4,7 @@ import matplotlib
 import numpy as np
 import pytest
 
-from calibrant.reporting.figures import style
+from calibrant.reporting.figures import style, sweep
 from calibrant.reporting.figures.saving import FIGURES, save_figures
 from tests.support.saved import confident, evaluate, model, save_study
 
@@ -63,3 +63,28 @@ def test_many_rows_wrap_onto_further_lines(tmp_path):
     figure = draw("reliability", evaluation_of(tmp_path, "abcdefg"))
     assert len(figure.axes) == 2 * 7
     assert figure.axes[0].get_subplotspec().get_gridspec().get_geometry() == (4, 4)
+
+
+def test_a_sweep_plots_each_metric_at_its_value_and_the_scaled_norm(tmp_path):
+    runs = {
+        "vanilla": [model(2, 8)],
+        "vanilla,epochs=3": [model(2, 6)],
+        "vanilla,epochs=90": [model(2, 9)],
+    }
+    evaluation = evaluate(save_study(tmp_path, runs))
+    looks = style.looks(["vanilla"])
+    accuracy = sweep.draw_metrics(evaluation, looks, "epochs").axes[0]
+    assert np.allclose(accuracy.lines[0].get_xydata(), [[3, 0.6], [30, 0.8], [90, 0.9]])
+    target = sweep.draw_norms(evaluation, looks, "epochs").axes[0].lines[-1]
+    assert target.get_ydata()[0] == pytest.approx(math.log(8))
+
+
+@pytest.mark.parametrize(
+    "override", ["optimizer=adam", "weight_decay=0.01", "clip_norm=1", "flip=true"]
+)
+def test_a_sweep_of_any_kind_of_setting_gets_its_figures(tmp_path, override):
+    evaluation = evaluation_of(tmp_path, ["vanilla", f"vanilla,{override}"])
+    key = override.partition("=")[0]
+    axes = sweep.draw_metrics(evaluation, style.looks([]), key).axes[0]
+    assert override.partition("=")[2] in [label.get_text() for label in axes.get_xticklabels()]
+    assert len(sweep.draw_norms(evaluation, style.looks([]), key).axes[0].lines) == 3

@@ -54,3 +54,25 @@ def test_a_study_in_which_everything_diverged_still_reports(tmp_path):
     assert json.loads(headline_json(evaluation)) == {}
     assert "vanilla has no row" in results_page(evaluation)
     assert table_files(evaluation)["results.csv"] == "row\n"
+
+
+def test_the_papers_figures_stand_beside_ours_and_are_marked(evaluation):
+    theirs = {"vanilla": {"accuracy": 0.9417, "ood.far.auroc": 0.5}, "absent": {"nll": 1}}
+    page = results_page({**evaluation, "published": {"source": "Table 1", "rows": theirs}})
+    header, _, line = (
+        [cell.strip() for cell in each.split("|")[1:-1]] for each in page.splitlines()[-3:]
+    )
+    assert dict(zip(header, line, strict=True)) == {
+        "Row": "vanilla",
+        "accuracy": "0.8000",
+        "accuracy, paper": "0.9417",
+        "ood.far.auroc": "1.0000",
+        "ood.far.auroc, paper": "0.5",
+    }
+    assert "copied from Table 1" in page
+
+
+def test_a_temperature_from_test_data_is_labelled(tmp_path):
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": [model(2)]}), temperature="test_halves")
+    assert "`+ts_test` uses test data" in summary(evaluation)
+    assert list(json.loads(headline_json(evaluation))) == ["vanilla", "vanilla+ts_test"]

@@ -6,6 +6,8 @@ from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.evaluation import evaluate_study
 from calibrant.analysis.saved_study import SavedStudy
 from calibrant.analysis.selection import select_rows
+from calibrant.config.recipe import Recipe
+from calibrant.config.run_names import parse_run_name
 from calibrant.storage.files import write_json
 from calibrant.storage.predictions import Predictions
 
@@ -13,10 +15,10 @@ DIVERGED = None
 
 
 def confident(margin, right, total=10, classes=3):
-    """Logits [margin, 0, ...] for each sample; `right` of the labels are 0, and the rest 1."""
-    logits = np.zeros((total, classes), dtype=np.float32)
-    logits[:, 0] = margin
-    return Predictions(logits, labels=(np.arange(total) >= right).astype(np.int64))
+    """Each sample has one logit at `margin` and the others at 0; `right` of them are correct."""
+    rows = np.arange(total)
+    logits = (margin * np.eye(classes)[rows % classes]).astype(np.float32)
+    return Predictions(logits, labels=(rows + (rows >= right)) % classes)
 
 
 def model(margin, right=8, test=None, **options):
@@ -28,21 +30,19 @@ def save_study(folder, runs, ood=()):
     """`runs` maps a run's name to a model for each seed: its sets by name, or DIVERGED."""
     rows = {}
     classes = next((m["test"].logits.shape[1] for ms in runs.values() for m in ms if m), 3)
-    statistics = {"nll": 1.0, "accuracy": 0.5, "logit_norm": 2.0}
+    statistics = {"nll": 1.0, "accuracy": 0.5, "logit_norm": 2.0, "max_log_probability": -0.5}
     history = [{"epoch": n, "train": statistics, "validation": statistics} for n in (1, 2)]
     for name, models in runs.items():
-        method, _, coefficient = name.partition("=")
-        row = rows.setdefault(
-            method, {"name": method, "method": method, "baseline": "vanilla", "runs": []}
-        )
-        row["runs"].append(
-            {"name": name, "coefficient": float(coefficient) if coefficient else None}
-        )
+        run = parse_run_name(name, "runs")
+        identity = {"name": run.row, "method": run.method, "overrides": run.overrides}
+        row = rows.setdefault(run.row, {**identity, "baseline": "vanilla", "runs": []})
+        row["runs"].append({"name": name, "coefficient": run.coefficient})
         for seed, sets in enumerate(models):
             record = {
                 "classes": list(map(str, range(classes))),
                 "diverged": None if sets else "in epoch 2, the loss stopped being finite",
                 "history": history,
+                "plan": {"recipe": Recipe(**{"epochs": 30, **run.overrides}).model_dump()},
             }
             write_json(folder / name / f"seed-{seed}/training.json", record)
             for stem, predictions in (sets or {}).items():
@@ -56,6 +56,17 @@ def select(study, metric="nll"):
     return select_rows(study, Calibration.fit(study), metric, 15)
 
 
-def evaluate(study):
+def evaluate(study, **settings):
     selection = {"metric": "nll", "rows": select(study)}
-    return evaluate_study(study, Calibration.fit(study), selection, {"data": "toy", "ece_bins": 15})
+    plan = {
+        "data": "toy",
+        "ece_bins": 15,
+        "ensembles": [],
+        "temperature": "validation",
+        "published": None,
+    }
+    return evaluate_study(study, Calibration.fit(study), selection, plan | settings)
+
+
+def rows(evaluation):
+    return {row["name"]: row for row in evaluation["rows"]}

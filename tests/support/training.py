@@ -12,6 +12,10 @@ METHODS = {
     "sw1": {"coefficient": 0.001},
     "per": {"coefficient": 0.03},
     "mc_dropout": {"coefficient": 0.1},
+    "label_smoothing": {"coefficient": 0.1},
+    "mixup": {"coefficient": 0.2},
+    "focal": {"coefficient": 2},
+    "logit_norm": {"coefficient": 0.2},
 }
 
 

@@ -105,3 +105,8 @@ def test_the_cosine_schedule_equals_pytorch():
 
 def test_the_constant_schedule_ignores_milestones():
     assert learning_rate(Recipe(epochs=1, schedule="constant"), 99, 100) == 0.1
+
+
+def test_linear_scaling_follows_the_batch_size():
+    recipe = Recipe(epochs=1, learning_rate=0.1, batch_size=512, base_batch_size=128)
+    assert learning_rate(recipe, 0, 100) == pytest.approx(0.4)

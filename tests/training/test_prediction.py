@@ -5,7 +5,7 @@ import torch
 from calibrant.batches.image import ImageBatches
 from calibrant.data.preparation import conform
 from calibrant.errors import CalibrantError
-from calibrant.prediction import Predictor, save_predictions
+from calibrant.prediction import Predictor, save_predictions, weight_norm
 from calibrant.storage.files import read_json
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
@@ -81,3 +81,12 @@ def test_damaged_weights_are_named(tmp_path):
     (tmp_path / "weights.safetensors").write_bytes(b"damaged")
     with pytest.raises(CalibrantError, match=r"weights\.safetensors cannot be loaded"):
         Predictor(tmp_path, {}, CPU)
+
+
+def test_the_weight_norm_sums_the_frobenius_norms_of_the_weights():
+    model = torch.nn.Sequential(
+        torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2), torch.nn.Conv2d(1, 1, 3)
+    )
+    for layer in (model[0], model[2]):
+        torch.nn.init.ones_(layer.weight)
+    assert weight_norm(model) == pytest.approx(2 + 3)

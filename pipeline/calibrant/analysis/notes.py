@@ -11,6 +11,9 @@ from calibrant.analysis.saved_study import SavedStudy
 from calibrant.metrics.scored_set import ScoredSet
 
 STANDARD_ERRORS_OVER_CHANCE = 2
+FLAT_SPREAD = 0.01  # of a log-probability over the samples, in nats
+AT_CHANCE = "validation accuracy is no better than always guessing the commonest class"
+COLLAPSED = "the model collapsed, and gives every input the same prediction"
 
 
 def divergence_notes(study: SavedStudy) -> list[str]:
@@ -30,15 +33,17 @@ def temperature_notes(row: str, run: str, seeds: list[int], calibration: Calibra
     return [f"{row}, {at}: {warning}." for warning, at in _by_message(warnings).items()]
 
 
-def chance_notes(study: SavedStudy, run: str, seeds: list[int]) -> list[str]:
-    """A model that learned nothing can be well calibrated, and must not pass for a good one."""
-    stuck = [s for s in seeds if _is_at_chance(ScoredSet(study.predictions(run, s, "validation")))]
-    if not stuck:
-        return []
-    return [
-        f"{run}, {_name_seeds(stuck)}: validation accuracy is no better than always guessing the "
-        "commonest class. It is included in the means."
+def learning_notes(study: SavedStudy, run: str, seeds: list[int]) -> tuple[list[int], list[str]]:
+    """The seeds that collapsed, and notes on all that learned nothing.
+
+    Such a model can be well calibrated, and must not pass for a good one.
+    """
+    faults = {s: _fault(ScoredSet(study.predictions(run, s, "validation"))) for s in seeds}
+    remarks = [
+        f"{run}, {at}: {fault}. It is included in the means."
+        for fault, at in _by_message(faults.items()).items()
     ]
+    return [seed for seed in seeds if faults[seed] == COLLAPSED], remarks
 
 
 def study_notes(study: SavedStudy, classes: int) -> list[str]:
@@ -52,11 +57,13 @@ def study_notes(study: SavedStudy, classes: int) -> list[str]:
     return notes
 
 
-def _is_at_chance(validation: ScoredSet) -> bool:
+def _fault(validation: ScoredSet) -> str | None:
     labels = validation.predictions.known_labels
     chance = np.bincount(labels).max() / len(labels)
     margin = STANDARD_ERRORS_OVER_CHANCE * math.sqrt(chance * (1 - chance) / len(labels))
-    return bool(validation.correct.mean() <= chance + margin)
+    if validation.correct.mean() > chance + margin:
+        return None
+    return COLLAPSED if validation.log_probabilities.std(axis=0).max() < FLAT_SPREAD else AT_CHANCE
 
 
 def _by_message(messages: Iterable[tuple[int, str | None]]) -> dict[str, str]:

@@ -21,10 +21,18 @@ def plan_files(root: Path, study: Study) -> dict[Path, str]:
     plans: dict[str, dict[str, Any]] = {
         "download": {"name": data.pop("name"), "path": data.pop("path")},
         **{f"ood/{name}": source.model_dump() for name, source in study.ood.items()},
-        "split": {**data, "ood": list(study.ood)},
+        "split": {
+            **data,
+            "ood": list(study.ood),
+            "models": {run.model["name"]: run.modality for run in study.runs},
+        },
         "runs": {"seeds": study.seeds, "ood": study.ood_sets, "rows": _rows(study)},
         "select": _selection(study),
-        "evaluate": {"data": study.data.name, **study.evaluate.model_dump()},
+        "evaluate": {
+            "data": study.data.name,
+            "published": study.published and study.published.model_dump(),
+            **study.evaluate.model_dump(),
+        },
         "figures": study.figures.model_dump(),
     }
     imports = ImportGraph(root)

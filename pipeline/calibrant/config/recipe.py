@@ -14,6 +14,7 @@ class Recipe(BaseSettings):
     batch_size: Annotated[int, Field(ge=2)] = 128  # batch norm needs two samples
     optimizer: Literal["sgd", "adam"] = "sgd"
     learning_rate: PositiveFloat = 0.1
+    base_batch_size: PositiveInt | None = None
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegativeFloat = 0.0
     decay_mode: Literal["coupled", "decoupled", "fixed"] = "coupled"

@@ -25,6 +25,7 @@ class Run:
     row: str
     baseline: str
     model: dict[str, Any]
+    modality: str
     recipe: dict[str, Any]
     parts: list[dict[str, Any]]
     predict_settings: dict[str, dict[str, Any]]
@@ -80,18 +81,22 @@ class _Resolver:
         composition = self._composer.compose(name, key)
         _require_coefficients(composition, name, key)
         model = self._model(composition.model)
+        modality = str(self._models[model["name"]].modality)
+        recipe = self._recipe(composition.recipe)
+        _require_modality(composition, recipe, modality, key)
         settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
         return Run(
             name=name,
             row=row,
             baseline=self._composer.entries.get(name.method, Entry()).baseline,
             model=model,
-            recipe=self._recipe(composition.recipe),
+            modality=modality,
+            recipe=recipe,
             parts=[{"name": part, "settings": train} for part, (train, _) in settings.items()],
             predict_settings={part: predict for part, (_, predict) in settings.items()},
             modules=[
                 f"{self._models.package}.{model['name']}",
-                f"calibrant.batches.{self._models[model['name']].modality}",
+                f"calibrant.batches.{modality}",
                 *(f"{self._methods.package}.{part}" for part in settings),
             ],
         )
@@ -141,3 +146,13 @@ def _require_coefficients(composition: Composition, name: RunName, key: str) -> 
     if any(part.needs_coefficient for part in composition.parts):
         example = name.text.replace(name.method, f"{name.method}=0.1", 1)
         raise SettingError(key, f"{name.method} needs a coefficient, as in '{example}'.")
+
+
+def _require_modality(
+    composition: Composition, recipe: dict[str, Any], modality: str, key: str
+) -> None:
+    needs = {part.file.name: part.file.modality for part in composition.parts}
+    needs |= {f"recipe.{name}": "image" for name in ("crop_padding", "flip") if recipe[name]}
+    for name, needed in needs.items():
+        if needed not in (None, modality):
+            raise SettingError(key, f"{name} is for {needed}s, and the model reads {modality}s.")

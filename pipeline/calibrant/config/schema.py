@@ -56,6 +56,7 @@ class Sections(BaseSettings):
     select: dict[str, Any] | None = None
     evaluate: dict[str, Any] | None = None
     figures: dict[str, Any] | None = None
+    published: dict[str, Any] | None = None
 
 
 class Source(BaseSettings):
@@ -85,6 +86,8 @@ class Select(BaseSettings):
 
 class Evaluate(BaseSettings):
     ece_bins: Annotated[PositiveInt, Field(le=10_000)] = 15
+    ensembles: Annotated[list[str], Distinct] = Field(default=["vanilla"])
+    temperature: Literal["validation", "test_halves"] = "validation"
 
 
 class Figures(BaseSettings):

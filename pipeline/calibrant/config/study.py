@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.config.checks import SettingError, check
+from calibrant.config.published import Published, check_published
 from calibrant.config.runs import Run, resolve_runs
 from calibrant.config.schema import Data, Evaluate, Figures, Sections, Select, Source
 from calibrant.config.source_files import is_source_file, read_source_file
 from calibrant.config.yaml_file import read_yaml
 from calibrant.storage.predictions import HELD_OUT
-from calibrant.suggestions import nearest_path
+from calibrant.suggestions import nearest, nearest_path
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Study:
     select: Select
     evaluate: Evaluate
     figures: Figures
+    published: Published | None
 
     @property
     def ood_sets(self) -> list[str]:
@@ -38,14 +40,22 @@ def load_study(root: Path) -> Study:
     for name, source in ood.items():
         if (source.name, source.path) == (data.name, data.path):
             raise SettingError(f"ood.{name}", "this is the study's own data. Name another set.")
+    runs = resolve_runs(root, sections)
+    evaluate = check(Evaluate, sections.evaluate or {}, "evaluate")
+    rows = {"vanilla", *(run.row for run in runs)}
+    for name in set(evaluate.ensembles) - rows:
+        raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
     return Study(
         data=data,
         ood=ood,
         seeds=sorted(sections.seeds),
-        runs=resolve_runs(root, sections),
+        runs=runs,
         select=check(Select, sections.select or {}, "select"),
-        evaluate=check(Evaluate, sections.evaluate or {}, "evaluate"),
+        evaluate=evaluate,
         figures=check(Figures, sections.figures or {}, "figures"),
+        published=check_published(sections.published, [HELD_OUT, *ood])
+        if sections.published
+        else None,
     )
 
 

@@ -1,25 +1,21 @@
 """CIFAR-10 and CIFAR-100 in their official Python format: the archive, or its unpacked folder."""
 
 import codecs
-import gzip
 import io
 import pickle
-import tarfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from calibrant.data.archives import read_members
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
 
 @dataclass(frozen=True)
 class Layout:
-    name: str
-    archive: str
     meta: str
     batches: dict[str, list[str]]
     labels_key: str
@@ -28,16 +24,12 @@ class Layout:
 
 LAYOUTS = (
     Layout(
-        name="cifar10",
-        archive="cifar-10-python.tar.gz",
         meta="batches.meta",
         batches={"train": [f"data_batch_{index}" for index in range(1, 6)], "test": ["test_batch"]},
         labels_key="labels",
         names_key="label_names",
     ),
     Layout(
-        name="cifar100",
-        archive="cifar-100-python.tar.gz",
         meta="meta",
         batches={"train": ["train"], "test": ["test"]},
         labels_key="fine_labels",
@@ -66,12 +58,14 @@ class _ArrayUnpickler(pickle.Unpickler):
 def read_cifar(path: Path, splits: tuple[str, ...]) -> dict[str, Samples]:
     """`path` is the archive, or the folder that holds the batches."""
     known = {name for layout in LAYOUTS for name in _names(layout, splits)}
-    files = _from_folder(path, known) if path.is_dir() else _from_archive(path, known)
+    files = {
+        n.name: content for n, content in read_members(path, lambda n: n.name in known).items()
+    }
     layout = next((each for each in LAYOUTS if each.meta in files), None)
     if layout is None:
         raise CalibrantError(
             f"{path} is not CIFAR's Python version: it has no `meta` or `batches.meta`. "
-            f"Use {' or '.join(each.archive for each in LAYOUTS)}."
+            "Use cifar-10-python.tar.gz or cifar-100-python.tar.gz."
         )
     for name in _names(layout, splits):
         if name not in files:
@@ -102,25 +96,3 @@ def _names(layout: Layout, splits: tuple[str, ...]) -> list[str]:
 def _unpickle(content: bytes) -> Any:
     # The official files were written by Python 2, whose strings are bytes.
     return _ArrayUnpickler(io.BytesIO(content), encoding="latin1").load()
-
-
-def _from_folder(folder: Path, names: set[str]) -> dict[str, bytes]:
-    return {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
-
-
-def _from_archive(path: Path, names: set[str]) -> dict[str, bytes]:
-    """Members are read into memory, never unpacked."""
-    files = {}
-    try:
-        with tarfile.open(path) as archive:
-            for member in archive:
-                name = Path(member.name).name
-                if name in names and member.isfile() and (file := archive.extractfile(member)):
-                    files[name] = file.read()
-            # gzip checks its CRC only at the end of the stream, where tar does not look.
-            if isinstance(archive.fileobj, gzip.GzipFile):
-                archive.fileobj.read()
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        cause = str(error).splitlines()[0].rstrip(":")
-        raise CalibrantError(f"{path} is corrupt ({cause}). Fetch it again.") from error
-    return files

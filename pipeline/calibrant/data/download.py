@@ -26,7 +26,11 @@ def fetch(download: Download, key: str) -> Path:
 
     target = cached_path(download)
     downloader = pooch.HTTPDownloader(
-        progressbar=sys.stderr.isatty(), chunk_size=1 << 16, timeout=SECONDS_OF_SILENCE
+        progressbar=sys.stderr.isatty(),
+        chunk_size=1 << 16,
+        timeout=SECONDS_OF_SILENCE,
+        # Some hosts refuse a library's default.
+        headers={"User-Agent": "Calibrant"},
     )
     try:
         pooch.retrieve(

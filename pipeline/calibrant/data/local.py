@@ -4,14 +4,15 @@ import os
 import re
 from pathlib import Path
 
-from calibrant.data.cifar import LAYOUTS, read_cifar
+from calibrant.data.official import find_official, read_archive
 from calibrant.data.svhn import read_svhn
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
 FORMATS = (
-    "CIFAR's Python archive or its unpacked folder, SVHN's train_32x32.mat and test_32x32.mat, "
-    "or Parquet files with `train` and `test` in their names"
+    "the official archive of CIFAR (Python version), 20 Newsgroups or Web of Science, packed or "
+    "unpacked; SVHN's train_32x32.mat and test_32x32.mat; or Parquet files with `train` and `test` "
+    "in their names"
 )
 
 
@@ -19,7 +20,7 @@ def read_local(path: Path, name: str, splits: tuple[str, ...]) -> dict[str, Samp
     """A set that is read for its test split alone needs no labels, and may be one file."""
     if path.is_file():
         if _format(path) == "archive":
-            return read_cifar(path, splits)
+            return read_archive(path, splits)
         if len(splits) > 1:
             raise CalibrantError(
                 f"{path} holds one split, and training needs `train` and `test`. "
@@ -27,10 +28,10 @@ def read_local(path: Path, name: str, splits: tuple[str, ...]) -> dict[str, Samp
             )
         return {splits[0]: read_files([path], labelled=False)}
     files = _files_below(path)
-    if cifar := _find_cifar(files, name):
-        return read_cifar(cifar, splits)
     suffix = ".mat" if name == "svhn" and _with_suffix(files, ".mat") else ".parquet"
     candidates = _with_suffix(files, suffix) or _with_suffix(files, ".mat")
+    if official := find_official(files, name, any_set=not candidates):
+        return official(splits)
     if not candidates:
         raise CalibrantError(f"{path} holds no data that Calibrant reads: {FORMATS}.")
     return {
@@ -56,7 +57,7 @@ def _format(path: Path) -> str:
         return "parquet"
     if start.startswith(b"MATLAB"):
         return "matlab"
-    if start.startswith(b"\x1f\x8b") or start[257:262] == b"ustar":
+    if start.startswith((b"\x1f\x8b", b"PK\x03\x04")) or start[257:262] == b"ustar":
         return "archive"
     if start.startswith(b"version https://git-lfs"):
         raise CalibrantError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
@@ -74,20 +75,6 @@ def _files_below(folder: Path) -> list[Path]:
 
 def _with_suffix(files: list[Path], suffix: str) -> list[Path]:
     return [file for file in files if file.suffix.lower() == suffix]
-
-
-def _find_cifar(files: list[Path], name: str) -> Path | None:
-    """A folder such as torchvision's root may hold several sets, and the name picks one."""
-    named = [layout for layout in LAYOUTS if layout.name == name]
-    has_other_data = _with_suffix(files, ".mat") or _with_suffix(files, ".parquet")
-    found = []
-    for layout in named if named or has_other_data else LAYOUTS:
-        copies = [file.parent for file in files if file.name == layout.meta]
-        copies += [file for file in files if file.name == layout.archive]
-        found += copies[:1]
-    if len(found) > 1:
-        raise CalibrantError(f"{found[0]} and {found[1]} could both be meant. Point at one.")
-    return found[0] if found else None
 
 
 def _of_split(files: list[Path], split: str, folder: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Images in Parquet, in the Hugging Face layout: a column of encoded images and one of labels."""
+"""Parquet in the Hugging Face layout: a column of encoded images or of texts, and one of labels."""
 
 import io
 import json
@@ -16,6 +16,7 @@ from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
 IMAGE_COLUMNS = ("image", "img")
+TEXT_COLUMNS = ("text",)
 LABEL_COLUMNS = ("label", "fine_label", "labels")
 SHARD = re.compile(r"-(\d+)-of-(\d+)")
 MOST_CLASSES = 100_000
@@ -24,25 +25,35 @@ MOST_CLASSES = 100_000
 def read_parquet(paths: list[Path], labelled: bool) -> Samples:
     """One split, from its shards. `classes` is empty where the files do not name them."""
     _require_all_shards(paths)
-    images: list[NDArray[np.uint8]] = []
+    inputs: list[Any] = []
     labels: list[NDArray[np.int64]] = []
     classes: tuple[str, ...] = ()
+    named: dict[int, str] = {}
     for path in paths:
         table = read_table(path)
-        for row, cell in enumerate(table[find_column(table, IMAGE_COLUMNS, path)].to_pylist()):
-            images.append(_decode(cell, f"{path}, row {row}"))
-            if images[-1].shape != images[0].shape:
+        column = find_column(table, IMAGE_COLUMNS + TEXT_COLUMNS, path)
+        decode = _text if column.strip().lower() in TEXT_COLUMNS else _image
+        for row, cell in enumerate(table[column].to_pylist()):
+            inputs.append(decode(cell, f"{path}, row {row}"))
+            if (shape := getattr(inputs[-1], "shape", None)) != getattr(inputs[0], "shape", None):
                 raise CalibrantError(
-                    f"{path}, row {row}: the image has shape {images[-1].shape}, and the first has "
-                    f"{images[0].shape}. Give all images one size and one number of channels."
+                    f"{path}, row {row}: the image has shape {shape}, unlike the first. "
+                    "Give all images one size and one number of channels."
                 )
         if labelled:
             column = find_column(table, LABEL_COLUMNS, path)
             classes = _class_names(table, column) or classes
             labels.append(_labels(table[column], len(classes) or MOST_CLASSES, path))
-    if not images:
+            if "label_text" in table.column_names:
+                named.update(zip(labels[-1].tolist(), table["label_text"].to_pylist(), strict=True))
+    if not inputs:
         raise CalibrantError(f"{paths[0]} has no rows.")
-    return Samples(np.stack(images), np.concatenate(labels) if labelled else None, classes)
+    if not classes and set(named) == set(range(len(named))):
+        classes = tuple(str(named[index]) for index in sorted(named))
+    all_labels = np.concatenate(labels) if labelled else None
+    if isinstance(inputs[0], str):
+        return Samples.of_texts(inputs, all_labels, classes)
+    return Samples(np.stack(inputs), all_labels, classes)
 
 
 def read_table(path: Path) -> Any:
@@ -72,7 +83,15 @@ def _require_all_shards(paths: list[Path]) -> None:
             )
 
 
-def _decode(cell: Any, place: str) -> NDArray[np.uint8]:
+def _text(cell: Any, place: str) -> str:
+    if not isinstance(cell, str):
+        raise CalibrantError(
+            f"{place}: the text is {cell!r:.40}. Give it a string, or remove the row."
+        )
+    return cell
+
+
+def _image(cell: Any, place: str) -> NDArray[np.uint8]:
     content = cell.get("bytes") if isinstance(cell, dict) else cell
     if not isinstance(content, bytes):
         raise CalibrantError(f"{place}: the image column holds no encoded image.")

@@ -16,6 +16,7 @@ def prepare_sets(
     plan: dict[str, Any], pool: Samples, test: Samples, ood: dict[str, Samples]
 ) -> dict[str, Samples]:
     """The sets by file stem. Training and validation samples come from `pool` alone."""
+    _check_modalities(plan.get("models", {}), pool, ood)
     pool, _ = hold_out(pool, plan["held_out_classes"])
     test, held_out = hold_out(test, plan["held_out_classes"])
     if plan["held_out_classes"]:
@@ -30,6 +31,16 @@ def prepare_sets(
     )
     outside = {ood_set(name): conform(samples, train) for name, samples in ood.items()}
     return {"train": train, "validation": validation, "test": test, **outside}
+
+
+def _check_modalities(models: dict[str, str], pool: Samples, ood: dict[str, Samples]) -> None:
+    kinds = {f"model.name: {name} reads": modality for name, modality in models.items()}
+    kinds |= {f"ood.{name}: this set holds": samples.modality for name, samples in ood.items()}
+    for place, modality in kinds.items():
+        if modality != pool.modality:
+            raise CalibrantError(
+                f"params.yaml: {place} {modality}s, but the data is {pool.modality}s. Change one."
+            )
 
 
 def conform(samples: Samples, train: Samples) -> Samples:

@@ -13,7 +13,13 @@ from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
 BOTH_SPLITS = ("train", "test")
-BUILT_IN_CLASS_COUNTS = {"digits": 10, "cifar10": 10, "cifar100": 100, "svhn": 10}
+BUILT_IN_CLASS_COUNTS = {
+    "digits": 10,
+    "cifar10": 10,
+    "cifar100": 100,
+    "svhn": 10,
+    "20newsgroups": 20,
+}
 
 
 def read_data(name: str, path: Path) -> dict[str, Samples]:
@@ -25,10 +31,10 @@ def read_data(name: str, path: Path) -> dict[str, Samples]:
             f"{path}: training inputs have shape {train.inputs.shape[1:]}, and test inputs "
             f"{test.inputs.shape[1:]}. Give both one shape."
         )
-    if train.classes and test.classes and train.classes != test.classes:
+    if any(first != second for first, second in zip(train.classes, test.classes, strict=False)):
         raise CalibrantError(f"{path}: the training and test files list different classes.")
     labels = np.concatenate([train.known_labels, test.known_labels])
-    classes = train.classes or test.classes or tuple(map(str, range(labels.max() + 1)))
+    classes = max(train.classes, test.classes, key=len) or tuple(map(str, range(labels.max() + 1)))
     if labels.min() < 0 or labels.max() >= len(classes):
         raise CalibrantError(f"{path} is corrupt: a label is outside 0 to {len(classes) - 1}.")
     _check_name(name, classes, path, "data")

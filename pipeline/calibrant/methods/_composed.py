@@ -31,8 +31,12 @@ class Method:
         }
         return cls(parts, classes)
 
-    def build_model(self, spec: dict[str, Any], preprocessing: dict[str, Any]) -> Classifier:
+    def build_model(
+        self, spec: dict[str, Any], preprocessing: dict[str, Any], pretrained: bool = False
+    ) -> Classifier:
         backbone = build_backbone(spec, preprocessing)
+        if pretrained:
+            backbone.load_pretrained()
         for part in self.parts.values():
             part.adapt(backbone)
         head = self.parts[self._owner("head")].head(backbone.width, self.classes)

@@ -17,6 +17,14 @@ class Backbone(nn.Module):
 
     width: int
 
+    @staticmethod
+    def fixed_preprocessing(settings: Any) -> dict[str, Any]:
+        """What the model decides and the training data does not, such as a tokenizer."""
+        return {}
+
+    def load_pretrained(self) -> None:
+        """Fetch the weights that training starts from. A saved model is built without this."""
+
 
 class Classifier(nn.Module):
     """A backbone and a head, giving logits of shape (m, K)."""
@@ -36,6 +44,12 @@ class Classifier(nn.Module):
     def place(self, device: torch.device) -> None:
         """Move to the device, with convolution kernels channels-last."""
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def fixed_preprocessing(spec: dict[str, Any]) -> dict[str, Any]:
+    settings = load_settings(__name__, spec["name"], spec["settings"])
+    backbone: type[Backbone] = find_class(__name__, spec["name"], Backbone)
+    return backbone.fixed_preprocessing(settings)
 
 
 def build_backbone(spec: dict[str, Any], preprocessing: dict[str, Any]) -> Backbone:

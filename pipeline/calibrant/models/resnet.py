@@ -1,32 +1,23 @@
 """Pre-activation ResNet (He et al., 2016), with a 3×3 stem and no max-pool."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from calibrant.config.base import BaseSettings
+from calibrant.config.staged_network import StagedSettings
 from calibrant.models import Backbone
 
 MODALITY = "image"
 BOTTLENECK_EXPANSION = 4
 
 
-class Settings(BaseSettings):
+class Settings(StagedSettings):
     widths: list[PositiveInt] = Field(default=[16, 32, 64], min_length=1)
     blocks: list[PositiveInt] = Field(default=[1, 1, 1], min_length=1)
     block: Literal["basic", "bottleneck"] = "basic"
     stem_width: PositiveInt | None = None
     stem_stride: PositiveInt = 1
-
-    @model_validator(mode="after")
-    def _one_entry_a_stage(self) -> Self:
-        if len(self.widths) != len(self.blocks):
-            raise ValueError(
-                f"`widths` has {len(self.widths)} entries and `blocks` has {len(self.blocks)}; "
-                "give both one entry a stage"
-            )
-        return self
 
 
 class Block(nn.Module):

@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 
+from calibrant.allocator import keep_freed_memory
 from calibrant.batches import source_class
 from calibrant.config.recipe import Recipe
 from calibrant.devices import device_name
 from calibrant.methods._composed import Method
-from calibrant.models import Classifier
+from calibrant.models import Classifier, fixed_preprocessing
 from calibrant.storage.samples import Samples
-from calibrant.training.allocator import keep_freed_memory
 from calibrant.training.loop import Trainer, seed_epoch
 from calibrant.training.progress import show_progress
 
@@ -23,10 +23,10 @@ def build_trainer(plan: dict[str, Any], seed: int, train: Samples, device: torch
     else:
         keep_freed_memory()
     source = source_class(train.modality)
-    preprocessing = source.fit_preprocessing(train)
+    preprocessing = source.fit_preprocessing(train) | fixed_preprocessing(plan["model"])
     seed_epoch(seed, 0)
     method = Method.from_plan(plan["parts"], len(train.classes))
-    model = method.build_model(plan["model"], preprocessing)
+    model = method.build_model(plan["model"], preprocessing, pretrained=True)
     recipe = Recipe.model_validate(plan["recipe"])
     return Trainer(model, method, source(train, preprocessing, device), recipe, seed)
 

@@ -7,13 +7,17 @@ from calibrant.config.recipe import Recipe
 
 def learning_rate(recipe: Recipe, step: int, total_steps: int) -> float:
     """`step` counts from 0."""
+    peak = recipe.learning_rate
+    if recipe.base_batch_size:
+        # The linear scaling rule of Goyal et al., 2017.
+        peak *= recipe.batch_size / recipe.base_batch_size
     warmup_steps = round(recipe.warmup * total_steps)
     if step < warmup_steps:
-        return recipe.learning_rate * (step + 1) / warmup_steps
+        return peak * (step + 1) / warmup_steps
     if recipe.schedule == "cosine":
         done = (step - warmup_steps) / (total_steps - warmup_steps)
-        return recipe.learning_rate * (1 + math.cos(math.pi * done)) / 2
+        return peak * (1 + math.cos(math.pi * done)) / 2
     if recipe.schedule == "step":
         passed = sum(step >= round(share * total_steps) for share in recipe.milestones)
-        return recipe.learning_rate * recipe.milestone_factor**passed
-    return recipe.learning_rate
+        return peak * recipe.milestone_factor**passed
+    return peak

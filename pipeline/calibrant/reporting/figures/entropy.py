@@ -17,7 +17,7 @@ WRONG_DASHES = (0, (1, 1))
 OOD_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1, 1, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
 FULL_BIN = 25
 FEWEST_BINS = 10
-DENSITY_TICKS = (0, 0.25, 1, 2, 4, 8, 16, 32)
+DENSITY_TICKS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
 
 
 def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
@@ -38,7 +38,7 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
         # Confident models pile their samples into the first bin, which would flatten the rest.
         axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
         axes.yaxis.set_major_locator(
-            FixedLocator([t for t in DENSITY_TICKS if not 0 < t < peak / 30])
+            FixedLocator([t for t in DENSITY_TICKS if not 0 < t < peak / 16])
         )
         axes.yaxis.set_major_formatter("{x:g}")
         axes.set_ylim(0, 1.1 * peak)

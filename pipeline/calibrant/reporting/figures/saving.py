@@ -1,11 +1,13 @@
 """Drawing every figure, into files whose bytes depend on the results alone."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 
-from calibrant.reporting.figures import entropy, reliability, style, training
+from calibrant.reporting.figures import entropy, reliability, style, sweep, training
 
 FIGURES = {"reliability": reliability.draw, "entropy": entropy.draw, "training": training.draw}
 UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -13,9 +15,13 @@ UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Da
 
 def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], dpi: int) -> None:
     looks = style.looks(row["method"] for row in evaluation["rows"])
+    figures: dict[str, Callable[..., Any]] = dict(FIGURES)
+    for key in evaluation["sweeps"]:
+        figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
+        figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)
     # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
     with matplotlib.style.context(["default", style.RC]):
-        for name, draw in FIGURES.items():
+        for name, draw in figures.items():
             figure = draw(evaluation, looks)
             for suffix in formats:
                 figure.savefig(folder / f"{name}.{suffix}", dpi=dpi, metadata=UNDATED.get(suffix))

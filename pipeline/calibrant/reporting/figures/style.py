@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colour-blind safe palette, then Paul Tol's muted one.
 OWN_COLOURS = {
@@ -20,7 +21,7 @@ SPARE_COLOURS = ("#CC79A7", "#56B4E9", "#332288", "#999933", "#882255", "#44AA99
 MARKERS = "osD^vPX<>p*h"
 GREY = "#777777"
 PANEL_INCHES = 1.75
-MOST_COLUMNS = 5
+MOST_COLUMNS = 6
 
 RC: dict[Any, Any] = {
     "font.size": 8,
@@ -95,6 +96,10 @@ def label_left(axes: Any, text: str) -> None:
         axes.set_ylabel(text)
 
 
+def whole_epochs(axes: Any) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
 def legend_below(figure: Figure, handles: list[Any], inches_an_entry: float = 1.5) -> None:
     width = figure.get_figwidth()
     columns = min(len(handles), max(1, int(width / inches_an_entry)))
@@ -103,7 +108,7 @@ def legend_below(figure: Figure, handles: list[Any], inches_an_entry: float = 1.
 
 def title(row: dict[str, Any]) -> str:
     """The selected run's name, an override a line, and any seeds that are missing."""
-    lines = row["run"].split(",")
+    lines = row["title"].split(",")
     if lost := row["diverged_seeds"]:
         lines.append(f"{lost} seed{'s' * (lost > 1)} diverged")
     return "\n".join(lines)
@@ -111,4 +116,5 @@ def title(row: dict[str, Any]) -> str:
 
 def scaled_label(plain: dict[str, Any], scaled: dict[str, Any]) -> str:
     """A `+ts` row may have chosen another coefficient, and the figure must say so."""
-    return "+ts" if plain["run"] == scaled["run"] else f"+ts at {scaled['coefficient']:g}"
+    suffix: str = scaled["name"].removeprefix(plain["name"])
+    return suffix if plain["run"] == scaled["run"] else f"{suffix} at {scaled['coefficient']:g}"

@@ -5,16 +5,20 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from calibrant.reporting.figures import style
 
-PANELS = {"nll": "NLL", "accuracy": "Accuracy", "logit_norm": "Logit norm ‖f‖₂"}
+PANELS = {
+    "nll": "NLL",
+    "max_log_probability": "Maximum log-probability",
+    "accuracy": "Accuracy",
+    "logit_norm": "Logit norm ‖f‖₂",
+}
 MARKERS_A_LINE = 6
 
 
 def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
-    rows = [plain for plain, _ in style.row_pairs(evaluation)]
+    rows = [row for row in evaluation["rows"] if row["training"]]
     figure = Figure(figsize=(9.25, 2.8 + 0.05 * len(rows)), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS)), strict=True))
     handles: list[Line2D] = []
@@ -42,9 +46,7 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
         handles.append(Line2D([], [], label=style.title(row).replace("\n", ", "), **marks))
     for name, axes in panels.items():
         axes.set(xlabel="Epoch", ylabel=PANELS[name])
-        axes.xaxis.set_major_locator(
-            MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-        )
+        style.whole_epochs(axes)
     panels["nll"].legend(
         handles=[
             Line2D([], [], color=style.GREY, label="validation"),

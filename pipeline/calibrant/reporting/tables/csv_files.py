@@ -14,7 +14,7 @@ def table_files(evaluation: dict[str, Any]) -> dict[str, str]:
         "results.csv": _csv([_row_record(row) for row in rows]),
         "seeds.csv": _csv(
             [
-                {"row": row["name"], "run": row["run"], "seed": seed, **_flat(metrics)}
+                {"row": row["name"], "run": row["run"], "seed": seed, **flatten(metrics)}
                 for row in rows
                 for seed, metrics in row["by_seed"].items()
             ]
@@ -45,8 +45,11 @@ def training_files(evaluation: dict[str, Any]) -> dict[str, str]:
 
 
 def _row_record(row: dict[str, Any]) -> Record:
-    record = {key: row[key] for key in ("run", "coefficient", "baseline", "diverged_seeds")}
-    return {"row": row["name"], **record, "seeds": len(row["by_seed"]), **_with_std(row)}
+    record = {
+        key: row[key]
+        for key in ("run", "coefficient", "baseline", "diverged_seeds", "collapsed_seeds")
+    }
+    return {"row": row["name"], **record, "seeds": len(row["seeds"]), **_with_std(row)}
 
 
 def _score_records(row: dict[str, Any]) -> list[Record]:
@@ -78,21 +81,21 @@ def _selection_records(selection: dict[str, Any]) -> list[Record]:
 
 
 def _with_std(metrics: dict[str, Any]) -> Record:
-    std = _flat(metrics["std"])
+    std = flatten(metrics["std"])
     record: Record = {}
-    for name, mean in _flat(metrics["mean"]).items():
+    for name, mean in flatten(metrics["mean"]).items():
         record |= {name: mean, f"{name}_std": std[name]}
     return record
 
 
-def _flat(metrics: dict[str, Any], prefix: str = "") -> Record:
+def flatten(metrics: dict[str, Any], prefix: str = "") -> Record:
     """Nested keys joined by dots. The metrics of each OOD score have a file of their own."""
     flat = {}
     for key, value in metrics.items():
         if not isinstance(value, dict):
             flat[prefix + key] = value
         elif key != "scores" or prefix == "ood.":
-            flat |= _flat(value, f"{prefix}{key}.")
+            flat |= flatten(value, f"{prefix}{key}.")
     return flat
 
 

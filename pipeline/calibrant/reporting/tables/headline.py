@@ -17,9 +17,7 @@ def _entry(row: dict[str, Any]) -> dict[str, Any]:
     mean = row["mean"]
     entry = {"coefficient": row["coefficient"], **_pick(mean, METRICS)}
     entry["ood"] = {name: _pick(each, OOD_METRICS) for name, each in mean["ood"].items()}
-    if row["diverged_seeds"]:
-        entry["diverged_seeds"] = row["diverged_seeds"]
-    return entry
+    return entry | {key: row[key] for key in ("diverged_seeds", "collapsed_seeds") if row[key]}
 
 
 def _pick(metrics: dict[str, Any], names: tuple[str, ...]) -> dict[str, float | None]:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from calibrant.reporting.tables.csv_files import flatten
+
 Row = dict[str, Any]
 Column = Callable[[Row], str]
 UNDEFINED = "-"
@@ -41,6 +43,7 @@ def results_page(evaluation: dict[str, Any]) -> str:
         "MCE ↓": _metric("mce"),
         "ECD ↓": _metric("ecd"),
         "‖f‖₂": _metric("logit_norm", decimals=1),
+        "Weight norm": _metric("weight_norm", decimals=1),
     }
     blocks = [
         "# Results",
@@ -54,13 +57,46 @@ def results_page(evaluation: dict[str, Any]) -> str:
     for name in evaluation["ood"]:
         columns = {"Score": lambda row: row["ood_score"], **_detection("ood", name)}
         blocks += [f"## Detecting the OOD set `{name}`", _table(rows, columns)]
-    return _join(blocks)
+    return _join(blocks + _beside_the_paper(evaluation))
+
+
+def _beside_the_paper(evaluation: dict[str, Any]) -> list[str]:
+    if not evaluation["published"]:
+        return []
+    theirs = evaluation["published"]["rows"]
+    rows = [row for row in evaluation["rows"] if row["name"] in theirs]
+
+    def cell(figures: dict[str, Any], name: str, form: str) -> str:
+        return UNDEFINED if figures.get(name) is None else format(figures[name], form)
+
+    def ours(name: str) -> Column:
+        form = "g" if name == "coefficient" else ".4f"
+        return lambda row: cell({**row, **flatten(row["mean"])}, name, form)
+
+    def the_papers(name: str) -> Column:
+        return lambda row: cell(theirs[row["name"]], name, "g")
+
+    columns: dict[str, Column] = {}
+    for name in dict.fromkeys(name for row in rows for name in theirs[row["name"]]):
+        columns |= {name: ours(name), f"{name}, paper": the_papers(name)}
+    source = evaluation["published"]["source"]
+    return [
+        "## Beside the paper",
+        f'Columns marked "paper" are copied from {source}. They were not measured in this study.',
+        _table(rows, columns) or "The study has none of the paper's rows.",
+    ]
 
 
 def _caption(evaluation: dict[str, Any]) -> str:
     seeds = len(evaluation["seeds"])
     spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
-    return f"Test set of {evaluation['data']}, {spread}. `+ts` is after temperature scaling."
+    scaling = "`+ts` is after temperature scaling."
+    if evaluation["temperature"] == "test_halves":
+        scaling = (
+            "`+ts_test` uses test data: each half of the test set is measured at the temperature "
+            "fitted on the other."
+        )
+    return f"Test set of {evaluation['data']}, {spread}. {scaling}"
 
 
 def _notes(evaluation: dict[str, Any]) -> str:
@@ -100,9 +136,13 @@ def _temperature(row: Row) -> str:
 
 
 def _label(row: Row) -> str:
-    lost = row["diverged_seeds"]
-    total = lost + len(row["by_seed"])
-    return row["name"] + (f" ({lost} of {total} seeds diverged)" if lost else "")
+    total = row["diverged_seeds"] + len(row["seeds"])
+    faults = [
+        f"{row[f'{fault}_seeds']} of {total} seeds {fault}"
+        for fault in ("diverged", "collapsed")
+        if row[f"{fault}_seeds"]
+    ]
+    return str(row["name"]) + (f" ({', '.join(faults)})" if faults else "")
 
 
 def _table(rows: list[Row], columns: dict[str, Column]) -> str:

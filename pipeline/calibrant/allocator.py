@@ -1,6 +1,6 @@
-"""Keeping freed memory in the process, for training on the CPU.
+"""Keeping freed memory in the process, for computing on the CPU.
 
-glibc hands large blocks back to the kernel as they are freed, so each step pays a page fault for
+glibc hands large blocks back to the kernel as they are freed, so each batch pays a page fault for
 every page of its activations. CUDA tensors have PyTorch's own cache and need none of this.
 """
 

@@ -1,20 +1,16 @@
 import pytest
 import torch
+import torchvision
 
 from calibrant.methods._composed import Method
-from calibrant.storage.samples import Samples
-from calibrant.training.progress import Progress
-from calibrant.training.run import build_trainer
-from tests.support.data_files import noise_images
-from tests.support.training import make_plan
 
 RESNET50 = {"widths": [64, 128, 256, 512], "blocks": [3, 4, 6, 3], "block": "bottleneck"}
 WRN_28_10 = {"widths": [160, 320, 640], "blocks": [4, 4, 4], "stem_width": 16}
 
 
-def build(settings, classes, channels=3):
+def build(settings, classes, channels=3, name="resnet"):
     method = Method.from_plan([{"name": "vanilla", "settings": {}}], classes)
-    return method.build_model({"name": "resnet", "settings": settings}, {"shape": [0, 0, channels]})
+    return method.build_model({"name": name, "settings": settings}, {"shape": [0, 0, channels]})
 
 
 @pytest.mark.parametrize(
@@ -48,14 +44,20 @@ def test_nothing_touches_the_identity_path():
     assert torch.equal(block(features.clone()), features)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("settings", [RESNET50, WRN_28_10])
-def test_full_size_models_take_steps(settings, device):
-    plan = make_plan(
-        "per", {"name": "resnet", "settings": settings}, batch_size=2, precision="auto"
-    )
-    train = Samples(noise_images(4), torch.arange(4).numpy(), tuple("abcd"))
-    trainer = build_trainer(plan, 0, train, device)
-    before = trainer.model.backbone.stem.weight.clone()
-    assert 0 < trainer.run_epoch(1, Progress())["loss"] < 100
-    assert not torch.equal(before, trainer.model.backbone.stem.weight)
+def test_vgg16_has_torchvisions_convolutions():
+    def kernels(model):
+        return [each.shape for each in model.parameters() if each.ndim == 4]
+
+    with torch.device("meta"):
+        ours = build({}, 10, name="vgg")
+        assert kernels(ours) == kernels(torchvision.models.vgg16_bn())
+        assert ours.backbone.layers[:-2](torch.empty(2, 3, 32, 32)).shape == (2, 512, 1, 1)
+        assert sum(isinstance(each, torch.nn.Linear) for each in ours.modules()) == 1
+
+
+def test_resnet50_has_torchvisions_kernels_after_the_stem():
+    def kernels(model):
+        return sorted([each.shape for each in model.parameters() if each.ndim == 4][1:])
+
+    with torch.device("meta"):
+        assert kernels(build(RESNET50, 10)) == kernels(torchvision.models.resnet50())

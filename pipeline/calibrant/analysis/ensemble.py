@@ -1,0 +1,31 @@
+"""A deep ensemble (Lakshminarayanan et al., 2017) of the seeds that a run already has."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from calibrant.metrics.softmax import Floats, entropy, log_softmax
+from calibrant.storage.predictions import Predictions
+
+
+def ensemble_name(row: str) -> str:
+    return "ensemble" if row == "vanilla" else f"{row}+ensemble"
+
+
+def pool(members: Iterable[Predictions]) -> Predictions:
+    """The mean of the members' probabilities, with their mutual information."""
+    log_sum: Floats = np.array(-np.inf)
+    entropies = []
+    for member in members:
+        log_probabilities = log_softmax(member.logits)
+        log_sum = np.logaddexp(log_sum, log_probabilities)
+        entropies.append(entropy(log_probabilities))
+    pooled = log_sum - math.log(len(entropies))
+    information = np.maximum(entropy(pooled) - np.mean(entropies, axis=0), 0)
+    return Predictions(
+        pooled.astype(np.float32),
+        "log_probabilities",
+        labels=member.labels,
+        mutual_information=information.astype(np.float32),
+    )

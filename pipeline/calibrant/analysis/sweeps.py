@@ -1,0 +1,44 @@
+"""Finding sweeps: rows of one method whose recipes differ in one setting."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def find_sweeps(rows: list[Row]) -> dict[str, list[dict[str, Any]]]:
+    """Each swept key to its series: a label, and the rows with their values of the key."""
+    keys = dict.fromkeys(key for row in rows for key in row["overrides"])
+    sweeps = {key: _series(rows, key) for key in keys if _is_swept(rows, key)}
+    return {key: series for key, series in sweeps.items() if series}
+
+
+def _is_swept(rows: list[Row], key: str) -> bool:
+    """A key that only ever comes along with another, at one value, marks a series instead."""
+    overriding = [row["overrides"] for row in rows if key in row["overrides"]]
+    return len({each[key] for each in overriding}) > 1 or any(len(each) == 1 for each in overriding)
+
+
+def _series(rows: list[Row], key: str) -> list[dict[str, Any]]:
+    groups: dict[str, dict[Any, Row]] = defaultdict(dict)
+    for row in rows:
+        others = {name: value for name, value in row["recipe"].items() if name != key}
+        group = groups[json.dumps([row["method"], others], sort_keys=True)]
+        group.setdefault(row["recipe"][key], row)
+    series = []
+    for group in groups.values():
+        if len(group) > 1:
+            numeric = all(isinstance(value, int | float) for value in group)
+            values = sorted(group) if numeric else list(group)
+            first = group[values[0]]
+            label = [part for part in first["name"].split(",") if not part.startswith(f"{key}=")]
+            series.append(
+                {
+                    "label": ", ".join(label),
+                    "method": first["method"],
+                    "values": values,
+                    "rows": [group[value]["name"] for value in values],
+                }
+            )
+    return series

@@ -1,0 +1,112 @@
+"""A pretrained Hugging Face text encoder, such as BERT.
+
+Its configuration and tokenizer are kept in the preprocessing, so a saved model opens without the
+model hub. Code that a hub repository brings along is never run.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import torch
+import transformers
+from pydantic import Field
+from torch import Tensor, nn
+
+from calibrant.config.base import BaseSettings
+from calibrant.errors import CalibrantError
+from calibrant.models import Backbone
+
+MODALITY = "text"
+
+
+class Settings(BaseSettings):
+    pretrained: Annotated[str, Field(min_length=1)] = "google-bert/bert-base-uncased"
+    max_tokens: Annotated[int, Field(ge=3)] = 256
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1  # on the features, before the head
+
+
+class Encoder(Backbone):
+    """Ids and a mask, each (m, T), to (m, width): the pooler's output, or the first token's."""
+
+    def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
+        super().__init__()
+        self.settings = settings
+        config = transformers.AutoConfig.for_model(**preprocessing["config"])
+        self.encoder = transformers.AutoModel.from_config(config, dtype=torch.float32)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.width = config.hidden_size
+
+    @staticmethod
+    def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
+        name = settings.pretrained
+        with _loading(name):
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False
+            )
+        # Without its files, a tokenizer is built all the same, and knows only its special tokens.
+        if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(
+            tokenizer.all_special_ids
+        ):
+            raise CalibrantError(f"params.yaml: model.pretrained: '{name}' has no tokenizer files.")
+        if config.is_encoder_decoder or _is_causal(config):
+            raise CalibrantError(
+                f"params.yaml: model.pretrained: '{name}' is a {config.model_type}, not an "
+                "encoder. Name one such as google-bert/bert-base-uncased."
+            )
+        positions = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
+        limit = min(positions, tokenizer.model_max_length)
+        if settings.max_tokens > limit:
+            raise CalibrantError(
+                f"params.yaml: model.max_tokens: {settings.max_tokens} is more than the {limit} "
+                f"that '{name}' reads. Use {limit} or fewer."
+            )
+        described = json.loads(config.to_json_string(use_diff=False))
+        described.pop("_name_or_path", None)
+        return {
+            "config": described,
+            "tokenizer": tokenizer.backend_tokenizer.to_str(),
+            "pad_id": tokenizer.pad_token_id or 0,
+            "max_tokens": settings.max_tokens,
+        }
+
+    def load_pretrained(self) -> None:
+        with _loading(self.settings.pretrained):
+            source = transformers.AutoModel.from_pretrained(
+                self.settings.pretrained, dtype=torch.float32, trust_remote_code=False
+            )
+        self.encoder.load_state_dict(source.state_dict())
+
+    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        output = self.encoder(**inputs)
+        pooled = getattr(output, "pooler_output", None)
+        features: Tensor = self.dropout(
+            output.last_hidden_state[:, 0] if pooled is None else pooled
+        )
+        return features
+
+
+def _is_causal(config: Any) -> bool:
+    """The first token of such a model sees nothing of the text."""
+    kind = type(config)
+    only_causal = kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    return bool(getattr(config, "is_decoder", False)) or (
+        only_causal and kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    )
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    # Otherwise every run lists the weights of the pretraining heads, which it rightly leaves out.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except Exception as error:  # The hub, its HTTP client and each file format have their own.
+        cause = str(error).strip().partition("\n")[0]
+        raise CalibrantError(
+            f"params.yaml: model.pretrained: '{name}' could not be loaded ({cause}). Check the "
+            "name and the network, or fetch the model elsewhere and give the path of its folder."
+        ) from error

@@ -1,0 +1,53 @@
+# Joo and Chung, Figure 6: the batch size, with ResNet-50 on CIFAR-100. For GPUs.
+
+data:
+  name: cifar100
+  path: data/sources/cifar100.yaml   # downloaded; or a local copy
+  validation_size: 10000             # of the 50,000 training images
+  split_seed: 0
+
+ood: {}
+
+model:
+  name: resnet                       # pre-activation ResNet-50
+  block: bottleneck
+  widths: [64, 128, 256, 512]
+  blocks: [3, 4, 6, 3]
+
+recipe:
+  epochs: 200
+  batch_size: 128
+  optimizer: sgd
+  learning_rate: 0.1
+  momentum: 0.9
+  weight_decay: 1.0e-4
+  clip_norm: 1.0                     # of all gradients together
+  warmup: 0.025                      # share of the run: 5 epochs of 200
+  schedule: step
+  milestones: [0.5, 0.75]            # shares of the run at which the rate is multiplied...
+  milestone_factor: 0.1              # ...by this
+  crop_padding: 4
+  flip: true
+  precision: auto                    # bfloat16 or float16 where the hardware has it
+
+seeds: [0, 1, 2, 3, 4]
+
+# The values along the axis are our choice.
+runs:
+  - vanilla                          # cross-entropy alone
+  - vanilla,batch_size=32            # at the recipe's learning rate
+  - vanilla,batch_size=64            # at the recipe's learning rate
+  - vanilla,batch_size=256           # at the recipe's learning rate
+  - vanilla,batch_size=512           # at the recipe's learning rate
+  - vanilla,base_batch_size=128,batch_size=32 # at a rate in proportion to the batch
+  - vanilla,base_batch_size=128,batch_size=64 # at a rate in proportion to the batch
+  - vanilla,base_batch_size=128,batch_size=128 # at a rate in proportion to the batch
+  - vanilla,base_batch_size=128,batch_size=256 # at a rate in proportion to the batch
+  - vanilla,base_batch_size=128,batch_size=512 # at a rate in proportion to the batch
+
+select:
+  metric: accuracy                   # on validation data, as in the paper
+
+evaluate:
+  ece_bins: 15
+  ensembles: []                      # rows whose seeds are pooled into a deep ensemble
