@@ -161,7 +161,24 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/reporting
+      - pipeline/calibrant/reporting/__init__.py
+      - pipeline/calibrant/reporting/figures
+      - pipeline/calibrant/reporting/tables
       - pipeline/calibrant/storage
     outs:
       - results/figures
+
+  report:
+    cmd: python -m stages.report
+    deps:
+      - out/evaluation.json
+      - results/figures
+      - data/split
+      - stages/report.py
+      - stages/__init__.py
+      - pipeline/calibrant/__init__.py
+      - pipeline/calibrant/errors.py
+      - pipeline/calibrant/reporting
+      - pipeline/calibrant/storage
+    outs:
+      - results/report.html

@@ -17,10 +17,10 @@ model:
   dropout: 0.1                       # before the linear head
 
 recipe:
-  epochs: 3
+  epochs: 2
   batch_size: 32
   optimizer: adam
-  learning_rate: 3.0e-4
+  learning_rate: 8.0e-4
   momentum: 0.9                      # Adam's β₁
   clip_norm: 1.0
   schedule: constant

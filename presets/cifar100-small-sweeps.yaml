@@ -1,4 +1,4 @@
-# Joo and Chung's Figures 2, 5 and 6, at the size of cifar100-small and with one seed.
+# Joo and Chung's Figures 2, 5 and 6, on cifar100-small's model, with half its epochs and one seed.
 
 data:
   name: cifar100
@@ -16,14 +16,14 @@ model:
   stem_stride: 2
 
 recipe:
-  epochs: 30
+  epochs: 15
   batch_size: 128
   optimizer: sgd
   learning_rate: 0.4
   momentum: 0.9
   weight_decay: 1.0e-4
   clip_norm: 1.0                     # of all gradients together
-  warmup: 0.0667                     # share of the run: 2 epochs of 30
+  warmup: 0.0667                     # share of the run: 1 epoch of 15
   schedule: step
   milestones: [0.7, 0.9]             # shares of the run at which the rate is multiplied...
   milestone_factor: 0.1              # ...by this
@@ -40,10 +40,10 @@ runs:
   - vanilla,decay_mode=fixed,weight_decay=0.003 # each step multiplies the weights by 1 − 0.003
   - vanilla,decay_mode=fixed,weight_decay=0.03 # each step multiplies the weights by 1 − 0.03
   - per=1.0                          # λ of PER
-  - vanilla,epochs=8                 # the schedule shrinks or grows with the run
-  - vanilla,epochs=15                # the schedule shrinks or grows with the run
-  - per=1.0,epochs=8                 # the schedule shrinks or grows with the run
-  - per=1.0,epochs=15                # the schedule shrinks or grows with the run
+  - vanilla,epochs=5                 # the schedule shrinks or grows with the run
+  - vanilla,epochs=30                # the schedule shrinks or grows with the run
+  - per=1.0,epochs=5                 # the schedule shrinks or grows with the run
+  - per=1.0,epochs=30                # the schedule shrinks or grows with the run
   - vanilla,batch_size=32            # at the recipe's learning rate
   - vanilla,batch_size=512           # at the recipe's learning rate
   - vanilla,base_batch_size=128,batch_size=32 # at a rate in proportion to the batch

@@ -43,14 +43,13 @@ runs:
   - per=1.0                          # λ of PER
   - mc_dropout=0.1                   # dropout rate
   - mc_dropout=0.3                   # dropout rate
-  - mc_dropout=0.5                   # dropout rate
 
 methods:
   l1: {reduction: sum}               # over classes
   l2: {reduction: mean}              # over classes
   sw1: {projections: 256, reduction: sum}
   per: {projections: 256, reduction: mean}
-  mc_dropout: {passes: 100}          # changing this trains nothing
+  mc_dropout: {passes: 10}           # the default, 100, takes longer than training; a change trains nothing
 
 select:
   metric: nll                        # on validation data

@@ -7,6 +7,7 @@ from calibrant.analysis.evaluation import evaluate_study
 from calibrant.analysis.saved_study import SavedStudy
 from calibrant.reporting.tables.csv_files import reliability_files, table_files, training_files
 from calibrant.reporting.tables.headline import headline_json
+from calibrant.reporting.tables.latex import latex_files
 from calibrant.reporting.tables.markdown import results_page
 from calibrant.storage.files import read_json, write_json, write_text
 from stages import run_stage
@@ -23,6 +24,7 @@ def main() -> None:
     write_text(Path("results/metrics.json"), headline_json(evaluation))
     folders = {
         "results/tables": {"results.md": results_page(evaluation), **table_files(evaluation)},
+        "results/tables/latex": latex_files(evaluation),
         "results/plots/reliability": reliability_files(evaluation),
         "results/plots/training": training_files(evaluation),
     }

@@ -1,10 +1,8 @@
-"""Draw the figures and, as the last stage, print the results."""
+"""Draw the figures."""
 
-import os
 from pathlib import Path
 
 from calibrant.reporting.figures.saving import save_figures
-from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
 from calibrant.storage.files import read_json
 from stages import run_stage, warn
 
@@ -18,8 +16,6 @@ def main() -> None:
         save_figures(evaluation, folder, plan["formats"], plan["dpi"])
     else:
         warn("the figures are left out: every run diverged.")
-    if QUIET_VARIABLE not in os.environ:
-        print_summary(evaluation)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from calibrant.code_digest import held_still
+from calibrant.code_digest import held_still, require_as_planned
 from calibrant.devices import detect_device
 from calibrant.storage.files import read_json
 from calibrant.storage.model_folder import save_model
@@ -16,6 +16,7 @@ def main(run: str, seed: str) -> None:
     plan_file = Path(f"out/plan/train/{run}.json")
     data_files = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
     plan = read_json(plan_file)
+    require_as_planned(plan["outside"])
     with held_still(plan["code"], [plan_file, *data_files]):
         train, validation = map(Samples.load, data_files)
         model, record = train_run(plan, int(seed), train, validation, detect_device())

@@ -75,10 +75,10 @@ def held_still(code: Mapping[str, str], inputs: Iterable[Path]) -> Iterator[None
     DVC hashes a stage's dependencies after the stage ends. Without this check, a file edited
     during training would be recorded as the one that made the model.
     """
-    before = {path: _content_digest(path) for path in inputs}
+    before = {path: content_digest(path) for path in inputs}
     _refuse(_edited(code), "after `plan` ran")
     yield
-    replaced = [str(path) for path, digest in before.items() if _content_digest(path) != digest]
+    replaced = [str(path) for path, digest in before.items() if content_digest(path) != digest]
     _refuse(_edited(code) + replaced, "while this stage ran, so its result is not recorded")
 
 
@@ -90,7 +90,7 @@ def _edited(code: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _content_digest(path: Path) -> str | None:
+def content_digest(path: Path) -> str | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -100,3 +100,10 @@ def _content_digest(path: Path) -> str | None:
 def _refuse(changed: list[str], when: str) -> None:
     if changed:
         raise CalibrantError(f"{', '.join(changed)} changed {when}. Run `dvc repro` again.")
+
+
+def require_as_planned(digests: Mapping[str, str]) -> None:
+    """For files outside the study, whose change DVC does not see."""
+    for path, digest in digests.items():
+        if content_digest(Path(path)) != digest:
+            raise CalibrantError(f"{path} changed after `plan` ran. Run `calibrant run`.")

@@ -49,7 +49,8 @@ class Predictor:
             else value
             for name, value in vars(outputs[0]).items()
         }
-        return Predictions(**fields, labels=samples.labels)
+        points = samples.inputs if samples.modality == "point" else None
+        return Predictions(**fields, labels=samples.labels, points=points)
 
 
 def save_predictions(
@@ -73,6 +74,7 @@ def save_predictions(
                 predictions.save(folder / f"{name}.npz")
     # It may hold a whole tokenizer, and no later stage reads it.
     del record["preprocessing"]
+    record["prediction"] = settings
     write_json(folder / TRAINING_RECORD, record)
 
 

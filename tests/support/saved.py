@@ -26,7 +26,7 @@ def model(margin, right=8, test=None, **options):
     return {"validation": validation, "test": test or validation}
 
 
-def save_study(folder, runs, ood=()):
+def save_study(folder, runs, ood=(), class_names=None):
     """`runs` maps a run's name to a model for each seed: its sets by name, or DIVERGED."""
     rows = {}
     classes = next((m["test"].logits.shape[1] for ms in runs.values() for m in ms if m), 3)
@@ -39,9 +39,16 @@ def save_study(folder, runs, ood=()):
         row["runs"].append({"name": name, "coefficient": run.coefficient})
         for seed, sets in enumerate(models):
             record = {
-                "classes": list(map(str, range(classes))),
+                "classes": class_names or list(map(str, range(classes))),
                 "diverged": None if sets else "in epoch 2, the loss stopped being finite",
                 "history": history,
+                "parameters": 1000,
+                "seconds": 2.0 + seed,
+                "device": "a processor",
+                "precision": "float32",
+                "threads": 1,
+                "torch": "2",
+                "prediction": {"gp_head": {"factors": [1, 3, 8, 50]}},
                 "plan": {"recipe": Recipe(**{"epochs": 30, **run.overrides}).model_dump()},
             }
             write_json(folder / name / f"seed-{seed}/training.json", record)

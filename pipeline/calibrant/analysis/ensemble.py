@@ -28,4 +28,5 @@ def pool(members: Iterable[Predictions]) -> Predictions:
         "log_probabilities",
         labels=member.labels,
         mutual_information=information.astype(np.float32),
+        points=member.points,
     )

@@ -5,9 +5,13 @@ from typing import Any
 
 from calibrant.analysis import notes
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.comparison import Samples, compare_rows, row_intervals
+from calibrant.analysis.cost import ensemble_cost, run_cost
 from calibrant.analysis.ensemble import ensemble_name, pool
 from calibrant.analysis.figure_data import training_curves
 from calibrant.analysis.measurement import Model, measure_row
+from calibrant.analysis.plane import heat_map, plane
+from calibrant.analysis.resampling import Resampler
 from calibrant.analysis.saved_study import SCALED, SavedStudy
 from calibrant.analysis.sweeps import find_sweeps
 from calibrant.analysis.temperature import fit_temperature
@@ -20,7 +24,7 @@ SCALED_ON_TEST = "+ts_test"
 def evaluate_study(
     study: SavedStudy, calibration: Calibration, selection: dict[str, Any], plan: dict[str, Any]
 ) -> dict[str, Any]:
-    classes = len(study.record(study.runs[0], study.seeds[0])["classes"])
+    class_names = study.record(study.runs[0], study.seeds[0])["classes"]
     table = _Rows(study, calibration, plan)
     for row in study.rows:
         if selection["rows"][row["name"]]["winner"] is None:
@@ -31,16 +35,20 @@ def evaluate_study(
     sweeps = find_sweeps([row for row in table.rows if not row["scaled"]])
     for name in plan["ensembles"]:
         table.add_ensemble(name)
+    remarks = [*notes.study_notes(study, len(class_names)), *notes.baseline_notes(table.rows)]
     return {
         **plan,
-        "classes": classes,
+        "classes": len(class_names),
+        "class_names": class_names,
         "seeds": study.seeds,
         "ood": study.ood,
         "scaled_suffix": table.suffix,
         "selection": selection,
         "rows": table.rows,
+        "comparisons": compare_rows(table.rows, table.samples),
         "sweeps": sweeps,
-        "notes": list(dict.fromkeys(table.notes + notes.study_notes(study, classes))),
+        "plane": table.plane,
+        "notes": list(dict.fromkeys(table.notes + remarks)),
     }
 
 
@@ -48,10 +56,12 @@ class _Rows:
     def __init__(self, study: SavedStudy, calibration: Calibration, plan: dict[str, Any]) -> None:
         self._study = study
         self._calibration = calibration
-        self._ece_bins = plan["ece_bins"]
+        self._resampler = Resampler(plan["ece_bins"])
         self._on_test = plan["temperature"] == "test_halves"
         self.suffix = SCALED_ON_TEST if self._on_test else SCALED
         self.rows: list[dict[str, Any]] = []
+        self.samples: dict[str, Samples] = {}
+        self.plane: dict[str, Any] | None = None
         self.notes = notes.divergence_notes(study)
 
     def add_run(self, row: dict[str, Any], choice: dict[str, Any], scaled: bool) -> None:
@@ -60,11 +70,12 @@ class _Rows:
         records = {seed: self._study.record(run, seed) for seed in seeds}
         models = {
             str(seed): Model(
-                partial(self._study.predictions, run, seed),
+                partial(self._calibration.predictions, self._study, run, seed),
                 None
                 if scaled and self._on_test
                 else self._calibration.temperature(run, seed, scaled).value,
                 record.get("weight_norm"),
+                self._calibration.factor(run, seed),
             )
             for seed, record in records.items()
         }
@@ -80,6 +91,7 @@ class _Rows:
             "diverged_seeds": len(self._study.seeds) - len(seeds),
             "collapsed_seeds": len(collapsed),
             "training": None if scaled else training_curves(histories),
+            "cost": run_cost(self._study, run, seeds, [c["name"] for c in choice["candidates"]]),
         }
         self._add(identity, models, scaled)
         self.notes += [*filter(None, [choice["warning"]]), *remarks]
@@ -96,7 +108,8 @@ class _Rows:
             return
 
         def load(stem: str) -> Predictions:
-            return pool(self._study.predictions(base["run"], s, stem) for s in base["seeds"])
+            member = partial(self._calibration.predictions, self._study, base["run"])
+            return pool(member(seed, stem) for seed in base["seeds"])
 
         temperature = None
         if not self._on_test:
@@ -112,11 +125,18 @@ class _Rows:
             "baseline": of,
             "title": title,
             "training": None,
+            "cost": ensemble_cost(base["cost"], len(base["seeds"])),
         }
         self._add(identity, {"all": Model(load, 1.0)}, scaled=False)
         self._add(identity, {"all": Model(load, temperature)}, scaled=True)
 
     def _add(self, identity: dict[str, Any], models: dict[str, Model], scaled: bool) -> None:
         names = {"name": identity["name"] + self.suffix * scaled, "unscaled_name": identity["name"]}
-        measured = measure_row(models, self._study.ood, self._ece_bins)
+        measured, samples = measure_row(models, self._study.ood, self._resampler)
+        measured["intervals"] = row_intervals(samples)
+        self.samples[names["name"]] = samples
+        load = next(iter(models.values())).load
+        if not scaled and load("validation").points is not None:
+            measured["heat_map"] = heat_map(load)
+            self.plane = self.plane or plane(load, self._study.ood)
         self.rows.append({**identity, **names, "scaled": scaled, **measured})

@@ -7,15 +7,21 @@ from numpy.typing import NDArray
 
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.selective import risks
 from calibrant.metrics.softmax import Floats
 
 ENTROPY_BINS = 40
+COVERAGES = np.linspace(0.02, 1, 50)
+NORMAL_QUANTILE = 1.959964  # of a 95% interval
 
 
 class PooledSeeds:
-    """Reliability bins and entropy histograms, summed over a row's seeds."""
+    """Reliability bins, entropy histograms and the like, summed over a row's seeds."""
 
-    def __init__(self, ece_bins: int) -> None:
+    def __init__(self, ece_bins: int, seeds: int) -> None:
+        self._seeds = seeds
+        self._risks: list[Floats] = []
+        self._class_sums: Floats = np.zeros(1)
         self._ece_bins = ece_bins
         self._bins = Bins.of([], [], ece_bins)
         self._test: dict[str, NDArray[np.intp]] = {}
@@ -23,7 +29,17 @@ class PooledSeeds:
 
     def add(self, test: ScoredSet, ood: dict[str, ScoredSet]) -> None:
         self._bins += Bins.of(test.confidence, test.correct, self._ece_bins)
-        highest = float(np.log(test.logits.shape[1]))
+        classes = test.logits.shape[1]
+        highest = float(np.log(classes))
+        rates = risks(test.ood_scores["max_probability"], test.correct)
+        self._risks.append(np.interp(COVERAGES * len(rates), np.arange(1, len(rates) + 1), rates))
+        predicted = test.predictions.logits.argmax(axis=1)
+        self._class_sums = self._class_sums + np.array(
+            [
+                np.bincount(predicted, each, classes)
+                for each in (None, test.confidence, test.correct)
+            ]
+        )
 
         def count(into: dict[str, NDArray[np.intp]], name: str, entropy: Floats) -> None:
             counts = np.histogram(entropy.clip(0, highest), ENTROPY_BINS, (0, highest))[0]
@@ -37,11 +53,32 @@ class PooledSeeds:
     def reliability(self) -> dict[str, Any]:
         """`counts` has every bin; the other lists have the bins that hold a sample."""
         filled, confidence, accuracy = self._bins.filled()
+        # The seeds share their test samples, so a bin is worth one seed's count and no more.
+        low, high = wilson_interval(accuracy, np.maximum(filled / self._seeds, 1))
         return {
+            "low": low.tolist(),
+            "high": high.tolist(),
             "counts": self._bins.counts.tolist(),
             "samples": filled.tolist(),
             "confidence": confidence.tolist(),
             "accuracy": accuracy.tolist(),
+        }
+
+    def risk_coverage(self) -> dict[str, Any]:
+        return {"coverage": COVERAGES.tolist(), "risk": np.mean(self._risks, axis=0).tolist()}
+
+    def by_class(self) -> dict[str, Any]:
+        """Of the samples predicted as each class. The means are None for a class that never is."""
+        counts, confidence, correct = self._class_sums.tolist()
+
+        def means(sums: Any) -> list[float | None]:
+            return [total / n if n else None for total, n in zip(sums, counts, strict=True)]
+
+        return {
+            "predicted": [count / self._seeds for count in counts],
+            "confidence": means(confidence),
+            "accuracy": means(correct),
+            "gap": means(np.subtract(confidence, correct).tolist()),
         }
 
     def entropy(self) -> dict[str, Any]:
@@ -50,6 +87,14 @@ class PooledSeeds:
             **{name: counts.tolist() for name, counts in self._test.items()},
             "ood": {name: counts.tolist() for name, counts in self._ood.items()},
         }
+
+
+def wilson_interval(share: Floats, count: Floats) -> tuple[Floats, Floats]:
+    """95%, for a share of `count` trials. It stays wide at a share of 0 or 1."""
+    prior = NORMAL_QUANTILE**2 / count
+    centre = (share + prior / 2) / (1 + prior)
+    half = np.sqrt(prior * share * (1 - share) + prior**2 / 4) / (1 + prior)
+    return np.minimum(centre - half, share), np.maximum(centre + half, share)
 
 
 def training_curves(histories: list[list[dict[str, Any]]]) -> dict[str, Any]:

@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.comparison import baseline_of
 from calibrant.analysis.saved_study import SavedStudy
 from calibrant.metrics.scored_set import ScoredSet
 
@@ -49,12 +51,27 @@ def learning_notes(study: SavedStudy, run: str, seeds: list[int]) -> tuple[list[
 def study_notes(study: SavedStudy, classes: int) -> list[str]:
     notes = []
     if len(study.seeds) == 1:
-        notes.append("With one seed there is no spread to show. Add seeds before comparing rows.")
+        notes.append(
+            "With one seed, intervals and verdicts cover test samples only. They leave out how "
+            "much another training run would differ, which is often the larger part. Add seeds."
+        )
     if not study.ood:
         notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
     if classes == 2:
         notes.append("With two classes no confidence is below 0.5, so NBAUCC is 0 for every row.")
     return notes
+
+
+def baseline_notes(rows: list[dict[str, Any]]) -> list[str]:
+    names = {row["unscaled_name"] for row in rows}
+    lacking = defaultdict(list)
+    for row in rows:
+        if not row["scaled"] and (baseline := baseline_of(row, names)) not in names:
+            lacking[baseline].append(row["name"])
+    return [
+        f"There is no verdict on {', '.join(each)}: the baseline {baseline} has no row."
+        for baseline, each in lacking.items()
+    ]
 
 
 def _fault(validation: ScoredSet) -> str | None:

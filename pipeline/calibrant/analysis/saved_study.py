@@ -28,3 +28,8 @@ class SavedStudy:
 
     def predictions(self, run: str, seed: int, name: str) -> Predictions:
         return Predictions.load(seed_folder(self.folder / run, seed) / f"{name}.npz")
+
+    def prediction_setting(self, run: str, seed: int, key: str) -> Any:
+        """As whichever of the run's parts has it predicted with; None if none has."""
+        parts = self.record(run, seed).get("prediction", {})
+        return next((settings[key] for settings in parts.values() if key in settings), None)

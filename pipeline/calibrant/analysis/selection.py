@@ -37,7 +37,7 @@ def _validate(
     measured = []
     for seed in seeds:
         temperature = calibration.temperature(run, seed, scaled).value
-        validation = ScoredSet(study.predictions(run, seed, "validation"), temperature)
+        validation = ScoredSet(calibration.predictions(study, run, seed, "validation"), temperature)
         measured.append(classification_metrics(validation, ece_bins))
     return {
         "seeds": seeds,

@@ -28,12 +28,19 @@ class Batch:
     def targets(self) -> Tensor:
         return self.labels if self.soft_labels is None else self.soft_labels
 
+    def probabilities(self, classes: int) -> Tensor:
+        """The targets as (m, K), whether they are soft or not."""
+        if self.soft_labels is not None:
+            return self.soft_labels
+        return (self.labels[:, None] == torch.arange(classes, device=self.labels.device)).float()
+
 
 class BatchSource(ABC):
     def __init__(
         self, samples: Samples, preprocessing: dict[str, Any], device: torch.device
     ) -> None:
         self.size = len(samples)
+        self.classes = len(samples.classes)
         self.preprocessing = preprocessing
         self.device = device
         if samples.labels is None:

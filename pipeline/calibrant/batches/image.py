@@ -20,6 +20,7 @@ class ImageBatches(BatchSource):
         self, samples: Samples, preprocessing: dict[str, Any], device: torch.device
     ) -> None:
         super().__init__(samples, preprocessing, device)
+        self._host_images = samples.inputs
         self.images = torch.from_numpy(samples.inputs).to(device)
         # Laid out as one image row, (W, C): arithmetic along 3 channels alone is not vectorised.
         width = self.images.shape[2]
@@ -53,16 +54,39 @@ class ImageBatches(BatchSource):
         order = torch.randperm(self.size, generator=generator)
         offsets = torch.randint(2 * recipe.crop_padding + 1, (self.size, 2), generator=generator)
         flips = torch.randint(2 if recipe.flip else 1, (self.size,), generator=generator).bool()
+        seeds = torch.randint(2**32, (self.steps(recipe.batch_size),), generator=generator).tolist()
+        host_order = order.numpy()
         order, offsets, flips = (draws.to(self.device) for draws in (order, offsets, flips))
-        for step in range(self.steps(recipe.batch_size)):
+        distort, mix = self._a3_augmentations(recipe)
+        for step, seed in enumerate(seeds):
             span = slice(step * recipe.batch_size, (step + 1) * recipe.batch_size)
-            images = self.images.index_select(0, order[span])
+            if distort:
+                images = torch.from_numpy(distort(self._host_images[host_order[span]], seed))
+                images = images.to(self.device, non_blocking=True)
+            else:
+                images = self.images.index_select(0, order[span])
             if recipe.crop_padding or recipe.flip:
                 images = crop_and_flip(images, recipe.crop_padding, offsets[span], flips[span])
-            yield Batch(self._standardise(images), self.labels[order[span]])
+            batch = Batch(self._standardise(images), self.labels[order[span]])
+            yield mix(batch, seed) if mix else batch
+
+    def _a3_augmentations(self, recipe: Recipe) -> tuple[Any, Any]:
+        """RandAugment and the mixer, each None if the recipe leaves it out."""
+        if not (recipe.randaugment or recipe.mixup or recipe.cutmix):
+            return None, None
+        # Not above: timm and torchvision take longer to import than a small run trains for.
+        from calibrant.batches._augmentation import Mixer, RandAugment
+
+        mean, grey = self.preprocessing["mean"], self.images.shape[3] == 1
+        return (
+            RandAugment(recipe, mean, grey) if recipe.randaugment else None,
+            Mixer(recipe, self.classes) if recipe.mixup or recipe.cutmix else None,
+        )
 
     def _standardise(self, images: Tensor) -> Tensor:
-        return images.float().mul_(self._scale).add_(self._shift).permute(0, 3, 1, 2)
+        # A grey image gets three equal channels if pretrained weights expect them.
+        channels = images.expand(-1, -1, -1, self._scale.shape[1]).float().contiguous()
+        return channels.mul_(self._scale).add_(self._shift).permute(0, 3, 1, 2)
 
 
 def crop_and_flip(images: Tensor, padding: int, offsets: Tensor, flips: Tensor) -> Tensor:

@@ -61,7 +61,7 @@ def run(
     require_repository(root)
     study = load_study(root)
     if not dry_run:
-        raise typer.Exit(reproduce(root))
+        raise typer.Exit(reproduce(root, study))
 
     from calibrant.launch.forecast import forecast
 

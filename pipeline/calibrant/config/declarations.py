@@ -13,7 +13,7 @@ from calibrant.code_digest import parse
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 
-DECLARED_NAMES = ("Settings", "PredictSettings", "USES", "MODALITY")
+DECLARED_NAMES = ("Settings", "PredictSettings", "USES", "MODALITY", "MODELS")
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Declaration:
     settings: type[BaseSettings]
     predict_settings: type[BaseSettings]
     uses: list[str]
-    modality: str | None
+    modalities: tuple[str, ...]
+    models: tuple[str, ...]
     hooks: frozenset[str]
 
 
@@ -60,9 +61,14 @@ class Catalogue:
             settings=schemas[0],
             predict_settings=schemas[1],
             uses=list(namespace.get("USES", [])),
-            modality=namespace.get("MODALITY"),
+            modalities=_one_or_more(namespace.get("MODALITY", ())),
+            models=_one_or_more(namespace.get("MODELS", ())),
             hooks=_hooks(module),
         )
+
+
+def _one_or_more(names: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _statements_defining(module: ast.Module, wanted: set[str]) -> list[ast.stmt]:

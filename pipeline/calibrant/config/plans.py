@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.code_digest import ImportGraph
+from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.study import Study
 from calibrant.storage.files import json_text
-from calibrant.storage.predictions import ood_set
+from calibrant.storage.predictions import GRID, ood_set
 
 PLAN_FOLDER = Path("out/plan")
 
@@ -35,7 +36,7 @@ def plan_files(root: Path, study: Study) -> dict[Path, str]:
         },
         "figures": study.figures.model_dump(),
     }
-    imports = ImportGraph(root)
+    imports, outside = ImportGraph(root), OutsideDigests(root)
     for run in study.runs:
         plans[f"train/{run.name.text}"] = {
             "run": run.name.text,
@@ -43,10 +44,12 @@ def plan_files(root: Path, study: Study) -> dict[Path, str]:
             "parts": run.parts,
             "recipe": run.recipe,
             "code": imports.digests(["stages.train", *run.modules]),
+            "outside": outside.of(run.model),
         }
+        grid = [GRID] if run.modality == "point" else []
         plans[f"predict/{run.name.text}"] = {
             "seeds": study.seeds,
-            "sets": ["validation", "test", *map(ood_set, study.ood_sets)],
+            "sets": ["validation", "test", *map(ood_set, study.ood_sets), *grid],
             "parts": run.predict_settings,
             "code": imports.digests(["stages.predict", *run.modules]),
         }

@@ -12,12 +12,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Recipe(BaseSettings):
     epochs: PositiveInt
     batch_size: Annotated[int, Field(ge=2)] = 128  # batch norm needs two samples
-    optimizer: Literal["sgd", "adam"] = "sgd"
+    optimizer: Literal["sgd", "adam", "lamb"] = "sgd"
+    loss: Literal["cross_entropy", "binary_cross_entropy"] = "cross_entropy"
     learning_rate: PositiveFloat = 0.1
     base_batch_size: PositiveInt | None = None
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegativeFloat = 0.0
     decay_mode: Literal["coupled", "decoupled", "fixed"] = "coupled"
+    decay_vectors: bool = True
     clip_norm: PositiveFloat | None = None
     warmup: Share = 0.0
     schedule: Literal["step", "cosine", "constant"] = "step"
@@ -25,4 +27,9 @@ class Recipe(BaseSettings):
     milestone_factor: PositiveFloat = 0.1
     crop_padding: NonNegativeInt = 0
     flip: bool = False
+    mixup: NonNegativeFloat = 0.0
+    cutmix: NonNegativeFloat = 0.0
+    randaugment: Annotated[int, Field(ge=0, le=10)] = 0
+    randaugment_std: Annotated[float, Field(ge=0, le=10)] = 0.5
+    randaugment_ops: PositiveInt = 2
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

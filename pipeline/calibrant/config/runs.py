@@ -8,13 +8,16 @@ from typing import Any
 from pydantic import create_model
 
 from calibrant.config.base import BaseSettings
-from calibrant.config.checks import SettingError, check
+from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.composition import Composer, Composition, Layered, PartUse
 from calibrant.config.declarations import Catalogue
+from calibrant.config.outside_weights import check_weights
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry, Sections
 from calibrant.suggestions import nearest
+
+IMAGE_KEYS = ("crop_padding", "flip", "mixup", "cutmix", "randaugment")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ def resolve_runs(root: Path, sections: Sections) -> list[Run]:
 
 class _Resolver:
     def __init__(self, root: Path, sections: Sections) -> None:
+        self._root = root
         self._models = Catalogue(root, "models")
         self._methods = Catalogue(root, "methods")
         self._composer = Composer(sections.methods or {}, self._methods)
@@ -81,9 +85,10 @@ class _Resolver:
         composition = self._composer.compose(name, key)
         _require_coefficients(composition, name, key)
         model = self._model(composition.model)
-        modality = str(self._models[model["name"]].modality)
+        modality = self._models[model["name"]].modalities[0]
         recipe = self._recipe(composition.recipe)
         _require_modality(composition, recipe, modality, key)
+        _require_model(composition, model["name"], name.method, key)
         settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
         return Run(
             name=name,
@@ -114,8 +119,14 @@ class _Resolver:
             problem = "this key is required." if name is None else f"unknown model '{name}'."
             raise SettingError(name_key, f"{problem} {nearest(name, self._models.names)}")
         key = name_key.removesuffix(".name")
-        settings = check(self._models[name].settings, values, key, model.origins)
-        return {"name": name, "settings": settings.model_dump(mode="json")}
+        weights = values.pop("weights", None)
+        schema = self._models[name].settings
+        refuse_unknown(values, [*schema.model_fields, "weights"], key, model.origins)
+        settings = check(schema, values, key, model.origins)
+        spec = {"name": name, "settings": settings.model_dump(mode="json")}
+        if weights is not None:
+            spec["weights"] = check_weights(self._root, weights, model.origins["weights"])
+        return spec
 
     def _recipe(self, overrides: Layered) -> dict[str, Any]:
         recipe = self._base_recipe | overrides
@@ -151,8 +162,19 @@ def _require_coefficients(composition: Composition, name: RunName, key: str) -> 
 def _require_modality(
     composition: Composition, recipe: dict[str, Any], modality: str, key: str
 ) -> None:
-    needs = {part.file.name: part.file.modality for part in composition.parts}
-    needs |= {f"recipe.{name}": "image" for name in ("crop_padding", "flip") if recipe[name]}
+    needs = {part.file.name: part.file.modalities for part in composition.parts}
+    needs |= {f"recipe.{name}": ("image",) for name in IMAGE_KEYS if recipe[name]}
     for name, needed in needs.items():
-        if needed not in (None, modality):
-            raise SettingError(key, f"{name} is for {needed}s, and the model reads {modality}s.")
+        if needed and modality not in needed:
+            kinds = " and ".join(f"{each}s" for each in needed)
+            raise SettingError(key, f"{name} is for {kinds}, and the model reads {modality}s.")
+
+
+def _require_model(composition: Composition, model: str, method: str, key: str) -> None:
+    for part in composition.parts:
+        if part.file.models and model not in part.file.models:
+            raise SettingError(
+                key,
+                f"{part.file.name} needs the model {' or '.join(part.file.models)}, not {model}. "
+                f"Set methods.{method}.model to {{name: {part.file.models[0]}}}.",
+            )

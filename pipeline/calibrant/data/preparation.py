@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from calibrant.data.moons import grid_around
 from calibrant.data.splits import hold_out, split_validation
 from calibrant.errors import CalibrantError
-from calibrant.storage.predictions import HELD_OUT, ood_set
+from calibrant.storage.predictions import GRID, HELD_OUT, ood_set
 from calibrant.storage.samples import Samples
 
 
@@ -30,6 +31,8 @@ def prepare_sets(
         pool, plan["validation_size"], plan["train_size"], plan["split_seed"]
     )
     outside = {ood_set(name): conform(samples, train) for name, samples in ood.items()}
+    if train.modality == "point":
+        outside[GRID] = grid_around([train, test, *outside.values()])
     return {"train": train, "validation": validation, "test": test, **outside}
 
 

@@ -9,10 +9,12 @@ from calibrant.config.source_files import Download, is_source_file, read_source_
 from calibrant.data.digits import read_digits
 from calibrant.data.download import cached_path, fetch
 from calibrant.data.local import read_files, read_local
+from calibrant.data.moons import read_moons, read_ring
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
 BOTH_SPLITS = ("train", "test")
+OFFLINE = {"digits": read_digits, "moons": read_moons, "ring": read_ring}
 BUILT_IN_CLASS_COUNTS = {
     "digits": 10,
     "cifar10": 10,
@@ -59,8 +61,10 @@ def _read(name: str, path: Path, splits: tuple[str, ...], key: str) -> dict[str,
     if not is_source_file(path):
         return read_local(path, name, splits)
     downloads = read_source_file(path).downloads
-    if name == "digits" and not downloads:
-        return {split: read_digits(split) for split in splits}
+    if name == "ring" and key == "data":
+        raise CalibrantError("params.yaml: data.name: the ring has no labels. Use it under `ood`.")
+    if name in OFFLINE and not downloads:
+        return {split: OFFLINE[name](split) for split in splits}
     if missing := set(splits) - {split for each in downloads for split in each.splits}:
         raise CalibrantError(f"{path} lists no download for the `{min(missing)}` split.")
     found: dict[str, Samples] = {}

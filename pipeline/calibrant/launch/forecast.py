@@ -137,7 +137,7 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         keys |= {f"model.{key}": value for key, value in plan["model"]["settings"].items()}
         for part in plan["parts"]:
             keys |= {f"methods.{part['name']}.{k}": v for k, v in part["settings"].items()}
-        return {**keys, **plan["code"]}
+        return {**keys, **plan["code"], **plan.get("outside", {})}
 
     before, after = by_key(old), by_key(new)
     return [key for key in {**after, **before} if before.get(key) != after.get(key)]

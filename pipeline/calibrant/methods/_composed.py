@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from calibrant.batches import Batch
 from calibrant.errors import CalibrantError
@@ -18,7 +19,9 @@ class Method:
     def __init__(self, parts: dict[str, Part], classes: int) -> None:
         self.parts = parts
         self.classes = classes
-        self._loss = parts[self._owner("loss")].loss
+        owner = parts[self._owner("loss")]
+        self._loss = owner.loss
+        self._has_own_loss = type(owner).loss is not Part.loss
 
     @classmethod
     def from_plan(cls, specs: list[dict[str, Any]], classes: int) -> "Method":
@@ -47,9 +50,14 @@ class Method:
             batch = part.prepare(batch, self.classes)
         return batch
 
-    def objective(self, logits: Tensor, batch: Batch) -> Tensor:
-        """The loss plus every part's penalty."""
-        total = self._loss(logits, batch)
+    def objective(self, logits: Tensor, batch: Batch, loss: str = "cross_entropy") -> Tensor:
+        """The loss plus every part's penalty. A part's own loss replaces the recipe's `loss`."""
+        if loss == "binary_cross_entropy" and not self._has_own_loss:
+            # Summed over classes, so that a penalty weighs about as it does on cross-entropy.
+            targets = batch.probabilities(self.classes)
+            total = self.classes * binary_cross_entropy_with_logits(logits, targets)
+        else:
+            total = self._loss(logits, batch)
         for part in self.parts.values():
             penalty = part.penalty(logits, batch)
             if penalty is not None:

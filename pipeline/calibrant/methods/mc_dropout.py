@@ -1,8 +1,5 @@
 """MC dropout (Gal and Ghahramani, 2016). The run's coefficient is the dropout rate.
 
-    p̄ = mean over passes of softmax(z)
-    mutual information = H(p̄) − mean over passes of H(softmax(z))
-
 The rate applies to every dropout layer of the backbone; the ResNet has one in each block.
 """
 
@@ -11,11 +8,11 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field, PositiveInt
 from torch import nn
-from torch.special import entr
 
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.methods import Output, Part
+from calibrant.methods._pooling import pool_passes
 from calibrant.models import Backbone, Classifier
 
 
@@ -41,11 +38,9 @@ class MCDropout(Part):
         # Dropout alone leaves evaluation mode: batch norm must keep its running statistics.
         for layer in _dropout_layers(model):
             layer.train()
-        passes = torch.stack([model(inputs).log_softmax(dim=1) for _ in range(settings.passes)])
+        passes = torch.stack([model(inputs) for _ in range(settings.passes)])
         model.eval()
-        pooled = passes.logsumexp(dim=0).log_softmax(dim=1)
-        information = entr(pooled.exp()).sum(dim=1) - entr(passes.exp()).sum(dim=2).mean(dim=0)
-        return Output(pooled, "log_probabilities", mutual_information=information.clamp(min=0))
+        return pool_passes(passes)
 
 
 def _dropout_layers(module: nn.Module) -> list[nn.Dropout]:

@@ -35,8 +35,4 @@ class Mixup(Part):
         def mix(values: Tensor) -> Tensor:
             return values.lerp(values.roll(1, dims=0), partner_share)
 
-        targets = batch.soft_labels
-        if targets is None:
-            every_class = torch.arange(classes, device=batch.labels.device)
-            targets = (batch.labels[:, None] == every_class).float()
-        return Batch(mix(batch.inputs), batch.labels, mix(targets))
+        return Batch(mix(batch.inputs), batch.labels, mix(batch.probabilities(classes)))

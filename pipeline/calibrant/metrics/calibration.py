@@ -1,4 +1,4 @@
-"""Top-label calibration over equal-width bins: ECE, MCE and ECD."""
+"""Calibration over bins: ECE, MCE and ECD, and ECE's equal-mass and class-wise forms."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.metrics.softmax import Floats
+
+
+def bin_index(confidence: Floats, bins: int) -> NDArray[np.intp]:
+    """From 0. A confidence on an edge belongs to the bin below it."""
+    return np.searchsorted(np.arange(1, bins) / bins, confidence, side="left")
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Bins:
     @classmethod
     def of(cls, confidence: ArrayLike, correct: ArrayLike, bins: int) -> Self:
         values = np.asarray(confidence, dtype=np.float64)
-        index = np.searchsorted(np.arange(1, bins) / bins, values, side="left")
+        index = bin_index(values, bins)
 
         def total(weights: ArrayLike) -> Floats:
             return np.bincount(index, np.asarray(weights, dtype=np.float64), bins).astype(float)
@@ -57,3 +62,21 @@ class Bins:
         confidence = confidence.clip(epsilon, 1 - epsilon)
         divergence = -accuracy * np.log(confidence) - (1 - accuracy) * np.log1p(-confidence)
         return float(np.average(divergence, weights=counts))
+
+
+def equal_mass_ece(confidence: ArrayLike, correct: ArrayLike, bins: int) -> float:
+    """ECE over bins that hold equally many samples. Equal confidences stay in one bin."""
+    values = np.asarray(confidence, dtype=np.float64)
+    last_of_each = -(-np.arange(1, bins) * len(values) // bins) - 1
+    index = np.searchsorted(np.sort(values)[last_of_each], values, side="left")
+    gaps = np.bincount(index, np.asarray(correct, dtype=np.float64) - values)
+    return float(np.abs(gaps).sum() / len(values))
+
+
+def classwise_ece(log_probabilities: Floats, labels: NDArray[np.int64], bins: int) -> float:
+    """The mean over classes of the ECE of each class's own probability (Kull et al., 2019)."""
+    count, classes = log_probabilities.shape
+    gaps = np.exp(log_probabilities)
+    cells = bin_index(gaps, bins) + bins * np.arange(classes)
+    gaps[np.arange(count), labels] -= 1
+    return float(np.abs(np.bincount(cells.ravel(), gaps.ravel())).sum() / gaps.size)

@@ -22,6 +22,20 @@ def auroc(ordinary: ArrayLike, flagged: ArrayLike) -> float | None:
     return float((below + not_above).mean() / (2 * negatives.size))
 
 
+def placements(ordinary: Floats, flagged: Floats) -> tuple[Floats, Floats]:
+    """For each sample, the share of the other group that it ranks rightly against.
+
+    Either group's mean is the AUROC.
+    """
+
+    def share_below(values: Floats, others: Floats) -> Floats:
+        ordered = _sorted(others)
+        ranks = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+        return ranks / (2 * len(others))
+
+    return 1 - share_below(ordinary, flagged), share_below(flagged, ordinary)
+
+
 def aupr(ordinary: ArrayLike, flagged: ArrayLike) -> float | None:
     """Average precision: the mean precision at the score of each sample to flag."""
     negatives, positives = _sorted(ordinary), _sorted(flagged)

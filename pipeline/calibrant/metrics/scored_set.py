@@ -42,6 +42,10 @@ class ScoredSet:
             scores["energy"] = -logsumexp(self.logits)
             scores["max_logit"] = -self.logits.max(axis=1)
             scores["dempster_shafer"] = np.log(self.logits.shape[1]) + scores["energy"]
+        if self.predictions.kind == "log_kernels":
+            scores["max_kernel"] = -self.logits.max(axis=1)
+        if self.predictions.variance is not None:
+            scores["variance"] = self.predictions.variance.astype(np.float64)
         if self.predictions.mutual_information is not None:
             scores["mutual_information"] = self.predictions.mutual_information.astype(np.float64)
         return scores

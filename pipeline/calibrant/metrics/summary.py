@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from calibrant.metrics.calibration import Bins
+from calibrant.metrics.calibration import Bins, classwise_ece, equal_mass_ece
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
+from calibrant.metrics.noise_floor import noise_floor
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import brier, logit_norm, nll
+from calibrant.metrics.selective import risks
+from calibrant.metrics.smooth_ece import smooth_ece
 from calibrant.metrics.softmax import Floats
 
 
@@ -25,8 +28,14 @@ def classification_metrics(labelled: ScoredSet, ece_bins: int) -> dict[str, Any]
 
 def all_metrics(test: ScoredSet, ood: dict[str, ScoredSet], ece_bins: int) -> dict[str, Any]:
     doubt, right = test.ood_scores["max_probability"], test.correct
+    labels = test.predictions.known_labels
     return {
         **classification_metrics(test, ece_bins),
+        "equal_mass_ece": equal_mass_ece(test.confidence, right, ece_bins),
+        "classwise_ece": classwise_ece(test.log_probabilities, labels, ece_bins),
+        "smooth_ece": smooth_ece(test.confidence, right),
+        "noise_floor": noise_floor(test.confidence, ece_bins),
+        "aurc": float(risks(doubt, right).mean()),
         "misclassification": {
             **_ranking(doubt[right], doubt[~right]),
             "nbaucc": nbaucc(test.confidence[right], test.confidence[~right]),

@@ -16,6 +16,7 @@ class Backbone(nn.Module):
     """Maps a batch's inputs to features of shape (m, width)."""
 
     width: int
+    blank_input: Tensor  # a batch of one image or point, on the CPU
 
     @staticmethod
     def fixed_preprocessing(settings: Any) -> dict[str, Any]:
@@ -56,4 +57,7 @@ def build_backbone(spec: dict[str, Any], preprocessing: dict[str, Any]) -> Backb
     """`spec` is a plan's `model`: the file's name and its settings."""
     settings = load_settings(__name__, spec["name"], spec["settings"])
     backbone: Backbone = find_class(__name__, spec["name"], Backbone)(settings, preprocessing)
+    if "mean" in preprocessing:
+        sides = preprocessing.get("shape", [])[:2]
+        backbone.blank_input = torch.zeros(1, len(preprocessing["mean"]), *sides)
     return backbone

@@ -5,8 +5,7 @@ model hub. Code that a hub repository brings along is never run.
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Annotated, Any
 
 import torch
@@ -17,6 +16,7 @@ from torch import Tensor, nn
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
+from calibrant.models._hub import loading
 
 MODALITY = "text"
 
@@ -97,16 +97,8 @@ def _is_causal(config: Any) -> bool:
     )
 
 
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
+def _loading(name: str) -> AbstractContextManager[None]:
     # Otherwise every run lists the weights of the pretraining heads, which it rightly leaves out.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    try:
-        yield
-    except Exception as error:  # The hub, its HTTP client and each file format have their own.
-        cause = str(error).strip().partition("\n")[0]
-        raise CalibrantError(
-            f"params.yaml: model.pretrained: '{name}' could not be loaded ({cause}). Check the "
-            "name and the network, or fetch the model elsewhere and give the path of its folder."
-        ) from error
+    return loading(name)

@@ -51,7 +51,7 @@ class PreActResNet(Backbone):
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
         channels = settings.stem_width or settings.widths[0]
-        self.stem = _conv(preprocessing["shape"][2], channels, 3, settings.stem_stride)
+        self.stem = _conv(len(preprocessing["mean"]), channels, 3, settings.stem_stride)
         self.blocks = nn.Sequential()
         for stage, (width, count) in enumerate(zip(settings.widths, settings.blocks, strict=True)):
             for index in range(count):

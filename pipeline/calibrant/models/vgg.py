@@ -24,7 +24,7 @@ class VGG(Backbone):
 
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
-        channels = preprocessing["shape"][2]
+        channels = len(preprocessing["mean"])
         self.layers = nn.Sequential()
         for width, count in zip(settings.widths, settings.blocks, strict=True):
             for _ in range(count):

@@ -8,7 +8,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import nn
+from torch import Tensor, nn
 
 from calibrant.errors import CalibrantError
 from calibrant.storage.files import read_json, write_json
@@ -29,11 +29,22 @@ def read_record(folder: Path) -> dict[str, Any]:
     return read_json(folder / RECORD)
 
 
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise _unloadable(folder, error) from error
+
+
 def load_weights(folder: Path, model: nn.Module) -> None:
     try:
-        model.load_state_dict(load_file(folder / WEIGHTS))
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise CalibrantError(
-            f"{folder / WEIGHTS} cannot be loaded ({error}). Restore it with "
-            "`dvc checkout --force`, or train it again with `dvc repro --force`."
-        ) from error
+        model.load_state_dict(read_weights(folder))
+    except RuntimeError as error:
+        raise _unloadable(folder, error) from error
+
+
+def _unloadable(folder: Path, error: Exception) -> CalibrantError:
+    return CalibrantError(
+        f"{folder / WEIGHTS} cannot be loaded ({error}). Restore it with "
+        "`dvc checkout --force`, or train it again with `dvc repro --force`."
+    )

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from calibrant.storage.files import read_arrays, write_arrays
 
-Kind = Literal["logits", "log_probabilities"]
+Kind = Literal["logits", "log_probabilities", "log_kernels"]
 TRAINING_RECORD = "training.json"
 HELD_OUT = "held_out"  # the OOD set that data.held_out_classes makes
+GRID = "grid"  # the set that a study of points in the plane draws its heat maps from
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class Predictions:
     """One model's output on one set: `logits` is (N, K), the other arrays have N rows.
 
     `kind` is "log_probabilities" where probabilities were averaged over several passes. Their
-    scale is then fixed, and energy, maximum logit and the logit norm mean nothing.
+    scale is then fixed, and energy, maximum logit and the logit norm mean nothing. It is
+    "log_kernels" for DUQ's log K. With a `variance`, `logits` is the mean of a Gaussian process.
+    `points` are the inputs, where those are points.
     """
 
     logits: NDArray[np.float32]
@@ -28,6 +31,7 @@ class Predictions:
     labels: NDArray[np.int64] | None = None
     variance: NDArray[np.float32] | None = None
     mutual_information: NDArray[np.float32] | None = None
+    points: NDArray[np.float32] | None = None
 
     @property
     def known_labels(self) -> NDArray[np.int64]:

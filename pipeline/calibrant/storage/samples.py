@@ -15,7 +15,7 @@ from calibrant.storage.files import read_arrays, write_arrays
 class Samples:
     """Images are uint8 of shape (N, height, width, channels), and texts N objects of type str.
 
-    An OOD set has no labels.
+    Points are float32 of shape (N, D). An OOD set has no labels.
     """
 
     inputs: NDArray[Any]

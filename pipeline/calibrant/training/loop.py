@@ -89,10 +89,11 @@ class Trainer:
         batch = self.method.prepare(batch)
         with autocast(self.precision, self.device):
             logits = self.model(batch.inputs)
-        loss = self.method.objective(logits, batch)
+        loss = self.method.objective(logits, batch, self.recipe.loss)
         self.updater.step(loss, rate)
-        for part in self.method.parts.values():
-            part.after_step(self.model, batch)
+        with autocast(self.precision, self.device):
+            for part in self.method.parts.values():
+                part.after_step(self.model, batch)
         statistics.add(logits, batch.labels)
         return loss.detach()
 

@@ -1,5 +1,7 @@
 """From a loss to new weights: loss scaling, clipping, weight decay and a fused optimiser."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -9,13 +11,17 @@ ADAM_SECOND_MOMENT = 0.999
 
 
 class Updater:
-    """No step reads a value back from the device: a fused optimiser skips an overflow itself."""
+    """No step reads a value back from the device: a fused optimiser skips an overflow itself.
+
+    LAMB is not fused, so in float16 it waits once a step.
+    """
 
     def __init__(
         self, model: nn.Module, recipe: Recipe, precision: str, device: torch.device
     ) -> None:
         self.recipe = recipe
         self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
+        self._decayed = [p for p in self.parameters if recipe.decay_vectors or not _is_vector(p)]
         self.optimizer = _build_optimizer(self.parameters, recipe)
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
 
@@ -36,15 +42,32 @@ class Updater:
         if self.recipe.decay_mode == "coupled":
             return
         scale = learning_rate if self.recipe.decay_mode == "decoupled" else 1.0
-        torch._foreach_mul_(self.parameters, 1 - scale * self.recipe.weight_decay)
+        torch._foreach_mul_(self._decayed, 1 - scale * self.recipe.weight_decay)
+
+
+def _is_vector(parameter: Tensor) -> bool:
+    """A bias, a norm's scale or a class token."""
+    return sum(side > 1 for side in parameter.shape) <= 1
 
 
 def _build_optimizer(parameters: list[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
     decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
+    groups: list[dict[str, Any]] = [{"params": parameters}]
+    if not recipe.decay_vectors:
+        groups = [
+            {"params": [p for p in parameters if not _is_vector(p)]},
+            {"params": [p for p in parameters if _is_vector(p)], "weight_decay": 0.0},
+        ]
+    betas = (recipe.momentum, ADAM_SECOND_MOMENT)
+    if recipe.optimizer == "lamb":
+        from timm.optim import Lamb
+
+        # timm would clip by itself, and without a weight decay it would be plain Adam.
+        groups[0]["always_adapt"] = True
+        return Lamb(groups, betas=betas, weight_decay=decay, max_grad_norm=None)
     if recipe.optimizer == "adam":
-        betas = (recipe.momentum, ADAM_SECOND_MOMENT)
-        return torch.optim.Adam(parameters, betas=betas, weight_decay=decay, fused=True)
-    sgd = torch.optim.SGD(parameters, momentum=recipe.momentum, weight_decay=decay, fused=True)
+        return torch.optim.Adam(groups, betas=betas, weight_decay=decay, fused=True)
+    sgd = torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=decay, fused=True)
     if recipe.momentum:
         # Fused SGD leaves its buffers uninitialised when loss scaling skips the first step,
         # as it often does. Starting from zero is the same arithmetic.

@@ -1,6 +1,7 @@
 """One run at one seed: from a plan and data to a model and the record of how it was made."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from calibrant.models import Classifier, fixed_preprocessing
 from calibrant.storage.samples import Samples
 from calibrant.training.loop import Trainer, seed_epoch
 from calibrant.training.progress import show_progress
+from calibrant.training.starting_weights import inherited_preprocessing, start_from
 
 
 def build_trainer(plan: dict[str, Any], seed: int, train: Samples, device: torch.device) -> Trainer:
@@ -24,9 +26,14 @@ def build_trainer(plan: dict[str, Any], seed: int, train: Samples, device: torch
         keep_freed_memory()
     source = source_class(train.modality)
     preprocessing = source.fit_preprocessing(train) | fixed_preprocessing(plan["model"])
+    weights = plan["model"].get("weights")
+    if weights:
+        preprocessing |= inherited_preprocessing(Path(weights))
     seed_epoch(seed, 0)
     method = Method.from_plan(plan["parts"], len(train.classes))
-    model = method.build_model(plan["model"], preprocessing, pretrained=True)
+    model = method.build_model(plan["model"], preprocessing, pretrained=not weights)
+    if weights:
+        start_from(Path(weights), model.backbone)
     recipe = Recipe.model_validate(plan["recipe"])
     return Trainer(model, method, source(train, preprocessing, device), recipe, seed)
 

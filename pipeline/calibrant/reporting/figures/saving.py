@@ -7,15 +7,32 @@ from typing import Any
 
 import matplotlib.style
 
-from calibrant.reporting.figures import entropy, reliability, style, sweep, training
+from calibrant.reporting.figures import (
+    classes,
+    entropy,
+    heat_map,
+    reliability,
+    risk_coverage,
+    style,
+    sweep,
+    training,
+)
 
-FIGURES = {"reliability": reliability.draw, "entropy": entropy.draw, "training": training.draw}
+FIGURES = {
+    "reliability": reliability.draw,
+    "entropy": entropy.draw,
+    "training": training.draw,
+    "risk-coverage": risk_coverage.draw,
+    "classes": classes.draw,
+}
 UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], dpi: int) -> None:
     looks = style.looks(row["method"] for row in evaluation["rows"])
     figures: dict[str, Callable[..., Any]] = dict(FIGURES)
+    if evaluation["plane"]:
+        figures["uncertainty"] = heat_map.draw
     for key in evaluation["sweeps"]:
         figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
         figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)

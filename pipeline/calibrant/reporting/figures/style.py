@@ -2,7 +2,8 @@
 
 import math
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,16 @@ def looks(methods: Iterable[str]) -> dict[str, Look]:
         ]
         slots[name] = next((slot for slot in order if slot not in slots.values()), order[0])
     return {name: Look(palette[slot], MARKERS[slot]) for name, slot in slots.items()}
+
+
+def row_marks(rows: list[dict[str, Any]], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:
+    """Rows of one method keep its colour, and differ in their markers."""
+    drawn: Counter[str] = Counter()
+    for row in rows:
+        look = looks[row["method"]]
+        position = MARKERS.index(look.marker) + drawn[row["method"]]
+        drawn[row["method"]] += 1
+        yield {"color": look.colour, "marker": MARKERS[position % len(MARKERS)]}
 
 
 def row_pairs(evaluation: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
@@ -112,6 +123,10 @@ def title(row: dict[str, Any]) -> str:
     if lost := row["diverged_seeds"]:
         lines.append(f"{lost} seed{'s' * (lost > 1)} diverged")
     return "\n".join(lines)
+
+
+def legend_title(row: dict[str, Any]) -> str:
+    return title(row).replace("\n", ", ")
 
 
 def scaled_label(plain: dict[str, Any], scaled: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """Training curves: the mean over seeds, in a band from the lowest seed to the highest."""
 
-from collections import Counter
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -22,16 +21,8 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
     figure = Figure(figsize=(9.25, 2.8 + 0.05 * len(rows)), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS)), strict=True))
     handles: list[Line2D] = []
-    drawn: Counter[str] = Counter()
-    for row in rows:
+    for row, marks in zip(rows, style.row_marks(rows, looks), strict=True):
         look = looks[row["method"]]
-        # Rows of one method keep its colour, and differ in their markers.
-        position = style.MARKERS.index(look.marker) + drawn[row["method"]]
-        marks: dict[str, Any] = {
-            "color": look.colour,
-            "marker": style.MARKERS[position % len(style.MARKERS)],
-        }
-        drawn[row["method"]] += 1
         for name, axes in panels.items():
             unseen = row["training"][f"validation_{name}"]
             epochs = range(1, len(unseen["mean"]) + 1)
@@ -43,7 +34,7 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
             axes.plot(
                 epochs, row["training"][f"train_{name}"]["mean"], ":", color=look.colour, lw=0.9
             )
-        handles.append(Line2D([], [], label=style.title(row).replace("\n", ", "), **marks))
+        handles.append(Line2D([], [], label=style.legend_title(row), **marks))
     for name, axes in panels.items():
         axes.set(xlabel="Epoch", ylabel=PANELS[name])
         style.whole_epochs(axes)

@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 Record = dict[str, Any]
+FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def table_files(evaluation: dict[str, Any]) -> dict[str, str]:
@@ -20,6 +21,14 @@ def table_files(evaluation: dict[str, Any]) -> dict[str, str]:
             ]
         ),
         "ood_scores.csv": _csv([record for row in rows for record in _score_records(row)]),
+        "comparisons.csv": _csv(evaluation["comparisons"]),
+        "classes.csv": _csv(
+            [
+                {"row": row["name"], "class": name, **{k: v[i] for k, v in row["by_class"].items()}}
+                for row in rows
+                for i, name in enumerate(evaluation["class_names"])
+            ]
+        ),
         "selection.csv": _csv(_selection_records(evaluation["selection"])),
     }
 
@@ -49,7 +58,10 @@ def _row_record(row: dict[str, Any]) -> Record:
         key: row[key]
         for key in ("run", "coefficient", "baseline", "diverged_seeds", "collapsed_seeds")
     }
-    return {"row": row["name"], **record, "seeds": len(row["seeds"]), **_with_std(row)}
+    record |= {"seeds": len(row["seeds"]), **_with_std(row)}
+    for name, (low, high) in row["intervals"].items():
+        record |= {f"{name}_low": low, f"{name}_high": high}
+    return {"row": row["name"], **record}
 
 
 def _score_records(row: dict[str, Any]) -> list[Record]:
@@ -109,5 +121,12 @@ def _csv(records: list[Record], digits: int = 10) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(records[0] if records else ["row"])
     for record in records:
-        writer.writerow(f"{v:.{digits}g}" if isinstance(v, float) else v for v in record.values())
+        writer.writerow(_cell(value, digits) for value in record.values())
     return text.getvalue()
+
+
+def _cell(value: Any, digits: int) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS):
+        # A spreadsheet would run it. After an apostrophe it is text.
+        return f"'{value}"
+    return f"{value:.{digits}g}" if isinstance(value, float) else value

@@ -1,0 +1,96 @@
+"""Each row against its baseline, plain and temperature-scaled: better, worse or cannot tell."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from calibrant.analysis.intervals import LEVEL, Sample, difference, estimate, holm
+
+Row = dict[str, Any]
+Samples = dict[str, Sample]
+LOWER_IS_BETTER = ("nll", "ece")
+# Pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that costs more than
+# the shared start and batches give back.
+FEWEST_SEEDS_TO_PAIR = 5
+
+
+def row_intervals(samples: Samples) -> dict[str, list[float]]:
+    intervals = {}
+    for metric, sample in samples.items():
+        low, high = estimate(sample).interval
+        intervals[metric] = [max(low, 0.0), min(high, math.inf if metric == "nll" else 1.0)]
+    return intervals
+
+
+def compare_rows(rows: list[Row], samples: dict[str, Samples]) -> list[dict[str, Any]]:
+    """One entry for each row, reference and metric. All of them are one family of tests."""
+    found = []
+    for row, reference in _pairs(rows):
+        ours, theirs = samples[row["name"]], samples[reference["name"]]
+        paired = _seeds_are_paired(row, reference)
+        found += [
+            (row, reference, metric, difference(ours[metric], theirs[metric], paired))
+            for metric in ours
+        ]
+    # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
+    keys = [_question(row, reference, metric) for row, reference, metric, _ in found]
+    family = {
+        key: gap.p_value
+        for key, (*_, gap) in zip(keys, found, strict=True)
+        if not gap.is_exactly_zero
+    }
+    adjusted = dict(zip(family, holm(list(family.values())), strict=True))
+    return [
+        {
+            "row": row["name"],
+            "against": reference["name"],
+            "metric": metric,
+            "difference": gap.value,
+            "low": gap.interval[0],
+            "high": gap.interval[1],
+            "p": gap.p_value,
+            "p_adjusted": adjusted.get(key, 1.0),
+            "verdict": _verdict(metric, gap.value, adjusted.get(key, 1.0)),
+        }
+        for key, (row, reference, metric, gap) in zip(keys, found, strict=True)
+    ]
+
+
+def baseline_of(row: Row, names: set[str]) -> str:
+    """In a sweep, the baseline at the row's own overrides, where the study has that row."""
+    _, comma, overrides = row["unscaled_name"].partition(",")
+    alike = row["baseline"] + comma + overrides
+    return str(alike if alike in names and alike != row["unscaled_name"] else row["baseline"])
+
+
+def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
+    by_name = {(row["unscaled_name"], row["scaled"]): row for row in rows}
+    names = {name for name, _ in by_name}
+    for row in rows:
+        baseline = baseline_of(row, names)
+        if baseline not in names:
+            continue
+        if baseline != row["unscaled_name"]:
+            # A scaled row against an unscaled baseline would credit it with the temperature's work.
+            kinds = [True] if row["scaled"] else [False, True]
+            yield from ((row, by_name[baseline, scaled]) for scaled in kinds)
+        elif row["scaled"]:
+            yield row, by_name[baseline, False]
+
+
+def _seeds_are_paired(row: Row, reference: Row) -> bool:
+    if list(row["by_seed"]) != list(reference["by_seed"]):
+        return False
+    return row["run"] == reference["run"] or len(row["by_seed"]) >= FEWEST_SEEDS_TO_PAIR
+
+
+def _question(row: Row, reference: Row, metric: str) -> tuple[str, ...]:
+    if metric == "accuracy":
+        return *(f"{each['unscaled_name']} {each['run']}" for each in (row, reference)), metric
+    return row["name"], reference["name"], metric
+
+
+def _verdict(metric: str, gap: float, p_value: float) -> str:
+    if p_value >= 1 - LEVEL:
+        return "cannot tell"
+    return "better" if (gap < 0) == (metric in LOWER_IS_BETTER) else "worse"

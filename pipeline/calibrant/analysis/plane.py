@@ -1,0 +1,41 @@
+"""The numbers behind the heat maps of a study of 2-D points."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.predictions import GRID, Predictions, ood_set
+
+POINTS_SHOWN = 400
+Load = Callable[[str], Predictions]
+
+
+def heat_map(load: Load) -> list[list[float]]:
+    """One model's uncertainty from 0 to 1: entropy over log K, or for DUQ, 1 − max K."""
+    grid = ScoredSet(load(GRID))
+    if grid.predictions.kind == "log_kernels":
+        uncertainty = 1 - np.exp(grid.logits.max(axis=1))
+    else:
+        uncertainty = grid.ood_scores["entropy"] / math.log(grid.logits.shape[1])
+    rows: list[list[float]] = (
+        uncertainty.reshape(math.isqrt(len(uncertainty)), -1).round(3).tolist()
+    )
+    return rows
+
+
+def plane(load: Load, ood: list[str]) -> dict[str, Any]:
+    """Where the grid lies, and some test and OOD points to draw on it."""
+
+    def points(name: str) -> Any:
+        return np.asarray(load(name).points, dtype=np.float64).round(3)
+
+    (left, bottom), (right, top) = points(GRID)[[0, -1]].tolist()
+    return {
+        "extent": [left, right, bottom, top],
+        "points": points("test")[:POINTS_SHOWN].tolist(),
+        "labels": load("test").known_labels[:POINTS_SHOWN].tolist(),
+        "ood": {name: points(ood_set(name))[:POINTS_SHOWN].tolist() for name in ood},
+    }

@@ -1,0 +1,45 @@
+"""Weights in a folder that DVC does not track. Their digests go into the plan in its place."""
+
+from pathlib import Path
+from typing import Any
+
+from calibrant.code_digest import content_digest
+from calibrant.config.checks import SettingError
+from calibrant.suggestions import nearest_path
+
+MODEL_FILES = ("model.json", "weights.safetensors")
+
+
+def check_weights(root: Path, folder: Any, key: str) -> str:
+    """`folder` must be a trained model's."""
+    if not isinstance(folder, str) or not folder:
+        raise SettingError(key, f"should be the path of a model's folder, not {folder!r}.")
+    if not (root / folder).exists():
+        raise SettingError(key, f"'{folder}' does not exist. {nearest_path(root, folder)}")
+    if not all((root / folder / name).is_file() for name in MODEL_FILES):
+        raise SettingError(
+            key,
+            f"'{folder}' lacks {' or '.join(MODEL_FILES)}. Name a folder such as "
+            "../pretraining/out/models/tgp=100/seed-0.",
+        )
+    if (root / folder).resolve().is_relative_to((root / "out").resolve()):
+        raise SettingError(
+            key, f"'{folder}' is this study's own output. Copy it elsewhere, and name the copy."
+        )
+    return folder
+
+
+class OutsideDigests:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._known: dict[str, dict[str, str | None]] = {}
+
+    def of(self, model: dict[str, Any]) -> dict[str, str | None]:
+        """File to digest, for a plan's `model`. A name on the model hub has none."""
+        folder = model.get("weights") or model["settings"].get("pretrained")
+        if not folder or not (self._root / folder).is_dir():
+            return {}
+        if folder not in self._known:
+            files = sorted(file for file in (self._root / folder).glob("[!.]*") if file.is_file())
+            self._known[folder] = {f"{folder}/{file.name}": content_digest(file) for file in files}
+        return self._known[folder]

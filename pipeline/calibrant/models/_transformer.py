@@ -1,0 +1,26 @@
+"""What the transformers for images and for points share: their settings, and timm's blocks."""
+
+from functools import partial
+from typing import Any
+
+from timm.models.vision_transformer import VisionTransformer
+from torch import nn
+
+from calibrant.config.transformer import TransformerSettings
+
+
+def build_transformer(
+    settings: TransformerSettings, norm_eps: float = 1e-6, **embedding: Any
+) -> VisionTransformer:
+    """Images to the class token's features. `embedding` says how timm cuts them into tokens."""
+    width, depth, heads = settings.dimensions
+    return VisionTransformer(
+        num_classes=0,
+        embed_dim=width,
+        depth=depth,
+        num_heads=heads,
+        mlp_ratio=settings.mlp_ratio,
+        drop_path_rate=settings.drop_path,
+        norm_layer=partial(nn.LayerNorm, eps=norm_eps),
+        **embedding,
+    )

@@ -1,0 +1,111 @@
+"""A pretrained ViT on the model hub or in a folder, as timm or transformers saved it.
+
+The files are read directly: their tensors keep their names, whatever either library calls its
+modules in a later release.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
+from safetensors.torch import load_file
+from timm.layers import resample_abs_pos_embed
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor
+
+from calibrant.errors import CalibrantError
+from calibrant.models._hub import loading
+
+# From transformers' names to timm's.
+RENAMED = {
+    r"^vit\.": "",
+    r"^embeddings\.cls_token": "cls_token",
+    r"^embeddings\.position_embeddings": "pos_embed",
+    r"^embeddings\.patch_embeddings\.projection": "patch_embed.proj",
+    r"^encoder\.layer": "blocks",
+    r"layernorm_before": "norm1",
+    r"layernorm_after": "norm2",
+    r"^layernorm": "norm",
+    r"attention\.output\.dense": "attn.proj",
+    r"attention\.attention": "attn",
+    r"intermediate\.dense": "mlp.fc1",
+    r"output\.dense": "mlp.fc2",
+}
+HEADS = ("head.", "classifier.", "pooler.")
+
+
+class Checkpoint:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def preprocessing(self, dimensions: tuple[int, int, int]) -> dict[str, Any]:
+        """The standardisation and the LayerNorm ε that the weights were trained with."""
+        with loading(self.name):
+            config = json.loads(self._file("config.json").read_bytes())
+            if "pretrained_cfg" in config:
+                return {key: config["pretrained_cfg"][key] for key in ("mean", "std")}
+        if config.get("model_type") != "vit" or config.get("hidden_act", "gelu") != "gelu":
+            raise self._fault(f"is a {config.get('model_type')}, not a plain ViT. Name another.")
+        theirs = tuple(
+            config[k] for k in ("hidden_size", "num_hidden_layers", "num_attention_heads")
+        )
+        if theirs != dimensions:
+            raise self._fault(
+                f"has the width, depth and heads {theirs}, not {dimensions}. Correct model.size."
+            )
+        with loading(self.name):
+            processor = json.loads(self._file("preprocessor_config.json").read_bytes())
+            mean, std = processor["image_mean"], processor["image_std"]
+        return {"mean": mean, "std": std, "norm_eps": config.get("layer_norm_eps", 1e-12)}
+
+    def load_into(self, transformer: VisionTransformer) -> None:
+        """Every tensor must fit. Position embeddings are resampled to another number of patches."""
+        weights = _with_timms_names(self._weights())
+        own = transformer.state_dict()
+        if odd := sorted(own.keys() ^ weights.keys()):
+            raise self._fault(
+                f"and this model differ in the tensor {odd[0]}. Name a plain ViT, and set "
+                "model.size to its size."
+            )
+        for name, tensor in weights.items():
+            if name != "pos_embed" and tensor.shape != own[name].shape:
+                raise self._fault(
+                    f"has {name} of shape {tuple(tensor.shape)}, not {tuple(own[name].shape)}. "
+                    "Correct model.size or model.patch."
+                )
+        grid = list(transformer.patch_embed.grid_size)
+        weights["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], grid)
+        transformer.load_state_dict(weights)
+
+    def _weights(self) -> dict[str, Tensor]:
+        with loading(self.name):
+            try:
+                return load_file(self._file("model.safetensors"))
+            except (FileNotFoundError, EntryNotFoundError):
+                pickled = self._file("pytorch_model.bin")
+                return dict(torch.load(pickled, map_location="cpu", weights_only=True))
+
+    def _file(self, name: str) -> Path:
+        if Path(self.name).is_dir():
+            return Path(self.name, name)
+        return Path(hf_hub_download(self.name, name))
+
+    def _fault(self, problem: str) -> CalibrantError:
+        return CalibrantError(f"params.yaml: model.pretrained: '{self.name}' {problem}")
+
+
+def _with_timms_names(saved: dict[str, Tensor]) -> dict[str, Tensor]:
+    weights = {}
+    for name, tensor in saved.items():
+        for pattern, replacement in RENAMED.items():
+            name = re.sub(pattern, replacement, name)
+        if not name.startswith(HEADS):
+            weights[name] = tensor.float()
+    for name in [name for name in weights if ".query." in name]:
+        three = [weights.pop(name.replace("query", each)) for each in ("query", "key", "value")]
+        weights[name.replace("query", "qkv")] = torch.cat(three)
+    return weights

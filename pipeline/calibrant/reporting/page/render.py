@@ -1,0 +1,62 @@
+"""Filling the page's template. Jinja escapes every value."""
+
+import base64
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from calibrant.reporting.tables.classes import class_table
+from calibrant.reporting.tables.contents import all_tables, caption
+from calibrant.reporting.tables.verdict import headlines, row_sentences
+
+DPI = 150
+CAPTIONS = {
+    "uncertainty": "Uncertainty over the plane at the first seed. White dots are OOD points.",
+    "reliability": "Accuracy against confidence. A calibrated model lies on the diagonal. Bars are "
+    "95% intervals; below, the test samples in each bin.",
+    "entropy": "Predictive entropy of correct, wrong and OOD samples. Further apart is better.",
+    "risk-coverage": "The error rate when only the most confident samples are answered.",
+    "classes": "Overconfidence by predicted class. At 0, confidence equals accuracy.",
+    "training": "Training and validation curves, in a band from the lowest seed to the highest.",
+}
+
+
+def report_page(evaluation: dict[str, Any], figures: Path, sources: dict[str, list[str]]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    has_rows = bool(evaluation["rows"])
+    return environment.get_template("report.html.jinja").render(
+        data=evaluation["data"],
+        headlines=headlines(evaluation),
+        sentences=row_sentences(evaluation),
+        notes=evaluation["notes"],
+        caption=caption(evaluation),
+        tables=[*all_tables(evaluation), class_table(evaluation)] if has_rows else [],
+        figures=_embedded(evaluation, figures) if has_rows else [],
+        provenance=sources,
+    )
+
+
+def _embedded(evaluation: dict[str, Any], folder: Path) -> list[dict[str, Any]]:
+    captions = dict(CAPTIONS)
+    for key in evaluation["sweeps"]:
+        captions[f"sweep-{key}"] = f"Test metrics against {key}."
+        captions[f"sweep-{key}-norm"] = f"The logit norm during training, for each {key}."
+    with tempfile.TemporaryDirectory() as aside:
+        if not (folder / "reliability.png").is_file():
+            # figures.formats leaves out PNG.
+            from calibrant.reporting.figures.saving import save_figures
+
+            save_figures(evaluation, folder := Path(aside), ["png"], DPI)
+        return [
+            {"name": name, "caption": text, "png": base64.b64encode(file.read_bytes()).decode()}
+            for name, text in captions.items()
+            if (file := folder / f"{name}.png").is_file()
+        ]

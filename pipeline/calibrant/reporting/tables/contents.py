@@ -1,0 +1,189 @@
+"""Which tables a study has, and what stands in them."""
+
+from collections import defaultdict
+from typing import Any
+
+from calibrant.reporting.tables.csv_files import flatten
+from calibrant.reporting.tables.table import (
+    UNDEFINED,
+    Column,
+    Row,
+    Table,
+    by_row,
+    metric,
+    metric_title,
+)
+
+Evaluation = dict[str, Any]
+
+
+def caption(evaluation: Evaluation) -> str:
+    seeds = len(evaluation["seeds"])
+    spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+    scaling = "+ts is after temperature scaling."
+    if evaluation["temperature"] == "test_halves":
+        scaling = (
+            "+ts_test uses test data: each half of the test set is measured at the temperature "
+            "fitted on the other."
+        )
+    return f"Test set of {evaluation['data']}, {spread}. {scaling}"
+
+
+def summary_table(evaluation: Evaluation) -> Table:
+    columns = {
+        "Coefficient": _coefficient,
+        "Accuracy": metric("accuracy"),
+        "NLL": metric("nll"),
+        "ECE": metric("ece"),
+        **{f"AUROC {name}": metric("ood", name, "auroc") for name in evaluation["ood"]},
+    }
+    return by_row("summary", "Summary", evaluation["rows"], columns)
+
+
+def all_tables(evaluation: Evaluation) -> list[Table]:
+    rows = evaluation["rows"]
+    mistakes = {**_detection("misclassification"), "AURC ↓": metric("aurc")}
+    tables = [
+        _verdicts(evaluation),
+        _intervals(rows),
+        _calibration(evaluation),
+        _calibration_errors(rows),
+        by_row("misclassification", "Detecting misclassification, by confidence", rows, mistakes),
+    ]
+    for name in evaluation["ood"]:
+        columns = {"Score": lambda row: row["ood_score"], **_detection("ood", name)}
+        tables.append(by_row(f"ood-{name}", f"Detecting the OOD set {name}", rows, columns))
+    tables += [_costs(rows), *_beside_the_paper(evaluation)]
+    return [table for table in tables if table.lines]
+
+
+def _verdicts(evaluation: Evaluation) -> Table:
+    cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for each in evaluation["comparisons"]:
+        gap = f"{each['difference']:+z.3f}".replace("-", "−")
+        cells[each["row"], each["against"]][each["metric"]] = f"{gap} {each['verdict']}"
+    metrics = next(iter(cells.values()), {})
+    return Table(
+        "verdicts",
+        "Each row against its baseline",
+        ["Row", "Against", *map(metric_title, metrics)],
+        [[*pair, *found.values()] for pair, found in cells.items()],
+        "The row minus the other. Tests are paired and two-sided, with Holm's correction at 5% "
+        'over the whole table. "Cannot tell" does not mean equal.',
+        labels=2,
+    )
+
+
+def _intervals(rows: list[Row]) -> Table:
+    def interval(name: str) -> Column:
+        def cell(row: Row) -> str:
+            low, high = row["intervals"][name]
+            return f"{flatten(row['mean'])[name]:.3f} [{low:.3f}, {high:.3f}]"
+
+        return cell
+
+    names = rows[0]["intervals"] if rows else []
+    columns = {metric_title(name): interval(name) for name in names}
+    columns["Covers"] = lambda row: "seeds, samples" if len(row["by_seed"]) > 1 else "samples only"
+    note = "For new seeds and new test samples, with the same training and validation data."
+    return by_row("intervals", "Means with 95% intervals", rows, columns, note)
+
+
+def _calibration(evaluation: Evaluation) -> Table:
+    rows = evaluation["rows"]
+    columns: dict[str, Column] = {"Coefficient": _coefficient}
+    if any(row["mean"]["factor"] is not None for row in rows):
+        columns["Mean-field factor"] = metric("factor", decimals=1)
+    columns |= {
+        "Temperature": _temperature,
+        "Accuracy ↑": metric("accuracy"),
+        "NLL ↓": metric("nll"),
+        "Brier ↓": metric("brier"),
+        "ECE ↓": metric("ece"),
+        "ECD ↓": metric("ecd"),
+        "‖f‖₂": metric("logit_norm", decimals=1),
+        "Weight norm": metric("weight_norm", decimals=1),
+    }
+    return by_row("calibration", f"Calibration ({evaluation['ece_bins']} bins)", rows, columns)
+
+
+def _calibration_errors(rows: list[Row]) -> Table:
+    columns = {
+        "ECE ↓": metric("ece"),
+        "Noise floor": lambda row: "{mean:.3f} [{low:.3f}, {high:.3f}]".format(
+            **row["mean"]["noise_floor"]
+        ),
+        "Equal-mass ↓": metric("equal_mass_ece"),
+        "Smooth ↓": metric("smooth_ece"),
+        "Class-wise ↓": metric("classwise_ece", decimals=4),
+        "MCE ↓": metric("mce"),
+    }
+    note = (
+        "The noise floor is the ECE that one of the row's models would score on this many samples "
+        "if it were perfectly calibrated, with its 95% range."
+    )
+    return by_row("calibration-errors", "Calibration error in other forms", rows, columns, note)
+
+
+def _costs(rows: list[Row]) -> Table:
+    def cost(key: str) -> Column:
+        form = ",.1f" if key.endswith("seconds") else ","
+        return lambda row: format(row["cost"][key], form)
+
+    titles = {
+        "parameters": "Parameters",
+        "passes": "Passes to predict",
+        "seconds": "Training (s)",
+        "coefficients_tried": "Coefficients tried",
+        "models_trained": "Models trained",
+        "total_seconds": "All of them (s)",
+    }
+    note = (
+        "Wall-clock times, which include whatever else the machine was doing. An ensemble reuses "
+        "its base row's models. A row with more coefficients tried had more chances to do well."
+    )
+    plain = [row for row in rows if not row["scaled"]]
+    columns = {title: cost(key) for key, title in titles.items()}
+    return by_row("cost", "Cost and tuning budget", plain, columns, note)
+
+
+def _beside_the_paper(evaluation: Evaluation) -> list[Table]:
+    if not evaluation["published"]:
+        return []
+    theirs = evaluation["published"]["rows"]
+    rows = [row for row in evaluation["rows"] if row["name"] in theirs]
+
+    def cell(figures: dict[str, Any], name: str, form: str) -> str:
+        return UNDEFINED if figures.get(name) is None else format(figures[name], form)
+
+    def ours(name: str) -> Column:
+        form = "g" if name == "coefficient" else ".4f"
+        return lambda row: cell({**row, **flatten(row["mean"])}, name, form)
+
+    def the_papers(name: str) -> Column:
+        return lambda row: cell(theirs[row["name"]], name, "g")
+
+    columns: dict[str, Column] = {}
+    for name in dict.fromkeys(name for row in rows for name in theirs[row["name"]]):
+        columns |= {name: ours(name), f"{name}, paper": the_papers(name)}
+    source = evaluation["published"]["source"]
+    note = f'Columns marked "paper" are copied from {source}. They were not measured in this study.'
+    return [by_row("paper", "Beside the paper", rows, columns, note)]
+
+
+def _detection(*path: str) -> dict[str, Column]:
+    return {
+        "AUROC ↑": metric(*path, "auroc"),
+        "AUPR ↑": metric(*path, "aupr"),
+        "AUPR by chance": metric(*path, "aupr_chance", spread=False),
+        "FPR95 ↓": metric(*path, "fpr95"),
+        "NBAUCC ↑": metric(*path, "nbaucc"),
+    }
+
+
+def _coefficient(row: Row) -> str:
+    return UNDEFINED if row["coefficient"] is None else f"{row['coefficient']:g}"
+
+
+def _temperature(row: Row) -> str:
+    return metric("temperature", decimals=2)(row) if row["scaled"] else UNDEFINED

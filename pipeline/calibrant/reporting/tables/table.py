@@ -1,0 +1,61 @@
+"""A table as plain text cells, which Markdown, LaTeX and HTML each escape in their own way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+Row = dict[str, Any]
+Column = Callable[[Row], str]
+UNDEFINED = "-"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`name` is its file's. The first `labels` columns say what a line is about."""
+
+    name: str
+    title: str
+    header: list[str]
+    lines: list[list[str]]
+    note: str = ""
+    labels: int = 1
+
+
+def by_row(
+    name: str, title: str, rows: list[Row], columns: dict[str, Column], note: str = ""
+) -> Table:
+    lines = [[_label(row), *(cell(row) for cell in columns.values())] for row in rows]
+    return Table(name, title, ["Row", *columns], lines, note)
+
+
+def metric(*path: str, decimals: int = 3, spread: bool = True) -> Column:
+    """The mean over seeds, with the standard deviation where there is one."""
+
+    def cell(row: Row) -> str:
+        mean, std = row["mean"], row["std"]
+        for key in path:
+            mean, std = mean[key], std[key]
+        if mean is None:
+            return UNDEFINED
+        return f"{mean:.{decimals}f}" + (
+            f" ± {std:.{decimals}f}" if spread and std is not None else ""
+        )
+
+    return cell
+
+
+def metric_title(name: str) -> str:
+    """Of a metric that rows are compared on, such as `ood.svhn.auroc`."""
+    if name.startswith("ood."):
+        return f"AUROC {name.split('.')[1]}"
+    return {"accuracy": "Accuracy", "nll": "NLL", "ece": "ECE"}[name]
+
+
+def _label(row: Row) -> str:
+    total = row["diverged_seeds"] + len(row["seeds"])
+    faults = [
+        f"{row[f'{fault}_seeds']} of {total} seeds {fault}"
+        for fault in ("diverged", "collapsed")
+        if row[f"{fault}_seeds"]
+    ]
+    return str(row["name"]) + (f" ({', '.join(faults)})" if faults else "")

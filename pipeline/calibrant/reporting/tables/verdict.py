@@ -1,0 +1,62 @@
+"""The comparisons in plain words."""
+
+from collections import defaultdict
+from typing import Any
+
+from calibrant.reporting.tables.table import metric_title
+
+VERDICTS = ("better", "worse", "cannot tell")
+
+
+def headlines(evaluation: dict[str, Any]) -> list[str]:
+    """For each baseline: what scaling it does, and whether any method beats that."""
+    rows = {row["name"]: row for row in evaluation["rows"]}
+    pairs = _by_pair(evaluation)
+    lines = []
+    for (name, against), found in pairs.items():
+        if rows[name]["unscaled_name"] == against:
+            del found["Accuracy"]
+            lines.append(f"Temperature scaling of {against}: {_describe(found)}.")
+    for baseline in dict.fromkeys(against for _, against in pairs if rows[against]["scaled"]):
+        rivals = {name: found for (name, against), found in pairs.items() if against == baseline}
+        winners = defaultdict(list)
+        for name, found in rivals.items():
+            if better := [metric for metric, verdict in found.items() if verdict == "better"]:
+                winners[_listed(better)].append(name)
+        plain = f"plain temperature scaling ({baseline})"
+        lines += [
+            f"{_listed(names)} beat{'s' * (len(names) == 1)} {plain} on {metrics}."
+            for metrics, names in winners.items()
+        ] or [f"No row is shown to beat {plain}."]
+    if not lines:
+        return ["There is no verdict: no row has its baseline in this study."]
+    if len(evaluation["seeds"]) == 1:
+        lines.append("With one seed, this holds for these trained models, not for their methods.")
+    return lines
+
+
+def row_sentences(evaluation: dict[str, Any]) -> dict[str, list[str]]:
+    """For each row that is compared with another method, a sentence a comparison."""
+    rows = {row["name"]: row for row in evaluation["rows"]}
+    sentences = defaultdict(list)
+    for (name, against), found in _by_pair(evaluation).items():
+        if not rows[name]["scaled"]:
+            sentences[name].append(f"Against {against}: {_describe(found)}.")
+    return dict(sentences)
+
+
+def _by_pair(evaluation: dict[str, Any]) -> dict[tuple[str, str], dict[str, str]]:
+    pairs: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for each in evaluation["comparisons"]:
+        pairs[each["row"], each["against"]][metric_title(each["metric"])] = each["verdict"]
+    return pairs
+
+
+def _describe(found: dict[str, str]) -> str:
+    groups = {each: [name for name in found if found[name] == each] for each in VERDICTS}
+    return "; ".join(f"{each} on {_listed(names)}" for each, names in groups.items() if names)
+
+
+def _listed(names: list[str]) -> str:
+    *others, last = ("accuracy" if name == "Accuracy" else name for name in names)
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,43 @@
+"""Starting from another study's model: its backbone is kept, and the head is new."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import CalibrantError
+from calibrant.models import Backbone
+from calibrant.storage.model_folder import read_record, read_weights
+
+# What the backbone has learned to expect of its inputs.
+INHERITED = ("mean", "std", "norm_eps")
+# Tensors that only some methods give a backbone: an attention layer, a power iteration's vector.
+OPTIONAL = re.compile(r"\.attn\.|\.direction$")
+
+
+def inherited_preprocessing(folder: Path) -> dict[str, Any]:
+    theirs = read_record(folder)["preprocessing"]
+    return {key: theirs[key] for key in INHERITED if key in theirs}
+
+
+def start_from(folder: Path, backbone: Backbone) -> None:
+    """Attention layers of another kind than the source's stay new. All else must fit."""
+    prefix = "backbone."
+    saved = {
+        _plain(name.removeprefix(prefix)): tensor
+        for name, tensor in read_weights(folder).items()
+        if name.startswith(prefix)
+    }
+    own = {_plain(name): tensor for name, tensor in backbone.state_dict().items()}
+    for name in sorted(own.keys() | saved.keys()):
+        if name in own and name in saved and own[name].shape == saved[name].shape:
+            own[name].copy_(saved[name])
+        elif not OPTIONAL.search(name):
+            raise CalibrantError(
+                f"params.yaml: model.weights: {folder} has another architecture: it differs in "
+                f"{name}. Give `model` the settings in its model.json."
+            )
+
+
+def _plain(name: str) -> str:
+    """A weight under spectral normalisation is stored by another name."""
+    return name.replace("parametrizations.weight.original", "weight")
