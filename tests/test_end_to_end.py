@@ -21,9 +21,9 @@ def test_the_default_study_from_the_wheel(tmp_path):
     assert (study.root / "stages/from_the_wheel").exists()
     assert not (study.root / "pipeline/calibrant/_template").exists()
 
-    assert len(study.repro().trained) == 7 * 3
+    assert len(study.repro().trained) == 9 * 3
     metrics = study.metrics()
-    assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "ensemble"]
+    assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "vit", "tgp", "ensemble"]
     for row in metrics.values():
         assert row["accuracy"] > 0.8
         assert row["ood"]["held_out"]["auroc"] > 0.6

@@ -31,7 +31,7 @@ def test_inside_a_study_the_command_runs_the_studys_code(new_study):
 def test_run_needs_no_activated_environment_and_always_prints_the_table(study):
     study.set("figures.formats", ["svg"])
     command = Path(sys.executable).parent / "calibrant"
-    for stages in ({"plan", "figures"}, set()):
+    for stages in ({"plan", "figures", "report"}, set()):
         done = study.run(command, "run", env={"PATH": os.defpath})
         assert done.ran == stages
         assert done.text.count("| vanilla+ts ") == 1

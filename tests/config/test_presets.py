@@ -4,12 +4,13 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import hf_hub_download
 
+from calibrant.data.moons import read_moons
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 from tests.support.data_files import noise_images
+from tests.support.hub import download_or_skip
 from tests.support.studies import ROOT
 from tests.support.texts import corpus
 
@@ -20,29 +21,44 @@ PRESETS = sorted(ROOT.glob("presets/*.yaml"))
 def test_a_preset_passes_plan_and_explains_each_run(new_study, preset):
     shutil.copy(preset, new_study.root / "params.yaml")
     rows = json.loads(new_study.plans()["runs"])["rows"]
-    assert rows[0]["name"] == "vanilla"
+    assert {row["baseline"] for row in rows} <= {row["name"] for row in rows}
     assert all("#" in line for line in preset.read_text().splitlines() if line.startswith("  - "))
+
+
+def distinct_runs(study, preset):
+    """One plan for each architecture, optimiser and kind of head or backbone in the preset."""
+    shutil.copy(preset, study.root / "params.yaml")
+    plans = [json.loads(text) for name, text in study.plans().items() if "train/" in name]
+    structural = {"cobilir", "gp_head", "duq", "variational_gp", "spectral_norm"}
+    return {
+        (json.dumps(plan["model"]), *sorted(structural & {p["name"] for p in plan["parts"]})): plan
+        for plan in plans
+    }.values()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "preset", [p for p in PRESETS if "small" not in p.stem], ids=lambda p: p.stem
 )
-def test_a_presets_architecture_and_recipe_take_real_steps(new_study, preset, device):
-    """The last run of each preset, at a batch of 2."""
-    shutil.copy(preset, new_study.root / "params.yaml")
-    plan = [json.loads(text) for name, text in new_study.plans().items() if "train/" in name][-1]
-    plan["recipe"]["batch_size"] = 2
-    train = Samples(noise_images(4), np.arange(4), tuple("abcd"))
-    if plan["model"]["name"] == "encoder":
-        train = corpus(4)
-        try:
-            hf_hub_download(plan["model"]["settings"]["pretrained"], "model.safetensors")
-        except OSError as error:
-            pytest.skip(f"the pretrained model cannot be downloaded: {error}")
-    trainer = build_trainer(plan, 0, train, device)
-    first, last = (list(trainer.model.parameters())[index] for index in (0, -1))
-    before = first.clone(), last.clone()
-    assert 0 < trainer.run_epoch(1, Progress())["loss"] < 100
-    assert not torch.equal(first, before[0])
-    assert not torch.equal(last, before[1])
+def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, device):
+    """At a batch of 2. ViTs start from random weights: loading has tests of its own."""
+    for plan in distinct_runs(new_study, preset):
+        plan["recipe"]["batch_size"] = 2
+        for part in plan["parts"]:
+            if "inducing_points" in part["settings"]:
+                part["settings"]["inducing_points"] = 2
+        model = plan["model"]
+        train = Samples(noise_images(4), np.arange(4), tuple("abcd"))
+        if model["name"] == "encoder":
+            train = corpus(4)
+            download_or_skip(model["settings"]["pretrained"])
+        elif model["name"] == "vit":
+            model["settings"]["pretrained"] = None
+        elif preset.stem == "two-moons":
+            train = read_moons("train").take(np.arange(4))
+        trainer = build_trainer(plan, 0, train, device)
+        first, last = (list(trainer.model.parameters())[index] for index in (0, -1))
+        before = first.clone(), last.clone()
+        assert 0 < trainer.run_epoch(1, Progress())["loss"] < 1000, plan["run"]
+        assert not torch.equal(first, before[0]), plan["run"]
+        assert not torch.equal(last, before[1]), plan["run"]

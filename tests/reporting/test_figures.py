@@ -54,7 +54,7 @@ def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
         save_figures(evaluation, folder, ["png", "pdf", "svg"], dpi=50)
         saved.append({file.name: file.read_bytes() for file in folder.iterdir()})
     assert saved[0] == saved[1]
-    assert len(saved[0]) == 9
+    assert len(saved[0]) == 5 * 3
     assert b"/Type3" not in saved[0]["reliability.pdf"]
     assert matplotlib.rcParams["font.size"] == before["font.size"]
 

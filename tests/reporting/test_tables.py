@@ -74,5 +74,5 @@ def test_the_papers_figures_stand_beside_ours_and_are_marked(evaluation):
 
 def test_a_temperature_from_test_data_is_labelled(tmp_path):
     evaluation = evaluate(save_study(tmp_path, {"vanilla": [model(2)]}), temperature="test_halves")
-    assert "`+ts_test` uses test data" in summary(evaluation)
+    assert "+ts_test uses test data" in summary(evaluation)
     assert list(json.loads(headline_json(evaluation))) == ["vanilla", "vanilla+ts_test"]

@@ -16,7 +16,22 @@ METHODS = {
     "mixup": {"coefficient": 0.2},
     "focal": {"coefficient": 2},
     "logit_norm": {"coefficient": 0.2},
+    "cobilir": {"coefficient": 10},
+    "gp_head": {"features": 128},
+    "spectral_norm": {"coefficient": 3},
+    "spectral_batch_norm": {"coefficient": 3},
+    "duq": {"coefficient": 0.01, "gamma": 0.9},
+    "variational_gp": {},
 }
+COMPOSED = {
+    "tgp": ["cobilir", "gp_head"],
+    "sngp": ["spectral_norm", "gp_head"],
+    "due": ["spectral_norm", "spectral_batch_norm", "variational_gp"],
+}
+EVERY_METHOD = [*METHODS, *COMPOSED]
+RESNET = {"name": "resnet", "settings": {"widths": [16, 32], "blocks": [1, 1]}}
+VIT = {"name": "vit", "settings": {"width": 32, "depth": 2, "heads": 2, "patch": 4}}
+ADAM = {"optimizer": "adam", "learning_rate": 0.005, "epochs": 20}
 
 
 @cache
@@ -27,9 +42,13 @@ def digits():
 
 def make_plan(method="vanilla", model=None, **recipe):
     defaults = {"epochs": 6, "batch_size": 32, "learning_rate": 0.2, "milestones": [0.8]}
+    parts = COMPOSED.get(method, [method])
+    model = model or (VIT if "cobilir" in parts else RESNET)
+    if model["name"] == "vit" or parts[-1] in ("gp_head", "duq", "variational_gp"):
+        defaults |= ADAM
     return {
         "run": method,
-        "model": model or {"name": "resnet", "settings": {"widths": [16, 32], "blocks": [1, 1]}},
-        "parts": [{"name": method, "settings": METHODS[method]}],
+        "model": model,
+        "parts": [{"name": part, "settings": METHODS[part]} for part in parts],
         "recipe": {**defaults, "clip_norm": 1.0, "precision": "float32", **recipe},
     }

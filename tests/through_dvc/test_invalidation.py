@@ -6,7 +6,7 @@ from tests.support.data_files import noise_images, write_parquet
 
 BOTH = {"vanilla-0", "per=0.1-0"}
 LIBRARY = "pipeline/calibrant"
-ANALYSIS = {"calibrate", "select", "evaluate", "figures"}
+ANALYSIS = {"calibrate", "select", "evaluate", "figures", "report"}
 
 
 def expect_training(study, runs, *targets, **options):
@@ -101,7 +101,7 @@ def test_removing_a_run_trains_nothing_and_a_clone_agrees(study, tmp_path):
 def test_ece_bins_train_nothing(study):
     before = study.metrics()["vanilla"]
     study.set("evaluate.ece_bins", 1)
-    assert expect_training(study, set()).ran == {"plan", "evaluate", "figures"}
+    assert expect_training(study, set()).ran == {"plan", "evaluate", "figures", "report"}
     assert study.metrics()["vanilla"]["ece"] <= before["ece"]
     assert study.metrics()["vanilla"]["nll"] == before["nll"]
     assert len((study.root / "results/plots/reliability/vanilla.csv").read_text().splitlines()) == 2
@@ -109,7 +109,7 @@ def test_ece_bins_train_nothing(study):
 
 def test_the_selection_metric_trains_nothing(study):
     study.set("select.metric", "accuracy")
-    assert expect_training(study, set()).ran == {"plan", "select", "evaluate", "figures"}
+    assert expect_training(study, set()).ran == {"plan", *ANALYSIS} - {"calibrate"}
 
 
 def test_mc_passes_train_nothing(study):
@@ -137,7 +137,7 @@ def test_an_outside_ood_set_trains_nothing(study, tmp_path):
 def test_plot_code_trains_nothing(study):
     before = (study.root / "results/figures/entropy.png").read_bytes()
     study.replace(f"{LIBRARY}/reporting/figures/style.py", "#D55E00", "#000000")
-    assert expect_training(study, set()).ran == {"plan", "figures"}
+    assert expect_training(study, set()).ran == {"plan", "figures", "report"}
     assert (study.root / "results/figures/entropy.png").read_bytes() != before
 
 

@@ -1,5 +1,6 @@
 """What users do with a study, through real DVC."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -10,10 +11,14 @@ from sklearn.metrics import accuracy_score, log_loss
 
 def test_a_run_ends_with_metrics_tables_figures_and_the_printed_table(finished_study):
     results = finished_study.root / "results"
-    names = ("entropy", "reliability", "training")
+    names = ("classes", "entropy", "reliability", "risk-coverage", "training")
     expected = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf")}
     assert {file.name for file in results.glob("figures/*")} == expected
     assert {"results.md", "results.csv"} <= {file.name for file in results.glob("tables/*")}
+    page = (results / "report.html").read_text()
+    assert finished_study.run("git", "rev-parse", "HEAD~").text.strip() in page
+    test_set = (finished_study.root / "data/split/test.npz").read_bytes()
+    assert f"test: {hashlib.sha256(test_set).hexdigest()}" in page
     metrics = finished_study.metrics()
     assert list(metrics) == ["vanilla", "vanilla+ts", "per", "per+ts"]
 
@@ -24,9 +29,7 @@ def test_a_run_ends_with_metrics_tables_figures_and_the_printed_table(finished_s
     assert metrics["per"]["nll"] == pytest.approx(
         log_loss(saved["labels"], probabilities), abs=1e-6
     )
-    last_stage = (
-        (results.parent.parent / "first-run.log").read_text().partition("stages.figures")[2]
-    )
+    last_stage = (results.parent.parent / "first-run.log").read_text().partition("stages.report")[2]
     assert f"{accuracy:.3f}" in next(line for line in last_stage.splitlines() if "| per " in line)
 
 

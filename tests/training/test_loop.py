@@ -8,7 +8,7 @@ from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
 from calibrant.training.statistics import EpochStatistics
 from tests.support.studies import ROOT
-from tests.support.training import METHODS, digits, make_plan
+from tests.support.training import COMPOSED, EVERY_METHOD, METHODS, VIT, digits, make_plan
 
 CPU = torch.device("cpu")
 PRECISIONS = ["float32", "bfloat16", "float16"]
@@ -26,14 +26,35 @@ def skip_unless_supported(precision, device):
 
 
 def test_these_tests_cover_every_method():
-    assert set(METHODS) == Catalogue(ROOT, "methods").names
+    files = Catalogue(ROOT, "methods")
+    assert set(EVERY_METHOD) == files.names
+    for name, parts in COMPOSED.items():
+        assert [use.partition("=")[0] for use in files[name].uses] == parts
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_learns_an_easy_task(method, device):
-    _, record = train(make_plan(method, precision="auto"), device=device)
+ON_EACH_BACKBONE = pytest.mark.parametrize(
+    ("method", "model"),
+    [pytest.param(name, None, id=name) for name in EVERY_METHOD]
+    + [pytest.param(name, VIT, id=f"{name}-vit") for name in ("vanilla", "sngp", "duq", "due")],
+)
+
+
+@ON_EACH_BACKBONE
+def test_every_method_learns_an_easy_task(method, model, device):
+    _, record = train(make_plan(method, model, precision="auto"), device=device)
     assert record["history"][-1]["validation"]["accuracy"] > 0.85
     assert record["precision"] in PRECISIONS
+
+
+@ON_EACH_BACKBONE
+def test_every_trainable_tensor_gets_a_gradient(method, model, device):
+    trainer = build_trainer(make_plan(method, model), 0, digits()["train"], device)
+    # gpytorch's posterior starts at its prior, where the features have no effect.
+    trainer.run_epoch(1, Progress())
+    batch = trainer.method.prepare(next(trainer.train.in_order(32)))
+    trainer.method.objective(trainer.model(batch.inputs), batch).backward()
+    without = [name for name, each in trainer.model.named_parameters() if not each.grad.any()]
+    assert without == []
 
 
 @pytest.mark.parametrize("method", ["l1", "l2", "sw1", "per"])
@@ -74,7 +95,8 @@ class NoHostReads(TorchDispatchMode):
 
 @pytest.mark.parametrize(
     ("method", "precision", "optimizer"),
-    [(name, "auto", "sgd") for name in METHODS]
+    # gpytorch reads the outcome of each Cholesky factorisation.
+    [(name, "auto", "sgd") for name in METHODS if name != "variational_gp"]
     + [("per", "float16", "sgd"), ("per", "float16", "adam"), ("per", "float32", "adam")],
 )
 def test_a_step_never_waits_for_the_device(method, precision, optimizer, device):

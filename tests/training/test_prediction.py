@@ -9,8 +9,9 @@ from calibrant.prediction import Predictor, save_predictions, weight_norm
 from calibrant.storage.files import read_json
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
-from calibrant.training.run import train_run
-from tests.support.training import METHODS, digits, make_plan
+from calibrant.training.progress import Progress
+from calibrant.training.run import build_trainer, train_run
+from tests.support.training import EVERY_METHOD, digits, make_plan
 
 CPU = torch.device("cpu")
 
@@ -33,12 +34,32 @@ def test_a_reloaded_model_predicts_in_float32_what_the_trained_one_does(tmp_path
     assert np.array_equal(found.labels, digits()["test"].labels)
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"mc_dropout"}))
+@pytest.mark.parametrize("method", sorted(set(EVERY_METHOD) - {"mc_dropout"}))
 def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(tmp_path, method, device):
     saved_model(tmp_path, method)
     predict = Predictor(tmp_path, {}, device)
-    alone, together = (predict(digits()["test"].take(np.arange(n))).logits for n in (1, 32))
-    np.testing.assert_allclose(alone[0], together[0], atol=1e-5)
+    alone, together = (predict(digits()["test"].take(np.arange(n))) for n in (1, 32))
+    np.testing.assert_allclose(alone.logits[0], together.logits[0], atol=1e-5, rtol=1e-5)
+    if alone.variance is not None:
+        np.testing.assert_allclose(alone.variance[0], together.variance[0], rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["tgp", "sngp", "duq", "due"])
+def test_a_reloaded_model_gives_the_same_logits_and_variance(tmp_path, method):
+    trainer = build_trainer(make_plan(method, epochs=1), 0, digits()["train"], CPU)
+    test = ImageBatches(digits()["test"].take(np.arange(32)), trainer.train.preprocessing, CPU)
+    trainer.fit(test, Progress())
+    with torch.no_grad():
+        expected = trainer.method.predictor(trainer.model.eval(), {})(
+            next(test.in_order(32)).inputs
+        )
+    save_model(tmp_path, saved_model(tmp_path, method)[1], trainer.model)
+    torch.manual_seed(123)
+    found = Predictor(tmp_path, {}, CPU)(digits()["test"].take(np.arange(32)))
+    assert np.array_equal(found.logits, expected.logits)
+    assert (found.variance is not None) == method.endswith("gp")
+    assert np.array_equal(found.variance, expected.variance)
+    assert np.array_equal(found.mutual_information, expected.mutual_information)
 
 
 def test_the_test_path_and_the_ood_path_give_the_same_tensor(tmp_path):

@@ -1,0 +1,69 @@
+# Ye, Ma and Cao's ablation of α under TGP-Ti, on CIFAR-10, for GPUs.
+# The paper pretrains TGP itself on ImageNet-1K. This starts from DeiT's ImageNet-1K weights, which
+# were learned with dot-product attention, so CoBiLiR's layers are new and meet only CIFAR.
+
+data:
+  name: cifar10
+  path: data/sources/cifar10.yaml    # downloaded; or a local copy
+  validation_size: 5000              # of the 50,000 training images
+  split_seed: 0
+
+ood:
+  svhn:
+    path: data/sources/svhn.yaml     # far
+  cifar100:
+    path: data/sources/cifar100.yaml # near
+
+model:
+  name: vit
+  size: ti
+  patch: 16
+  image_size: 224                    # resized by batch, on the device
+  pretrained: facebook/deit-tiny-patch16-224 # on the model hub, or a folder
+
+recipe:                              # A3
+  epochs: 100
+  batch_size: 512
+  optimizer: lamb
+  loss: binary_cross_entropy
+  learning_rate: 0.004
+  weight_decay: 0.02
+  decay_vectors: false               # biases and norms do not decay
+  clip_norm: 1.0
+  warmup: 0.05                       # share of the run: 5 epochs of 100
+  schedule: cosine
+  crop_padding: 4
+  flip: true
+  mixup: 0.1
+  cutmix: 1.0
+  randaugment: 6                     # magnitude
+  randaugment_std: 0.5
+  precision: auto                    # bfloat16 or float16 where the hardware has it
+
+seeds: [0, 1, 2, 3, 4]
+
+runs:
+  - tgp=100                          # the paper's α
+  - alpha_1                          # α = 1
+  - alpha_10                         # α = 10
+  - alpha_1000                       # α = 1000
+
+methods:
+  gp_head:
+    features: 1024                   # random Fourier features
+    length_scale: 1.0
+    amplitude: 1.0
+    ridge: 1.0
+    factors: [1, 2, 5, 10, 20, 50, 100] # mean-field; one is chosen on validation data
+  # A name for each α gives each a row. As runs of tgp, they would compete for one.
+  tgp: {baseline: tgp}
+  alpha_1: {use: [tgp=1], baseline: tgp}
+  alpha_10: {use: [tgp=10], baseline: tgp}
+  alpha_1000: {use: [tgp=1000], baseline: tgp}
+
+select:
+  metric: nll                        # on validation data
+
+evaluate:
+  ece_bins: 10                       # as in the authors' code
+  ensembles: []                      # rows whose seeds are pooled into a deep ensemble
