@@ -45,6 +45,8 @@ runs:
   - per=0.003                        # projected error function regularisation,
   - per=0.03                         #   on a grid
   - per=0.3                          #   of three
+  - vit                              # a small Vision Transformer, defined under `methods`
+  - tgp=10                           # the same with CoBiLiR attention (α) and a Gaussian-process head
 
 methods:
   l1:
@@ -57,6 +59,15 @@ methods:
   per:
     projections: 256
     reduction: mean                  # over the batch
+  vit:
+    use: [vanilla]
+    model: {name: vit, width: 32, depth: 2, heads: 2, patch: 4}
+    recipe: {optimizer: adam, learning_rate: 0.005, schedule: cosine}
+  tgp:
+    use: [vit, cobilir, gp_head]     # add a penalty here, such as per=0.03, to combine the papers
+    baseline: vit                    # the row that it is compared with
+    features: 256                    # random Fourier features
+    factors: [1, 2, 5, 10, 20, 50, 100] # mean-field; one is chosen on validation data
 
 select:
   metric: nll                        # on validation data: nll, accuracy, brier or ece

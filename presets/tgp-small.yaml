@@ -4,8 +4,8 @@
 data:
   name: cifar10
   path: data/sources/cifar10.yaml    # downloaded; or a local copy
-  train_size: 9000
-  validation_size: 1000              # other training images
+  train_size: 20000
+  validation_size: 2000              # other training images
   split_seed: 0
 
 ood:
@@ -21,7 +21,7 @@ model:
   patch: 8                           # 16 patches and the class token
 
 recipe:
-  epochs: 25
+  epochs: 12
   batch_size: 64
   optimizer: adam
   learning_rate: 0.002

@@ -41,3 +41,29 @@ def test_real_cifar100_against_svhn(tmp_path, reference_data):
     assert "100 classes; train 10,000, validation 5,000, test 10,000, ood-svhn 10,000" in done.text
     assert study.metrics()["per"]["accuracy"] > 0.08
     assert set(study.metrics()["per"]["ood"]) == {"svhn"}
+
+
+def test_two_moons(tmp_path):
+    run("calibrant", "init", "study", "--preset", "two-moons", cwd=tmp_path)
+    study = StudyFolder(tmp_path / "study")
+    study.set("seeds", [0])
+    study.repro()
+    metrics = study.metrics()
+    for row in ("tgp", "sngp", "duq"):
+        assert metrics[row]["accuracy"] >= 0.97
+        assert metrics[row]["ood"]["ring"]["auroc"] >= 0.95
+    assert metrics["vanilla"]["ood"]["ring"]["auroc"] < 0.5
+    assert (study.root / "results/figures/uncertainty.png").is_file()
+
+
+def test_a_penalty_with_tgps_parts_from_params_alone(new_study):
+    vit = {"name": "vit", "width": 32, "depth": 2, "heads": 2, "patch": 4}
+    new_study.set("model", vit)
+    new_study.set("recipe", {"epochs": 20, "optimizer": "adam", "learning_rate": 0.005})
+    new_study.set("recipe.batch_size", 16)
+    new_study.set("methods.tgp_l1", {"use": ["tgp=10", "l1"], "baseline": "tgp"})
+    new_study.set("runs", ["tgp=10", "tgp_l1=0.1"])
+    new_study.repro()
+    found = {row["name"]: row["mean"] for row in new_study.read_json("out/evaluation.json")["rows"]}
+    assert found["tgp_l1"]["accuracy"] > 0.6
+    assert found["tgp_l1"]["logit_norm"] < 0.6 * found["tgp"]["logit_norm"]

@@ -73,7 +73,7 @@ def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
         if baseline != row["unscaled_name"]:
             # A scaled row against an unscaled baseline would credit it with the temperature's work.
             kinds = [True] if row["scaled"] else [False, True]
-            yield from ((row, by_name[baseline, scaled]) for scaled in kinds)
+            yield from ((row, by_name[baseline, k]) for k in kinds if (baseline, k) in by_name)
         elif row["scaled"]:
             yield row, by_name[baseline, False]
 

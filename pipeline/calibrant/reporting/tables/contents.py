@@ -60,7 +60,10 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
 def _verdicts(evaluation: Evaluation) -> Table:
     cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for each in evaluation["comparisons"]:
-        gap = f"{each['difference']:+z.3f}".replace("-", "−")
+        size = abs(each["difference"])
+        # A real difference must not read as 0.000.
+        form = "+.1e" if size < 0.0005 and each["verdict"] != "cannot tell" else "+z.3f"
+        gap = format(each["difference"], form).replace("-", "−")
         cells[each["row"], each["against"]][each["metric"]] = f"{gap} {each['verdict']}"
     metrics = next(iter(cells.values()), {})
     return Table(

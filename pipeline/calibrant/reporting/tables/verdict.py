@@ -1,6 +1,7 @@
 """The comparisons in plain words."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from calibrant.reporting.tables.table import metric_title
@@ -19,15 +20,7 @@ def headlines(evaluation: dict[str, Any]) -> list[str]:
             lines.append(f"Temperature scaling of {against}: {_describe(found)}.")
     for baseline in dict.fromkeys(against for _, against in pairs if rows[against]["scaled"]):
         rivals = {name: found for (name, against), found in pairs.items() if against == baseline}
-        winners = defaultdict(list)
-        for name, found in rivals.items():
-            if better := [metric for metric, verdict in found.items() if verdict == "better"]:
-                winners[_listed(better)].append(name)
-        plain = f"plain temperature scaling ({baseline})"
-        lines += [
-            f"{_listed(names)} beat{'s' * (len(names) == 1)} {plain} on {metrics}."
-            for metrics, names in winners.items()
-        ] or [f"No row is shown to beat {plain}."]
+        lines += _against_scaling(rivals, f"plain temperature scaling ({baseline})")
     if not lines:
         return ["There is no verdict: no row has its baseline in this study."]
     if len(evaluation["seeds"]) == 1:
@@ -45,6 +38,25 @@ def row_sentences(evaluation: dict[str, Any]) -> dict[str, list[str]]:
     return dict(sentences)
 
 
+def _against_scaling(rivals: dict[str, dict[str, str]], plain: str) -> list[str]:
+    """A win is never told without the losses that come with it."""
+    winners = defaultdict(list)
+    for name, found in rivals.items():
+        groups = _by_verdict(found)
+        if groups["better"]:
+            winners[tuple(groups["better"]), tuple(groups["worse"])].append(name)
+    lines = []
+    for (better, worse), names in winners.items():
+        beat, be = ("beats", "is") if len(names) == 1 else ("beat", "are")
+        but = f", but {be} worse on {_listed(worse)}" if worse else ""
+        lines.append(f"{_listed(names)} {beat} {plain} on {_listed(better)}{but}.")
+    return lines or [f"No row is shown to beat {plain}."]
+
+
+def _by_verdict(found: dict[str, str]) -> dict[str, list[str]]:
+    return {each: [name for name in found if found[name] == each] for each in VERDICTS}
+
+
 def _by_pair(evaluation: dict[str, Any]) -> dict[tuple[str, str], dict[str, str]]:
     pairs: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for each in evaluation["comparisons"]:
@@ -53,10 +65,10 @@ def _by_pair(evaluation: dict[str, Any]) -> dict[tuple[str, str], dict[str, str]
 
 
 def _describe(found: dict[str, str]) -> str:
-    groups = {each: [name for name in found if found[name] == each] for each in VERDICTS}
+    groups = _by_verdict(found)
     return "; ".join(f"{each} on {_listed(names)}" for each, names in groups.items() if names)
 
 
-def _listed(names: list[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     *others, last = ("accuracy" if name == "Accuracy" else name for name in names)
     return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,164 @@
+"""How often the intervals and verdicts are right, in simulated studies whose truth is known.
+
+    python benchmarks/verdict_simulation.py [--studies 1000]
+
+A simulated model has two classes. Each test sample has a difficulty that all models share, and
+each model adds noise of its own. A seed moves the model's skill and its overconfidence. The
+studies go through the code that real ones do, from logits to verdicts.
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.analysis.comparison import Samples, compare_rows, row_intervals
+from calibrant.analysis.intervals import Sample
+from calibrant.analysis.resampling import Resampler
+from calibrant.metrics.calibration import Bins
+from calibrant.metrics.detection import auroc
+from calibrant.metrics.noise_floor import noise_floor
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.scoring import nll
+from calibrant.metrics.softmax import Floats
+from calibrant.storage.predictions import Predictions
+
+BINS = 15
+METRICS = ("accuracy", "nll", "ece", "ood.far.auroc")
+SHARED, OWN = 0.9, np.sqrt(1 - 0.9**2)  # of a sample's noise, whose variance is 1
+OOD_MARGIN = 0.5  # the deviation of an OOD sample's margin, which is 0 on average
+# The equal methods, the seeds and the test samples.
+SETTINGS = [
+    ("overconfident", 3, 500),
+    ("overconfident", 3, 2000),
+    ("overconfident", 3, 10_000),
+    ("overconfident", 5, 2000),
+    ("calibrated", 3, 2000),
+    ("overconfident", 2, 2000),
+    ("overconfident", 1, 2000),
+]
+
+
+@dataclass(frozen=True)
+class Method:
+    """The margin is N(skill, 1), and calibrated log-odds would be 2·skill·margin."""
+
+    skill: float = 1.0
+    overconfidence: float = 2.0
+    skill_spread: float = 0.03
+    overconfidence_spread: float = 0.05
+
+    def model(
+        self, random: np.random.Generator, test: Floats, ood: Floats
+    ) -> tuple[ScoredSet, ScoredSet]:
+        """`test` and `ood` are the samples' shared noise. Every label is 0."""
+        skill = random.normal(self.skill, self.skill_spread)
+        slope = 2 * skill * self.overconfidence * random.lognormal(0, self.overconfidence_spread)
+
+        def scored(shared: Floats, mean: float, deviation: float) -> ScoredSet:
+            margin = mean + deviation * (SHARED * shared + OWN * random.normal(size=len(shared)))
+            logits = np.column_stack([slope * margin, np.zeros(len(margin))]).astype(np.float32)
+            return ScoredSet(Predictions(logits, labels=np.zeros(len(margin), dtype=np.int64)))
+
+        return scored(test, skill, 1.0), scored(ood, 0.0, OOD_MARGIN)
+
+
+OVERCONFIDENT = Method()
+CALIBRATED = Method(overconfidence=1.0)
+CLEARLY_BETTER = Method(skill=1.4, overconfidence=1.2)
+
+
+def measure(test: ScoredSet, ood: ScoredSet) -> list[float]:
+    return [
+        float(test.correct.mean()),
+        nll(test.log_probabilities, test.predictions.known_labels),
+        Bins.of(test.confidence, test.correct, BINS).ece(),
+        auroc(test.ood_scores["entropy"], ood.ood_scores["entropy"]) or 0.0,
+    ]
+
+
+def truth(method: Method, size: int, models: int) -> dict[str, float]:
+    """The mean over many seeds, each on a fresh test set of this size."""
+    random = np.random.default_rng(1)
+    values = [measure(*method.model(random, *random.normal(size=(2, size)))) for _ in range(models)]
+    return dict(zip(METRICS, np.mean(values, axis=0), strict=True))
+
+
+def row_samples(
+    method: Method, seeds: int, noise: Floats, random: np.random.Generator, resampler: Resampler
+) -> Samples:
+    size = noise.shape[1]
+    models = [method.model(random, *noise) for _ in range(seeds)]
+    values = np.array([measure(*model) for model in models])
+    replicates = [
+        resampler.replicates(test, {"far": ood}, np.arange(size), size) for test, ood in models
+    ]
+    return {
+        name: Sample(values[:, index], np.mean([each[name] for each in replicates], axis=0))
+        for index, name in enumerate(METRICS)
+    }
+
+
+def verdicts(rows: dict[str, Samples], seeds: int) -> list[str]:
+    """Of every row against the first, a metric after another."""
+    baseline = next(iter(rows))
+    common = {"baseline": baseline, "by_seed": range(seeds)}
+    described = [
+        {**common, "name": name, "run": name, "unscaled_name": name, "scaled": False}
+        for name in rows
+    ]
+    return [each["verdict"] for each in compare_rows(described, rows)]
+
+
+def simulate(usual: Method, studies: int, seeds: int, size: int) -> dict[str, float]:
+    """Shares of the studies: each metric's coverage, and the false and the true findings."""
+    true = truth(usual, size, 3 * studies)
+    random = np.random.default_rng([seeds, size])
+    resampler = Resampler(BINS)
+    counts: Counter[str] = Counter()
+    for _ in range(studies):
+        noise = random.normal(size=(2, size))
+        first, second, third, better = (
+            row_samples(method, seeds, noise, random, resampler)
+            for method in (usual, usual, usual, CLEARLY_BETTER)
+        )
+        for name, (low, high) in row_intervals(first).items():
+            counts[name] += bool(low <= true[name] <= high)
+        equal = verdicts({"a": first, "b": second, "c": third}, seeds)
+        counts["false finding"] += any(each != "cannot tell" for each in equal)
+        unequal = verdicts({"a": first, "b": second, "c": better}, seeds)
+        counts["true finding"] += "better" in unequal[len(METRICS) :]
+    return {name: count / studies for name, count in counts.items()}
+
+
+def floor_coverage(studies: int, size: int) -> float:
+    """The share of perfectly calibrated models whose ECE lies in their noise floor's range."""
+    random = np.random.default_rng(size)
+    held = 0
+    for _ in range(studies):
+        confidence = 0.1 + 0.9 * random.beta(4, 1, size)
+        ece = Bins.of(confidence, random.random(size) < confidence, BINS).ece()
+        floor = noise_floor(confidence, BINS)
+        held += floor["low"] <= ece <= floor["high"]
+    return held / studies
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--studies", type=int, default=1000)
+    studies = parser.parse_args().studies
+    methods = {"overconfident": OVERCONFIDENT, "calibrated": CALIBRATED, "better": CLEARLY_BETTER}
+    for name, method in methods.items():
+        values = truth(method, 2000, 500)
+        print(name, ", ".join(f"{metric} {value:.3f}" for metric, value in values.items()))
+    for name, seeds, size in SETTINGS:
+        shares = simulate(methods[name], studies, seeds, size)
+        listed = ", ".join(f"{what} {share:.1%}" for what, share in shares.items())
+        print(f"{name}, {seeds} seeds, {size} samples: {listed}", flush=True)
+    for size in (500, 2000, 10_000):
+        print(f"noise floor, {size} samples: {floor_coverage(studies, size):.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.verdict_simulation import OVERCONFIDENT, simulate
+from calibrant.analysis.intervals import Sample, difference, estimate, holm
+from calibrant.analysis.resampling import Resampler
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.reporting.tables.markdown import results_page
+from calibrant.reporting.tables.verdict import headlines
+from calibrant.storage.predictions import Predictions
+from tests.support.saved import confident, evaluate, model, rows, save_study
+
+FIRST, SECOND = np.array([0.52, 0.55, 0.49, 0.58]), np.array([0.50, 0.51, 0.485, 0.52])
+STILL = np.zeros(400)
+
+
+def test_without_test_noise_these_are_students_and_welchs_tests():
+    first, second = Sample(FIRST, STILL), Sample(SECOND, STILL)
+    oracles = [
+        (estimate(first), stats.ttest_1samp(FIRST, 0)),
+        (difference(first, second, True), stats.ttest_rel(FIRST, SECOND)),
+        (difference(first, second, False), stats.ttest_ind(FIRST, SECOND, equal_var=False)),
+    ]
+    for ours, theirs in oracles:
+        assert ours.p_value == pytest.approx(theirs.pvalue)
+        assert ours.interval == pytest.approx(tuple(theirs.confidence_interval()))
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert holm([0.6, 0.9]) == [1, 1]
+
+
+def test_the_bootstrap_has_the_textbook_errors():
+    """Binomial for accuracy, and (n + m + 1)/12nm for the AUROC of two equal distributions."""
+    random = np.random.default_rng(0)
+    test, ood = (
+        ScoredSet(Predictions(np.float32(random.normal(size=(n, 4))), labels=np.zeros(n, int)))
+        for n in (3000, 1000)
+    )
+    found = Resampler(15).replicates(test, {"same": ood}, np.arange(3000), 3000)
+    assert found["accuracy"].std() == pytest.approx(np.sqrt(0.25 * 0.75 / 3000), rel=0.1)
+    assert found["ood.same.auroc"].std() == pytest.approx(np.sqrt(4001 / 36e6), rel=0.1)
+
+
+def test_simulated_studies_with_variation_between_seeds():
+    shares = simulate(OVERCONFIDENT, studies=300, seeds=3, size=500)
+    assert shares.pop("false finding") <= 0.07
+    assert shares.pop("true finding") >= 0.9
+    assert min(shares.values()) >= 0.92
+
+
+def seeds(margin, right, count=3):
+    return [model(margin, right + seed, total=2000) for seed in range(count)]
+
+
+def verdicts(evaluation):
+    return {(c["row"], c["against"], c["metric"]): c["verdict"] for c in evaluation["comparisons"]}
+
+
+def test_a_method_that_only_rescales_beats_the_baseline_and_not_its_temperature(tmp_path):
+    """At an accuracy of 0.8 among 3 classes, a margin of log 8 is calibrated."""
+    runs = {"vanilla": seeds(6, 1600), "per=1": seeds(3.5, 1600)}
+    evaluation = evaluate(save_study(tmp_path, runs))
+    found = verdicts(evaluation)
+    assert found["per", "vanilla", "nll"] == found["per", "vanilla", "ece"] == "better"
+    assert found["per", "vanilla+ts", "nll"] == "worse"
+    assert found["per+ts", "vanilla+ts", "nll"] == "cannot tell"
+    assert found["per", "vanilla", "accuracy"] == "cannot tell"
+    assert ("per+ts", "vanilla", "nll") not in found
+    assert headlines(evaluation) == [
+        "Temperature scaling of vanilla: better on NLL and ECE.",
+        "No row is shown to beat plain temperature scaling (vanilla+ts).",
+    ]
+
+
+def test_a_win_is_told_with_its_losses(tmp_path):
+    runs = {"vanilla": seeds(6, 1600), "per=1": seeds(12, 1700)}
+    assert headlines(evaluate(save_study(tmp_path, runs)))[1] == (
+        "per beats plain temperature scaling (vanilla+ts) on accuracy, but is worse on NLL and ECE."
+    )
+
+
+def test_a_gap_that_the_seeds_could_have_made_is_not_called(tmp_path):
+    scattered = [model(2, right, total=2000) for right in (1500, 1700, 1900)]
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": seeds(2, 1600), "per=1": scattered}))
+    assert verdicts(evaluation)["per", "vanilla", "accuracy"] == "cannot tell"
+
+
+def test_test_samples_are_paired(tmp_path):
+    """20 more right and none lost is a real gain, though the two intervals overlap."""
+    runs = {"vanilla": seeds(2, 1600), "per=1": seeds(2, 1620)}
+    evaluation = evaluate(save_study(tmp_path, runs))
+    assert rows(evaluation)["per"]["intervals"]["accuracy"][0] < 0.8
+    assert verdicts(evaluation)["per", "vanilla", "accuracy"] == "better"
+
+
+def test_one_seed_says_what_its_interval_leaves_out(tmp_path):
+    only = {"validation": confident(2, 1600, 2000), "test": confident(2, 1600, 2000)}
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": [only]}))
+    half = 1.96 * np.sqrt(0.8 * 0.2 / 2000)
+    interval = rows(evaluation)["vanilla"]["intervals"]["accuracy"]
+    assert interval == pytest.approx([0.8 - half, 0.8 + half], abs=0.002)
+    assert "samples only" in results_page(evaluation)
+    assert "not for their methods" in headlines(evaluation)[-1]
