@@ -4,8 +4,8 @@
 data:
   name: cifar10
   path: data/sources/cifar10.yaml    # downloaded; or a local copy
-  train_size: 20000
-  validation_size: 2000              # other training images
+  train_size: 9000
+  validation_size: 1000              # other training images
   split_seed: 0
 
 ood:
@@ -21,7 +21,7 @@ model:
   patch: 8                           # 16 patches and the class token
 
 recipe:
-  epochs: 12
+  epochs: 25
   batch_size: 64
   optimizer: adam
   learning_rate: 0.002
@@ -40,8 +40,8 @@ seeds: [0, 1, 2]
 runs:
   - vanilla                          # the plain ViT
   - gp_head                          # the Gaussian-process head alone
-  - cobilir=30                       # CoBiLiR attention alone, and its α
-  - tgp=30                           # both
+  - cobilir=10                       # CoBiLiR attention alone, and its α
+  - tgp=10                           # both
   - duq=0.1                          # DUQ's head; λ of its gradient penalty
   - due                              # DUE's head
 

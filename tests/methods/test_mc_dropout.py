@@ -33,7 +33,7 @@ def test_probabilities_are_averaged_not_logits():
 
 def test_passes_differ_and_batch_norm_keeps_its_statistics():
     torch.manual_seed(0)
-    model = Method.from_plan(PLAN["parts"], 2).build_model(PLAN["model"], {"shape": [8, 8, 1]})
+    model = Method.from_plan(PLAN["parts"], 2).build_model(PLAN["model"], {"mean": [0]})
     before = {name: value.clone() for name, value in model.eval().state_dict().items()}
     images = torch.randn(4, 1, 8, 8)
     predict = predictor(model, 1)

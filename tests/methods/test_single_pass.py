@@ -112,7 +112,8 @@ def test_dues_loss_is_gpytorchs_elbo(monkeypatch):
     found = part.loss(head(batch.inputs), batch)
     latent = head.gp(batch.inputs)
     independent = gpytorch.distributions.MultitaskMultivariateNormal.from_batch_mvn(latent)
+    divergence = head.gp.variational_strategy.kl_divergence().sum()
     likelihood = gpytorch.likelihoods.SoftmaxLikelihood(num_classes=3, mixing_weights=False)
     with gpytorch.settings.num_likelihood_samples(20_000):
-        elbo = gpytorch.mlls.VariationalELBO(likelihood, head.gp, 20)(independent, batch.labels)
-    assert found.item() == pytest.approx(-elbo.item(), abs=0.02)
+        fit = likelihood.expected_log_prob(batch.labels, independent).mean()
+    assert found.item() == pytest.approx((divergence / 20 - fit).item(), abs=0.02)
