@@ -21,7 +21,7 @@ model:
   patch: 8                           # 16 patches and the class token
 
 recipe:
-  epochs: 25
+  epochs: 30
   batch_size: 64
   optimizer: adam
   learning_rate: 0.002

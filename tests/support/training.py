@@ -46,6 +46,9 @@ def make_plan(method="vanilla", model=None, **recipe):
     model = model or (VIT if "cobilir" in parts else RESNET)
     if model["name"] == "vit" or parts[-1] in ("gp_head", "duq", "variational_gp"):
         defaults |= ADAM
+    if parts[-1] == "variational_gp":
+        # Its logits grow only as fast as Adam moves one parameter.
+        defaults |= {"learning_rate": 0.01 if model["name"] == "vit" else 0.02, "warmup": 0.1}
     return {
         "run": method,
         "model": model,

@@ -10,7 +10,7 @@ WRN_28_10 = {"widths": [160, 320, 640], "blocks": [4, 4, 4], "stem_width": 16}
 
 def build(settings, classes, channels=3, name="resnet"):
     method = Method.from_plan([{"name": "vanilla", "settings": {}}], classes)
-    return method.build_model({"name": name, "settings": settings}, {"shape": [0, 0, channels]})
+    return method.build_model({"name": name, "settings": settings}, {"mean": [0] * channels})
 
 
 @pytest.mark.parametrize(

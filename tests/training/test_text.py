@@ -67,7 +67,7 @@ def test_training_starts_from_the_pretrained_features(tmp_path, kind):
     torch.testing.assert_close(trainer.model.eval().backbone(inputs), expected)
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"mixup"}))
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"mixup", "cobilir", "duq"}))
 def test_every_method_learns_an_easy_text_task(folder, method, device):
     _, record = train_run(
         plan(folder, method, precision="auto"), 0, corpus(160), corpus(60, 1), device

@@ -4,6 +4,10 @@
 
 The kernel is RBF. The inducing points start at k-means centres of 1,000 training features, and
 the length scale at those features' mean distance. It predicts the mean softmax of `samples` draws.
+
+A new transformer gives all inputs nearly the same features, and its first steps move them by many
+times their distance. Every kernel value then falls to 0, and no gradient is left. So under a
+transformer the length scale starts at the features' length, and the mean at a draw from the prior.
 """
 
 import warnings
@@ -77,7 +81,7 @@ class VariationalHead(nn.Module):
         return mean
 
     @torch.no_grad()
-    def start_from(self, features: Tensor) -> None:
+    def start_from(self, features: Tensor, wide: bool = False) -> None:
         inducing = self.gp.variational_strategy.inducing_points
         if len(features) < len(inducing):
             raise CalibrantError(
@@ -86,7 +90,11 @@ class VariationalHead(nn.Module):
             )
         clusters = KMeans(len(inducing), n_init=3, random_state=0).fit(features.cpu().numpy())
         inducing.copy_(torch.from_numpy(clusters.cluster_centers_))
-        self.gp.kernel.base_kernel.lengthscale = torch.pdist(features).mean().clamp(min=1e-3)
+        scale = torch.pdist(features).mean().clamp(min=1e-3)
+        if wide:
+            scale = scale.maximum(features.norm(dim=1).mean())
+            self.gp.variational_strategy._variational_distribution.mean_init_std = 1.0
+        self.gp.kernel.base_kernel.lengthscale = scale
 
 
 class VariationalGPHead(Part):
@@ -103,7 +111,9 @@ class VariationalGPHead(Part):
         model.train()
         plain = Recipe(epochs=1, batch_size=STARTING_BATCH_SIZE)
         batches = islice(train.shuffled(plain, torch.default_generator), STARTING_BATCHES)
-        self._head.start_from(torch.cat([model.backbone(batch.inputs) for batch in batches]))
+        features = torch.cat([model.backbone(batch.inputs) for batch in batches])
+        transformer = any(isinstance(layer, nn.LayerNorm) for layer in model.backbone.modules())
+        self._head.start_from(features, wide=transformer)
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         noise = torch.randn(TRAINING_DRAWS, *logits.shape, device=logits.device)
