@@ -1,6 +1,6 @@
 """How often the intervals and verdicts are right, in simulated studies whose truth is known.
 
-    python benchmarks/verdict_simulation.py [--studies 1000]
+    python benchmarks/verdict_simulation.py [--studies 500]
 
 A simulated model has two classes. Each test sample has a difficulty that all models share, and
 each model adds noise of its own. A seed moves the model's skill and its overconfidence. The
@@ -30,13 +30,12 @@ SHARED, OWN = 0.9, np.sqrt(1 - 0.9**2)  # of a sample's noise, whose variance is
 OOD_MARGIN = 0.5  # the deviation of an OOD sample's margin, which is 0 on average
 # The equal methods, the seeds and the test samples.
 SETTINGS = [
-    ("overconfident", 3, 500),
-    ("overconfident", 3, 2000),
+    ("overconfident", 3, 1000),
     ("overconfident", 3, 10_000),
-    ("overconfident", 5, 2000),
-    ("calibrated", 3, 2000),
-    ("overconfident", 2, 2000),
-    ("overconfident", 1, 2000),
+    ("overconfident", 5, 1000),
+    ("calibrated", 3, 1000),
+    ("overconfident", 2, 1000),
+    ("overconfident", 1, 1000),
 ]
 
 
@@ -146,18 +145,18 @@ def floor_coverage(studies: int, size: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--studies", type=int, default=500)
     studies = parser.parse_args().studies
     methods = {"overconfident": OVERCONFIDENT, "calibrated": CALIBRATED, "better": CLEARLY_BETTER}
     for name, method in methods.items():
-        values = truth(method, 2000, 500)
+        values = truth(method, 1000, 500)
         print(name, ", ".join(f"{metric} {value:.3f}" for metric, value in values.items()))
     for name, seeds, size in SETTINGS:
         shares = simulate(methods[name], studies, seeds, size)
         listed = ", ".join(f"{what} {share:.1%}" for what, share in shares.items())
         print(f"{name}, {seeds} seeds, {size} samples: {listed}", flush=True)
     for size in (500, 2000, 10_000):
-        print(f"noise floor, {size} samples: {floor_coverage(studies, size):.1%}", flush=True)
+        print(f"noise floor, {size} samples: {floor_coverage(2 * studies, size):.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ model:
   pretrained: google/bert_uncased_L-2_H-128_A-2 # on the model hub, or a folder
   max_tokens: 150                    # a longer text keeps its beginning
   dropout: 0.1                       # before the linear head
+  inner_dropout: 0                   # none inside BERT, where a CPU spends much of a step on it
 
 recipe:
   epochs: 2

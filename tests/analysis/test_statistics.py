@@ -86,6 +86,7 @@ def test_a_gap_that_the_seeds_could_have_made_is_not_called(tmp_path):
     scattered = [model(2, right, total=2000) for right in (1500, 1700, 1900)]
     evaluation = evaluate(save_study(tmp_path, {"vanilla": seeds(2, 1600), "per=1": scattered}))
     assert verdicts(evaluation)["per", "vanilla", "accuracy"] == "cannot tell"
+    assert "does not make the rows equal" in headlines(evaluation)[-1]
 
 
 def test_test_samples_are_paired(tmp_path):

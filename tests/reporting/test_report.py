@@ -115,7 +115,7 @@ def test_in_a_browser(folder, width):
         page.goto((folder / "report.html").as_uri())
 
         verdict = page.locator(".verdict")
-        assert "Temperature scaling of vanilla: better on NLL and ECE" in verdict.inner_text()
+        assert "Temperature scaling of vanilla: better on NLL" in verdict.inner_text()
         assert verdict.bounding_box()["y"] < 150
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")

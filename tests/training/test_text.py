@@ -101,3 +101,12 @@ def test_an_incomplete_folder_is_named(folder, tmp_path, missing):
     source = shutil.copytree(folder, tmp_path / "source", ignore=shutil.ignore_patterns(missing))
     with pytest.raises(CalibrantError, match=r"model\.pretrained: '.*source'"):
         build_trainer(plan(source), 0, corpus(6), CPU)
+
+
+@pytest.mark.parametrize(("rate", "repeats"), [(None, False), (0, True)])
+def test_inner_dropout_replaces_the_encoders_own(folder, rate, repeats):
+    changed = plan(folder)
+    changed["model"]["settings"] |= {"dropout": 0, "inner_dropout": rate}
+    trainer = build_trainer(changed, 0, corpus(6), CPU)
+    inputs = next(trainer.train.in_order(6)).inputs
+    assert torch.equal(trainer.model.train()(inputs), trainer.model(inputs)) == repeats

@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     pretrained: Annotated[str, Field(min_length=1)] = "google-bert/bert-base-uncased"
     max_tokens: Annotated[int, Field(ge=3)] = 256
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1  # on the features, before the head
+    inner_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None  # by default the encoder's own
 
 
 class Encoder(Backbone):
@@ -65,6 +66,9 @@ class Encoder(Backbone):
             )
         described = json.loads(config.to_json_string(use_diff=False))
         described.pop("_name_or_path", None)
+        if settings.inner_dropout is not None:
+            rates = [k for k, v in described.items() if "dropout" in k and isinstance(v, float)]
+            described |= dict.fromkeys(rates, settings.inner_dropout)
         return {
             "config": described,
             "tokenizer": tokenizer.backend_tokenizer.to_str(),

@@ -87,5 +87,5 @@ def _tabular(table: Table) -> str:
 def _section(table: Table) -> str:
     return (
         f"\\section*{{{escape(table.title)}}}\n{escape(table.note)}\n"
-        f"\\begin{{center}}\\fitted{{{table.name}.tex}}\\end{{center}}"
+        f"\\par\\nopagebreak\\medskip\\centerline{{\\fitted{{{table.name}.tex}}}}"
     )

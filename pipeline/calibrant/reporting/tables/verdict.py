@@ -23,17 +23,22 @@ def headlines(evaluation: dict[str, Any]) -> list[str]:
         lines += _against_scaling(rivals, f"plain temperature scaling ({baseline})")
     if not lines:
         return ["There is no verdict: no row has its baseline in this study."]
+    if all(each["verdict"] == "cannot tell" for each in evaluation["comparisons"]):
+        lines.append(
+            "No difference here stands out from chance, which does not make the rows equal. More "
+            "seeds, more test samples or fewer rows would show smaller ones."
+        )
     if len(evaluation["seeds"]) == 1:
         lines.append("With one seed, this holds for these trained models, not for their methods.")
     return lines
 
 
 def row_sentences(evaluation: dict[str, Any]) -> dict[str, list[str]]:
-    """For each row that is compared with another method, a sentence a comparison."""
+    """For each unscaled row, a sentence for each comparison that found a difference."""
     rows = {row["name"]: row for row in evaluation["rows"]}
     sentences = defaultdict(list)
     for (name, against), found in _by_pair(evaluation).items():
-        if not rows[name]["scaled"]:
+        if not rows[name]["scaled"] and set(found.values()) != {"cannot tell"}:
             sentences[name].append(f"Against {against}: {_describe(found)}.")
     return dict(sentences)
 
