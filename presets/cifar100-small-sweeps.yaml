@@ -1,10 +1,10 @@
-# Joo and Chung's Figures 2, 5 and 6, on cifar100-small's model, with half its epochs and one seed.
+# Joo and Chung's Figures 2, 5 and 6, on cifar100-small's model, with half its images and one seed.
 
 data:
   name: cifar100
   path: data/sources/cifar100.yaml   # downloaded; or a local copy
-  train_size: 10000
-  validation_size: 5000              # other training images
+  train_size: 5000
+  validation_size: 2000              # other training images
   split_seed: 0
 
 ood: {}
@@ -16,14 +16,14 @@ model:
   stem_stride: 2
 
 recipe:
-  epochs: 15
+  epochs: 12
   batch_size: 128
   optimizer: sgd
   learning_rate: 0.4
   momentum: 0.9
   weight_decay: 1.0e-4
   clip_norm: 1.0                     # of all gradients together
-  warmup: 0.0667                     # share of the run: 1 epoch of 15
+  warmup: 0.0833                     # share of the run: 1 epoch of 12
   schedule: step
   milestones: [0.7, 0.9]             # shares of the run at which the rate is multiplied...
   milestone_factor: 0.1              # ...by this
@@ -37,13 +37,13 @@ runs:
   - vanilla                          # cross-entropy alone
   - vanilla,decay_mode=fixed,weight_decay=0.0001 # each step multiplies the weights by 1 − 0.0001
   - vanilla,decay_mode=fixed,weight_decay=0.001 # each step multiplies the weights by 1 − 0.001
-  - vanilla,decay_mode=fixed,weight_decay=0.003 # each step multiplies the weights by 1 − 0.003
-  - vanilla,decay_mode=fixed,weight_decay=0.03 # each step multiplies the weights by 1 − 0.03
+  - vanilla,decay_mode=fixed,weight_decay=0.01 # each step multiplies the weights by 1 − 0.01
+  - vanilla,decay_mode=fixed,weight_decay=0.1 # each step multiplies the weights by 1 − 0.1
   - per=1.0                          # λ of PER
-  - vanilla,epochs=5                 # the schedule shrinks or grows with the run
-  - vanilla,epochs=30                # the schedule shrinks or grows with the run
-  - per=1.0,epochs=5                 # the schedule shrinks or grows with the run
-  - per=1.0,epochs=30                # the schedule shrinks or grows with the run
+  - vanilla,epochs=4                 # the schedule shrinks or grows with the run
+  - vanilla,epochs=36                # the schedule shrinks or grows with the run
+  - per=1.0,epochs=4                 # the schedule shrinks or grows with the run
+  - per=1.0,epochs=36                # the schedule shrinks or grows with the run
   - vanilla,batch_size=32            # at the recipe's learning rate
   - vanilla,batch_size=512           # at the recipe's learning rate
   - vanilla,base_batch_size=128,batch_size=32 # at a rate in proportion to the batch

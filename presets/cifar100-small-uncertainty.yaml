@@ -41,8 +41,7 @@ runs:
   - l2=0.01                          # λ of their squared L2 norm
   - sw1=0.003                        # λ of the sliced Wasserstein distance
   - per=1.0                          # λ of PER
-  - mc_dropout=0.1                   # dropout rate
-  - mc_dropout=0.3                   # dropout rate
+  - mc_dropout=0.1                   # dropout rate; add others to select one on validation data
 
 methods:
   l1: {reduction: sum}               # over classes
