@@ -1,6 +1,6 @@
 """How often the intervals and verdicts are right, in simulated studies whose truth is known.
 
-    python benchmarks/verdict_simulation.py [--studies 500]
+    python benchmarks/verdict_simulation.py [--studies 300]
 
 A simulated model has two classes. Each test sample has a difficulty that all models share, and
 each model adds noise of its own. A seed moves the model's skill and its overconfidence. The
@@ -28,14 +28,16 @@ BINS = 15
 METRICS = ("accuracy", "nll", "ece", "ood.far.auroc")
 SHARED, OWN = 0.9, np.sqrt(1 - 0.9**2)  # of a sample's noise, whose variance is 1
 OOD_MARGIN = 0.5  # the deviation of an OOD sample's margin, which is 0 on average
-# The equal methods, the seeds and the test samples.
+TEST_SAMPLES = 1000
+EQUAL_METHODS = 10
+# The equal methods and the seeds.
 SETTINGS = [
-    ("overconfident", 3, 1000),
-    ("overconfident", 3, 10_000),
-    ("overconfident", 5, 1000),
-    ("calibrated", 3, 1000),
-    ("overconfident", 2, 1000),
-    ("overconfident", 1, 1000),
+    ("steady", 3),
+    ("calibrated", 3),
+    ("varying", 2),
+    ("varying", 3),
+    ("varying", 5),
+    ("steady", 1),
 ]
 
 
@@ -63,7 +65,9 @@ class Method:
         return scored(test, skill, 1.0), scored(ood, 0.0, OOD_MARGIN)
 
 
-OVERCONFIDENT = Method()
+STEADY = Method()
+# Here the seeds' part of the variance is about as large as the samples', which is the hard case.
+VARYING = Method(skill_spread=0.09, overconfidence_spread=0.15)
 CALIBRATED = Method(overconfidence=1.0)
 CLEARLY_BETTER = Method(skill=1.4, overconfidence=1.2)
 
@@ -102,15 +106,22 @@ def row_samples(
 def verdicts(rows: dict[str, Samples], seeds: int) -> list[str]:
     """Of every row against the first, a metric after another."""
     baseline = next(iter(rows))
-    common = {"baseline": baseline, "by_seed": range(seeds)}
+    common = {"baseline": baseline, "overrides": {}, "by_seed": range(seeds)}
     described = [
-        {**common, "name": name, "run": name, "unscaled_name": name, "scaled": False}
+        {
+            **common,
+            "name": name,
+            "method": name,
+            "run": name,
+            "unscaled_name": name,
+            "scaled": False,
+        }
         for name in rows
     ]
     return [each["verdict"] for each in compare_rows(described, rows)]
 
 
-def simulate(usual: Method, studies: int, seeds: int, size: int) -> dict[str, float]:
+def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -> dict[str, float]:
     """Shares of the studies: each metric's coverage, and the false and the true findings."""
     true = truth(usual, size, 3 * studies)
     random = np.random.default_rng([seeds, size])
@@ -118,16 +129,16 @@ def simulate(usual: Method, studies: int, seeds: int, size: int) -> dict[str, fl
     counts: Counter[str] = Counter()
     for _ in range(studies):
         noise = random.normal(size=(2, size))
-        first, second, third, better = (
-            row_samples(method, seeds, noise, random, resampler)
-            for method in (usual, usual, usual, CLEARLY_BETTER)
-        )
-        for name, (low, high) in row_intervals(first).items():
+        equal = {
+            str(index): row_samples(usual, seeds, noise, random, resampler)
+            for index in range(methods)
+        }
+        better = row_samples(CLEARLY_BETTER, seeds, noise, random, resampler)
+        for name, (low, high) in row_intervals(equal["0"]).items():
             counts[name] += bool(low <= true[name] <= high)
-        equal = verdicts({"a": first, "b": second, "c": third}, seeds)
-        counts["false finding"] += any(each != "cannot tell" for each in equal)
-        unequal = verdicts({"a": first, "b": second, "c": better}, seeds)
-        counts["true finding"] += "better" in unequal[len(METRICS) :]
+        counts["false finding"] += any(each != "cannot tell" for each in verdicts(equal, seeds))
+        unequal = verdicts({**equal, "better": better}, seeds)
+        counts["true finding"] += "better" in unequal[-len(METRICS) :]
     return {name: count / studies for name, count in counts.items()}
 
 
@@ -145,18 +156,23 @@ def floor_coverage(studies: int, size: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--studies", type=int, default=300)
     studies = parser.parse_args().studies
-    methods = {"overconfident": OVERCONFIDENT, "calibrated": CALIBRATED, "better": CLEARLY_BETTER}
+    methods = {
+        "steady": STEADY,
+        "varying": VARYING,
+        "calibrated": CALIBRATED,
+        "better": CLEARLY_BETTER,
+    }
     for name, method in methods.items():
-        values = truth(method, 1000, 500)
+        values = truth(method, TEST_SAMPLES, 500)
         print(name, ", ".join(f"{metric} {value:.3f}" for metric, value in values.items()))
-    for name, seeds, size in SETTINGS:
-        shares = simulate(methods[name], studies, seeds, size)
+    for name, seeds in SETTINGS:
+        shares = simulate(methods[name], studies, seeds, TEST_SAMPLES, EQUAL_METHODS)
         listed = ", ".join(f"{what} {share:.1%}" for what, share in shares.items())
-        print(f"{name}, {seeds} seeds, {size} samples: {listed}", flush=True)
+        print(f"{name}, {seeds} seeds: {listed}", flush=True)
     for size in (500, 2000, 10_000):
-        print(f"noise floor, {size} samples: {floor_coverage(2 * studies, size):.1%}", flush=True)
+        print(f"noise floor, {size} samples: {floor_coverage(1000, size):.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -79,8 +79,9 @@ def save_predictions(
 
 
 def weight_norm(model: torch.nn.Module) -> float | None:
-    """The sum of the Frobenius norms of the weight matrices and kernels, if it is finite."""
-    total = sum(
-        each.detach().double().norm().item() for each in model.parameters() if each.ndim > 1
+    """The sum of the Frobenius norms of the linear and convolutional layers, if it is finite."""
+    layers = (
+        each for each in model.modules() if isinstance(each, torch.nn.Linear | torch.nn.Conv2d)
     )
+    total = sum(layer.weight.detach().double().norm().item() for layer in layers)
     return total if math.isfinite(total) else None

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.verdict_simulation import OVERCONFIDENT, simulate
+from benchmarks.verdict_simulation import METRICS, STEADY, VARYING, simulate
 from calibrant.analysis.intervals import Sample, difference, estimate, holm
 from calibrant.analysis.resampling import Resampler
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.reporting.tables.markdown import results_page
 from calibrant.reporting.tables.verdict import headlines
 from calibrant.storage.predictions import Predictions
-from tests.support.saved import confident, evaluate, model, rows, save_study
+from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 FIRST, SECOND = np.array([0.52, 0.55, 0.49, 0.58]), np.array([0.50, 0.51, 0.485, 0.52])
 STILL = np.zeros(400)
@@ -25,6 +25,20 @@ def test_without_test_noise_these_are_students_and_welchs_tests():
     for ours, theirs in oracles:
         assert ours.p_value == pytest.approx(theirs.pvalue)
         assert ours.interval == pytest.approx(tuple(theirs.confidence_interval()))
+
+
+@pytest.mark.parametrize(("seeds", "share"), [(2, 0.3), (3, 0.5), (3, 0.8), (5, 0.5)])
+def test_the_far_tail_that_holm_works_in_keeps_its_level(seeds, share):
+    """Normal noise, of which `share` of the variance is the seeds'. 15 in 3,000 are due."""
+    random = np.random.default_rng(0)
+    replicates = np.sqrt(1 - share) * stats.zscore(random.normal(size=400), ddof=1)
+    false = 0
+    for _ in range(3000):
+        values = random.normal(0, np.sqrt(share * seeds), seeds) + random.normal(
+            0, replicates.std()
+        )
+        false += estimate(Sample(values, replicates)).p_value < 0.005
+    assert false <= 21
 
 
 def test_holm():
@@ -45,10 +59,13 @@ def test_the_bootstrap_has_the_textbook_errors():
 
 
 def test_simulated_studies_with_variation_between_seeds():
-    shares = simulate(OVERCONFIDENT, studies=300, seeds=3, size=500)
-    assert shares.pop("false finding") <= 0.07
-    assert shares.pop("true finding") >= 0.9
-    assert min(shares.values()) >= 0.92
+    shares = simulate(VARYING, studies=200, seeds=3, size=1000, methods=3)
+    assert shares["false finding"] <= 0.07
+    assert min(shares[metric] for metric in METRICS) >= 0.92
+
+
+def test_a_clear_difference_is_found_with_three_seeds():
+    assert simulate(STEADY, studies=50, seeds=3, size=1000, methods=3)["true finding"] >= 0.9
 
 
 def seeds(margin, right, count=3):
@@ -105,3 +122,27 @@ def test_one_seed_says_what_its_interval_leaves_out(tmp_path):
     assert interval == pytest.approx([0.8 - half, 0.8 + half], abs=0.002)
     assert "samples only" in results_page(evaluation)
     assert "not for their methods" in headlines(evaluation)[-1]
+
+
+def test_a_row_that_divergence_left_with_one_seed_says_so(tmp_path):
+    runs = {"vanilla": seeds(2, 1600), "per=1": [*seeds(2, 1700, 1), DIVERGED, DIVERGED]}
+    assert headlines(evaluate(save_study(tmp_path, runs)))[-1].startswith("Only one seed of per ")
+
+
+def test_a_model_without_errors_gets_a_warning_on_its_intervals(tmp_path):
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": seeds(2, 1995)}))
+    assert any("Under 10 test samples are wrong for vanilla" in n for n in evaluation["notes"])
+
+
+def test_an_ensemble_shares_its_members_luck(tmp_path):
+    """By Jensen's inequality its NLL is never above their mean, however much they differ."""
+    members = [model(margin, 1600, total=2000) for margin in (1, 3, 9)]
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": members}), ensembles=["vanilla"])
+    assert verdicts(evaluation)["ensemble", "vanilla", "nll"] == "better"
+
+
+def test_a_sweeps_baseline_is_found_however_its_overrides_are_spelt(tmp_path):
+    alike, row = "vanilla,epochs=5,weight_decay=1e-3", "per,weight_decay=0.001,epochs=5"
+    names = ["vanilla", alike, row.replace("per", "per=1")]
+    found = verdicts(evaluate(save_study(tmp_path, {name: seeds(2, 1600, 1) for name in names})))
+    assert {against for name, against, _ in found if name == row} == {alike, f"{alike}+ts"}

@@ -113,3 +113,18 @@ def test_coefficients_compete_for_a_row_and_an_override_makes_its_own(plan):
 def test_parts_that_cannot_go_together_are_refused(plan, use, words):
     with pytest.raises(CalibrantError, match=words):
         plan(["mixed=1"], mixed={"use": use})
+
+
+def test_entries_that_are_each_built_on_vanilla_combine(new_study):
+    new_study.set("methods.wide", {"use": ["vanilla"], "model": {"widths": [64]}})
+    new_study.set("methods.long", {"use": ["vanilla"], "recipe": {"epochs": 99}})
+    new_study.set("methods.both", {"use": ["wide", "long"]})
+    new_study.set("runs", ["both"])
+    plan = json.loads(new_study.plans()["train/both"])
+    assert (plan["model"]["settings"]["widths"], plan["recipe"]["epochs"]) == ([64], 99)
+
+
+def test_a_default_coefficient_takes_its_place_in_the_grid(new_study):
+    new_study.set("runs", ["sngp", "sngp=9", "sngp=1"])
+    (row,) = json.loads(new_study.plans()["runs"])["rows"]
+    assert [run["coefficient"] for run in row["runs"]] == [1, 6, 9]

@@ -80,3 +80,14 @@ def test_alpha_reaches_every_block():
     assert [block.attn.alpha for block in low.transformer.blocks] == [7] * 4
     for first, second in zip(low.transformer.blocks, high.transformer.blocks, strict=True):
         assert not torch.allclose(first(x), second(x), atol=1e-3)
+
+
+def test_parts_named_before_it_still_reach_its_layers():
+    parts = {"spectral_norm": 3, "mc_dropout": 0.2, "cobilir": 10}
+    specs = [{"name": name, "settings": {"coefficient": value}} for name, value in parts.items()]
+    spec = {"name": "vit", "settings": {"patch": 112}}
+    attention = (
+        Method.from_plan(specs, 2).build_model(spec, IMAGENET).backbone.transformer.blocks[0].attn
+    )
+    assert torch.nn.utils.parametrize.is_parametrized(attention.qv)
+    assert attention.dropout.p == 0.2

@@ -5,7 +5,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from calibrant.methods._composed import Method
-from tests.support.training import make_plan
+from tests.support.training import VIT, make_plan
 
 PLAN = make_plan("mc_dropout")
 
@@ -40,3 +40,13 @@ def test_passes_differ_and_batch_norm_keeps_its_statistics():
     assert not torch.equal(predict(images).logits, predict(images).logits)
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     assert torch.equal(model(images), model(images))
+
+
+def test_dropout_inside_fused_attention_is_on_in_the_passes():
+    model = Method.from_plan(PLAN["parts"], 2).build_model(VIT, {"shape": [8, 8, 1], "mean": [0]})
+    for name, layer in model.named_modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = 0.5 * name.endswith("attn_drop")
+    output = predictor(model.eval(), 8)(torch.randn(4, 1, 8, 8))
+    assert (output.mutual_information > 1e-5).all()
+    assert not any(layer.training for layer in model.modules())

@@ -33,7 +33,7 @@ def test_a_constant_score_has_the_chance_aupr():
 
 
 def test_entropy_of_a_certain_prediction_is_zero():
-    assert scored([[200, 0], [2000, 0], [0, -np.inf]]).ood_scores["entropy"] == pytest.approx(0)
+    assert scored([[200, 0], [2000, 0], [0, -np.inf]]).entropy == pytest.approx(0)
 
 
 @given(scores, scores)

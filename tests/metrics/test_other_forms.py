@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 from scipy.optimize import brentq
-from scipy.stats import binom, norm
+from scipy.special import softmax
+from scipy.stats import binom, entropy, norm
 
 from benchmarks.verdict_simulation import floor_coverage
 from calibrant.metrics.calibration import classwise_ece, equal_mass_ece
 from calibrant.metrics.noise_floor import noise_floor
+from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.selective import risks
 from calibrant.metrics.smooth_ece import smooth_ece
+from calibrant.storage.predictions import Predictions
 
 TIED = [1.0] * 10 + [0.8] * 10, [1] * 14 + [0] * 6
 
@@ -64,3 +67,14 @@ def test_the_noise_floor_of_one_bin_is_a_binomials_mean_deviation():
 
 def test_the_noise_floors_range_holds_a_calibrated_models_ece_95_times_in_100():
     assert 0.93 <= floor_coverage(1000, 500) <= 0.97
+
+
+@pytest.mark.parametrize("temperature", [1, 0.01])
+def test_entropy_keeps_its_ranking_at_any_temperature(temperature):
+    logits = np.float32([[margin, 0] for margin in (0, 1, 7, 9, 20, 900)])
+    scored = ScoredSet(Predictions(logits), temperature)
+    assert (np.diff(scored.ood_scores["entropy"]) < 0).all()
+    expected = entropy(softmax(np.float64(logits[:3]), axis=1), axis=1)
+    assert np.exp(ScoredSet(Predictions(logits[:3])).ood_scores["entropy"]) == pytest.approx(
+        expected
+    )

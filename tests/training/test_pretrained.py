@@ -137,3 +137,20 @@ def test_another_studys_model_must_have_the_same_architecture(tmp_path, earlier)
     deeper = {"name": "vit", "settings": {**VIT["settings"], "depth": 3}, "weights": str(tmp_path)}
     with pytest.raises(CalibrantError, match=r"model\.weights: .* another architecture"):
         build_trainer(make_plan("vanilla", deeper), 0, digits()["train"], CPU)
+
+
+def test_another_studys_model_must_have_the_same_heads(tmp_path, earlier):
+    other = {"name": "vit", "settings": {**VIT["settings"], "heads": 8}, "weights": str(tmp_path)}
+    with pytest.raises(CalibrantError, match="has 2 heads"):
+        build_trainer(make_plan("vanilla", other), 0, digits()["train"], CPU)
+
+
+def test_a_bounded_model_is_fine_tuned_under_its_bound_or_not_at_all(tmp_path):
+    plan = make_plan("sngp", VIT, epochs=1)
+    source, record = train_run(plan, 5, digits()["train"], digits()["validation"], CPU)
+    save_model(tmp_path, record, source)
+    spec, images = {**VIT, "weights": str(tmp_path)}, torch.randn(2, 1, 8, 8)
+    ours = build_trainer(make_plan("sngp", spec), 0, digits()["train"], CPU).model.eval()
+    torch.testing.assert_close(ours.backbone(images), source.eval().backbone(images))
+    with pytest.raises(CalibrantError, match="under a spectral bound"):
+        build_trainer(make_plan("vanilla", spec), 0, digits()["train"], CPU)

@@ -1,10 +1,11 @@
 """Each row against its baseline, plain and temperature-scaled: better, worse or cannot tell."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from calibrant.analysis.intervals import LEVEL, Sample, difference, estimate, holm
+from calibrant.analysis.intervals import LEVEL, Estimate, Sample, difference, estimate, holm
 
 Row = dict[str, Any]
 Samples = dict[str, Sample]
@@ -23,23 +24,22 @@ def row_intervals(samples: Samples) -> dict[str, list[float]]:
 
 
 def compare_rows(rows: list[Row], samples: dict[str, Samples]) -> list[dict[str, Any]]:
-    """One entry for each row, reference and metric. All of them are one family of tests."""
-    found = []
-    for row, reference in _pairs(rows):
-        ours, theirs = samples[row["name"]], samples[reference["name"]]
-        paired = _seeds_are_paired(row, reference)
-        found += [
-            (row, reference, metric, difference(ours[metric], theirs[metric], paired))
-            for metric in ours
-        ]
-    # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
-    keys = [_question(row, reference, metric) for row, reference, metric, _ in found]
-    family = {
-        key: gap.p_value
-        for key, (*_, gap) in zip(keys, found, strict=True)
-        if not gap.is_exactly_zero
-    }
-    adjusted = dict(zip(family, holm(list(family.values())), strict=True))
+    """One entry for each row, reference and metric."""
+    found = [
+        (row, reference, metric, _gap(row, reference, sample, samples[reference["name"]][metric]))
+        for row, reference in _pairs(rows)
+        for metric, sample in samples[row["name"]].items()
+    ]
+    # Two families of tests: methods against their baselines, and a baseline's own temperature.
+    families: dict[bool, dict[tuple[str, ...], float]] = defaultdict(dict)
+    for row, reference, metric, gap in found:
+        # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
+        if not gap.is_exactly_zero:
+            family = families[row["unscaled_name"] == reference["name"]]
+            family[_question(row, reference, metric)] = gap.p_value
+    adjusted = {}
+    for family in families.values():
+        adjusted |= dict(zip(family, holm(list(family.values())), strict=True))
     return [
         {
             "row": row["name"],
@@ -49,25 +49,36 @@ def compare_rows(rows: list[Row], samples: dict[str, Samples]) -> list[dict[str,
             "low": gap.interval[0],
             "high": gap.interval[1],
             "p": gap.p_value,
-            "p_adjusted": adjusted.get(key, 1.0),
-            "verdict": _verdict(metric, gap.value, adjusted.get(key, 1.0)),
+            "p_adjusted": (p_value := adjusted.get(_question(row, reference, metric), 1.0)),
+            "verdict": _verdict(metric, gap.value, p_value),
         }
-        for key, (row, reference, metric, gap) in zip(keys, found, strict=True)
+        for row, reference, metric, gap in found
     ]
 
 
-def baseline_of(row: Row, names: set[str]) -> str:
+def baseline_of(row: Row, rows: list[Row]) -> str:
     """In a sweep, the baseline at the row's own overrides, where the study has that row."""
-    _, comma, overrides = row["unscaled_name"].partition(",")
-    alike = row["baseline"] + comma + overrides
-    return str(alike if alike in names and alike != row["unscaled_name"] else row["baseline"])
+    alike = (
+        other["unscaled_name"]
+        for other in rows
+        if (other["method"], other["overrides"]) == (row["baseline"], row["overrides"])
+        and other["unscaled_name"] != row["unscaled_name"]
+    )
+    return str(next(alike, row["baseline"]))
+
+
+def _gap(row: Row, reference: Row, ours: Sample, theirs: Sample) -> Estimate:
+    if row["run"] == reference["run"] and len(ours.by_seed) < len(theirs.by_seed):
+        # An ensemble against its own members: whatever luck they had, it has too.
+        theirs = theirs.with_seeds_fixed()
+    return difference(ours, theirs, _seeds_are_paired(row, reference))
 
 
 def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
     by_name = {(row["unscaled_name"], row["scaled"]): row for row in rows}
     names = {name for name, _ in by_name}
     for row in rows:
-        baseline = baseline_of(row, names)
+        baseline = baseline_of(row, rows)
         if baseline not in names:
             continue
         if baseline != row["unscaled_name"]:

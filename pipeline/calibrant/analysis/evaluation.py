@@ -36,6 +36,7 @@ def evaluate_study(
     for name in plan["ensembles"]:
         table.add_ensemble(name)
     remarks = [*notes.study_notes(study, len(class_names)), *notes.baseline_notes(table.rows)]
+    remarks += notes.thin_evidence_notes(table.rows, len(study.seeds))
     return {
         **plan,
         "classes": len(class_names),
@@ -95,6 +96,7 @@ class _Rows:
         }
         self._add(identity, models, scaled)
         self.notes += [*filter(None, [choice["warning"]]), *remarks]
+        self.notes += notes.factor_notes(self._study, run, seeds, self._calibration)
         if scaled and not self._on_test:
             self.notes += notes.temperature_notes(
                 row["name"] + SCALED, run, seeds, self._calibration

@@ -45,10 +45,10 @@ class PooledSeeds:
             counts = np.histogram(entropy.clip(0, highest), ENTROPY_BINS, (0, highest))[0]
             into[name] = into.get(name, 0) + counts
 
-        count(self._test, "correct", test.ood_scores["entropy"][test.correct])
-        count(self._test, "wrong", test.ood_scores["entropy"][~test.correct])
+        count(self._test, "correct", test.entropy[test.correct])
+        count(self._test, "wrong", test.entropy[~test.correct])
         for name, outside in ood.items():
-            count(self._ood, name, outside.ood_scores["entropy"])
+            count(self._ood, name, outside.entropy)
 
     def reliability(self) -> dict[str, Any]:
         """`counts` has every bin; the other lists have the bins that hold a sample."""

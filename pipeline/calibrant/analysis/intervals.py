@@ -1,20 +1,23 @@
 """Intervals and tests for a mean over seeds, measured on one test set.
 
 Its variance has two parts: the seeds' own, s²/S, and the bootstrap variance over test samples of
-the mean over seeds. Their sum is referred to Student's t, with Satterthwaite's degrees of freedom.
-What differs from model to model on a single sample is in both parts, which errs on the wide side.
+the mean over seeds. Each is scaled by its own Student's t, and the two add in squares (Banerjee,
+1961). One t for their sum, with Satterthwaite's degrees of freedom, would take a few seeds that
+agree by luck for certainty, and find false differences far more often than it claims.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 from calibrant.metrics.softmax import Floats
 
 LEVEL = 0.95
 ROUNDING = 1e-12
+SMALLEST_P = 1e-16
 
 
 @dataclass(frozen=True)
@@ -24,28 +27,43 @@ class Sample:
     by_seed: Floats
     replicates: Floats
 
+    def with_seeds_fixed(self) -> "Sample":
+        return Sample(self.by_seed.mean(keepdims=True), self.replicates)
+
 
 @dataclass(frozen=True)
 class Estimate:
+    """`parts` holds each independent variance, with its degrees of freedom."""
+
     value: float
-    error: float
-    freedom: float
+    parts: list[tuple[float, float]]
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = self.error * float(stdtrit(self.freedom, (1 + LEVEL) / 2))
+        half = self._half_width(1 - LEVEL)
         return self.value - half, self.value + half
 
     @property
     def is_exactly_zero(self) -> bool:
-        return max(abs(self.value), self.error) < ROUNDING
+        return abs(self.value) < ROUNDING and not self.parts
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against a true value of 0."""
-        if self.is_exactly_zero:
+        """Two-sided, against a true value of 0: the level at which the interval reaches it."""
+
+        def excess(log_level: float) -> float:
+            return self._half_width(math.exp(log_level)) - abs(self.value)
+
+        if abs(self.value) < ROUNDING:
             return 1.0
-        return float(2 * stdtr(self.freedom, -abs(self.value) / max(self.error, ROUNDING)))
+        if excess(math.log(SMALLEST_P)) <= 0:
+            return SMALLEST_P
+        return math.exp(brentq(excess, math.log(SMALLEST_P), 0))
+
+    def _half_width(self, level: float) -> float:
+        return math.sqrt(
+            sum(variance * stdtrit(freedom, level / 2) ** 2 for variance, freedom in self.parts)
+        )
 
 
 def estimate(sample: Sample) -> Estimate:
@@ -69,12 +87,11 @@ def holm(p_values: list[float]) -> list[float]:
 
 
 def _combine(value: float, seeds: list[Floats], replicates: Floats) -> Estimate:
-    parts = [
+    parts = [(float(replicates.var(ddof=1)), len(replicates) - 1.0)]
+    by_row = [
         (float(each.var(ddof=1)) / len(each), len(each) - 1) for each in seeds if len(each) > 1
     ]
-    parts.append((float(replicates.var(ddof=1)), len(replicates) - 1))
-    total = sum(variance for variance, _ in parts)
-    if total < ROUNDING**2:
-        return Estimate(value, 0.0, 1.0)
-    freedom = 1 / sum((variance / total) ** 2 / degrees for variance, degrees in parts)
-    return Estimate(value, math.sqrt(total), freedom)
+    if total := sum(variance for variance, _ in by_row):
+        # Welch's degrees of freedom, for two rows.
+        parts.append((total, 1 / sum((variance / total) ** 2 / n for variance, n in by_row)))
+    return Estimate(value, [part for part in parts if part[0] > ROUNDING**2])

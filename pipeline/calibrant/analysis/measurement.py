@@ -61,6 +61,7 @@ def measure_row(
     }
     entries = {
         "ood_score": whole.ood_score,
+        "test_samples": size,
         "by_seed": by_seed,
         "mean": _combine(list(by_seed.values()), fmean),
         "std": _combine(list(by_seed.values()), lambda v: stdev(v) if len(v) > 1 else None),

@@ -13,6 +13,7 @@ from calibrant.analysis.saved_study import SavedStudy
 from calibrant.metrics.scored_set import ScoredSet
 
 STANDARD_ERRORS_OVER_CHANCE = 2
+FEWEST_ERRORS = 10
 FLAT_SPREAD = 0.01  # of a log-probability over the samples, in nats
 AT_CHANCE = "validation accuracy is no better than always guessing the commonest class"
 COLLAPSED = "the model collapsed, and gives every input the same prediction"
@@ -62,11 +63,42 @@ def study_notes(study: SavedStudy, classes: int) -> list[str]:
     return notes
 
 
+def thin_evidence_notes(rows: list[dict[str, Any]], seeds: int) -> list[str]:
+    plain = [row for row in rows if not row["scaled"]]
+    notes = []
+    if alone := [row["name"] for row in plain if len(row["seeds"]) == 1 < seeds]:
+        notes.append(
+            f"Only one seed finished for {', '.join(alone)}. Intervals and verdicts there leave "
+            "out how much another training run would differ."
+        )
+    errors = {row["name"]: (1 - row["mean"]["accuracy"]) * row["test_samples"] for row in plain}
+    if few := [name for name, count in errors.items() if count < FEWEST_ERRORS]:
+        notes.append(
+            f"Under {FEWEST_ERRORS} test samples are wrong for {', '.join(few)}. Resampling cannot "
+            "show errors that it has not seen, so do not rely on their intervals and verdicts for "
+            "accuracy, NLL and ECE."
+        )
+    return notes
+
+
+def factor_notes(
+    study: SavedStudy, run: str, seeds: list[int], calibration: Calibration
+) -> list[str]:
+    factors = study.prediction_setting(run, seeds[0], "factors") or []
+    chosen = {calibration.factor(run, seed) for seed in seeds}
+    edges = {"smallest": min(factors), "largest": max(factors)} if len(factors) > 1 else {}
+    return [
+        f"{run}: every seed took the {edge} mean-field factor of its grid, {value:g}."
+        for edge, value in edges.items()
+        if chosen == {value}
+    ]
+
+
 def baseline_notes(rows: list[dict[str, Any]]) -> list[str]:
     names = {row["unscaled_name"] for row in rows}
     lacking = defaultdict(list)
     for row in rows:
-        if not row["scaled"] and (baseline := baseline_of(row, names)) not in names:
+        if not row["scaled"] and (baseline := baseline_of(row, rows)) not in names:
             lacking[baseline].append(row["name"])
     return [
         f"There is no verdict on {', '.join(each)}: the baseline {baseline} has no row."

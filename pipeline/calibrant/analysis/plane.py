@@ -19,7 +19,7 @@ def heat_map(load: Load) -> list[list[float]]:
     if grid.predictions.kind == "log_kernels":
         uncertainty = 1 - np.exp(grid.logits.max(axis=1))
     else:
-        uncertainty = grid.ood_scores["entropy"] / math.log(grid.logits.shape[1])
+        uncertainty = grid.entropy / math.log(grid.logits.shape[1])
     rows: list[list[float]] = (
         uncertainty.reshape(math.isqrt(len(uncertainty)), -1).round(3).tolist()
     )

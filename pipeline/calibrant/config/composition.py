@@ -61,6 +61,14 @@ class Composition:
     model: list[Layered]
     recipe: Layered
 
+    @property
+    def default_coefficient(self) -> float | None:
+        """Of the one part that a number in the run's name would go to."""
+        takers = [part for part in self.parts if part.awaits_coefficient]
+        if len(takers) != 1:
+            return None
+        return float(takers[0].file.settings.model_fields["coefficient"].default)
+
 
 class Composer:
     def __init__(self, entries: dict[str, Any], files: Catalogue) -> None:
@@ -85,6 +93,9 @@ class Composer:
             for text in entry.use or self._files[name].uses
         ]
         parts = [part for each in used for part in each.parts] or [PartUse(self._files[name])]
+        # `vanilla` does nothing, so entries that are each built on it can be combined.
+        for repeat in [at for at, part in enumerate(parts) if part.file.name == "vanilla"][:0:-1]:
+            del parts[repeat]
         _refuse_clashes(parts, f"{own_key}.use")
         settings = self._part_settings(name, parts)
         parts = _with_coefficient([part.given(settings) for part in parts], run, key)

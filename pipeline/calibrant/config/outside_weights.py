@@ -1,5 +1,6 @@
 """Weights in a folder that DVC does not track. Their digests go into the plan in its place."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,12 @@ def check_weights(root: Path, folder: Any, key: str) -> str:
             key, f"'{folder}' is this study's own output. Copy it elsewhere, and name the copy."
         )
     return folder
+
+
+def check_pretrained(root: Path, name: str | None, key: str) -> None:
+    """What cannot be a name on the model hub, NAME or OWNER/NAME, must be a folder."""
+    if name and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not (root / name).is_dir():
+        raise SettingError(key, f"'{name}' is no folder. {nearest_path(root, name)}")
 
 
 class OutsideDigests:

@@ -78,6 +78,6 @@ def _rows(study: Study) -> list[dict[str, Any]]:
                 "runs": [],
             },
         )
-        row["runs"].append({"name": run.name.text, "coefficient": run.name.coefficient})
+        row["runs"].append({"name": run.name.text, "coefficient": run.coefficient})
         row["runs"].sort(key=lambda entry: entry["coefficient"] or 0)
     return list(rows.values())

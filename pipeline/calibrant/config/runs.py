@@ -11,7 +11,7 @@ from calibrant.config.base import BaseSettings
 from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.composition import Composer, Composition, Layered, PartUse
 from calibrant.config.declarations import Catalogue
-from calibrant.config.outside_weights import check_weights
+from calibrant.config.outside_weights import check_pretrained, check_weights
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry, Sections
@@ -25,6 +25,7 @@ class Run:
     """`modules` are those that training and prediction load by name."""
 
     name: RunName
+    coefficient: float | None  # the name's, or else the method's default
     row: str
     baseline: str
     model: dict[str, Any]
@@ -45,7 +46,7 @@ def resolve_runs(root: Path, sections: Sections) -> list[Run]:
     runs = []
     for name, key in zip(names, keys, strict=True):
         runs.append(resolver.resolve(name, key, rows.setdefault(name.row_identity, name.row)))
-        identity = (name.row_identity, name.coefficient)
+        identity = (name.row_identity, runs[-1].coefficient)
         if identity in seen:
             raise SettingError(
                 key, f"'{name.text}' is a duplicate of {seen[identity]}. Remove one."
@@ -82,6 +83,10 @@ class _Resolver:
                 raise SettingError(f"{key}.baseline", problem)
 
     def resolve(self, name: RunName, key: str, row: str) -> Run:
+        if name.method == "ensemble":
+            raise SettingError(
+                key, "'ensemble' is the row that evaluate.ensembles makes. Rename the method."
+            )
         composition = self._composer.compose(name, key)
         _require_coefficients(composition, name, key)
         model = self._model(composition.model)
@@ -92,6 +97,9 @@ class _Resolver:
         settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
         return Run(
             name=name,
+            coefficient=composition.default_coefficient
+            if name.coefficient is None
+            else name.coefficient,
             row=row,
             baseline=self._composer.entries.get(name.method, Entry()).baseline,
             model=model,
@@ -124,13 +132,21 @@ class _Resolver:
         refuse_unknown(values, [*schema.model_fields, "weights"], key, model.origins)
         settings = check(schema, values, key, model.origins)
         spec = {"name": name, "settings": settings.model_dump(mode="json")}
+        check_pretrained(self._root, values.get("pretrained"), model.origins.get("pretrained", key))
         if weights is not None:
             spec["weights"] = check_weights(self._root, weights, model.origins["weights"])
         return spec
 
     def _recipe(self, overrides: Layered) -> dict[str, Any]:
         recipe = self._base_recipe | overrides
-        return check(Recipe, recipe.values, "recipe", recipe.origins).model_dump(mode="json")
+        checked = check(Recipe, recipe.values, "recipe", recipe.origins)
+        if checked.decay_mode == "fixed" and checked.weight_decay >= 1:
+            raise SettingError(
+                recipe.origins["weight_decay"],
+                "with decay_mode fixed, each step multiplies the weights by 1 − weight_decay, so "
+                "it must be under 1.",
+            )
+        return checked.model_dump(mode="json")
 
 
 def _part_settings(part: PartUse, key: str) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -35,6 +35,8 @@ class Part:
     Hooks that run each step should not read a tensor's value: on a GPU that stalls the queue.
     """
 
+    replaces_layers = False  # If so it adapts first, and other parts then reach its layers.
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 

@@ -40,7 +40,7 @@ class Method:
         backbone = build_backbone(spec, preprocessing)
         if pretrained:
             backbone.load_pretrained()
-        for part in self.parts.values():
+        for part in sorted(self.parts.values(), key=lambda part: not part.replaces_layers):
             part.adapt(backbone)
         head = self.parts[self._owner("head")].head(backbone.width, self.classes)
         return Classifier(backbone, head)

@@ -28,6 +28,7 @@ class Settings(BaseSettings):
 
 class CoBiLiR(Part):
     settings: Settings
+    replaces_layers = True
 
     def adapt(self, backbone: Backbone) -> None:
         transformer: Any = backbone.transformer

@@ -35,9 +35,14 @@ class MCDropout(Part):
             layer.p = self.settings.coefficient
 
     def predict(self, model: Classifier, inputs: Any, settings: PredictSettings) -> Output:
-        # Dropout alone leaves evaluation mode: batch norm must keep its running statistics.
-        for layer in _dropout_layers(model):
-            layer.train()
+        # Batch norm must keep its running statistics, so only dropout leaves evaluation mode.
+        # A fused attention layer applies its dropout by itself, when its own flag is set.
+        for layer in model.modules():
+            owns_dropout = any(isinstance(child, nn.Dropout) for child in layer.children())
+            if isinstance(layer, nn.Dropout) or (
+                owns_dropout and "Attention" in type(layer).__name__
+            ):
+                layer.training = True
         passes = torch.stack([model(inputs) for _ in range(settings.passes)])
         model.eval()
         return pool_passes(passes)

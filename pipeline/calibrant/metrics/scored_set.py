@@ -5,7 +5,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.metrics.softmax import Floats, entropy, log_odds_against_top, log_softmax, logsumexp
+from calibrant.metrics.softmax import (
+    Floats,
+    entropy,
+    log_entropy,
+    log_odds_against_top,
+    log_softmax,
+    logsumexp,
+)
 from calibrant.storage.predictions import Predictions
 
 
@@ -28,14 +35,19 @@ class ScoredSet:
         return np.equal(predicted, self.predictions.known_labels)
 
     @cached_property
+    def entropy(self) -> Floats:
+        return entropy(self.log_probabilities)
+
+    @cached_property
     def ood_scores(self) -> dict[str, Floats]:
         """Every score that is defined for this kind of prediction; higher is more uncertain.
 
-        Scores are only ever ranked, so each is in a form that cannot saturate: maximum probability
-        as log-odds, and Dempster-Shafer, sigmoid(log K − logsumexp z), without its sigmoid.
+        Scores are only ever ranked, so each is in a form that cannot saturate: entropy as its
+        logarithm, maximum probability as log-odds, and Dempster-Shafer,
+        sigmoid(log K − logsumexp z), without its sigmoid.
         """
         scores = {
-            "entropy": entropy(self.log_probabilities),
+            "entropy": log_entropy(self.log_probabilities),
             "max_probability": log_odds_against_top(self.logits),
         }
         if self.has_scale:

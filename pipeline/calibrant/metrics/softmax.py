@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+TINY = 1e-300
 
 
 def log_softmax(logits: ArrayLike) -> Floats:
@@ -32,6 +33,18 @@ def logsumexp(logits: ArrayLike) -> Floats:
     with np.errstate(divide="ignore"):
         total: Floats = shift + np.log(np.exp(values - shift[:, None]).sum(axis=1))
     return total
+
+
+def log_entropy(log_probabilities: Floats) -> Floats:
+    """It ranks as entropy does, which underflows to 0 at a low temperature."""
+    surprise = -log_probabilities
+    # Where the top probability has rounded to 1, its surprise is the odds against it.
+    log_surprise = np.where(
+        surprise > TINY,
+        np.log(surprise.clip(TINY, 1 / TINY)),
+        log_odds_against_top(log_probabilities)[:, None],
+    )
+    return logsumexp(log_probabilities + log_surprise)
 
 
 def entropy(log_probabilities: Floats) -> Floats:

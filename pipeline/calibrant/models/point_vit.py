@@ -20,6 +20,7 @@ class PointViT(Backbone):
 
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
+        self.settings = settings
         dimensions = len(preprocessing["mean"])
         self.channels = dimensions if settings.token == "point" else 1
         self.transformer = build_transformer(

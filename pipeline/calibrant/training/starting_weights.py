@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from calibrant.config.transformer import SIZES, TransformerSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
 from calibrant.storage.model_folder import read_record, read_weights
@@ -22,11 +23,21 @@ def inherited_preprocessing(folder: Path) -> dict[str, Any]:
 def start_from(folder: Path, backbone: Backbone) -> None:
     """Attention layers of another kind than the source's stay new. All else must fit."""
     prefix = "backbone."
-    saved = {
-        _plain(name.removeprefix(prefix)): tensor
+    theirs = {
+        name.removeprefix(prefix): tensor
         for name, tensor in read_weights(folder).items()
         if name.startswith(prefix)
     }
+    plan = read_record(folder)["plan"]
+    unbounded = {name for name in backbone.state_dict() if _plain(name) == name}
+    if any(_plain(name) in unbounded for name in theirs if _plain(name) != name):
+        # The file holds the weights as they are before the bound, which is another network.
+        raise CalibrantError(
+            f"params.yaml: model.weights: {folder} was trained as {plan['run']}, under a spectral "
+            "bound. Fine-tune it with a method that has the same bound."
+        )
+    _require_same_heads(folder, plan["model"]["settings"], backbone)
+    saved = {_plain(name): tensor for name, tensor in theirs.items()}
     own = {_plain(name): tensor for name, tensor in backbone.state_dict().items()}
     for name in sorted(own.keys() | saved.keys()):
         if name in own and name in saved and own[name].shape == saved[name].shape:
@@ -35,6 +46,17 @@ def start_from(folder: Path, backbone: Backbone) -> None:
             raise CalibrantError(
                 f"params.yaml: model.weights: {folder} has another architecture: it differs in "
                 f"{name}. Give `model` the settings in its model.json."
+            )
+
+
+def _require_same_heads(folder: Path, theirs: dict[str, Any], backbone: Backbone) -> None:
+    """No tensor's shape shows a transformer's number of heads."""
+    ours = getattr(backbone, "settings", None)
+    if isinstance(ours, TransformerSettings):
+        heads = theirs.get("heads") or SIZES[theirs.get("size", "mini")][2]
+        if heads != ours.dimensions[2]:
+            raise CalibrantError(
+                f"params.yaml: model.weights: {folder} has {heads} heads. Set model.heads to that."
             )
 
 

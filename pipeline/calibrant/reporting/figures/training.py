@@ -38,13 +38,10 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
     for name, axes in panels.items():
         axes.set(xlabel="Epoch", ylabel=PANELS[name])
         style.whole_epochs(axes)
-    panels["nll"].legend(
-        handles=[
-            Line2D([], [], color=style.GREY, label="validation"),
-            Line2D([], [], color=style.GREY, label="training batches", linestyle=":"),
-        ],
-        loc="upper right",
-    )
+    handles += [
+        Line2D([], [], color=style.GREY, label="validation"),
+        Line2D([], [], color=style.GREY, label="training", linestyle=":"),
+    ]
     longest = max(len(str(handle.get_label())) for handle in handles)
     style.legend_below(figure, handles, inches_an_entry=0.6 + 0.06 * longest)
     return figure

@@ -64,15 +64,17 @@ def _verdicts(evaluation: Evaluation) -> Table:
         # A real difference must not read as 0.000.
         form = "+.1e" if size < 0.0005 and each["verdict"] != "cannot tell" else "+z.3f"
         gap = format(each["difference"], form).replace("-", "−")
-        cells[each["row"], each["against"]][each["metric"]] = f"{gap} {each['verdict']}"
+        cells[each["row"], each["against"]][each["metric"]] = (
+            "the same" if each["low"] == each["high"] == 0 else f"{gap} {each['verdict']}"
+        )
     metrics = next(iter(cells.values()), {})
     return Table(
         "verdicts",
         "Each row against its baseline",
         ["Row", "Against", *map(metric_title, metrics)],
         [[*pair, *found.values()] for pair, found in cells.items()],
-        "The row minus the other. Tests are paired and two-sided, with Holm's correction at 5% "
-        'over the whole table. "Cannot tell" does not mean equal.',
+        "The row minus the other. Tests are paired and two-sided, with Holm's correction at 5%. "
+        '"Cannot tell" does not mean equal.',
         labels=2,
     )
 

@@ -38,7 +38,9 @@ PREAMBLE = r"""\documentclass{article}
 %s\fi
 \newsavebox\tablebox
 \newcommand\fitted[1]{\sbox\tablebox{\input{#1}}%%
-  \ifdim\wd\tablebox>\linewidth\resizebox{\linewidth}{!}{\usebox\tablebox}\else\usebox\tablebox\fi}
+  \ifdim\wd\tablebox>\linewidth\sbox\tablebox{\resizebox{\linewidth}{!}{\usebox\tablebox}}\fi
+  \ifdim\dimexpr\ht\tablebox+\dp\tablebox>0.85\textheight
+    \resizebox*{!}{0.85\textheight}{\usebox\tablebox}\else\usebox\tablebox\fi}
 \begin{document}
 """
 

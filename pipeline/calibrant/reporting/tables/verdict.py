@@ -30,6 +30,11 @@ def headlines(evaluation: dict[str, Any]) -> list[str]:
         )
     if len(evaluation["seeds"]) == 1:
         lines.append("With one seed, this holds for these trained models, not for their methods.")
+    elif alone := [n for n, row in rows.items() if len(row["seeds"]) == 1 and not row["scaled"]]:
+        lines.append(
+            f"Only one seed of {_listed(alone)} finished, so this holds for those trained models, "
+            "not for their methods."
+        )
     return lines
 
 
