@@ -1,4 +1,4 @@
-# Joo and Chung's Figures 2, 5 and 6, on cifar100-small's model, with half its images and one seed.
+# Joo and Chung's Figures 2, 5 and 6, with half of cifar100-small's images and widths, and one seed.
 
 data:
   name: cifar100
@@ -10,20 +10,20 @@ data:
 ood: {}
 
 model:
-  name: resnet                       # pre-activation; 319,876 parameters
-  widths: [32, 64, 128]
+  name: resnet                       # pre-activation
+  widths: [16, 32, 64]
   blocks: [1, 1, 1]
   stem_stride: 2
 
 recipe:
-  epochs: 12
+  epochs: 15
   batch_size: 128
   optimizer: sgd
   learning_rate: 0.4
   momentum: 0.9
   weight_decay: 1.0e-4
   clip_norm: 1.0                     # of all gradients together
-  warmup: 0.0833                     # share of the run: 1 epoch of 12
+  warmup: 0.0667                     # share of the run: 1 epoch of 15
   schedule: step
   milestones: [0.7, 0.9]             # shares of the run at which the rate is multiplied...
   milestone_factor: 0.1              # ...by this
@@ -40,10 +40,10 @@ runs:
   - vanilla,decay_mode=fixed,weight_decay=0.01 # each step multiplies the weights by 1 − 0.01
   - vanilla,decay_mode=fixed,weight_decay=0.1 # each step multiplies the weights by 1 − 0.1
   - per=1.0                          # λ of PER
-  - vanilla,epochs=4                 # the schedule shrinks or grows with the run
-  - vanilla,epochs=36                # the schedule shrinks or grows with the run
-  - per=1.0,epochs=4                 # the schedule shrinks or grows with the run
-  - per=1.0,epochs=36                # the schedule shrinks or grows with the run
+  - vanilla,epochs=5                 # the schedule shrinks or grows with the run
+  - vanilla,epochs=45                # the schedule shrinks or grows with the run
+  - per=1.0,epochs=5                 # the schedule shrinks or grows with the run
+  - per=1.0,epochs=45                # the schedule shrinks or grows with the run
   - vanilla,batch_size=32            # at the recipe's learning rate
   - vanilla,batch_size=512           # at the recipe's learning rate
   - vanilla,base_batch_size=128,batch_size=32 # at a rate in proportion to the batch
