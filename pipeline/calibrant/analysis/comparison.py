@@ -37,7 +37,7 @@ def compare_rows(rows: list[Row], samples: dict[str, Samples]) -> list[dict[str,
         if not gap.is_exactly_zero:
             family = families[row["unscaled_name"] == reference["name"]]
             family[_question(row, reference, metric)] = gap.p_value
-    adjusted = {}
+    adjusted: dict[tuple[str, ...], float] = {}
     for family in families.values():
         adjusted |= dict(zip(family, holm(list(family.values())), strict=True))
     return [
