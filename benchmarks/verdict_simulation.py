@@ -106,7 +106,7 @@ def row_samples(
 def verdicts(rows: dict[str, Samples], seeds: int) -> list[str]:
     """Of every row against the first, a metric after another."""
     baseline = next(iter(rows))
-    common = {"baseline": baseline, "overrides": {}, "by_seed": range(seeds)}
+    common = {"baseline": baseline, "overrides": {}, "seeds": range(seeds)}
     described = [
         {
             **common,

@@ -134,11 +134,25 @@ def test_a_model_without_errors_gets_a_warning_on_its_intervals(tmp_path):
     assert any("Under 10 test samples are wrong for vanilla" in n for n in evaluation["notes"])
 
 
-def test_an_ensemble_shares_its_members_luck(tmp_path):
-    """By Jensen's inequality its NLL is never above their mean, however much they differ."""
-    members = [model(margin, 1600, total=2000) for margin in (1, 3, 9)]
+def test_the_jackknife_of_a_mean_gives_back_its_members():
+    left_out = np.array([np.delete(FIRST, index).mean() for index in range(len(FIRST))])
+    whole = Sample(FIRST.mean(keepdims=True), STILL)
+    assert whole.with_members(left_out).by_seed == pytest.approx(FIRST)
+
+
+def test_an_ensemble_is_paired_with_its_members_and_owes_something_to_their_luck(tmp_path):
+    """Their confidence varies. That cancels against the members, and not once they are scaled."""
+    members = [model(margin, 1600, total=2000) for margin in (3.0, 3.1, 3.3)]
     evaluation = evaluate(save_study(tmp_path, {"vanilla": members}), ensembles=["vanilla"])
-    assert verdicts(evaluation)["ensemble", "vanilla", "nll"] == "better"
+    widths = {
+        each["against"]: each["high"] - each["low"]
+        for each in evaluation["comparisons"]
+        if (each["row"], each["metric"]) == ("ensemble", "nll")
+    }
+    by_seed = [each["nll"] for each in rows(evaluation)["vanilla"]["by_seed"].values()]
+    from_seeds = 2 * stats.t.ppf(0.975, 2) * stats.sem(by_seed)
+    assert widths["vanilla"] < 0.1 * from_seeds
+    assert widths["vanilla+ts"] > 0.9 * from_seeds
 
 
 def test_a_sweeps_baseline_is_found_however_its_overrides_are_spelt(tmp_path):

@@ -152,5 +152,8 @@ def test_a_bounded_model_is_fine_tuned_under_its_bound_or_not_at_all(tmp_path):
     spec, images = {**VIT, "weights": str(tmp_path)}, torch.randn(2, 1, 8, 8)
     ours = build_trainer(make_plan("sngp", spec), 0, digits()["train"], CPU).model.eval()
     torch.testing.assert_close(ours.backbone(images), source.eval().backbone(images))
-    with pytest.raises(CalibrantError, match="under a spectral bound"):
-        build_trainer(make_plan("vanilla", spec), 0, digits()["train"], CPU)
+    looser = make_plan("spectral_norm", spec)
+    looser["parts"][0]["settings"] = {"coefficient": 6}
+    for other in (make_plan("vanilla", spec), looser):
+        with pytest.raises(CalibrantError, match="under a spectral bound"):
+            build_trainer(other, 0, digits()["train"], CPU)

@@ -68,9 +68,6 @@ def baseline_of(row: Row, rows: list[Row]) -> str:
 
 
 def _gap(row: Row, reference: Row, ours: Sample, theirs: Sample) -> Estimate:
-    if row["run"] == reference["run"] and len(ours.by_seed) < len(theirs.by_seed):
-        # An ensemble against its own members: whatever luck they had, it has too.
-        theirs = theirs.with_seeds_fixed()
     return difference(ours, theirs, _seeds_are_paired(row, reference))
 
 
@@ -90,9 +87,9 @@ def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
 
 
 def _seeds_are_paired(row: Row, reference: Row) -> bool:
-    if list(row["by_seed"]) != list(reference["by_seed"]):
+    if row["seeds"] != reference["seeds"]:
         return False
-    return row["run"] == reference["run"] or len(row["by_seed"]) >= FEWEST_SEEDS_TO_PAIR
+    return row["run"] == reference["run"] or len(row["seeds"]) >= FEWEST_SEEDS_TO_PAIR
 
 
 def _question(row: Row, reference: Row, metric: str) -> tuple[str, ...]:

@@ -109,16 +109,6 @@ class _Rows:
             self.notes.append(f"{name} is left out: it needs the row {of} at two seeds or more.")
             return
 
-        def load(stem: str) -> Predictions:
-            member = partial(self._calibration.predictions, self._study, base["run"])
-            return pool(member(seed, stem) for seed in base["seeds"])
-
-        temperature = None
-        if not self._on_test:
-            validation = load("validation")
-            fitted = fit_temperature(validation.logits, validation.known_labels)
-            temperature = fitted.value
-            self.notes += [f"{name}{SCALED}: {fitted.warning}."] if fitted.warning else []
         title = f"{name} of {len(base['seeds'])}"
         identity = {
             **base,
@@ -129,8 +119,33 @@ class _Rows:
             "training": None,
             "cost": ensemble_cost(base["cost"], len(base["seeds"])),
         }
-        self._add(identity, {"all": Model(load, 1.0)}, scaled=False)
-        self._add(identity, {"all": Model(load, temperature)}, scaled=True)
+        run, seeds = base["run"], base["seeds"]
+        for scaled in (False, True):
+            model, warning = self._ensemble(run, seeds, scaled)
+            self.notes += [f"{name}{SCALED}: {warning}."] if warning else []
+            self._add(identity, {"all": model}, scaled)
+            # A comparison needs to know how much the ensemble owes to the luck of its seeds.
+            smaller = {
+                str(seed): self._ensemble(run, [s for s in seeds if s != seed], scaled)[0]
+                for seed in seeds
+            }
+            _, left_out = measure_row(smaller, self._study.ood, self._resampler)
+            samples = self.samples[name + self.suffix * scaled]
+            for metric, sample in samples.items():
+                samples[metric] = sample.with_members(left_out[metric].by_seed)
+
+    def _ensemble(self, run: str, seeds: list[int], scaled: bool) -> tuple[Model, str | None]:
+        """The model, and any warning about its temperature."""
+
+        def load(stem: str) -> Predictions:
+            member = partial(self._calibration.predictions, self._study, run)
+            return pool(member(seed, stem) for seed in seeds)
+
+        if not scaled or self._on_test:
+            return Model(load, None if scaled else 1.0), None
+        validation = load("validation")
+        fitted = fit_temperature(validation.logits, validation.known_labels)
+        return Model(load, fitted.value), fitted.warning
 
     def _add(self, identity: dict[str, Any], models: dict[str, Model], scaled: bool) -> None:
         names = {"name": identity["name"] + self.suffix * scaled, "unscaled_name": identity["name"]}

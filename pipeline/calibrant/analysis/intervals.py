@@ -27,8 +27,13 @@ class Sample:
     by_seed: Floats
     replicates: Floats
 
-    def with_seeds_fixed(self) -> "Sample":
-        return Sample(self.by_seed.mean(keepdims=True), self.replicates)
+    def with_members(self, left_out: Floats) -> "Sample":
+        """An ensemble's sample, from its metric with each member left out in turn.
+
+        The jackknife's pseudo-values, centred on the metric, take the place of its seeds.
+        """
+        influence = (len(left_out) - 1) * (left_out.mean() - left_out)
+        return Sample(self.by_seed.mean() + influence, self.replicates)
 
 
 @dataclass(frozen=True)

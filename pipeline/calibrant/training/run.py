@@ -33,7 +33,7 @@ def build_trainer(plan: dict[str, Any], seed: int, train: Samples, device: torch
     method = Method.from_plan(plan["parts"], len(train.classes))
     model = method.build_model(plan["model"], preprocessing, pretrained=not weights)
     if weights:
-        start_from(Path(weights), model.backbone)
+        start_from(Path(weights), model.backbone, plan["parts"])
     recipe = Recipe.model_validate(plan["recipe"])
     return Trainer(model, method, source(train, preprocessing, device), recipe, seed)
 

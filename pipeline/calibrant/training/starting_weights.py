@@ -20,7 +20,7 @@ def inherited_preprocessing(folder: Path) -> dict[str, Any]:
     return {key: theirs[key] for key in INHERITED if key in theirs}
 
 
-def start_from(folder: Path, backbone: Backbone) -> None:
+def start_from(folder: Path, backbone: Backbone, parts: list[dict[str, Any]]) -> None:
     """Attention layers of another kind than the source's stay new. All else must fit."""
     prefix = "backbone."
     theirs = {
@@ -29,8 +29,7 @@ def start_from(folder: Path, backbone: Backbone) -> None:
         if name.startswith(prefix)
     }
     plan = read_record(folder)["plan"]
-    unbounded = {name for name in backbone.state_dict() if _plain(name) == name}
-    if any(_plain(name) in unbounded for name in theirs if _plain(name) != name):
+    if _bounds(plan["parts"]) not in ({}, _bounds(parts)):
         # The file holds the weights as they are before the bound, which is another network.
         raise CalibrantError(
             f"params.yaml: model.weights: {folder} was trained as {plan['run']}, under a spectral "
@@ -47,6 +46,12 @@ def start_from(folder: Path, backbone: Backbone) -> None:
                 f"params.yaml: model.weights: {folder} has another architecture: it differs in "
                 f"{name}. Give `model` the settings in its model.json."
             )
+
+
+def _bounds(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        part["name"]: part["settings"] for part in parts if part["name"].startswith("spectral_")
+    }
 
 
 def _require_same_heads(folder: Path, theirs: dict[str, Any], backbone: Backbone) -> None:
