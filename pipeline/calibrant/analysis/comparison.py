@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from calibrant.analysis.intervals import LEVEL, Estimate, Sample, difference, estimate, holm
+from calibrant.analysis.intervals import LEVEL, Sample, difference, estimate, holm
 
 Row = dict[str, Any]
 Samples = dict[str, Sample]
@@ -25,11 +25,11 @@ def row_intervals(samples: Samples) -> dict[str, list[float]]:
 
 def compare_rows(rows: list[Row], samples: dict[str, Samples]) -> list[dict[str, Any]]:
     """One entry for each row, reference and metric."""
-    found = [
-        (row, reference, metric, _gap(row, reference, sample, samples[reference["name"]][metric]))
-        for row, reference in _pairs(rows)
-        for metric, sample in samples[row["name"]].items()
-    ]
+    found = []
+    for row, reference in _pairs(rows):
+        ours, theirs = samples[row["name"]], samples[reference["name"]]
+        paired = _seeds_are_paired(row, reference)
+        found += [(row, reference, m, difference(ours[m], theirs[m], paired)) for m in ours]
     # Two families of tests: methods against their baselines, and a baseline's own temperature.
     families: dict[bool, dict[tuple[str, ...], float]] = defaultdict(dict)
     for row, reference, metric, gap in found:
@@ -65,10 +65,6 @@ def baseline_of(row: Row, rows: list[Row]) -> str:
         and other["unscaled_name"] != row["unscaled_name"]
     )
     return str(next(alike, row["baseline"]))
-
-
-def _gap(row: Row, reference: Row, ours: Sample, theirs: Sample) -> Estimate:
-    return difference(ours, theirs, _seeds_are_paired(row, reference))
 
 
 def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:

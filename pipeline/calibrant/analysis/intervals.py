@@ -8,6 +8,7 @@ agree by luck for certainty, and find false differences far more often than it c
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
@@ -52,7 +53,7 @@ class Estimate:
     def is_exactly_zero(self) -> bool:
         return abs(self.value) < ROUNDING and not self.parts
 
-    @property
+    @cached_property
     def p_value(self) -> float:
         """Two-sided, against a true value of 0: the level at which the interval reaches it."""
 
