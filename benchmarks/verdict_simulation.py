@@ -75,7 +75,7 @@ CLEARLY_BETTER = Method(skill=1.4, overconfidence=1.2)
 def measure(test: ScoredSet, ood: ScoredSet) -> list[float]:
     return [
         float(test.correct.mean()),
-        nll(test.log_probabilities, test.predictions.known_labels),
+        nll(test),
         Bins.of(test.confidence, test.correct, BINS).ece(),
         auroc(test.ood_scores["entropy"], ood.ood_scores["entropy"]) or 0.0,
     ]
@@ -91,12 +91,9 @@ def truth(method: Method, size: int, models: int) -> dict[str, float]:
 def row_samples(
     method: Method, seeds: int, noise: Floats, random: np.random.Generator, resampler: Resampler
 ) -> Samples:
-    size = noise.shape[1]
     models = [method.model(random, *noise) for _ in range(seeds)]
     values = np.array([measure(*model) for model in models])
-    replicates = [
-        resampler.replicates(test, {"far": ood}, np.arange(size), size) for test, ood in models
-    ]
+    replicates = [resampler.replicates(test, {"far": ood}) for test, ood in models]
     return {
         name: Sample(values[:, index], np.mean([each[name] for each in replicates], axis=0))
         for index, name in enumerate(METRICS)

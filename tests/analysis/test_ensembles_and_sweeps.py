@@ -6,6 +6,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from calibrant.analysis.ensemble import pool
+from calibrant.reporting.tables.verdict import headlines
 from calibrant.storage.predictions import Predictions
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
@@ -46,6 +47,24 @@ def test_each_test_half_is_measured_at_the_other_halfs_temperature(tmp_path):
     assert found["vanilla+ts_test"]["mean"]["nll"] == pytest.approx(expected)
 
 
+def test_halving_the_test_set_keeps_its_proportion_to_the_ood_set(tmp_path):
+    sets = {**model(1, right=30, total=40), "ood-far": Predictions(confident(1, 0, 120).logits)}
+    study = save_study(tmp_path, {"vanilla": [sets]}, ood=["far"])
+    for row in evaluate(study, temperature="test_halves")["rows"]:
+        assert row["mean"]["ood"]["far"]["aupr"] == pytest.approx(120 / 160)
+
+
+def test_a_collapsed_model_is_not_announced_as_a_winner(tmp_path):
+    overconfident = model(4, right=2700, total=3000, test=confident(4, 1500, 3000))
+    runs = {"vanilla": [overconfident], "flat": [model(0.001, right=1000, total=3000)]}
+    evaluation = evaluate(save_study(tmp_path, runs))
+    on_ece = [each for each in evaluation["comparisons"] if each["metric"] == "ece"]
+    assert {each["verdict"] for each in on_ece if each["row"] == "flat"} == {"better"}
+    text = " ".join(headlines(evaluation))
+    assert "No row is shown to beat" in text
+    assert "for having collapsed: flat and flat+ts" in text
+
+
 def test_collapse_is_told_from_merely_guessing(tmp_path):
     noisy = Predictions(
         np.float32(np.random.default_rng(0).normal(size=(99, 3))), labels=np.arange(99) % 3
@@ -78,6 +97,12 @@ def test_a_key_that_only_comes_along_marks_a_series(tmp_path):
         for n in (8, 64)
     ]
     expected = {"vanilla": [8, 64], "vanilla, base_batch_size=128": [8, 64]}
+    assert sweeps(tmp_path, *runs) == {"batch_size": expected}
+
+
+def test_the_plain_row_is_the_scaled_series_at_its_base_batch_size(tmp_path):
+    runs = ["vanilla", *(f"vanilla,base_batch_size=128,batch_size={n}" for n in (256, 512))]
+    expected = {"vanilla, base_batch_size=128": [128, 256, 512]}
     assert sweeps(tmp_path, *runs) == {"batch_size": expected}
 
 

@@ -53,7 +53,7 @@ def test_the_bootstrap_has_the_textbook_errors():
         ScoredSet(Predictions(np.float32(random.normal(size=(n, 4))), labels=np.zeros(n, int)))
         for n in (3000, 1000)
     )
-    found = Resampler(15).replicates(test, {"same": ood}, np.arange(3000), 3000)
+    found = Resampler(15).replicates(test, {"same": ood})
     assert found["accuracy"].std() == pytest.approx(np.sqrt(0.25 * 0.75 / 3000), rel=0.1)
     assert found["ood.same.auroc"].std() == pytest.approx(np.sqrt(4001 / 36e6), rel=0.1)
 

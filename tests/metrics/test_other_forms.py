@@ -46,7 +46,9 @@ def test_smooth_ece_is_the_fixed_point_of_the_reflected_kernels_integral():
 def test_classwise_ece_counts_every_classs_probability():
     probabilities = np.array([[0.6, 0.3, 0.1], [0.1, 0.8, 0.1]])
     by_class = [(0.4 + 0.1) / 2, (0.3 + 0.2) / 2, 0.1]
-    found = classwise_ece(np.log(probabilities), np.array([0, 1]), 15)
+    found = classwise_ece(
+        ScoredSet(Predictions(np.log(probabilities), labels=np.array([0, 1]))), 15
+    )
     assert found == pytest.approx(np.mean(by_class))
 
 

@@ -20,7 +20,7 @@ def pool(members: Iterable[Predictions]) -> Predictions:
     for member in members:
         log_probabilities = log_softmax(member.logits)
         log_sum = np.logaddexp(log_sum, log_probabilities)
-        entropies.append(entropy(log_probabilities))
+        entropies.append(entropy(member.logits))
     pooled = log_sum - math.log(len(entropies))
     information = np.maximum(entropy(pooled) - np.mean(entropies, axis=0), 0)
     return Predictions(

@@ -1,12 +1,13 @@
 """The numbers behind the figures, computed apart from drawing them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.metrics.calibration import Bins
-from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.selective import risks
 from calibrant.metrics.softmax import Floats
 
@@ -27,16 +28,15 @@ class PooledSeeds:
         self._test: dict[str, NDArray[np.intp]] = {}
         self._ood: dict[str, NDArray[np.intp]] = {}
 
-    def add(self, test: ScoredSet, ood: dict[str, ScoredSet]) -> None:
+    def add(self, test: TopLabels, ood: Mapping[str, TopLabels]) -> None:
         self._bins += Bins.of(test.confidence, test.correct, self._ece_bins)
-        classes = test.logits.shape[1]
+        classes = test.classes
         highest = float(np.log(classes))
         rates = risks(test.ood_scores["max_probability"], test.correct)
         self._risks.append(np.interp(COVERAGES * len(rates), np.arange(1, len(rates) + 1), rates))
-        predicted = test.predictions.logits.argmax(axis=1)
         self._class_sums = self._class_sums + np.array(
             [
-                np.bincount(predicted, each, classes)
+                np.bincount(test.predicted, each, classes)
                 for each in (None, test.confidence, test.correct)
             ]
         )
@@ -45,10 +45,12 @@ class PooledSeeds:
             counts = np.histogram(entropy.clip(0, highest), ENTROPY_BINS, (0, highest))[0]
             into[name] = into.get(name, 0) + counts
 
-        count(self._test, "correct", test.entropy[test.correct])
-        count(self._test, "wrong", test.entropy[~test.correct])
+        if isinstance(test, ScoredSet):
+            count(self._test, "correct", test.entropy[test.correct])
+            count(self._test, "wrong", test.entropy[~test.correct])
         for name, outside in ood.items():
-            count(self._ood, name, outside.entropy)
+            if isinstance(outside, ScoredSet):
+                count(self._ood, name, outside.entropy)
 
     def reliability(self) -> dict[str, Any]:
         """`counts` has every bin; the other lists have the bins that hold a sample."""
@@ -81,8 +83,10 @@ class PooledSeeds:
             "gap": means(np.subtract(confidence, correct).tolist()),
         }
 
-    def entropy(self) -> dict[str, Any]:
-        """Counts in equal bins from 0 to log K."""
+    def entropy(self) -> dict[str, Any] | None:
+        """Counts in equal bins from 0 to log K. Top labels alone have no entropy."""
+        if not self._test:
+            return None
         return {
             **{name: counts.tolist() for name, counts in self._test.items()},
             "ood": {name: counts.tolist() for name, counts in self._ood.items()},

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
-from calibrant.metrics.softmax import log_softmax
 from calibrant.storage.predictions import Predictions
 
 
@@ -21,6 +21,6 @@ def choose_factor(validation: Predictions, factors: list[float]) -> float:
     """The one with the lowest NLL, before any temperature."""
 
     def loss(factor: float) -> float:
-        return nll(log_softmax(mean_field(validation, factor).logits), validation.known_labels)
+        return nll(ScoredSet(mean_field(validation, factor)))
 
     return min(factors, key=loss)

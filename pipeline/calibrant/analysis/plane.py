@@ -17,9 +17,9 @@ def heat_map(load: Load) -> list[list[float]]:
     """One model's uncertainty from 0 to 1: entropy over log K, or for DUQ, 1 − max K."""
     grid = ScoredSet(load(GRID))
     if grid.predictions.kind == "log_kernels":
-        uncertainty = 1 - np.exp(grid.logits.max(axis=1))
+        uncertainty = 1 - np.exp(grid.softmax.top)
     else:
-        uncertainty = grid.entropy / math.log(grid.logits.shape[1])
+        uncertainty = grid.entropy / math.log(grid.classes)
     rows: list[list[float]] = (
         uncertainty.reshape(math.isqrt(len(uncertainty)), -1).round(3).tolist()
     )

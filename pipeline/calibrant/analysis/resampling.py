@@ -5,18 +5,22 @@ difference between two rows, the luck that they have in common cancels.
 """
 
 import zlib
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.metrics.calibration import bin_index
 from calibrant.metrics.detection import placements
-from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.softmax import Floats
 
 RESAMPLES = 400
 SAMPLES_AT_A_TIME = 2048
 Rows = NDArray[np.intp]
+Part = tuple[Rows, int]  # these rows of a set of that size
+TEST = ""  # the test set, beside the OOD sets' names
 
 
 class Resampler:
@@ -25,43 +29,36 @@ class Resampler:
         self._counts: dict[tuple[str, int], NDArray[np.uint8]] = {}
 
     def replicates(
-        self, test: ScoredSet, ood: dict[str, ScoredSet], rows: Rows, size: int
+        self, test: TopLabels, ood: Mapping[str, TopLabels], parts: Mapping[str, Part] | None = None
     ) -> dict[str, Floats]:
-        """Each metric in each resample. `test` holds these `rows` of a test set of that `size`."""
-        labels = test.predictions.known_labels
-        score = test.predictions.ood_score
+        """Each metric in each resample. `parts` names the sets that are given in part only."""
+
+        def resampled(name: str, scored: TopLabels) -> tuple[NDArray[np.uint8], Rows]:
+            rows, size = (parts or {}).get(name, (np.arange(len(scored)), len(scored)))
+            return self._resamples(name, size), rows
+
+        score = test.ood_score
         placed = {
             name: placements(test.ood_scores[score], outside.ood_scores[score])
             for name, outside in ood.items()
         }
-        columns = [
-            np.ones(len(rows)),
-            test.correct,
-            -test.log_probabilities[np.arange(len(rows)), labels],
-            *(inside for inside, _ in placed.values()),
-        ]
-        counts = self._resamples("", size)
-        weight, *sums = _weighted_sums(counts, rows, np.column_stack(columns)).T
-        # A resample of a tiny set can miss all of these rows.
-        weight = np.maximum(weight, 1)
+        columns: dict[str, Any] = {"accuracy": test.correct}
+        if isinstance(test, ScoredSet) and np.isfinite(test.losses).all():
+            columns["nll"] = test.losses
+        counts, rows = resampled(TEST, test)
         gaps = test.correct - test.confidence
         bins = bin_index(test.confidence, self.ece_bins)
         by_bin = (
             _weighted_sums(counts, rows[bins == each], gaps[bins == each, None])[:, 0]
             for each in np.unique(bins)
         )
-        found = {
-            "accuracy": sums[0] / weight,
-            "nll": sums[1] / weight,
-            "ece": sum(map(np.abs, by_bin)) / weight,
-        }
-        for (name, (_, outside)), inside in zip(placed.items(), sums[2:], strict=True):
+        weight, means = _means(counts, rows, [*columns.values(), *(x for x, _ in placed.values())])
+        found = dict(zip(columns, means, strict=False))
+        found["ece"] = sum(map(np.abs, by_bin)) / weight
+        for (name, (_, outside)), inside in zip(placed.items(), means[len(columns) :], strict=True):
             # AUROC to first order in the counts (DeLong et al., 1988), which needs no new ranking.
-            total = len(outside)
-            others = _weighted_sums(
-                self._resamples(name, total), np.arange(total), outside[:, None]
-            )
-            found[f"ood.{name}.auroc"] = inside / weight + others[:, 0] / total - outside.mean()
+            _, (others,) = _means(*resampled(name, ood[name]), [outside])
+            found[f"ood.{name}.auroc"] = inside + others - outside.mean()
         return found
 
     def _resamples(self, name: str, size: int) -> NDArray[np.uint8]:
@@ -73,6 +70,14 @@ class Resampler:
                 each[:] = np.bincount(random.integers(size, size=size), minlength=size)
             self._counts[name, size] = np.ascontiguousarray(counts.T)
         return self._counts[name, size]
+
+
+def _means(counts: NDArray[np.uint8], rows: Rows, columns: list[Any]) -> tuple[Floats, Floats]:
+    """How many of these rows each resample holds, and each column's mean over them."""
+    sums = _weighted_sums(counts, rows, np.column_stack([np.ones(len(rows)), *columns])).T
+    # A resample of a tiny set can miss all of these rows.
+    weight = np.maximum(sums[0], 1)
+    return weight, sums[1:] / weight
 
 
 def _weighted_sums(counts: NDArray[np.uint8], rows: Rows, values: Floats) -> Floats:

@@ -29,9 +29,12 @@ def _series(rows: list[Row], key: str) -> list[dict[str, Any]]:
     series = []
     for group in groups.values():
         if len(group) > 1:
+            first = next(iter(group.values()))
+            for row in rows:
+                if _trains_as(row, first, key):
+                    group.setdefault(row["recipe"][key], row)
             numeric = all(isinstance(value, int | float) for value in group)
             values = sorted(group) if numeric else list(group)
-            first = group[values[0]]
             label = [part for part in first["name"].split(",") if not part.startswith(f"{key}=")]
             series.append(
                 {
@@ -42,3 +45,17 @@ def _series(rows: list[Row], key: str) -> list[dict[str, Any]]:
                 }
             )
     return series
+
+
+def _trains_as(row: Row, member: Row, key: str) -> bool:
+    """Whether `row` is the member's series at its own value of `key`, under another name.
+
+    Scaling the learning rate changes nothing at the base batch size.
+    """
+
+    def effective(recipe: dict[str, Any]) -> dict[str, Any]:
+        unscaled = recipe["base_batch_size"] == recipe["batch_size"]
+        return {**recipe, "base_batch_size": None} if unscaled else recipe
+
+    wanted = {**member["recipe"], key: row["recipe"][key]}
+    return row["method"] == member["method"] and effective(row["recipe"]) == effective(wanted)

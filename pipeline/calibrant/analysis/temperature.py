@@ -2,11 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+from calibrant.metrics.softmax import IMPOSSIBLE, Floats, pieces
 
 LOWEST, HIGHEST = 0.01, 100.0
+TOLERANCE = 1e-6  # of the last Newton step, which leaves an error of about its square
+SAMPLES_FOR_A_START = 2000
 
 
 @dataclass(frozen=True)
@@ -23,31 +28,62 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     The NLL is convex in β = 1/T, with the slope mean(E_softmax(βz)[z] − z_label). Its one root is
     bracketed, so the result depends on no starting point, learning rate or count of steps.
     """
-    from scipy.optimize import brentq
-
-    shifted = np.array(logits, dtype=np.float64)
-    shifted -= shifted.max(axis=1, keepdims=True)
-    targets = np.asarray(labels)
-    correct = shifted.argmax(axis=1) == targets
-    # A probability of 0 has the logit −inf, and 0·inf is NaN.
-    np.maximum(shifted, np.finfo(np.float32).min, out=shifted)
-    mean_of_label = shifted[np.arange(len(targets)), targets].mean()
-
-    def slope(log_beta: float) -> float:
-        weights = np.exp(math.exp(log_beta) * shifted)
-        expected = np.einsum("nk,nk->n", weights, shifted) / weights.sum(axis=1)
-        return float(expected.mean() - mean_of_label)
-
-    if not shifted.any():
+    values, targets = np.asarray(logits), np.asarray(labels)
+    correct = values.argmax(axis=1) == targets
+    top = values.max(axis=1).astype(np.float64)
+    shortfall = top - values[np.arange(len(targets)), targets]
+    possible = np.isfinite(shortfall)
+    if not possible.all():
+        # Their loss is infinite at every temperature, so they have no say in it.
+        rest = fit_temperature(values[possible], targets[possible]) if possible.any() else None
+        left_out = f"{(~possible).sum():,} samples whose label has a probability of 0 are left out"
+        return Temperature(rest.value if rest else 1.0, (rest and rest.warning) or left_out)
+    if not shortfall.any() and (values.min(axis=1) == top).all():
         return Temperature(1.0, "every prediction is uniform, so no temperature changes it")
-    softest, sharpest = -math.log(HIGHEST), -math.log(LOWEST)
-    if slope(sharpest) <= 0:
-        value = LOWEST
-    elif slope(softest) >= 0:
-        value = HIGHEST
-    else:
-        value = math.exp(-brentq(slope, softest, sharpest, xtol=1e-12))
+    value = _solve(values, top, shortfall)
     return Temperature(value, _doubt(value, bool(correct.all()), not correct.any()))
+
+
+def _solve(logits: NDArray[Any], top: Floats, shortfall: Floats) -> float:
+    """Newton's method in log β, which bisects wherever a step would not do better than that."""
+    if not shortfall.any():
+        return LOWEST
+    softest, sharpest = -math.log(HIGHEST), -math.log(LOWEST)
+    low, high, untried = softest, sharpest, {softest, sharpest}
+    at, last_step = 0.0, math.inf
+    if (stride := len(logits) // SAMPLES_FOR_A_START) > 1:
+        at = -math.log(_solve(logits[::stride], top[::stride], shortfall[::stride]))
+    while high - low > TOLERANCE**2:
+        untried.discard(at)
+        mean, variance = _moments(logits, top, math.exp(at))
+        slope = mean + float(shortfall.mean())
+        low, high = (low, at) if slope > 0 else (at, high)
+        step = -slope / (math.exp(at) * variance) if variance > 0 else math.inf
+        if abs(step) < TOLERANCE and low <= at + step <= high:
+            return math.exp(-at - step)
+        if not (low < at + step < high and abs(step) < last_step / 2):
+            end = low if slope > 0 else high
+            target = end if end in untried else (low + high) / 2
+            at, last_step = target, abs(target - at)
+        else:
+            at, last_step = at + step, abs(step)
+    return {softest: HIGHEST, sharpest: LOWEST}.get(at, math.exp(-at))
+
+
+def _moments(logits: NDArray[Any], top: Floats, beta: float) -> tuple[float, float]:
+    """The mean and variance of z − max z under softmax(βz), averaged over the samples."""
+    total, first, second = np.empty((3, len(logits)))
+    for rows, z in pieces(logits):
+        z -= top[rows, None]
+        np.maximum(z, IMPOSSIBLE, out=z)
+        weights = beta * z
+        np.exp(weights, out=weights)
+        total[rows] = weights.sum(axis=1)
+        weights *= z
+        first[rows] = weights.sum(axis=1)
+        second[rows] = np.vecdot(weights, z)
+    means = first / total
+    return float(means.mean()), float((second / total - means**2).mean())
 
 
 def _doubt(value: float, all_right: bool, all_wrong: bool) -> str | None:

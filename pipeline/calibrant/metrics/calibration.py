@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from calibrant.metrics.softmax import Floats
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.softmax import Floats, pieces
 
 
 def bin_index(confidence: Floats, bins: int) -> NDArray[np.intp]:
@@ -73,10 +74,19 @@ def equal_mass_ece(confidence: ArrayLike, correct: ArrayLike, bins: int) -> floa
     return float(np.abs(gaps).sum() / len(values))
 
 
-def classwise_ece(log_probabilities: Floats, labels: NDArray[np.int64], bins: int) -> float:
+def classwise_ece(scored: ScoredSet, bins: int) -> float:
     """The mean over classes of the ECE of each class's own probability (Kull et al., 2019)."""
-    count, classes = log_probabilities.shape
-    gaps = np.exp(log_probabilities)
-    cells = bin_index(gaps, bins) + bins * np.arange(classes)
-    gaps[np.arange(count), labels] -= 1
-    return float(np.abs(np.bincount(cells.ravel(), gaps.ravel())).sum() / gaps.size)
+    gaps = np.zeros((bins, scored.classes))
+    for rows, z in pieces(scored.predictions.logits):
+        z /= scored.temperature
+        z -= scored.softmax.top[rows, None]
+        z -= scored.softmax.log_total[rows, None]
+        probabilities = np.exp(z, out=z)
+        of_label = probabilities[np.arange(len(z)), scored.labels[rows]]
+        np.subtract.at(gaps, (bin_index(of_label, bins), scored.labels[rows]), 1)
+        # With many classes nearly all probabilities lie in the first bin, and need no search.
+        above = np.nonzero(probabilities > 1 / bins)
+        np.add.at(gaps, (bin_index(probabilities[above], bins), above[1]), probabilities[above])
+        probabilities[above] = 0
+        gaps[0] += probabilities.sum(axis=0)
+    return float(np.abs(gaps).sum() / (len(scored) * scored.classes))

@@ -1,22 +1,20 @@
-"""Proper scoring rules, and the size of the logits. Arrays are (N, K), and labels (N,)."""
+"""Proper scoring rules, and the size of the logits."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from calibrant.metrics.softmax import Floats
-
-
-def nll(log_probabilities: Floats, labels: NDArray[np.int64]) -> float:
-    return float(-log_probabilities[np.arange(len(labels)), labels].mean())
+from calibrant.metrics.scored_set import ScoredSet
 
 
-def brier(log_probabilities: Floats, labels: NDArray[np.int64]) -> float:
-    """Summed over classes, so between 0 and 2."""
-    errors = np.exp(log_probabilities)
-    errors[np.arange(len(labels)), labels] -= 1
-    return float(np.square(errors).sum(axis=1).mean())
+def nll(scored: ScoredSet) -> float:
+    return float(scored.losses.mean())
 
 
-def logit_norm(logits: ArrayLike) -> float:
+def brier(scored: ScoredSet) -> float:
+    """Σⱼ (pⱼ − yⱼ)² = Σⱼ pⱼ² − 2·p_label + 1. Summed over classes, so between 0 and 2."""
+    errors = scored.softmax.squared_probabilities - 2 * np.exp(-scored.losses) + 1
+    return float(np.maximum(errors, 0).mean())
+
+
+def logit_norm(scored: ScoredSet) -> float:
     """‖f‖₂ = √(mean over samples of Σⱼ zⱼ²)."""
-    return float(np.sqrt(np.square(logits, dtype=np.float64).sum(axis=1).mean()))
+    return float(np.sqrt(scored.softmax.squared_logits.mean()))

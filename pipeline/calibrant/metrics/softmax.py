@@ -1,54 +1,79 @@
 """From logits, (N, K), to what every metric is made of."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 TINY = 1e-300
+# It stands for the logit of a probability of 0, since 0·inf is NaN.
+IMPOSSIBLE = -1e150
+# So many float64 numbers stay in a core's own cache from one operation to the next.
+NUMBERS_AT_A_TIME = 1 << 15
+
+
+def pieces(logits: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
+    """Some rows at a time, as a copy in float64. The whole array is never copied."""
+    step = max(1, NUMBERS_AT_A_TIME // logits.shape[1])
+    for start in range(0, len(logits), step):
+        rows = slice(start, start + step)
+        yield rows, logits[rows].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """What the metrics need of each sample's softmax, from one exponential of each logit.
+
+    With p the top probability, `log_odds` is log((1 − p)/p), and `log_total` is −log p. The
+    logarithms rank samples where p has rounded to 1 and the entropy to 0.
+    """
+
+    top: Floats
+    log_odds: Floats
+    log_total: Floats
+    log_entropy: Floats
+    squared_probabilities: Floats
+    squared_logits: Floats
+
+    @classmethod
+    def of(cls, logits: NDArray[Any], temperature: float = 1.0) -> "Softmax":
+        top, second, mass, moment, squares, norms = np.empty((6, len(logits)))
+        for rows, z in pieces(logits):
+            z /= temperature
+            norms[rows] = np.vecdot(z, z)
+            best = np.arange(len(z)), z.argmax(axis=1)
+            top[rows] = z[best]
+            # The other classes are measured from the runner-up, or they could all underflow.
+            z[best] = IMPOSSIBLE
+            np.maximum(z, IMPOSSIBLE, out=z)
+            second[rows] = z.max(axis=1)
+            z -= second[rows, None]
+            weights = np.exp(z)
+            mass[rows] = weights.sum(axis=1)
+            moment[rows] = np.vecdot(weights, z)
+            squares[rows] = np.vecdot(weights, weights)
+        lead = top - second
+        log_odds = np.log(mass) - lead
+        log_total = np.logaddexp(0, log_odds)
+        # H = −log p + Σ over the other classes of their probability times their gap to the top.
+        with np.errstate(divide="ignore"):
+            of_top = np.where(log_total > TINY, np.log(log_total), log_odds)
+            of_others = np.log(lead * mass - moment) - lead - log_total
+        probabilities = (1 + squares * np.exp(-2 * lead)) * np.exp(-2 * log_total)
+        return cls(top, log_odds, log_total, np.logaddexp(of_top, of_others), probabilities, norms)
 
 
 def log_softmax(logits: ArrayLike) -> Floats:
     shifted = np.array(logits, dtype=np.float64)
-    shifted -= shifted.max(axis=1, keepdims=True)
-    shifted -= np.logaddexp(0, _log_odds_against_top(shifted))[:, None]
+    softmax = Softmax.of(shifted)
+    shifted -= softmax.top[:, None]
+    shifted -= softmax.log_total[:, None]
     return shifted
 
 
-def log_odds_against_top(logits: ArrayLike) -> Floats:
-    """log((1 − p)/p) for the top probability p. It ranks as −p does, and p rounds to 1."""
-    values = np.asarray(logits, dtype=np.float64)
-    return _log_odds_against_top(values - values.max(axis=1, keepdims=True))
-
-
-def _log_odds_against_top(shifted: Floats) -> Floats:
-    others = shifted.copy()
-    others[np.arange(len(others)), others.argmax(axis=1)] = -np.inf
-    return logsumexp(others)
-
-
-def logsumexp(logits: ArrayLike) -> Floats:
-    values = np.asarray(logits, dtype=np.float64)
-    top = values.max(axis=1)
-    shift = np.where(np.isfinite(top), top, 0)
-    with np.errstate(divide="ignore"):
-        total: Floats = shift + np.log(np.exp(values - shift[:, None]).sum(axis=1))
-    return total
-
-
-def log_entropy(log_probabilities: Floats) -> Floats:
-    """It ranks as entropy does, which underflows to 0 at a low temperature."""
-    surprise = -log_probabilities
-    # Where the top probability has rounded to 1, its surprise is the odds against it.
-    log_surprise = np.where(
-        surprise > TINY,
-        np.log(surprise.clip(TINY, 1 / TINY)),
-        log_odds_against_top(log_probabilities)[:, None],
-    )
-    return logsumexp(log_probabilities + log_surprise)
-
-
-def entropy(log_probabilities: Floats) -> Floats:
-    """In nats. A probability of 0 adds nothing."""
-    probabilities = np.exp(log_probabilities)
-    total: Floats = -(probabilities * np.where(probabilities > 0, log_probabilities, 0)).sum(axis=1)
-    return total
+def entropy(logits: NDArray[Any]) -> Floats:
+    """Of the softmax, in nats."""
+    return np.exp(Softmax.of(logits).log_entropy)

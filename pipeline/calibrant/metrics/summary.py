@@ -1,38 +1,47 @@
 """Every metric of one model. A metric that is undefined is None."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 from calibrant.metrics.calibration import Bins, classwise_ece, equal_mass_ece
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
 from calibrant.metrics.noise_floor import noise_floor
-from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.scoring import brier, logit_norm, nll
 from calibrant.metrics.selective import risks
 from calibrant.metrics.smooth_ece import smooth_ece
 from calibrant.metrics.softmax import Floats
 
 
-def classification_metrics(labelled: ScoredSet, ece_bins: int) -> dict[str, Any]:
-    labels = labelled.predictions.known_labels
+def classification_metrics(labelled: TopLabels, ece_bins: int) -> dict[str, Any]:
     bins = Bins.of(labelled.confidence, labelled.correct, ece_bins)
-    return {
+    metrics = {
         "accuracy": float(labelled.correct.mean()),
-        "nll": nll(labelled.log_probabilities, labels),
-        "brier": brier(labelled.log_probabilities, labels),
+        "nll": None,
+        "brier": None,
         "ece": bins.ece(),
         "mce": bins.mce(),
         "ecd": bins.ecd(),
-        "logit_norm": logit_norm(labelled.logits) if labelled.has_scale else None,
+        "logit_norm": None,
     }
+    if isinstance(labelled, ScoredSet):
+        metrics |= {"nll": _finite(nll(labelled)), "brier": brier(labelled)}
+        metrics["logit_norm"] = _finite(logit_norm(labelled)) if labelled.has_scale else None
+    return metrics
 
 
-def all_metrics(test: ScoredSet, ood: dict[str, ScoredSet], ece_bins: int) -> dict[str, Any]:
+def _finite(value: float) -> float | None:
+    """Saved probabilities can be exactly 0."""
+    return value if math.isfinite(value) else None
+
+
+def all_metrics(test: TopLabels, ood: Mapping[str, TopLabels], ece_bins: int) -> dict[str, Any]:
     doubt, right = test.ood_scores["max_probability"], test.correct
-    labels = test.predictions.known_labels
     return {
         **classification_metrics(test, ece_bins),
         "equal_mass_ece": equal_mass_ece(test.confidence, right, ece_bins),
-        "classwise_ece": classwise_ece(test.log_probabilities, labels, ece_bins),
+        "classwise_ece": classwise_ece(test, ece_bins) if isinstance(test, ScoredSet) else None,
         "smooth_ece": smooth_ece(test.confidence, right),
         "noise_floor": noise_floor(test.confidence, ece_bins),
         "aurc": float(risks(doubt, right).mean()),
@@ -44,12 +53,12 @@ def all_metrics(test: ScoredSet, ood: dict[str, ScoredSet], ece_bins: int) -> di
     }
 
 
-def _ood_metrics(test: ScoredSet, outside: ScoredSet) -> dict[str, Any]:
+def _ood_metrics(test: TopLabels, outside: TopLabels) -> dict[str, Any]:
     by_score = {
         name: _ranking(values, outside.ood_scores[name]) for name, values in test.ood_scores.items()
     }
     return {
-        **by_score[test.predictions.ood_score],
+        **by_score[test.ood_score],
         "nbaucc": nbaucc(test.confidence, outside.confidence),
         "scores": by_score,
     }

@@ -20,7 +20,12 @@ def headlines(evaluation: dict[str, Any]) -> list[str]:
             lines.append(f"Temperature scaling of {against}: {_describe(found)}.")
     for baseline in dict.fromkeys(against for _, against in pairs if rows[against]["scaled"]):
         rivals = {name: found for (name, against), found in pairs.items() if against == baseline}
-        lines += _against_scaling(rivals, f"plain temperature scaling ({baseline})")
+        # A uniform guess is perfectly calibrated, and must not be announced as a winner.
+        collapsed = [name for name in rivals if rows[name]["collapsed_seeds"]]
+        sound = {name: found for name, found in rivals.items() if name not in collapsed}
+        lines += _against_scaling(sound, f"plain temperature scaling ({baseline})")
+        if collapsed:
+            lines.append(f"Left out of that, for having collapsed: {_listed(collapsed)}.")
     if not lines:
         return ["There is no verdict: no row has its baseline in this study."]
     if all(each["verdict"] == "cannot tell" for each in evaluation["comparisons"]):
@@ -44,7 +49,8 @@ def row_sentences(evaluation: dict[str, Any]) -> dict[str, list[str]]:
     sentences = defaultdict(list)
     for (name, against), found in _by_pair(evaluation).items():
         if not rows[name]["scaled"] and set(found.values()) != {"cannot tell"}:
-            sentences[name].append(f"Against {against}: {_describe(found)}.")
+            warning = " (but the model collapsed)" * bool(rows[name]["collapsed_seeds"])
+            sentences[name].append(f"Against {against}: {_describe(found)}{warning}.")
     return dict(sentences)
 
 
