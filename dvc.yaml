@@ -25,6 +25,7 @@ stages:
       - pipeline/calibrant/config
       - pipeline/calibrant/data
       - pipeline/calibrant/storage
+      - pipeline/calibrant/tabular
     outs:
       - data/raw/train.npz
       - data/raw/test.npz
@@ -36,6 +37,7 @@ stages:
       deps:
         - out/plan/ood/${key}.json
         - ${item.path}
+        - data/raw/test.npz
         - stages/download.py
         - stages/__init__.py
         - pipeline/calibrant/__init__.py
@@ -44,6 +46,7 @@ stages:
         - pipeline/calibrant/config
         - pipeline/calibrant/data
         - pipeline/calibrant/storage
+        - pipeline/calibrant/tabular
       outs:
         - data/raw/ood-${key}.npz
 
@@ -59,8 +62,10 @@ stages:
       - pipeline/calibrant/suggestions.py
       - pipeline/calibrant/data
       - pipeline/calibrant/storage
+      - pipeline/calibrant/tabular
     outs:
       - data/split
+      - out/data-notes.json
 
   train:
     matrix:
@@ -126,6 +131,7 @@ stages:
       - out/predictions
       - out/calibration.json
       - out/selection.json
+      - out/data-notes.json
       - stages/evaluate.py
       - stages/__init__.py
       - pipeline/calibrant/__init__.py

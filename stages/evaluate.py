@@ -20,6 +20,7 @@ def main() -> None:
         selection=read_json(Path("out/selection.json")),
         plan=read_json(Path("out/plan/evaluate.json")),
     )
+    evaluation["data_notes"] = read_json(Path("out/data-notes.json"))["notes"]
     write_json(Path("out/evaluation.json"), evaluation)
     write_text(Path("results/metrics.json"), headline_json(evaluation))
     folders = {

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from calibrant.data.checks import data_notes
 from calibrant.data.preparation import prepare_sets
-from calibrant.storage.files import read_json
+from calibrant.storage.files import read_json, write_json
 from calibrant.storage.pruning import prune
 from calibrant.storage.samples import Samples
 from stages import run_stage, warn
@@ -19,12 +20,13 @@ def main() -> None:
     pool, test = map(Samples.load, files)
     sets = prepare_sets(plan, pool, test, {name: Samples.load(f) for name, f in ood_files.items()})
     for name, samples in sets.items():
-        samples.save(Path(f"data/split/{name}.npz"))
+        samples.without_origin().save(Path(f"data/split/{name}.npz"))
     sizes = ", ".join(f"{name} {len(samples):,}" for name, samples in sets.items())
     print(f"{len(sets['train'].classes)} classes; {sizes}")
-    for name, samples in sets.items():
-        if samples.modality == "text" and (empty := sum(not t.strip() for t in samples.inputs)):
-            warn(f"{name}: {empty} of {len(samples):,} texts are empty. They are kept.")
+    notes = data_notes(sets)
+    write_json(Path("out/data-notes.json"), {"notes": notes})
+    for note in notes:
+        warn(note)
 
 
 if __name__ == "__main__":

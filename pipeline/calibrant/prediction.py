@@ -49,7 +49,7 @@ class Predictor:
             else value
             for name, value in vars(outputs[0]).items()
         }
-        points = samples.inputs if samples.modality == "point" else None
+        points = samples.inputs if samples.inputs.shape[1:] == (2,) else None
         return Predictions(**fields, labels=samples.labels, points=points)
 
 

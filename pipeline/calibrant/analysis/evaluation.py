@@ -49,6 +49,7 @@ def evaluate_study(
         "comparisons": compare_rows(table.rows, table.samples),
         "sweeps": sweeps,
         "plane": table.plane,
+        "data_notes": [],
         "notes": list(dict.fromkeys(table.notes + remarks)),
     }
 

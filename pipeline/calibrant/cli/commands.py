@@ -2,8 +2,9 @@
 
 import shlex
 from collections import defaultdict
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,6 +22,15 @@ app = typer.Typer(
 )
 
 
+class Kind(StrEnum):
+    logits = "logits"
+    probabilities = "probabilities"
+
+
+def _file(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text)
+
+
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
@@ -28,7 +38,8 @@ def init(
         str, typer.Option(metavar="NAME", help="The study to start from; a wrong name lists all.")
     ] = "digits",
     data: Annotated[
-        str | None, typer.Option(metavar="PATH", help="A local copy of the data, not a download.")
+        str | None,
+        typer.Option(metavar="PATH", help="Your own data, or a local copy of the preset's."),
     ] = None,
     ood: Annotated[
         list[str] | None,
@@ -53,11 +64,7 @@ def run(
     from calibrant.config.study import load_study
     from calibrant.launch.repro import reproduce, require_repository
 
-    root = find_study(Path.cwd())
-    if root is None:
-        raise CalibrantError(
-            f"{Path.cwd()} is not in a study. Change to one, or make one with `calibrant init DIR`."
-        )
+    root = _study_root()
     require_repository(root)
     study = load_study(root)
     if not dry_run:
@@ -66,6 +73,87 @@ def run(
     from calibrant.launch.forecast import forecast
 
     print(_describe(forecast(root, study)))
+
+
+@app.command()
+def audit(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Logits, probabilities or top labels.")
+    ],
+    labels: Annotated[Path | None, _file("The true labels, if FILE has none.")] = None,
+    validation: Annotated[Path | None, _file("Other predictions, to fit a temperature on.")] = None,
+    validation_labels: Annotated[Path | None, _file("Their labels.")] = None,
+    ood: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="Predictions on an OOD set. Repeatable."),
+    ] = None,
+    kind: Annotated[
+        Kind | None, typer.Option(help="What the numbers are, where that is not plain.")
+    ] = None,
+    bins: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="For ECE.")] = 15,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every metric as JSON.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the HTML report and figures here.")
+    ] = None,
+) -> None:
+    """Judge the saved predictions of any model."""
+    from calibrant.cli.audit import read_audit, show_audit
+
+    stated = kind.value if kind else None
+    found = read_audit((file, labels), (validation, validation_labels), ood or [], stated, bins)
+    show_audit(found, as_json, report)
+
+
+@app.command()
+def export(
+    row: Annotated[str, typer.Argument(metavar="ROW", help="A row of the results, as per+ts.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="By default the best on validation data.")
+    ] = None,
+    coverage: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="How many to answer; 0.9 by default.")
+    ] = None,
+    accuracy: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Or how many answers must be right.")
+    ] = None,
+) -> None:
+    """Write a row's model, temperature and abstention threshold into a folder of their own."""
+    from calibrant.cli.deploy import export_row
+
+    export_row(_study_root(), row, folder, seed, coverage, accuracy)
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `export` wrote.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Images, texts, tables or folders.")
+    ],
+    output: Annotated[Path | None, _file("Write the CSV here instead of printing it.")] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    text_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A table's column of texts.")
+    ] = None,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Run the export's own method or model files.")
+    ] = False,
+) -> None:
+    """Classify files with an exported model, abstaining where it is unsure."""
+    from calibrant.cli.deploy import predict_files
+
+    predict_files(folder, inputs, output, probabilities, text_column, trust_code)
+
+
+def _study_root() -> Path:
+    root = find_study(Path.cwd())
+    if root is None:
+        raise CalibrantError(
+            f"{Path.cwd()} is not in a study. Change to one, or make one with `calibrant init DIR`."
+        )
+    return root
 
 
 def _describe(forecasts: "list[Forecast]") -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from calibrant.errors import CalibrantError
 
 SOURCE_ROOT = Path(__file__).resolve().parents[2]
-# A study has no presets or templates, so these always run from the installed package.
-INSTALLED_COMMANDS = ("init",)
+# These need the package's templates, or read stored formats only, and a study may predate them.
+INSTALLED_COMMANDS = ("init", "upgrade", "audit", "export", "predict")
 
 
 def find_study(start: Path) -> Path | None:

@@ -16,6 +16,8 @@ def preset_params(presets: Path, name: str, data: str | None, ood: list[str]) ->
     if name not in available:
         raise CalibrantError(f"--preset: there is no '{name}'. {nearest(name, available)}")
     text = available[name].read_text(encoding="utf-8")
+    if data is None and "data/sources/own.yaml" in text:
+        raise CalibrantError(f"the preset {name} has no data of its own. Give it --data PATH.")
     if data is None and not ood:
         return text
     yaml = YAML()
@@ -35,8 +37,9 @@ def _set_data(section: CommentedMap, path: Path) -> None:
     section["path"] = str(path)
     if section["name"] == "digits":
         # The digits have no local copy, so this is other data, and their sizes do not apply to it.
-        section["name"] = re.sub(r"[^a-z0-9]+", "_", path.stem.lower()).strip("_")[:64] or "data"
         section.update(held_out_classes=[], validation_size=0.1, train_size=None)
+    if section["name"] in ("digits", "own"):
+        section["name"] = re.sub(r"[^a-z0-9]+", "_", path.stem.lower()).strip("_")[:64] or "data"
 
 
 def _ood_sets(options: list[str], replaced: CommentedMap) -> CommentedMap:

@@ -13,6 +13,7 @@ from calibrant.storage.files import json_text
 from calibrant.storage.predictions import GRID, ood_set
 
 PLAN_FOLDER = Path("out/plan")
+READING = ("name", "path", "text_column", "label_column", "image_size", "test_size")
 
 
 def plan_files(root: Path, study: Study) -> dict[Path, str]:
@@ -20,7 +21,7 @@ def plan_files(root: Path, study: Study) -> dict[Path, str]:
     data = study.data.model_dump()
     data["held_out_classes"].sort(key=str)
     plans: dict[str, dict[str, Any]] = {
-        "download": {"name": data.pop("name"), "path": data.pop("path")},
+        "download": {key: data.pop(key) for key in READING},
         **{f"ood/{name}": source.model_dump() for name, source in study.ood.items()},
         "split": {
             **data,

@@ -62,9 +62,13 @@ class Sections(BaseSettings):
 class Source(BaseSettings):
     name: Name
     path: PathText
+    text_column: PathText | None = None
 
 
 class Data(Source):
+    label_column: PathText | None = None
+    image_size: Annotated[int, Field(ge=4, le=1024)] | None = None
+    test_size: Size = 0.2
     held_out_classes: Annotated[list[Label], Distinct] = Field(default=[])
     validation_size: Size = 0.1
     train_size: Size | None = None

@@ -1,5 +1,6 @@
 """Fetching a file once, into a cache that all of a user's studies share."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -42,6 +43,10 @@ def fetch(download: Download, key: str) -> Path:
             f"the file by other means and set {key}.path in params.yaml to it or to its folder. "
             "A Parquet copy works too."
         ) from error
+    # pooch leaves it private, which would shut a group out of a shared folder.
+    os.umask(umask := os.umask(0o077))
+    with contextlib.suppress(PermissionError):
+        target.chmod(0o666 & ~umask)
     return target
 
 

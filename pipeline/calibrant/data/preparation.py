@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from calibrant.data.moons import grid_around
+from calibrant.data.pictures import resized
 from calibrant.data.splits import hold_out, split_validation
 from calibrant.errors import CalibrantError
 from calibrant.storage.predictions import GRID, HELD_OUT, ood_set
@@ -48,13 +46,12 @@ def _check_modalities(models: dict[str, str], pool: Samples, ood: dict[str, Samp
 
 def conform(samples: Samples, train: Samples) -> Samples:
     """Give OOD images the size and channels of the training images."""
-    if samples.inputs.shape[1:] == train.inputs.shape[1:]:
-        return samples
-    height, width, channels = train.inputs.shape[1:]
-    images = [
-        Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        .convert("L" if channels == 1 else "RGB")
-        .resize((width, height), Image.Resampling.BILINEAR)
-        for pixels in samples.inputs
-    ]
-    return replace(samples, inputs=np.stack([np.atleast_3d(np.asarray(each)) for each in images]))
+    shape = train.inputs.shape[1:]
+    if train.modality == "image":
+        return replace(samples, inputs=resized(samples.inputs, shape))
+    if samples.inputs.shape[1:] != shape:
+        raise CalibrantError(
+            f"params.yaml: ood: a set has {samples.inputs.shape[1]} features, "
+            f"and the data {shape[0]}."
+        )
+    return samples

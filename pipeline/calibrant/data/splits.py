@@ -28,22 +28,25 @@ def split_validation(
 ) -> tuple[Samples, Samples]:
     """Training and validation samples. The validation set does not depend on `train_size`.
 
-    A size below 1 is a share of the pool.
+    A size below 1 is a share of the pool. A validation split that came with the data is kept.
     """
-    validation_count = _count(validation_size, len(pool))
+    order = stratified_order(pool.known_labels, seed)
+    validation_count = sample_count(validation_size, len(pool))
+    if pool.is_validation is not None and pool.is_validation.any():
+        order = order[np.argsort(~pool.is_validation[order], kind="stable")]
+        validation_count = int(pool.is_validation.sum())
     left = len(pool) - validation_count
     if left < 2:
         raise CalibrantError(
             f"params.yaml: data.validation_size: {validation_count} of the {len(pool)} training "
             f"samples leaves too few to train on. Try {max(1, len(pool) // 5)}."
         )
-    train_count = left if train_size is None else _count(train_size, len(pool))
+    train_count = left if train_size is None else sample_count(train_size, len(pool))
     if train_count > left:
         raise CalibrantError(
             f"params.yaml: data.train_size: {train_count} is more than the {left} samples that "
             f"validation leaves. Use {left} or fewer, or null for all."
         )
-    order = stratified_order(pool.known_labels, seed)
     validation = pool.take(np.sort(order[:validation_count]))
     train = pool.take(np.sort(order[validation_count:][:train_count]))
     if len(lost := np.setdiff1d(pool.known_labels, train.known_labels)):
@@ -67,11 +70,11 @@ def hold_out(samples: Samples, held_out: list[int | str]) -> tuple[Samples, Samp
     kept = samples.take(rows)
     labels = (np.cumsum(is_kept, dtype=np.int64) - 1)[kept.known_labels]
     classes = tuple(name for name, keep in zip(samples.classes, is_kept, strict=True) if keep)
-    outside = Samples(samples.inputs[~rows], modality=samples.modality)
+    outside = replace(samples.take(~rows), labels=None, classes=())
     return replace(kept, labels=labels, classes=classes), outside
 
 
-def _count(size: float, pool: int) -> int:
+def sample_count(size: float, pool: int) -> int:
     return max(1, round(size * pool)) if size < 1 else int(size)
 
 

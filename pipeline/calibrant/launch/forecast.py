@@ -9,13 +9,14 @@ import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
-from calibrant.config.plans import PLAN_FOLDER, plan_files
+from calibrant.config.plans import PLAN_FOLDER, READING, plan_files
 from calibrant.config.study import Study
 from calibrant.config.yaml_file import parse_yaml
 from calibrant.data.preparation import prepare_sets
@@ -91,19 +92,20 @@ class _Forecaster:
         """Of the training and validation arrays as `split` will leave them; None if unknown."""
         if self._is_current("download"):
             if self._is_current("split"):
-                return {f: _md5((self._root / f).read_bytes()) for f in TRAINING_DATA.values()}
+                return {f: _file_md5(self._root / f) for f in TRAINING_DATA.values()}
             pool, test = (Samples.load(self._root / f"data/raw/{s}.npz") for s in ("train", "test"))
         elif needs_download(path):
             return dict.fromkeys(TRAINING_DATA.values())
         else:
-            read = read_data(name, path)
+            options = json.loads(self._plans[PLAN_FOLDER / "download.json"])
+            read = read_data(name, path, **{key: options[key] for key in READING[2:]})
             pool, test = read["train"], read["test"]
         sets = prepare_sets(json.loads(self._plans[PLAN_FOLDER / "split.json"]), pool, test, {})
         hashes: Hashes = {}
         with tempfile.TemporaryDirectory() as folder:
             for stem, file in TRAINING_DATA.items():
-                sets[stem].save(aside := Path(folder, f"{stem}.npz"))
-                hashes[file] = _md5(aside.read_bytes())
+                sets[stem].without_origin().save(aside := Path(folder, f"{stem}.npz"))
+                hashes[file] = _file_md5(aside)
         return hashes
 
     def _is_current(self, name: str) -> bool:
@@ -141,6 +143,11 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 
     before, after = by_key(old), by_key(new)
     return [key for key in {**after, **before} if before.get(key) != after.get(key)]
+
+
+def _file_md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
 
 
 def _md5(content: bytes) -> str:

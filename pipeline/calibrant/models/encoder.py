@@ -4,11 +4,8 @@ Its configuration and tokenizer are kept in the preprocessing, so a saved model 
 model hub. Code that a hub repository brings along is never run.
 """
 
-import json
-from contextlib import AbstractContextManager
 from typing import Annotated, Any
 
-import torch
 import transformers
 from pydantic import Field
 from torch import Tensor, nn
@@ -16,7 +13,13 @@ from torch import Tensor, nn
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
-from calibrant.models._hub import loading
+from calibrant.models._hugging_face import (
+    build_encoder,
+    describe,
+    pooled,
+    pretrained_encoder,
+    quietly_loading,
+)
 
 MODALITY = "text"
 
@@ -34,15 +37,14 @@ class Encoder(Backbone):
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
         self.settings = settings
-        config = transformers.AutoConfig.for_model(**preprocessing["config"])
-        self.encoder = transformers.AutoModel.from_config(config, dtype=torch.float32)
+        self.encoder = build_encoder(preprocessing["config"])
         self.dropout = nn.Dropout(settings.dropout)
-        self.width = config.hidden_size
+        self.width = self.encoder.config.hidden_size
 
     @staticmethod
     def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
         name = settings.pretrained
-        with _loading(name):
+        with quietly_loading(name):
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 name, trust_remote_code=False
@@ -64,8 +66,7 @@ class Encoder(Backbone):
                 f"params.yaml: model.max_tokens: {settings.max_tokens} is more than the {limit} "
                 f"that '{name}' reads. Use {limit} or fewer."
             )
-        described = json.loads(config.to_json_string(use_diff=False))
-        described.pop("_name_or_path", None)
+        described = describe(config)
         if settings.inner_dropout is not None:
             rates = [k for k, v in described.items() if "dropout" in k and isinstance(v, float)]
             described |= dict.fromkeys(rates, settings.inner_dropout)
@@ -77,18 +78,10 @@ class Encoder(Backbone):
         }
 
     def load_pretrained(self) -> None:
-        with _loading(self.settings.pretrained):
-            source = transformers.AutoModel.from_pretrained(
-                self.settings.pretrained, dtype=torch.float32, trust_remote_code=False
-            )
-        self.encoder.load_state_dict(source.state_dict())
+        self.encoder.load_state_dict(pretrained_encoder(self.settings.pretrained).state_dict())
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
-        output = self.encoder(**inputs)
-        pooled = getattr(output, "pooler_output", None)
-        features: Tensor = self.dropout(
-            output.last_hidden_state[:, 0] if pooled is None else pooled
-        )
+        features: Tensor = self.dropout(pooled(self.encoder(**inputs)))
         return features
 
 
@@ -99,10 +92,3 @@ def _is_causal(config: Any) -> bool:
     return bool(getattr(config, "is_decoder", False)) or (
         only_causal and kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     )
-
-
-def _loading(name: str) -> AbstractContextManager[None]:
-    # Otherwise every run lists the weights of the pretraining heads, which it rightly leaves out.
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return loading(name)

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 from calibrant.config.transformer import TransformerSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
+from calibrant.models._resizing import resize
 from calibrant.models._transformer import build_transformer
 from calibrant.models._vit_checkpoint import Checkpoint
 
@@ -60,9 +60,5 @@ class ViT(Backbone):
             Checkpoint(self.settings.pretrained).load_into(self.transformer)
 
     def forward(self, images: Tensor) -> Tensor:
-        # Here and not in the data, where CIFAR at 224 pixels would take 49 times the memory.
-        if images.shape[2:] != self.size:
-            shrinks = images.shape[2] > self.size[0]
-            images = interpolate(images, self.size, mode="bicubic", antialias=shrinks)
-        features: Tensor = self.transformer(images)
+        features: Tensor = self.transformer(resize(images, self.size))
         return features

@@ -1,14 +1,12 @@
 """Versioned JSON and `.npz` files whose bytes depend on their content alone."""
 
 import json
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from calibrant.errors import CalibrantError
+from calibrant.storage.npz import DAMAGE, read_npz, write_npz
 
 FORMAT_VERSION = 1
 _RESTORE = "Restore it with `dvc checkout --force`, or make it with `dvc repro`."
@@ -40,20 +38,17 @@ def read_json(path: Path) -> dict[str, Any]:
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Write the arrays that are not None."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    present: dict[str, Any] = {
-        name: np.asarray(array, order="C") for name, array in arrays.items() if array is not None
-    }
-    np.savez(path, format_version=FORMAT_VERSION, **present)
+    present = {name: array for name, array in arrays.items() if array is not None}
+    write_npz(path, {"format_version": FORMAT_VERSION, **present})
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
-    """Arrays by name; those of no dimension come back as Python values."""
+    """Arrays by name; those of no dimension come back as Python values, and many images lazily."""
     try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        arrays = read_npz(path, lazy_from_dimensions=4)
+    except DAMAGE as error:
         raise CalibrantError(f"{path} cannot be read ({error}). {_RESTORE}") from error
-    content = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+    content = {name: array if array.shape else array.item() for name, array in arrays.items()}
     _check_version(path, content.pop("format_version", None))
     return content
 

@@ -20,7 +20,10 @@ WEIGHTS = "weights.safetensors"
 def save_model(folder: Path, record: dict[str, Any], model: nn.Module) -> None:
     write_json(folder / RECORD, record)
     if not record["diverged"]:
-        weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
+        weights = {
+            name: value.to("cpu", copy=True).contiguous()
+            for name, value in model.state_dict().items()
+        }
         # Not save_file, which ignores the umask and so hides the file from the user's group.
         (folder / WEIGHTS).write_bytes(save(weights))
 

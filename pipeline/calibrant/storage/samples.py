@@ -10,18 +10,28 @@ from numpy.typing import NDArray
 
 from calibrant.storage.files import read_arrays, write_arrays
 
+BY_SAMPLE = ("inputs", "labels", "names", "is_validation")
+OFFSETS = {"inputs": "offsets", "names": "name_offsets"}
+
 
 @dataclass(frozen=True)
 class Samples:
     """Images are uint8 of shape (N, height, width, channels), and texts N objects of type str.
 
-    Points are float32 of shape (N, D). An OOD set has no labels.
+    Points are float32 of shape (N, D). An OOD set has no labels. Images that do not fit in
+    memory are `LazyRows`.
+
+    A user's own set, as read, also has each sample's file or row in `names`, the samples of its own
+    validation split in `is_validation`, and in `notes` what was not read.
     """
 
-    inputs: NDArray[Any]
+    inputs: Any
     labels: NDArray[np.int64] | None = None
     classes: tuple[str, ...] = ()
     modality: str = "image"
+    names: NDArray[np.object_] | None = None
+    is_validation: NDArray[np.bool_] | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of_texts(
@@ -41,22 +51,31 @@ class Samples:
         return self.labels
 
     def take(self, rows: NDArray[Any]) -> Self:
-        labels = None if self.labels is None else self.labels[rows]
-        return replace(self, inputs=self.inputs[rows], labels=labels)
+        arrays = {name: getattr(self, name) for name in BY_SAMPLE}
+        return replace(self, **{k: v[rows] for k, v in arrays.items() if v is not None})
+
+    def without_origin(self) -> Self:
+        """What training reads, so that renaming a file trains nothing."""
+        return replace(self, names=None, is_validation=None, notes=())
 
     def save(self, path: Path) -> None:
         arrays = {**vars(self), "classes": np.array(self.classes, dtype=str)}
-        if self.modality == "text":
-            # End to end, since NumPy would pad every text to the longest, or pickle them.
-            encoded = [text.encode() for text in self.inputs]
-            arrays["inputs"] = np.frombuffer(b"".join(encoded), dtype=np.uint8)
-            arrays["offsets"] = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        arrays["notes"] = np.array(self.notes, dtype=str) if self.notes else None
+        for name, offsets in OFFSETS.items():
+            if arrays[name] is not None and arrays[name].dtype == object:
+                # End to end, since NumPy would pad every text to the longest, or pickle them.
+                encoded = [text.encode(errors="replace") for text in arrays[name]]
+                arrays[name] = np.frombuffer(b"".join(encoded), dtype=np.uint8)
+                arrays[offsets] = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
         write_arrays(path, arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays = read_arrays(path)
-        if arrays["modality"] == "text":
-            joined, spans = arrays["inputs"].tobytes(), pairwise(arrays.pop("offsets"))
-            arrays["inputs"] = np.array([joined[a:b].decode() for a, b in spans], dtype=object)
-        return cls(**{**arrays, "classes": tuple(arrays["classes"].tolist())})
+        for name, offsets in OFFSETS.items():
+            if offsets in arrays:
+                joined, spans = arrays[name].tobytes(), pairwise(arrays.pop(offsets))
+                arrays[name] = np.array([joined[a:b].decode() for a, b in spans], dtype=object)
+        for name in arrays.keys() & {"classes", "notes"}:
+            arrays[name] = tuple(arrays[name].tolist())
+        return cls(**arrays)

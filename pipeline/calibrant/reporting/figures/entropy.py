@@ -24,16 +24,18 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
     pairs = style.row_pairs(evaluation)
     highest = math.log(evaluation["classes"])
     dashes: dict[str, Any] = dict(zip(evaluation["ood"], cycle(OOD_DASHES)))
-    figure, stacks = style.panel_columns(len(pairs), heights=[1, 1], inches=3.0)
+    panels = 2 if pairs[0][1] else 1
+    figure, stacks = style.panel_columns(len(pairs), heights=[1] * panels, inches=1.5 * panels)
     peak = 0.0
     for (plain, scaled), stack in zip(pairs, stacks, strict=True):
-        for row, axes in zip((plain, scaled), stack, strict=True):
+        for row, axes in zip((plain, scaled), stack, strict=False):
             colour = looks[row["method"]].colour
             peak = max(peak, _draw_row(axes, row["entropy"], highest, colour, dashes))
             style.label_left(axes, "Density (root scale)")
         stack[0].set_title(style.title(plain))
-        stack[1].set_title(style.scaled_label(plain, scaled), fontsize=8)
-        stack[1].set(xlabel="Entropy (nats)", xlim=(0, highest))
+        if scaled:
+            stack[1].set_title(style.scaled_label(plain, scaled), fontsize=8)
+        stack[-1].set(xlabel="Entropy (nats)", xlim=(0, highest))
     for axes in stacks[0]:
         # Confident models pile their samples into the first bin, which would flatten the rest.
         axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))

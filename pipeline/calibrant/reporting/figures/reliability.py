@@ -19,12 +19,11 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
     for (plain, scaled), (diagram, counts) in zip(pairs, stacks, strict=True):
         look = looks[plain["method"]]
         diagram.plot([0, 1], [0, 1], color="#BBBBBB", linewidth=0.8, zorder=0)
-        for row in (plain, scaled):
+        for row in filter(None, (plain, scaled)):
             _draw_row(diagram, counts, row, look)
-        lines = [
-            f"ECE {plain['mean']['ece']:.3f}",
-            f"{scaled['mean']['ece']:.3f} {style.scaled_label(plain, scaled)}",
-        ]
+        lines = [f"ECE {plain['mean']['ece']:.3f}"]
+        if scaled:
+            lines.append(f"{scaled['mean']['ece']:.3f} {style.scaled_label(plain, scaled)}")
         diagram.set_title(style.title(plain), pad=13)
         diagram.text(
             0.5, 1.02, ", ".join(lines), ha="center", fontsize=6.5, transform=diagram.transAxes
@@ -42,7 +41,8 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
         figure,
         [
             Line2D([], [], label="as trained", **grey),
-            Line2D([], [], label="temperature-scaled", ls="--", mfc="white", **grey),
+            *[Line2D([], [], label="temperature-scaled", ls="--", mfc="white", **grey)]
+            * bool(scaled),
             Line2D([], [], label="95% interval", color=style.GREY, marker="|", ms=9, ls=""),
             Line2D([], [], label=f"under {FEW_SAMPLES} samples", ls="", ms=2, alpha=0.45, **grey),
         ],

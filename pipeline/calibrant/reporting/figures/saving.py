@@ -31,6 +31,10 @@ UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Da
 def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], dpi: int) -> None:
     looks = style.looks(row["method"] for row in evaluation["rows"])
     figures: dict[str, Callable[..., Any]] = dict(FIGURES)
+    # Saved predictions come without their training, and may hold the top label alone.
+    for name in ("entropy", "training"):
+        if not any(row[name] for row in evaluation["rows"]):
+            del figures[name]
     if evaluation["plane"]:
         figures["uncertainty"] = heat_map.draw
     for key in evaluation["sweeps"]:

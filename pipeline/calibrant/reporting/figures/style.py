@@ -68,10 +68,10 @@ def row_marks(rows: list[dict[str, Any]], looks: dict[str, Look]) -> Iterator[di
         yield {"color": look.colour, "marker": MARKERS[position % len(MARKERS)]}
 
 
-def row_pairs(evaluation: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each row with its temperature-scaled twin."""
+def row_pairs(evaluation: dict[str, Any]) -> list[tuple[dict[str, Any], Any]]:
+    """Each row with its temperature-scaled twin. An audit without validation data has None."""
     scaled = {row["unscaled_name"]: row for row in evaluation["rows"] if row["scaled"]}
-    return [(row, scaled[row["name"]]) for row in evaluation["rows"] if not row["scaled"]]
+    return [(row, scaled.get(row["name"])) for row in evaluation["rows"] if not row["scaled"]]
 
 
 def panel_columns(

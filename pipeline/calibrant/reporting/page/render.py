@@ -36,7 +36,7 @@ def report_page(evaluation: dict[str, Any], figures: Path, sources: dict[str, li
         data=evaluation["data"],
         headlines=headlines(evaluation),
         sentences=row_sentences(evaluation),
-        notes=evaluation["notes"],
+        notes=[*(note.replace("`", "") for note in evaluation["notes"]), *evaluation["data_notes"]],
         caption=caption(evaluation),
         tables=[*all_tables(evaluation), class_table(evaluation)] if has_rows else [],
         figures=_embedded(evaluation, figures) if has_rows else [],

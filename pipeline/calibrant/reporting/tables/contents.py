@@ -1,6 +1,8 @@
 """Which tables a study has, and what stands in them."""
 
 from collections import defaultdict
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from calibrant.reporting.tables.csv_files import flatten
@@ -18,6 +20,10 @@ Evaluation = dict[str, Any]
 
 
 def caption(evaluation: Evaluation) -> str:
+    if evaluation.get("audited"):
+        scaling = " +ts is after temperature scaling." * (len(evaluation["rows"]) > 1)
+        size = evaluation["rows"][0]["test_samples"]
+        return f"{size:,} predictions in {evaluation['data']}.{scaling}"
     seeds = len(evaluation["seeds"])
     spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
     scaling = "+ts is after temperature scaling."
@@ -54,7 +60,14 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
         columns = {"Score": lambda row: row["ood_score"], **_detection("ood", name)}
         tables.append(by_row(f"ood-{name}", f"Detecting the OOD set {name}", rows, columns))
     tables += [_costs(rows), *_beside_the_paper(evaluation)]
-    return [table for table in tables if table.lines]
+    tables = [table for table in tables if table.lines]
+    return list(map(_without_empty_columns, tables)) if evaluation.get("audited") else tables
+
+
+def _without_empty_columns(table: Table) -> Table:
+    kept = [any(cell != UNDEFINED for cell in column) for column in zip(*table.lines, strict=True)]
+    lines = [list(compress(line, kept)) for line in table.lines]
+    return replace(table, header=list(compress(table.header, kept)), lines=lines)
 
 
 def _verdicts(evaluation: Evaluation) -> Table:
@@ -91,6 +104,10 @@ def _intervals(rows: list[Row]) -> Table:
     columns = {metric_title(name): interval(name) for name in names}
     columns["Covers"] = lambda row: "seeds, samples" if len(row["by_seed"]) > 1 else "samples only"
     note = "For new seeds and new test samples, with the same training and validation data."
+    if rows and not rows[0]["cost"]:
+        # An audit knows of one model, and nothing of its training.
+        del columns["Covers"]
+        note = "For new samples, with the same model."
     return by_row("intervals", "Means with 95% intervals", rows, columns, note)
 
 
@@ -147,7 +164,7 @@ def _costs(rows: list[Row]) -> Table:
         "Wall-clock times, which include whatever else the machine was doing. An ensemble reuses "
         "its base row's models. A row with more coefficients tried had more chances to do well."
     )
-    plain = [row for row in rows if not row["scaled"]]
+    plain = [row for row in rows if not row["scaled"] and row["cost"]]
     columns = {title: cost(key) for key, title in titles.items()}
     return by_row("cost", "Cost and tuning budget", plain, columns, note)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from typing import Any
 
 Record = dict[str, Any]
@@ -12,24 +13,24 @@ def table_files(evaluation: dict[str, Any]) -> dict[str, str]:
     """File name to text."""
     rows = evaluation["rows"]
     return {
-        "results.csv": _csv([_row_record(row) for row in rows]),
-        "seeds.csv": _csv(
+        "results.csv": csv_text([_row_record(row) for row in rows]),
+        "seeds.csv": csv_text(
             [
                 {"row": row["name"], "run": row["run"], "seed": seed, **flatten(metrics)}
                 for row in rows
                 for seed, metrics in row["by_seed"].items()
             ]
         ),
-        "ood_scores.csv": _csv([record for row in rows for record in _score_records(row)]),
-        "comparisons.csv": _csv(evaluation["comparisons"]),
-        "classes.csv": _csv(
+        "ood_scores.csv": csv_text([record for row in rows for record in _score_records(row)]),
+        "comparisons.csv": csv_text(evaluation["comparisons"]),
+        "classes.csv": csv_text(
             [
                 {"row": row["name"], "class": name, **{k: v[i] for k, v in row["by_class"].items()}}
                 for row in rows
                 for i, name in enumerate(evaluation["class_names"])
             ]
         ),
-        "selection.csv": _csv(_selection_records(evaluation["selection"])),
+        "selection.csv": csv_text(_selection_records(evaluation["selection"])),
     }
 
 
@@ -113,10 +114,10 @@ def flatten(metrics: dict[str, Any], prefix: str = "") -> Record:
 
 def _series(columns: dict[str, list[Any]]) -> str:
     lines = zip(*columns.values(), strict=True)
-    return _csv([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
+    return csv_text([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
 
 
-def _csv(records: list[Record], digits: int = 10) -> str:
+def csv_text(records: list[Record], digits: int = 10) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(records[0] if records else ["row"])
@@ -126,7 +127,11 @@ def _csv(records: list[Record], digits: int = 10) -> str:
 
 
 def _cell(value: Any, digits: int) -> Any:
-    if isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS):
+    if (
+        isinstance(value, str)
+        and value.lstrip().startswith(FORMULA_SIGNS)
+        and not re.fullmatch(r"-\d+", value)
+    ):
         # A spreadsheet would run it. After an apostrophe it is text.
         return f"'{value}"
     return f"{value:.{digits}g}" if isinstance(value, float) else value

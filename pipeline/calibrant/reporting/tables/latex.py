@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from calibrant.reporting.tables.classes import class_table
+from calibrant.reporting.tables.classes import class_table, one_line
 from calibrant.reporting.tables.contents import all_tables, caption, summary_table
 from calibrant.reporting.tables.table import Table
 
@@ -58,13 +58,20 @@ def latex_files(evaluation: dict[str, Any]) -> dict[str, str]:
         tables = [summary_table(evaluation), *all_tables(evaluation), class_table(evaluation)]
     files = {f"{table.name}.tex": _tabular(table) for table in tables}
     # pdfLaTeX stops at a letter that it has no font for. It is shown its code point instead.
-    foreign = sorted({ord(c) for text in files.values() for c in text if c > LAST_LATIN_1})
+    foreign = sorted(
+        {
+            ord(c)
+            for text in [*files.values(), caption(evaluation)]
+            for c in text
+            if c > LAST_LATIN_1
+        }
+    )
     stand_ins = "".join(
         f"  \\ifcsname u8:\\detokenize{{{chr(code)}}}\\endcsname\\else"
         f"\\DeclareUnicodeCharacter{{{code:04X}}}{{{{[U+{code:04X}]}}}}\\fi\n"
         for code in foreign
     )
-    body = [escape(caption(evaluation)), *map(_section, tables), "\\end{document}\n"]
+    body = [escape(one_line(caption(evaluation))), *map(_section, tables), "\\end{document}\n"]
     return {**files, "results.tex": PREAMBLE % stand_ins + "\n\n".join(body)}
 
 

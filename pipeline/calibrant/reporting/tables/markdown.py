@@ -1,9 +1,11 @@
 """The results as Markdown, padded so that it also reads well in a terminal."""
 
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any
 
+from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.contents import all_tables, caption, summary_table
 from calibrant.reporting.tables.table import Table
 from calibrant.reporting.tables.verdict import headlines
@@ -18,21 +20,26 @@ def summary(evaluation: dict[str, Any]) -> str:
         [
             caption(evaluation),
             markdown_table(summary_table(evaluation)),
-            _bullets(evaluation["notes"]),
+            _bullets([*map(one_line, evaluation["data_notes"]), *evaluation["notes"]]),
             "\n".join(headlines(evaluation)),
         ]
     )
 
 
 def print_summary(evaluation: dict[str, Any]) -> None:
+    print_text(f"\n{summary(evaluation)}")
+
+
+def print_text(text: str) -> None:
     """A terminal that has no ± must not fail the run at its last line."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(f"\n{summary(evaluation)}".encode(encoding, "replace").decode(encoding))
+    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def results_page(evaluation: dict[str, Any]) -> str:
     blocks = ["# Results", _bullets(headlines(evaluation))]
-    blocks += [caption(evaluation), _bullets(evaluation["notes"])]
+    blocks += [_escape(caption(evaluation)), _bullets(evaluation["notes"])]
+    blocks.append(_bullets([_escape(note) for note in evaluation["data_notes"]]))
     for table in all_tables(evaluation):
         blocks += [f"## {table.title}", table.note, markdown_table(table)]
     return _join(blocks)
@@ -51,6 +58,11 @@ def markdown_table(table: Table) -> str:
             yield cell.ljust(width) if index < table.labels else cell.rjust(width)
 
     return "\n".join(f"| {' | '.join(padded(line))} |" for line in lines)
+
+
+def _escape(text: str) -> str:
+    """For lines that quote the user's file and class names. Inside a word, `_` is mere text."""
+    return re.sub(r"([\\`*<>\[\]&~$]|\b_|_\b)", r"\\\1", one_line(text))
 
 
 def _bullets(lines: list[str]) -> str:

@@ -18,6 +18,8 @@ def headlines(evaluation: dict[str, Any]) -> list[str]:
         if rows[name]["unscaled_name"] == against:
             del found["Accuracy"]
             lines.append(f"Temperature scaling of {against}: {_describe(found)}.")
+    if evaluation.get("audited"):
+        return [*map(_against_the_floor, rows.values()), *lines]
     for baseline in dict.fromkeys(against for _, against in pairs if rows[against]["scaled"]):
         rivals = {name: found for (name, against), found in pairs.items() if against == baseline}
         # A uniform guess is perfectly calibrated, and must not be announced as a winner.
@@ -52,6 +54,17 @@ def row_sentences(evaluation: dict[str, Any]) -> dict[str, list[str]]:
             warning = " (but the model collapsed)" * bool(rows[name]["collapsed_seeds"])
             sentences[name].append(f"Against {against}: {_describe(found)}{warning}.")
     return dict(sentences)
+
+
+def _against_the_floor(row: dict[str, Any]) -> str:
+    mean, floor = row["mean"], row["mean"]["noise_floor"]
+    finding = (
+        "is miscalibrated" if mean["ece"] > floor["high"] else "is not shown to be miscalibrated"
+    )
+    return (
+        f"{row['name']} {finding}: its ECE is {mean['ece']:.3f}, where a calibrated model would "
+        f"score {floor['low']:.3f} to {floor['high']:.3f} on this many samples."
+    )
 
 
 def _against_scaling(rivals: dict[str, dict[str, str]], plain: str) -> list[str]:

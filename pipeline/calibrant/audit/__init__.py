@@ -1,0 +1,1 @@
+"""`calibrant audit`: judging the saved predictions of any model. Nothing here imports torch."""

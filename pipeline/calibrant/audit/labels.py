@@ -1,0 +1,90 @@
+"""The true labels of saved predictions, and the class that each stands for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.audit.array_grid import is_one_hot
+from calibrant.audit.grid import Grid, role_of
+from calibrant.errors import CalibrantError
+from calibrant.suggestions import nearest
+from calibrant.tabular.labels import Label, out_of_range, parse_label
+
+
+@dataclass(frozen=True)
+class Labels:
+    cells: list[Any]
+    place: Callable[[int], str]
+
+    def parsed(self) -> list[Label]:
+        return [parse_label(cell, self.place(row)) for row, cell in enumerate(self.cells)]
+
+
+def labels_of(grid: Grid, predictions: Grid) -> Labels:
+    """From a file of their own, which must have a label for each row of `predictions`."""
+    cells, numbers = grid.take_other("label"), grid.numbers
+    texts = [values for name, values in grid.others.items() if not role_of(name) and any(values)]
+    has_index = numbers.shape[1] == 2 and (np.diff(numbers[:, 0]) == 1).all()
+    place: Callable[[int], str] = grid.place
+    if cells is None and len(texts) == 1 and numbers.shape[1] < 2:
+        cells = texts[0]
+    elif cells is None and len(numbers) == 1 < len(predictions.rows):
+        cells, place = numbers[0].tolist(), lambda at: f"{grid.place(0)}, value {at + 1}"
+    elif cells is None and numbers.shape[1] > 1 and is_one_hot(numbers):
+        cells = numbers.argmax(axis=1).tolist()
+    elif cells is None and (numbers.shape[1] == 1 or has_index):
+        cells = numbers[:, -1].tolist()
+    if cells is None:
+        raise CalibrantError(f"{grid.path} needs one column of labels, or one named `label`.")
+    predictions.notes += grid.notes
+    if len(cells) != (count := len(predictions.rows)):
+        longer = place(count) if len(cells) > count else predictions.place(len(cells))
+        raise CalibrantError(
+            f"{predictions.path} has {count:,} rows, and {grid.path} has {len(cells):,} labels: "
+            f"{longer} has no partner."
+            + " If the labels have a header, call it `label`."
+            * (len(cells) == count + 1)
+        )
+    return Labels(cells, place)
+
+
+def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArray[np.int64]:
+    """By the columns' names where those account for every label, and otherwise by position."""
+    parsed = labels.parsed()
+    distinct = dict.fromkeys(parsed)
+    by_name = {name.casefold(): at for at, name in enumerate(classes)}
+    if len(grid.names) == len(classes):
+        by_name |= {name.casefold(): at for at, name in enumerate(grid.names)}
+    by_name |= {name: at for at, name in enumerate(classes)}
+    index = {
+        label: by_name.get(str(label), by_name.get(str(label).casefold())) for label in distinct
+    }
+    if None in index.values():
+        numbers = {label for label in distinct if isinstance(label, int)}
+        if numbers == set(distinct):
+            from_one = classes[0] == "1" and 0 not in numbers
+            index = (
+                index if from_one else {n: n if 0 <= n < len(classes) else None for n in numbers}
+            )
+        for row, label in enumerate(parsed):
+            if index[label] is None:
+                raise _unknown(label, labels.place(row), classes, set(distinct))
+    return np.array([index[label] for label in parsed], dtype=np.int64)
+
+
+def _unknown(
+    label: Label, place: str, classes: tuple[str, ...], seen: set[Label]
+) -> CalibrantError:
+    if isinstance(label, int):
+        error = out_of_range(label, len(classes), place)
+        from_one = label == len(classes) and 0 not in seen
+        return CalibrantError(f"{error}" + " These seem to count from 1." * from_one)
+    if all(name.isdecimal() for name in classes):
+        return CalibrantError(
+            f"{place}: the label is {label!r:.40}, but the predictions do not name their classes. "
+            "Put the names above their columns, or in an array `classes`, or give indices."
+        )
+    return CalibrantError(f"{place}: no class is named {label!r:.40}. {nearest(label, classes)}")

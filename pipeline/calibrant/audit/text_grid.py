@@ -1,0 +1,172 @@
+"""Predictions in CSV, TSV and `numpy.savetxt` text, with or without a header."""
+
+import contextlib
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.audit.grid import Grid, refuse_oversize, role_of
+from calibrant.errors import CalibrantError
+from calibrant.tabular.formats import encoding_notes, text_encoding
+from calibrant.tabular.rows import DELIMITERS, SPACES, Row, delimited_rows
+
+ROWS_SAMPLED = 60
+TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
+
+
+def text_grid(path: Path) -> Grid:
+    encoding = text_encoding(path)
+    rows = _rows(path, encoding, _delimiter(path, encoding))
+    sample = list(islice(rows, ROWS_SAMPLED))
+    if all(_is_comment(cells) for _, cells in sample):
+        raise CalibrantError(f"{path} has no rows.")
+    width, numeric = _layout(sample)
+    refuse_oversize(path, 1, width)
+    start = _first_sample(sample, width, numeric)
+    header = _header(sample[start - 1][1], width) if start else None
+    notes = encoding_notes(path, encoding)
+    notes += [
+        f"{path}, row {number} was taken for a title."
+        for number, _ in sample[: start - (header is not None)]
+    ]
+    if header and any(_is_number(name) for name in header):
+        notes.append(f"{path}, row {sample[start - 1][0]} was taken for the header.")
+    names = header or [""] * width
+    columns = [at for at in numeric if not role_of(names[at])]
+    other_columns = sorted(set(range(width)) - set(columns))
+    others: dict[int, list[Any]] = {at: [] for at in other_columns}
+    numbers, row_numbers = array("d"), array("q")
+    for number, cells in chain(sample[start:], rows):
+        if _is_comment(cells) or (header and cells == sample[start - 1][1]):
+            notes.append(f"{path}, row {number} is a comment or a header, not a sample.")
+            continue
+        if len(cells) != width:
+            raise CalibrantError(
+                f"{path}, row {number} has {len(cells)} values, and the other rows {width}."
+            )
+        for at, values in others.items():
+            values.append(cells[at])
+        chosen = [cells[at] for at in columns] if others else cells
+        try:
+            numbers.extend(array("d", map(float, chosen)))
+        except ValueError:
+            numbers.extend(parse_number(cell, f"{path}, row {number}") for cell in chosen)
+        row_numbers.append(number)
+        refuse_oversize(path, len(row_numbers), width)
+    if not row_numbers:
+        raise CalibrantError(f"{path} has no rows.")
+    named = [names[at] or f"column {at + 1}" for at in other_columns]
+    if len(set(named)) < len(named):
+        raise CalibrantError(f"{path} has two columns named {Counter(named).most_common(1)[0][0]}.")
+    return Grid(
+        path,
+        np.frombuffer(numbers).reshape(len(row_numbers), len(columns)),
+        [names[at] for at in columns] if header else [],
+        dict(zip(named, others.values(), strict=True)),
+        np.array(row_numbers),
+        hint=" ".join(names[at] for at in columns[-2:]),
+        notes=notes,
+    )
+
+
+def parse_number(cell: Any, place: str) -> float:
+    """With a decimal comma, a typographic minus or a per cent sign too."""
+    text = str(cell).strip().replace(",", ".").replace("−", "-")
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise CalibrantError(f"{place}: {cell!r:.40} is not a number.") from None
+
+
+def _is_number(cell: str) -> bool:
+    with contextlib.suppress(CalibrantError):
+        parse_number(cell, "")
+        return True
+    return False
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not cells[0].upper().startswith("#N/A")
+
+
+def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
+    for number, cells in delimited_rows(path, encoding, delimiter):
+        while not cells[-1].strip():
+            cells.pop()
+        yield number, cells
+
+
+def _layout(sample: list[Row]) -> tuple[int, list[int]]:
+    """The usual number of cells, and the columns that usually hold numbers."""
+    rows = [cells for _, cells in reversed(sample) if not _is_comment(cells)]
+    with_numbers = [cells for cells in rows if any(map(_is_number, cells))]
+    rows = with_numbers if len(with_numbers) * 4 > len(rows) else rows
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    usual = [cells for cells in rows if len(cells) == width][:10]
+    numeric = [at for at in range(width) if 2 * sum(_is_number(r[at]) for r in usual) >= len(usual)]
+    return width, numeric
+
+
+def _delimiter(path: Path, encoding: str) -> str:
+    """A comma comes last but for spaces, since it may be a decimal mark."""
+    fault = None
+    for delimiter in (*sorted(DELIMITERS, key=lambda each: each == ","), SPACES):
+        try:
+            sample = list(islice(_rows(path, encoding, delimiter), ROWS_SAMPLED))
+        except CalibrantError as error:
+            fault = error
+            continue
+        width, numeric = _layout(sample)
+        if width < 2:
+            continue
+        if delimiter == "," and any(TWO_NUMBERS.fullmatch(cell) for cell in sample[-1][1]):
+            continue
+        if delimiter != SPACES or (numeric and not (fault and len(numeric) < width - 2)):
+            return delimiter
+    if fault:
+        raise fault
+    return "\t"
+
+
+def _first_sample(sample: list[Row], width: int, numeric: list[int]) -> int:
+    """A row that is damaged must count as a sample, and be refused, not pass for a title."""
+    for index, (_, cells) in enumerate(sample):
+        if _is_comment(cells):
+            continue
+        if len(cells) != width:
+            if all(map(_is_number, cells)):
+                return index
+        elif _numbers_the_classes(cells, numeric, sample[index + 1 :]):
+            return index + 1
+        elif not numeric:
+            return index + any(map(role_of, cells))
+        elif any(_is_number(cells[at]) for at in numeric):
+            return index
+    return len(sample)
+
+
+def _numbers_the_classes(cells: list[str], numeric: list[int], below: list[Row]) -> bool:
+    """As in `label,0,1,2`, or pandas' `,0,1,2`."""
+    digits = [cell.strip() for cell in cells if _is_number(cell)]
+    counts = any(digits == [str(n + first) for n in range(len(digits))] for first in (0, 1))
+    if not digits or not counts:
+        return False
+    if any(map(role_of, cells)) or any(not _is_number(cells[at]) for at in numeric):
+        return True
+    return len(digits) > 1 and any(re.search(r"\d[.,]\d", c) for _, row in below for c in row)
+
+
+def _header(cells: list[str], width: int) -> list[str] | None:
+    names = [cells[0].lstrip("# "), *(cell.strip() for cell in cells[1:])]
+    if cells[0].strip() == "#" and len(names) > width:
+        del names[0]
+    if len(names) == width - 1 > 1:
+        # R writes no name above the rows' own.
+        names.insert(0, "index")
+    return names if len(names) == width else None

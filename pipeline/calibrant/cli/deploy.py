@@ -1,0 +1,102 @@
+"""What `calibrant export` and `calibrant predict` print."""
+
+import sys
+from pathlib import Path
+
+from calibrant.config.yaml_file import read_yaml
+from calibrant.errors import CalibrantError
+from calibrant.export.writing import DESCRIPTION, write_export
+from calibrant.reporting.tables.classes import one_line
+from calibrant.reporting.tables.csv_files import csv_text
+from calibrant.storage.files import read_json
+
+DEFAULT_COVERAGE = 0.9
+
+
+def export_row(
+    root: Path,
+    row: str,
+    folder: Path,
+    seed: int | None,
+    coverage: float | None,
+    accuracy: float | None,
+) -> None:
+    if coverage is not None and accuracy is not None:
+        raise CalibrantError("give --coverage or --accuracy, not both.")
+    for option, value in (("--coverage", coverage), ("--accuracy", accuracy)):
+        if value is not None and not 0 < value <= 1:
+            raise CalibrantError(f"{option} is a fraction above 0 and up to 1, not {value:g}.")
+    made = write_export(root, row, folder, seed, coverage or DEFAULT_COVERAGE, accuracy)
+    seeds = ", ".join(str(member["seed"]) for member in made["members"])
+    print(f"Exported {row} ({made['run']}, seed {seeds}) to {folder}.")
+    print(f"Temperature {made['temperature']:.3f}; it abstains below {made['threshold']:.4f}.")
+    for name in ("validation", "test"):
+        found = made[name]
+        right = (
+            "" if found["accuracy"] is None else f", and {found['accuracy']:.1%} of those rightly"
+        )
+        print(
+            f"It answers {found['coverage']:.1%} of the {found['samples']:,} {name} samples{right}."
+        )
+    if not row.endswith("+ts"):
+        _warn(f"{row} is not temperature-scaled. For that, export {row}+ts.")
+    if made["own_code"]:
+        _warn(f"it holds your {', '.join(made['own_code'])}, so `predict` needs --trust-code.")
+    if _edited_since_the_last_run(root):
+        _warn("params.yaml has changed since the last run. This is the last run's model.")
+
+
+def _edited_since_the_last_run(root: Path) -> bool:
+    if not (root / "dvc.lock").is_file():
+        return False
+    planned = read_yaml(root / "dvc.lock")["stages"].get("plan", {}).get("params", {})
+    return bool(planned.get("params.yaml") != read_yaml(root / "params.yaml"))
+
+
+def predict_files(
+    folder: Path,
+    paths: list[Path],
+    output: Path | None,
+    with_probabilities: bool,
+    text_column: str | None,
+    trust_code: bool,
+) -> None:
+    from calibrant.export.inputs import read_inputs
+
+    if not (folder / DESCRIPTION).is_file():
+        raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
+    if output and (output.is_dir() or not output.parent.is_dir()):
+        raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
+    if output and output.resolve() in [path.resolve() for path in paths]:
+        raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
+    found = read_inputs(paths, read_json(folder / DESCRIPTION)["modality"], text_column)
+    for note in found.notes:
+        _warn(note)
+    # Not above: bad inputs are refused before torch takes its seconds to load.
+    from calibrant.export.model import ExportedModel
+
+    model = ExportedModel(folder, None, trust_code)
+    answers = model.predict([record.value for record in found.records])
+    columns = [f"probability_{name}" for name in model.classes] * with_probabilities
+    text = csv_text(
+        [
+            {
+                "input": record.place,
+                "predicted": answers.labels[row],
+                "confidence": answers.confidence[row],
+                "abstain": str(answers.abstain[row]).lower(),
+                **dict(zip(columns, answers.probabilities[row], strict=False)),
+            }
+            for row, record in enumerate(found.records)
+        ],
+        digits=7,
+    )
+    content = text.encode(errors="surrogateescape")
+    output.write_bytes(content) if output else sys.stdout.buffer.write(content)
+    print(
+        f"{len(found.records):,} inputs; abstained on {answers.abstain.sum():,}.", file=sys.stderr
+    )
+
+
+def _warn(line: str) -> None:
+    print(f"warning: {one_line(line)}", file=sys.stderr)

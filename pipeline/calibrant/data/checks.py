@@ -1,0 +1,68 @@
+"""What a user should know of a study's sets: samples that occur twice, and classes too small."""
+
+import hashlib
+from itertools import combinations
+
+import numpy as np
+
+from calibrant.data.records import some
+from calibrant.storage.lazy_rows import in_pieces
+from calibrant.storage.predictions import GRID
+from calibrant.storage.samples import Samples
+
+LABELLED = ("train", "validation", "test")
+
+
+def data_notes(sets: dict[str, Samples]) -> list[str]:
+    notes = [note for samples in sets.values() for note in samples.notes]
+    for name, samples in sets.items():
+        if samples.modality == "text" and (empty := sum(not t.strip() for t in samples.inputs)):
+            notes.append(f"{name}: {empty} of {len(samples):,} texts are empty. They are kept.")
+    return list(dict.fromkeys([*notes, *_repeats(sets), *_small_classes(sets)]))
+
+
+def _repeats(sets: dict[str, Samples]) -> list[str]:
+    """Equal as the model sees them: the same text, or the same pixels after resizing."""
+    digests = {name: _digests(samples) for name, samples in sets.items() if name != GRID}
+    notes = []
+    for first, second in combinations(digests, 2):
+        if first not in LABELLED:
+            continue
+        seen = {digest: row for row, digest in reversed(list(enumerate(digests[first])))}
+        pairs = [
+            f"{_name(sets[second], second, row)} = {_name(sets[first], first, seen[digest])}"
+            for row, digest in enumerate(digests[second])
+            if digest in seen
+        ]
+        if pairs:
+            notes.append(
+                f"{len(pairs):,} of the {len(sets[second]):,} samples in {second} also occur in "
+                f"{first}, and are kept: {some(pairs)}."
+            )
+    return notes
+
+
+def _digests(samples: Samples) -> list[bytes]:
+    if samples.modality == "text":
+        contents = (text.strip().encode(errors="replace") for text in samples.inputs)
+    else:
+        contents = (row.tobytes() for piece in in_pieces(samples.inputs) for row in piece)
+    return [hashlib.sha256(content).digest()[:16] for content in contents]
+
+
+def _name(samples: Samples, set_name: str, row: int) -> str:
+    return f"{set_name}[{row}]" if samples.names is None else str(samples.names[row])
+
+
+def _small_classes(sets: dict[str, Samples]) -> list[str]:
+    classes = sets["train"].classes
+    counts = {
+        name: np.bincount(sets[name].known_labels, minlength=len(classes)) for name in LABELLED
+    }
+    totals = np.sum(list(counts.values()), axis=0)
+    return [
+        f"Classes with no sample in {name}, and how many they have in all: "
+        f"{some([f'{classes[at]!r} ({totals[at]})' for at in np.flatnonzero(count == 0)])}."
+        for name, count in counts.items()
+        if not count.all()
+    ]

@@ -1,0 +1,81 @@
+"""Image files in a folder a class, with or without folders for the splits above those."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from calibrant.data.pictures import Picture, is_image
+from calibrant.data.records import Record, Records, not_read, split_named
+from calibrant.errors import CalibrantError
+
+# Such a file is meant as an image, so if it cannot be read it is refused, not passed over.
+IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|p[pg]m|jp2|avif|tga|hei[cf])")
+
+
+def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Files, and links to folders. Those are not followed: DVC does not see changes behind them."""
+
+    def refuse(error: OSError) -> None:
+        raise CalibrantError(f"{error.filename} cannot be read: {error.strerror}.")
+
+    files, links = [], []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        links += [path for name in folders if (path := Path(parent, name)).is_symlink()]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(files), sorted(links)
+
+
+def looks_like_image(file: Path) -> bool:
+    named = IMAGE_SUFFIX.fullmatch(file.suffix.lower())
+    return bool(named) or (file.is_file() and is_image(str(file)))
+
+
+def read_image_folder(
+    folder: Path, files: list[Path], images: list[Path], labelled: bool
+) -> Records:
+    found = Records(notes=not_read(_others(files, images), "no image"))
+    root = Path(os.path.commonpath([file.parent for file in images]))
+    root = root.parent if root != folder and split_named(root.name) else root
+    tops = {file.relative_to(root).parts[0] for file in images}
+    has_splits = any(split_named(name) in ("train", "test") for name in tops)
+    wanted = _ood_split({split_named(name) for name in tops}) if has_splits else None
+    read = []
+    for file in images:
+        *folders, _ = file.relative_to(root).parts
+        split = split_named(folders.pop(0)) if has_splits and folders else None
+        if not labelled and split == wanted:
+            found.records.append(Record(str(file), Picture.of(str(file), str(file))))
+        elif labelled and folders and (split or not has_splits):
+            name = unicodedata.normalize("NFC", folders[0])
+            found.records.append(Record(str(file), Picture.of(str(file), str(file)), name, split))
+        else:
+            continue
+        read.append(file)
+    if not read:
+        raise CalibrantError(
+            f"{folder} has images, but not in a folder for each class. Arrange them as "
+            "CLASS/image.jpg, or as train/CLASS/image.jpg and test/CLASS/image.jpg."
+        )
+    reason = "in no class's folder" if labelled else f"outside the {wanted} split"
+    found.notes += not_read(_others(images, read), reason)
+    if labelled:
+        parents = (
+            [root / name for name in sorted(tops) if split_named(name)] if has_splits else [root]
+        )
+        used = {parent for file in read for parent in file.parents}
+        listed = sorted(
+            each for parent in parents for each in parent.glob("[!.]*") if each.is_dir()
+        )
+        found.notes += not_read(_others(listed, list(used)), "a folder without images")
+    return found
+
+
+def _ood_split(present: set[str | None]) -> str:
+    return next(name for name in ("test", "validation", "train") if name in present)
+
+
+def _others(files: list[Path], but: list[Path]) -> list[str]:
+    taken = set(but)
+    return [str(file) for file in files if file not in taken]

@@ -1,0 +1,1 @@
+"""A row of a study as a model to deploy: writing its folder, and predicting with it."""

@@ -1,0 +1,114 @@
+"""An exported model, from raw inputs to calibrated probabilities."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from calibrant.analysis.ensemble import pool
+from calibrant.analysis.mean_field import mean_field
+from calibrant.data.pictures import Picture, decoded
+from calibrant.devices import detect_device
+from calibrant.errors import CalibrantError
+from calibrant.export.abstention import certainty
+from calibrant.export.own_code import own_code
+from calibrant.export.writing import DESCRIPTION
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.prediction import Predictor
+from calibrant.storage.files import read_json
+from calibrant.storage.predictions import seed_folder
+from calibrant.storage.samples import Samples
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For N inputs: `probabilities` is (N, K), in the order of the model's `classes`."""
+
+    labels: list[str]
+    confidence: NDArray[np.float64]
+    abstain: NDArray[np.bool_]
+    probabilities: NDArray[np.float64]
+
+
+class ExportedModel:
+    def __init__(self, folder: Path, device: str | None, trust_code: bool) -> None:
+        if not (folder / DESCRIPTION).is_file():
+            raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
+        described = read_json(folder / DESCRIPTION)
+        self.classes: list[str] = described["classes"]
+        self.temperature: float = described["temperature"]
+        self.threshold: float = described["threshold"]
+        self.modality: str = described["modality"]
+        self._device = torch.device(device) if device else detect_device()
+        self._factors = [member["factor"] for member in described["members"]]
+        with own_code(folder, described["own_code"], trust_code), self._own_random_state():
+            self._members = [
+                Predictor(
+                    seed_folder(folder, member["seed"]), described["prediction"], self._device
+                )
+                for member in described["members"]
+            ]
+        self._preprocessing = self._members[0].record["preprocessing"]
+
+    def predict(self, inputs: Iterable[Any]) -> Answers:
+        """Texts; feature vectors; or images as paths, PIL images or uint8 arrays."""
+        if isinstance(inputs, str | bytes | os.PathLike | Image.Image):
+            raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
+        values = list(inputs)
+        if not values:
+            return Answers([], np.empty(0), np.empty(0, bool), np.empty((0, len(self.classes))))
+        samples = self._samples(values)
+        with self._own_random_state():
+            members = [
+                mean_field(member(samples), factor)
+                for member, factor in zip(self._members, self._factors, strict=True)
+            ]
+        scored = ScoredSet(pool(members) if len(members) > 1 else members[0], self.temperature)
+        return Answers(
+            [self.classes[index] for index in scored.predicted],
+            scored.confidence,
+            ~(certainty(scored) >= self.threshold),
+            np.exp(scored.log_probabilities),
+        )
+
+    def _own_random_state(self) -> Any:
+        return torch.random.fork_rng(devices=[self._device] * (self._device.type == "cuda"))
+
+    def _samples(self, values: list[Any]) -> Samples:
+        if self.modality == "image":
+            pictures = [_picture(value, f"input {row}") for row, value in enumerate(values)]
+            images = decoded(pictures, tuple(self._preprocessing["shape"]))
+            return Samples(images.in_memory_if_small())
+        width = len(self._preprocessing.get("mean", ()))
+        for row, value in enumerate(values):
+            if self.modality == "text" and not isinstance(value, str):
+                raise CalibrantError(f"input {row} is no text, and the model reads texts.")
+            if self.modality == "point" and not (
+                np.shape(value) == (width,) and np.isfinite(value).all()
+            ):
+                raise CalibrantError(f"input {row} is no vector of {width} finite numbers.")
+        if self.modality == "text":
+            return Samples.of_texts(values)
+        return Samples(np.array(values, dtype=np.float32), modality="point")
+
+
+def _picture(value: Any, place: str) -> Picture:
+    if isinstance(value, Picture):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return Picture.of(str(value), os.fspath(value))
+    if isinstance(value, Image.Image):
+        return Picture(place, lambda: value, (value.height, value.width, 3))
+    pixels = np.atleast_3d(value)
+    if np.ndim(value) not in (2, 3) or pixels.dtype != np.uint8 or pixels.shape[2] not in (1, 3, 4):
+        raise CalibrantError(
+            f"{place} is no image. Give a path, a PIL image, or a uint8 array of shape (height, "
+            "width) or (height, width, channels)."
+        )
+    return Picture(place, lambda: pixels, pixels.shape)

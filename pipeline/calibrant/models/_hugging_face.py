@@ -1,0 +1,44 @@
+"""What the encoders from transformers share. Code that a hub repository brings is never run."""
+
+import json
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from calibrant.models._hub import loading
+
+
+def quietly_loading(name: str) -> AbstractContextManager[None]:
+    # Otherwise every run lists the weights of the pretraining heads, which it rightly leaves out.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return loading(name)
+
+
+def describe(config: Any) -> dict[str, Any]:
+    """As JSON for the preprocessing, so that a saved model opens without the model hub."""
+    described: dict[str, Any] = json.loads(config.to_json_string(use_diff=False))
+    described.pop("_name_or_path", None)
+    return described
+
+
+def build_encoder(described: dict[str, Any]) -> Any:
+    config = transformers.AutoConfig.for_model(**described)
+    return transformers.AutoModel.from_config(config, dtype=torch.float32)
+
+
+def pretrained_encoder(name: str) -> Any:
+    with quietly_loading(name):
+        return transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False
+        )
+
+
+def pooled(output: Any) -> Tensor:
+    """The pooler's output, or else the first token's."""
+    features = getattr(output, "pooler_output", None)
+    found: Tensor = output.last_hidden_state[:, 0] if features is None else features.flatten(1)
+    return found

@@ -1,0 +1,83 @@
+"""A pretrained image model of Hugging Face's transformers, such as ResNet, ViT or DINOv2."""
+
+from typing import Annotated, Any
+
+import torch
+import transformers
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from calibrant.config.base import BaseSettings
+from calibrant.errors import CalibrantError
+from calibrant.models import Backbone
+from calibrant.models._hugging_face import (
+    build_encoder,
+    describe,
+    pooled,
+    pretrained_encoder,
+    quietly_loading,
+)
+from calibrant.models._resizing import resize
+
+MODALITY = "image"
+
+
+class Settings(BaseSettings):
+    pretrained: Annotated[str, Field(min_length=1)]
+    image_size: PositiveInt | None = None  # by default the size that it was pretrained at
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0  # on the features, before the head
+
+
+class ImageEncoder(Backbone):
+    """(m, C, H, W) to (m, width)."""
+
+    def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
+        super().__init__()
+        self.settings = settings
+        self.size = (preprocessing["side"],) * 2
+        self.encoder = _image_tower(build_encoder(preprocessing["config"]))
+        self.dropout = nn.Dropout(settings.dropout)
+        try:
+            with torch.no_grad():
+                self.width = self.eval()(
+                    torch.zeros(1, len(preprocessing["mean"]), *self.size)
+                ).shape[1]
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise CalibrantError(
+                f"params.yaml: model: '{settings.pretrained}' cannot take images of {self.size[0]} "
+                f"pixels ({error}). Change model.image_size, or name an image encoder."
+            ) from error
+        self.train()
+
+    @staticmethod
+    def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
+        name = settings.pretrained
+        with quietly_loading(name):
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
+        sides = processor.get("crop_size") or processor.get("size") or 224
+        side = sides if isinstance(sides, int) else sides.get("height") or sides["shortest_edge"]
+        return {
+            "config": describe(config),
+            "side": settings.image_size or side,
+            "mean": processor.get("image_mean", [0.5] * 3),
+            "std": processor.get("image_std", [0.5] * 3),
+        }
+
+    def load_pretrained(self) -> None:
+        source = _image_tower(pretrained_encoder(self.settings.pretrained))
+        self.encoder.load_state_dict(source.state_dict())
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.encoder(pixel_values=resize(images, self.size))
+        features: Tensor = self.dropout(pooled(output))
+        return features
+
+
+def _image_tower(model: Any) -> Any:
+    """Of a model such as CLIP, the half that reads images."""
+    tower = getattr(model, "vision_model", model)
+    # A ViT's pooler is a layer that its classifier never used, and that most checkpoints lack.
+    if hasattr(getattr(tower, "pooler", None), "dense"):
+        tower.pooler = None
+    return tower

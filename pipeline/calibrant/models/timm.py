@@ -1,0 +1,104 @@
+"""Any of timm's architectures, pretrained or new. A saved model opens without the model hub."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from calibrant.config.base import BaseSettings
+from calibrant.errors import CalibrantError
+from calibrant.models import Backbone
+from calibrant.models._hub import loading
+from calibrant.models._resizing import resize
+from calibrant.suggestions import nearest
+
+MODALITY = "image"
+
+
+class Settings(BaseSettings):
+    pretrained: Annotated[str, Field(min_length=1)] | None = None
+    architecture: Annotated[str, Field(min_length=1)] | None = None
+    image_size: PositiveInt | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0  # on the features, before the head
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.pretrained is None) == (self.architecture is None):
+            raise ValueError(
+                "give either `pretrained`, such as timm/resnet18.a1_in1k, or for new weights "
+                "`architecture`, such as resnet18"
+            )
+        return self
+
+
+class Timm(Backbone):
+    """(m, C, H, W) to (m, width): what timm's own classifier would be given."""
+
+    def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
+        super().__init__()
+        self.settings = settings
+        height, width, _ = preprocessing["shape"]
+        self.size = (settings.image_size or height, settings.image_size or width)
+        architecture, channels = preprocessing["architecture"], len(preprocessing["mean"])
+        self._options = {"num_classes": 0, "in_chans": channels}
+        try:
+            described = timm.get_pretrained_cfg(architecture)
+            if described is not None and described.fixed_input_size:
+                self._options |= {"img_size": self.size}  # type: ignore[dict-item]
+            arguments = preprocessing["arguments"] | self._options
+            self.network = timm.create_model(architecture, **arguments)
+            with torch.no_grad():
+                self.width = self.network.eval()(torch.zeros(1, channels, *self.size)).shape[1]
+        except (AssertionError, RuntimeError, TypeError) as error:
+            raise CalibrantError(
+                f"params.yaml: model: {architecture} cannot take images of {self.size[0]}×"
+                f"{self.size[1]} pixels ({error}). Set model.image_size."
+            ) from error
+        self.network.train()
+        self.dropout = nn.Dropout(settings.dropout)
+
+    @staticmethod
+    def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
+        if settings.pretrained is None:
+            if not timm.is_model(settings.architecture):
+                raise CalibrantError(
+                    f"params.yaml: model.architecture: timm has no '{settings.architecture}'. "
+                    f"{nearest(settings.architecture, timm.list_models())}"
+                )
+            return {"architecture": settings.architecture, "arguments": {}}
+        kind, _, name = _source(settings.pretrained).partition(":")
+        with loading(settings.pretrained):
+            file = Path(name, "config.json")
+            file = file if kind == "local-dir" else Path(hf_hub_download(name, file.name))
+            config = json.loads(file.read_bytes())
+        if "pretrained_cfg" not in config:
+            raise CalibrantError(
+                f"params.yaml: model.pretrained: '{settings.pretrained}' is not one of timm's. "
+                "For a model of transformers, set model.name to image_encoder."
+            )
+        return {
+            "architecture": config["architecture"],
+            "arguments": config.get("model_args", {}),
+            **{key: config["pretrained_cfg"][key] for key in ("mean", "std")},
+        }
+
+    def load_pretrained(self) -> None:
+        if name := self.settings.pretrained:
+            with loading(name):
+                source = timm.create_model(_source(name), pretrained=True, **self._options)
+                self.network.load_state_dict(source.state_dict())
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.dropout(self.network(resize(images, self.size)))
+        return features
+
+
+def _source(name: str) -> str:
+    if Path(name).is_dir():
+        return f"local-dir:{name}"
+    return f"hf-hub:{name if '/' in name else f'timm/{name}'}"

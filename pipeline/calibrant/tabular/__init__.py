@@ -1,0 +1,1 @@
+"""Tables as people save them, for texts to train on and predictions to audit."""
