@@ -6,7 +6,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 -
 
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: results setup test test-slow
+.PHONY: results setup test test-slow test-slurm
 
 # `calibrant run` checks params.yaml and then runs `dvc repro`.
 results: setup
@@ -28,4 +28,8 @@ test: setup
 	$(PYTEST) -m "not slow"
 
 test-slow: setup
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not slurm"
+
+# It needs root, and installs Slurm from Debian's packages if that is missing.
+test-slurm: setup
+	.ci/with-slurm env OMP_NUM_THREADS=1 $(BIN)/pytest -m slurm

@@ -10,7 +10,7 @@ from pathlib import Path
 # folder, and would otherwise import the checkout's code and cache its results as its own.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import explain
 
 # Importing torch makes objects by the hundred thousand, none of them garbage. Searching them again
 # and again, and once more at exit, takes longer than a small run trains for.
@@ -27,8 +27,10 @@ def run_stage(main: Callable[..., None]) -> None:
     """Call `main` with the command's arguments. What a user can cause ends in one message."""
     try:
         main(*sys.argv[1:])
-    except (CalibrantError, OSError) as error:
-        sys.exit(f"error: {error}")
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit(f"error: {message}")
     except KeyboardInterrupt:
         sys.exit(130)
     gc.freeze()

@@ -1,10 +1,10 @@
 """Save one run's predictions on the validation, test and OOD sets, at every seed."""
 
+from functools import cache, partial
 from pathlib import Path
 
-from calibrant.code_digest import held_still
-from calibrant.devices import detect_device
-from calibrant.prediction import save_predictions
+from calibrant.code_digest import Inputs, content_digest
+from calibrant.scratch import Scratch
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.pruning import prune
@@ -12,18 +12,34 @@ from calibrant.storage.samples import Samples
 from stages import run_stage
 
 
-def main(run: str) -> None:
+def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -> None:
+    """`models` has each seed's folder."""
     plan_file = Path(f"out/plan/predict/{run}.json")
     plan = read_json(plan_file)
-    models = {seed: seed_folder(Path("out/models", run), seed) for seed in plan["seeds"]}
     data_files = {name: Path(f"data/split/{name}.npz") for name in plan["sets"]}
+    inputs = Inputs(plan["code"], [plan_file, *data_files.values()])
+    load = cache(Samples.load)
+
+    def make(model: Path, folder: Path) -> None:
+        # Not above: what `calibrant run` has already made is delivered without torch.
+        from calibrant.devices import detect_device
+        from calibrant.prediction import save_predictions
+
+        sets = {name: load(path) for name, path in data_files.items()}
+        save_predictions(model, plan["parts"], sets, detect_device(), folder)
+        inputs.require_unchanged()
+
+    for seed, model in models.items():
+        identity = [*inputs.digests.values(), *map(content_digest, sorted(model.iterdir()))]
+        target = deliver_to and seed_folder(deliver_to, seed)
+        Scratch("predict", run, seed, identity).produce(partial(make, model), target)
+
+
+def main(run: str) -> None:
+    seeds = read_json(Path(f"out/plan/predict/{run}.json"))["seeds"]
+    models = {seed: seed_folder(Path("out/models", run), seed) for seed in seeds}
     prune(Path("out/models", run), keep=models.values())
-    with held_still(plan["code"], [plan_file, *data_files.values()]):
-        sets = {name: Samples.load(path) for name, path in data_files.items()}
-        device = detect_device()
-        for seed, model in models.items():
-            folder = seed_folder(Path("out/predictions", run), seed)
-            save_predictions(model, plan["parts"], sets, device, folder)
+    predict(run, models, deliver_to=Path("out/predictions", run))
 
 
 if __name__ == "__main__":

@@ -1,31 +1,51 @@
-"""Train one run at one seed."""
+"""Train one run at one seed, from its last checkpoint if it has one."""
 
+import os
 from pathlib import Path
 
-from calibrant.code_digest import held_still, require_as_planned
-from calibrant.devices import detect_device
+from calibrant.code_digest import Inputs, require_as_planned
+from calibrant.processes import MEMBER, process_count, torchrun
+from calibrant.scratch import Scratch
 from calibrant.storage.files import read_json
-from calibrant.storage.model_folder import save_model
-from calibrant.storage.predictions import seed_folder
-from calibrant.storage.samples import Samples
-from calibrant.training.run import train_run
 from stages import run_stage, warn
+
+DATA_FILES = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
+
+
+def train(run: str, seed: int, deliver_to: Path | None = None) -> Path:
+    """Returns the model's folder."""
+    plan_file = Path(f"out/plan/train/{run}.json")
+    plan = read_json(plan_file)
+    require_as_planned(plan["outside"])
+    inputs = Inputs(plan["code"], [plan_file, *DATA_FILES])
+
+    def make(folder: Path) -> None:
+        if process_count() > 1:
+            torchrun(folder, "stages.train", run, str(seed))
+        else:
+            _train_here(folder, run, seed)
+        inputs.require_unchanged()
+
+    return Scratch("train", run, seed, [*inputs.digests.values()]).produce(make, deliver_to)
+
+
+def _train_here(folder: Path, run: str, seed: int) -> None:
+    # Not above: a model that `calibrant run` has already made is delivered without torch.
+    from calibrant.training.job import train_into
+
+    train_into(folder, read_json(Path(f"out/plan/train/{run}.json")), seed, DATA_FILES)
 
 
 def main(run: str, seed: str) -> None:
-    plan_file = Path(f"out/plan/train/{run}.json")
-    data_files = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
-    plan = read_json(plan_file)
-    require_as_planned(plan["outside"])
-    with held_still(plan["code"], [plan_file, *data_files]):
-        train, validation = map(Samples.load, data_files)
-        model, record = train_run(plan, int(seed), train, validation, detect_device())
-    save_model(seed_folder(Path("out/models", run), int(seed)), record, model)
-    if record["diverged"]:
+    if MEMBER in os.environ:
+        return _train_here(Path(os.environ[MEMBER]), run, int(seed))
+    model = train(run, int(seed), deliver_to=Path(f"out/models/{run}/seed-{seed}"))
+    if cause := read_json(model / "model.json")["diverged"]:
         warn(
-            f"{run} seed {seed} diverged: {record['diverged']}. It will be left out of the "
-            "results. Try a lower recipe.learning_rate or coefficient, or set recipe.clip_norm."
+            f"{run} seed {seed} diverged: {cause}. It will be left out of the results. Try a "
+            "lower recipe.learning_rate or coefficient, or set recipe.clip_norm."
         )
+    return None
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 import pytest
 
-from calibrant.code_digest import ImportGraph, held_still
+from calibrant.code_digest import ImportGraph, Inputs
 from calibrant.errors import CalibrantError
 
 FILES = {
@@ -37,15 +37,15 @@ def test_line_ends_do_not_count(code, tmp_path):
 
 def test_code_edited_since_the_plan_is_refused_before_any_work(code, tmp_path):
     (tmp_path / "pipeline/lib/eager.py").write_text("# new")
-    with pytest.raises(CalibrantError, match=r"eager\.py changed after"), held_still(code, []):
-        pytest.fail("the work began")
+    with pytest.raises(CalibrantError, match=r"eager\.py changed after"):
+        Inputs(code, [])
 
 
 @pytest.mark.parametrize("name", ["pipeline/lib/eager.py", "data.npz"])
 def test_an_edit_during_the_work_is_refused(code, tmp_path, name):
     (tmp_path / "data.npz").write_text("old")
-    with (
-        pytest.raises(CalibrantError, match=f"{name} changed while"),
-        held_still(code, [tmp_path / "data.npz"]),
-    ):
-        (tmp_path / name).write_text("# new")
+    inputs = Inputs(code, [tmp_path / "data.npz"])
+    inputs.require_unchanged()
+    (tmp_path / name).write_text("# new")
+    with pytest.raises(CalibrantError, match=f"{name} changed while"):
+        inputs.require_unchanged()

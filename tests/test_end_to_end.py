@@ -1,7 +1,10 @@
 """Whole studies, as a user starts them."""
 
+import os
+import shutil
 import sys
-import zipfile
+import sysconfig
+import venv
 
 import pytest
 
@@ -10,18 +13,38 @@ from tests.support.studies import ROOT, StudyFolder, run
 pytestmark = pytest.mark.slow
 
 
-def test_the_default_study_from_the_wheel(tmp_path):
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
-    (wheel,) = tmp_path.glob("*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(tmp_path / "site")
-    (tmp_path / "site/calibrant/_template/stages/from_the_wheel").touch()
-    run("calibrant", "init", "study", cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")})
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_default_study_from_an_installation(tmp_path, source):
+    """The new environment borrows this one's libraries, which would take minutes to install."""
+    copy = tmp_path / "copy"
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).text.splitlines():
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    run("git", "init", "--quiet", cwd=copy)
+    StudyFolder(copy).commit()
+    package = f"git+file://{copy}"
+    if source == "wheel":
+        # By way of the source package, as a build front end makes it.
+        run(sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", tmp_path, cwd=copy)
+        shutil.unpack_archive(next(tmp_path.glob("*.tar.gz")), tmp_path / "source")
+        unpacked = next((tmp_path / "source").iterdir())
+        run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=unpacked)
+        (package,) = tmp_path.glob("*.whl")
+    venv.create(tmp_path / "env")
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    active = {"PATH": f"{tmp_path / 'env/bin'}{os.pathsep}{os.environ['PATH']}"}
+    install = ["-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    run(tmp_path / "env/bin/python", *install, package, cwd=tmp_path)
+    shutil.rmtree(copy)
+    (site / "calibrant/_template/stages/from_the_package").touch()
+    run(tmp_path / "env/bin/calibrant", "init", "study", cwd=tmp_path)
     study = StudyFolder(tmp_path / "study")
-    assert (study.root / "stages/from_the_wheel").exists()
+    assert (study.root / "stages/from_the_package").exists()
     assert not (study.root / "pipeline/calibrant/_template").exists()
 
-    assert len(study.repro().trained) == 9 * 3
+    assert len(study.repro(env=active).trained) == 9 * 3
     metrics = study.metrics()
     assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "vit", "tgp", "ensemble"]
     for row in metrics.values():

@@ -3,12 +3,13 @@
 import ast
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
 
 SOURCE_ROOTS = ("pipeline", ".")
+LARGE_FILE = 64 << 20
+WHILE_RUNNING = "while this stage ran, so its result is not recorded"
 
 
 class ImportGraph:
@@ -68,18 +69,38 @@ def source_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
-@contextmanager
-def held_still(code: Mapping[str, str], inputs: Iterable[Path]) -> Iterator[None]:
-    """Fail unless `code` matches its planned digests, and `inputs` keep their content.
+class Inputs:
+    """A stage's code and files, which must not change while it runs.
 
     DVC hashes a stage's dependencies after the stage ends. Without this check, a file edited
     during training would be recorded as the one that made the model.
     """
-    before = {path: content_digest(path) for path in inputs}
-    _refuse(_edited(code), "after `plan` ran")
-    yield
-    replaced = [str(path) for path, digest in before.items() if content_digest(path) != digest]
-    _refuse(_edited(code) + replaced, "while this stage ran, so its result is not recorded")
+
+    def __init__(self, code: Mapping[str, str], files: Iterable[Path]) -> None:
+        self._code = code
+        self._stamps = {path: _stamp(path) for path in files}
+        self.digests = {path: content_digest(path) for path in self._stamps}
+        _refuse(_edited(code), "after `plan` ran")
+
+    def require_unchanged(self) -> None:
+        replaced = [
+            str(path)
+            for path, stamp in self._stamps.items()
+            if (stamp is None or _stamp(path) != stamp)
+            and content_digest(path) != self.digests[path]
+        ]
+        _refuse(_edited(self._code) + replaced, WHILE_RUNNING)
+
+
+def require_unedited(code: Mapping[str, str]) -> None:
+    _refuse(_edited(code), WHILE_RUNNING)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """Of a large file only, which is not read again if it has not been touched."""
+    if not path.is_file() or (status := path.stat()).st_size < LARGE_FILE:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _edited(code: Mapping[str, str]) -> list[str]:

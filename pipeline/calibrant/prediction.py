@@ -37,7 +37,9 @@ class Predictor:
     def __call__(self, samples: Samples) -> Predictions:
         source = source_class(self.record["modality"])
         batches = source(samples, self.record["preprocessing"], self.device)
-        batch_size = self.record["plan"]["recipe"]["batch_size"]
+        recipe = self.record["plan"]["recipe"]
+        pieces = recipe.get("accumulation", 1) * self.record.get("processes", 1)
+        batch_size = max(1, recipe["batch_size"] // pieces)
         # Seeded for each set, so that a method that samples does not depend on the other sets.
         torch.manual_seed(self.record["seed"])
         # cuDNN would otherwise round float32 convolutions to TF32's ten bits.

@@ -43,7 +43,7 @@ def distinct_runs(study, preset):
 def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, device):
     """At a batch of 2. ViTs start from random weights: loading has tests of its own."""
     for plan in distinct_runs(new_study, preset):
-        plan["recipe"]["batch_size"] = 2
+        plan["recipe"] |= {"batch_size": 2}
         for part in plan["parts"]:
             if "inducing_points" in part["settings"]:
                 part["settings"]["inducing_points"] = 2
@@ -52,7 +52,10 @@ def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, 
         if model["name"] == "encoder":
             train = corpus(4)
             download_or_skip(model["settings"]["pretrained"])
+        elif model["name"] == "timm":
+            download_or_skip(model["settings"]["pretrained"])
         elif model["name"] == "vit":
+            model["settings"]["image_size"] = 224
             model["settings"]["pretrained"] = None
         elif preset.stem == "two-moons":
             train = read_moons("train").take(np.arange(4))

@@ -21,7 +21,7 @@ def double(values):
 def penalty(name, logits, **settings):
     method = Method.from_plan([{"name": name, "settings": {"coefficient": 1, **settings}}], 2)
     torch.manual_seed(0)
-    return method.parts[name].penalty(logits, None)
+    return method.parts[name].penalty(logits, Batch(None, torch.zeros(len(logits))))
 
 
 def test_g_at_known_points():

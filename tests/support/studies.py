@@ -4,8 +4,10 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,6 +68,14 @@ def run(*command, cwd, check=True, env=None):
     assert not (check and done.returncode), done.stdout
     assert "Traceback" not in done.stdout, done.stdout
     return Done(done.returncode, done.stdout)
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found
 
 
 @dataclass
@@ -132,6 +142,30 @@ class StudyFolder:
         text = self.run("calibrant", "run", "--dry-run").text
         lines = re.findall(r"^  (\S+) +seeds? ([\d, ]+):", text, re.MULTILINE)
         return {f"{name}-{seed}" for name, seeds in lines for seed in seeds.split(", ")}
+
+    @contextmanager
+    def started(self, *command, env=None):
+        """A command in the background, in a process group that ends with the block."""
+        with subprocess.Popen(
+            list(map(str, command)),
+            cwd=self.root,
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    def weights(self, run="vanilla", seed=0):
+        return (self.root / f"out/models/{run}/seed-{seed}/weights.safetensors").read_bytes()
+
+    def is_clean(self):
+        return json.loads(self.run("dvc", "status", "--json").text) == {}
 
     def commit(self):
         self.run("git", "add", "--all")

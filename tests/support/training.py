@@ -55,3 +55,8 @@ def make_plan(method="vanilla", model=None, **recipe):
         "parts": [{"name": part, "settings": METHODS[part]} for part in parts],
         "recipe": {**defaults, "clip_norm": 1.0, "precision": "float32", **recipe},
     }
+
+
+def descend(updater, loss, rate):
+    updater.backward(loss)
+    updater.step(rate)

@@ -14,7 +14,7 @@ from calibrant.storage.samples import Samples
 from calibrant.training.optimization import Updater
 from calibrant.training.run import train_run
 from tests.support.data_files import noise_images
-from tests.support.training import VIT, digits, make_plan
+from tests.support.training import VIT, descend, digits, make_plan
 
 CPU = torch.device("cpu")
 UNCHANGED = {"mean": [0.0] * 3, "std": [1.0] * 3}
@@ -31,8 +31,10 @@ def test_lambs_step_is_the_rate_times_the_weights_norm():
     layer = torch.nn.Linear(2, 2, bias=False)
     layer.weight.data = torch.tensor([[3.0, 0], [0, 4]])
     before = layer.weight.detach().clone()
-    Updater(layer, Recipe(epochs=1, optimizer="lamb"), "float32", CPU).step(
-        (layer.weight * torch.tensor([[100.0, -1], [0.1, 5]])).sum(), 0.1
+    descend(
+        Updater(layer, Recipe(epochs=1, optimizer="lamb"), "float32", CPU),
+        (layer.weight * torch.tensor([[100.0, -1], [0.1, 5]])).sum(),
+        0.1,
     )
     # Adam's first direction is the gradient's sign, of norm 2, and the weights' norm is 5.
     expected = before - 0.1 * 5 / 2 * torch.tensor([[1.0, -1], [1, 1]])

@@ -85,3 +85,16 @@ def test_the_gpu_sees_the_batches_that_the_cpu_sees():
     on_cpu, on_gpu = (epoch(source(noise_images(8), name), **options) for name in ("cpu", "cuda"))
     for first, second in zip(on_cpu, on_gpu, strict=True):
         torch.testing.assert_close(first.inputs, second.inputs.cpu())
+
+
+def test_a_random_crop_lies_inside_the_image_and_fills_it():
+    from calibrant.batches.image import random_boxes, zoom
+
+    boxes = random_boxes(2000, 0.3, torch.Generator().manual_seed(0))
+    sides, centres = boxes.diagonal(dim1=1, dim2=2), boxes[:, :, 2]
+    assert (centres.abs() + sides).max() <= 1 + 1e-6
+    assert sides.prod(dim=1).min() == pytest.approx(0.3, abs=0.01)
+    assert (sides[:, 0] / sides[:, 1]).max() == pytest.approx(4 / 3, abs=0.01)
+    ramp = torch.arange(8.0).expand(1, 1, 8, 8)
+    right_half = torch.tensor([[[0.5, 0, 0.5], [0, 1, 0]]])
+    assert zoom(ramp, right_half)[0, 0, 0].tolist() == [3.75, 4.25, 4.75, 5.25, 5.75, 6.25, 6.75, 7]

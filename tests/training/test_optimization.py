@@ -7,6 +7,7 @@ from torch import nn
 from calibrant.config.recipe import Recipe
 from calibrant.training.optimization import Updater
 from calibrant.training.schedule import learning_rate
+from tests.support.training import descend
 
 
 def small_model(device):
@@ -24,7 +25,7 @@ def test_fused_sgd_follows_the_formula(device, mode):
     assert updater.optimizer.defaults["fused"]
     velocities = [0] * 4
     for rate in (0.5, 0.2, 0.1):
-        updater.step(model(images).square().mean(), rate)
+        descend(updater, model(images).square().mean(), rate)
         gradients = torch.autograd.grad(naive(images).square().mean(), list(naive.parameters()))
         norm = torch.cat([each.flatten() for each in gradients]).norm().item()
         for index, (weight, gradient) in enumerate(zip(naive.parameters(), gradients, strict=True)):
@@ -47,7 +48,7 @@ def test_fused_adam_equals_the_plain_one(device, mode, plain):
     updater = Updater(model, recipe, "float32", device)
     optimizer = plain(naive.parameters(), lr=0.01, weight_decay=0.1, foreach=False)
     for _ in range(3):
-        updater.step(model(images).square().mean(), 0.01)
+        descend(updater, model(images).square().mean(), 0.01)
         optimizer.zero_grad()
         naive(images).square().mean().backward()
         optimizer.step()
@@ -62,9 +63,9 @@ def test_loss_scaling_survives_an_overflow_in_the_first_step(device):
     # With this setting, memory that is never written reads as NaN.
     torch.use_deterministic_algorithms(True)
     try:
-        updater.step(model.weight.sum() * torch.inf, 0.1)
+        descend(updater, model.weight.sum() * torch.inf, 0.1)
         assert (model.weight.item(), updater.scaler.get_scale()) == (1, scale / 2)
-        updater.step(model.weight.sum() * 3, 0.1)
+        descend(updater, model.weight.sum() * 3, 0.1)
     finally:
         torch.use_deterministic_algorithms(False)
     assert model.weight.item() == pytest.approx(1 - 0.1 * 3)
@@ -79,7 +80,7 @@ def test_a_later_overflow_leaves_no_trace_in_the_optimiser(device, optimizer, cl
         recipe = Recipe(epochs=1, optimizer=optimizer, clip_norm=clip_norm)
         updater = Updater(model, recipe, precision, device)
         for gradient in gradients:
-            updater.step(model.weight.sum() * gradient, 0.1)
+            descend(updater, model.weight.sum() * gradient, 0.1)
         return model.weight.item()
 
     scaled = final_weight("float16", [3, torch.inf, -1, 1])

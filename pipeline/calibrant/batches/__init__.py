@@ -1,7 +1,7 @@
 """Batch sources: the loop's only view of data. One file a modality, found by name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from calibrant.config.recipe import Recipe
 from calibrant.plugins import find_class
 from calibrant.storage.samples import Samples
+from calibrant.team import ALONE
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,26 @@ class Batch:
     """m samples on the device, ready for the backbone.
 
     `labels` is (m,). A method that mixes or smooths labels sets `soft_labels`, (m, K).
+
+    With several processes or `recipe.accumulation`, a loss sees one piece of the batch. `size` is
+    then still the whole batch's, and `gather` joins the logits of all the processes' pieces.
     """
 
     inputs: Any
     labels: Tensor
     soft_labels: Tensor | None = None
+    whole_size: int | None = None
+    gather: Callable[[Tensor], Tensor] = lambda logits: logits
+
+    @property
+    def size(self) -> int:
+        return self.whole_size or len(self.labels)
+
+    def piece(self, rows: slice) -> "Batch":
+        given = self.inputs
+        inputs = {k: v[rows] for k, v in given.items()} if isinstance(given, dict) else given[rows]
+        soft = None if self.soft_labels is None else self.soft_labels[rows]
+        return Batch(inputs, self.labels[rows], soft, self.size)
 
     @property
     def targets(self) -> Tensor:
@@ -36,6 +52,8 @@ class Batch:
 
 
 class BatchSource(ABC):
+    team = ALONE  # which may share the work of making each batch
+
     def __init__(
         self, samples: Samples, preprocessing: dict[str, Any], device: torch.device
     ) -> None:

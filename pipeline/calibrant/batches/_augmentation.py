@@ -29,12 +29,14 @@ class RandAugment:
         )
 
     def __call__(self, images: NDArray[np.uint8], seed: int) -> NDArray[np.uint8]:
-        """images: (m, H, W, C)."""
+        """images: (m, H, W, C). Each takes the next seed, so a batch can be made in shares."""
         states: Any = random.getstate(), np.random.get_state()  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
         planes = images[..., 0] if images.shape[3] == 1 else images
-        changed = [np.asarray(self._transform(Image.fromarray(each))) for each in planes]
+        changed = []
+        for own_seed, each in enumerate(planes, start=seed):
+            random.seed(own_seed)
+            np.random.seed(own_seed % 2**32)  # noqa: NPY002
+            changed.append(np.asarray(self._transform(Image.fromarray(each))))
         random.setstate(states[0])
         np.random.set_state(states[1])  # noqa: NPY002
         return np.stack(changed).reshape(images.shape)

@@ -1,4 +1,4 @@
-"""Images held on the device as uint8, and augmented there a batch at a time."""
+"""Images as uint8, on the device if they fit in memory, and augmented there a batch at a time."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import affine_grid, grid_sample, pad
 
 from calibrant.batches import Batch, BatchSource
+from calibrant.batches._host import host_batches
 from calibrant.config.recipe import Recipe
+from calibrant.storage.lazy_rows import LazyRows, in_pieces
 from calibrant.storage.samples import Samples
 
 
@@ -21,9 +23,10 @@ class ImageBatches(BatchSource):
     ) -> None:
         super().__init__(samples, preprocessing, device)
         self._host_images = samples.inputs
-        self.images = torch.from_numpy(samples.inputs).to(device)
+        on_disk = isinstance(samples.inputs, LazyRows)
+        self.images = None if on_disk else torch.from_numpy(samples.inputs).to(device)
         # Laid out as one image row, (W, C): arithmetic along 3 channels alone is not vectorised.
-        width = self.images.shape[2]
+        width = samples.inputs.shape[2]
         mean, std = (torch.tensor(preprocessing[key]).repeat(width, 1) for key in ("mean", "std"))
         self._scale = (1 / (255 * std)).to(device)
         self._shift = (-mean / std).to(device)
@@ -33,8 +36,13 @@ class ImageBatches(BatchSource):
         """Each channel's mean and standard deviation, on a scale of 0 to 1."""
         levels = np.arange(256) / 255
         means, stds = [], []
-        for channel in torch.from_numpy(train.inputs).unbind(dim=3):
-            counts = torch.bincount(channel.flatten(), minlength=256).numpy()
+        histograms = np.zeros((train.inputs.shape[3], 256), dtype=np.int64)
+        for piece in in_pieces(train.inputs):
+            for counts, channel in zip(
+                histograms, torch.from_numpy(piece).unbind(dim=3), strict=True
+            ):
+                counts += torch.bincount(channel.flatten(), minlength=256).numpy()
+        for counts in histograms:
             mean = np.average(levels, weights=counts)
             means.append(float(mean))
             # A constant channel is centred and left at its scale.
@@ -44,10 +52,13 @@ class ImageBatches(BatchSource):
         return {"shape": list(train.inputs.shape[1:]), "mean": means, "std": stds}
 
     def in_order(self, batch_size: int) -> Iterator[Batch]:
-        for images, labels in zip(
-            self.images.split(batch_size), self.labels.split(batch_size), strict=True
-        ):
-            yield Batch(self._standardise(images), labels)
+        for start in range(0, self.size, batch_size):
+            rows = slice(start, start + batch_size)
+            if self.images is None:
+                images = torch.from_numpy(np.asarray(self._host_images[rows])).to(self.device)
+            else:
+                images = self.images[rows]
+            yield Batch(self._standardise(images), self.labels[rows])
 
     def shuffled(self, recipe: Recipe, generator: torch.Generator) -> Iterator[Batch]:
         # The epoch's draws are made on the host and sent once: every device sees the same batches.
@@ -55,19 +66,30 @@ class ImageBatches(BatchSource):
         offsets = torch.randint(2 * recipe.crop_padding + 1, (self.size, 2), generator=generator)
         flips = torch.randint(2 if recipe.flip else 1, (self.size,), generator=generator).bool()
         seeds = torch.randint(2**32, (self.steps(recipe.batch_size),), generator=generator).tolist()
-        host_order = order.numpy()
-        order, offsets, flips = (draws.to(self.device) for draws in (order, offsets, flips))
+        boxes = None
+        if recipe.crop_scale:
+            boxes = random_boxes(self.size, recipe.crop_scale, generator).to(self.device)
         distort, mix = self._a3_augmentations(recipe)
+        from_host = None
+        if distort or self.images is None:
+            rows = [each.numpy() for each in order.split(recipe.batch_size)]
+            from_host = host_batches(
+                self._host_images, rows, seeds, distort, self.team, self.device
+            )
+        order, offsets, flips = (draws.to(self.device) for draws in (order, offsets, flips))
         for step, seed in enumerate(seeds):
             span = slice(step * recipe.batch_size, (step + 1) * recipe.batch_size)
-            if distort:
-                images = torch.from_numpy(distort(self._host_images[host_order[span]], seed))
-                images = images.to(self.device, non_blocking=True)
-            else:
+            if from_host is None:
+                assert self.images is not None
                 images = self.images.index_select(0, order[span])
+            else:
+                images = next(from_host)
             if recipe.crop_padding or recipe.flip:
                 images = crop_and_flip(images, recipe.crop_padding, offsets[span], flips[span])
-            batch = Batch(self._standardise(images), self.labels[order[span]])
+            inputs = self._standardise(images)
+            batch = Batch(
+                inputs if boxes is None else zoom(inputs, boxes[span]), self.labels[order[span]]
+            )
             yield mix(batch, seed) if mix else batch
 
     def _a3_augmentations(self, recipe: Recipe) -> tuple[Any, Any]:
@@ -77,7 +99,7 @@ class ImageBatches(BatchSource):
         # Not above: timm and torchvision take longer to import than a small run trains for.
         from calibrant.batches._augmentation import Mixer, RandAugment
 
-        mean, grey = self.preprocessing["mean"], self.images.shape[3] == 1
+        mean, grey = self.preprocessing["mean"], self._host_images.shape[3] == 1
         return (
             RandAugment(recipe, mean, grey) if recipe.randaugment else None,
             Mixer(recipe, self.classes) if recipe.mixup or recipe.cutmix else None,
@@ -100,3 +122,19 @@ def crop_and_flip(images: Tensor, padding: int, offsets: Tensor, flips: Tensor) 
     windows = padded.unfold(1, height, 1).unfold(2, width, 1).permute(0, 1, 2, 4, 5, 3)
     crops = windows[torch.arange(count, device=images.device), offsets[:, 0], offsets[:, 1]]
     return torch.where(flips[:, None, None, None], crops.flip(2), crops)
+
+
+def random_boxes(count: int, least_area: float, generator: torch.Generator) -> Tensor:
+    """Inception's random crops, with sides from 3:4 to 4:3, as affine maps (count, 2, 3)."""
+    area, ratio, *place = torch.rand(4, count, generator=generator)
+    area, ratio = least_area + (1 - least_area) * area, (4 / 3) ** (2 * ratio - 1)
+    sides = torch.stack([area * ratio, area / ratio], dim=1).sqrt().clamp(max=1)
+    centres = (2 * torch.stack(place, dim=1) - 1) * (1 - sides)
+    return torch.cat([torch.diag_embed(sides), centres[:, :, None]], dim=2)
+
+
+def zoom(inputs: Tensor, boxes: Tensor) -> Tensor:
+    """Each image's box, at the whole image's size. inputs: (m, C, H, W)."""
+    grid = affine_grid(boxes, list(inputs.shape), align_corners=False)
+    zoomed = grid_sample(inputs, grid, padding_mode="border", align_corners=False)
+    return zoomed.contiguous(memory_format=torch.channels_last)

@@ -54,25 +54,80 @@ def init(
     print(f"    cd {shlex.quote(str(folder))} && calibrant run")
 
 
+def _slurm(metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Slurm", **limits)
+
+
 @app.command()
 def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would train and why; change nothing.")
     ] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Runs at a time; by default one a GPU named."),
+    ] = None,
+    gpus: Annotated[
+        str | None, typer.Option(metavar="0,1", help="The GPUs to use; by default, free ones.")
+    ] = None,
+    processes: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="GPUs, or CPU processes, for each run.")
+    ] = None,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Submit each run as a job.", rich_help_panel="Slurm")
+    ] = False,
+    slurm_partition: Annotated[str | None, _slurm("NAME", "By default the cluster's.")] = None,
+    slurm_time: Annotated[
+        int | None, _slurm("MINUTES", "Until it is requeued; 240.", min=1)
+    ] = None,
+    slurm_gpus: Annotated[
+        str | None, _slurm("[TYPE:]N", "For each job; --processes, or 1.")
+    ] = None,
+    slurm_cpus: Annotated[int | None, _slurm("N", "For each job; 4 a GPU, or 1.", min=1)] = None,
+    slurm_memory: Annotated[str | None, _slurm("SIZE", "For each job, as in 32G.")] = None,
+    slurm_option: Annotated[
+        list[str] | None, _slurm("KEY=VALUE", "Any other option of sbatch. Repeatable.")
+    ] = None,
 ) -> None:
-    """Check params.yaml, run `dvc repro`, and print the results."""
+    """Check params.yaml, bring the study up to date, and print the results."""
     from calibrant.config.study import load_study
+    from calibrant.launch.forecast import forecast
+    from calibrant.launch.local import LocalMachine
     from calibrant.launch.repro import reproduce, require_repository
+    from calibrant.launch.slurm import SlurmMachine, SlurmOptions
+    from calibrant.processes import process_count
 
     root = _study_root()
     require_repository(root)
     study = load_study(root)
-    if not dry_run:
-        raise typer.Exit(reproduce(root, study))
+    if dry_run:
+        print(_describe(forecast(root, study)))
+        return
+    options = SlurmOptions(
+        slurm_partition, slurm_time, slurm_gpus, slurm_cpus, slurm_memory, slurm_option
+    )
+    if slurm and gpus is not None:
+        raise CalibrantError("--gpus names this machine's GPUs. With --slurm, use --slurm-gpus.")
+    if not slurm and options != SlurmOptions():
+        raise CalibrantError("the options that begin with --slurm- need --slurm.")
+    each = processes or process_count()
+    machine = SlurmMachine(jobs, options, each) if slurm else LocalMachine(jobs, gpus, each)
+    raise typer.Exit(reproduce(root, machine))
 
-    from calibrant.launch.forecast import forecast
 
-    print(_describe(forecast(root, study)))
+@app.command()
+def upgrade(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would change; change nothing.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Where edits conflict, set yours aside as FILE.mine.")
+    ] = False,
+) -> None:
+    """Bring the study's copy of the code up to the installed version, keeping your edits."""
+    from calibrant.cli.upgrade import upgrade_study
+
+    print("\n".join(upgrade_study(_study_root(), dry_run, force)))
 
 
 @app.command()

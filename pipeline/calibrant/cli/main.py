@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import explain
 
 SOURCE_ROOT = Path(__file__).resolve().parents[2]
 # These need the package's templates, or read stored formats only, and a study may predate them.
@@ -24,6 +24,8 @@ def main() -> None:
     study = find_study(Path.cwd())
     stays = len(sys.argv) > 1 and sys.argv[1] in INSTALLED_COMMANDS
     if study and not stays and (study / "pipeline").resolve() != SOURCE_ROOT:
+        if not (study / "stages/work.py").is_file():
+            print("note: this study has older code. See `calibrant upgrade`.", file=sys.stderr)
         start = (
             "import sys; sys.path[0] = sys.argv.pop(1); import calibrant.cli.main as m; m.main()"
         )
@@ -34,5 +36,7 @@ def main() -> None:
 
     try:
         app(prog_name="calibrant")
-    except (CalibrantError, OSError) as error:
-        sys.exit(f"error: {error}")
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit(f"error: {message}")

@@ -37,7 +37,7 @@ def create_study(folder: Path, preset: str, data: str | None, ood: list[str]) ->
         raise CalibrantError("git is not installed, and DVC needs it. Install git.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        _copy_code(template, folder)
+        _copy_code(folder)
         write_text(folder / "params.yaml", params)
         load_study(folder)
         _commit(folder, f"Start a study from the preset {preset}")
@@ -54,9 +54,10 @@ def _template_root() -> Path:
     return packaged if packaged.is_dir() else PACKAGE.parents[1]
 
 
-def _copy_code(template: Path, folder: Path) -> None:
-    copies = {name: template / name for name in TEMPLATE} | {"pipeline/calibrant": PACKAGE}
-    digests = {}
+def installed_files() -> dict[str, Path]:
+    """What a study gets a copy of, by its path there."""
+    copies = {name: _template_root() / name for name in TEMPLATE} | {"pipeline/calibrant": PACKAGE}
+    files = {}
     for name, source in copies.items():
         for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
             inner = file.relative_to(source)
@@ -64,12 +65,25 @@ def _copy_code(template: Path, folder: Path) -> None:
                 part.startswith((".", "__pycache__", "_template")) for part in inner.parts
             )
             if file.is_file() and not skipped:
-                target = folder / name / inner
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target)
-                digests[(name / inner).as_posix()] = source_digest(target)
-    # With these digests, the user's later edits can be told from the files as they were given.
-    write_json(folder / MANIFEST, {"calibrant": version("calibrant"), "files": digests})
+                files[(name / inner).as_posix()] = file
+    return files
+
+
+def write_manifest(folder: Path, originals: dict[str, str] | None = None) -> None:
+    """With these digests, the user's later edits can be told from the files as they were given.
+
+    `originals` has the text of those that the study never held unedited, for the next merge.
+    """
+    digests = {name: source_digest(file) for name, file in installed_files().items()}
+    manifest = {"calibrant": version("calibrant"), "files": digests, "originals": originals or {}}
+    write_json(folder / MANIFEST, manifest)
+
+
+def _copy_code(folder: Path) -> None:
+    for name, file in installed_files().items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / name)
+    write_manifest(folder)
 
 
 def _commit(folder: Path, message: str) -> None:

@@ -12,6 +12,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Recipe(BaseSettings):
     epochs: PositiveInt
     batch_size: Annotated[int, Field(ge=2)] = 128  # batch norm needs two samples
+    accumulation: PositiveInt = 1
     optimizer: Literal["sgd", "adam", "lamb"] = "sgd"
     loss: Literal["cross_entropy", "binary_cross_entropy"] = "cross_entropy"
     learning_rate: PositiveFloat = 0.1
@@ -26,6 +27,7 @@ class Recipe(BaseSettings):
     milestones: list[Share] = Field(default=[0.5, 0.75])
     milestone_factor: PositiveFloat = 0.1
     crop_padding: NonNegativeInt = 0
+    crop_scale: Annotated[float, Field(gt=0, le=1)] | None = None
     flip: bool = False
     mixup: NonNegativeFloat = 0.0
     cutmix: NonNegativeFloat = 0.0

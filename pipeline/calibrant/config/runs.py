@@ -17,7 +17,7 @@ from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry, Sections
 from calibrant.suggestions import nearest
 
-IMAGE_KEYS = ("crop_padding", "flip", "mixup", "cutmix", "randaugment")
+IMAGE_KEYS = ("crop_padding", "crop_scale", "flip", "mixup", "cutmix", "randaugment")
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,11 @@ class _Resolver:
                 recipe.origins["weight_decay"],
                 "with decay_mode fixed, each step multiplies the weights by 1 − weight_decay, so "
                 "it must be under 1.",
+            )
+        if 2 * checked.accumulation > checked.batch_size:
+            raise SettingError(
+                recipe.origins["accumulation"],
+                f"a batch of {checked.batch_size} makes at most {checked.batch_size // 2} pieces.",
             )
         return checked.model_dump(mode="json")
 

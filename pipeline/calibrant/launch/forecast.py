@@ -8,8 +8,9 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,6 +27,7 @@ from calibrant.storage.files import read_json
 from calibrant.storage.samples import Samples
 
 TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/validation.npz"}
+Action = Literal["train", "restore", "keep"]
 Hashes = dict[str, str | None]
 
 
@@ -33,17 +35,28 @@ Hashes = dict[str, str | None]
 class Forecast:
     run: str
     seed: int
-    action: Literal["train", "restore", "keep"]
+    action: Action
     reason: str = ""
 
 
 def forecast(root: Path, study: Study) -> list[Forecast]:
+    with _forecaster(root, study) as forecaster:
+        return [forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds]
+
+
+def stale_predictions(root: Path, study: Study, runs: list[str]) -> set[str]:
+    """Of these runs, whose plans, data and models must be up to date."""
+    if not runs:
+        return set()
+    with _forecaster(root, study) as forecaster:
+        return {run for run in runs if forecaster.action(f"predict@{run}", {}) == "train"}
+
+
+@contextmanager
+def _forecaster(root: Path, study: Study) -> Iterator["_Forecaster"]:
     try:
         with Repo(str(root)) as repo:
-            forecaster = _Forecaster(root, study, repo)
-            return [
-                forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds
-            ]
+            yield _Forecaster(root, study, repo)
     except DvcException as error:
         raise CalibrantError(f"DVC cannot read the study: {error}") from error
 
@@ -56,33 +69,40 @@ class _Forecaster:
             stage.addressing.rpartition("dvc.yaml:")[2]: stage for stage in repo.index.stages
         }
         self._plans = plan_files(root, study)
-        self._data = self._data_hashes(root / study.data.path, study.data.name)
+        self._study = study
         entries = Path(repo.stage_cache.cache_dir).glob("*/*/*")
         self._run_cache = [entry.read_text(encoding="utf-8") for entry in entries]
 
+    @cached_property
+    def _data(self) -> Hashes:
+        return self._data_hashes(self._root / self._study.data.path, self._study.data.name)
+
     def of(self, run: str, seed: int) -> Forecast:
-        stage = self._stages[f"train@{run}-{seed}"]
-        plan_file = PLAN_FOLDER / "train" / f"{run}.json"
-        plan_hash = _md5(self._plans[plan_file].encode())
-        coming = {plan_file.as_posix(): plan_hash, **self._data}
-        locked = {dep.def_path: dep.hash_info.value for dep in stage.deps}
-        # Any dependency that the user added to the stage counts as it is now.
+        name, plan_file = f"train@{run}-{seed}", PLAN_FOLDER / "train" / f"{run}.json"
+        coming = {plan_file.as_posix(): _md5(self._plans[plan_file].encode()), **self._data}
+        action = self.action(name, coming)
+        reason = self._reason(self._stages[name], plan_file) if action == "train" else ""
+        return Forecast(run, seed, action, reason)
+
+    def action(self, name: str, coming: Hashes) -> Action:
+        """`coming` has the hashes that earlier stages will leave. The others count as they are."""
+        stage = self._stages[name]
         wanted = {
             dep.def_path: coming[dep.def_path] if dep.def_path in coming else dep.get_hash().value
             for dep in stage.deps
         }
-        models = list(self._cached_models(stage.cmd, plan_hash, wanted))
-        if wanted == locked and not stage.changed_stage():
+        if wanted == _locked(stage) and not stage.changed_stage():
             if not stage.outs[0].status():
-                return Forecast(run, seed, "keep")
-            models = [stage.outs[0].hash_info.value]
-        if any(model and self._repo.cache.local.exists(model) for model in models):
-            return Forecast(run, seed, "restore")
-        return Forecast(run, seed, "train", self._reason(stage, plan_file, locked))
+                return "keep"
+            outputs = [stage.outs[0].hash_info.value]
+        else:
+            outputs = list(self._cached_outputs(stage.cmd, wanted))
+        cached = any(each and self._repo.cache.local.exists(each) for each in outputs)
+        return "restore" if cached else "train"
 
-    def _cached_models(self, command: str, plan_hash: str, wanted: Hashes) -> Iterator[str]:
+    def _cached_outputs(self, command: str, wanted: Hashes) -> Iterator[str]:
         for text in self._run_cache:
-            if plan_hash in text:
+            if all(digest and digest in text for digest in wanted.values()):
                 entry = parse_yaml(text)
                 deps = {dep["path"]: dep.get("md5") for dep in entry["deps"]}
                 if entry["cmd"] == command and deps == wanted:
@@ -117,17 +137,21 @@ class _Forecaster:
         changes = (entry.status() for entry in [*stage.deps, *stage.outs])
         return not (stage.changed_stage() or any(changes))
 
-    def _reason(self, stage: Any, plan_file: Path, locked: Hashes) -> str:
+    def _reason(self, stage: Any, plan_file: Path) -> str:
         record = Path(stage.outs[0].fspath, "model.json")
         if None in self._data.values():
             return "the data has yet to be downloaded"
         if not record.is_file():
             return "not trained here yet"
         changed = _differences(read_json(record)["plan"], json.loads(self._plans[plan_file]))
-        if any(locked[file] != digest for file, digest in self._data.items()):
+        if any(_locked(stage)[file] != digest for file, digest in self._data.items()):
             changed.append("the data")
         listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" * (len(changed) > 3))
         return f"{listed or 'its stage or its output'} changed"
+
+
+def _locked(stage: Any) -> Hashes:
+    return {dep.def_path: dep.hash_info.value for dep in stage.deps}
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

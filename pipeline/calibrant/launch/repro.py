@@ -1,17 +1,45 @@
-"""`dvc repro`, with this interpreter as the `python` that the stages call."""
+"""`calibrant run`: the stale runs side by side, and then `dvc repro` to record them.
+
+DVC runs one stage at a time. So jobs leave their results in scratch folders, named by what they
+depend on, and DVC's own stages then find them there. Nothing is ever committed on trust.
+"""
 
 import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
+
+from filelock import FileLock, Timeout
 
 from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.plans import PLAN_FOLDER
-from calibrant.config.study import Study
+from calibrant.config.study import Study, load_study
 from calibrant.errors import CalibrantError
+from calibrant.launch.forecast import forecast, stale_predictions
+from calibrant.launch.jobs import Job, run_jobs
+from calibrant.launch.local import LocalMachine
+from calibrant.launch.slurm import SlurmMachine
+from calibrant.launch.view import open_view
 from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
+from calibrant.scratch import FOLDER, RECORD_ONLY
 from calibrant.storage.files import read_json
+
+# Beside torch, by the model that needs them.
+SLOW_IMPORTS = {
+    **dict.fromkeys(("vit", "point_vit", "timm"), "timm"),
+    **dict.fromkeys(("encoder", "image_encoder"), "transformers.modeling_utils"),
+}
+
+
+class _DvcError(Exception):
+    """DVC has already said why."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def require_repository(root: Path) -> None:
@@ -19,18 +47,91 @@ def require_repository(root: Path) -> None:
         raise CalibrantError(f"{root} is not in a git repository, which DVC needs. Run `git init`.")
 
 
-def reproduce(root: Path, study: Study) -> int:
-    """Returns DVC's exit status."""
+def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
+    """Returns the exit status."""
+    os.chdir(root)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a lost connection stays ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        with _only_launcher(root):
+            _bring_up_to_date(root, load_study(root), machine)
+    except _DvcError as failed:
+        return failed.status
+    except KeyboardInterrupt:
+        print("Interrupted. The same command goes on from here.", file=sys.stderr)
+        return 130
+    print_summary(read_json(root / "out/evaluation.json"))
+    print("The report is results/report.html. Tables and figures are in folders beside it.")
+    return 0
+
+
+def _bring_up_to_date(root: Path, study: Study, machine: LocalMachine | SlurmMachine) -> None:
     if _outside_weights_changed(root, study):
         # DVC does not track them, and would skip `plan` or restore it from its run cache.
-        status = _dvc(root, "repro", "--force", "--single-item", "plan")
-        if status:
-            return status
-    status = _dvc(root, "repro")
-    if status == 0:
-        print_summary(read_json(root / "out/evaluation.json"))
-        print("The report is results/report.html. Tables and figures are in folders beside it.")
-    return status
+        _repro("--force", "--single-item", "plan")
+    _repro("split")
+    models = forecast(root, study)
+    if restorable := [_stage(each.run, each.seed) for each in models if each.action == "restore"]:
+        _repro("--single-item", *restorable)
+    training = {each.run for each in models if each.action == "train"}
+    others = [run.name.text for run in study.runs if run.name.text not in training]
+    stale = training | stale_predictions(root, study, others)
+    jobs = [
+        Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
+    ]
+    if jobs:
+        machine.prepare(_libraries(study, stale))
+        with open_view() as view:
+            run_jobs(jobs, machine, view)
+    if isinstance(machine, SlurmMachine):
+        os.environ[RECORD_ONLY] = "1"
+    if any(job.state == "failed" for job in jobs):
+        _record_the_rest(jobs)
+    _repro()
+
+
+def _record_the_rest(jobs: list[Job]) -> NoReturn:
+    failed = [job for job in jobs if job.state == "failed"]
+    stages = [_stage(job.run, job.seed) for job in jobs if job.trains and job.state == "done"]
+    whole = dict.fromkeys(job.run for job in jobs if all(job.run != each.run for each in failed))
+    with suppress(_DvcError):
+        if stages := [*stages, *(f"predict@{run}" for run in whole)]:
+            _repro("--single-item", *stages)
+    lines = [f"  {job.title}: {job.cause}\n    See {job.log}" for job in failed]
+    raise CalibrantError(
+        f"{len(failed)} of {len(jobs)} jobs failed. What the others made is kept.\n"
+        + "\n".join(lines)
+    )
+
+
+def _stage(run: str, seed: int) -> str:
+    return f"train@{run}-{seed}"
+
+
+def _libraries(study: Study, runs: set[str]) -> list[str]:
+    models = {run.model["name"] for run in study.runs if run.name.text in runs}
+    return [
+        "torch",
+        "torch._dynamo",
+        *(SLOW_IMPORTS[name] for name in models & SLOW_IMPORTS.keys()),
+    ]
+
+
+@contextmanager
+def _only_launcher(root: Path) -> Iterator[None]:
+    (root / FOLDER).mkdir(parents=True, exist_ok=True)
+    lock = FileLock(root / FOLDER / "launcher.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        print("Waiting for the other `calibrant run` in this study to end.", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _outside_weights_changed(root: Path, study: Study) -> bool:
@@ -43,13 +144,18 @@ def _outside_weights_changed(root: Path, study: Study) -> bool:
     return False
 
 
-def _dvc(root: Path, *arguments: str) -> int:
+def _repro(*arguments: str) -> None:
     search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     # The table is printed here, so that it is also shown when the last stage has no need to run.
     environment = {**os.environ, "PATH": search_path, QUIET_VARIABLE: "1"}
-    command = [sys.executable, "-m", "dvc", *arguments]
-    with subprocess.Popen(command, cwd=root, env=environment) as dvc:
-        # Ctrl-C reaches DVC as well, which must get to release its locks before this process ends.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, lambda *_: dvc.terminate())
-    return dvc.returncode
+    command = [sys.executable, "-m", "dvc", "--wait-for-lock", "repro", *arguments]
+    with subprocess.Popen(command, env=environment) as dvc:
+        try:
+            dvc.wait()
+        except KeyboardInterrupt:
+            # DVC must get to release its locks before this process ends.
+            dvc.send_signal(signal.SIGINT)
+            dvc.wait()
+            raise
+    if dvc.returncode:
+        raise _DvcError(dvc.returncode)

@@ -32,7 +32,7 @@ class PER(Part):
     settings: Settings
 
     def penalty(self, logits: Tensor, batch: Batch) -> Tensor:
-        scale = len(logits) if self.settings.reduction == "sum" else 1
+        scale = batch.size if self.settings.reduction == "sum" else 1
         distances = point_to_normal(project(logits, self.settings.projections))
         return self.settings.coefficient * scale * distances.mean()
 

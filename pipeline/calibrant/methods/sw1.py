@@ -29,8 +29,8 @@ class SlicedWasserstein(Part):
     settings: Settings
 
     def penalty(self, logits: Tensor, batch: Batch) -> Tensor:
-        scale = len(logits) if self.settings.reduction == "sum" else 1
-        distances = distance_to_normal(project(logits, self.settings.projections))
+        scale = batch.size if self.settings.reduction == "sum" else 1
+        distances = distance_to_normal(project(batch.gather(logits), self.settings.projections))
         return self.settings.coefficient * scale * distances.mean()
 
 

@@ -1,7 +1,9 @@
 """The training loop. A method brings its own loss, head and hooks; a batch source its data."""
 
 import math
+import time
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,10 @@ from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
+from calibrant.team import ALONE, Team
+from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.optimization import Updater
+from calibrant.training.pieces import Pieces
 from calibrant.training.precision import autocast, resolve_precision
 from calibrant.training.progress import Progress
 from calibrant.training.schedule import learning_rate
@@ -28,6 +33,7 @@ class Outcome:
 
     history: list[dict[str, Any]] = field(default_factory=list)
     diverged: str | None = None
+    seconds: float = 0.0
 
 
 def seed_epoch(seed: int, epoch: int) -> torch.Generator:
@@ -43,7 +49,13 @@ def seed_epoch(seed: int, epoch: int) -> torch.Generator:
 
 class Trainer:
     def __init__(
-        self, model: Classifier, method: Method, train: BatchSource, recipe: Recipe, seed: int
+        self,
+        model: Classifier,
+        method: Method,
+        train: BatchSource,
+        recipe: Recipe,
+        seed: int,
+        team: Team = ALONE,
     ) -> None:
         self.model = model
         self.method = method
@@ -56,55 +68,94 @@ class Trainer:
         model.place(self.device)
         for part in method.parts.values():
             part.before_training(model, train)
+        self.team = train.team = team
+        size = min(recipe.batch_size, train.size)
+        self._pieces = Pieces(model, team, recipe.accumulation, size, self.device)
         self.updater = Updater(model, recipe, self.precision, self.device)
 
-    def fit(self, validation: BatchSource, progress: Progress) -> Outcome:
-        outcome = Outcome()
-        for epoch in range(1, self.recipe.epochs + 1):
+    def resume(self, checkpoints: Checkpoints) -> Outcome:
+        """The epochs that the last checkpoint holds, if there is one."""
+        if (state := checkpoints.load()) is None:
+            return Outcome()
+        self.model.load_state_dict(state["model"])
+        self.updater.load_state_dict(state["updater"])
+        return Outcome(state["history"], seconds=state["seconds"])
+
+    def fit(
+        self,
+        validation: BatchSource,
+        progress: Progress,
+        so_far: Outcome | None = None,
+        checkpoints: Checkpoints | None = None,
+    ) -> Outcome:
+        outcome = so_far or Outcome()
+        started = time.perf_counter() - outcome.seconds
+        for epoch in range(len(outcome.history) + 1, self.recipe.epochs + 1):
             train = self.run_epoch(epoch, progress)
             unseen = self.validate(validation)
+            outcome.seconds = time.perf_counter() - started
             if cause := self._divergence(epoch, train, unseen):
                 outcome.diverged = f"in epoch {epoch}, {cause}"
                 return outcome
             outcome.history.append({"epoch": epoch, "train": train, "validation": unseen})
+            if checkpoints and self.team.rank == 0:
+                checkpoints.save_if_due(lambda: self._state(outcome))
             progress.end_epoch(epoch, train, unseen)
-        for part in self.method.parts.values():
+        # Only the first process's model is saved.
+        for part in self.method.parts.values() if self.team.rank == 0 else ():
             part.after_training(self.model, self.train)
+        outcome.seconds = time.perf_counter() - started
         return outcome
 
     def run_epoch(self, epoch: int, progress: Progress) -> dict[str, float]:
         """Train for one epoch, counted from 1. The statistics are of the batches as trained on."""
         self.model.train()
-        statistics = EpochStatistics(self.device)
+        statistics = EpochStatistics(self.device, self.team)
         total_loss = torch.zeros((), device=self.device)
+        self._pieces.start_epoch(self.seed, epoch)
         batches = self.train.shuffled(self.recipe, seed_epoch(self.seed, epoch))
         for step, batch in enumerate(batches, start=(epoch - 1) * self.steps):
             rate = learning_rate(self.recipe, step, self.recipe.epochs * self.steps)
             total_loss += self.step(batch, rate, statistics)
             progress.advance()
-        return {"loss": total_loss.item() / self.steps, "learning_rate": rate, **statistics.read()}
+        self.team.follow_first(self.model.buffers())
+        loss = self.team.total(total_loss).item() / self.steps
+        return {"loss": loss, "learning_rate": rate, **statistics.read()}
 
     def step(self, batch: Batch, rate: float, statistics: EpochStatistics) -> Tensor:
-        """One update. Returns the loss, still on the device."""
+        """One update. Returns this process's share of the loss, still on the device."""
         batch = self.method.prepare(batch)
-        with autocast(self.precision, self.device):
-            logits = self.model(batch.inputs)
-        loss = self.method.objective(logits, batch, self.recipe.loss)
-        self.updater.step(loss, rate)
+        shares = []
+        for piece, share in self._pieces.of(batch):
+            with autocast(self.precision, self.device):
+                logits = self._pieces.forward(piece.inputs)
+            loss = self.method.objective(logits, piece, self.recipe.loss)
+            self.updater.backward(self._pieces.weighted(loss, share))
+            statistics.add(logits, piece.labels)
+            shares.append(share * loss.detach())
+        self.updater.step(rate)
         with autocast(self.precision, self.device):
             for part in self.method.parts.values():
                 part.after_step(self.model, batch)
-        statistics.add(logits, batch.labels)
-        return loss.detach()
+        return sum(shares[1:], shares[0])
 
     @torch.no_grad()
     def validate(self, validation: BatchSource) -> dict[str, float]:
         self.model.eval()
-        statistics = EpochStatistics(self.device)
+        statistics = EpochStatistics(self.device, self.team)
+        size = max(1, self.recipe.batch_size // (self.recipe.accumulation * self.team.size))
         with autocast(self.precision, self.device):
-            for batch in validation.in_order(self.recipe.batch_size):
+            for batch in islice(validation.in_order(size), self.team.rank, None, self.team.size):
                 statistics.add(self.model(batch.inputs), batch.labels)
         return statistics.read()
+
+    def _state(self, outcome: Outcome) -> dict[str, Any]:
+        return {
+            "model": self.model.state_dict(),
+            "updater": self.updater.state_dict(),
+            "history": outcome.history,
+            "seconds": outcome.seconds,
+        }
 
     def _divergence(
         self, epoch: int, train: dict[str, float], unseen: dict[str, float]

@@ -25,10 +25,13 @@ class Updater:
         self.optimizer = _build_optimizer(self.parameters, recipe)
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
 
-    def step(self, loss: Tensor, learning_rate: float) -> None:
+    def backward(self, loss: Tensor) -> None:
+        """Add to the gradients."""
+        self.scaler.scale(loss).backward()
+
+    def step(self, learning_rate: float) -> None:
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate
-        self.scaler.scale(loss).backward()
         if self.recipe.clip_norm is not None:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip_norm, foreach=True)
@@ -36,6 +39,15 @@ class Updater:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        # It is empty if the run began on hardware that needed no loss scaling.
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
 
     @torch.no_grad()
     def _shrink_weights(self, learning_rate: float) -> None:

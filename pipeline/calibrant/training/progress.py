@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import rich.progress
 
-SECONDS_BETWEEN_LINES = 10
+SECONDS_BETWEEN_LINES = 5
 
 
 class Progress:
@@ -25,7 +25,8 @@ class Progress:
 class _Lines(Progress):
     """The first epoch, the last, and one in between every few seconds."""
 
-    def __init__(self, title: str, epochs: int) -> None:
+    def __init__(self, title: str, epochs: int, done: int) -> None:
+        self._done = done
         self._title = title
         self._epochs = epochs
         self._started = time.monotonic()
@@ -36,7 +37,8 @@ class _Lines(Progress):
         if epoch < self._epochs and now - self._printed < SECONDS_BETWEEN_LINES:
             return
         self._printed = now
-        left = timedelta(seconds=round((now - self._started) * (self._epochs - epoch) / epoch))
+        pace = (now - self._started) / (epoch - self._done)
+        left = timedelta(seconds=round(pace * (self._epochs - epoch)))
         print(
             f"{self._title}: epoch {epoch}/{self._epochs}, loss {train['loss']:.3f}, validation "
             f"NLL {validation['nll']:.3f} and accuracy {validation['accuracy']:.3f}, {left} left",
@@ -45,7 +47,7 @@ class _Lines(Progress):
 
 
 class _Bar(Progress):
-    def __init__(self, title: str, epochs: int, steps: int) -> None:
+    def __init__(self, title: str, epochs: int, steps: int, done: int) -> None:
         self._epochs = epochs
         self.display = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
@@ -55,7 +57,9 @@ class _Bar(Progress):
             rich.progress.TextColumn("left"),
             refresh_per_second=4,
         )
-        self._task = self.display.add_task(title, total=epochs * steps, status=f"epoch 0/{epochs}")
+        self._task = self.display.add_task(
+            title, total=epochs * steps, completed=done * steps, status=f"epoch {done}/{epochs}"
+        )
 
     def advance(self) -> None:
         self.display.advance(self._task)
@@ -66,10 +70,12 @@ class _Bar(Progress):
 
 
 @contextmanager
-def show_progress(title: str, epochs: int, steps_an_epoch: int) -> Iterator[Progress]:
+def show_progress(
+    title: str, epochs: int, steps_an_epoch: int, done: int = 0
+) -> Iterator[Progress]:
     if sys.stdout.isatty():
-        bar = _Bar(title, epochs, steps_an_epoch)
+        bar = _Bar(title, epochs, steps_an_epoch, done)
         with bar.display:
             yield bar
     else:
-        yield _Lines(title, epochs)
+        yield _Lines(title, epochs, done)

@@ -1,6 +1,6 @@
 """One run at one seed: from a plan and data to a model and the record of how it was made."""
 
-import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,16 @@ from calibrant.devices import device_name
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier, fixed_preprocessing
 from calibrant.storage.samples import Samples
-from calibrant.training.loop import Trainer, seed_epoch
-from calibrant.training.progress import show_progress
+from calibrant.team import ALONE, Team
+from calibrant.training.checkpoints import Checkpoints
+from calibrant.training.loop import Outcome, Trainer, seed_epoch
+from calibrant.training.progress import Progress, show_progress
 from calibrant.training.starting_weights import inherited_preprocessing, start_from
 
 
-def build_trainer(plan: dict[str, Any], seed: int, train: Samples, device: torch.device) -> Trainer:
+def build_trainer(
+    plan: dict[str, Any], seed: int, train: Samples, device: torch.device, team: Team = ALONE
+) -> Trainer:
     if device.type == "cuda":
         # Training batches keep one shape, so the search for the fastest kernels is made once.
         torch.backends.cudnn.benchmark = True
@@ -35,19 +39,29 @@ def build_trainer(plan: dict[str, Any], seed: int, train: Samples, device: torch
     if weights:
         start_from(Path(weights), model.backbone, plan["parts"])
     recipe = Recipe.model_validate(plan["recipe"])
-    return Trainer(model, method, source(train, preprocessing, device), recipe, seed)
+    return Trainer(model, method, source(train, preprocessing, device), recipe, seed, team)
 
 
 def train_run(
-    plan: dict[str, Any], seed: int, train: Samples, validation: Samples, device: torch.device
+    plan: dict[str, Any],
+    seed: int,
+    train: Samples,
+    validation: Samples,
+    device: torch.device,
+    checkpoints: Checkpoints | None = None,
+    team: Team = ALONE,
 ) -> tuple[Classifier, dict[str, Any]]:
-    trainer = build_trainer(plan, seed, train, device)
+    trainer = build_trainer(plan, seed, train, device, team)
     preprocessing = trainer.train.preprocessing
     unseen = type(trainer.train)(validation, preprocessing, device)
     title = f"{plan['run']} seed {seed} ({device}, {trainer.precision})"
-    started = time.perf_counter()
-    with show_progress(title, trainer.recipe.epochs, trainer.steps) as progress:
-        outcome = trainer.fit(unseen, progress)
+    so_far = trainer.resume(checkpoints) if checkpoints else Outcome()
+    done, epochs = len(so_far.history), trainer.recipe.epochs
+    if done and team.rank == 0:
+        print(f"Resuming from epoch {done} of {epochs}.", flush=True)
+    shown = show_progress(title, epochs, trainer.steps, done)
+    with shown if team.rank == 0 else nullcontext(Progress()) as progress:
+        outcome = trainer.fit(unseen, progress, so_far, checkpoints)
     record = {
         "plan": plan,
         "seed": seed,
@@ -58,8 +72,9 @@ def train_run(
         "precision": trainer.precision,
         "device": device_name(device),
         "threads": torch.get_num_threads(),
+        "processes": team.size,
         "torch": str(torch.__version__),
-        "seconds": round(time.perf_counter() - started, 2),
+        "seconds": round(outcome.seconds, 2),
         "diverged": outcome.diverged,
         "history": outcome.history,
     }

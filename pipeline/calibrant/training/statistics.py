@@ -5,11 +5,13 @@ import math
 import torch
 from torch import Tensor
 
+from calibrant.team import ALONE, Team
+
 
 class EpochStatistics:
-    def __init__(self, device: torch.device) -> None:
-        self._sums = torch.zeros(4, dtype=torch.float64, device=device)
-        self._count = 0
+    def __init__(self, device: torch.device, team: Team = ALONE) -> None:
+        self._sums = torch.zeros(5, dtype=torch.float64, device=device)
+        self._team = team
 
     @torch.no_grad()
     def add(self, logits: Tensor, labels: Tensor) -> None:
@@ -18,11 +20,12 @@ class EpochStatistics:
         top, predicted = log_probabilities.max(dim=1)
         of_label = log_probabilities.gather(1, labels[:, None])[:, 0]
         columns = [-of_label, (predicted == labels).float(), top, logits.square().sum(dim=1)]
-        self._sums += torch.stack(columns).sum(dim=1)
-        self._count += len(labels)
+        self._sums += torch.stack([*columns, torch.ones_like(top)]).sum(dim=1)
 
     def read(self) -> dict[str, float]:
-        nll, accuracy, top, square = (self._sums / self._count).tolist()
+        """Over all the processes of the team, each of which must call this."""
+        sums = self._team.total(self._sums.clone())
+        nll, accuracy, top, square = (sums[:-1] / sums[-1]).tolist()
         return {
             "nll": nll,
             "accuracy": accuracy,

@@ -1,0 +1,50 @@
+"""The part of an epoch's images that the host makes: reading from disk, and RandAugment."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from calibrant.storage.lazy_rows import Rows
+from calibrant.team import Team
+
+MOST_LOADERS = 16
+
+
+def host_batches(
+    images: Any,
+    rows: list[Rows],
+    seeds: list[int],
+    distort: Callable[..., Any] | None,
+    team: Team,
+    device: torch.device,
+) -> Iterator[Tensor]:
+    """A batch (m, H, W, C) for each seed. Each process of the team makes its share of it."""
+
+    class Shares(Dataset[Tensor]):
+        def __len__(self) -> int:
+            return len(seeds)
+
+        def __getitem__(self, step: int) -> Tensor:
+            span = team.span(len(rows[step]))
+            pixels = np.asarray(images[rows[step][span]])
+            return torch.from_numpy(
+                distort(pixels, seeds[step] + span.start) if distort else pixels
+            )
+
+    # Beside a GPU the cores are idle, and work ahead. On a CPU they are busy with the model.
+    loaders = min(torch.get_num_threads(), MOST_LOADERS) if device.type == "cuda" else 0
+    shares = DataLoader(
+        Shares(),
+        batch_size=None,
+        num_workers=loaders,
+        multiprocessing_context="fork" if loaders else None,
+        pin_memory=loaders > 0,
+        # It would otherwise draw from the model's generator.
+        generator=torch.Generator(),
+    )
+    for own, chosen in zip(shares, rows, strict=False):
+        yield team.assemble(own.to(device, non_blocking=True), len(chosen))

@@ -1,0 +1,116 @@
+"""Jobs as processes of this machine, on its GPUs or its CPU cores."""
+
+import gc
+import multiprocessing
+import os
+import runpy
+import signal
+import sys
+import time
+from collections import Counter
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import CalibrantError
+from calibrant.launch.gpus import Gpu, named_gpus, visible_gpus
+from calibrant.launch.jobs import Job, exit_fault
+from calibrant.processes import VARIABLE, usable_cores
+
+SECONDS_BETWEEN_LOOKS = 0.5
+SECONDS_BETWEEN_GPU_CHECKS = 10
+SECONDS_TO_STOP = 10
+
+
+class LocalMachine:
+    """`gpus` is the text of --gpus. Without it, GPUs are chosen as each job starts."""
+
+    def __init__(self, jobs: int | None, gpus: str | None, processes: int) -> None:
+        device = os.environ.get("CALIBRANT_DEVICE") or "auto"
+        if gpus is not None and device not in ("auto", "cuda"):
+            raise CalibrantError(f"--gpus and CALIBRANT_DEVICE={device} disagree. Use one of them.")
+        self._named = gpus is not None
+        self._gpus = named_gpus(gpus) if gpus is not None else []
+        if gpus is None and device in ("auto", "cuda"):
+            self._gpus = visible_gpus()
+        if 0 < len(self._gpus) < processes:
+            raise CalibrantError(
+                f"--processes {processes} needs as many GPUs, not {len(self._gpus)}."
+            )
+        self._processes = processes
+        self._slots = jobs or (len(self._gpus) // processes if self._named else 1)
+        self._on_cpu = not self._gpus and device in ("auto", "cpu")
+        self._idle_place = "the CPU" if self._on_cpu else device
+        self._running: dict[Any, tuple[Job, list[Gpu]]] = {}
+        self._next_check = 0.0
+        self._context: Any = multiprocessing.get_context("spawn")
+
+    def prepare(self, libraries: list[str]) -> None:
+        """`libraries` are those that the jobs will import."""
+        os.environ[VARIABLE] = str(self._processes)
+        if self._slots > 1:
+            threads = str(max(1, usable_cores() // (self._slots * self._processes)))
+            os.environ.setdefault("OMP_NUM_THREADS", threads)
+            os.environ.setdefault("RAYON_NUM_THREADS", os.environ["OMP_NUM_THREADS"])
+        # A small run trains for less time than torch takes to import, so jobs are forked from one
+        # process that has it. Not for GPUs: a library that looks at CUDA spoils it for its forks.
+        if self._on_cpu and sys.platform == "linux" and not Path("/dev/nvidiactl").exists():
+            self._context = multiprocessing.get_context("forkserver")
+            self._context.set_forkserver_preload(["stages", *libraries])
+
+    def start(self, job: Job) -> bool:
+        if len(self._running) >= self._slots or (gpus := self._choose_gpus()) is None:
+            return False
+        job.begin(f"GPU {','.join(gpu.name for gpu in gpus)}" if gpus else self._idle_place)
+        environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
+        process = self._context.Process(target=_work, args=(job.arguments, job.log, environment))
+        process.start()
+        self._running[process] = job, gpus
+        return True
+
+    def wait(self) -> None:
+        wait([process.sentinel for process in self._running], SECONDS_BETWEEN_LOOKS)
+        for process in [each for each in self._running if each.exitcode is not None]:
+            job, _ = self._running.pop(process)
+            job.end(exit_fault(job, process.exitcode))
+            process.close()
+
+    def stop(self) -> None:
+        for process in self._running:
+            process.terminate()
+        for process in self._running:
+            process.join(SECONDS_TO_STOP)
+            process.kill()
+
+    def _choose_gpus(self) -> list[Gpu] | None:
+        """Those with the fewest of our jobs. None if others are using too many of them."""
+        if not self._gpus:
+            return []
+        ours = Counter(gpu.name for _, gpus in self._running.values() for gpu in gpus)
+        usable = self._gpus
+        if not self._named:
+            if time.monotonic() < self._next_check:
+                return None
+            # In a container our own jobs look like anyone's, so a GPU that has one stays ours.
+            usable = [gpu for gpu in visible_gpus() if not gpu.busy or ours[gpu.name]]
+        if len(usable) < self._processes:
+            if not self._next_check:
+                print(
+                    "Waiting for a GPU that nobody else is using. --gpus N shares one.", flush=True
+                )
+            self._next_check = time.monotonic() + SECONDS_BETWEEN_GPU_CHECKS
+            return None
+        return sorted(usable, key=lambda gpu: ours[gpu.name])[: self._processes]
+
+
+def _work(arguments: list[str], log: Path, environment: dict[str, str]) -> None:
+    gc.freeze()
+    # Ctrl-C is the launcher's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.update(environment)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    sys.path.insert(0, str(Path.cwd()))
+    sys.argv[1:] = arguments
+    runpy.run_module("stages.work", run_name="__main__")

@@ -1,0 +1,182 @@
+"""Jobs on a Slurm cluster, through submitit. DVC stays on the submitting host."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import CalibrantError
+from calibrant.launch.jobs import LOGS, Job, exit_fault
+from calibrant.processes import VARIABLE, process_count
+
+DEFAULT_JOBS = 64
+DEFAULT_MINUTES = 240
+CPUS_A_GPU = 4
+MOST_REQUEUES_FOR_TIME = 100
+SECONDS_OF_NOTICE = 60
+SECONDS_BETWEEN_POLLS = 10
+# A shared file system may show a job's result some time after the job has left the queue.
+POLLS_FOR_A_RESULT = 3
+INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+@dataclass(frozen=True)
+class SlurmOptions:
+    partition: str | None = None
+    minutes: int | None = None
+    gpus: str | None = None  # a number, or TYPE:NUMBER
+    cpus: int | None = None
+    memory: str | None = None
+    others: list[str] | None = None  # KEY=VALUE, as sbatch's long options
+
+
+class Work:
+    """What a node runs. submitit requeues it at a pre-emption or its time limit, and it resumes."""
+
+    def __call__(self, arguments: list[str], log: Path) -> int:
+        cpus = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+        threads = {"OMP_NUM_THREADS": str(max(1, cpus // process_count()))}
+        # Slurm's warning goes to every process of the job, and is meant for this one.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
+        with log.open("ab") as file:
+            command = [sys.executable, "-m", "stages.work", *arguments]
+            work = subprocess.Popen(command, stdout=file, stderr=file, env=threads | os.environ)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR2})
+        try:
+            status = work.wait()
+            if status in (-signal.SIGTERM, 128 + signal.SIGTERM):
+                # A pre-emption. No result must be written before the warning or the kill arrives.
+                time.sleep(SECONDS_OF_NOTICE)
+            return status
+        finally:
+            work.terminate()
+
+    def checkpoint(self, *arguments: Any) -> Any:
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self, *arguments)
+
+
+class SlurmMachine:
+    def __init__(self, jobs: int | None, options: SlurmOptions, processes: int) -> None:
+        if missing := [name for name in ("sbatch", "squeue", "scancel") if not shutil.which(name)]:
+            raise CalibrantError(
+                f"--slurm: {missing[0]} is not on the PATH. Use a submitting host."
+            )
+        self._slots = jobs or DEFAULT_JOBS
+        self._processes = processes
+        self._parameters = _parameters(options, processes)
+        self._running: dict[str, tuple[Job, Any]] = {}
+        self._absent: dict[str, int] = {}
+        self._next_poll = 0.0
+
+    def prepare(self, libraries: list[str]) -> None:
+        import submitit
+
+        os.environ[VARIABLE] = str(self._processes)
+        self._executor = submitit.SlurmExecutor(LOGS / "slurm", MOST_REQUEUES_FOR_TIME)
+        own_code = shlex.quote(str(Path("pipeline").resolve()))
+        setup = [f"export PYTHONPATH={own_code}${{PYTHONPATH:+:$PYTHONPATH}}"]
+        self._executor.update_parameters(**self._parameters, setup=setup)
+
+    def start(self, job: Job) -> bool:
+        from submitit.core.utils import FailedJobError
+
+        if len(self._running) >= self._slots:
+            return False
+        job.begin("Slurm")
+        self._executor.update_parameters(job_name=f"{job.run}-{job.seed}")
+        # An interrupt must not fall between a job's submission and our knowing its id.
+        held: list[int] = []
+        handlers = {n: signal.signal(n, lambda number, _: held.append(number)) for n in INTERRUPTS}
+        try:
+            submitted = self._executor.submit(Work(), job.arguments, job.log)
+            self._running[submitted.job_id] = job, submitted
+            job.place = f"Slurm job {submitted.job_id}"
+        except FailedJobError as error:
+            raise CalibrantError(f"sbatch refused the job: {error}".strip()) from error
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            if held:
+                signal.raise_signal(held[0])
+        return True
+
+    def wait(self) -> None:
+        time.sleep(1)
+        states = None
+        if time.monotonic() >= self._next_poll:
+            self._next_poll = time.monotonic() + SECONDS_BETWEEN_POLLS
+            states = _queue()
+        for job_id, (job, submitted) in list(self._running.items()):
+            if submitted.paths.result_pickle.exists():
+                job.end(_fault(job, submitted))
+            elif states is not None and job_id in states:
+                job.place = f"Slurm job {job_id} ({states[job_id].lower()})"
+                self._absent[job_id] = 0
+            elif states is not None:
+                self._absent[job_id] = self._absent.get(job_id, 0) + 1
+                if self._absent[job_id] >= POLLS_FOR_A_RESULT:
+                    job.end(f"Slurm ended it without a result. See {submitted.paths.stderr}.")
+            if job.state != "started":
+                del self._running[job_id]
+
+    def stop(self) -> None:
+        if self._running:
+            subprocess.run(["scancel", *self._running], start_new_session=True)
+            print(f"Cancelled the Slurm jobs {', '.join(self._running)}.", file=sys.stderr)
+
+
+def _fault(job: Job, submitted: Any) -> str | None:
+    try:
+        return exit_fault(job, submitted.result())
+    except RuntimeError:
+        return f"it failed, or reached its time limit too often. See {submitted.paths.stderr}."
+
+
+def _queue() -> dict[str, str] | None:
+    """From squeue, since not every cluster keeps the accounts that submitit asks sacct for."""
+    command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i %T"]
+    # A user's own defaults could hide some of the jobs.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    pairs = (line.split() for line in done.stdout.splitlines())
+    return None if done.returncode else {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
+
+
+def _parameters(options: SlurmOptions, processes: int) -> dict[str, Any]:
+    gpus, minutes = options.gpus or str(processes), options.minutes or DEFAULT_MINUTES
+    kind = re.fullmatch(r"([\w.-]+:)?(\d+)", gpus)
+    if not kind:
+        raise CalibrantError(f"--slurm-gpus takes NUMBER or TYPE:NUMBER, not '{gpus}'.")
+    if 0 < int(kind[2]) < processes:
+        raise CalibrantError(f"--processes {processes} needs --slurm-gpus {processes}.")
+    others: dict[str, str | bool] = {"requeue": True}
+    for option in options.others or []:
+        key, equals, value = option.lstrip("-").partition("=")
+        if not re.fullmatch(r"[a-z][a-z_-]*", key):
+            raise CalibrantError(
+                f"--slurm-option takes KEY=VALUE, as in account=lab, not '{option}'."
+            )
+        others[key] = value if equals else True
+    for text in (options.partition, options.memory, *(options.others or [])):
+        if text and not text.isprintable():
+            raise CalibrantError(f"{text!r} cannot be an option of sbatch.")
+    parameters = {
+        "partition": options.partition,
+        "time": minutes,
+        "gres": f"gpu:{gpus}" if int(kind[2]) else None,
+        "cpus_per_task": options.cpus or CPUS_A_GPU * int(kind[2]) or processes,
+        "mem": options.memory,
+        "ntasks_per_node": 1,
+        "signal_delay_s": min(SECONDS_OF_NOTICE, 15 * minutes),
+        "additional_parameters": others,
+    }
+    return {key: value for key, value in parameters.items() if value is not None}

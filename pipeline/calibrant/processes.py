@@ -1,0 +1,49 @@
+"""One run over several GPUs, or CPU processes, of one machine. A machine setting."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from calibrant.errors import CalibrantError
+
+VARIABLE = "CALIBRANT_PROCESSES"
+MEMBER = "_CALIBRANT_RESULT"  # set for torchrun's processes: the folder for their model
+
+
+def process_count() -> int:
+    text = os.environ.get(VARIABLE) or "1"
+    if not text.isdecimal() or not int(text):
+        raise CalibrantError(f"{VARIABLE}={text} is not a number of processes.")
+    return int(text)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def torchrun(result: Path, module: str, *arguments: str) -> None:
+    """They meet on loopback, at a port that is free, so other users' runs are not in the way."""
+    count = process_count()
+    defaults = {"OMP_NUM_THREADS": str(max(1, usable_cores() // count))}
+    if sys.platform == "linux":
+        defaults |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={count}"]
+    command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    environment = {**defaults, **os.environ, MEMBER: str(result)}
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    with subprocess.Popen(
+        [*command, "-m", module, *arguments], env=environment, stderr=subprocess.PIPE, text=True
+    ) as team:
+        try:
+            errors = team.communicate()[1]
+        finally:
+            team.terminate()
+    # A member's own message says more than torchrun's traceback, which follows it.
+    messages = [line for line in errors.splitlines() if line.startswith("error: ")]
+    if team.returncode and messages:
+        raise CalibrantError(messages[0].removeprefix("error: "))
+    sys.stderr.write(errors)
+    if team.returncode:
+        raise CalibrantError(f"one of the {count} training processes failed, as told above.")

@@ -1,0 +1,81 @@
+"""Work in progress, kept outside DVC's outputs, which DVC deletes before a stage starts.
+
+A folder is named by a digest of all that decides its result. So a checkpoint, or a result that
+`calibrant run` made ahead of DVC, is only ever found by a stage that would make the same.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from calibrant.errors import CalibrantError
+
+FOLDER = Path("out/scratch")
+# Set by `calibrant run --slurm`, so that nothing heavy falls to the submitting host.
+RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
+
+
+class Scratch:
+    def __init__(self, step: str, run: str, seed: int, identity: Any) -> None:
+        key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
+        self._title = f"{run} seed {seed}"
+        self._folder = FOLDER / step / run / f"seed-{seed}" / key
+        self._parent_process = os.getppid()
+        self.result = self._folder / "result"
+
+    def produce(self, make: Callable[[Path], None], deliver_to: Path | None = None) -> Path:
+        """Have `make` fill a folder, unless that is done. Returns where the result now is."""
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = _lock(self._folder)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            print(f"Waiting for another process that is working on {self._title}.", flush=True)
+            lock.acquire()
+        try:
+            if not self.result.is_dir():
+                self._make(make)
+            # If DVC was killed, nothing would record the output, and the next DVC would delete it.
+            if deliver_to is None or os.getppid() != self._parent_process:
+                return self.result
+            self._deliver(deliver_to)
+            return deliver_to
+        finally:
+            lock.release()
+
+    def _make(self, make: Callable[[Path], None]) -> None:
+        if RECORD_ONLY in os.environ:
+            raise CalibrantError("the study changed while its jobs ran. Run the command again.")
+        for left_by_a_kill in self._folder.glob("result.*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        partial = self._folder / f"result.{os.getpid()}"
+        partial.mkdir(parents=True)
+        try:
+            make(partial)
+            partial.rename(self.result)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        # The checkpoint is of no more use.
+        for file in self._folder.iterdir():
+            if file.is_file():
+                file.unlink()
+
+    def _deliver(self, target: Path) -> None:
+        shutil.rmtree(target, ignore_errors=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(self.result, target)
+        shutil.rmtree(self._folder)
+        for earlier in [each for each in self._folder.parent.iterdir() if each.is_dir()]:
+            with suppress(Timeout), _lock(earlier).acquire(timeout=0):
+                shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"))

@@ -1,0 +1,26 @@
+"""Training into a scratch folder: in this process, or as one of several under torchrun."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from calibrant.code_digest import require_unedited
+from calibrant.devices import detect_device
+from calibrant.processes import MEMBER
+from calibrant.storage.model_folder import save_model
+from calibrant.storage.samples import Samples
+from calibrant.team import ALONE, joined
+from calibrant.training.checkpoints import Checkpoints
+from calibrant.training.run import train_run
+
+
+def train_into(result: Path, plan: dict[str, Any], seed: int, data_files: list[Path]) -> None:
+    """Checkpoints go beside the folder `result`."""
+    train, validation = map(Samples.load, data_files)
+    checkpoints = Checkpoints(result.parent, lambda: require_unedited(plan["code"]))
+    device = detect_device()
+    with joined(device) if MEMBER in os.environ else nullcontext((ALONE, device)) as (team, own):
+        model, record = train_run(plan, seed, train, validation, own, checkpoints, team)
+    if team.rank == 0:
+        save_model(result, record, model)

@@ -1,0 +1,73 @@
+"""A batch's gradient, from pieces: one for each process and each step of accumulation."""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from calibrant.batches import Batch
+from calibrant.errors import CalibrantError
+from calibrant.models import Classifier
+from calibrant.team import Team
+
+
+class Pieces:
+    def __init__(
+        self,
+        model: Classifier,
+        team: Team,
+        accumulation: int,
+        batch_size: int,
+        device: torch.device,
+    ) -> None:
+        if team.size * accumulation > batch_size:
+            raise CalibrantError(
+                f"a batch of {batch_size} cannot be shared by {team.size} processes with "
+                f"recipe.accumulation {accumulation}. Lower one of them."
+            )
+        self._team, self._accumulation, self._device = team, accumulation, device
+        self._model: Any = model
+        if team.size > 1:
+            # Buffers are made equal once an epoch instead of at every step.
+            self._model = torch.nn.parallel.DistributedDataParallel(model, broadcast_buffers=False)
+
+    def of(self, batch: Batch) -> Iterator[tuple[Batch, float]]:
+        """This process's pieces, each with its share of the batch.
+
+        The processes exchange their gradients in the backward pass of the last.
+        """
+        if self._team.size == self._accumulation == 1:
+            yield batch, 1.0
+            return
+        for turn in range(self._accumulation):
+            together = batch.piece(Team(turn, self._accumulation).span(batch.size))
+            count = len(together.labels)
+            own = together.piece(self._team.span(count))
+            quiet = self._team.size > 1 and turn + 1 < self._accumulation
+            with self._model.no_sync() if quiet else nullcontext():
+                gather = partial(self._team.gather, count=count)
+                yield replace(own, gather=gather), len(own.labels) / batch.size
+
+    def start_epoch(self, seed: int, epoch: int) -> None:
+        self._seeds = np.random.default_rng([seed, epoch, self._team.rank])
+
+    def forward(self, inputs: Any) -> Tensor:
+        model: Callable[[Any], Tensor] = self._model
+        if self._team.size == 1:
+            return model(inputs)
+        # The processes draw the same directions and mixing weights, but not the same dropout.
+        with torch.random.fork_rng(devices=[self._device] * (self._device.type == "cuda")):
+            torch.manual_seed(self._seeds.integers(2**62))
+            return model(inputs)
+
+    def weighted(self, loss: Tensor, share: float) -> Tensor:
+        if self._team.size == 1:
+            return loss if share == 1 else share * loss
+        # DDP averages over the processes, and waits for a gradient of every parameter, used or not.
+        unused = 0 * torch.stack([each.sum() for each in self._model.parameters()]).sum()
+        return self._team.size * share * loss + unused

@@ -1,0 +1,20 @@
+"""One job of `calibrant run`: a model and its predictions, made ahead of DVC's own stages."""
+
+from pathlib import Path
+
+from calibrant.storage.predictions import seed_folder
+from stages import run_stage
+from stages.predict import predict
+from stages.train import train
+
+
+def main(run: str, seed: str, first_step: str) -> None:
+    model = seed_folder(Path("out/models", run), int(seed))
+    if first_step == "train":
+        model = train(run, int(seed))
+    print("Predicting.", flush=True)
+    predict(run, {int(seed): model})
+
+
+if __name__ == "__main__":
+    run_stage(main)

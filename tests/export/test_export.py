@@ -1,0 +1,102 @@
+"""Models trained in this process, laid out as a study, exported, and loaded elsewhere."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+
+from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.saved_study import SavedStudy
+from calibrant.api import CalibrantError, load_export
+from calibrant.export.abstention import choose_threshold
+from calibrant.export.writing import write_export
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.prediction import save_predictions
+from calibrant.storage.files import write_json
+from calibrant.storage.model_folder import save_model
+from calibrant.storage.predictions import Predictions
+from calibrant.training.run import train_run
+from tests.support.saved import select
+from tests.support.training import EVERY_METHOD, digits, make_plan
+
+CPU = torch.device("cpu")
+SETTINGS = {"mc_dropout": {"passes": 3}, "gp_head": {"factors": [5]}}
+
+
+def trained_study(root, method, seeds=(0,)):
+    sets = {name: each.take(np.arange(100)) for name, each in digits().items()}
+    plan = {**make_plan(method, epochs=2), "code": {}}
+    settings = {part["name"]: SETTINGS.get(part["name"], {}) for part in plan["parts"]}
+    for seed in seeds:
+        model, record = train_run(plan, seed, sets["train"], sets["validation"], CPU)
+        save_model(folder := root / f"out/models/{method}/seed-{seed}", record, model)
+        save_predictions(
+            folder, settings, sets, CPU, root / f"out/predictions/{method}/seed-{seed}"
+        )
+    rows = [{"name": method, "runs": [{"name": method, "coefficient": None}]}]
+    write_json(root / "out/plan/runs.json", {"seeds": list(seeds), "ood": [], "rows": rows})
+    study = SavedStudy(root / "out/plan/runs.json", root / "out/predictions")
+    write_json(root / "out/calibration.json", {"runs": Calibration.fit(study).runs})
+    write_json(root / "out/selection.json", {"rows": select(study)})
+    return study, sets["test"].inputs
+
+
+@pytest.mark.parametrize("method", EVERY_METHOD)
+def test_every_method_reproduces_its_test_probabilities_without_the_study(tmp_path, method):
+    study, images = trained_study(tmp_path / "study", method)
+    saved = study.predictions(method, 0, "test")
+    temperature = Calibration.fit(study).temperature(method, 0, True).value
+    write_export(tmp_path / "study", f"{method}+ts", tmp_path / "model", None, 0.9, None)
+    shutil.rmtree(tmp_path / "study")
+    logits = (
+        saved.logits
+        if saved.variance is None
+        else saved.logits / np.sqrt(1 + 5 * saved.variance)[:, None]
+    )
+    state = torch.get_rng_state()
+    answers = load_export(tmp_path / "model", device="cpu").predict(images)
+    np.testing.assert_allclose(answers.probabilities, softmax(logits / temperature, 1), atol=1e-4)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_an_ensemble_averages_its_members_and_abstains_as_promised(tmp_path):
+    study, images = trained_study(tmp_path, "vanilla", seeds=(0, 1))
+    made = write_export(tmp_path, "ensemble", tmp_path / "model", None, 0.7, None)
+    model = load_export(tmp_path / "model", device="cpu")
+    members = [softmax(study.predictions("vanilla", seed, "test").logits, 1) for seed in (0, 1)]
+    np.testing.assert_allclose(model.predict(images).probabilities, np.mean(members, 0), atol=1e-6)
+    assert model.predict(digits()["validation"].inputs[:100]).abstain.sum() == 30
+    assert made["validation"]["coverage"] == 0.7
+    for row, folder, words in (("vanila", "new", "Did you mean"), ("vanilla", "model", "empty")):
+        with pytest.raises(CalibrantError, match=words):
+            write_export(tmp_path, row, tmp_path / folder, None, 0.9, None)
+
+
+def test_a_target_accuracy_answers_as_many_as_it_can():
+    confidence = np.array([0.95, 0.9, 0.8, 0.7, 0.6])
+    logits = np.log(np.c_[confidence, 1 - confidence])
+    validation = ScoredSet(Predictions(logits, labels=np.array([1, 0, 0, 0, 1])))
+    assert choose_threshold(validation, 0.9, accuracy=0.75) == pytest.approx(0.7, abs=1e-5)
+    with pytest.raises(CalibrantError, match=r"The best is 0\.750"):
+        choose_threshold(validation, 0.9, accuracy=0.8)
+
+
+def test_an_exports_own_code_runs_only_when_trusted(tmp_path):
+    _, images = trained_study(tmp_path, "vanilla")
+    write_export(tmp_path, "vanilla", folder := tmp_path / "model", None, 0.9, None)
+    record = folder / "seed-0/model.json"
+    record.write_text(record.read_text().replace('"name": "vanilla"', '"name": "flat"'))
+    (folder / "code/methods").mkdir(parents=True)
+    (folder / "code/methods/flat.py").write_text(
+        "from calibrant.methods import Output, Part\n"
+        "class Flat(Part):\n"
+        "    def predict(self, model, inputs, settings):\n"
+        "        return Output(0 * model(inputs))\n"
+    )
+    with pytest.raises(CalibrantError, match=r"code/methods/flat\.py.*--trust-code"):
+        load_export(folder)
+    assert load_export(folder, trust_code=True).predict(images).confidence == pytest.approx(0.1)
+    assert "calibrant.methods.flat" not in sys.modules

@@ -1,0 +1,32 @@
+"""DDP, through torchrun and gloo on loopback."""
+
+import pytest
+import torch
+from safetensors.torch import load
+
+pytestmark = pytest.mark.slow
+VIT = {"name": "vit", "width": 32, "depth": 1, "heads": 2, "patch": 4}
+
+
+def test_two_processes_match_one(new_study, tmp_path):
+    """With an odd batch, every augmentation, and the penalty that looks at the whole batch."""
+    augmentation = {"crop_padding": 1, "mixup": 0.2, "cutmix": 1.0, "randaugment": 5}
+    with new_study.params() as params:
+        params["model"] = VIT
+        params["recipe"] = {"epochs": 3, "batch_size": 31, "learning_rate": 0.05, **augmentation}
+        params["methods"]["mixed"] = {"use": ["sw1=0.02", "gp_head"], "features": 32}
+        params["runs"] = ["mixed", "duq=0.1,accumulation=2"]
+    one = new_study.copy(tmp_path / "one")
+    one.run("calibrant", "run")
+    new_study.run("calibrant", "run", "--processes", "2", env={"CALIBRANT_DEVICE": "cpu"})
+    for run in params["runs"]:
+        ours, theirs = (
+            each.read_json(f"out/models/{run}/seed-0/model.json") for each in (new_study, one)
+        )
+        assert (ours["processes"], theirs["processes"]) == (2, 1)
+        for split in ("train", "validation"):
+            assert ours["history"][-1][split] == pytest.approx(
+                theirs["history"][-1][split], abs=1e-4
+            )
+        weights = [load(each.weights(run)) for each in (new_study, one)]
+        torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-4)

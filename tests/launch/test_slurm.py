@@ -1,0 +1,69 @@
+"""A real Slurm: `make test-slurm` starts one, with the partitions `main` and `urgent`."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.studies import until
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.slurm,
+    pytest.mark.skipif("SLURM_SANDBOX" not in os.environ, reason="run it by `make test-slurm`"),
+]
+LAUNCHER = ("calibrant", "run", "--slurm", "--slurm-gpus", "0", "--slurm-partition", "main")
+# It trains as `vanilla` does, but stands still in its second epoch until it has been requeued.
+STALLS = """
+import os, pathlib, time
+from calibrant.methods import Part
+
+class Stalls(Part):
+    steps = 0
+
+    def after_step(self, model, batch):
+        self.steps += 1
+        attempt = int(os.environ.get("SLURM_RESTART_COUNT", 0))
+        if self.steps == 15 and attempt < 2:
+            pathlib.Path(f"stalled-{attempt}").touch()
+            time.sleep(600)
+"""
+
+
+def queue(study):
+    return study.run("squeue", "--noheader", "--format=%j").text.split()
+
+
+def test_a_study_survives_a_preemption_and_a_time_limit(study):
+    study.add_method("stalls", STALLS)
+    study.set("runs", ["vanilla", "stalls", "l1=0.01"])
+    with study.started(*LAUNCHER, "--slurm-time", "1") as launcher:
+        until((study.root / "stalled-0").exists)
+        study.run("srun", "--partition=urgent", "--cpus-per-task=2", "true")
+        text = launcher.communicate(timeout=400)[0]
+    assert launcher.returncode == 0, text
+    log = (study.root / "out/logs/stalls/seed-0.log").read_text()
+    assert "Resuming from epoch 1 " in log
+    assert "Resuming from epoch 2 " in log
+    assert study.weights("stalls") == study.weights("vanilla")
+    assert "l1" in study.metrics()
+    assert study.is_clean()
+
+
+def test_an_interrupt_cancels_the_launchers_own_jobs_only(study):
+    study.add_method("stalls", STALLS)
+    study.set("runs", ["stalls", "stalls,epochs=6"])
+    study.run("sbatch", "--job-name=other", "--output=/dev/null", "--wrap=sleep 300")
+    with study.started(*LAUNCHER) as launcher:
+        until(lambda: len(queue(study)) == 3)
+        launcher.send_signal(signal.SIGINT)
+        assert launcher.wait(60) == 130
+    until(lambda: queue(study) == ["other"], 60)
+    study.run("scancel", "--name=other")
+
+
+def test_a_job_that_sbatch_refuses_is_explained(study):
+    study.set("runs", ["l1=0.01"])
+    done = study.run(*LAUNCHER[:-1], "nowhere", check=False)
+    assert done.status == 1
+    assert "invalid partition" in done.text.lower()

@@ -1,0 +1,73 @@
+import re
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+from sklearn.metrics import brier_score_loss, log_loss
+
+from calibrant import api, nn
+from tests.support.studies import ROOT
+
+LABELS = [0] * 8 + [1, 2]
+
+
+def test_metrics_agree_with_scikit_learn_over_many_pieces():
+    random = np.random.default_rng(0)
+    labels = random.integers(50, size=5000)
+    logits = np.float32(3 * random.normal(size=(5000, 50)) + 6 * np.eye(50)[labels])
+    temperature = api.fit_temperature(logits, labels)
+
+    def expected(scale):
+        return softmax(np.float64(logits) / scale, axis=1)
+
+    found = api.metrics(torch.tensor(logits, requires_grad=True), labels, temperature=temperature)
+    assert found["nll"] == pytest.approx(log_loss(labels, expected(temperature)))
+    assert found["brier"] == pytest.approx(brier_score_loss(labels, expected(temperature)))
+    assert all(found["nll"] < log_loss(labels, expected(temperature * f)) for f in (0.999, 1.001))
+    np.testing.assert_allclose(api.probabilities(logits, temperature=2), expected(2), atol=1e-14)
+
+
+def test_a_temperature_that_means_little_warns():
+    assert api.fit_temperature([[8, 0, 0]] * 10, LABELS) == pytest.approx(3.8472, abs=1e-4)
+    with pytest.warns(UserWarning, match="every validation sample is right"):
+        api.fit_temperature([[8, 0]], [0])
+
+
+@pytest.mark.parametrize(
+    ("logits", "labels", "words"),
+    [
+        ([[0, 1], [np.nan, 0]], [0, 1], "row 1"),
+        ([[0, 1], [1, 0]], [0, -1], "row 1: -1 is no index"),
+        ([[0, 1]], [0, 1], "must be 1 class indices"),
+        ([0.2, 0.8], [0, 1], "shape"),
+    ],
+)
+def test_bad_input_is_refused(logits, labels, words):
+    with pytest.raises(api.CalibrantError, match=words):
+        api.full_metrics(logits, labels)
+
+
+@pytest.mark.parametrize(
+    ("penalty", "logits", "expected"),
+    [
+        (nn.L1Penalty(2), [[3.0, -4]], 14),
+        (nn.L2Penalty(2), [[3.0, -4]], 25),
+        # With one class, every direction is ±1.
+        (nn.PERPenalty(1), [[1.0]], 1.1666309412),
+        (nn.SlicedWassersteinPenalty(1), [[-1.0], [1.0]], 2 * 0.53538),
+    ],
+)
+def test_the_penalties_are_modules(penalty, logits, expected):
+    assert penalty(torch.tensor(logits).bfloat16()).item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_examples_in_the_docs_run_and_every_public_name_is_there():
+    page = (ROOT / "docs/api.md").read_text()
+    assert [name for name in (*api.__all__, *nn.__all__) if name not in page] == []
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        if "load_export" not in example:
+            exec(example, names)
+    assert names["after"]["ece"] < names["before"]["ece"]
+    assert names["attention"].qv.weight.grad.any()
