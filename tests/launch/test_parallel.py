@@ -51,7 +51,8 @@ def test_two_launchers_and_dvc_in_one_study_corrupt_nothing(new_study, finished_
     launcher = ("calibrant", "run", "--jobs", "2")
     with new_study.started(*launcher) as first, new_study.started(*launcher) as second:
         until(lambda: list(new_study.root.glob("out/logs/*/*.log")))
-        new_study.run("dvc", "--wait-for-lock", "repro")
+        # It may be refused a stage that a launcher is at.
+        new_study.run("dvc", "--wait-for-lock", "repro", check=False)
         outputs = [each.communicate()[0] for each in (first, second)]
     assert (first.returncode, second.returncode) == (0, 0), outputs
     assert "Waiting for the other" in "".join(outputs)

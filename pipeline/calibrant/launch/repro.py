@@ -6,7 +6,6 @@ depend on, and DVC's own stages then find them there. Nothing is ever committed 
 
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,12 +18,13 @@ from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.plans import PLAN_FOLDER
 from calibrant.config.study import Study, load_study
 from calibrant.errors import CalibrantError
+from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.forecast import forecast, stale_predictions
 from calibrant.launch.jobs import Job, run_jobs
 from calibrant.launch.local import LocalMachine
 from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.view import open_view
-from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
+from calibrant.reporting.tables.markdown import print_summary
 from calibrant.scratch import FOLDER, RECORD_ONLY
 from calibrant.storage.files import read_json
 
@@ -33,13 +33,6 @@ SLOW_IMPORTS = {
     **dict.fromkeys(("vit", "point_vit", "timm"), "timm"),
     **dict.fromkeys(("encoder", "image_encoder"), "transformers.modeling_utils"),
 }
-
-
-class _DvcError(Exception):
-    """DVC has already said why."""
-
-    def __init__(self, status: int) -> None:
-        self.status = status
 
 
 def require_repository(root: Path) -> None:
@@ -57,7 +50,7 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
     try:
         with _only_launcher(root):
             _bring_up_to_date(root, load_study(root), machine)
-    except _DvcError as failed:
+    except DvcError as failed:
         return failed.status
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.", file=sys.stderr)
@@ -70,11 +63,11 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
 def _bring_up_to_date(root: Path, study: Study, machine: LocalMachine | SlurmMachine) -> None:
     if _outside_weights_changed(root, study):
         # DVC does not track them, and would skip `plan` or restore it from its run cache.
-        _repro("--force", "--single-item", "plan")
-    _repro("split")
+        dvc_repro("--force", "--single-item", "plan")
+    dvc_repro("split")
     models = forecast(root, study)
     if restorable := [_stage(each.run, each.seed) for each in models if each.action == "restore"]:
-        _repro("--single-item", *restorable)
+        dvc_repro("--single-item", *restorable)
     training = {each.run for each in models if each.action == "train"}
     others = [run.name.text for run in study.runs if run.name.text not in training]
     stale = training | stale_predictions(root, study, others)
@@ -89,16 +82,16 @@ def _bring_up_to_date(root: Path, study: Study, machine: LocalMachine | SlurmMac
         os.environ[RECORD_ONLY] = "1"
     if any(job.state == "failed" for job in jobs):
         _record_the_rest(jobs)
-    _repro()
+    dvc_repro()
 
 
 def _record_the_rest(jobs: list[Job]) -> NoReturn:
     failed = [job for job in jobs if job.state == "failed"]
     stages = [_stage(job.run, job.seed) for job in jobs if job.trains and job.state == "done"]
     whole = dict.fromkeys(job.run for job in jobs if all(job.run != each.run for each in failed))
-    with suppress(_DvcError):
+    with suppress(DvcError):
         if stages := [*stages, *(f"predict@{run}" for run in whole)]:
-            _repro("--single-item", *stages)
+            dvc_repro("--single-item", *stages)
     lines = [f"  {job.title}: {job.cause}\n    See {job.log}" for job in failed]
     raise CalibrantError(
         f"{len(failed)} of {len(jobs)} jobs failed. What the others made is kept.\n"
@@ -142,20 +135,3 @@ def _outside_weights_changed(root: Path, study: Study) -> bool:
         if now and not (plan_file.is_file() and read_json(plan_file).get("outside") == now):
             return True
     return False
-
-
-def _repro(*arguments: str) -> None:
-    search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    # The table is printed here, so that it is also shown when the last stage has no need to run.
-    environment = {**os.environ, "PATH": search_path, QUIET_VARIABLE: "1"}
-    command = [sys.executable, "-m", "dvc", "--wait-for-lock", "repro", *arguments]
-    with subprocess.Popen(command, env=environment) as dvc:
-        try:
-            dvc.wait()
-        except KeyboardInterrupt:
-            # DVC must get to release its locks before this process ends.
-            dvc.send_signal(signal.SIGINT)
-            dvc.wait()
-            raise
-    if dvc.returncode:
-        raise _DvcError(dvc.returncode)

@@ -1,0 +1,67 @@
+"""`dvc repro`, with this interpreter as the `python` that the stages call."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from calibrant.reporting.tables.markdown import QUIET_VARIABLE
+
+# Where each DVC process lists the files of the stage that it is running.
+STAGE_LOCKS = Path(".dvc/tmp/rwlock")
+SECONDS_BETWEEN_LOOKS = 0.1
+QUIET_LOOKS = 30
+
+
+class DvcError(Exception):
+    """DVC has already said why."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+def dvc_repro(*arguments: str) -> None:
+    """DVC refuses a stage whose files another DVC is using. Then this waits, and tries again."""
+    while True:
+        status, met_another = _attempt(arguments)
+        if not status:
+            return
+        if not met_another:
+            raise DvcError(status)
+        print("Waiting for the other DVC in this study to end.", flush=True)
+        quiet = 0
+        while quiet < QUIET_LOOKS:
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+            quiet = 0 if _stage_runners() else quiet + 1
+
+
+def _attempt(arguments: tuple[str, ...]) -> tuple[int, bool]:
+    search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    # The launcher prints the table, so that it is also shown when the last stage need not run.
+    environment = {**os.environ, "PATH": search_path, QUIET_VARIABLE: "1"}
+    command = [sys.executable, "-m", "dvc", "--wait-for-lock", "repro", *arguments]
+    seen: set[int] = set()
+    with subprocess.Popen(command, env=environment) as dvc:
+        try:
+            while dvc.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    dvc.wait(SECONDS_BETWEEN_LOOKS)
+                seen |= _stage_runners()
+        except KeyboardInterrupt:
+            # DVC must get to release its locks before this process ends.
+            dvc.send_signal(signal.SIGINT)
+            dvc.wait()
+            raise
+    return dvc.returncode, bool(seen - {dvc.pid})
+
+
+def _stage_runners() -> set[int]:
+    try:
+        writers = json.loads(STAGE_LOCKS.read_bytes()).get("write", {}).values()
+    except (OSError, ValueError):
+        return set()
+    return {each["pid"] for each in writers if Path(f"/proc/{each['pid']}").exists()}
