@@ -167,6 +167,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/processes.py
       - pipeline/calibrant/reporting/__init__.py
       - pipeline/calibrant/reporting/figures
       - pipeline/calibrant/reporting/tables
@@ -184,6 +185,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/processes.py
       - pipeline/calibrant/reporting
       - pipeline/calibrant/storage
     outs:

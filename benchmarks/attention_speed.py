@@ -1,6 +1,6 @@
 """The time of a TGP training step over that of the dot-product ViT, at 197 tokens.
 
-    python benchmarks/attention_speed.py [--size ti] [--batch 16] [--rounds 9]
+    python -m benchmarks.attention_speed [--size ti] [--batch 16] [--rounds 9]
 
 Both go through the real loop: resizing to 224 pixels, forward, backward and LAMB. They take
 turns, so that a change in the machine's load reaches both.

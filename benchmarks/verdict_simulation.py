@@ -1,6 +1,6 @@
 """How often the intervals and verdicts are right, in simulated studies whose truth is known.
 
-    python benchmarks/verdict_simulation.py [--studies 300]
+    python -m benchmarks.verdict_simulation [--studies 300]
 
 A simulated model has two classes. Each test sample has a difficulty that all models share, and
 each model adds noise of its own. A seed moves the model's skill and its overconfidence. The

@@ -1,4 +1,4 @@
-"""DDP, through torchrun and gloo on loopback."""
+"""Machine settings that change how a run computes: DDP through torchrun and gloo, and compiling."""
 
 import pytest
 import torch
@@ -30,3 +30,12 @@ def test_two_processes_match_one(new_study, tmp_path):
             )
         weights = [load(each.weights(run)) for each in (new_study, one)]
         torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-4)
+
+
+def test_without_a_compiler_training_goes_on_as_it_would_have(study, tmp_path):
+    before = study.weights()
+    asked = {"CALIBRANT_COMPILE": "1", "CALIBRANT_DEVICE": "cpu", "CXX": "/no/compiler"}
+    asked["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path / "cache")
+    done = study.repro("--force", "--single-item", "train@vanilla-0", env=asked)
+    assert "goes on without compiling" in done.text
+    assert study.weights() == before

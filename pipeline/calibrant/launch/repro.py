@@ -107,7 +107,6 @@ def _libraries(study: Study, runs: set[str]) -> list[str]:
     models = {run.model["name"] for run in study.runs if run.name.text in runs}
     return [
         "torch",
-        "torch._dynamo",
         *(SLOW_IMPORTS[name] for name in models & SLOW_IMPORTS.keys()),
     ]
 

@@ -25,6 +25,7 @@ from calibrant.training.statistics import EpochStatistics
 
 # Clipping can keep a run that has blown up finite. A uniform guess has an NLL of log K.
 EXPLODED_NLL_OVER_CHANCE = 10
+SMALL_BATCH_NUMBERS = 1 << 15
 
 
 @dataclass
@@ -144,6 +145,9 @@ class Trainer:
         self.model.eval()
         statistics = EpochStatistics(self.device, self.team)
         size = max(1, self.recipe.batch_size // (self.recipe.accumulation * self.team.size))
+        # Without gradients there is room for more, and tiny batches are all overhead.
+        if shape := validation.preprocessing.get("shape"):
+            size = max(size, min(8 * size, SMALL_BATCH_NUMBERS // math.prod(shape)))
         with autocast(self.precision, self.device):
             for batch in islice(validation.in_order(size), self.team.rank, None, self.team.size):
                 statistics.add(self.model(batch.inputs), batch.labels)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from calibrant.config.recipe import Recipe
+from calibrant.training.fused import FusedOptimizer
 
 ADAM_SECOND_MOMENT = 0.999
 
@@ -38,7 +39,8 @@ class Updater:
         self._shrink_weights(learning_rate)
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.optimizer.zero_grad()
+        for parameter in self.parameters:
+            parameter.grad = None
 
     def state_dict(self) -> dict[str, Any]:
         return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
@@ -62,27 +64,20 @@ def _is_vector(parameter: Tensor) -> bool:
     return sum(side > 1 for side in parameter.shape) <= 1
 
 
-def _build_optimizer(parameters: list[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
+def _build_optimizer(parameters: list[Tensor], recipe: Recipe) -> Any:
     decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
-    groups: list[dict[str, Any]] = [{"params": parameters}]
+    groups: list[dict[str, Any]] = [{"params": parameters, "weight_decay": decay}]
     if not recipe.decay_vectors:
         groups = [
-            {"params": [p for p in parameters if not _is_vector(p)]},
+            {"params": [p for p in parameters if not _is_vector(p)], "weight_decay": decay},
             {"params": [p for p in parameters if _is_vector(p)], "weight_decay": 0.0},
         ]
-    betas = (recipe.momentum, ADAM_SECOND_MOMENT)
     if recipe.optimizer == "lamb":
         from timm.optim import Lamb
 
         # timm would clip by itself, and without a weight decay it would be plain Adam.
         groups[0]["always_adapt"] = True
+        betas = (recipe.momentum, ADAM_SECOND_MOMENT)
         return Lamb(groups, betas=betas, weight_decay=decay, max_grad_norm=None)
-    if recipe.optimizer == "adam":
-        return torch.optim.Adam(groups, betas=betas, weight_decay=decay, fused=True)
-    sgd = torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=decay, fused=True)
-    if recipe.momentum:
-        # Fused SGD leaves its buffers uninitialised when loss scaling skips the first step,
-        # as it often does. Starting from zero is the same arithmetic.
-        for parameter in parameters:
-            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
-    return sgd
+    second_moment = ADAM_SECOND_MOMENT if recipe.optimizer == "adam" else None
+    return FusedOptimizer(groups, recipe.momentum, second_moment)

@@ -1,6 +1,6 @@
 """A batch's gradient, from pieces: one for each process and each step of accumulation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from calibrant.batches import Batch
 from calibrant.errors import CalibrantError
 from calibrant.models import Classifier
 from calibrant.team import Team
+from calibrant.training.compiling import compiled_if_asked
 
 
 class Pieces:
@@ -35,6 +36,7 @@ class Pieces:
         if team.size > 1:
             # Buffers are made equal once an epoch instead of at every step.
             self._model = torch.nn.parallel.DistributedDataParallel(model, broadcast_buffers=False)
+        self._forward = compiled_if_asked(self._model)
 
     def of(self, batch: Batch) -> Iterator[tuple[Batch, float]]:
         """This process's pieces, each with its share of the batch.
@@ -57,13 +59,12 @@ class Pieces:
         self._seeds = np.random.default_rng([seed, epoch, self._team.rank])
 
     def forward(self, inputs: Any) -> Tensor:
-        model: Callable[[Any], Tensor] = self._model
         if self._team.size == 1:
-            return model(inputs)
+            return self._forward(inputs)
         # The processes draw the same directions and mixing weights, but not the same dropout.
         with torch.random.fork_rng(devices=[self._device] * (self._device.type == "cuda")):
             torch.manual_seed(self._seeds.integers(2**62))
-            return model(inputs)
+            return self._forward(inputs)
 
     def weighted(self, loss: Tensor, share: float) -> Tensor:
         if self._team.size == 1:

@@ -1,12 +1,18 @@
 """Drawing every figure, into files whose bytes depend on the results alone."""
 
+import multiprocessing
+import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from calibrant.processes import usable_cores
 from calibrant.reporting.figures import (
     classes,
     entropy,
@@ -25,6 +31,8 @@ FIGURES = {
     "risk-coverage": risk_coverage.draw,
     "classes": classes.draw,
 }
+MOST_PROCESSES = 4
+LAYOUT_DPI = 100
 UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
@@ -40,9 +48,32 @@ def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], d
     for key in evaluation["sweeps"]:
         figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
         figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)
+    save = partial(_save, evaluation, looks, folder, formats, dpi)
+    # Laying out a figure is slow, and all in Python, so each gets a process where there are cores.
+    workers = min(len(figures), usable_cores(), MOST_PROCESSES)
+    if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:
+        list(map(save, figures.items()))
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+        list(pool.map(save, figures.items()))
+
+
+def _save(
+    evaluation: dict[str, Any],
+    looks: dict[str, style.Look],
+    folder: Path,
+    formats: list[str],
+    dpi: int,
+    named: tuple[str, Callable[..., Any]],
+) -> None:
+    name, draw = named
     # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
     with matplotlib.style.context(["default", style.RC]):
-        for name, draw in figures.items():
-            figure = draw(evaluation, looks)
-            for suffix in formats:
-                figure.savefig(folder / f"{name}.{suffix}", dpi=dpi, metadata=UNDATED.get(suffix))
+        figure = draw(evaluation, looks)
+        # Laid out once. Otherwise each format lays it out again, and draws it twice.
+        figure.set_dpi(LAYOUT_DPI)
+        FigureCanvasAgg(figure)
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)
+        for suffix in formats:
+            figure.savefig(folder / f"{name}.{suffix}", dpi=dpi, metadata=UNDATED.get(suffix))

@@ -1,0 +1,1 @@
+"""Each script runs from the checkout as `python -m benchmarks.NAME`. See docs/benchmarks.md."""

@@ -1,0 +1,33 @@
+"""torch.compile, for runs long enough to repay its start-up. A machine setting, off by default."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+VARIABLE = "CALIBRANT_COMPILE"
+Forward = Callable[[Any], Tensor]
+
+
+def compiled_if_asked(model: Forward) -> Forward:
+    if os.environ.get(VARIABLE, "0") in ("", "0"):
+        return model
+    compiled: Forward | None = torch.compile(model)
+
+    def forward(inputs: Any) -> Tensor:
+        nonlocal compiled
+        # DUQ's penalty needs a second derivative, which compiled code lacks.
+        if compiled is None or getattr(inputs, "requires_grad", False):
+            return model(inputs)
+        try:
+            return compiled(inputs)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            cause = str(error).strip().partition("\n")[0]
+            print(f"warning: training goes on without compiling ({cause:.200}).", file=sys.stderr)
+            compiled = None
+            return model(inputs)
+
+    return forward
