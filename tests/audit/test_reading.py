@@ -35,7 +35,7 @@ def table(header, *columns):
 @pytest.mark.parametrize(
     ("rows", "taken_for"),
     [
-        (table(["logit_0", "logit_1", "logit_2", "label"], *LOGITS.T, LABELS * 1.0), "logits"),
+        (table(["Logit 0", "logit_1", "logit_2", "label"], *LOGITS.T, LABELS * 1.0), "logits"),
         (table(["y_true", *NAMES], NAMES[LABELS], *PROBABILITIES.T), "probabilities"),
         (table(["label", "0", "1", "2"], LABELS, *LOGITS.T), "logits"),
     ],
@@ -135,6 +135,7 @@ def test_a_probability_of_zero_leaves_the_nll_undefined_and_the_temperature_soun
         ("0,.1\n0,.1,.9\n1,.5,.5\n", "row 1 has 2 values"),
         ("label,a,b\n0,.1,.9\n1,.5,.5\n1,.5,1.5\n", "row 4 sums to 2"),
         ("label,pred,confidence\n0,0,.5\n1,1,95\n", "row 3: the confidence is 95"),
+        ("a,b,label\n.1,.9,0\n#DIV/0!,.5,1\n.5,.5,1\n", "row 3: '#DIV/0!' is not a number"),
         ("a,b\n.1,.9\n", "has no labels"),
         ("label,a,b\n", "has no rows"),
         ("", "is empty"),

@@ -73,6 +73,7 @@ def test_quotation_marks_swallow_no_row(tmp_path, content, texts):
         ("text,label\na,1\nb,0.5\n", "row 3: the label is '0.5'"),
         ("text,label\na,x\nb, c,y\n", "row 3 has 3 cells"),
         ('text,label\na,x\n"b,y\nc,x\n', "row 3: .*quotation mark"),
+        ("text,label\na,1\nb,n/a\n", "row 3: the label is 'n/a'"),
         ("text,label\n", "no rows"),
         ('{"text": "a", "label": 1}\n{"text": "b",', "row 2: not valid JSON"),
         ('{"text": "a", "label": 1}\n{"label": 0}', "row 2: the text is None"),

@@ -22,6 +22,7 @@ from calibrant.storage.predictions import Predictions
 from calibrant.suggestions import nearest_path
 from calibrant.tabular.formats import file_format, refuse_if_huge
 from calibrant.tabular.labels import refuse_too_many
+from calibrant.tabular.rows import plain_name
 
 TOP_LABELS = "true label, predicted label and confidence"
 NUMBERED = re.compile(r"(\D*?)(\d+)")
@@ -145,7 +146,7 @@ def _unnamed_labels(grid: Grid, given: Labels | None, kind: str | None) -> list[
 
 def _order_class_columns(grid: Grid) -> None:
     """Of `logit_0, logit_1, loss`, the first two, by their numbers."""
-    matches = [NUMBERED.fullmatch(name) for name in grid.names]
+    matches = [NUMBERED.fullmatch(plain_name(name)) for name in grid.names]
     prefixes = Counter(match[1] for match in matches if match)
     prefix = max(prefixes, key=lambda p: (prefixes[p], "logit" in p.lower()), default="")
     chosen = sorted((int(m[2]), at) for at, m in enumerate(matches) if m and m[1] == prefix)
@@ -181,9 +182,10 @@ def _class_names(grid: Grid, count: int) -> tuple[str, ...]:
         raise CalibrantError(
             f"{grid.path} has two columns named {Counter(grid.names).most_common(1)[0][0]}."
         )
-    prefix = _common_prefix(grid.names)
-    numbered = all(NUMBERED.fullmatch(name) for name in grid.names)
-    prefix = re.sub(r"\d+$" if numbered else r"[^\s_.:-]+$", "", prefix)
+    numbered = [match for name in grid.names if (match := NUMBERED.fullmatch(plain_name(name)))]
+    if len({match[2] for match in numbered}) == count and len({m[1] for m in numbered}) == 1:
+        return tuple(match[2] for match in numbered)
+    prefix = re.sub(r"[^\s_.:-]+$", "", _common_prefix(grid.names))
     return tuple(name.removeprefix(prefix) for name in grid.names)
 
 

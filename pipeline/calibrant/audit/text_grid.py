@@ -92,7 +92,11 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not cells[0].upper().startswith("#N/A")
+    """Not a sample that begins with a spreadsheet's #DIV/0!, or with a label such as #ff0000."""
+    first, *rest = cells
+    if first[:2] in ("#", "# "):
+        return True
+    return first.startswith("#") and bool(rest) and not any(map(_is_number, rest))
 
 
 def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:

@@ -16,6 +16,8 @@ from calibrant.storage.lazy_rows import LazyRows
 from calibrant.storage.samples import Samples
 from calibrant.tabular.labels import MOST_CLASSES, Label, out_of_range, refuse_too_many
 
+NO_VALUE = re.compile(r"n/?a|null|none|[?-]|#.*", re.IGNORECASE)
+
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
     """By split. An OOD set has `test` alone."""
@@ -92,6 +94,11 @@ def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | 
         refuse_too_many(len(classes), path)
         return classes or tuple(map(str, range(max(numbers) + 1))), index
     refuse_too_many(len(places), path)
+    names = [label for label in places if isinstance(label, str)]
+    if numbers and names and all(NO_VALUE.fullmatch(name) for name in names):
+        raise CalibrantError(
+            f"{places[names[0]]}: the label is {names[0]!r}, and the others are numbers."
+        )
     ordered = sorted(places, key=_natural)
     spellings = defaultdict(list)
     for label in ordered:

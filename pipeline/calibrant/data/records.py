@@ -66,7 +66,8 @@ def splits_in(name: str) -> set[str]:
 
 def some(names: list[str]) -> str:
     more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-    return ", ".join(names[:MOST_NAMED]) + more
+    named = names[:MOST_NAMED]
+    return ("; " if any("," in name for name in named) else ", ").join(named) + more
 
 
 def not_read(names: list[str], reason: str) -> list[str]:

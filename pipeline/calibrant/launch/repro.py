@@ -43,9 +43,9 @@ def require_repository(root: Path) -> None:
 def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
     """Returns the exit status."""
     os.chdir(root)
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a lost connection stays ignored.
-        if signal.getsignal(number) != signal.SIG_IGN:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
         with _only_launcher(root):

@@ -44,7 +44,7 @@ def file_format(path: Path) -> str:
     if start.startswith(b"\x1f\x8b") or start[257:262] == b"ustar":
         return "archive"
     text = start.decode(_wide_encoding(start) or "utf-8", "replace").lstrip("\ufeff \t\r\n")
-    if not text or "\0" in text:
+    if not text or 50 * text.count("\0") > len(text):
         return "binary"
     return "json" if text.lstrip("[ \t\r\n").startswith("{") else "text"
 

@@ -17,7 +17,7 @@ Label = int | str
 def parse_label(cell: Any, place: str) -> Label:
     value = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
     if isinstance(value, str):
-        value = unicodedata.normalize("NFC", value.strip())
+        value = unicodedata.normalize("NFC", value.replace("\xa0", " ").strip())
         if NUMBER.fullmatch(value):
             value = float(value.replace(",", "."))
         elif value.lower() not in MISSING:
