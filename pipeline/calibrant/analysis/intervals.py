@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 from calibrant.metrics.softmax import Floats
@@ -19,6 +18,7 @@ from calibrant.metrics.softmax import Floats
 LEVEL = 0.95
 ROUNDING = 1e-12
 SMALLEST_P = 1e-16
+PRECISION_OF_P = 1e-10
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,12 @@ class Estimate:
             return 1.0
         if excess(math.log(SMALLEST_P)) <= 0:
             return SMALLEST_P
-        return math.exp(brentq(excess, math.log(SMALLEST_P), 0))
+        # By bisection: scipy.optimize takes longer to import than all of a study's tests to solve.
+        low, high = math.log(SMALLEST_P), 0.0
+        while high - low > PRECISION_OF_P:
+            middle = (low + high) / 2
+            low, high = (middle, high) if excess(middle) > 0 else (low, middle)
+        return math.exp(high)
 
     def _half_width(self, level: float) -> float:
         return math.sqrt(
