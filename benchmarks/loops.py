@@ -97,6 +97,8 @@ class UsualLoop:
                 drop_last=steps is augmented,
                 num_workers=workers,
                 persistent_workers=workers > 0,
+                # As in a user's own script. This process was spawned, and would pass that on.
+                multiprocessing_context="fork" if workers else None,
                 pin_memory=task.device.type == "cuda",
             )
             for samples, steps in ((task.train, augmented), (task.validation, plain))
