@@ -57,7 +57,8 @@ def netcal(logits: Any, labels: Any) -> list[float]:
     from netcal.scaling import TemperatureScaling
     from scipy.special import softmax
 
-    probabilities = softmax(logits, axis=1)
+    # It fits by finite differences, and from float32 never leaves its start.
+    probabilities = softmax(logits.astype(np.float64), axis=1)
     of_label = probabilities[np.arange(len(labels)), labels]
     brier = (np.vecdot(probabilities, probabilities) - 2 * of_label + 1).mean()
     scaler = TemperatureScaling()
