@@ -4,7 +4,7 @@
 
 data:
   name: imagenet
-  path: data/sources/own.yaml        # train/CLASS/ and val/CLASS/; val is the test set
+  path: data/sources/imagenet.yaml   # train/CLASS/ and val/CLASS/; val is the test set
   image_size: 224                    # 193 GB as uint8, read from disk
   validation_size: 10000             # of the training images
 

@@ -16,7 +16,7 @@ def preset_params(presets: Path, name: str, data: str | None, ood: list[str]) ->
     if name not in available:
         raise CalibrantError(f"--preset: there is no '{name}'. {nearest(name, available)}")
     text = available[name].read_text(encoding="utf-8")
-    if data is None and "data/sources/own.yaml" in text:
+    if data is None and re.search(r"data/sources/(own|imagenet)\.yaml", text):
         raise CalibrantError(f"the preset {name} has no data of its own. Give it --data PATH.")
     if data is None and not ood:
         return text
