@@ -2,13 +2,14 @@
 
     python -m benchmarks.gpu_hours [PRESET...]
 
-It times real steps on random inputs, without DVC or a download, and is meant for a GPU. Runs that
+It times real steps on random inputs, without DVC or a data set, and is meant for a GPU. Runs that
 differ only in their coefficients or epochs are timed once. Validation and prediction are left out.
 """
 
 import argparse
 import json
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -47,6 +48,8 @@ def throughput(plan: dict[str, Any], data: str, steps: int, device: torch.device
         pixels = np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype=np.uint8)
         samples = Samples(pixels, labels, names)
         plan["model"]["settings"] |= {"pretrained": None} if plan["model"]["name"] == "vit" else {}
+        # As each of the four GPUs that the ImageNet preset is written for would have it.
+        plan["recipe"]["accumulation"] *= 4 if data == "imagenet" else 1
     trainer = build_trainer(plan, 0, samples, device)
     trainer.run_epoch(1, Progress())
     started = time.perf_counter()
@@ -83,6 +86,7 @@ def main() -> None:
             rows.append(
                 [preset, str(len(study.runs) * len(study.seeds)), listed, f"{seconds / 3600:,.1f}"]
             )
+            print(rows[-1], file=sys.stderr)
     print(f"{device_name(device)}, torch {torch.__version__}\n")
     print_table(["Preset", "Models", "Samples a second", "Hours"], rows)
 

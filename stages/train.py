@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from calibrant.code_digest import Inputs, require_as_planned
-from calibrant.processes import MEMBER, process_count, torchrun
+from calibrant.processes import MEMBER, end_with_the_leader, process_count, torchrun
 from calibrant.scratch import Scratch
 from calibrant.storage.files import read_json
 from stages import run_stage, warn
@@ -12,8 +13,8 @@ from stages import run_stage, warn
 DATA_FILES = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
 
 
-def train(run: str, seed: int, deliver_to: Path | None = None) -> Path:
-    """Returns the model's folder."""
+def train(run: str, seed: int, **options: Any) -> Path:
+    """Returns the model's folder. `options` are those of `Scratch.produce`."""
     plan_file = Path(f"out/plan/train/{run}.json")
     plan = read_json(plan_file)
     require_as_planned(plan["outside"])
@@ -26,7 +27,7 @@ def train(run: str, seed: int, deliver_to: Path | None = None) -> Path:
             _train_here(folder, run, seed)
         inputs.require_unchanged()
 
-    return Scratch("train", run, seed, [*inputs.digests.values()]).produce(make, deliver_to)
+    return Scratch("train", run, seed, [*inputs.digests.values()]).produce(make, **options)
 
 
 def _train_here(folder: Path, run: str, seed: int) -> None:
@@ -38,6 +39,7 @@ def _train_here(folder: Path, run: str, seed: int) -> None:
 
 def main(run: str, seed: str) -> None:
     if MEMBER in os.environ:
+        end_with_the_leader()
         return _train_here(Path(os.environ[MEMBER]), run, int(seed))
     model = train(run, int(seed), deliver_to=Path(f"out/models/{run}/seed-{seed}"))
     if cause := read_json(model / "model.json")["diverged"]:

@@ -9,11 +9,14 @@ from stages.train import train
 
 
 def main(run: str, seed: str, first_step: str) -> None:
-    model = seed_folder(Path("out/models", run), int(seed))
+    def predict_with(model: Path) -> None:
+        print("Predicting.", flush=True)
+        predict(run, {int(seed): model})
+
     if first_step == "train":
-        model = train(run, int(seed))
-    print("Predicting.", flush=True)
-    predict(run, {int(seed): model})
+        train(run, int(seed), use=predict_with)
+    else:
+        predict_with(seed_folder(Path("out/models", run), int(seed)))
 
 
 if __name__ == "__main__":

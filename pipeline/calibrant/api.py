@@ -6,6 +6,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ def metrics(
     logits: ArrayLike, labels: ArrayLike, *, temperature: float = 1.0, bins: int = 15
 ) -> dict[str, Any]:
     """accuracy, nll, brier, ece, mce, ecd and logit_norm, from one pass over the logits."""
-    return classification_metrics(_scored(logits, labels, temperature), _checked_bins(bins))
+    return classification_metrics(_scored(logits, _array(labels), temperature), _checked_bins(bins))
 
 
 def full_metrics(
@@ -47,7 +48,9 @@ def full_metrics(
     bins: int = 15,
 ) -> dict[str, Any]:
     """All that `calibrant audit --json` prints. `ood` maps each OOD set's name to its logits."""
-    test = _scored(logits, labels, temperature)
+    test = _scored(logits, _array(labels), temperature)
+    if not isinstance(ood, Mapping | None):
+        raise CalibrantError("ood maps names to logits, as in ood={'svhn': logits}.")
     outside = {name: _scored(each, None, temperature) for name, each in (ood or {}).items()}
     for name, each in outside.items():
         if each.classes != test.classes:
@@ -57,7 +60,7 @@ def full_metrics(
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
     """The T in [0.01, 100] with the lowest NLL. It warns where the value should not be trusted."""
-    checked = _checked(logits, labels)
+    checked = _checked(logits, _array(labels))
     fitted = _temperature.fit_temperature(checked.logits, checked.known_labels)
     if fitted.warning:
         warnings.warn(fitted.warning, stacklevel=2)
@@ -79,7 +82,7 @@ def load_export(
 
 
 def _scored(logits: ArrayLike, labels: ArrayLike | None, temperature: float) -> ScoredSet:
-    if not 0 < temperature < np.inf:
+    if not isinstance(temperature, Real) or not 0 < float(temperature) < np.inf:
         raise CalibrantError(f"temperature must be a positive number, not {temperature!r}.")
     return ScoredSet(_checked(logits, labels), float(temperature))
 
@@ -120,4 +123,9 @@ def _array(values: Any) -> NDArray[Any]:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    return np.asarray(values)
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise CalibrantError(
+            "every row of the logits, or labels, must be of one length."
+        ) from error

@@ -12,19 +12,24 @@ from calibrant.errors import CalibrantError
 VARIABLE = "CALIBRANT_DEVICE"
 
 
-def detect_device() -> torch.device:
-    """The device that CALIBRANT_DEVICE names; by default CUDA where there is one, else the CPU."""
-    name = os.environ.get(VARIABLE) or "auto"
+def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
+    """That which is `asked`, or CALIBRANT_DEVICE; by default CUDA if there is one, else the CPU.
+
+    `first` counts on from that GPU, for the processes of one run.
+    """
+    name = str(asked or os.environ.get(VARIABLE) or "auto")
+    setting = "device" if asked else VARIABLE
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
-        raise CalibrantError(f"{VARIABLE}={name} is not a device. Use auto, cpu, cuda or cuda:N.")
+        raise CalibrantError(f"{setting}={name} is not a device. Use auto, cpu, cuda or cuda:N.")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index = int(name.partition(":")[2] or 0)
+    index = int(name.partition(":")[2] or 0) + first
     visible = torch.cuda.device_count()
     if index >= visible:
         raise CalibrantError(
-            f"{VARIABLE}={name}, but PyTorch sees {visible} CUDA devices. "
-            f"Check CUDA_VISIBLE_DEVICES and the driver, or set {VARIABLE}=cpu."
+            f"{setting}={name}, but PyTorch sees {visible} CUDA devices, and "
+            f"{index + 1} are needed. "
+            f"Check CUDA_VISIBLE_DEVICES and the driver, or set {setting}=cpu."
         )
     torch.cuda.set_device(index)
     return torch.device("cuda", index)

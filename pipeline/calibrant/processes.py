@@ -4,12 +4,16 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
 
 VARIABLE = "CALIBRANT_PROCESSES"
 MEMBER = "_CALIBRANT_RESULT"  # set for torchrun's processes: the folder for their model
+LEADER = "_CALIBRANT_LEADER"  # and the process that started torchrun
 
 
 def process_count() -> int:
@@ -23,6 +27,20 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def end_with_the_leader() -> None:
+    """For torchrun's processes, which have sessions of their own, and would outlive a kill."""
+
+    def watch(parent: int, leader: int) -> None:
+        with suppress(ProcessLookupError):
+            while os.getppid() == parent:
+                os.kill(leader, 0)
+                time.sleep(0.5)
+        os._exit(1)
+
+    watched = os.getppid(), int(os.environ[LEADER])
+    threading.Thread(target=watch, args=watched, daemon=True).start()
+
+
 def torchrun(result: Path, module: str, *arguments: str) -> None:
     """They meet on loopback, at a port that is free, so other users' runs are not in the way."""
     count = process_count()
@@ -31,13 +49,19 @@ def torchrun(result: Path, module: str, *arguments: str) -> None:
         defaults |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={count}"]
     command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    environment = {**defaults, **os.environ, MEMBER: str(result)}
+    environment = {**defaults, **os.environ, MEMBER: str(result), LEADER: str(os.getpid())}
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     with subprocess.Popen(
         [*command, "-m", module, *arguments], env=environment, stderr=subprocess.PIPE, text=True
     ) as team:
         try:
-            errors = team.communicate()[1]
+            errors = ""
+            for line in team.stderr or ():
+                if line.startswith("warning: "):
+                    sys.stderr.write(line)
+                else:
+                    errors += line
+            team.wait()
         finally:
             team.terminate()
     # A member's own message says more than torchrun's traceback, which follows it.

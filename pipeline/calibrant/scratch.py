@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from calibrant.errors import CalibrantError
 
 FOLDER = Path("out/scratch")
-# Set by `calibrant run --slurm`, so that nothing heavy falls to the submitting host.
+# Set by `calibrant run`, so that no work falls to a submitting host, or to a GPU not chosen.
 RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
 
 
@@ -30,8 +30,16 @@ class Scratch:
         self._parent_process = os.getppid()
         self.result = self._folder / "result"
 
-    def produce(self, make: Callable[[Path], None], deliver_to: Path | None = None) -> Path:
-        """Have `make` fill a folder, unless that is done. Returns where the result now is."""
+    def produce(
+        self,
+        make: Callable[[Path], None],
+        deliver_to: Path | None = None,
+        use: Callable[[Path], None] = lambda _: None,
+    ) -> Path:
+        """Have `make` fill a folder, unless that is done. Returns where the result now is.
+
+        `use` gets the result while no other process can take it away.
+        """
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         lock = _lock(self._folder)
         try:
@@ -42,6 +50,7 @@ class Scratch:
         try:
             if not self.result.is_dir():
                 self._make(make)
+            use(self.result)
             # If DVC was killed, nothing would record the output, and the next DVC would delete it.
             if deliver_to is None or os.getppid() != self._parent_process:
                 return self.result

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, distributed
 
-from calibrant.errors import CalibrantError
-
 
 @dataclass(frozen=True)
 class Team:
@@ -56,13 +54,9 @@ ALONE = Team()
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[tuple[Team, torch.device]]:
-    """Under torchrun: the team, and this process's device."""
+def joined(device: torch.device) -> Iterator[Team]:
+    """Under torchrun: the team."""
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    if device.type == "cuda":
-        if size > (visible := torch.cuda.device_count()):
-            raise CalibrantError(f"{size} processes need a GPU each, and PyTorch sees {visible}.")
-        torch.cuda.set_device(device := torch.device("cuda", rank))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    yield Team(rank, size), device
+    yield Team(rank, size)
     distributed.destroy_process_group()

@@ -38,6 +38,10 @@ def test_a_folder_a_class_is_cut_in_proportion(tmp_path):
     ("folders", "expected"),
     [
         (("Train", "val", "test"), {"train": "Train", "validation": "val", "test": "test"}),
+        (
+            ("seg_train", "seg_test"),
+            {"train": "seg_train", "validation": "seg_train", "test": "seg_test"},
+        ),
         (("train", "val"), {"train": "train", "validation": "train", "test": "val"}),
     ],
 )
@@ -46,6 +50,11 @@ def test_split_folders_are_kept(tmp_path, folders, expected):
         write_photos(tmp_path / name, 4, seed)
     for split, samples in prepared(tmp_path).items():
         assert {name.partition("/")[0] for name in samples.names} == {expected[split]}
+
+
+def test_among_other_classes_train_is_a_class(tmp_path):
+    (write_photos(tmp_path) / "red").rename(tmp_path / "train")
+    assert prepared(tmp_path)["train"].classes == ("blue", "green", "train")
 
 
 def test_grey_transparent_and_rotated_images_look_as_a_viewer_shows_them(tmp_path):

@@ -39,8 +39,9 @@ def placed(count, jobs, gpus=None, processes=1):
 
 
 def test_other_users_gpus_are_avoided():
-    assert placed(4, jobs=3) == ["GPU-b", "GPU-c", "GPU-b"]
-    assert placed(2, jobs=None, processes=2) == ["GPU-b,GPU-c"]
+    assert placed(4, jobs=3) == ["GPU-c", "GPU-b"]
+    assert placed(5, jobs=8) == ["GPU-c", "GPU-b"] * 2
+    assert placed(2, jobs=None, processes=2) == ["GPU-c,GPU-b"]
 
 
 def test_named_gpus_are_used_whoever_is_on_them():

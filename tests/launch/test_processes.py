@@ -1,8 +1,14 @@
 """Machine settings that change how a run computes: DDP through torchrun and gloo, and compiling."""
 
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import load
+
+from tests.support.studies import until
 
 pytestmark = pytest.mark.slow
 VIT = {"name": "vit", "width": 32, "depth": 1, "heads": 2, "patch": 4}
@@ -30,6 +36,23 @@ def test_two_processes_match_one(new_study, tmp_path):
             )
         weights = [load(each.weights(run)) for each in (new_study, one)]
         torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-4)
+
+
+def test_the_processes_end_with_a_kill_and_resume(study):
+    study.set("recipe.epochs", 100_000)
+    two = {"CALIBRANT_PROCESSES": "2", "CALIBRANT_DEVICE": "cpu"}
+    with study.started("dvc", "repro", "train@vanilla-0", env=two):
+        (checkpoint,) = until(lambda: list(study.root.glob("out/scratch/**/checkpoint.pt")))
+
+    def works_in_the_study(link):
+        with suppress(OSError):
+            return link.readlink() == study.root
+        return False
+
+    until(lambda: not any(works_in_the_study(each / "cwd") for each in Path("/proc").iterdir()), 30)
+    done = len(torch.load(checkpoint)["history"])
+    with study.started("dvc", "repro", "train@vanilla-0", env=two) as dvc:
+        assert any(f"Resuming from epoch {done} " in line for line in islice(dvc.stdout, 30))
 
 
 def test_without_a_compiler_training_goes_on_as_it_would_have(study, tmp_path):

@@ -1,6 +1,7 @@
 """A real Slurm: `make test-slurm` starts one, with the partitions `main` and `urgent`."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -60,6 +61,18 @@ def test_an_interrupt_cancels_the_launchers_own_jobs_only(study):
         assert launcher.wait(60) == 130
     until(lambda: queue(study) == ["other"], 60)
     study.run("scancel", "--name=other")
+
+
+def test_a_passing_refusal_cancels_nothing(study, tmp_path):
+    (tmp_path / "sbatch").write_text(
+        f"#!/bin/sh\necho >> {tmp_path}/calls\n[ $(wc -l < {tmp_path}/calls) = 2 ] && exit 1\n"
+        f'exec {shutil.which("sbatch")} "$@"\n'
+    )
+    (tmp_path / "sbatch").chmod(0o755)
+    study.set("runs", ["l1=0.01", "l2=0.01"])
+    done = study.run(*LAUNCHER, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert "refused l2=0.01 seed 0 for now" in done.text
+    assert {"l1", "l2"} <= study.metrics().keys()
 
 
 def test_a_job_that_sbatch_refuses_is_explained(study):

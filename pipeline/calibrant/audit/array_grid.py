@@ -8,18 +8,22 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.grid import Grid, refuse_oversize, role_of
+from calibrant.audit.grid import (
+    SCORE_WORDS,
+    Grid,
+    holds_scores,
+    refuse_oversize,
+    role_of,
+    score_rank,
+)
 from calibrant.errors import CalibrantError
 from calibrant.storage.npz import DAMAGE, read_header, read_npz
-
-CLASS_NAMES = ("classes", "class_names", "target_names")
-SCORE_WORDS = ("logit", "prob", "softmax", "score", "output")
+from calibrant.tabular.labels import pop_class_names
 
 
 def array_grid(path: Path, kind: str) -> Grid:
     arrays = _load(path, kind)
-    class_keys = [key for key in arrays if key.lower() in CLASS_NAMES]
-    classes = tuple(str(name) for key in class_keys[:1] for name in np.ravel(arrays.pop(key)))
+    classes = pop_class_names(arrays)
     # Calibrant's own files say what their `logits` are.
     stated = str(arrays.get("kind", "")) if "format_version" in arrays else ""
     arrays = {key: array for key, array in arrays.items() if array.ndim}
@@ -79,11 +83,19 @@ def _load(path: Path, kind: str) -> dict[str, NDArray[Any]]:
 
 def _scores_key(path: Path, arrays: dict[str, NDArray[Any]]) -> str | None:
     wide = {key for key, each in arrays.items() if math.prod(each.shape[1:]) > 1}
-    candidates = [k for k in arrays if not role_of(k) or (k in wide and role_of(k) != "label")]
-    for word in SCORE_WORDS:
-        if named := [key for key in candidates if word in key.lower()]:
-            candidates = named
-            break
+    candidates = [
+        key
+        for key, each in arrays.items()
+        if not role_of(key)
+        or (
+            role_of(key) == "predicted"
+            and (key in wide or (each.dtype.kind == "f" and holds_scores(key, each[:100].ravel())))
+        )
+    ]
+    best = min(map(score_rank, candidates), default=0)
+    if best == len(SCORE_WORDS) and {"predicted", "confidence"} <= set(map(role_of, arrays)):
+        return None
+    candidates = [key for key in candidates if score_rank(key) == best]
     candidates = [key for key in candidates if key in wide] or candidates
     if len(candidates) > 1:
         raise CalibrantError(

@@ -1,5 +1,6 @@
 """A file of numbers as columns, before anything is known of what they mean."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from calibrant.tabular.rows import ParquetTable, plain_name
 
 MOST_NUMBERS = 500_000_000
 MOST_OTHER_COLUMNS = 20
+SCORE_WORDS = ("logit", "prob", "softmax", "score", "output")
 # What a column or an array is, by its name.
 ROLES = {
     "label": (
@@ -32,7 +34,26 @@ ROLES = {
 
 
 def role_of(name: str) -> str | None:
-    return next((role for role, names in ROLES.items() if plain_name(name) in names), None)
+    plain = re.sub(r"^(test|val|valid|validation)_", "", plain_name(name))
+    return next((role for role, names in ROLES.items() if plain in names), None)
+
+
+def holds_scores(name: str, some_values: Any) -> bool:
+    """Fractions under `no`, `true` or `y_pred` are a class's, whatever else the name means."""
+    role = role_of(name)
+    if role is None or role == "confidence":
+        return role is None
+    values = np.asarray(some_values, dtype=np.float64)
+    return bool(
+        4 * np.count_nonzero(np.isfinite(values) & (values != np.rint(values))) > len(values)
+    )
+
+
+def score_rank(name: str) -> int:
+    """Lower for a name that says more plainly that it holds predictions."""
+    return next(
+        (at for at, word in enumerate(SCORE_WORDS) if word in name.lower()), len(SCORE_WORDS)
+    )
 
 
 @dataclass
@@ -57,8 +78,17 @@ class Grid:
 
     def take_other(self, role: str) -> list[Any] | None:
         found = [name for name in self.others if role_of(name) == role]
-        found.sort(key=lambda name: ROLES[role].index(plain_name(name)))
+        found.sort(key=lambda name: (*ROLES[role], plain_name(name)).index(plain_name(name)))
         return self.others.pop(found[0]) if found else None
+
+    def keep_columns(self, columns: list[int]) -> None:
+        """In this order. The others are set aside, to be reported."""
+        if columns != list(range(width := self.numbers.shape[1])):
+            left = sorted(set(range(width)) - set(columns))
+            self.others |= {self.names[at] if self.names else f"column {at + 1}": [] for at in left}
+            self.numbers = self.numbers[:, columns]
+            self.names = [self.names[at] for at in columns] if self.names else []
+            self.hint = " ".join(self.names[-2:]) or self.hint
 
     def take_numbers(self, column: int) -> list[Any]:
         """The first column or the last."""
@@ -87,12 +117,18 @@ def parquet_grid(path: Path) -> Grid:
     first = next(table.batches())
     kinds = dict(zip(first.schema.names, first.schema.types, strict=True))
     lists = [name for name, kind in kinds.items() if hasattr(kind, "value_field")]
-    lists.sort(key=lambda name: "logit" not in name.lower())
-    numeric = lists[:1] or [
+    lists.sort(key=score_rank)
+    numeric = [
         name
         for name, kind in kinds.items()
-        if (pa.types.is_floating(kind) or pa.types.is_integer(kind)) and not role_of(name)
+        if (pa.types.is_floating(kind) or pa.types.is_integer(kind))
+        and holds_scores(name, _floats(first[name], path))
     ]
+    # A column of lists with no telling name, beside other numbers, is more likely an embedding.
+    if lists and (score_rank(lists[0]) < len(SCORE_WORDS) or len(numeric) < 2):
+        numeric = lists[:1]
+    else:
+        lists = []
     width = len(first[numeric[0]][0].as_py() or ()) if lists else len(numeric)
     refuse_oversize(path, table.size, width)
     others: dict[str, list[Any]] = {name: [] for name in kinds if name not in numeric}

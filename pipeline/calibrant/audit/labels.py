@@ -12,6 +12,7 @@ from calibrant.audit.grid import Grid, role_of
 from calibrant.errors import CalibrantError
 from calibrant.suggestions import nearest
 from calibrant.tabular.labels import Label, out_of_range, parse_label
+from calibrant.tabular.rows import plain_name
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,39 @@ def labels_of(grid: Grid, predictions: Grid) -> Labels:
             + " If the labels have a header, call it `label`."
             * (len(cells) == count + 1)
         )
-    return Labels(cells, place)
+    order = _order_by_name(grid, predictions)
+    return Labels([cells[at] for at in order], lambda row: place(order[row]))
+
+
+def _order_by_name(labels: Grid, predictions: Grid) -> list[int]:
+    """Where both files name their samples, rows are matched by that."""
+    theirs = {plain_name(k): v for k, v in labels.others.items() if role_of(k) == "name"}
+    for column, names in predictions.others.items():
+        if plain_name(column) not in theirs or not names:
+            continue
+        wanted, given = (
+            [str(n).strip() for n in each] for each in (names, theirs[plain_name(column)])
+        )
+        if wanted == given:
+            break
+        rows = {name: at for at, name in enumerate(given)}
+        for row, name in enumerate(wanted):
+            if name not in rows or len(rows) < len(given):
+                raise CalibrantError(
+                    f"{predictions.place(row)}: {labels.path} has no one row with the "
+                    f"{column} {name!r}."
+                )
+        del predictions.others[column]
+        return [rows[name] for name in wanted]
+    return list(range(len(predictions.rows)))
 
 
 def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArray[np.int64]:
     """By the columns' names where those account for every label, and otherwise by position."""
     parsed = labels.parsed()
     distinct = dict.fromkeys(parsed)
-    by_name = {name.casefold(): at for at, name in enumerate(classes)}
+    by_name = {"false": 0, "true": 1} if classes == ("0", "1") else {}
+    by_name |= {name.casefold(): at for at, name in enumerate(classes)}
     if len(grid.names) == len(classes):
         by_name |= {name.casefold(): at for at, name in enumerate(grid.names)}
     by_name |= {name: at for at, name in enumerate(classes)}

@@ -1,20 +1,26 @@
 """What a file of predictions means: which columns are classes, labels and confidences."""
 
-import os
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from calibrant.audit.array_grid import array_grid
+from calibrant.audit.columns import (
+    choose_class_columns,
+    class_names,
+    drop_index,
+    is_whole,
+    look_like_classes,
+    sum_to_one,
+)
 from calibrant.audit.grid import Grid, parquet_grid
 from calibrant.audit.kinds import as_logits
 from calibrant.audit.labels import Labels, class_indices, labels_of
-from calibrant.audit.text_grid import parse_number, text_grid
+from calibrant.audit.text_grid import text_grid
+from calibrant.audit.top_labels import read_top_labels
 from calibrant.data.records import some
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
@@ -22,10 +28,6 @@ from calibrant.storage.predictions import Predictions
 from calibrant.suggestions import nearest_path
 from calibrant.tabular.formats import file_format, refuse_if_huge
 from calibrant.tabular.labels import refuse_too_many
-from calibrant.tabular.rows import plain_name
-
-TOP_LABELS = "true label, predicted label and confidence"
-NUMBERED = re.compile(r"(\D*?)(\d+)")
 
 
 @dataclass(frozen=True)
@@ -61,20 +63,30 @@ def read_saved(path: Path, labels_file: Path | None, kind: str | None, option: s
     grid = read_grid(path)
     own = grid.take_other("label")
     predicted, confidence = grid.take_other("predicted"), grid.take_other("confidence")
-    _drop_index(grid)
+    drop_index(grid)
     given = labels_of(read_grid(labels_file), grid) if labels_file else None
-    if predicted is not None and confidence is None and grid.numbers.shape[1] == 1:
-        if not re.search(r"\d|pos", grid.hint) and "logit" not in grid.hint.lower():
-            confidence = grid.take_numbers(0)
-    elif own is predicted is confidence is None and not (grid.names or kind):
+    if own is predicted is confidence is None and not (grid.names or kind):
         own, predicted, confidence = _unnamed_top_labels(grid)
-    _order_class_columns(grid)
-    has_classes = grid.numbers.shape[1] > (confidence is not None) and not (
-        predicted and confidence and not _look_like_classes(grid)
-    )
-    if own is None and has_classes:
+    if own is None and confidence is None:
         own = _unnamed_labels(grid, given, kind)
     labels = given or (Labels(own, grid.place) if own is not None else None)
+    choose_class_columns(grid, labels.cells if labels else [])
+    width = grid.numbers.shape[1]
+    if predicted is None and width + (confidence is not None) == 1:
+        # Hugging Face's pipelines call the predicted class `label`, beside its `score`.
+        other = own if given else grid.take_other("label")
+        if other and labels and Labels(other, grid.place).parsed() != labels.parsed():
+            predicted, own = other, None
+    if (
+        predicted
+        and confidence is None
+        and width == 1
+        and not re.search(r"logit", grid.hint.lower())
+    ):
+        confidence, width = grid.take_numbers(0), 0
+    has_classes = width > (confidence is not None) and not (
+        predicted and confidence and not look_like_classes(grid)
+    )
     if option is None:
         labels = None
     elif labels is None:
@@ -82,41 +94,36 @@ def read_saved(path: Path, labels_file: Path | None, kind: str | None, option: s
             f"{path} has no labels. Add a column or an array named `label`, or give {option} FILE."
         )
     unused = [*grid.others, *([] if has_classes else grid.names)]
+    unused += ["its own labels"] * bool(given and own)
     grid.notes += [f"{path}: not used: {some(unused)}."] if unused else []
     if has_classes:
-        refuse_too_many(grid.numbers.shape[1], path)
-        logits, logit_kind, taken_for = as_logits(grid, kind)
-        classes = _class_names(grid, logits.shape[1])
-        indices = class_indices(labels, classes, grid) if labels else None
-        content = Predictions(logits, logit_kind, labels=indices)
-        return Saved(path, content, classes, taken_for, grid.notes)
+        return _with_every_class(grid, labels, kind)
     if confidence is None or (predicted is None and labels):
         raise CalibrantError(
             f"{path} has neither a column for each class, nor the columns true_label, pred_label "
             "and confidence."
         )
-    return _top_labels(grid, labels, predicted or [0] * len(confidence), confidence)
+    found = read_top_labels(grid, labels, predicted or [0] * len(confidence), confidence)
+    return Saved(path, *found, grid.notes)
 
 
-def _is_whole(column: NDArray[Any]) -> bool:
-    return bool(np.isfinite(column).all() and np.array_equal(column, np.rint(column)))
-
-
-def _drop_index(grid: Grid) -> None:
-    """A first column that is unnamed beside named ones, or that counts the rows."""
-    count, width = grid.numbers.shape
-    if width < 2 and not any(name == "" for name in grid.names):
-        return
-    first = grid.numbers[:, 0]
-    counts_rows = first[0] in (0, 1) and np.array_equal(first, first[0] + np.arange(count))
-    # In a few rows, labels may count too.
-    if grid.names[:1] == [""] or (counts_rows and count > max(width + 1, 10)):
-        grid.others[(grid.names[:1] or [""])[0] or "the index"] = grid.take_numbers(0)
+def _with_every_class(grid: Grid, labels: Labels | None, kind: str | None) -> Saved:
+    refuse_too_many(grid.numbers.shape[1], grid.path)
+    logits, logit_kind, taken_for = as_logits(grid, kind)
+    classes = class_names(grid, logits.shape[1])
+    indices = class_indices(labels, classes, grid) if labels else None
+    if indices is not None and (absent := sorted({*range(len(classes))} - {*indices.tolist()})):
+        grid.notes.append(
+            f"{grid.path}: no label is of {some([classes[at] for at in absent])}. If such a column "
+            "is no class's, remove it."
+        )
+    content = Predictions(logits, logit_kind, labels=indices)
+    return Saved(grid.path, content, classes, taken_for, grid.notes)
 
 
 def _unnamed_top_labels(grid: Grid) -> tuple[Any, Any, Any]:
     numbers, texts = grid.numbers, [values for values in grid.others.values() if any(values)]
-    if not numbers.shape[1] or _is_whole(numbers[:, -1]) or not _is_whole(numbers[:, :-1]):
+    if not numbers.shape[1] or is_whole(numbers[:, -1]) or not is_whole(numbers[:, :-1]):
         return None, None, None
     if numbers.shape[1] == 3:
         return grid.take_numbers(0), grid.take_numbers(0), grid.take_numbers(0)
@@ -133,86 +140,12 @@ def _unnamed_labels(grid: Grid, given: Labels | None, kind: str | None) -> list[
         values = grid.numbers[:, column]
         rest = grid.numbers[:100, 1:] if column == 0 else grid.numbers[:100, :-1]
         # A class that is never predicted has a column of zeros, which is no column of labels.
-        if _is_whole(values) and np.ptp(values) and not _is_whole(rest):
+        if is_whole(values) and np.ptp(values) and not is_whole(rest):
             name = grid.names[column] if grid.names else ("first" if column == 0 else "last")
-            sums_to_one = np.allclose(grid.numbers[:100].sum(axis=1), 1, atol=0.03)
+            sums_to_one = sum_to_one(grid.numbers)
             if sums_to_one or (given and kind):
                 continue
             role = "left out" if given else "taken for the labels"
             grid.notes.append(f"{grid.path}: the column of whole numbers ({name}) was {role}.")
             return grid.take_numbers(column)
     return None
-
-
-def _order_class_columns(grid: Grid) -> None:
-    """Of `logit_0, logit_1, loss`, the first two, by their numbers."""
-    matches = [NUMBERED.fullmatch(plain_name(name)) for name in grid.names]
-    prefixes = Counter(match[1] for match in matches if match)
-    prefix = max(prefixes, key=lambda p: (prefixes[p], "logit" in p.lower()), default="")
-    chosen = sorted((int(m[2]), at) for at, m in enumerate(matches) if m and m[1] == prefix)
-    numbers = [number for number, _ in chosen]
-    if len(chosen) < 2 or numbers not in ([*range(len(chosen))], [*range(1, len(chosen) + 1)]):
-        return
-    if not prefix and 2 * len(chosen) <= len(matches):
-        return
-    columns = [at for _, at in chosen]
-    if columns != list(range(len(matches))):
-        kept = set(columns)
-        grid.others |= {name: [] for at, name in enumerate(grid.names) if at not in kept}
-        grid.numbers, grid.names = grid.numbers[:, columns], [grid.names[at] for at in columns]
-    grid.hint = prefix
-
-
-def _look_like_classes(grid: Grid) -> bool:
-    """Beside a predicted label and a confidence, other columns may be anything."""
-    sums_to_one = np.allclose(grid.numbers[:100].sum(axis=1), 1, atol=0.03)
-    return not grid.names or sums_to_one or bool(_common_prefix(grid.names))
-
-
-def _common_prefix(names: list[str]) -> str:
-    return os.path.commonprefix(names)  # noqa: RUF071 (these are no paths)
-
-
-def _class_names(grid: Grid, count: int) -> tuple[str, ...]:
-    if len(grid.classes) == count:
-        return grid.classes
-    if len(grid.names) != count:
-        return tuple(map(str, range(count)))
-    if len(set(grid.names)) < count:
-        raise CalibrantError(
-            f"{grid.path} has two columns named {Counter(grid.names).most_common(1)[0][0]}."
-        )
-    numbered = [match for name in grid.names if (match := NUMBERED.fullmatch(plain_name(name)))]
-    if len({match[2] for match in numbered}) == count and len({m[1] for m in numbered}) == 1:
-        return tuple(match[2] for match in numbered)
-    prefix = re.sub(r"[^\s_.:-]+$", "", _common_prefix(grid.names))
-    return tuple(name.removeprefix(prefix) for name in grid.names)
-
-
-def _top_labels(grid: Grid, labels: Labels | None, predicted: list[Any], cells: list[Any]) -> Saved:
-    confidence = np.array([parse_number(c, grid.place(row)) for row, c in enumerate(cells)])
-    outside = ~((confidence >= 0) & (confidence <= 1))
-    if outside.any():
-        row = int(outside.argmax())
-        raise CalibrantError(
-            f"{grid.place(row)}: the confidence is {confidence[row]:g}, not a fraction from 0 to 1."
-        )
-    columns = [Labels(predicted, grid.place).parsed(), labels.parsed() if labels else []]
-    # −1 or −100 commonly marks a sample without a label.
-    marks = {
-        label for label in {*columns[1]} - {*columns[0]} if isinstance(label, int) and label < 0
-    }
-    if labels and marks:
-        place = labels.place(columns[1].index(min(marks)))
-        raise CalibrantError(f"{place}: the label is {min(marks)}, which is no class.")
-    if labels and not {*columns[0]} & {*columns[1]} and len(confidence) > 10:
-        raise CalibrantError(
-            f"{grid.path}: no predicted label is among the true ones, as in row {grid.rows[0]}: "
-            f"{columns[0][0]!r} and {columns[1][0]!r}. Write both as names, or both as numbers."
-        )
-    classes = sorted({*columns[0], *columns[1]}, key=lambda label: (isinstance(label, str), label))
-    refuse_too_many(len(classes), grid.path)
-    index = {label: at for at, label in enumerate(classes)}
-    guessed, true = (np.array([index[label] for label in column]) for column in columns)
-    content = TopLabels(confidence, guessed, true if labels else None, len(classes))
-    return Saved(grid.path, content, tuple(map(str, classes)), TOP_LABELS, grid.notes)

@@ -4,17 +4,16 @@ import contextlib
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from calibrant.audit.grid import Grid, refuse_oversize, role_of
+from calibrant.audit.grid import Grid, holds_scores, refuse_oversize, role_of
 from calibrant.errors import CalibrantError
 from calibrant.tabular.formats import encoding_notes, text_encoding
-from calibrant.tabular.rows import DELIMITERS, SPACES, Row, delimited_rows
+from calibrant.tabular.rows import DELIMITERS, SPACES, Row, delimited_rows, plain_name
 
 ROWS_SAMPLED = 60
 TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
@@ -22,7 +21,7 @@ TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
 
 def text_grid(path: Path) -> Grid:
     encoding = text_encoding(path)
-    rows = _rows(path, encoding, _delimiter(path, encoding))
+    rows = delimited_rows(path, encoding, _delimiter(path, encoding))
     sample = list(islice(rows, ROWS_SAMPLED))
     if all(_is_comment(cells) for _, cells in sample):
         raise CalibrantError(f"{path} has no rows.")
@@ -38,7 +37,13 @@ def text_grid(path: Path) -> Grid:
     if header and any(_is_number(name) for name in header):
         notes.append(f"{path}, row {sample[start - 1][0]} was taken for the header.")
     names = header or [""] * width
-    columns = [at for at in numeric if not role_of(names[at])]
+    below = [cells for _, cells in sample[start:] if len(cells) == width]
+    columns = [
+        at
+        for at in numeric
+        if not role_of(names[at])
+        or holds_scores(names[at], [parse_number(r[at], "") for r in below if _is_number(r[at])])
+    ]
     other_columns = sorted(set(range(width)) - set(columns))
     others: dict[int, list[Any]] = {at: [] for at in other_columns}
     numbers, row_numbers = array("d"), array("q")
@@ -46,6 +51,10 @@ def text_grid(path: Path) -> Grid:
         if _is_comment(cells) or (header and cells == sample[start - 1][1]):
             notes.append(f"{path}, row {number} is a comment or a header, not a sample.")
             continue
+        while len(cells) > width and not cells[-1].strip():
+            cells.pop()
+        # A delimiter may end every row but the last.
+        cells += [""] * (len(cells) == width - 1 and not names[-1] and width - 1 not in numeric)
         if len(cells) != width:
             raise CalibrantError(
                 f"{path}, row {number} has {len(cells)} values, and the other rows {width}."
@@ -92,18 +101,10 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """Not a sample that begins with a spreadsheet's #DIV/0!, or with a label such as #ff0000."""
+    """Not a sample that begins with a spreadsheet's #DIV/0!, or with a text such as #ff0000."""
     first, *rest = cells
-    if first[:2] in ("#", "# "):
-        return True
-    return first.startswith("#") and bool(rest) and not any(map(_is_number, rest))
-
-
-def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
-    for number, cells in delimited_rows(path, encoding, delimiter):
-        while not cells[-1].strip():
-            cells.pop()
-        yield number, cells
+    alone = first[:2] in ("#", "# ") if not rest else not any(map(_is_number, rest))
+    return first == "#" or (first.startswith("#") and alone)
 
 
 def _layout(sample: list[Row]) -> tuple[int, list[int]]:
@@ -120,9 +121,15 @@ def _layout(sample: list[Row]) -> tuple[int, list[int]]:
 def _delimiter(path: Path, encoding: str) -> str:
     """A comma comes last but for spaces, since it may be a decimal mark."""
     fault = None
+    for delimiter in DELIMITERS:
+        with contextlib.suppress(CalibrantError):
+            sample = list(islice(delimited_rows(path, encoding, delimiter), ROWS_SAMPLED))
+            width = _layout(sample)[0]
+            if any(1 < len(cells) == width and _names_a_label(cells) for _, cells in sample[:10]):
+                return delimiter
     for delimiter in (*sorted(DELIMITERS, key=lambda each: each == ","), SPACES):
         try:
-            sample = list(islice(_rows(path, encoding, delimiter), ROWS_SAMPLED))
+            sample = list(islice(delimited_rows(path, encoding, delimiter), ROWS_SAMPLED))
         except CalibrantError as error:
             fault = error
             continue
@@ -146,7 +153,9 @@ def _first_sample(sample: list[Row], width: int, numeric: list[int]) -> int:
         if len(cells) != width:
             if all(map(_is_number, cells)):
                 return index
-        elif _numbers_the_classes(cells, numeric, sample[index + 1 :]):
+        elif (_names_a_label(cells) and numeric) or _numbers_the_classes(
+            cells, numeric, sample[index + 1 :]
+        ):
             return index + 1
         elif not numeric:
             return index + any(map(role_of, cells))
@@ -155,13 +164,19 @@ def _first_sample(sample: list[Row], width: int, numeric: list[int]) -> int:
     return len(sample)
 
 
+def _names_a_label(cells: list[str]) -> bool:
+    return any(plain_name(cell) in ("label", "labels", "true_label", "y_true") for cell in cells)
+
+
 def _numbers_the_classes(cells: list[str], numeric: list[int], below: list[Row]) -> bool:
     """As in `label,0,1,2`, or pandas' `,0,1,2`."""
     digits = [cell.strip() for cell in cells if _is_number(cell)]
     counts = any(digits == [str(n + first) for n in range(len(digits))] for first in (0, 1))
     if not digits or not counts:
         return False
-    if any(map(role_of, cells)) or any(not _is_number(cells[at]) for at in numeric):
+    if any(role_of(c) == "label" for c in cells) or any(
+        not _is_number(cells[at]) for at in numeric
+    ):
         return True
     return len(digits) > 1 and any(re.search(r"\d[.,]\d", c) for _, row in below for c in row)
 
@@ -170,6 +185,8 @@ def _header(cells: list[str], width: int) -> list[str] | None:
     names = [cells[0].lstrip("# "), *(cell.strip() for cell in cells[1:])]
     if cells[0].strip() == "#" and len(names) > width:
         del names[0]
+    if 2 * sum(map(bool, names)) < width:
+        return None
     if len(names) == width - 1 > 1:
         # R writes no name above the rows' own.
         names.insert(0, "index")

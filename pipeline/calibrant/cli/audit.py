@@ -8,6 +8,7 @@ from pathlib import Path
 from calibrant.audit.judging import Audit
 from calibrant.audit.report import PAGE, require_report_folder, write_report
 from calibrant.audit.saved import read_saved
+from calibrant.data.records import some
 from calibrant.errors import CalibrantError
 from calibrant.reporting.tables.classes import one_line
 
@@ -52,7 +53,8 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
         content = saved.content
         size = len(content.logits if hasattr(content, "logits") else content)
         _say(
-            f"{saved.path}: {size:,} samples of {len(saved.classes):,} classes, "
+            f"{saved.path}: {size:,} samples of {len(saved.classes):,} classes "
+            f"({some(list(saved.classes))}), "
             f"taken for {saved.taken_for}."
         )
     for note in audit.notes:

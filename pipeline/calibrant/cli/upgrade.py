@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.cli.new_study import MANIFEST, installed_files, write_manifest
+from calibrant.config.yaml_file import read_yaml
 from calibrant.data.records import some
 from calibrant.errors import CalibrantError
 from calibrant.storage.files import read_json
@@ -134,6 +135,10 @@ def _apply(root: Path, changes: Changes) -> list[str]:
 def _what_retrains(root: Path, changes: Changes) -> list[str]:
     """From the digests in each trained model's record."""
     records = [read_json(file) for file in sorted(root.glob("out/models/*/seed-*/model.json"))]
+    params = read_yaml(root / "params.yaml")
+    records = [
+        r for r in records if r["plan"]["run"] in params["runs"] and r["seed"] in params["seeds"]
+    ]
     if not records:
         return ["No model has been trained here yet."]
     causes = [record["plan"]["code"].keys() & changes.contents.keys() for record in records]

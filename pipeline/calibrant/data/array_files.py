@@ -13,11 +13,11 @@ from calibrant.data.records import ReadOptions, Record, Records, not_read, split
 from calibrant.errors import CalibrantError
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.npz import DAMAGE, read_npz
-from calibrant.tabular.labels import LABEL_NAMES, parse_label
+from calibrant.tabular.labels import LABEL_NAMES, parse_label, pop_class_names
 
 INPUT_NAMES = ("x", "images", "image", "inputs", "data", "texts", "text", "features", "arr_0")
-CLASS_NAMES = ("classes", "class_names", "target_names")
 CHANNELS = (1, 3, 4)
+OVERSHOOT = 2  # Resizing can take a pixel of 1 somewhat above it.
 
 
 def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Records:
@@ -34,9 +34,8 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
             f"{path} needs arrays named x and y, or x_train, y_train, x_test and y_test. It has: "
             f"{', '.join(arrays)}."
         )
-    class_keys = [key for key in arrays if key.lower() in CLASS_NAMES][:1]
-    found = Records(classes=tuple(str(name) for key in class_keys for name in arrays[key]))
-    used = {*inputs.values(), *labels.values(), *class_keys}
+    found = Records(classes=pop_class_names(arrays))
+    used = {*inputs.values(), *labels.values()}
     found.notes += not_read(
         [f"{path}, {key}" for key in arrays if key not in used], "unknown array"
     )
@@ -99,12 +98,16 @@ def _values(array: Any, place: str) -> list[Any]:
             f"{place} has values from {low:g} to {high:g}. Save pixels from 0 to 255, or from 0 "
             "to 1, before any standardisation."
         )
-    scale = 255 if high <= 1 and kind in "bf" else 1
+    scale = 255 if high <= OVERSHOOT and kind in "bf" else 1
 
     def pixels(row: int) -> NDArray[np.uint8]:
         image = np.asarray(array[row : row + 1])[0]
         image = np.moveaxis(image, 0, 2) if channels_first else np.atleast_3d(image)
-        return image if image.dtype == np.uint8 else (image * float(scale)).round().astype(np.uint8)
+        return (
+            image
+            if image.dtype == np.uint8
+            else (image * float(scale)).round().clip(0, 255).astype(np.uint8)
+        )
 
     size = (height, width, min(channels, 3))
     return [Picture(f"{place}, row {row}", partial(pixels, row), size) for row in range(shape[0])]

@@ -14,9 +14,13 @@ from calibrant.data.splits import sample_count, stratified_order
 from calibrant.errors import CalibrantError
 from calibrant.storage.lazy_rows import LazyRows
 from calibrant.storage.samples import Samples
-from calibrant.tabular.labels import MOST_CLASSES, Label, out_of_range, refuse_too_many
-
-NO_VALUE = re.compile(r"n/?a|null|none|[?-]|#.*", re.IGNORECASE)
+from calibrant.tabular.labels import (
+    MOST_CLASSES,
+    Label,
+    check_for_missing,
+    out_of_range,
+    refuse_too_many,
+)
 
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
@@ -94,11 +98,7 @@ def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | 
         refuse_too_many(len(classes), path)
         return classes or tuple(map(str, range(max(numbers) + 1))), index
     refuse_too_many(len(places), path)
-    names = [label for label in places if isinstance(label, str)]
-    if numbers and names and all(NO_VALUE.fullmatch(name) for name in names):
-        raise CalibrantError(
-            f"{places[names[0]]}: the label is {names[0]!r}, and the others are numbers."
-        )
+    found.notes += check_for_missing(places)
     ordered = sorted(places, key=_natural)
     spellings = defaultdict(list)
     for label in ordered:

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 
 from calibrant.data.pictures import Picture, is_image
-from calibrant.data.records import Record, Records, not_read, split_named
+from calibrant.data.records import Record, Records, not_read, split_named, splits_in
 from calibrant.errors import CalibrantError
 
 # Such a file is meant as an image, so if it cannot be read it is refused, not passed over.
@@ -39,12 +39,15 @@ def read_image_folder(
     root = Path(os.path.commonpath([file.parent for file in images]))
     root = root.parent if root != folder and split_named(root.name) else root
     tops = {file.relative_to(root).parts[0] for file in images}
-    has_splits = any(split_named(name) in ("train", "test") for name in tops)
-    wanted = _ood_split({split_named(name) for name in tops}) if has_splits else None
+    splits = _split_folders(tops)
+    has_splits = bool(splits)
+    wanted = next(
+        (each for each in ("test", "validation", "train") if each in splits.values()), None
+    )
     read = []
     for file in images:
         *folders, _ = file.relative_to(root).parts
-        split = split_named(folders.pop(0)) if has_splits and folders else None
+        split = splits.get(folders.pop(0)) if has_splits and folders else None
         if not labelled and split == wanted:
             found.records.append(Record(str(file), Picture.of(str(file), str(file))))
         elif labelled and folders and (split or not has_splits):
@@ -61,9 +64,7 @@ def read_image_folder(
     reason = "in no class's folder" if labelled else f"outside the {wanted} split"
     found.notes += not_read(_others(images, read), reason)
     if labelled:
-        parents = (
-            [root / name for name in sorted(tops) if split_named(name)] if has_splits else [root]
-        )
+        parents = [root / name for name in splits] if has_splits else [root]
         used = {parent for file in read for parent in file.parents}
         listed = sorted(
             each for parent in parents for each in parent.glob("[!.]*") if each.is_dir()
@@ -72,8 +73,12 @@ def read_image_folder(
     return found
 
 
-def _ood_split(present: set[str | None]) -> str:
-    return next(name for name in ("test", "validation", "train") if name in present)
+def _split_folders(names: set[str]) -> dict[str, str]:
+    """Each folder's split, as of `seg_test`. Among cars and boats, `train` is a class."""
+    splits = {name: min(named) for name in sorted(names) if len(named := splits_in(name)) == 1}
+    found = set(splits.values())
+    whole = len(splits) == len(names) or ("train" in found and len(found) > 1)
+    return splits if whole and len(found) == len(splits) else {}
 
 
 def _others(files: list[Path], but: list[Path]) -> list[str]:

@@ -45,7 +45,7 @@ class ExportedModel:
         self.temperature: float = described["temperature"]
         self.threshold: float = described["threshold"]
         self.modality: str = described["modality"]
-        self._device = torch.device(device) if device else detect_device()
+        self._device = detect_device(device)
         self._factors = [member["factor"] for member in described["members"]]
         with own_code(folder, described["own_code"], trust_code), self._own_random_state():
             self._members = [
@@ -58,7 +58,9 @@ class ExportedModel:
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
         """Texts; feature vectors; or images as paths, PIL images or uint8 arrays."""
-        if isinstance(inputs, str | bytes | os.PathLike | Image.Image):
+        shape = inputs.shape if isinstance(inputs, np.ndarray) and self.modality == "image" else ()
+        one_image = len(shape) == 2 or shape[2:] in ((1,), (3,), (4,))
+        if one_image or isinstance(inputs, str | bytes | os.PathLike | Image.Image):
             raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
         values = list(inputs)
         if not values:

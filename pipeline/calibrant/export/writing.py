@@ -118,6 +118,11 @@ def _copy_code(root: Path, digests: dict[str, str], folder: Path) -> list[str]:
     own = []
     for name, digest in digests.items():
         path = Path(name)
+        if name not in as_given and path.parent.as_posix() not in PLUGIN_FOLDERS:
+            raise CalibrantError(
+                f"the run imports your {name}, which an export cannot carry. Move it to "
+                f"{PLUGIN_FOLDERS[0]}/_{path.name}, and run `dvc repro`."
+            )
         if path.parent.as_posix() not in PLUGIN_FOLDERS or path.stem in ("__init__", "_composed"):
             continue
         if not (root / path).is_file() or source_digest(root / path) != digest:

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
@@ -20,6 +21,7 @@ class Gpu:
     name: str
     token: str
     busy: bool = False
+    mebibytes: int = 0  # in use
 
 
 def visible_gpus() -> list[Gpu]:
@@ -29,9 +31,11 @@ def visible_gpus() -> list[Gpu]:
     known = {}
     for index, uuid, memory in cards:
         owners = [_is_ours(pid) for on, pid in processes if on == uuid]
-        filled = memory.isdecimal() and int(memory) >= BUSY_FROM_MEBIBYTES
+        used = int(memory) if memory.isdecimal() else 0
         # By its UUID, since CUDA may number the cards otherwise than nvidia-smi does.
-        known[index] = Gpu(index, uuid, not all(owners) if owners else filled)
+        known[index] = Gpu(
+            index, uuid, not all(owners) if owners else used >= BUSY_FROM_MEBIBYTES, used
+        )
     allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if allowed is None:
         return list(known.values())
@@ -42,7 +46,7 @@ def visible_gpus() -> list[Gpu]:
         )
         if card is None and not token.startswith("MIG-"):
             break  # As CUDA does at an entry that names no device.
-        gpus.append(Gpu(card.name, token, card.busy) if card else Gpu(token, token))
+        gpus.append(replace(card, token=token) if card else Gpu(token, token))
     return gpus
 
 
@@ -75,5 +79,8 @@ def _query(subject: str, fields: str) -> list[list[str]]:
         done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS_TO_ANSWER)
     except subprocess.TimeoutExpired:
         raise CalibrantError("nvidia-smi does not answer. Check the driver.") from None
+    if done.returncode:
+        cause = (done.stdout + done.stderr).strip().partition("\n")[0]
+        print(f"warning: nvidia-smi failed ({cause}), so no GPU is chosen.", file=sys.stderr)
     lines = [[cell.strip() for cell in line.split(",")] for line in done.stdout.splitlines()]
     return [] if done.returncode else [line for line in lines if len(line) == fields.count(",") + 1]

@@ -1,5 +1,6 @@
 """Running jobs side by side. One that fails does not stop the others."""
 
+import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Literal, Protocol
 
 LOGS = Path("out/logs")
 LAST_BYTES = 4096
+NEARLY_FULL = 16 << 20
 
 
 @dataclass
@@ -92,5 +94,8 @@ def run_jobs(jobs: list[Job], machine: Machine, view: View) -> None:
 def exit_fault(job: Job, status: int) -> str | None:
     if status == -9:
         return "it was killed, as happens when a machine runs out of memory. Try fewer jobs."
+    # The job's own message may not have fitted into its log.
+    if status and shutil.disk_usage(job.log.parent).free < NEARLY_FULL:
+        return "the disk is full. Free some space, and run again."
     last = job.last_lines()[-1:]
     return f"it ended with status {status}: {''.join(last):.300}" if status else None

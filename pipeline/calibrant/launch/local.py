@@ -1,6 +1,7 @@
 """Jobs as processes of this machine, on its GPUs or its CPU cores."""
 
 import gc
+import math
 import multiprocessing
 import os
 import runpy
@@ -37,6 +38,7 @@ class LocalMachine:
             raise CalibrantError(
                 f"--processes {processes} needs as many GPUs, not {len(self._gpus)}."
             )
+        self.chooses_devices = bool(self._gpus)
         self._processes = processes
         self._slots = jobs or (len(self._gpus) // processes if self._named else 1)
         self._on_cpu = not self._gpus and device in ("auto", "cpu")
@@ -63,6 +65,7 @@ class LocalMachine:
             return False
         job.begin(f"GPU {','.join(gpu.name for gpu in gpus)}" if gpus else self._idle_place)
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
+        environment |= {"CALIBRANT_DEVICE": "cuda"} if self._named else {}
         process = self._context.Process(target=_work, args=(job.arguments, job.log, environment))
         process.start()
         self._running[process] = job, gpus
@@ -74,6 +77,7 @@ class LocalMachine:
             job, _ = self._running.pop(process)
             job.end(exit_fault(job, process.exitcode))
             process.close()
+            self._next_check = min(self._next_check, time.monotonic())
 
     def stop(self) -> None:
         for process in self._running:
@@ -93,6 +97,9 @@ class LocalMachine:
                 return None
             # In a container our own jobs look like anyone's, so a GPU that has one stays ours.
             usable = [gpu for gpu in visible_gpus() if not gpu.busy or ours[gpu.name]]
+            # A GPU is shared only as far as --jobs asks for more than the machine has.
+            most = math.ceil(self._slots * self._processes / len(self._gpus))
+            usable = sorted((g for g in usable if ours[g.name] < most), key=lambda g: g.mebibytes)
         if len(usable) < self._processes:
             if not self._next_check:
                 print(

@@ -78,7 +78,7 @@ def _bring_up_to_date(root: Path, study: Study, machine: LocalMachine | SlurmMac
         machine.prepare(_libraries(study, stale))
         with open_view() as view:
             run_jobs(jobs, machine, view)
-    if isinstance(machine, SlurmMachine):
+    if machine.chooses_devices:
         os.environ[RECORD_ONLY] = "1"
     if any(job.state == "failed" for job in jobs):
         _record_the_rest(jobs)

@@ -22,6 +22,7 @@ CPUS_A_GPU = 4
 MOST_REQUEUES_FOR_TIME = 100
 SECONDS_OF_NOTICE = 60
 SECONDS_BETWEEN_POLLS = 10
+SECONDS_BEFORE_A_RETRY = 60
 # A shared file system may show a job's result some time after the job has left the queue.
 POLLS_FOR_A_RESULT = 3
 INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
@@ -65,6 +66,8 @@ class Work:
 
 
 class SlurmMachine:
+    chooses_devices = True
+
     def __init__(self, jobs: int | None, options: SlurmOptions, processes: int) -> None:
         if missing := [name for name in ("sbatch", "squeue", "scancel") if not shutil.which(name)]:
             raise CalibrantError(
@@ -75,7 +78,7 @@ class SlurmMachine:
         self._parameters = _parameters(options, processes)
         self._running: dict[str, tuple[Job, Any]] = {}
         self._absent: dict[str, int] = {}
-        self._next_poll = 0.0
+        self._next_poll = self._retry = 0.0
 
     def prepare(self, libraries: list[str]) -> None:
         import submitit
@@ -84,12 +87,15 @@ class SlurmMachine:
         self._executor = submitit.SlurmExecutor(LOGS / "slurm", MOST_REQUEUES_FOR_TIME)
         own_code = shlex.quote(str(Path("pipeline").resolve()))
         setup = [f"export PYTHONPATH={own_code}${{PYTHONPATH:+:$PYTHONPATH}}"]
+        if "gres" in self._parameters:
+            # So that a node whose driver does not suit PyTorch fails, and does not use its CPU.
+            setup.append('export CALIBRANT_DEVICE="${CALIBRANT_DEVICE:-cuda}"')
         self._executor.update_parameters(**self._parameters, setup=setup)
 
     def start(self, job: Job) -> bool:
         from submitit.core.utils import FailedJobError
 
-        if len(self._running) >= self._slots:
+        if len(self._running) >= self._slots or (self._running and time.monotonic() < self._retry):
             return False
         job.begin("Slurm")
         self._executor.update_parameters(job_name=f"{job.run}-{job.seed}")
@@ -101,7 +107,12 @@ class SlurmMachine:
             self._running[submitted.job_id] = job, submitted
             job.place = f"Slurm job {submitted.job_id}"
         except FailedJobError as error:
-            raise CalibrantError(f"sbatch refused the job: {error}".strip()) from error
+            if not self._running:
+                raise CalibrantError(f"sbatch refused {job.title}: {error}".strip()) from error
+            # Such as at a limit on the jobs that a user may have in the queue.
+            print(f"sbatch refused {job.title} for now. It will be tried again.", flush=True)
+            job.state, self._retry = "waiting", time.monotonic() + SECONDS_BEFORE_A_RETRY
+            return False
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

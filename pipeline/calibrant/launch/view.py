@@ -20,7 +20,7 @@ SECONDS_BETWEEN_FRAMES = 0.5
 class _Lines:
     def __init__(self, reports_progress: bool = True) -> None:
         self._states: dict[str, str] = {}
-        self._resumed: set[tuple[str, str]] = set()
+        self._told: set[tuple[str, str]] = set()
         self._due = time.monotonic() + SECONDS_BETWEEN_LINES
         self._reports_progress = reports_progress
 
@@ -30,8 +30,11 @@ class _Lines:
             before = self._states.get(job.title, "waiting")
             if "started" in (before, job.state):
                 for line in job.last_lines():
-                    if line.startswith("Resuming") and (job.title, line) not in self._resumed:
-                        self._resumed.add((job.title, line))
+                    if job.place.startswith("GPU") and " (cpu, " in line:
+                        line = "warning: PyTorch cannot use the GPU, and trains on the CPU."
+                    told = line.startswith(("Resuming", "warning: "))
+                    if told and (job.title, line) not in self._told:
+                        self._told.add((job.title, line))
                         print(f"{job.title}: {line}", flush=True)
             if job.state != before and (job.state != "started" or self._reports_progress):
                 detail = f"on {job.place}" if job.state == "started" else f"after {_elapsed(job)}"

@@ -40,7 +40,9 @@ class Samples:
         labels: NDArray[np.int64] | None = None,
         classes: tuple[str, ...] = (),
     ) -> Self:
-        return cls(np.array(texts, dtype=object), labels, classes, "text")
+        # Half of an emoji, which JSON can hold, is no text to a tokenizer.
+        whole = [text.encode(errors="replace").decode() if text else text for text in texts]
+        return cls(np.array(whole, dtype=object), labels, classes, "text")
 
     def __len__(self) -> int:
         return len(self.inputs)

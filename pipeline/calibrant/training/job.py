@@ -19,8 +19,8 @@ def train_into(result: Path, plan: dict[str, Any], seed: int, data_files: list[P
     """Checkpoints go beside the folder `result`."""
     train, validation = map(Samples.load, data_files)
     checkpoints = Checkpoints(result.parent, lambda: require_unedited(plan["code"]))
-    device = detect_device()
-    with joined(device) if MEMBER in os.environ else nullcontext((ALONE, device)) as (team, own):
-        model, record = train_run(plan, seed, train, validation, own, checkpoints, team)
+    device = detect_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
+    with joined(device) if MEMBER in os.environ else nullcontext(ALONE) as team:
+        model, record = train_run(plan, seed, train, validation, device, checkpoints, team)
     if team.rank == 0:
         save_model(result, record, model)

@@ -1,5 +1,6 @@
 """A batch's gradient, from pieces: one for each process and each step of accumulation."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -35,7 +36,11 @@ class Pieces:
         self._model: Any = model
         if team.size > 1:
             # Buffers are made equal once an epoch instead of at every step.
-            self._model = torch.nn.parallel.DistributedDataParallel(model, broadcast_buffers=False)
+            # Later releases of PyTorch rename the option, and warn.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                self._model = torch.nn.parallel.DistributedDataParallel(
+                    model, broadcast_buffers=False
+                )
         self._forward = compiled_if_asked(self._model)
 
     def of(self, batch: Batch) -> Iterator[tuple[Batch, float]]:

@@ -1,0 +1,74 @@
+"""Tables that hold more than predictions, or hold them under misleading names."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+from calibrant.cli.audit import read_audit
+from calibrant.errors import CalibrantError
+
+RANDOM = np.random.default_rng(0)
+Y = RANDOM.integers(3, size=60)
+Z = RANDOM.normal(size=(60, 3)) + np.eye(3)[Y]
+P, NOISE = softmax(Z, axis=1), 2 * RANDOM.random(60)
+IS_FIRST, FIRST = (Y == 0).astype(int), P[:, 0]
+
+
+def audit(folder, header, *columns, labels=None):
+    def write(name, header, columns):
+        lines = [header, *(",".join(map(str, row)) for row in zip(*columns, strict=True))]
+        (folder / name).write_text("\n".join(lines))
+        return folder / name
+
+    labels = labels and write("y.csv", labels[0], labels[1:])
+    return read_audit((write("p.csv", header, columns), labels), (None, None), [], None, 15)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("a,b,c,label,spread", [*P.T, Y, NOISE]),
+        ("a,b,c,label,loss", [*Z.T, Y, NOISE]),
+        ("a,b,c,label,patient", [*Z.T, Y, 7 * np.arange(60)]),
+        ("x0,x1,x2,x3,prob_0,prob_1,prob_2,label", [*Z.T, NOISE, *P.T, Y]),
+        ("en,id,no,label", [*P.T, np.array(["en", "id", "no"])[Y]]),
+        ("healthy,type1,type2,label", [*P.T, Y]),
+        ("-1,0,1,label", [*Z.T, Y - 1]),
+        ("text,z0,z1,z2,label,note", [["# a; b | c"] * 60, *Z.T, Y, ["x"] + [""] * 59]),
+        ("", [Y, Z.argmax(axis=1), *Z.T]),
+    ],
+)
+def test_only_the_classes_columns_count(tmp_path, header, columns):
+    assert audit(tmp_path, header, *columns).entry()["nll"] == pytest.approx(log_loss(Y, P))
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("y_true,y_pred,y_prob", [IS_FIRST, (FIRST > 0.5) * 1, FIRST]),
+        ("y_true,y_pred", [IS_FIRST == 1, FIRST]),
+        ("label,score,fold", [IS_FIRST, FIRST, np.arange(60) % 5]),
+        ("label,logit,prob", [IS_FIRST, np.log(FIRST / (1 - FIRST)), FIRST]),
+        ("yes,no,label", [FIRST, 1 - FIRST, 1 - IS_FIRST]),
+    ],
+)
+def test_two_classes(tmp_path, header, columns):
+    found = audit(tmp_path, header, *columns).entry()
+    assert found["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))
+
+
+def test_a_pipelines_label_is_its_prediction_and_ids_join_the_files(tmp_path):
+    ids = 3 * np.arange(60)
+    labels = ("id,label", ids[::-1], Y[::-1])
+    found = audit(tmp_path, "id,label,score", ids, P.argmax(axis=1), P.max(axis=1), labels=labels)
+    assert found.entry()["accuracy"] == (P.argmax(axis=1) == Y).mean()
+
+
+@pytest.mark.parametrize(
+    ("true", "words"),
+    [(["NA", *Y[1:]], "row 2: the label is 'NA'"), (["#REF!", *Y[1:]], "row 2"), (Y + 1, "alike")],
+)
+def test_top_labels_that_are_no_classes_are_refused(tmp_path, true, words):
+    with pytest.raises(CalibrantError, match=words):
+        audit(tmp_path, "true_label,pred_label,confidence", true, P.argmax(axis=1), P.max(axis=1))
