@@ -81,7 +81,7 @@ def test_the_format_and_the_kind_are_told_from_the_content(tmp_path, writer, val
 
 
 def test_labels_beside_the_numbers_and_columns_that_are_no_classes(tmp_path):
-    np.savetxt(tmp_path / "plain", np.c_[LOGITS, LABELS])
+    np.savetxt(tmp_path / "plain", np.c_[LOGITS, LABELS], header="logits of my model")
     np.savez(tmp_path / "named.npz", logits=LOGITS, y=NAMES[LABELS], classes=NAMES, ids=LABELS)
     columns = {"loss": LOGITS[:, 0] ** 2, "Label": LABELS + 1, "id": np.arange(40)}
     columns |= {f"z{k + 1}": LOGITS[:, k] for k in (2, 0, 1)}

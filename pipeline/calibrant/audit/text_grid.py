@@ -185,7 +185,9 @@ def _header(cells: list[str], width: int) -> list[str] | None:
     names = [cells[0].lstrip("# "), *(cell.strip() for cell in cells[1:])]
     if cells[0].strip() == "#" and len(names) > width:
         del names[0]
-    if 2 * sum(map(bool, names)) < width:
+    # A comment may have as many words as there are columns by chance.
+    is_prose = cells[0].strip() == "#" and not any(role_of(n) or n[-1:].isdigit() for n in names)
+    if is_prose or 2 * sum(map(bool, names)) < width:
         return None
     if len(names) == width - 1 > 1:
         # R writes no name above the rows' own.
