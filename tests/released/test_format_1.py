@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from calibrant.api import load_export
 from calibrant.errors import CalibrantError
 from calibrant.prediction import Predictor
 from calibrant.storage.files import read_json
@@ -34,6 +35,13 @@ def test_its_model_gives_its_predictions():
     np.testing.assert_allclose(again.logits, stored.logits, atol=1e-5)
     assert (stored.kind, stored.ood_score) == ("logits", "entropy")
     assert np.array_equal(again.labels, stored.labels)
+
+
+def test_its_export_gives_its_studys_probabilities():
+    """The export is kept without its folder `code`, which built-in methods do not need."""
+    stored = np.load(FOLDER / "export-answers.npz")
+    answers = load_export(FOLDER / "export", device="cpu").predict(stored["images"])
+    np.testing.assert_allclose(answers.probabilities, stored["probabilities"], atol=1e-4)
 
 
 def test_a_later_format_is_refused(tmp_path):
