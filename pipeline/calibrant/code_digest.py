@@ -65,8 +65,12 @@ def parse(path: Path) -> ast.Module:
 
 
 def source_digest(path: Path) -> str:
+    return text_digest(path.read_bytes())
+
+
+def text_digest(content: bytes) -> str:
     """The same whichever line ends git checked the file out with."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 class Inputs:

@@ -8,8 +8,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +40,7 @@ class Scratch:
 
         `use` gets the result while no other process can take it away.
         """
-        self._folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = _lock(self._folder)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            print(f"Waiting for another process that is working on {self._title}.", flush=True)
-            lock.acquire()
-        try:
+        with taking_turns(self._folder, f"another process that is working on {self._title}"):
             if not self.result.is_dir():
                 self._make(make)
             use(self.result)
@@ -56,8 +49,6 @@ class Scratch:
                 return self.result
             self._deliver(deliver_to)
             return deliver_to
-        finally:
-            lock.release()
 
     def _make(self, make: Callable[[Path], None]) -> None:
         if RECORD_ONLY in os.environ:
@@ -84,6 +75,22 @@ class Scratch:
         for earlier in [each for each in self._folder.parent.iterdir() if each.is_dir()]:
             with suppress(Timeout), _lock(earlier).acquire(timeout=0):
                 shutil.rmtree(earlier, ignore_errors=True)
+
+
+@contextmanager
+def taking_turns(folder: Path, other: str) -> Iterator[None]:
+    """Hold the lock beside `folder`. If `other` has it, say so and wait."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = _lock(folder)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        print(f"Waiting for {other}.", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _lock(folder: Path) -> FileLock:

@@ -18,7 +18,7 @@ from calibrant.audit.grid import (
 )
 from calibrant.errors import CalibrantError
 from calibrant.storage.npz import DAMAGE, read_header, read_npz
-from calibrant.tabular.labels import pop_class_names
+from calibrant.tabular.labels import is_one_hot, pop_class_names
 
 
 def array_grid(path: Path, kind: str) -> Grid:
@@ -111,7 +111,3 @@ def _column(array: NDArray[Any]) -> list[Any]:
         rows = rows.argmax(axis=1)[:, None]
     values: list[Any] = (rows[:, 0] if rows.shape[1] == 1 else rows).tolist()
     return values
-
-
-def is_one_hot(rows: NDArray[Any]) -> bool:
-    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.audit.grid import Grid, score_rank
+from calibrant.audit.kinds import ROUNDING
 from calibrant.errors import CalibrantError
 from calibrant.tabular.rows import plain_name
 
 NUMBERED = re.compile(r"(\D*?)(\d+)")
 NO_CLASS = re.compile(r"loss|nll|entropy|uncertainty|margin|correct|fold|epoch|seed|weight|.*_id")
 ROWS_LOOKED_AT = 200
-ROUNDING = 0.03
 PLAIN_NAMES = 3  # the ranks of logit, prob and softmax
 
 
@@ -41,7 +41,7 @@ def drop_index(grid: Grid) -> None:
 
 def choose_class_columns(grid: Grid, labels: list[Any]) -> None:
     """A column that a label names is always a class's."""
-    named = {plain_name(label) for label in labels if isinstance(label, str)}
+    named = {plain_name(label) for label in {each for each in labels if isinstance(each, str)}}
     is_named = {name for name in grid.names if plain_name(name) in named and not name.isdecimal()}
     if grid.names and not is_named:
         best = min(map(score_rank, grid.names))

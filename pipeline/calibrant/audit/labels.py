@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.array_grid import is_one_hot
 from calibrant.audit.grid import Grid, role_of
 from calibrant.errors import CalibrantError
 from calibrant.suggestions import nearest
-from calibrant.tabular.labels import Label, out_of_range, parse_label
+from calibrant.tabular.labels import Label, is_one_hot, out_of_range, parse_label
 from calibrant.tabular.rows import plain_name
 
 

@@ -1,6 +1,5 @@
 """What a file of predictions means: which columns are classes, labels and confidences."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,12 +76,7 @@ def read_saved(path: Path, labels_file: Path | None, kind: str | None, option: s
         other = own if given else grid.take_other("label")
         if other and labels and Labels(other, grid.place).parsed() != labels.parsed():
             predicted, own = other, None
-    if (
-        predicted
-        and confidence is None
-        and width == 1
-        and not re.search(r"logit", grid.hint.lower())
-    ):
+    if predicted and confidence is None and width == 1 and "logit" not in grid.hint.lower():
         confidence, width = grid.take_numbers(0), 0
     has_classes = width > (confidence is not None) and not (
         predicted and confidence and not look_like_classes(grid)

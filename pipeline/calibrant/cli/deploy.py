@@ -5,10 +5,9 @@ from pathlib import Path
 
 from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
-from calibrant.export.writing import DESCRIPTION, write_export
+from calibrant.export.writing import read_description, write_export
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.csv_files import csv_text
-from calibrant.storage.files import read_json
 
 DEFAULT_COVERAGE = 0.9
 
@@ -63,13 +62,12 @@ def predict_files(
 ) -> None:
     from calibrant.export.inputs import read_inputs
 
-    if not (folder / DESCRIPTION).is_file():
-        raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
+    modality = read_description(folder)["modality"]
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
     if output and output.resolve() in [path.resolve() for path in paths]:
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
-    found = read_inputs(paths, read_json(folder / DESCRIPTION)["modality"], text_column)
+    found = read_inputs(paths, modality, text_column)
     for note in found.notes:
         _warn(note)
     # Not above: bad inputs are refused before torch takes its seconds to load.

@@ -1,6 +1,5 @@
 """`calibrant upgrade`: a three-way merge of the installed code into a study's own copy."""
 
-import hashlib
 import re
 import subprocess
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.cli.new_study import MANIFEST, installed_files, write_manifest
+from calibrant.code_digest import text_digest
 from calibrant.config.yaml_file import read_yaml
 from calibrant.data.records import some
 from calibrant.errors import CalibrantError
@@ -153,7 +153,7 @@ def _what_retrains(root: Path, changes: Changes) -> list[str]:
 
 
 def _digest(content: bytes | None) -> str | None:
-    return None if content is None else hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    return None if content is None else text_digest(content)
 
 
 def _numbers(release: str) -> list[int]:

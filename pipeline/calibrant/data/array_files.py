@@ -13,7 +13,7 @@ from calibrant.data.records import ReadOptions, Record, Records, not_read, split
 from calibrant.errors import CalibrantError
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.npz import DAMAGE, read_npz
-from calibrant.tabular.labels import LABEL_NAMES, parse_label, pop_class_names
+from calibrant.tabular.labels import LABEL_NAMES, is_one_hot, parse_label, pop_class_names
 
 INPUT_NAMES = ("x", "images", "image", "inputs", "data", "texts", "text", "features", "arr_0")
 CHANNELS = (1, 3, 4)
@@ -71,7 +71,7 @@ def _targets(array: Any) -> list[Any]:
     values = np.atleast_1d(np.asarray(array))
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
-    elif values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
+    elif values.ndim == 2 and is_one_hot(values):
         values = values.argmax(axis=1)
     targets: list[Any] = values.tolist()
     return targets

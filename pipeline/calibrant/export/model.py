@@ -18,10 +18,9 @@ from calibrant.devices import detect_device
 from calibrant.errors import CalibrantError
 from calibrant.export.abstention import certainty
 from calibrant.export.own_code import own_code
-from calibrant.export.writing import DESCRIPTION
+from calibrant.export.writing import read_description
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.prediction import Predictor
-from calibrant.storage.files import read_json
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.samples import Samples
 
@@ -38,9 +37,7 @@ class Answers:
 
 class ExportedModel:
     def __init__(self, folder: Path, device: str | None, trust_code: bool) -> None:
-        if not (folder / DESCRIPTION).is_file():
-            raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
-        described = read_json(folder / DESCRIPTION)
+        described = read_description(folder)
         self.classes: list[str] = described["classes"]
         self.temperature: float = described["temperature"]
         self.threshold: float = described["threshold"]

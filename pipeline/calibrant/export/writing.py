@@ -25,6 +25,12 @@ PLUGIN_FOLDERS = ("pipeline/calibrant/methods", "pipeline/calibrant/models")
 COMPARED = ("plan", "classes", "history")
 
 
+def read_description(folder: Path) -> dict[str, Any]:
+    if not (folder / DESCRIPTION).is_file():
+        raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
+    return read_json(folder / DESCRIPTION)
+
+
 def write_export(
     root: Path, row: str, folder: Path, seed: int | None, coverage: float, accuracy: float | None
 ) -> dict[str, Any]:

@@ -7,12 +7,9 @@ depend on, and DVC's own stages then find them there. Nothing is ever committed 
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
-
-from filelock import FileLock, Timeout
 
 from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.plans import PLAN_FOLDER
@@ -25,7 +22,7 @@ from calibrant.launch.local import LocalMachine
 from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.view import open_view
 from calibrant.reporting.tables.markdown import print_summary
-from calibrant.scratch import FOLDER, RECORD_ONLY
+from calibrant.scratch import FOLDER, RECORD_ONLY, taking_turns
 from calibrant.storage.files import read_json
 
 # Beside torch, by the model that needs them.
@@ -48,7 +45,7 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        with _only_launcher(root):
+        with taking_turns(FOLDER / "launcher", "the other `calibrant run` in this study to end"):
             _bring_up_to_date(root, load_study(root), machine)
     except DvcError as failed:
         return failed.status
@@ -105,25 +102,7 @@ def _stage(run: str, seed: int) -> str:
 
 def _libraries(study: Study, runs: set[str]) -> list[str]:
     models = {run.model["name"] for run in study.runs if run.name.text in runs}
-    return [
-        "torch",
-        *(SLOW_IMPORTS[name] for name in models & SLOW_IMPORTS.keys()),
-    ]
-
-
-@contextmanager
-def _only_launcher(root: Path) -> Iterator[None]:
-    (root / FOLDER).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(root / FOLDER / "launcher.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        print("Waiting for the other `calibrant run` in this study to end.", flush=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    return ["torch", *(SLOW_IMPORTS[name] for name in models & SLOW_IMPORTS.keys())]
 
 
 def _outside_weights_changed(root: Path, study: Study) -> bool:

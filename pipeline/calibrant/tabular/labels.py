@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from calibrant.errors import CalibrantError
 
 MOST_CLASSES = 100_000
@@ -67,3 +70,7 @@ def refuse_too_many(classes: int, source: object) -> None:
         raise CalibrantError(
             f"{source} has {classes:,} classes, over the limit of {MOST_CLASSES:,}."
         )
+
+
+def is_one_hot(rows: NDArray[Any]) -> bool:
+    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())
