@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from calibrant.errors import CalibrantError
 
 VARIABLE = "CALIBRANT_PROCESSES"
@@ -25,6 +27,18 @@ def process_count() -> int:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def starter() -> int:
+    """The process that started this one. The answer changes when that process ends.
+
+    DVC starts a stage through `$SHELL -c`. bash makes way for the command; /bin/sh stays between.
+    """
+    with suppress(psutil.Error):
+        parent = psutil.Process(os.getppid())
+        if parent.cmdline()[-2:-1] == ["-c"]:
+            return int(parent.ppid())
+    return os.getppid()
 
 
 def end_with_the_leader() -> None:

@@ -16,10 +16,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from calibrant.errors import CalibrantError
+from calibrant.processes import starter
 
 FOLDER = Path("out/scratch")
 # Set by `calibrant run`, so that no work falls to a submitting host, or to a GPU not chosen.
 RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
+_STARTER = starter()
 
 
 class Scratch:
@@ -27,7 +29,6 @@ class Scratch:
         key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
         self._title = f"{run} seed {seed}"
         self._folder = FOLDER / step / run / f"seed-{seed}" / key
-        self._parent_process = os.getppid()
         self.result = self._folder / "result"
 
     def produce(
@@ -45,7 +46,7 @@ class Scratch:
                 self._make(make)
             use(self.result)
             # If DVC was killed, nothing would record the output, and the next DVC would delete it.
-            if deliver_to is None or os.getppid() != self._parent_process:
+            if deliver_to is None or starter() != _STARTER:
                 return self.result
             self._deliver(deliver_to)
             return deliver_to

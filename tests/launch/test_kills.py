@@ -52,9 +52,10 @@ def test_a_checkpoint_of_other_settings_code_or_data_is_never_used(study):
     assert not list(study.root.glob("out/scratch/**/checkpoint.pt"))
 
 
-def test_a_trainer_that_outlives_dvc_is_waited_for_and_its_model_used(study):
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+def test_a_trainer_that_outlives_dvc_is_waited_for_and_its_model_used(study, shell):
     study.set("recipe", {**LONG, "epochs": 200})
-    with study.started("dvc", "repro", STAGE) as dvc:
+    with study.started("dvc", "repro", STAGE, env={"SHELL": shell}) as dvc:
         until(lambda: list(study.root.glob("out/scratch/**/checkpoint.pt")))
         os.kill(dvc.pid, signal.SIGKILL)
         dvc.wait()
