@@ -21,7 +21,7 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
     load = cache(Samples.load)
 
     def make(model: Path, folder: Path) -> None:
-        # Not above: what `calibrant run` has already made is delivered without torch.
+        # Not above: what was made ahead of this stage is delivered without torch.
         from calibrant.devices import detect_device
         from calibrant.prediction import save_predictions
 

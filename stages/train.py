@@ -1,6 +1,10 @@
 """Train one run at one seed, from its last checkpoint if it has one."""
 
+import importlib
 import os
+import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +15,8 @@ from calibrant.storage.files import read_json
 from stages import run_stage, warn
 
 DATA_FILES = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
+# Beside a longer run, the seconds that `predict` takes to import torch do not matter.
+SHORT_RUN_SECONDS = 30
 
 
 def train(run: str, seed: int, **options: Any) -> Path:
@@ -37,11 +43,21 @@ def _train_here(folder: Path, run: str, seed: int) -> None:
     train_into(folder, read_json(Path(f"out/plan/train/{run}.json")), seed, DATA_FILES)
 
 
+def _predict_ahead(run: str, seed: int, model: Path) -> None:
+    """While torch is loaded, leave a short run's predictions in scratch, for `predict` to find."""
+    if "torch" in sys.modules and read_json(model / "model.json")["seconds"] < SHORT_RUN_SECONDS:
+        # A failure must not cost the model. `predict` will meet it too, and report it.
+        with suppress(Exception):
+            # By name, to stay out of this stage's digest: an edit of it must retrain nothing.
+            importlib.import_module("stages.predict").predict(run, {seed: model})
+
+
 def main(run: str, seed: str) -> None:
     if MEMBER in os.environ:
         end_with_the_leader()
         return _train_here(Path(os.environ[MEMBER]), run, int(seed))
-    model = train(run, int(seed), deliver_to=Path(f"out/models/{run}/seed-{seed}"))
+    target = Path(f"out/models/{run}/seed-{seed}")
+    model = train(run, int(seed), deliver_to=target, use=partial(_predict_ahead, run, int(seed)))
     if cause := read_json(model / "model.json")["diverged"]:
         warn(
             f"{run} seed {seed} diverged: {cause}. It will be left out of the results. Try a "

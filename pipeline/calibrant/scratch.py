@@ -1,7 +1,7 @@
 """Work in progress, kept outside DVC's outputs, which DVC deletes before a stage starts.
 
 A folder is named by a digest of all that decides its result. So a checkpoint, or a result that
-`calibrant run` made ahead of DVC, is only ever found by a stage that would make the same.
+was made ahead of its stage, is only ever found by a stage that would make the same.
 """
 
 import hashlib

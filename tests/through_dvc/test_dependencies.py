@@ -53,6 +53,13 @@ def test_the_check_finds_an_import_that_escapes(study, stages, tmp_path):
     assert uncovered(study, {**stages["select"], **log}) == {"pipeline/calibrant/suggestions.py"}
 
 
-def test_only_train_and_predict_import_torch(stages):
+def test_what_train_imports_to_predict_ahead_is_predicts_alone(finished_study, stages):
+    later = stages["train@vanilla-0"]["after_the_model"]
+    assert uncovered(finished_study, {**stages["predict@vanilla"], "files": later}) == set()
+    unseen = uncovered(finished_study, {**stages["train@vanilla-0"], "files": later})
+    assert {"stages/predict.py", "pipeline/calibrant/prediction.py"} <= unseen
+
+
+def test_after_short_runs_only_train_has_imported_torch(stages):
     with_torch = {name.partition("@")[0] for name, stage in stages.items() if stage["torch"]}
-    assert with_torch == {"train", "predict"}
+    assert with_torch == {"train"}

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-import rich.progress
-
 SECONDS_BETWEEN_LINES = 5
 
 
@@ -48,6 +46,9 @@ class _Lines(Progress):
 
 class _Bar(Progress):
     def __init__(self, title: str, epochs: int, steps: int, done: int) -> None:
+        # Not above: a log needs none of it, and every stage would pay for the import.
+        import rich.progress
+
         self._epochs = epochs
         self.display = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),

@@ -6,22 +6,37 @@ import os
 import sys
 from pathlib import Path
 
+ARGUMENTS = sys.orig_argv[1:]
+when_saved = []
+
+
+def _files():
+    files = {
+        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+    }
+    here = Path.cwd()
+    paths = [Path(file) for file in files if isinstance(file, str) and Path(file).is_absolute()]
+    return {str(path.relative_to(here)) for path in paths if path.is_relative_to(here)}
+
+
+def _watch(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith("/result"):
+        when_saved.append(_files())
+
 
 def _log():
-    arguments = sys.orig_argv[1:]
-    if arguments[:1] == ["-m"] and arguments[1].startswith("stages."):
-        files = {
-            getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-        }
-        here = Path.cwd()
-        paths = [Path(file) for file in files if isinstance(file, str) and Path(file).is_absolute()]
-        entry = {
-            "command": " ".join(["python", *arguments]),
-            "files": [str(path.relative_to(here)) for path in paths if path.is_relative_to(here)],
-            "library": str(Path(sys.modules["calibrant"].__file__).relative_to(here)),
-            "torch": "torch" in sys.modules,
-        }
-        Path(os.environ["IMPORT_LOG"], f"{os.getpid()}.json").write_text(json.dumps(entry))
+    files = when_saved[0] if when_saved else _files()
+    entry = {
+        "command": " ".join(["python", *ARGUMENTS]),
+        "files": sorted(files),
+        "after_the_model": sorted(_files() - files),
+        "library": str(Path(sys.modules["calibrant"].__file__).relative_to(Path.cwd())),
+        "torch": "torch" in sys.modules,
+    }
+    Path(os.environ["IMPORT_LOG"], f"{os.getpid()}.json").write_text(json.dumps(entry))
 
 
-atexit.register(_log)
+if ARGUMENTS[:1] == ["-m"] and ARGUMENTS[1].startswith("stages."):
+    atexit.register(_log)
+    if ARGUMENTS[1] == "stages.train":
+        sys.addaudithook(_watch)
