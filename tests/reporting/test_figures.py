@@ -4,8 +4,9 @@ import matplotlib
 import numpy as np
 import pytest
 
-from calibrant.reporting.figures import style, sweep
+from calibrant.reporting.figures import saving, style, sweep
 from calibrant.reporting.figures.saving import FIGURES, save_figures
+from calibrant.reporting.page.render import report_page
 from tests.support.saved import confident, evaluate, model, save_study
 
 
@@ -88,3 +89,15 @@ def test_a_sweep_of_any_kind_of_setting_gets_its_figures(tmp_path, override):
     axes = sweep.draw_metrics(evaluation, style.looks([]), key).axes[0]
     assert override.partition("=")[2] in [label.get_text() for label in axes.get_xticklabels()]
     assert len(sweep.draw_norms(evaluation, style.looks([]), key).axes[0].lines) == 3
+
+
+def test_rows_beyond_a_page_go_on_in_a_second_file_and_in_the_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "ROWS_A_PAGE", 2)
+    names = ["vanilla", "alpha", "omega"]
+    evaluation = {**evaluation_of(tmp_path, names), "data_notes": []}
+    save_figures(evaluation, tmp_path, ["png", "svg"], dpi=30)
+    for figure in ("reliability", "entropy"):
+        pages = [file.read_text() for file in sorted(tmp_path.glob(f"{figure}*.svg"), reverse=True)]
+        shown = [[name for name in names if f"<!-- {name} -->" in page] for page in pages]
+        assert shown == [["vanilla", "alpha"], ["omega"]]
+    assert 'id="entropy-2"' in report_page(evaluation, tmp_path, {})

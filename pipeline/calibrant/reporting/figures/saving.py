@@ -1,5 +1,6 @@
 """Drawing every figure, into files whose bytes depend on the results alone."""
 
+import gc
 import multiprocessing
 import sys
 import threading
@@ -31,6 +32,9 @@ FIGURES = {
     "risk-coverage": risk_coverage.draw,
     "classes": classes.draw,
 }
+# These have a panel for each row. More rows go on in NAME-2, and so on, which bounds the memory.
+PANELLED = ("reliability", "entropy", "uncertainty")
+ROWS_A_PAGE = 18
 MOST_PROCESSES = 4
 LAYOUT_DPI = 100
 UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -45,6 +49,10 @@ def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], d
             del figures[name]
     if evaluation["plane"]:
         figures["uncertainty"] = heat_map.draw
+    for name in [each for each in PANELLED if each in figures]:
+        draw = figures[name]
+        for page, start in enumerate(range(0, len(style.row_pairs(evaluation)), ROWS_A_PAGE), 1):
+            figures[f"{name}-{page}" if start else name] = partial(_draw_page, draw, start)
     for key in evaluation["sweeps"]:
         figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
         figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)
@@ -58,6 +66,13 @@ def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], d
         list(pool.map(save, figures.items()))
 
 
+def _draw_page(
+    draw: Callable[..., Any], start: int, evaluation: dict[str, Any], looks: dict[str, style.Look]
+) -> Any:
+    pairs = style.row_pairs(evaluation)[start : start + ROWS_A_PAGE]
+    return draw({**evaluation, "rows": [row for pair in pairs for row in pair if row]}, looks)
+
+
 def _save(
     evaluation: dict[str, Any],
     looks: dict[str, style.Look],
@@ -67,6 +82,8 @@ def _save(
     named: tuple[str, Callable[..., Any]],
 ) -> None:
     name, draw = named
+    # The figure before this one is full of cycles, and would keep its canvas.
+    gc.collect()
     # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
     with matplotlib.style.context(["default", style.RC]):
         figure = draw(evaluation, looks)

@@ -2,6 +2,8 @@
 
 import base64
 import tempfile
+from collections.abc import Iterator
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +58,16 @@ def _embedded(evaluation: dict[str, Any], folder: Path) -> list[dict[str, Any]]:
 
             save_figures(evaluation, folder := Path(aside), ["png"], DPI)
         return [
-            {"name": name, "caption": text, "png": base64.b64encode(file.read_bytes()).decode()}
+            {
+                "name": file.stem,
+                "caption": text,
+                "png": base64.b64encode(file.read_bytes()).decode(),
+            }
             for name, text in captions.items()
-            if (file := folder / f"{name}.png").is_file()
+            for file in _pages(folder, name)
         ]
+
+
+def _pages(folder: Path, name: str) -> Iterator[Path]:
+    files = (folder / (f"{name}-{page}.png" if page > 1 else f"{name}.png") for page in count(1))
+    return takewhile(Path.is_file, files)
