@@ -1,6 +1,7 @@
 """Against a stand-in for nvidia-smi, which prints what the real one documents."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,14 @@ def test_cuda_visible_devices_is_honoured(monkeypatch, allowed, names):
     assert [gpu.name for gpu in visible_gpus()] == names
     with pytest.raises(CalibrantError, match="within CUDA_VISIBLE_DEVICES"):
         named_gpus("1,3")
+
+
+def test_an_interrupt_does_not_reach_a_job_that_is_starting():
+    placed(1, jobs=1)
+    machine, job = LocalMachine(1, None, 1), Job("run", 1, True)
+    machine.start(job)
+    for process in machine._running:
+        os.kill(process.pid, signal.SIGINT)
+    while job.state == "started":
+        machine.wait()
+    assert job.state == "done"

@@ -29,6 +29,16 @@ class Stalls(Part):
             pathlib.Path(f"stalled-{attempt}").touch()
             time.sleep(600)
 """
+GATED = """
+import pathlib, time
+from calibrant.methods import Part
+
+class Gated(Part):
+    def before_training(self, model, train):
+        pathlib.Path("started").touch()
+        while not pathlib.Path("go").exists():
+            time.sleep(0.1)
+"""
 
 
 def queue(study):
@@ -63,6 +73,20 @@ def test_an_interrupt_cancels_the_launchers_own_jobs_only(study):
     study.run("scancel", "--name=other")
 
 
+def test_the_job_of_a_killed_launcher_is_waited_for_in_the_queue_and_its_model_used(study):
+    study.add_method("gated", GATED)
+    study.set("runs", ["gated"])
+    with study.started(*LAUNCHER):
+        until((study.root / "started").exists)
+    with study.started(*LAUNCHER) as second:
+        until(lambda: "Dependency" in study.run("squeue", "--format=%r").text)
+        (study.root / "go").touch()
+        text = second.communicate(timeout=200)[0]
+    assert second.returncode == 0, text
+    assert (study.root / "out/logs/gated/seed-0.log").read_text().count("epoch 5/5") == 1
+    assert "gated" in study.metrics()
+
+
 def test_a_passing_refusal_cancels_nothing(study, tmp_path):
     (tmp_path / "sbatch").write_text(
         f"#!/bin/sh\necho >> {tmp_path}/calls\n[ $(wc -l < {tmp_path}/calls) = 2 ] && exit 1\n"
@@ -79,4 +103,4 @@ def test_a_job_that_sbatch_refuses_is_explained(study):
     study.set("runs", ["l1=0.01"])
     done = study.run(*LAUNCHER[:-1], "nowhere", check=False)
     assert done.status == 1
-    assert "invalid partition" in done.text.lower()
+    assert done.text.lower().count("invalid partition name") == 1

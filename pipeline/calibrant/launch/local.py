@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
@@ -67,8 +68,15 @@ class LocalMachine:
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
         environment |= {"CALIBRANT_DEVICE": "cuda"} if self._named else {}
         process = self._context.Process(target=_work, args=(job.arguments, job.log, environment))
-        process.start()
-        self._running[process] = job, gpus
+        # The job inherits the mask, so Ctrl-C cannot reach it while it starts. The tracker would
+        # lift the mask if it were started within.
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            process.start()
+            self._running[process] = job, gpus
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
         return True
 
     def wait(self) -> None:

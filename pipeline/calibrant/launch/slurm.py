@@ -1,5 +1,7 @@
 """Jobs on a Slurm cluster, through submitit. DVC stays on the submitting host."""
 
+import hashlib
+import io
 import os
 import re
 import shlex
@@ -8,10 +10,12 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from calibrant.config.plans import PLAN_FOLDER
 from calibrant.errors import CalibrantError
 from calibrant.launch.jobs import LOGS, Job, exit_fault
 from calibrant.processes import VARIABLE, process_count
@@ -98,19 +102,23 @@ class SlurmMachine:
         if len(self._running) >= self._slots or (self._running and time.monotonic() < self._retry):
             return False
         job.begin("Slurm")
-        self._executor.update_parameters(job_name=f"{job.run}-{job.seed}")
+        self._executor.update_parameters(job_name=_name(job))
         # An interrupt must not fall between a job's submission and our knowing its id.
         held: list[int] = []
         handlers = {n: signal.signal(n, lambda number, _: held.append(number)) for n in INTERRUPTS}
         try:
-            submitted = self._executor.submit(Work(), job.arguments, job.log)
+            # submitit prints sbatch's refusal, which its error holds too.
+            with redirect_stderr(io.StringIO()):
+                submitted = self._executor.submit(Work(), job.arguments, job.log)
             self._running[submitted.job_id] = job, submitted
             job.place = f"Slurm job {submitted.job_id}"
         except FailedJobError as error:
             if not self._running:
                 raise CalibrantError(f"sbatch refused {job.title}: {error}".strip()) from error
             # Such as at a limit on the jobs that a user may have in the queue.
-            print(f"sbatch refused {job.title} for now. It will be tried again.", flush=True)
+            print(
+                f"sbatch refused {job.title} for now, and will be asked again: {error}", flush=True
+            )
             job.state, self._retry = "waiting", time.monotonic() + SECONDS_BEFORE_A_RETRY
             return False
         finally:
@@ -145,6 +153,14 @@ class SlurmMachine:
             print(f"Cancelled the Slurm jobs {', '.join(self._running)}.", file=sys.stderr)
 
 
+def _name(job: Job) -> str:
+    """The same for the same work. Slurm runs one job of a name at a time, so a job that a killed
+    launcher left is waited for in the queue, and not on a GPU."""
+    plan = PLAN_FOLDER.resolve() / "train" / f"{job.run}.json"
+    digest = hashlib.sha256(os.fsencode(plan) + plan.read_bytes()).hexdigest()
+    return f"{job.run}-{job.seed}-{digest[:8]}"
+
+
 def _fault(job: Job, submitted: Any) -> str | None:
     try:
         return exit_fault(job, submitted.result())
@@ -169,7 +185,7 @@ def _parameters(options: SlurmOptions, processes: int) -> dict[str, Any]:
         raise CalibrantError(f"--slurm-gpus takes NUMBER or TYPE:NUMBER, not '{gpus}'.")
     if 0 < int(kind[2]) < processes:
         raise CalibrantError(f"--processes {processes} needs --slurm-gpus {processes}.")
-    others: dict[str, str | bool] = {"requeue": True}
+    others: dict[str, str | bool] = {"requeue": True, "dependency": "singleton"}
     for option in options.others or []:
         key, equals, value = option.lstrip("-").partition("=")
         if not re.fullmatch(r"[a-z][a-z_-]*", key):
