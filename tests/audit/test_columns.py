@@ -40,7 +40,7 @@ def audit(folder, header, *columns, labels=None):
     ],
 )
 def test_only_the_classes_columns_count(tmp_path, header, columns):
-    assert audit(tmp_path, header, *columns).entry()["nll"] == pytest.approx(log_loss(Y, P))
+    assert audit(tmp_path, header, *columns).entry["nll"] == pytest.approx(log_loss(Y, P))
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_only_the_classes_columns_count(tmp_path, header, columns):
     ],
 )
 def test_two_classes(tmp_path, header, columns):
-    found = audit(tmp_path, header, *columns).entry()
+    found = audit(tmp_path, header, *columns).entry
     assert found["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))
 
 
@@ -62,7 +62,7 @@ def test_a_pipelines_label_is_its_prediction_and_ids_join_the_files(tmp_path):
     ids = 3 * np.arange(60)
     labels = ("id,label", ids[::-1], Y[::-1])
     found = audit(tmp_path, "id,label,score", ids, P.argmax(axis=1), P.max(axis=1), labels=labels)
-    assert found.entry()["accuracy"] == (P.argmax(axis=1) == Y).mean()
+    assert found.entry["accuracy"] == (P.argmax(axis=1) == Y).mean()
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def audit(file, labels=None, kind=None):
 
 def assert_right(found, taken_for):
     assert found.test.taken_for == taken_for
-    entry = found.entry()
+    entry = found.entry
     assert entry["accuracy"] == (LOGITS.argmax(axis=1) == LABELS).mean()
     assert entry["nll"] == pytest.approx(log_loss(LABELS, PROBABILITIES), abs=1e-6)
 
@@ -51,7 +51,7 @@ def test_top_labels_as_people_save_them(tmp_path, form):
     columns = NAMES[[0, 1, 2, 2]], NAMES[[0, 1, 2, 0]], [0.96, 0.96, 1.0, 1.0]
     rows = table(["true_label", "pred_label", "confidence"], *columns)
     (tmp_path / "p.csv").write_bytes(as_saved(rows, form))
-    entry = audit(tmp_path / "p.csv").entry()
+    entry = audit(tmp_path / "p.csv").entry
     assert (entry["ece"], entry["nll"], entry["brier"]) == (pytest.approx(0.23), None, None)
 
 
@@ -103,7 +103,7 @@ def test_labels_beside_the_numbers_and_columns_that_are_no_classes(tmp_path):
 )
 def test_cases_with_known_answers(tmp_path, values, labels, ece):
     np.savez(tmp_path / "p.npz", probabilities=values, labels=labels)
-    assert audit(tmp_path / "p.npz").entry()["ece"] == pytest.approx(ece)
+    assert audit(tmp_path / "p.npz").entry["ece"] == pytest.approx(ece)
 
 
 @pytest.mark.parametrize("values", [PROBABILITIES * 100, PROBABILITIES / 2])
@@ -118,7 +118,7 @@ def test_a_probability_of_zero_leaves_the_nll_undefined_and_the_temperature_soun
     values = np.r_[softmax([[8.0, 0, 0]] * 10, axis=1), [[1, 0, 0]]]
     np.savez(file := tmp_path / "p.npz", probs=values, labels=[0] * 8 + [1, 2, 2])
     found = read_audit((file, None), (file, None), [], None, 15)
-    assert (found.entry()["nll"], found.temperature) == (None, pytest.approx(3.8472, abs=1e-4))
+    assert (found.entry["nll"], found.temperature) == (None, pytest.approx(3.8472, abs=1e-4))
     assert "probability of 0" in found.notes[0]
     assert found.evaluation()["rows"][0]["intervals"].keys() == {"accuracy", "ece"}
 
@@ -163,3 +163,17 @@ def test_limits_and_pickles_are_refused_from_the_header(tmp_path, descr, shape, 
         np.lib.format.write_array_header_1_0(file, header)
     with pytest.raises(CalibrantError, match=words):
         audit(tmp_path / "p.npy")
+
+
+@pytest.mark.parametrize("title", ["Epoch,3", "Epoch,3,,", "2024,3"])
+def test_a_title_may_hold_numbers(tmp_path, title):
+    rows = table(["label", "z0", "z1", "z2"], LABELS, *LOGITS.T)
+    (tmp_path / "p.csv").write_text("\n".join([title, *map(",".join, rows)]))
+    assert_right(found := audit(tmp_path / "p.csv"), "logits")
+    assert "row 1 was taken for a title" in found.notes[0]
+
+
+def test_a_compressed_file_is_named_as_such(tmp_path):
+    np.savetxt(tmp_path / "p.gz", LOGITS)
+    with pytest.raises(CalibrantError, match="Unpack it"):
+        audit(tmp_path / "p.gz")

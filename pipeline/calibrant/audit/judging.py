@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ class Audit:
                 "NLL is infinite, and is left out. Save logits, or more decimals."
             )
 
+    @cached_property
     def entry(self) -> dict[str, Any]:
         """As a row of metrics.json, with every metric."""
         plain, *scaled = (all_metrics(view.test, view.ood, self.bins) for view in self._views)

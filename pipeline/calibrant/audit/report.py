@@ -29,7 +29,7 @@ def write_report(audit: Audit, evaluation: dict[str, Any], folder: Path) -> None
     from calibrant.reporting.tables.latex import latex_files
     from calibrant.reporting.tables.markdown import results_page
 
-    write_text(folder / "audit.json", json.dumps(audit.entry(), indent=2) + "\n")
+    write_text(folder / "audit.json", json.dumps(audit.entry, indent=2) + "\n")
     (folder / "figures").mkdir(exist_ok=True)
     for stale in (folder / f"figures/{name}.{suffix}" for name in FIGURES for suffix in FORMATS):
         stale.unlink(missing_ok=True)

@@ -28,6 +28,12 @@ from calibrant.suggestions import nearest_path
 from calibrant.tabular.formats import file_format, refuse_if_huge
 from calibrant.tabular.labels import refuse_too_many
 
+NOT_READ = {
+    "archive": "is compressed, or an archive. Unpack it first",
+    "json": "is JSON. Save it as a table",
+    "matlab": "is a MATLAB file. Save its arrays with numpy.savez",
+}
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -53,7 +59,8 @@ def read_grid(path: Path) -> Grid:
     if kind in ("parquet", "text"):
         return parquet_grid(path) if kind == "parquet" else text_grid(path)
     raise CalibrantError(
-        f"{path} is empty, or none of .npz, .npy, CSV, TSV, Parquet and numpy.savetxt text."
+        f"{path} {NOT_READ.get(kind, 'is empty, or in an unknown format')}. `audit` reads .npz, "
+        ".npy, CSV, TSV, Parquet and numpy.savetxt text."
     )
 
 

@@ -16,6 +16,7 @@ from calibrant.tabular.formats import encoding_notes, text_encoding
 from calibrant.tabular.rows import DELIMITERS, SPACES, Row, delimited_rows, plain_name
 
 ROWS_SAMPLED = 60
+ROWS_FOR_A_HEADER = 10
 TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
 
 
@@ -125,7 +126,8 @@ def _delimiter(path: Path, encoding: str) -> str:
         with contextlib.suppress(CalibrantError):
             sample = list(islice(delimited_rows(path, encoding, delimiter), ROWS_SAMPLED))
             width = _layout(sample)[0]
-            if any(1 < len(cells) == width and _names_a_label(cells) for _, cells in sample[:10]):
+            top = sample[:ROWS_FOR_A_HEADER]
+            if any(1 < len(cells) == width and _names_a_label(cells) for _, cells in top):
                 return delimiter
     for delimiter in (*sorted(DELIMITERS, key=lambda each: each == ","), SPACES):
         try:
@@ -147,6 +149,12 @@ def _delimiter(path: Path, encoding: str) -> str:
 
 def _first_sample(sample: list[Row], width: int, numeric: list[int]) -> int:
     """A row that is damaged must count as a sample, and be refused, not pass for a title."""
+    # Above a plain header, though, a title may hold numbers, as "Epoch,3" does.
+    for index, (_, cells) in enumerate(sample[:ROWS_FOR_A_HEADER] if numeric else []):
+        if len(cells) == width and _names_a_label(cells) and not _is_comment(cells):
+            return index + 1
+        if len(cells) == width and all(_is_number(cells[at]) for at in numeric):
+            break
     for index, (_, cells) in enumerate(sample):
         if _is_comment(cells):
             continue

@@ -61,7 +61,7 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
         _say(f"warning: {note}")
     evaluation = audit.evaluation() if report or not as_json else {}
     if as_json:
-        print(json.dumps(audit.entry(), indent=2, allow_nan=False))
+        print(json.dumps(audit.entry, indent=2, allow_nan=False))
     else:
         from calibrant.reporting.tables.markdown import print_text, results_page
 
