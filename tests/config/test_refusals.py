@@ -129,3 +129,10 @@ def test_what_is_for_images_is_refused_for_text(new_study, run):
         CalibrantError, match=r"runs\[0\]: .* is for images, and the model reads texts"
     ):
         new_study.plans()
+
+
+def test_a_file_name_that_dvc_cannot_record_is_named(new_study):
+    (new_study.root / "photos/caf\udce9").mkdir(parents=True)
+    new_study.set("ood.noise.path", "photos")
+    with pytest.raises(CalibrantError, match=r"ood\.noise\.path.*photos/caf.*not UTF-8"):
+        new_study.plans()

@@ -135,3 +135,27 @@ def test_a_fault_in_npz_is_named(tmp_path, arrays, words):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(CalibrantError, match=f"a.npz.*{words}"):
         read_data("own", tmp_path / "a.npz")
+
+
+def test_codes_are_never_merged_in_silence(tmp_path):
+    (tmp_path / "data.csv").write_text(
+        "text,label\n" + f"a,01\nb,001\nc,{10**18}\nd,{10**18 + 1}\n" * 5
+    )
+    test = read_data("own", tmp_path)["test"]
+    assert test.classes == ("1", str(10**18), str(10**18 + 1))
+    assert "taken for one class: 001 and 01" in test.notes[0]
+
+
+def test_an_empty_row_of_a_lone_column_is_reported(tmp_path):
+    (tmp_path / "data.csv").write_text('text\none\n""\ntwo\n')
+    found = read_ood("far", tmp_path, "ood.far")
+    assert found.inputs.tolist() == ["one", "two"]
+    assert found.notes == ("Not read (empty): data.csv, row 3.",)
+
+
+def test_texts_in_class_folders_are_recognised_and_refused(tmp_path):
+    for name in ("train/good", "train/bad", "test/good"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "1.txt").write_text("Fine.")
+    with pytest.raises(CalibrantError, match=r"a file for each text.*save them as CSV"):
+        read_data("own", tmp_path)

@@ -1,6 +1,8 @@
 """All of params.yaml, checked before any work."""
 
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,9 @@ from calibrant.config.source_files import is_source_file, read_source_file
 from calibrant.config.yaml_file import read_yaml
 from calibrant.storage.predictions import HELD_OUT
 from calibrant.suggestions import nearest, nearest_path
+
+# How Python shows the bytes of a file's name that it cannot decode.
+UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,10 @@ def _check_path(root: Path, source: Source, key: str) -> None:
             f"{key}.path",
             f"'{source.path}' holds the study's own outputs. Name the data set's own folder.",
         )
+    if unreadable := next(_names_not_in_utf8(path), None):
+        raise SettingError(
+            f"{key}.path", f"the name of {unreadable!a} is not UTF-8, which DVC needs. Rename it."
+        )
     if is_source_file(path) and (described := read_source_file(path).name) != source.name:
         own_file = f"data/sources/{source.name}.yaml"
         mend = f"Set {key}.name to '{described}'"
@@ -95,3 +104,8 @@ def _check_path(root: Path, source: Source, key: str) -> None:
         raise SettingError(
             f"{key}.name", f"is '{source.name}', but {source.path} describes {described}. {mend}."
         )
+
+
+def _names_not_in_utf8(folder: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        yield from (f"{parent}/{name}" for name in folders + files if UNDECODED.search(name))

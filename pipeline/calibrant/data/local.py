@@ -57,6 +57,8 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
     if matlab and (name == "svhn" or not tables):
         by_split = _by_split(matlab, path)
         return {split: _read_matlab(_required(by_split, split, path)) for split in splits}
+    if not tables:
+        _refuse_texts_in_class_folders(path, _with_suffix(files, ".txt"))
     tables = tables or _with_suffix(files, *LAST_RESORT_SUFFIXES)
     if not tables:
         raise CalibrantError(f"{path} holds no data that Calibrant reads: {FORMATS}.")
@@ -70,6 +72,15 @@ def read_file(path: Path, split: str | None, options: ReadOptions) -> Records:
     if kind not in ("parquet", "json", "text"):
         raise _unknown(path)
     return read_table(path, kind, split, options)
+
+
+def _refuse_texts_in_class_folders(folder: Path, files: list[Path]) -> None:
+    classes = {file.parent.name for file in files if not splits_in(file.stem)} - {folder.name}
+    if len([name for name in classes if not splits_in(name)]) > 1:
+        raise CalibrantError(
+            f"{folder} seems to have a file for each text, in a folder for each class. Texts are "
+            "read from a table: save them as CSV, with the columns `text` and `label`."
+        )
 
 
 def _read_tables(

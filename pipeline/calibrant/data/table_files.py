@@ -1,6 +1,7 @@
 """Texts in CSV, TSV, JSON Lines or Parquet, and encoded images in Parquet: a sample a row."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.data.pictures import Picture, Spool
-from calibrant.data.records import ReadOptions, Record, Records, split_named
+from calibrant.data.records import ReadOptions, Record, Records, not_read, some, split_named
 from calibrant.errors import CalibrantError
 from calibrant.tabular.formats import encoding_notes, text_encoding
-from calibrant.tabular.labels import LABEL_NAMES, parse_label
+from calibrant.tabular.labels import LABEL_NAMES, Label, parse_label
 from calibrant.tabular.rows import (
     DELIMITERS,
     ParquetTable,
@@ -48,17 +49,22 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
         columns, rows = (_json if kind == "json" else _delimited)(path, encoding, options, found)
     holds_images = found.is_parquet and find_column([columns.input], IMAGE_NAMES)
     spool = Spool() if holds_images else None
+    spellings: dict[Label | None, set[str]] = defaultdict(set)
     for number, cells in rows:
         place = f"{path}, row {number}"
         cell = cells.get(columns.input)
         value = _picture(cell, place, spool) if spool else _text(cell, place)
         label = parse_label(cells.get(columns.label), place) if columns.label else None
+        if columns.label and (spelt := str(cells[columns.label]).strip()).isdecimal():
+            spellings[label].add(spelt)
         if columns.label_text:
             found.named[label] = str(cells.get(columns.label_text))
         own = _split(cells.get(columns.split), place) if columns.split and not split else split
         found.records.append(Record(place, value, label, own))
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
+    if alike := [" and ".join(sorted(each)) for each in spellings.values() if len(each) > 1]:
+        found.notes.append(f"{path}: labels of one value were taken for one class: {some(alike)}.")
     return found
 
 
@@ -100,7 +106,10 @@ def _delimited(
     quotes = delimiter != "\t" or _is_quoted(path, encoding)
 
     def cells() -> Cells:
+        empty, last = list[str](), start
         for number, row in delimited_rows(path, encoding, delimiter, quotes):
+            empty += map(str, range(last + 1, number) if len(header) == 1 else ())
+            last = max(start, number)
             if number < start or (number > start and row == header):
                 found.notes.append(f"{path}, row {number} is a title or a header, not a sample.")
             elif any(cell.strip() for cell in row[len(header) :]):
@@ -110,6 +119,8 @@ def _delimited(
                 )
             elif number > start:
                 yield number, dict(zip(header, row, strict=False))
+        # Without a label beside it, an empty row may have been an empty text.
+        found.notes += not_read([f"{path}, row {number}" for number in empty], "empty")
 
     return columns, cells()
 

@@ -14,6 +14,7 @@ from calibrant.errors import CalibrantError
 MOST_CLASSES = 100_000
 LABEL_NAMES = ("label", "fine_label", "labels", "class", "category", "target", "targets", "y")
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+DIGITS = re.compile(r"[0-9]{1,100}")
 MISSING = re.compile(r"|nan|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 # These can be names, such as North America's. Among numbers they are not.
 MAYBE_MISSING = re.compile(r"n/?a|null|none|[?-]", re.IGNORECASE)
@@ -25,6 +26,9 @@ def parse_label(cell: Any, place: str) -> Label:
     value = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
     if isinstance(value, str):
         value = unicodedata.normalize("NFC", value.replace("\xa0", " ").strip())
+        if DIGITS.fullmatch(value):
+            # Not through a float, in which long codes that differ would be equal.
+            return int(value)
         if NUMBER.fullmatch(value):
             value = float(value.replace(",", "."))
         elif not MISSING.fullmatch(value):
