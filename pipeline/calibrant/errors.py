@@ -9,6 +9,17 @@ class CalibrantError(Exception):
     """Shown without a traceback, so the message names the file or key, the cause and the mend."""
 
 
+class DamagedFileError(CalibrantError):
+    """A stored file cannot be read. The mend is a study's, and a caller may know a better one."""
+
+    def __init__(self, fault: str, mend: str) -> None:
+        super().__init__(fault, mend)
+        self.fault, self.mend = fault, mend
+
+    def __str__(self) -> str:
+        return f"{self.fault}. {self.mend}"
+
+
 def explain(error: Exception) -> str | None:
     """The one message for it. None means a fault in the code, which keeps its traceback."""
     cause = str(error).strip().partition("\n")[0]

@@ -20,6 +20,7 @@ from calibrant.storage.model_folder import save_model
 from calibrant.storage.predictions import Predictions
 from calibrant.training.run import train_run
 from tests.support.saved import select
+from tests.support.studies import ROOT
 from tests.support.training import EVERY_METHOD, digits, make_plan
 
 CPU = torch.device("cpu")
@@ -100,3 +101,20 @@ def test_an_exports_own_code_runs_only_when_trusted(tmp_path):
         load_export(folder)
     assert load_export(folder, trust_code=True).predict(images).confidence == pytest.approx(0.1)
     assert "calibrant.methods.flat" not in sys.modules
+
+
+@pytest.mark.parametrize("name", ["export.json", "seed-0/model.json", "seed-0/weights.safetensors"])
+def test_a_damaged_export_is_not_sent_to_dvc(tmp_path, name):
+    shutil.copytree(ROOT / "tests/released/format-1/export", folder := tmp_path / "model")
+    (folder / name).write_bytes((folder / name).read_bytes()[:50])
+    with pytest.raises(CalibrantError, match=f"{name} cannot be .*Copy the export again"):
+        load_export(folder)
+
+
+@pytest.mark.slow
+def test_an_edit_that_the_export_cannot_carry_is_reported(study, tmp_path):
+    assert "your edits" not in study.run("calibrant", "export", "per+ts", tmp_path / "a").text
+    study.append("pipeline/calibrant/prediction.py", "# edited\n")
+    study.repro("select")
+    done = study.run("calibrant", "export", "per+ts", tmp_path / "b")
+    assert "does not hold your edits of pipeline/calibrant/prediction.py" in done.text

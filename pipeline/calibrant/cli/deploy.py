@@ -5,7 +5,7 @@ from pathlib import Path
 
 from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
-from calibrant.export.writing import read_description, write_export
+from calibrant.export.writing import edits_left_behind, read_description, write_export
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.csv_files import csv_text
 
@@ -41,6 +41,8 @@ def export_row(
         _warn(f"{row} is not temperature-scaled. For that, export {row}+ts.")
     if made["own_code"]:
         _warn(f"it holds your {', '.join(made['own_code'])}, so `predict` needs --trust-code.")
+    if edited := edits_left_behind(root, made["run"]):
+        _warn(f"it does not hold your edits of {', '.join(edited)}, so its answers may differ.")
     if _edited_since_the_last_run(root):
         _warn("params.yaml has changed since the last run. This is the last run's model.")
 

@@ -18,7 +18,7 @@ from calibrant.devices import detect_device
 from calibrant.errors import CalibrantError
 from calibrant.export.abstention import certainty
 from calibrant.export.own_code import own_code
-from calibrant.export.writing import read_description
+from calibrant.export.writing import read_description, reading_an_export
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.prediction import Predictor
 from calibrant.storage.predictions import seed_folder
@@ -36,6 +36,7 @@ class Answers:
 
 
 class ExportedModel:
+    @reading_an_export()
     def __init__(self, folder: Path, device: str | None, trust_code: bool) -> None:
         described = read_description(folder)
         self.classes: list[str] = described["classes"]

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from calibrant.analysis.ensemble import ensemble_name, pool
 from calibrant.analysis.saved_study import SCALED, SavedStudy
 from calibrant.analysis.temperature import fit_temperature
 from calibrant.code_digest import source_digest
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.export.abstention import choose_threshold, outcome
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
@@ -25,6 +27,16 @@ PLUGIN_FOLDERS = ("pipeline/calibrant/methods", "pipeline/calibrant/models")
 COMPARED = ("plan", "classes", "history")
 
 
+@contextmanager
+def reading_an_export() -> Iterator[None]:
+    """DVC cannot restore its files."""
+    try:
+        yield
+    except DamagedFileError as error:
+        raise CalibrantError(f"{error.fault}. Copy the export again, or make a new one.") from error
+
+
+@reading_an_export()
 def read_description(folder: Path) -> dict[str, Any]:
     if not (folder / DESCRIPTION).is_file():
         raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
@@ -119,8 +131,7 @@ def _write(root: Path, study: SavedStudy, description: dict[str, Any], folder: P
 
 def _copy_code(root: Path, digests: dict[str, str], folder: Path) -> list[str]:
     """The files of the method and the model. Returns those that the user wrote or edited."""
-    manifest = root / ".calibrant.json"
-    as_given = json.loads(manifest.read_bytes())["files"] if manifest.is_file() else digests
+    as_given = _as_given(root) or digests
     own = []
     for name, digest in digests.items():
         path = Path(name)
@@ -129,7 +140,7 @@ def _copy_code(root: Path, digests: dict[str, str], folder: Path) -> list[str]:
                 f"the run imports your {name}, which an export cannot carry. Move it to "
                 f"{PLUGIN_FOLDERS[0]}/_{path.name}, and run `dvc repro`."
             )
-        if path.parent.as_posix() not in PLUGIN_FOLDERS or path.stem in ("__init__", "_composed"):
+        if not _is_carried(path):
             continue
         if not (root / path).is_file() or source_digest(root / path) != digest:
             raise CalibrantError(f"{name} changed after the model was trained. Run `dvc repro`.")
@@ -137,3 +148,23 @@ def _copy_code(root: Path, digests: dict[str, str], folder: Path) -> list[str]:
         shutil.copyfile(root / path, folder / path.parent.name / path.name)
         own += [f"{path.parent.name}/{path.name}"] * (as_given.get(name) != digest)
     return own
+
+
+def edits_left_behind(root: Path, run: str) -> list[str]:
+    """The user's edits of library files that the run predicts with, which no export carries."""
+    as_given = _as_given(root)
+    return [
+        name
+        for name, digest in read_json(root / f"out/plan/predict/{run}.json")["code"].items()
+        if as_given.get(name, digest) != digest and not _is_carried(Path(name))
+    ]
+
+
+def _is_carried(path: Path) -> bool:
+    return path.parent.as_posix() in PLUGIN_FOLDERS and path.stem not in ("__init__", "_composed")
+
+
+def _as_given(root: Path) -> dict[str, str]:
+    """Each file's digest when the study got it. The checkout has no such record."""
+    manifest = root / ".calibrant.json"
+    return json.loads(manifest.read_bytes())["files"] if manifest.is_file() else {}

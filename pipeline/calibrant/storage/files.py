@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.storage.npz import DAMAGE, read_npz, write_npz
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise CalibrantError(f"{path} cannot be read ({error}). {_RESTORE}") from error
+        raise DamagedFileError(f"{path} cannot be read ({error})", _RESTORE) from error
     _check_version(path, content.pop("format_version", None))
     return content
 
@@ -47,7 +47,7 @@ def read_arrays(path: Path) -> dict[str, Any]:
     try:
         arrays = read_npz(path, lazy_from_dimensions=4)
     except DAMAGE as error:
-        raise CalibrantError(f"{path} cannot be read ({error}). {_RESTORE}") from error
+        raise DamagedFileError(f"{path} cannot be read ({error})", _RESTORE) from error
     content = {name: array if array.shape else array.item() for name, array in arrays.items()}
     _check_version(path, content.pop("format_version", None))
     return content

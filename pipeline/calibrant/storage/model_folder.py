@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import DamagedFileError
 from calibrant.storage.files import read_json, write_json
 
 RECORD = "model.json"
@@ -46,8 +46,8 @@ def load_weights(folder: Path, model: nn.Module) -> None:
         raise _unloadable(folder, error) from error
 
 
-def _unloadable(folder: Path, error: Exception) -> CalibrantError:
-    return CalibrantError(
-        f"{folder / WEIGHTS} cannot be loaded ({error}). Restore it with "
-        "`dvc checkout --force`, or train it again with `dvc repro --force`."
+def _unloadable(folder: Path, error: Exception) -> DamagedFileError:
+    return DamagedFileError(
+        f"{folder / WEIGHTS} cannot be loaded ({error})",
+        "Restore it with `dvc checkout --force`, or train it again with `dvc repro --force`.",
     )
