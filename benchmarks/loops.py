@@ -182,3 +182,28 @@ def steps_alone(task: Task, with_validation: bool = False) -> Work:
         return losses[-1].item()
 
     return epoch
+
+
+def convolutions_alone(task: Task) -> Work:
+    """Those of an epoch's steps, forwards and backwards. No loop can be faster than this."""
+    trainer = build_trainer(task.plan, task.seed, task.train, task.device)
+    calls: list[tuple[nn.Module, Tensor, Tensor]] = []
+
+    def record(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+        calls.append((layer, inputs[0], torch.randn_like(output)))
+
+    for layer in trainer.model.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.register_forward_hook(record)
+    with autocast(trainer.precision, task.device):
+        trainer.model(next(trainer.train.shuffled(trainer.recipe, torch.Generator())).inputs)
+
+    def epoch() -> float:
+        for layer, inputs, gradient in calls * trainer.steps:
+            with autocast(trainer.precision, task.device):
+                output = layer.forward(inputs)
+            wanted = [*layer.parameters(), *[inputs] * inputs.requires_grad]
+            gradients = torch.autograd.grad(output, wanted, gradient)
+        return gradients[0].sum().item()
+
+    return epoch

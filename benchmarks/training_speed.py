@@ -17,7 +17,14 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.loops import Task, UsualLoop, our_loop, steps_alone, torch_uncertainty_loop
+from benchmarks.loops import (
+    Task,
+    UsualLoop,
+    convolutions_alone,
+    our_loop,
+    steps_alone,
+    torch_uncertainty_loop,
+)
 from benchmarks.timing import Work, print_table, ratio, take_turns
 from calibrant.devices import detect_device, device_name
 from calibrant.training.precision import resolve_precision
@@ -55,6 +62,7 @@ def main() -> None:
             rivals[f"Calibrant, {precision}, compiled"] = partial(compiled_loop, own)
         rivals[f"steps alone, {precision}"] = partial(steps_alone, own)
         rivals[f"steps and validation passes alone, {precision}"] = partial(steps_alone, own, True)
+        rivals[f"convolutions alone, {precision}"] = partial(convolutions_alone, own)
     seconds = take_turns(rivals, arguments.rounds)
 
     best = min(usual, key=lambda name: statistics.median(seconds[name]))
