@@ -21,6 +21,8 @@ def _watch(event, arguments):
     if event == "os.rename":
         source, target = map(str, arguments[:2])
         if MOMENT == "checkpoint" and target.endswith("checkpoint.pt"):
+            # On a slow disk the run could otherwise end before the next one is due.
+            sys.modules["calibrant.training.checkpoints"].MOST_SHARE_OF_TIME = 1
             _count(source)
         elif MOMENT in ("result", "seed-0") and target.endswith(MOMENT):
             _count()
