@@ -36,6 +36,8 @@ def audit(folder, header, *columns, labels=None):
         ("healthy,type1,type2,label", [*P.T, Y]),
         ("-1,0,1,label", [*Z.T, Y - 1]),
         ("text,z0,z1,z2,label,note", [["# a; b | c"] * 60, *Z.T, Y, ["x"] + [""] * 59]),
+        ("label,2.0,1.0,0.0", [Y, *Z.T[::-1]]),
+        ("label,p_01,p_02,p_03", [[f"0{each + 1}" for each in Y], *Z.T]),
         ("", [Y, Z.argmax(axis=1), *Z.T]),
     ],
 )
@@ -49,6 +51,7 @@ def test_only_the_classes_columns_count(tmp_path, header, columns):
         ("y_true,y_pred,y_prob", [IS_FIRST, (FIRST > 0.5) * 1, FIRST]),
         ("y_true,y_pred", [IS_FIRST == 1, FIRST]),
         ("label,score,fold", [IS_FIRST, FIRST, np.arange(60) % 5]),
+        ("y_true,age,score", [IS_FIRST, 40 * NOISE, FIRST]),
         ("label,logit,prob", [IS_FIRST, np.log(FIRST / (1 - FIRST)), FIRST]),
         ("yes,no,label", [FIRST, 1 - FIRST, 1 - IS_FIRST]),
     ],
@@ -72,3 +75,29 @@ def test_a_pipelines_label_is_its_prediction_and_ids_join_the_files(tmp_path):
 def test_top_labels_that_are_no_classes_are_refused(tmp_path, true, words):
     with pytest.raises(CalibrantError, match=words):
         audit(tmp_path, "true_label,pred_label,confidence", true, P.argmax(axis=1), P.max(axis=1))
+
+
+def test_one_column_that_names_class_0_is_not_taken_for_class_1(tmp_path):
+    with pytest.raises(CalibrantError, match="'prob_0' seems to be class 0's"):
+        audit(tmp_path, "label,prob_0", IS_FIRST, 1 - FIRST)
+
+
+def test_numbers_matched_to_named_columns_are_reported_and_so_is_a_likely_swap(tmp_path):
+    found = audit(tmp_path, "label,prob_pos,prob_neg", (FIRST > 0.5) * 1, FIRST, 1 - FIRST)
+    assert "0 for prob_pos, 1 for prob_neg" in found.notes[0]
+    assert "below that of guessing" in found.notes[-1]
+
+
+@pytest.mark.parametrize("ids", [np.arange(60), 7 * np.arange(60), [f"s{n}" for n in range(60)]])
+def test_a_key_of_any_name_joins_the_files(tmp_path, ids):
+    labels = ("uid,label", ids[::-1], Y[::-1])
+    found = audit(tmp_path, "uid,z0,z1,z2", ids, *Z.T, labels=labels)
+    assert found.entry["nll"] == pytest.approx(log_loss(Y, P))
+
+
+def test_unnamed_indexes_in_different_orders_are_reported(tmp_path):
+    index = np.arange(60)
+    found = audit(tmp_path, ",z0,z1,z2", index, *Z.T, labels=(",label", index[::-1], Y))
+    assert found.entry["nll"] == pytest.approx(log_loss(Y, P))
+    assert "paired row by row" in found.notes[0]
+    assert "not used: the index" in found.notes[1]

@@ -165,9 +165,10 @@ def test_limits_and_pickles_are_refused_from_the_header(tmp_path, descr, shape, 
         audit(tmp_path / "p.npy")
 
 
-@pytest.mark.parametrize("title", ["Epoch,3", "Epoch,3,,", "2024,3"])
-def test_a_title_may_hold_numbers(tmp_path, title):
-    rows = table(["label", "z0", "z1", "z2"], LABELS, *LOGITS.T)
+@pytest.mark.parametrize("label", ["label", "Actual"])
+@pytest.mark.parametrize("title", ["Epoch,3", "Epoch,3,,", "2024,3", "Fold,1,2,3"])
+def test_a_title_may_hold_numbers(tmp_path, title, label):
+    rows = table([label, "z0", "z1", "z2"], LABELS, *LOGITS.T)
     (tmp_path / "p.csv").write_text("\n".join([title, *map(",".join, rows)]))
     assert_right(found := audit(tmp_path / "p.csv"), "logits")
     assert "row 1 was taken for a title" in found.notes[0]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.grid import Grid, score_rank
+from calibrant.audit.grid import INDEX, Grid, score_rank
 from calibrant.audit.kinds import ROUNDING
 from calibrant.errors import CalibrantError
 from calibrant.tabular.rows import plain_name
@@ -16,7 +16,7 @@ from calibrant.tabular.rows import plain_name
 NUMBERED = re.compile(r"(\D*?)(\d+)")
 NO_CLASS = re.compile(r"loss|nll|entropy|uncertainty|margin|correct|fold|epoch|seed|weight|.*_id")
 ROWS_LOOKED_AT = 200
-PLAIN_NAMES = 3  # the ranks of logit, prob and softmax
+PLAIN_NAMES = 3  # the ranks of logit, prob and softmax. That of score comes next
 
 
 def is_whole(values: NDArray[Any]) -> bool:
@@ -36,7 +36,8 @@ def drop_index(grid: Grid) -> None:
     counts_rows = first[0] in (0, 1) and np.array_equal(first, first[0] + np.arange(count))
     # In a few rows, labels may count too.
     if grid.names[:1] == [""] or (counts_rows and count > max(width + 1, 10)):
-        grid.others[(grid.names[:1] or [""])[0] or "the index"] = grid.take_numbers(0)
+        name = "".join(grid.names[:1]) or INDEX
+        grid.others[name] = grid.take_numbers(0)
 
 
 def choose_class_columns(grid: Grid, labels: list[Any]) -> None:
@@ -45,7 +46,8 @@ def choose_class_columns(grid: Grid, labels: list[Any]) -> None:
     is_named = {name for name in grid.names if plain_name(name) in named and not name.isdecimal()}
     if grid.names and not is_named:
         best = min(map(score_rank, grid.names))
-        if best < PLAIN_NAMES:
+        # Where rows sum to 1, `score` may be one class among others.
+        if best < PLAIN_NAMES or (best == PLAIN_NAMES and not sum_to_one(grid.numbers)):
             grid.keep_columns([at for at, n in enumerate(grid.names) if score_rank(n) == best])
         _keep_numbered(grid)
     if sum_to_one(grid.numbers):

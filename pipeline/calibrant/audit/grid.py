@@ -14,6 +14,7 @@ from calibrant.tabular.rows import ParquetTable, plain_name
 
 MOST_NUMBERS = 500_000_000
 MOST_OTHER_COLUMNS = 20
+INDEX = "the index"  # what a first column without a name is called
 SCORE_WORDS = ("logit", "prob", "softmax", "score", "output")
 # What a column or an array is, by its name.
 ROLES = {

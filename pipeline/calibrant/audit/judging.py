@@ -1,6 +1,7 @@
 """An audit as a study of one model, so that it has a study's metrics, tables and figures."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -40,6 +41,12 @@ class Audit:
         if self.temperature is not None:
             self._views.append(self._view(self.temperature))
         plain = self._views[0].test
+        chance = 1 / max(2, len(self.test.classes))
+        if plain.correct.mean() < chance - 3 * math.sqrt(chance * (1 - chance) / len(plain)):
+            self.notes.append(
+                f"{self.test.path}: the accuracy is below that of guessing. Check that the labels "
+                "and the predictions name the classes alike."
+            )
         if isinstance(plain, ScoredSet) and (zeros := int(np.isinf(plain.losses).sum())):
             self.notes.append(
                 f"{self.test.path}: {zeros:,} samples give their label a probability of 0, so the "

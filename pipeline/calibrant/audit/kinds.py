@@ -1,5 +1,6 @@
 """Whether numbers are logits or probabilities. Where that is not plain, the user must say."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ from calibrant.audit.grid import Grid
 from calibrant.errors import CalibrantError
 from calibrant.metrics.softmax import Softmax
 from calibrant.storage.predictions import Kind
+from calibrant.tabular.rows import plain_name
 
 # Probabilities that were saved with two decimals still sum to 1 within this.
 ROUNDING = 0.03
 EXACT = 1e-6
 LOG_ROUNDING = 5e-3
+# Not a bare 0, which is pandas' name for any first column.
+OF_CLASS_0 = re.compile(r".*[a-z]_?0|(.*_)?(false|neg|negative|no)(_.*)?")
 ASK = "Say which they are with --kind logits or --kind probabilities."
 
 
@@ -97,6 +101,12 @@ def _logarithms(grid: Grid) -> NDArray[np.float64]:
 def _binary(grid: Grid, stated: str | None) -> tuple[NDArray[Any], Kind, str]:
     """One column is the second of two classes."""
     column = grid.numbers[:, 0].astype(np.float64)
+    name = "".join(grid.names) or grid.hint
+    if OF_CLASS_0.fullmatch(plain_name(name)):
+        raise CalibrantError(
+            f"{grid.path}: one column is taken for class 1's, but {name!r:.40} seems to be class "
+            "0's. Add the other class's column, or if it is class 1's, rename it."
+        )
     inside = (column >= 0) & (column <= 1)
     if stated is None and np.array_equal(column, np.rint(column)):
         raise CalibrantError(f"{grid.path} holds one column of whole numbers, not predictions.")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.grid import Grid, role_of
+from calibrant.audit.grid import INDEX, Grid, role_of
+from calibrant.data.records import some
 from calibrant.errors import CalibrantError
 from calibrant.suggestions import nearest
 from calibrant.tabular.labels import Label, is_one_hot, out_of_range, parse_label
@@ -72,7 +73,34 @@ def _order_by_name(labels: Grid, predictions: Grid) -> list[int]:
                 )
         del predictions.others[column]
         return [rows[name] for name in wanted]
-    return list(range(len(predictions.rows)))
+    return _order_by_any_key(labels, predictions) or list(range(len(predictions.rows)))
+
+
+def _order_by_any_key(labels: Grid, predictions: Grid) -> list[int] | None:
+    """By a column of any name that has the same values in both files, each of them once."""
+    for column in [*labels.others, *(name or INDEX for name in labels.names)]:
+        given, wanted = _keys(labels, column), _keys(predictions, column)
+        rows = {key: at for at, key in enumerate(given)}
+        if given == wanted or len(rows) < len(given) or rows.keys() != set(wanted):
+            continue
+        if column != INDEX:
+            predictions.others.pop(column, None)
+            predictions.notes.append(
+                f"{labels.path} was matched with the predictions by the column {column}."
+            )
+            return [rows[key] for key in wanted]
+        # The predictions' index may merely count the rows of shuffled data.
+        predictions.notes.append(
+            f"{predictions.path} and {labels.path} were paired row by row, though their indexes "
+            "differ in order. To match them by that, name it `id` in both."
+        )
+    return None
+
+
+def _keys(grid: Grid, column: str) -> list[str]:
+    names = [name or INDEX for name in grid.names]
+    numbers = grid.numbers[:, names.index(column)].tolist() if column in names else []
+    return [str(key).strip().removesuffix(".0") for key in grid.others.get(column, numbers)]
 
 
 def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArray[np.int64]:
@@ -80,7 +108,7 @@ def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArr
     parsed = labels.parsed()
     distinct = dict.fromkeys(parsed)
     by_name = {"false": 0, "true": 1} if classes == ("0", "1") else {}
-    by_name |= {name.casefold(): at for at, name in enumerate(classes)}
+    by_name |= {_as_a_label(name).casefold(): at for at, name in enumerate(classes)}
     if len(grid.names) == len(classes):
         by_name |= {name.casefold(): at for at, name in enumerate(grid.names)}
     by_name |= {name: at for at, name in enumerate(classes)}
@@ -90,14 +118,25 @@ def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArr
     if None in index.values():
         numbers = {label for label in distinct if isinstance(label, int)}
         if numbers == set(distinct):
-            from_one = classes[0] == "1" and 0 not in numbers
+            from_one = _as_a_label(classes[0]) == "1" and 0 not in numbers
             index = (
                 index if from_one else {n: n if 0 <= n < len(classes) else None for n in numbers}
             )
+            if grid.names and not from_one and len(classes) > 1:
+                columns = [f"{at} for {name}" for at, name in enumerate(grid.names)]
+                grid.notes.append(f"{grid.path}: the labels were taken in order: {some(columns)}.")
         for row, label in enumerate(parsed):
             if index[label] is None:
                 raise _unknown(label, labels.place(row), classes, set(distinct))
     return np.array([index[label] for label in parsed], dtype=np.int64)
+
+
+def _as_a_label(name: str) -> str:
+    """`01` and `1.0` name the class of the label 1."""
+    try:
+        return str(parse_label(name, ""))
+    except CalibrantError:
+        return name
 
 
 def _unknown(

@@ -151,9 +151,12 @@ def _first_sample(sample: list[Row], width: int, numeric: list[int]) -> int:
     """A row that is damaged must count as a sample, and be refused, not pass for a title."""
     # Above a plain header, though, a title may hold numbers, as "Epoch,3" does.
     for index, (_, cells) in enumerate(sample[:ROWS_FOR_A_HEADER] if numeric else []):
-        if len(cells) == width and _names_a_label(cells) and not _is_comment(cells):
+        if len(cells) != width or _is_comment(cells):
+            continue
+        numbers = [_is_number(cells[at]) for at in numeric]
+        if _names_a_label(cells) or ("label" in map(role_of, cells) and not any(numbers)):
             return index + 1
-        if len(cells) == width and all(_is_number(cells[at]) for at in numeric):
+        if index and all(numbers):
             break
     for index, (_, cells) in enumerate(sample):
         if _is_comment(cells):

@@ -19,7 +19,8 @@ def json_text(content: Mapping[str, Any], *, sort_keys: bool = False) -> str:
 
 def write_text(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", newline="\n")
+    # The text may hold a file's name that is not UTF-8.
+    path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
