@@ -57,6 +57,27 @@ def test_among_other_classes_train_is_a_class(tmp_path):
     assert prepared(tmp_path)["train"].classes == ("blue", "green", "train")
 
 
+def test_flat_folders_with_the_words_of_two_splits_are_classes(tmp_path):
+    (write_photos(tmp_path) / "red").rename(tmp_path / "bullet_train")
+    (tmp_path / "green").rename(tmp_path / "test_tube")
+    assert prepared(tmp_path)["train"].classes == ("blue", "bullet_train", "test_tube")
+
+
+def test_split_folders_that_were_unpacked_twice_are_read(tmp_path):
+    for seed, name in enumerate(("seg_train", "seg_test")):
+        write_photos(tmp_path / name / name, 4, seed)
+    sets = prepared(tmp_path)
+    assert (sets["test"].classes, len(sets["test"])) == (("blue", "green", "red"), 12)
+    assert data_notes(sets) == []
+
+
+def test_two_folders_of_one_split_are_refused(tmp_path):
+    for name in ("train", "test", "test_blurred"):
+        write_photos(tmp_path / name, 2)
+    with pytest.raises(CalibrantError, match="test and test_blurred could each be the test split"):
+        prepared(tmp_path)
+
+
 def test_grey_transparent_and_rotated_images_look_as_a_viewer_shows_them(tmp_path):
     upright = noise_images(1, (6, 4, 3))[0]
     exif = Image.Exif()

@@ -146,6 +146,17 @@ def test_codes_are_never_merged_in_silence(tmp_path):
     assert "taken for one class: 001 and 01" in test.notes[0]
 
 
+def test_codes_in_parquet_that_are_text_are_no_indices_and_keep_their_zeros(tmp_path):
+    pq.write_table(pa.table({"text": TEXTS, "label": ["007", "02002"] * 5}), tmp_path / "table")
+    assert read_data("own", tmp_path / "table")["test"].classes == ("007", "02002")
+
+
+def test_a_title_with_a_columns_name_is_no_header(tmp_path):
+    rows = ["Review,2024", "text,label", *map(",".join, zip(TEXTS, NAMES, strict=True))]
+    (tmp_path / "data.csv").write_text("\n".join(rows))
+    assert pairs(tmp_path / "data.csv") == list(zip(TEXTS, NAMES, strict=True))
+
+
 def test_an_empty_row_of_a_lone_column_is_reported(tmp_path):
     (tmp_path / "data.csv").write_text('text\none\n""\ntwo\n')
     found = read_ood("far", tmp_path, "ood.far")

@@ -86,10 +86,14 @@ def _labelled(path: Path, samples: Samples, found: Records) -> Samples:
 def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | None, int]]:
     places = {record.label: record.place for record in reversed(found.records)}
     numbers = [label for label in places if isinstance(label, int)]
-    classes = found.classes
+    classes, spelt = found.classes, defaultdict[Label | None, list[str]](list)
+    for number, text in sorted(found.spellings):
+        spelt[number].append(text)
+    if merged := [" and ".join(each) for each in spelt.values() if len(each) > 1]:
+        found.notes.append(f"Labels of one value were taken for one class: {some(merged)}.")
     if not classes and len(numbers) == len(places) and set(found.named) == set(range(len(places))):
         classes = tuple(found.named[index] for index in range(len(places)))
-    if classes or (found.is_parquet and len(numbers) == len(places)):
+    if classes or (found.is_parquet and len(numbers) == len(places) and not spelt):
         index: dict[Label | None, int] = {name: at for at, name in enumerate(classes)}
         index |= {n: n for n in numbers if 0 <= n < (len(classes) or MOST_CLASSES)}
         for label in reversed(places):
@@ -105,7 +109,11 @@ def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | 
         spellings[str(label).casefold()].append(repr(label))
     if alike := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
         found.notes.append(f"These differ only in case, and are separate classes: {some(alike)}.")
-    return tuple(map(str, ordered)), {label: at for at, label in enumerate(ordered)}
+    # A code such as 007 keeps its zeros.
+    codes = {n: texts[0] for n, texts in spelt.items() if len(texts) == 1 and texts[0].isdecimal()}
+    return tuple(codes.get(label, str(label)) for label in ordered), {
+        label: at for at, label in enumerate(ordered)
+    }
 
 
 def _natural(label: Label | None) -> list[Any]:

@@ -38,8 +38,9 @@ def read_image_folder(
     found = Records(notes=not_read(_others(files, images), "no image"))
     root = Path(os.path.commonpath([file.parent for file in images]))
     root = root.parent if root != folder and split_named(root.name) else root
-    tops = {file.relative_to(root).parts[0] for file in images}
-    splits = _split_folders(tops)
+    layout = {file.relative_to(root).parts[:-1] or (file.name,) for file in images}
+    splits = _split_folders(root, layout, labelled)
+    doubled = {top for top in splits if _is_doubled(top, layout)}
     has_splits = bool(splits)
     wanted = next(
         (each for each in ("test", "validation", "train") if each in splits.values()), None
@@ -47,7 +48,9 @@ def read_image_folder(
     read = []
     for file in images:
         *folders, _ = file.relative_to(root).parts
-        split = splits.get(folders.pop(0)) if has_splits and folders else None
+        split = splits.get(folders[0]) if folders else None
+        if has_splits and folders:
+            del folders[: 1 + (folders[0] in doubled)]
         if not labelled and split == wanted:
             found.records.append(Record(str(file), Picture.of(str(file), str(file))))
         elif labelled and folders and (split or not has_splits):
@@ -64,7 +67,7 @@ def read_image_folder(
     reason = "in no class's folder" if labelled else f"outside the {wanted} split"
     found.notes += not_read(_others(images, read), reason)
     if labelled:
-        parents = [root / name for name in splits] if has_splits else [root]
+        parents = [root / top / (top * (top in doubled)) for top in splits] or [root]
         used = {parent for file in read for parent in file.parents}
         listed = sorted(
             each for parent in parents for each in parent.glob("[!.]*") if each.is_dir()
@@ -73,12 +76,33 @@ def read_image_folder(
     return found
 
 
-def _split_folders(names: set[str]) -> dict[str, str]:
-    """Each folder's split, as of `seg_test`. Among cars and boats, `train` is a class."""
+def _split_folders(root: Path, layout: set[tuple[str, ...]], labelled: bool) -> dict[str, str]:
+    """Each folder's split, as of `seg_test`. Among cars and boats, `train` is a class.
+
+    `layout` has the paths of the folders that hold images.
+    """
+    names = {parts[0] for parts in layout}
     splits = {name: min(named) for name in sorted(names) if len(named := splits_in(name)) == 1}
     found = set(splits.values())
     whole = len(splits) == len(names) or ("train" in found and len(found) > 1)
-    return splits if whole and len(found) == len(splits) else {}
+    has_classes = any(len(parts) > 1 and splits.get(parts[0]) == "train" for parts in layout)
+    if not whole or (labelled and "train" in found and not has_classes and names - {*splits}):
+        return {}
+    for split in sorted(found):
+        if len(alike := [name for name in splits if splits[name] == split]) > 1:
+            if not (labelled and has_classes):
+                return {}
+            raise CalibrantError(
+                f"{root}: {' and '.join(alike[:2])} could each be the {split} split. Move one "
+                "out of the folder, or if they are classes, rename them."
+            )
+    return splits
+
+
+def _is_doubled(top: str, layout: set[tuple[str, ...]]) -> bool:
+    """As in train/train/CLASS, which archives often unpack to."""
+    inside = [parts[1:] for parts in layout if parts[0] == top]
+    return all(parts[:1] == (top,) for parts in inside)
 
 
 def _others(files: list[Path], but: list[Path]) -> list[str]:

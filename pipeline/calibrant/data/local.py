@@ -117,6 +117,7 @@ def _merge(merged: Records, more: Records, folder: Path) -> None:
     merged.records += more.records
     merged.notes += more.notes
     merged.named |= more.named
+    merged.spellings |= more.spellings
     merged.is_parquet = more.is_parquet
 
 

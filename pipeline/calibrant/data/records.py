@@ -43,13 +43,15 @@ class Record:
 class Records:
     """With `classes`, whole numbers are indices of them. In Parquet they are indices anyway.
 
-    `named` holds the names that the rows themselves give their labels.
+    `named` holds the names that the rows themselves give their labels, and `spellings` each
+    whole number that was saved as text, with that text.
     """
 
     records: list[Record] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     classes: tuple[str, ...] = ()
     named: dict[Label | None, str] = field(default_factory=dict)
+    spellings: set[tuple[int, str]] = field(default_factory=set)
     is_parquet: bool = False
 
 

@@ -1,7 +1,6 @@
 """Texts in CSV, TSV, JSON Lines or Parquet, and encoded images in Parquet: a sample a row."""
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -9,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.data.pictures import Picture, Spool
-from calibrant.data.records import ReadOptions, Record, Records, not_read, some, split_named
+from calibrant.data.records import ReadOptions, Record, Records, not_read, split_named
 from calibrant.errors import CalibrantError
 from calibrant.tabular.formats import encoding_notes, text_encoding
-from calibrant.tabular.labels import LABEL_NAMES, Label, parse_label
+from calibrant.tabular.labels import LABEL_NAMES, parse_label
 from calibrant.tabular.rows import (
     DELIMITERS,
     ParquetTable,
@@ -49,22 +48,19 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
         columns, rows = (_json if kind == "json" else _delimited)(path, encoding, options, found)
     holds_images = found.is_parquet and find_column([columns.input], IMAGE_NAMES)
     spool = Spool() if holds_images else None
-    spellings: dict[Label | None, set[str]] = defaultdict(set)
     for number, cells in rows:
         place = f"{path}, row {number}"
         cell = cells.get(columns.input)
         value = _picture(cell, place, spool) if spool else _text(cell, place)
         label = parse_label(cells.get(columns.label), place) if columns.label else None
-        if columns.label and (spelt := str(cells[columns.label]).strip()).isdecimal():
-            spellings[label].add(spelt)
+        if isinstance(label, int) and isinstance(spelt := cells[columns.label or ""], str):
+            found.spellings.add((label, spelt.strip()))
         if columns.label_text:
             found.named[label] = str(cells.get(columns.label_text))
         own = _split(cells.get(columns.split), place) if columns.split and not split else split
         found.records.append(Record(place, value, label, own))
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
-    if alike := [" and ".join(sorted(each)) for each in spellings.values() if len(each) > 1]:
-        found.notes.append(f"{path}: labels of one value were taken for one class: {some(alike)}.")
     return found
 
 
@@ -128,6 +124,7 @@ def _delimited(
 def _find_header(path: Path, encoding: str, options: ReadOptions) -> tuple[str, int, list[str]]:
     """The first row that names the text's column, under the delimiter that cuts it finest."""
     wanted = [options.text_column] if options.text_column else TEXT_NAMES
+    labels = [options.label_column] if options.label_column else LABEL_NAMES
     candidates = []
     for delimiter in DELIMITERS:
         with contextlib.suppress(CalibrantError):
@@ -136,7 +133,8 @@ def _find_header(path: Path, encoding: str, options: ReadOptions) -> tuple[str, 
             ):
                 named = bool(find_column(row, wanted))
                 whole = named and (len(row) > 1 or not options.labelled)
-                rank = (whole, named, -number, len(row))
+                both = whole and options.labelled and bool(find_column(row, labels))
+                rank = (both, whole, named, -number, len(row))
                 candidates.append((rank, delimiter, number, row))
     if not candidates:
         raise CalibrantError(f"{path} has no rows that can be read.")
