@@ -21,6 +21,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
       - pipeline/calibrant/suggestions.py
       - pipeline/calibrant/config
       - pipeline/calibrant/data
@@ -42,6 +43,7 @@ stages:
         - stages/__init__.py
         - pipeline/calibrant/__init__.py
         - pipeline/calibrant/errors.py
+        - pipeline/calibrant/watch.py
         - pipeline/calibrant/suggestions.py
         - pipeline/calibrant/config
         - pipeline/calibrant/data
@@ -59,6 +61,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
       - pipeline/calibrant/suggestions.py
       - pipeline/calibrant/data
       - pipeline/calibrant/storage
@@ -100,6 +103,9 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
+      - pipeline/calibrant/processes.py
+      - pipeline/calibrant/scratch.py
       - pipeline/calibrant/analysis
       - pipeline/calibrant/metrics
       - pipeline/calibrant/storage
@@ -117,6 +123,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
       - pipeline/calibrant/analysis
       - pipeline/calibrant/metrics
       - pipeline/calibrant/storage
@@ -136,6 +143,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
       - pipeline/calibrant/analysis
       - pipeline/calibrant/metrics
       - pipeline/calibrant/reporting/__init__.py
@@ -167,6 +175,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
       - pipeline/calibrant/processes.py
       - pipeline/calibrant/reporting/__init__.py
       - pipeline/calibrant/reporting/figures
@@ -185,6 +194,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
+      - pipeline/calibrant/watch.py
       - pipeline/calibrant/processes.py
       - pipeline/calibrant/reporting
       - pipeline/calibrant/storage

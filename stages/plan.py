@@ -5,13 +5,16 @@ from pathlib import Path
 from calibrant.config.plans import plan_files
 from calibrant.config.study import load_study
 from calibrant.storage.files import write_text
-from stages import run_stage
+from calibrant.watch import Watch
+from stages import CODE, run_stage
 
 
 def main() -> None:
-    root = Path()
+    root, params = Path(), Watch(Path("params.yaml"))
     for path, text in plan_files(root, load_study(root)).items():
         write_text(path, text)
+    params.require_unchanged()
+    CODE.require_unchanged()
 
 
 if __name__ == "__main__":

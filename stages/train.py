@@ -67,4 +67,4 @@ def main(run: str, seed: str) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, has_digests=True)

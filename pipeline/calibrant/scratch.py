@@ -21,6 +21,10 @@ from calibrant.processes import starter
 FOLDER = Path("out/scratch")
 # Set by `calibrant run`, so that no work falls to a submitting host, or to a GPU not chosen.
 RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
+# DVC writes this when it has recorded a stage. Until then an interrupt would lose the output, so a
+# result stays in its folder, beside a file that says when it was delivered.
+RECORD = Path("dvc.lock")
+DELIVERED = "delivered"
 _STARTER = starter()
 
 
@@ -42,6 +46,8 @@ class Scratch:
         `use` gets the result while no other process can take it away.
         """
         with taking_turns(self._folder, f"another process that is working on {self._title}"):
+            _forget_if_recorded(self._folder)
+            (self._folder / DELIVERED).unlink(missing_ok=True)
             if not self.result.is_dir():
                 self._make(make)
             use(self.result)
@@ -71,11 +77,34 @@ class Scratch:
     def _deliver(self, target: Path) -> None:
         shutil.rmtree(target, ignore_errors=True)
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(self.result, target)
-        shutil.rmtree(self._folder)
-        for earlier in [each for each in self._folder.parent.iterdir() if each.is_dir()]:
+        shutil.copytree(self.result, target, copy_function=_link_or_copy)
+        forget_recorded()
+        (self._folder / DELIVERED).touch()
+        for earlier in {*filter(Path.is_dir, self._folder.parent.iterdir())} - {self._folder}:
             with suppress(Timeout), _lock(earlier).acquire(timeout=0):
                 shutil.rmtree(earlier, ignore_errors=True)
+
+
+def forget_recorded() -> None:
+    """Delete the results that DVC now has."""
+    for mark in list(FOLDER.glob(f"*/*/*/*/{DELIVERED}")):
+        with suppress(Timeout), _lock(mark.parent).acquire(timeout=0):
+            _forget_if_recorded(mark.parent)
+
+
+def _forget_if_recorded(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        if RECORD.stat().st_mtime_ns >= (folder / DELIVERED).stat().st_mtime_ns:
+            # The result goes at one stroke, so that a kill cannot leave half of it.
+            (folder / "result").rename(folder / "result.recorded")
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 @contextmanager

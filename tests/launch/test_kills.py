@@ -27,13 +27,27 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(study, tmp_path):
     study.set("recipe", LONG)
     reference = study.copy(tmp_path / "reference")
     reference.repro(STAGE)
-    # An epoch has 23 passes. The last two kills fall after the last epoch.
-    moments = ["checkpoint:1", "step:30", "checkpoint:2", "step:300", "result:1", "seed-0:1"]
+    # An epoch has 23 passes. The last three kills fall after the last epoch.
+    moments = ["checkpoint:1", "step:30", "checkpoint:2", "step:300", "result:1"]
+    moments += ["delivery:2", "exit:1"]
     epochs = [resumed_from(killed_at(study, moment)) for moment in moments]
     assert epochs[:3] == [0, 0, 1]
     assert epochs[2] < epochs[3] < epochs[4] <= epochs[5]
     assert "epoch" not in study.repro(STAGE).text
     assert study.weights("per=0.1") == reference.weights("per=0.1")
+
+
+def test_a_recorded_model_is_trained_again_when_that_is_forced(study):
+    for _ in range(2):
+        assert "epoch 1/5" in study.repro("--force", "--single-item", STAGE).text
+
+
+def test_the_launcher_too_finds_a_model_that_dvc_did_not_get_to_record(study):
+    study.set("recipe.epochs", 2)
+    killed_at(study, "exit:1")
+    study.run("calibrant", "run")
+    assert "epoch" not in (study.root / "out/logs/per=0.1/seed-0.log").read_text()
+    assert len(study.read_json("out/models/per=0.1/seed-0/model.json")["history"]) == 2
 
 
 def test_a_checkpoint_of_other_settings_code_or_data_is_never_used(study):

@@ -83,8 +83,20 @@ def test_the_job_of_a_killed_launcher_is_waited_for_in_the_queue_and_its_model_u
         (study.root / "go").touch()
         text = second.communicate(timeout=200)[0]
     assert second.returncode == 0, text
+    assert "waits for an earlier launcher's job" in text
     assert (study.root / "out/logs/gated/seed-0.log").read_text().count("epoch 5/5") == 1
     assert "gated" in study.metrics()
+
+
+def test_jobs_that_the_user_names_alike_do_not_wait_for_each_other(study):
+    study.add_method("gated", GATED)
+    study.set("runs", ["gated", "gated,epochs=6"])
+    with study.started(*LAUNCHER, "--slurm-option", "job-name=mine") as launcher:
+        running = ("squeue", "--noheader", "--states=running", "--format=%j")
+        until(lambda: study.run(*running).text.split() == ["mine", "mine"])
+        launcher.send_signal(signal.SIGINT)
+        launcher.wait(60)
+    until(lambda: not queue(study), 60)
 
 
 def test_a_passing_refusal_cancels_nothing(study, tmp_path):

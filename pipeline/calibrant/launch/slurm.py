@@ -88,6 +88,7 @@ class SlurmMachine:
         import submitit
 
         os.environ[VARIABLE] = str(self._processes)
+        self._found = _queue("%j") or {}
         self._executor = submitit.SlurmExecutor(LOGS / "slurm", MOST_REQUEUES_FOR_TIME)
         own_code = shlex.quote(str(Path("pipeline").resolve()))
         setup = [f"export PYTHONPATH={own_code}${{PYTHONPATH:+:$PYTHONPATH}}"]
@@ -102,7 +103,13 @@ class SlurmMachine:
         if len(self._running) >= self._slots or (self._running and time.monotonic() < self._retry):
             return False
         job.begin("Slurm")
-        self._executor.update_parameters(job_name=_name(job))
+        self._executor.update_parameters(job_name=(name := _name(job)))
+        if earlier := [job_id for job_id, each in self._found.items() if each == name]:
+            print(
+                f"{job.title} waits for an earlier launcher's job. To go on without it: "
+                f"scancel {' '.join(earlier)}",
+                flush=True,
+            )
         # An interrupt must not fall between a job's submission and our knowing its id.
         held: list[int] = []
         handlers = {n: signal.signal(n, lambda number, _: held.append(number)) for n in INTERRUPTS}
@@ -133,7 +140,7 @@ class SlurmMachine:
         states = None
         if time.monotonic() >= self._next_poll:
             self._next_poll = time.monotonic() + SECONDS_BETWEEN_POLLS
-            states = _queue()
+            states = _queue("%T")
         for job_id, (job, submitted) in list(self._running.items()):
             if submitted.paths.result_pickle.exists():
                 job.end(_fault(job, submitted))
@@ -168,9 +175,9 @@ def _fault(job: Job, submitted: Any) -> str | None:
         return f"it failed, or reached its time limit too often. See {submitted.paths.stderr}."
 
 
-def _queue() -> dict[str, str] | None:
-    """From squeue, since not every cluster keeps the accounts that submitit asks sacct for."""
-    command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i %T"]
+def _queue(field: str) -> dict[str, str] | None:
+    """By job id. From squeue, since not every cluster keeps the accounts that sacct reads."""
+    command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", f"--format=%i {field}"]
     # A user's own defaults could hide some of the jobs.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
@@ -185,14 +192,16 @@ def _parameters(options: SlurmOptions, processes: int) -> dict[str, Any]:
         raise CalibrantError(f"--slurm-gpus takes NUMBER or TYPE:NUMBER, not '{gpus}'.")
     if 0 < int(kind[2]) < processes:
         raise CalibrantError(f"--processes {processes} needs --slurm-gpus {processes}.")
-    others: dict[str, str | bool] = {"requeue": True, "dependency": "singleton"}
+    others: dict[str, str | bool] = {"requeue": True}
     for option in options.others or []:
         key, equals, value = option.lstrip("-").partition("=")
         if not re.fullmatch(r"[a-z][a-z_-]*", key):
             raise CalibrantError(
                 f"--slurm-option takes KEY=VALUE, as in account=lab, not '{option}'."
             )
-        others[key] = value if equals else True
+        others[key.replace("-", "_")] = value if equals else True
+    if "job_name" not in others:
+        others.setdefault("dependency", "singleton")
     for text in (options.partition, options.memory, *(options.others or [])):
         if text and not text.isprintable():
             raise CalibrantError(f"{text!r} cannot be an option of sbatch.")

@@ -1,5 +1,6 @@
 """On PYTHONPATH, this sends SIGKILL to a training stage and its DVC at the moment KILL_AT names."""
 
+import atexit
 import os
 import signal
 import sys
@@ -24,12 +25,16 @@ def _watch(event, arguments):
             # On a slow disk the run could otherwise end before the next one is due.
             sys.modules["calibrant.training.checkpoints"].MOST_SHARE_OF_TIME = 1
             _count(source)
-        elif MOMENT in ("result", "seed-0") and target.endswith(MOMENT):
+        elif MOMENT == "result" and target.endswith(MOMENT):
             _count()
+    elif event == "os.link" and MOMENT == "delivery":
+        _count()
 
 
 if "stages.train" in sys.orig_argv:
     sys.addaudithook(_watch)
+    if MOMENT == "exit":
+        atexit.register(_count)
     if MOMENT == "step":
         from torch.nn.modules.module import register_module_forward_hook
 

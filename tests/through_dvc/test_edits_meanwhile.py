@@ -1,0 +1,40 @@
+"""DVC hashes what a stage depends on when the stage has ended."""
+
+import pytest
+
+# The stage's own last lines stand for a user who edits at that moment.
+MEANWHILE = """
+import calibrant.storage.files as files
+
+def edit_then(write):
+    def wrapped(*arguments):
+        with open({path!r}, "a") as file:
+            file.write("\\n")
+        write(*arguments)
+    return wrapped
+
+files.write_text, files.write_npz = edit_then(files.write_text), edit_then(files.write_npz)
+"""
+
+
+@pytest.mark.parametrize(
+    ("stage", "path"),
+    [
+        ("plan", "params.yaml"),
+        ("plan", "pipeline/calibrant/methods/per.py"),
+        ("download_ood@noise", "data/noise.parquet"),
+        ("select", "pipeline/calibrant/analysis/selection.py"),
+        ("select", "stages/select.py"),
+    ],
+)
+def test_a_stage_whose_input_changes_under_it_is_not_recorded(study, stage, path):
+    study.append("stages/__init__.py", MEANWHILE.format(path=path))
+    locked = (study.root / "dvc.lock").read_text()
+    done = study.repro("--single-item", stage, check=False)
+    assert f"error: {path} changed while this stage ran" in done.text
+    assert (study.root / "dvc.lock").read_text() == locked
+
+
+def test_an_edit_of_code_that_the_stage_does_not_run_is_no_fault(study):
+    study.append("stages/__init__.py", MEANWHILE.format(path="pipeline/calibrant/methods/per.py"))
+    assert study.repro("--single-item", "select").ran == {"select"}
