@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.analysis.comparison import Samples, compare_rows, row_intervals
+from calibrant.analysis.ensemble import pool
 from calibrant.analysis.intervals import Sample
 from calibrant.analysis.resampling import Resampler
 from calibrant.metrics.calibration import Bins
@@ -91,7 +92,10 @@ def truth(method: Method, size: int, models: int) -> dict[str, float]:
 def row_samples(
     method: Method, seeds: int, noise: Floats, random: np.random.Generator, resampler: Resampler
 ) -> Samples:
-    models = [method.model(random, *noise) for _ in range(seeds)]
+    return samples_of([method.model(random, *noise) for _ in range(seeds)], resampler)
+
+
+def samples_of(models: list[tuple[ScoredSet, ScoredSet]], resampler: Resampler) -> Samples:
     values = np.array([measure(*model) for model in models])
     replicates = [resampler.replicates(test, {"far": ood}) for test, ood in models]
     return {
@@ -139,6 +143,41 @@ def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -
     return {name: count / studies for name, count in counts.items()}
 
 
+def pooled(members: list[tuple[ScoredSet, ScoredSet]]) -> tuple[ScoredSet, ScoredSet]:
+    test, ood = (
+        ScoredSet(pool(s.predictions for s in sets)) for sets in zip(*members, strict=True)
+    )
+    return test, ood
+
+
+def ensemble_coverage(method: Method, studies: int, seeds: int, size: int) -> dict[str, float]:
+    """The share of intervals that hold an ensemble's true gain over its members."""
+    random, resampler = np.random.default_rng([seeds, size]), Resampler(BINS)
+    common = {"baseline": "one", "run": "one", "overrides": {}, "seeds": range(seeds)}
+    rows = [
+        {**common, "name": name, "method": name, "unscaled_name": name, "scaled": False}
+        for name in ("one", "pool")
+    ]
+    gains, intervals = [], []
+    for study in range(4 * studies):
+        noise = random.normal(size=(2, size))
+        members = [method.model(random, *noise) for _ in range(seeds)]
+        if study >= studies:
+            gains.append(measure(*pooled(members)) - np.mean([measure(*m) for m in members], 0))
+            continue
+        left_out = np.array(
+            [measure(*pooled(members[:at] + members[at + 1 :])) for at in range(seeds)]
+        )
+        whole = samples_of([pooled(members)], resampler)
+        samples = {
+            "one": samples_of(members, resampler),
+            "pool": {m: whole[m].with_members(left_out[:, at]) for at, m in enumerate(METRICS)},
+        }
+        intervals.append([(each["low"], each["high"]) for each in compare_rows(rows, samples)])
+    (low, high), true = np.transpose(intervals, (2, 0, 1)), np.mean(gains, axis=0)
+    return dict(zip(METRICS, ((low <= true) & (true <= high)).mean(axis=0), strict=True))
+
+
 def floor_coverage(studies: int, size: int) -> float:
     """The share of perfectly calibrated models whose ECE lies in their noise floor's range."""
     random = np.random.default_rng(size)
@@ -168,6 +207,10 @@ def main() -> None:
         shares = simulate(methods[name], studies, seeds, TEST_SAMPLES, EQUAL_METHODS)
         listed = ", ".join(f"{what} {share:.1%}" for what, share in shares.items())
         print(f"{name}, {seeds} seeds: {listed}", flush=True)
+    for seeds in (2, 3, 5):
+        shares = ensemble_coverage(VARYING, studies, seeds, TEST_SAMPLES)
+        listed = ", ".join(f"{what} {share:.1%}" for what, share in shares.items())
+        print(f"an ensemble of {seeds} varying seeds: {listed}", flush=True)
     for size in (500, 2000, 10_000):
         print(f"noise floor, {size} samples: {floor_coverage(1000, size):.1%}", flush=True)
 

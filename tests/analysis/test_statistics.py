@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -153,6 +155,18 @@ def test_an_ensemble_is_paired_with_its_members_and_owes_something_to_their_luck
     from_seeds = 2 * stats.t.ppf(0.975, 2) * stats.sem(by_seed)
     assert widths["vanilla"] < 0.1 * from_seeds
     assert widths["vanilla+ts"] > 0.9 * from_seeds
+
+
+def test_the_seeds_of_an_ensemble_of_two_do_not_cancel(tmp_path):
+    members = [model(margin, 1600, total=2000) for margin in (3.0, 3.3)]
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": members}), ensembles=["vanilla"])
+    wanted = ("ensemble", "vanilla", "nll")
+    (gap,) = (
+        c for c in evaluation["comparisons"] if (c["row"], c["against"], c["metric"]) == wanted
+    )
+    by_seed = [each["nll"] for each in rows(evaluation)["vanilla"]["by_seed"].values()]
+    welch = 2 * stats.t.ppf(0.975, 2) * math.sqrt(2) * stats.sem(by_seed)
+    assert gap["high"] - gap["low"] == pytest.approx(welch, rel=0.01)
 
 
 def test_a_sweeps_baseline_is_found_however_its_overrides_are_spelt(tmp_path):

@@ -13,6 +13,8 @@ LOWER_IS_BETTER = ("nll", "ece")
 # Pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that costs more than
 # the shared start and batches give back.
 FEWEST_SEEDS_TO_PAIR = 5
+# Leaving out one of two members leaves the other, so pairing would cancel the seeds altogether.
+FEWEST_MEMBERS_TO_PAIR = 3
 
 
 def row_intervals(samples: Samples) -> dict[str, list[float]]:
@@ -85,7 +87,10 @@ def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
 def _seeds_are_paired(row: Row, reference: Row) -> bool:
     if row["seeds"] != reference["seeds"]:
         return False
-    return row["run"] == reference["run"] or len(row["seeds"]) >= FEWEST_SEEDS_TO_PAIR
+    if row["run"] != reference["run"]:
+        return len(row["seeds"]) >= FEWEST_SEEDS_TO_PAIR
+    is_twin = row["unscaled_name"] == reference["unscaled_name"]
+    return is_twin or len(row["seeds"]) >= FEWEST_MEMBERS_TO_PAIR
 
 
 def _question(row: Row, reference: Row, metric: str) -> tuple[str, ...]:
