@@ -46,6 +46,11 @@ def test_twelve_methods_get_twelve_looks():
     assert len({look.colour for look in looks}) == len({look.marker for look in looks}) == 12
 
 
+def test_fifty_methods_can_be_told_apart():
+    names = [f"method{index}" for index in range(50)]
+    assert len({style.looks(names)[name] for name in names}) == 50
+
+
 def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
     evaluation = evaluation_of(tmp_path, ["vanilla"], right=100)
     before = dict(matplotlib.rcParams.copy())

@@ -1,6 +1,7 @@
 """Drawing every figure, into files whose bytes depend on the results alone."""
 
 import gc
+import math
 import multiprocessing
 import sys
 import threading
@@ -49,10 +50,11 @@ def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], d
             del figures[name]
     if evaluation["plane"]:
         figures["uncertainty"] = heat_map.draw
+    pages = math.ceil(len(style.row_pairs(evaluation)) / ROWS_A_PAGE)
     for name in [each for each in PANELLED if each in figures]:
         draw = figures[name]
-        for page, start in enumerate(range(0, len(style.row_pairs(evaluation)), ROWS_A_PAGE), 1):
-            figures[f"{name}-{page}" if start else name] = partial(_draw_page, draw, start)
+        for page in range(pages):
+            figures[f"{name}-{page + 1}" if page else name] = partial(_draw_page, draw, page, pages)
     for key in evaluation["sweeps"]:
         figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
         figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)
@@ -67,10 +69,16 @@ def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], d
 
 
 def _draw_page(
-    draw: Callable[..., Any], start: int, evaluation: dict[str, Any], looks: dict[str, style.Look]
+    draw: Callable[..., Any],
+    page: int,
+    pages: int,
+    evaluation: dict[str, Any],
+    looks: dict[str, style.Look],
 ) -> Any:
-    pairs = style.row_pairs(evaluation)[start : start + ROWS_A_PAGE]
-    return draw({**evaluation, "rows": [row for pair in pairs for row in pair if row]}, looks)
+    """The pages share the rows evenly, so that none has a lone panel."""
+    pairs = style.row_pairs(evaluation)
+    own = [pair for at, pair in enumerate(pairs) if at * pages // len(pairs) == page]
+    return draw({**evaluation, "rows": [row for pair in own for row in pair if row]}, looks)
 
 
 def _save(

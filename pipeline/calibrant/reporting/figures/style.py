@@ -45,17 +45,25 @@ class Look:
 
 
 def looks(methods: Iterable[str]) -> dict[str, Look]:
-    """A method without a colour of its own gets one by its name, so it keeps it between studies."""
+    """A method without a colour of its own gets one by its name, so it keeps it between studies.
+
+    When the colours run out, they come again with other markers.
+    """
     palette = [*OWN_COLOURS.values(), *SPARE_COLOURS]
-    slots = {name: index for index, name in enumerate(OWN_COLOURS)}
-    for name in sorted(set(methods) - set(slots)):
+    found = {name: Look(palette[slot], MARKERS[slot]) for slot, name in enumerate(OWN_COLOURS)}
+    for name in sorted(set(methods) - set(found)):
         first = zlib.crc32(name.encode())
         order = [
             len(OWN_COLOURS) + (first + step) % len(SPARE_COLOURS)
             for step in range(len(SPARE_COLOURS))
         ]
-        slots[name] = next((slot for slot in order if slot not in slots.values()), order[0])
-    return {name: Look(palette[slot], MARKERS[slot]) for name, slot in slots.items()}
+        choices = [
+            Look(palette[slot], MARKERS[slot - turn])
+            for turn in range(len(MARKERS))
+            for slot in order
+        ]
+        found[name] = next((each for each in choices if each not in found.values()), choices[0])
+    return found
 
 
 def row_marks(rows: list[dict[str, Any]], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:

@@ -60,7 +60,7 @@ def _embedded(evaluation: dict[str, Any], folder: Path) -> list[dict[str, Any]]:
         return [
             {
                 "name": file.stem,
-                "caption": text,
+                "caption": text if file.stem == name else f"Continued. {text}",
                 "png": base64.b64encode(file.read_bytes()).decode(),
             }
             for name, text in captions.items()
