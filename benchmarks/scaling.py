@@ -6,6 +6,7 @@ The usual size is cifar100-small's: 5 runs at 3 seeds, 100 classes, and 10,000 t
 OOD samples and half as many for validation. The predictions are simulated.
 """
 
+import argparse
 import multiprocessing
 import sys
 import tempfile
@@ -74,6 +75,7 @@ def write_csv(path: Path, samples: int) -> None:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__.partition("\n")[0]).parse_args()
     rows, audits = [], []
     # In another process: a child's peak memory starts from its parent's.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as maker:

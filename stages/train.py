@@ -46,6 +46,7 @@ def _train_here(folder: Path, run: str, seed: int) -> None:
 def _predict_ahead(run: str, seed: int, model: Path) -> None:
     """While torch is loaded, leave a short run's predictions in scratch, for `predict` to find."""
     if "torch" in sys.modules and read_json(model / "model.json")["seconds"] < SHORT_RUN_SECONDS:
+        print("The model is saved. Predicting.", flush=True)
         # A failure must not cost the model. `predict` will meet it too, and report it.
         with suppress(Exception):
             # By name, to stay out of this stage's digest: an edit of it must retrain nothing.

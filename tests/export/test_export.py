@@ -71,7 +71,11 @@ def test_an_ensemble_averages_its_members_and_abstains_as_promised(tmp_path):
     np.testing.assert_allclose(model.predict(images).probabilities, np.mean(members, 0), atol=1e-6)
     assert model.predict(digits()["validation"].inputs[:100]).abstain.sum() == 30
     assert made["validation"]["coverage"] == 0.7
-    for row, folder, words in (("vanila", "new", "Did you mean"), ("vanilla", "model", "empty")):
+    for row, folder, words in (
+        ("vanilla+ts_test", "new", r"Export vanilla\+ts,"),
+        ("vanila", "new", "Did you mean"),
+        ("vanilla", "model", "empty"),
+    ):
         with pytest.raises(CalibrantError, match=words):
             write_export(tmp_path, row, tmp_path / folder, None, 0.9, None)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.ensemble import ensemble_name, pool
+from calibrant.analysis.evaluation import SCALED_ON_TEST
 from calibrant.analysis.saved_study import SCALED, SavedStudy
 from calibrant.analysis.temperature import fit_temperature
 from calibrant.code_digest import source_digest
@@ -97,8 +98,14 @@ def _resolve(root: Path, study: SavedStudy, row: str) -> tuple[str, list[int], b
     selection = read_json(root / "out/selection.json")["rows"]
     ensembles = {ensemble_name(each["name"]): each["name"] for each in study.rows}
     of = ensembles.get(row.removesuffix(SCALED))
+    if row.endswith(SCALED_ON_TEST):
+        raise CalibrantError(
+            f"{row} has its temperature from test data. Export "
+            f"{row.removesuffix(SCALED_ON_TEST)}{SCALED}, which has it from validation data."
+        )
     if (of or row) not in selection:
-        known = [*selection, *(name + suffix for name in ensembles for suffix in ("", SCALED))]
+        pooled = (name + suffix for name in ensembles for suffix in ("", SCALED))
+        known = [*selection, *(pooled if len(study.seeds) > 1 else ())]
         raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
     run = selection[of or row]["winner"]
     if run is None:
