@@ -93,6 +93,8 @@ def test_a_key_of_any_name_joins_the_files(tmp_path, ids):
     labels = ("uid,label", ids[::-1], Y[::-1])
     found = audit(tmp_path, "uid,z0,z1,z2", ids, *Z.T, labels=labels)
     assert found.entry["nll"] == pytest.approx(log_loss(Y, P))
+    found = audit(tmp_path, "uid,prob", ids, FIRST, labels=("uid,label", ids, IS_FIRST))
+    assert found.entry["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))
 
 
 def test_unnamed_indexes_in_different_orders_are_reported(tmp_path):

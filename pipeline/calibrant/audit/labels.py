@@ -81,19 +81,24 @@ def _order_by_any_key(labels: Grid, predictions: Grid) -> list[int] | None:
     for column in [*labels.others, *(name or INDEX for name in labels.names)]:
         given, wanted = _keys(labels, column), _keys(predictions, column)
         rows = {key: at for at, key in enumerate(given)}
-        if given == wanted or len(rows) < len(given) or rows.keys() != set(wanted):
+        if not given or len(rows) < len(given) or rows.keys() != set(wanted):
             continue
         if column != INDEX:
-            predictions.others.pop(column, None)
+            if column in predictions.names:
+                predictions.keep_columns(
+                    [at for at, n in enumerate(predictions.names) if n != column]
+                )
+            del predictions.others[column]
             predictions.notes.append(
                 f"{labels.path} was matched with the predictions by the column {column}."
             )
             return [rows[key] for key in wanted]
         # The predictions' index may merely count the rows of shuffled data.
-        predictions.notes.append(
-            f"{predictions.path} and {labels.path} were paired row by row, though their indexes "
-            "differ in order. To match them by that, name it `id` in both."
-        )
+        if given != wanted:
+            predictions.notes.append(
+                f"{predictions.path} and {labels.path} were paired row by row, though their "
+                "indexes differ in order. To match them by that, name it `id` in both."
+            )
     return None
 
 
