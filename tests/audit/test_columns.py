@@ -103,3 +103,9 @@ def test_unnamed_indexes_in_different_orders_are_reported(tmp_path):
     assert found.entry["nll"] == pytest.approx(log_loss(Y, P))
     assert "paired row by row" in found.notes[0]
     assert "not used: the index" in found.notes[1]
+
+
+def test_numpys_name_for_a_first_array_names_no_class(tmp_path):
+    np.savez(tmp_path / "p.npz", FIRST, IS_FIRST)
+    found = read_audit((tmp_path / "p.npz", None), (None, None), [], None, 15)
+    assert found.entry["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))

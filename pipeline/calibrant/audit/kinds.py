@@ -16,8 +16,8 @@ from calibrant.tabular.rows import plain_name
 ROUNDING = 0.03
 EXACT = 1e-6
 LOG_ROUNDING = 5e-3
-# Not a bare 0, which is pandas' name for any first column.
-OF_CLASS_0 = re.compile(r".*[a-z]_?0|(.*_)?(false|neg|negative|no)(_.*)?")
+# Not a bare 0 or arr_0, which are pandas' and NumPy's names for whatever comes first.
+OF_CLASS_0 = re.compile(r"(?!arr_0$).*[a-z]_?0|(.*_)?(false|neg|negative|no)(_.*)?")
 ASK = "Say which they are with --kind logits or --kind probabilities."
 
 
