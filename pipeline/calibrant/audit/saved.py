@@ -143,8 +143,7 @@ def _unnamed_labels(grid: Grid, given: Labels | None, kind: str | None) -> list[
         # A class that is never predicted has a column of zeros, which is no column of labels.
         if is_whole(values) and np.ptp(values) and not is_whole(rest):
             name = grid.names[column] if grid.names else ("first" if column == 0 else "last")
-            sums_to_one = sum_to_one(grid.numbers)
-            if sums_to_one or (given and kind):
+            if sum_to_one(grid.numbers) or (given and kind):
                 continue
             role = "left out" if given else "taken for the labels"
             grid.notes.append(f"{grid.path}: the column of whole numbers ({name}) was {role}.")

@@ -111,9 +111,8 @@ def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | 
         found.notes.append(f"These differ only in case, and are separate classes: {some(alike)}.")
     # A code such as 007 keeps its zeros.
     codes = {n: texts[0] for n, texts in spelt.items() if len(texts) == 1 and texts[0].isdecimal()}
-    return tuple(codes.get(label, str(label)) for label in ordered), {
-        label: at for at, label in enumerate(ordered)
-    }
+    names = tuple(codes.get(label, str(label)) for label in ordered)
+    return names, {label: at for at, label in enumerate(ordered)}
 
 
 def _natural(label: Label | None) -> list[Any]:

@@ -41,7 +41,6 @@ def read_image_folder(
     layout = {file.relative_to(root).parts[:-1] or (file.name,) for file in images}
     splits = _split_folders(root, layout, labelled)
     doubled = {top for top in splits if _is_doubled(top, layout)}
-    has_splits = bool(splits)
     wanted = next(
         (each for each in ("test", "validation", "train") if each in splits.values()), None
     )
@@ -49,11 +48,11 @@ def read_image_folder(
     for file in images:
         *folders, _ = file.relative_to(root).parts
         split = splits.get(folders[0]) if folders else None
-        if has_splits and folders:
+        if splits and folders:
             del folders[: 1 + (folders[0] in doubled)]
         if not labelled and split == wanted:
             found.records.append(Record(str(file), Picture.of(str(file), str(file))))
-        elif labelled and folders and (split or not has_splits):
+        elif labelled and folders and (split or not splits):
             name = unicodedata.normalize("NFC", folders[0])
             found.records.append(Record(str(file), Picture.of(str(file), str(file)), name, split))
         else:
@@ -67,7 +66,7 @@ def read_image_folder(
     reason = "in no class's folder" if labelled else f"outside the {wanted} split"
     found.notes += not_read(_others(images, read), reason)
     if labelled:
-        parents = [root / top / (top * (top in doubled)) for top in splits] or [root]
+        parents = [root / top / top if top in doubled else root / top for top in splits] or [root]
         used = {parent for file in read for parent in file.parents}
         listed = sorted(
             each for parent in parents for each in parent.glob("[!.]*") if each.is_dir()
@@ -101,8 +100,7 @@ def _split_folders(root: Path, layout: set[tuple[str, ...]], labelled: bool) -> 
 
 def _is_doubled(top: str, layout: set[tuple[str, ...]]) -> bool:
     """As in train/train/CLASS, which archives often unpack to."""
-    inside = [parts[1:] for parts in layout if parts[0] == top]
-    return all(parts[:1] == (top,) for parts in inside)
+    return all(parts[:2] == (top, top) for parts in layout if parts[0] == top)
 
 
 def _others(files: list[Path], but: list[Path]) -> list[str]:

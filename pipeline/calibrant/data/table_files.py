@@ -102,9 +102,12 @@ def _delimited(
     quotes = delimiter != "\t" or _is_quoted(path, encoding)
 
     def cells() -> Cells:
-        empty, last = list[str](), start
+        empty: list[str] = []
+        last = start
         for number, row in delimited_rows(path, encoding, delimiter, quotes):
-            empty += map(str, range(last + 1, number) if len(header) == 1 else ())
+            # Without a label beside it, an empty row may have been an empty text.
+            if len(header) == 1:
+                empty += (f"{path}, row {each}" for each in range(last + 1, number))
             last = max(start, number)
             if number < start or (number > start and row == header):
                 found.notes.append(f"{path}, row {number} is a title or a header, not a sample.")
@@ -115,8 +118,7 @@ def _delimited(
                 )
             elif number > start:
                 yield number, dict(zip(header, row, strict=False))
-        # Without a label beside it, an empty row may have been an empty text.
-        found.notes += not_read([f"{path}, row {number}" for number in empty], "empty")
+        found.notes += not_read(empty, "empty")
 
     return columns, cells()
 
