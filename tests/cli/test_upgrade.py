@@ -1,15 +1,11 @@
-import subprocess
-import sys
-
 import pytest
 
 from calibrant.cli import new_study as init
 from calibrant.cli import upgrade
 from calibrant.errors import CalibrantError
-from tests.support.studies import ROOT, StudyFolder, run
+from tests.support.studies import ROOT
 
 L1, L2, PER = (f"pipeline/calibrant/methods/{name}.py" for name in ("l1", "l2", "per"))
-FIRST_RELEASE = "d71b06a"
 
 
 @pytest.fixture
@@ -56,25 +52,3 @@ def test_a_conflict_changes_nothing_unless_forced_and_then_loses_nothing(study, 
     upgrade.upgrade_study(study.root, False, True)
     assert (study.root / f"{PER}.mine").read_text() == mine
     assert (study.root / PER).read_text().startswith("# theirs")
-
-
-@pytest.mark.slow
-def test_a_study_of_the_first_release_exports_and_upgrades(tmp_path):
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("the first release is not in this clone's history")
-    (old := tmp_path / "old").mkdir()
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=old, check=True)
-    command = [sys.executable, "-c", "from calibrant.cli.main import main; main()"]
-    run(*command, "init", "study", cwd=tmp_path, env={"PYTHONPATH": str(old / "pipeline")})
-    study = StudyFolder(tmp_path / "study")
-    study.set("runs", ["vanilla"]), study.set("seeds", [0])
-    study.append(L1, "# mine\n")
-    assert "calibrant upgrade" in study.run("calibrant", "run").text
-    before = study.metrics()
-    study.run("calibrant", "export", "vanilla+ts", tmp_path / "model")
-
-    assert "1 of 1 models will train again" in study.run("calibrant", "upgrade").text
-    assert (study.root / L1).read_text().endswith("# mine\n")
-    assert study.run("calibrant", "run", "--jobs", "2").trained == {"vanilla-0"}
-    assert study.metrics() == before

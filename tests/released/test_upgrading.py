@@ -1,0 +1,128 @@
+"""Studies that earlier releases made and ran, with a user's own files in them."""
+
+import csv
+import io
+import re
+
+import numpy as np
+import pytest
+
+from tests.support.data_files import noise_images
+from tests.support.own_files import save_image
+from tests.support.releases import Release
+from tests.support.studies import ROOT, StudyFolder, run
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrading")]
+LIBRARY = "pipeline/calibrant"
+OWN_METHOD = re.search(r"```python\n(.*?)```", (ROOT / "docs/new-method.md").read_text(), re.S)[1]
+ROWS = ("confidence_penalty+ts", "own_network", "ensemble+ts", "gp_head+ts")
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """Beside it lie the release's exports of ROWS, and some photos."""
+    folder = tmp_path_factory.mktemp("released")
+    release = Release.unpack("0.2.0", folder / "release")
+    study = release.small_study(folder / "study")
+    study.add_method("confidence_penalty", OWN_METHOD)
+    # A copy of a library file imports what that file did, private or not.
+    models = study.root / LIBRARY / "models"
+    (models / "own.py").write_text((models / "resnet.py").read_text())
+    study.set("methods.own_network", {"use": ["vanilla"], "model": {"name": "own", "widths": [8]}})
+    study.set("methods.own_network.model.blocks", [1])
+    study.set("methods.gp_head", {"features": 32})
+    study.set("runs", ["vanilla", "confidence_penalty=0.1", "own_network", "gp_head"])
+    study.set("seeds", [0, 1])
+    study.run("calibrant", "run")
+    study.commit()
+    for index, pixels in enumerate(noise_images(5, (8, 8, 3))):
+        save_image(folder / f"photos/{index}.png", pixels)
+    for row in ROWS:
+        release.calibrant("export", row, folder / row, cwd=study.root)
+    return release, study
+
+
+@pytest.fixture
+def old_study(released, tmp_path):
+    return released[1].copy(tmp_path / "study")
+
+
+def answers(done):
+    lines = [line for line in done.text.splitlines() if ".png," in line]
+    cells = np.array(list(csv.reader(io.StringIO("\n".join(lines)))))
+    assert len(cells) == 5
+    return cells[:, [1, 3]].tolist(), pytest.approx(cells[:, 4:].astype(float), abs=1e-6)
+
+
+def test_it_upgrades_without_training_and_its_exports_predict_the_same(released, old_study):
+    release, study = released[0], old_study
+    metrics, weights = study.metrics(), study.weights("confidence_penalty=0.1")
+    study.run("calibrant", "export", "ensemble+ts", study.root.parent / "before")
+
+    assert "8 of 8 models would be kept" in study.run("calibrant", "upgrade", "--dry-run").text
+    assert study.run("git", "status", "--porcelain").text == ""
+    assert "8 of 8 models are kept" in study.run("calibrant", "upgrade").text
+    assert study.repro().trained == set()
+    assert study.metrics() == metrics
+    assert study.weights("confidence_penalty=0.1") == weights
+    assert study.is_clean()
+
+    for row in ROWS:
+        study.run("calibrant", "export", row, after := study.root.parent / row)
+        options = ["photos", "--probabilities", "--trust-code"]
+        folder = release.root.parent
+        labels, expected = answers(release.calibrant("predict", row, *options, cwd=folder))
+        for export in [row, after, *[study.root.parent / "before"] * (row == "ensemble+ts")]:
+            found = answers(run("calibrant", "predict", export, *options, cwd=folder))
+            assert (found[0], found[1].expected) == (labels, expected)
+
+    # DVC's run cache knows the kept models too.
+    study.set("recipe.epochs", 1)
+    study.repro("train@vanilla-0")
+    study.set("recipe.epochs", 5)
+    assert study.dry_run() == set()
+
+
+def test_edits_of_files_that_have_moved_follow_them(old_study):
+    edits = {"prediction.py": "inference/prediction.py", "data/digits.py": "data/sources/digits.py"}
+    for name in edits:
+        old_study.append(f"{LIBRARY}/{name}", "# mine\n")
+    assert "8 of 8 models are kept" in old_study.run("calibrant", "upgrade").text
+    for old, new in edits.items():
+        assert not (old_study.root / LIBRARY / old).exists()
+        expected = (ROOT / LIBRARY / new).read_text() + "# mine\n"
+        assert (old_study.root / LIBRARY / new).read_text() == expected
+
+
+def test_an_edit_that_cannot_follow_is_a_conflict(old_study):
+    old_study.replace(f"{LIBRARY}/team.py", "ALONE = Team()", "ALONE = Team(0, 1)")
+    done = old_study.run("calibrant", "upgrade", check=False)
+    assert done.status == 1
+    assert f"{LIBRARY}/team.py conflict" in done.text
+    assert old_study.run("git", "status", "--porcelain").text == f" M {LIBRARY}/team.py\n"
+    old_study.run("calibrant", "upgrade", "--force")
+    assert "Team(0, 1)" in (old_study.root / LIBRARY / "team.py.mine").read_text()
+
+
+def test_a_model_that_was_stale_is_not_kept(old_study):
+    old_study.append(f"{LIBRARY}/methods/confidence_penalty.py", "# edited\n")
+    old_study.set("methods.gp_head.features", 16)
+    old_study.set("evaluate.ece_bins", 7)
+    assert "4 of 8 models are kept" in old_study.run("calibrant", "upgrade").text
+    stale = {f"{name}-{seed}" for name in ("confidence_penalty=0.1", "gp_head") for seed in (0, 1)}
+    assert old_study.dry_run() == stale
+
+
+def test_a_study_of_the_first_release_exports_and_upgrades(tmp_path):
+    Release.unpack("0.1.0", tmp_path / "old").calibrant("init", "study", cwd=tmp_path)
+    study, edited = StudyFolder(tmp_path / "study"), f"{LIBRARY}/methods/l1.py"
+    study.set("runs", ["vanilla"]), study.set("seeds", [0])
+    study.append(edited, "# mine\n")
+    assert "calibrant upgrade" in study.run("calibrant", "run").text
+    before = study.metrics()
+    study.run("calibrant", "export", "vanilla+ts", tmp_path / "model")
+
+    assert "1 of 1 models will train again" in study.run("calibrant", "upgrade").text
+    assert (study.root / edited).read_text().endswith("# mine\n")
+    assert study.run("calibrant", "run", "--jobs", "2").trained == {"vanilla-0"}
+    assert study.metrics() == before
