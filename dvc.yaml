@@ -21,12 +21,11 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
-      - pipeline/calibrant/suggestions.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/config
       - pipeline/calibrant/data
       - pipeline/calibrant/storage
-      - pipeline/calibrant/tabular
+      - pipeline/calibrant/tables
     outs:
       - data/raw/train.npz
       - data/raw/test.npz
@@ -43,12 +42,11 @@ stages:
         - stages/__init__.py
         - pipeline/calibrant/__init__.py
         - pipeline/calibrant/errors.py
-        - pipeline/calibrant/watch.py
-        - pipeline/calibrant/suggestions.py
+        - pipeline/calibrant/runtime
         - pipeline/calibrant/config
         - pipeline/calibrant/data
         - pipeline/calibrant/storage
-        - pipeline/calibrant/tabular
+        - pipeline/calibrant/tables
       outs:
         - data/raw/ood-${key}.npz
 
@@ -61,11 +59,10 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
-      - pipeline/calibrant/suggestions.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/data
       - pipeline/calibrant/storage
-      - pipeline/calibrant/tabular
+      - pipeline/calibrant/tables
     outs:
       - data/split
       - out/data-notes.json
@@ -103,10 +100,9 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
-      - pipeline/calibrant/processes.py
-      - pipeline/calibrant/scratch.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/analysis
+      - pipeline/calibrant/posthoc
       - pipeline/calibrant/metrics
       - pipeline/calibrant/storage
     outs:
@@ -123,8 +119,9 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/analysis
+      - pipeline/calibrant/posthoc
       - pipeline/calibrant/metrics
       - pipeline/calibrant/storage
     outs:
@@ -143,8 +140,9 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/analysis
+      - pipeline/calibrant/posthoc
       - pipeline/calibrant/metrics
       - pipeline/calibrant/reporting/__init__.py
       - pipeline/calibrant/reporting/tables
@@ -175,8 +173,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
-      - pipeline/calibrant/processes.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/reporting/__init__.py
       - pipeline/calibrant/reporting/figures
       - pipeline/calibrant/reporting/tables
@@ -194,8 +191,7 @@ stages:
       - stages/__init__.py
       - pipeline/calibrant/__init__.py
       - pipeline/calibrant/errors.py
-      - pipeline/calibrant/watch.py
-      - pipeline/calibrant/processes.py
+      - pipeline/calibrant/runtime
       - pipeline/calibrant/reporting
       - pipeline/calibrant/storage
     outs:

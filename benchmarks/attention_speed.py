@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from calibrant.devices import detect_device, device_name
+from calibrant.runtime.devices import detect_device, device_name
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer

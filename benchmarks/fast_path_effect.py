@@ -18,7 +18,7 @@ from benchmarks.timing import print_table
 from calibrant import api
 from calibrant.batches.image import ImageBatches
 from calibrant.config.yaml_file import read_yaml
-from calibrant.devices import detect_device
+from calibrant.runtime.devices import detect_device
 from calibrant.training.run import train_run
 
 

@@ -20,9 +20,9 @@ import torch
 
 from benchmarks.loops import PRESETS
 from benchmarks.timing import print_table
-from calibrant.cli.new_study import create_study
 from calibrant.config.study import load_study
-from calibrant.devices import detect_device, device_name
+from calibrant.project.new_study import create_study
+from calibrant.runtime.devices import detect_device, device_name
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer

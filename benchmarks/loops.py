@@ -17,7 +17,7 @@ from benchmarks.timing import Work
 from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
 from calibrant.config.yaml_file import read_yaml
-from calibrant.data.sources import read_data
+from calibrant.data.reading import read_data
 from calibrant.data.splits import split_validation
 from calibrant.methods._composed import Method
 from calibrant.storage.samples import Samples

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.loops import Task, steps_alone
 from benchmarks.timing import print_table
-from calibrant.devices import detect_device
+from calibrant.runtime.devices import detect_device
 
 COEFFICIENTS = {"vanilla": None, "l1": 0.003, "l2": 0.01, "sw1": 0.003, "per": 1.0}
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import print_table, whole_process
-from calibrant.cli.new_study import create_study
+from calibrant.project.new_study import create_study
 from calibrant.storage.files import read_json, write_json, write_text
 from calibrant.storage.predictions import Predictions
 

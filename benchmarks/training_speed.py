@@ -26,7 +26,7 @@ from benchmarks.loops import (
     torch_uncertainty_loop,
 )
 from benchmarks.timing import Work, print_table, ratio, take_turns
-from calibrant.devices import detect_device, device_name
+from calibrant.runtime.devices import detect_device, device_name
 from calibrant.training.precision import resolve_precision
 
 LIGHTNING_NAMES = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "16-mixed"}

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.analysis.comparison import Samples, compare_rows, row_intervals
-from calibrant.analysis.ensemble import pool
 from calibrant.analysis.intervals import Sample
 from calibrant.analysis.resampling import Resampler
 from calibrant.metrics.calibration import Bins
@@ -23,6 +22,7 @@ from calibrant.metrics.noise_floor import noise_floor
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.metrics.softmax import Floats
+from calibrant.posthoc.ensemble import pool
 from calibrant.storage.predictions import Predictions
 
 BINS = 15

@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
 from calibrant.errors import explain
-from calibrant.watch import Watch
+from calibrant.runtime.guard import Watch
 
 CODE = Watch(Path(__file__).parent, Path(sys.path[0]))
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from calibrant.data.sources import read_data, read_ood
+from calibrant.data.reading import read_data, read_ood
+from calibrant.runtime.guard import Watch
 from calibrant.storage.files import read_json
 from calibrant.storage.samples import Samples
-from calibrant.watch import Watch
 from stages import run_stage
 
 

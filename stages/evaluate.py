@@ -4,7 +4,7 @@ from pathlib import Path
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.evaluation import evaluate_study
-from calibrant.analysis.saved_study import SavedStudy
+from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.reporting.tables.csv_files import reliability_files, table_files, training_files
 from calibrant.reporting.tables.headline import headline_json
 from calibrant.reporting.tables.latex import latex_files
@@ -15,7 +15,7 @@ from stages import run_stage
 
 def main() -> None:
     evaluation = evaluate_study(
-        SavedStudy(Path("out/plan/runs.json"), Path("out/predictions")),
+        PredictedStudy(Path("out/plan/runs.json"), Path("out/predictions")),
         Calibration(**read_json(Path("out/calibration.json"))),
         selection=read_json(Path("out/selection.json")),
         plan=read_json(Path("out/plan/evaluate.json")),

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from calibrant.config.plans import plan_files
 from calibrant.config.study import load_study
+from calibrant.runtime.guard import Watch
 from calibrant.storage.files import write_text
-from calibrant.watch import Watch
 from stages import CODE, run_stage
 
 

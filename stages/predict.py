@@ -3,8 +3,8 @@
 from functools import cache, partial
 from pathlib import Path
 
-from calibrant.code_digest import Inputs, content_digest
-from calibrant.scratch import Scratch
+from calibrant.runtime.digests import Inputs, content_digest
+from calibrant.runtime.scratch import Scratch
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.pruning import prune
@@ -22,8 +22,8 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
 
     def make(model: Path, folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
-        from calibrant.devices import detect_device
-        from calibrant.prediction import save_predictions
+        from calibrant.inference.prediction import save_predictions
+        from calibrant.runtime.devices import detect_device
 
         sets = {name: load(path) for name, path in data_files.items()}
         save_predictions(model, plan["parts"], sets, detect_device(), folder)

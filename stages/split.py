@@ -4,7 +4,7 @@ from pathlib import Path
 
 from calibrant.data.checks import data_notes
 from calibrant.data.preparation import prepare_sets
-from calibrant.data.records import some
+from calibrant.runtime.messages import summarize_names
 from calibrant.storage.files import read_json, write_json
 from calibrant.storage.pruning import prune
 from calibrant.storage.samples import Samples
@@ -24,7 +24,7 @@ def main() -> None:
         samples.without_origin().save(Path(f"data/split/{name}.npz"))
     sizes = ", ".join(f"{name} {len(samples):,}" for name, samples in sets.items())
     print(f"{len(sets['train'].classes)} classes; {sizes}")
-    print(f"Classes: {some([ascii(name) for name in sets['train'].classes])}")
+    print(f"Classes: {summarize_names([ascii(name) for name in sets['train'].classes])}")
     notes = data_notes(sets)
     write_json(Path("out/data-notes.json"), {"notes": notes})
     for note in notes:

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from calibrant.code_digest import Inputs, require_as_planned
-from calibrant.processes import MEMBER, end_with_the_leader, process_count, torchrun
-from calibrant.scratch import Scratch
+from calibrant.runtime.digests import Inputs, require_as_planned
+from calibrant.runtime.processes import MEMBER, end_with_the_leader, process_count, torchrun
+from calibrant.runtime.scratch import Scratch
 from calibrant.storage.files import read_json
 from stages import run_stage, warn
 

@@ -1,7 +1,7 @@
 import pytest
 
-from calibrant.code_digest import ImportGraph, Inputs
 from calibrant.errors import CalibrantError
+from calibrant.runtime.digests import ImportGraph, Inputs
 
 FILES = {
     "stages/__init__.py": "",

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from calibrant.analysis.ensemble import pool
+from calibrant.posthoc.ensemble import pool
 from calibrant.reporting.tables.verdict import headlines
 from calibrant.storage.predictions import Predictions
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study

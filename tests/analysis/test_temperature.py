@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from calibrant.analysis.temperature import fit_temperature
+from calibrant.posthoc.calibrators.ts import fit_temperature
 
 LABELS = [0] * 8 + [1, 2]
 

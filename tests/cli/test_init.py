@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from calibrant.cli.new_study import TEMPLATE, create_study
 from calibrant.errors import CalibrantError
+from calibrant.project.new_study import TEMPLATE, create_study
 from tests.support.data_files import random_cifar, write_parquet
 from tests.support.studies import ROOT, StudyFolder, run
 

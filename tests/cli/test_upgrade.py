@@ -1,8 +1,8 @@
 import pytest
 
-from calibrant.cli import new_study as init
-from calibrant.cli import upgrade
 from calibrant.errors import CalibrantError
+from calibrant.project import new_study as init
+from calibrant.project import upgrade
 from tests.support.studies import ROOT
 
 L1, L2, PER = (f"pipeline/calibrant/methods/{name}.py" for name in ("l1", "l2", "per"))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from calibrant.data.moons import read_moons
+from calibrant.data.sources.moons import read_moons
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer

@@ -9,7 +9,7 @@ from PIL import Image
 
 from calibrant.data.checks import data_notes
 from calibrant.data.preparation import prepare_sets
-from calibrant.data.sources import read_data, read_ood
+from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 from tests.support.data_files import noise_images, write_parquet

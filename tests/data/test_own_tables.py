@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from calibrant.data.sources import read_data, read_ood
+from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
 from tests.support.data_files import noise_images
 from tests.support.own_files import FORMS, as_saved

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torchvision
 
-from calibrant.data.sources import read_data, read_ood
+from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
 from tests.support.data_files import (
     cifar_members,

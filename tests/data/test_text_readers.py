@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_files
 
 from calibrant.data.preparation import prepare_sets
-from calibrant.data.sources import read_data, read_ood
+from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 from tests.support.data_files import noise_images, write_archive, write_folder

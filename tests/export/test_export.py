@@ -9,12 +9,12 @@ import torch
 from scipy.special import softmax
 
 from calibrant.analysis.calibration import Calibration
-from calibrant.analysis.saved_study import SavedStudy
+from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.api import CalibrantError, load_export
-from calibrant.export.abstention import choose_threshold
 from calibrant.export.writing import write_export
+from calibrant.inference.prediction import save_predictions
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.prediction import save_predictions
+from calibrant.posthoc.decisions.abstention import choose_threshold
 from calibrant.storage.files import write_json
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.predictions import Predictions
@@ -39,7 +39,7 @@ def trained_study(root, method, seeds=(0,)):
         )
     rows = [{"name": method, "runs": [{"name": method, "coefficient": None}]}]
     write_json(root / "out/plan/runs.json", {"seeds": list(seeds), "ood": [], "rows": rows})
-    study = SavedStudy(root / "out/plan/runs.json", root / "out/predictions")
+    study = PredictedStudy(root / "out/plan/runs.json", root / "out/predictions")
     write_json(root / "out/calibration.json", {"runs": Calibration.fit(study).runs})
     write_json(root / "out/selection.json", {"rows": select(study)})
     return study, sets["test"].inputs
@@ -118,7 +118,7 @@ def test_a_damaged_export_is_not_sent_to_dvc(tmp_path, name):
 @pytest.mark.slow
 def test_an_edit_that_the_export_cannot_carry_is_reported(study, tmp_path):
     assert "your edits" not in study.run("calibrant", "export", "per+ts", tmp_path / "a").text
-    study.append("pipeline/calibrant/prediction.py", "# edited\n")
+    study.append("pipeline/calibrant/inference/prediction.py", "# edited\n")
     study.repro("select")
     done = study.run("calibrant", "export", "per+ts", tmp_path / "b")
-    assert "does not hold your edits of pipeline/calibrant/prediction.py" in done.text
+    assert "does not hold your edits of pipeline/calibrant/inference/prediction.py" in done.text

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from calibrant.analysis.mean_field import choose_factor, mean_field
 from calibrant.methods.gp_head import GaussianProcessHead, Settings
+from calibrant.posthoc.mean_field import choose_factor, mean_field
 from calibrant.storage.predictions import Predictions
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer

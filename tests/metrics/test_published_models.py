@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from calibrant.analysis.temperature import fit_temperature
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics
+from calibrant.posthoc.calibrators.ts import fit_temperature
 from calibrant.storage.predictions import Predictions
 
 

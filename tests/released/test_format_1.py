@@ -10,7 +10,7 @@ import torch
 
 from calibrant.api import load_export
 from calibrant.errors import CalibrantError
-from calibrant.prediction import Predictor
+from calibrant.inference.prediction import Predictor
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import Samples

@@ -4,7 +4,7 @@ import numpy as np
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.evaluation import evaluate_study
-from calibrant.analysis.saved_study import SavedStudy
+from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import parse_run_name
@@ -56,7 +56,7 @@ def save_study(folder, runs, ood=(), class_names=None):
                 predictions.save(folder / name / f"seed-{seed}/{stem}.npz")
     plan = {"seeds": list(range(len(models))), "ood": list(ood), "rows": list(rows.values())}
     write_json(folder / "runs.json", plan)
-    return SavedStudy(folder / "runs.json", folder)
+    return PredictedStudy(folder / "runs.json", folder)
 
 
 def select(study, metric="nll"):

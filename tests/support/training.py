@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from calibrant.data.digits import read_digits
 from calibrant.data.preparation import prepare_sets
+from calibrant.data.sources.digits import read_digits
 
 METHODS = {
     "vanilla": {},

@@ -38,7 +38,7 @@ def test_deps_or_the_digest_cover_every_import(finished_study, stages):
 
 
 def test_deps_also_cover_imports_that_this_study_did_not_reach(finished_study, stages):
-    from calibrant.code_digest import ImportGraph
+    from calibrant.runtime.digests import ImportGraph
 
     graph = ImportGraph(finished_study.root)
     for name, stage in stages.items():
@@ -47,17 +47,19 @@ def test_deps_also_cover_imports_that_this_study_did_not_reach(finished_study, s
 
 
 def test_the_check_finds_an_import_that_escapes(study, stages, tmp_path):
-    study.append("stages/select.py", "\n__import__('calibrant.suggestions')\n")
+    study.append("stages/select.py", "\n__import__('calibrant.runtime.messages')\n")
     study.repro("--single-item", "select", imports_into=tmp_path / "imports")
     (log,) = (json.loads(file.read_text()) for file in tmp_path.glob("imports/*"))
-    assert uncovered(study, {**stages["select"], **log}) == {"pipeline/calibrant/suggestions.py"}
+    assert uncovered(study, {**stages["select"], **log}) == {
+        "pipeline/calibrant/runtime/messages.py"
+    }
 
 
 def test_what_train_imports_to_predict_ahead_is_predicts_alone(finished_study, stages):
     later = stages["train@vanilla-0"]["after_the_model"]
     assert uncovered(finished_study, {**stages["predict@vanilla"], "files": later}) == set()
     unseen = uncovered(finished_study, {**stages["train@vanilla-0"], "files": later})
-    assert {"stages/predict.py", "pipeline/calibrant/prediction.py"} <= unseen
+    assert {"stages/predict.py", "pipeline/calibrant/inference/prediction.py"} <= unseen
 
 
 def test_after_short_runs_only_train_has_imported_torch(stages):

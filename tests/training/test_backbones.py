@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from calibrant.errors import CalibrantError
-from calibrant.prediction import Predictor
+from calibrant.inference.prediction import Predictor
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
 from calibrant.training.run import build_trainer, train_run

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from calibrant.devices import detect_device
 from calibrant.errors import CalibrantError
+from calibrant.runtime.devices import detect_device
 from calibrant.training.precision import resolve_precision
 
 GPU = torch.device("cuda")

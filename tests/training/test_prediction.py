@@ -5,7 +5,7 @@ import torch
 from calibrant.batches.image import ImageBatches
 from calibrant.data.preparation import conform
 from calibrant.errors import CalibrantError
-from calibrant.prediction import Predictor, save_predictions, weight_norm
+from calibrant.inference.prediction import Predictor, save_predictions, weight_norm
 from calibrant.storage.files import read_json
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples

@@ -8,8 +8,8 @@ import transformers
 from calibrant.batches.text import TextBatches
 from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
+from calibrant.inference.prediction import Predictor
 from calibrant.models import fixed_preprocessing
-from calibrant.prediction import Predictor
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
 from calibrant.training.run import build_trainer, train_run

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from calibrant.analysis.mean_field import choose_factor, mean_field
-from calibrant.analysis.saved_study import SavedStudy
-from calibrant.analysis.temperature import Temperature, fit_temperature
+from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.posthoc.calibrators.ts import Temperature, fit_temperature
+from calibrant.posthoc.mean_field import choose_factor, mean_field
 from calibrant.storage.predictions import Predictions
 
 
@@ -16,7 +16,7 @@ class Calibration:
         self.runs = runs
 
     @classmethod
-    def fit(cls, study: SavedStudy) -> "Calibration":
+    def fit(cls, study: PredictedStudy) -> "Calibration":
         return cls(
             {
                 run: {str(seed): _fit(study, run, seed) for seed in study.finished_seeds(run)}
@@ -31,12 +31,12 @@ class Calibration:
         fitted = self.runs[run][str(seed)]
         return Temperature(fitted["value"], fitted["warning"]) if scaled else Temperature(1.0)
 
-    def predictions(self, study: SavedStudy, run: str, seed: int, name: str) -> Predictions:
+    def predictions(self, study: PredictedStudy, run: str, seed: int, name: str) -> Predictions:
         """With the mean-field factor applied, and no temperature."""
         return mean_field(study.predictions(run, seed, name), self.factor(run, seed))
 
 
-def _fit(study: SavedStudy, run: str, seed: int) -> dict[str, Any]:
+def _fit(study: PredictedStudy, run: str, seed: int) -> dict[str, Any]:
     validation = study.predictions(run, seed, "validation")
     factors = study.prediction_setting(run, seed, "factors")
     factor = None

@@ -3,10 +3,10 @@
 from statistics import fmean
 from typing import Any
 
-from calibrant.analysis.saved_study import SavedStudy
+from calibrant.analysis.predicted_study import PredictedStudy
 
 
-def run_cost(study: SavedStudy, run: str, seeds: list[int], tried: list[str]) -> dict[str, Any]:
+def run_cost(study: PredictedStudy, run: str, seeds: list[int], tried: list[str]) -> dict[str, Any]:
     """`tried` are the runs that competed for the row. Those that lost or diverged count too."""
     records = [study.record(run, seed) for seed in seeds]
     every = [study.record(each, seed) for each in tried for seed in study.seeds]

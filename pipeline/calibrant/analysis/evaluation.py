@@ -7,14 +7,14 @@ from calibrant.analysis import notes
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.comparison import Samples, compare_rows, row_intervals
 from calibrant.analysis.cost import ensemble_cost, run_cost
-from calibrant.analysis.ensemble import ensemble_name, pool
 from calibrant.analysis.figure_data import training_curves
 from calibrant.analysis.measurement import Model, measure_row
 from calibrant.analysis.plane import heat_map, plane
+from calibrant.analysis.predicted_study import SCALED, PredictedStudy
 from calibrant.analysis.resampling import Resampler
-from calibrant.analysis.saved_study import SCALED, SavedStudy
 from calibrant.analysis.sweeps import find_sweeps
-from calibrant.analysis.temperature import fit_temperature
+from calibrant.posthoc.calibrators.ts import fit_temperature
+from calibrant.posthoc.ensemble import ensemble_name, pool
 from calibrant.storage.predictions import Predictions
 
 # Not "+ts", so that a row whose temperature saw test data can never pass for one that did not.
@@ -22,7 +22,7 @@ SCALED_ON_TEST = "+ts_test"
 
 
 def evaluate_study(
-    study: SavedStudy, calibration: Calibration, selection: dict[str, Any], plan: dict[str, Any]
+    study: PredictedStudy, calibration: Calibration, selection: dict[str, Any], plan: dict[str, Any]
 ) -> dict[str, Any]:
     class_names = study.record(study.runs[0], study.seeds[0])["classes"]
     table = _Rows(study, calibration, plan)
@@ -55,7 +55,9 @@ def evaluate_study(
 
 
 class _Rows:
-    def __init__(self, study: SavedStudy, calibration: Calibration, plan: dict[str, Any]) -> None:
+    def __init__(
+        self, study: PredictedStudy, calibration: Calibration, plan: dict[str, Any]
+    ) -> None:
         self._study = study
         self._calibration = calibration
         self._resampler = Resampler(plan["ece_bins"])

@@ -11,10 +11,10 @@ import numpy as np
 
 from calibrant.analysis.figure_data import PooledSeeds
 from calibrant.analysis.intervals import Sample
-from calibrant.analysis.resampling import TEST, Part, Resampler, Rows
-from calibrant.analysis.temperature import fit_temperature
+from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.summary import all_metrics
+from calibrant.posthoc.calibrators.ts import fit_temperature
 from calibrant.storage.predictions import Predictions, ood_set
 
 
@@ -35,7 +35,7 @@ class View:
     test: TopLabels
     ood: Mapping[str, TopLabels]
     fitted: dict[str, float | None]
-    parts: Mapping[str, Part] | None = None
+    parts: Mapping[str, Subset] | None = None
 
 
 def measure_row(
@@ -103,13 +103,13 @@ def model_views(model: Model, ood_names: list[str]) -> Iterator[View]:
         yield replace(view(halves, temperature), parts=parts)
 
 
-def _half(whole: Predictions, which: int) -> Rows:
+def _half(whole: Predictions, which: int) -> Indices:
     # Shuffled, since a set may be sorted by class. A single sample stands in both halves.
     order = np.random.RandomState(0).permutation(len(whole.logits))
     return np.array_split(order, 2)[which] if len(order) > 1 else order
 
 
-def _take(whole: Predictions, rows: Rows) -> Predictions:
+def _take(whole: Predictions, rows: Indices) -> Predictions:
     arrays: dict[str, Any] = {
         name: value[rows] for name, value in vars(whole).items() if isinstance(value, np.ndarray)
     }

@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.comparison import baseline_of
-from calibrant.analysis.saved_study import SavedStudy
+from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.metrics.scored_set import ScoredSet
 
 STANDARD_ERRORS_OVER_CHANCE = 2
@@ -19,7 +19,7 @@ AT_CHANCE = "validation accuracy is no better than always guessing the commonest
 COLLAPSED = "the model collapsed, and gives every input the same prediction"
 
 
-def divergence_notes(study: SavedStudy) -> list[str]:
+def divergence_notes(study: PredictedStudy) -> list[str]:
     """For every run, also those that lost: a coefficient that diverges was not really tried."""
     notes = []
     for run in study.runs:
@@ -36,7 +36,9 @@ def temperature_notes(row: str, run: str, seeds: list[int], calibration: Calibra
     return [f"{row}, {at}: {warning}." for warning, at in _by_message(warnings).items()]
 
 
-def learning_notes(study: SavedStudy, run: str, seeds: list[int]) -> tuple[list[int], list[str]]:
+def learning_notes(
+    study: PredictedStudy, run: str, seeds: list[int]
+) -> tuple[list[int], list[str]]:
     """The seeds that collapsed, and notes on all that learned nothing.
 
     Such a model can be well calibrated, and must not pass for a good one.
@@ -49,7 +51,7 @@ def learning_notes(study: SavedStudy, run: str, seeds: list[int]) -> tuple[list[
     return [seed for seed in seeds if faults[seed] == COLLAPSED], remarks
 
 
-def study_notes(study: SavedStudy, classes: int) -> list[str]:
+def study_notes(study: PredictedStudy, classes: int) -> list[str]:
     notes = []
     if len(study.seeds) == 1:
         notes.append(
@@ -82,7 +84,7 @@ def thin_evidence_notes(rows: list[dict[str, Any]], seeds: int) -> list[str]:
 
 
 def factor_notes(
-    study: SavedStudy, run: str, seeds: list[int], calibration: Calibration
+    study: PredictedStudy, run: str, seeds: list[int], calibration: Calibration
 ) -> list[str]:
     factors = study.prediction_setting(run, seeds[0], "factors") or []
     chosen = {calibration.factor(run, seed) for seed in seeds}

@@ -18,8 +18,8 @@ from calibrant.metrics.softmax import Floats
 
 RESAMPLES = 400
 SAMPLES_AT_A_TIME = 2048
-Rows = NDArray[np.intp]
-Part = tuple[Rows, int]  # these rows of a set of that size
+Indices = NDArray[np.intp]
+Subset = tuple[Indices, int]  # these rows of a set of that size
 TEST = ""  # the test set, beside the OOD sets' names
 
 
@@ -29,11 +29,14 @@ class Resampler:
         self._counts: dict[tuple[str, int], NDArray[np.uint8]] = {}
 
     def replicates(
-        self, test: TopLabels, ood: Mapping[str, TopLabels], parts: Mapping[str, Part] | None = None
+        self,
+        test: TopLabels,
+        ood: Mapping[str, TopLabels],
+        parts: Mapping[str, Subset] | None = None,
     ) -> dict[str, Floats]:
         """Each metric in each resample. `parts` names the sets that are given in part only."""
 
-        def resampled(name: str, scored: TopLabels) -> tuple[NDArray[np.uint8], Rows]:
+        def resampled(name: str, scored: TopLabels) -> tuple[NDArray[np.uint8], Indices]:
             rows, size = (parts or {}).get(name, (np.arange(len(scored)), len(scored)))
             return self._resamples(name, size), rows
 
@@ -72,7 +75,7 @@ class Resampler:
         return self._counts[name, size]
 
 
-def _means(counts: NDArray[np.uint8], rows: Rows, columns: list[Any]) -> tuple[Floats, Floats]:
+def _means(counts: NDArray[np.uint8], rows: Indices, columns: list[Any]) -> tuple[Floats, Floats]:
     """How many of these rows each resample holds, and each column's mean over them."""
     sums = _weighted_sums(counts, rows, np.column_stack([np.ones(len(rows)), *columns])).T
     # A resample of a tiny set can miss all of these rows.
@@ -80,7 +83,7 @@ def _means(counts: NDArray[np.uint8], rows: Rows, columns: list[Any]) -> tuple[F
     return weight, sums[1:] / weight
 
 
-def _weighted_sums(counts: NDArray[np.uint8], rows: Rows, values: Floats) -> Floats:
+def _weighted_sums(counts: NDArray[np.uint8], rows: Indices, values: Floats) -> Floats:
     """values: (rows, C), to (RESAMPLES, C). In pieces, so the counts are never all in float64."""
     sums = np.zeros((RESAMPLES, values.shape[1]))
     for start in range(0, len(rows), SAMPLES_AT_A_TIME):

@@ -4,13 +4,13 @@ from statistics import fmean
 from typing import Any
 
 from calibrant.analysis.calibration import Calibration
-from calibrant.analysis.saved_study import SCALED, SavedStudy
+from calibrant.analysis.predicted_study import SCALED, PredictedStudy
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
 
 
 def select_rows(
-    study: SavedStudy, calibration: Calibration, metric: str, ece_bins: int | None
+    study: PredictedStudy, calibration: Calibration, metric: str, ece_bins: int | None
 ) -> dict[str, dict[str, Any]]:
     """Row to its winner, candidates and warning. A `+ts` row chooses for itself, after scaling."""
     selection = {}
@@ -31,7 +31,12 @@ def select_rows(
 
 
 def _validate(
-    study: SavedStudy, calibration: Calibration, run: str, scaled: bool, metric: str, ece_bins: int
+    study: PredictedStudy,
+    calibration: Calibration,
+    run: str,
+    scaled: bool,
+    metric: str,
+    ece_bins: int,
 ) -> dict[str, Any]:
     seeds = study.finished_seeds(run)
     measured = []

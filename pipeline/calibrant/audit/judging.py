@@ -11,11 +11,11 @@ import numpy as np
 from calibrant.analysis.comparison import compare_rows, row_intervals
 from calibrant.analysis.measurement import View, measure_views
 from calibrant.analysis.resampling import Resampler
-from calibrant.analysis.temperature import fit_temperature
-from calibrant.audit.saved import Saved
+from calibrant.audit.prediction_file import PredictionFile
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.summary import all_metrics
+from calibrant.posthoc.calibrators.ts import fit_temperature
 from calibrant.storage.predictions import Predictions
 
 ROW = "model"
@@ -25,9 +25,9 @@ SHARE_THAT_SHOWS_OVERLAP = 0.5
 
 @dataclass
 class Audit:
-    test: Saved
-    validation: Saved | None
-    ood: dict[str, Saved]
+    test: PredictionFile
+    validation: PredictionFile | None
+    ood: dict[str, PredictionFile]
     bins: int
 
     def __post_init__(self) -> None:
@@ -93,14 +93,14 @@ class Audit:
         }
 
     def _view(self, temperature: float) -> View:
-        def scored(saved: Saved) -> TopLabels:
+        def scored(saved: PredictionFile) -> TopLabels:
             content = saved.content
             return content if isinstance(content, TopLabels) else ScoredSet(content, temperature)
 
         fitted = {"factor": None, "temperature": temperature, "weight_norm": None}
         return View(scored(self.test), {k: scored(v) for k, v in self.ood.items()}, fitted)
 
-    def _require_same_form(self, other: Saved) -> None:
+    def _require_same_form(self, other: PredictionFile) -> None:
         ours, theirs = self.test.content, other.content
         if isinstance(ours, Predictions) and isinstance(theirs, Predictions):
             if ours.kind == theirs.kind:
@@ -112,7 +112,7 @@ class Audit:
             "Save both in one form."
         )
 
-    def _require_same_classes(self, other: Saved) -> None:
+    def _require_same_classes(self, other: PredictionFile) -> None:
         ours, theirs = self.test.classes, other.classes
         if len(ours) != len(theirs):
             raise CalibrantError(

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.grid import INDEX, Grid, role_of
-from calibrant.data.records import some
+from calibrant.audit.raw_table import INDEX, RawTable, role_of
 from calibrant.errors import CalibrantError
-from calibrant.suggestions import nearest
-from calibrant.tabular.labels import Label, is_one_hot, out_of_range, parse_label
-from calibrant.tabular.rows import plain_name
+from calibrant.runtime.messages import nearest, summarize_names
+from calibrant.tables.labels import Label, is_one_hot, out_of_range, parse_label
+from calibrant.tables.rows import plain_name
 
 
 @dataclass(frozen=True)
@@ -24,36 +23,36 @@ class Labels:
         return [parse_label(cell, self.place(row)) for row, cell in enumerate(self.cells)]
 
 
-def labels_of(grid: Grid, predictions: Grid) -> Labels:
+def labels_of(table: RawTable, predictions: RawTable) -> Labels:
     """From a file of their own, which must have a label for each row of `predictions`."""
-    cells, numbers = grid.take_other("label"), grid.numbers
-    texts = [values for name, values in grid.others.items() if not role_of(name) and any(values)]
+    cells, numbers = table.take_other("label"), table.numbers
+    texts = [values for name, values in table.others.items() if not role_of(name) and any(values)]
     has_index = numbers.shape[1] == 2 and (np.diff(numbers[:, 0]) == 1).all()
-    place: Callable[[int], str] = grid.place
+    place: Callable[[int], str] = table.place
     if cells is None and len(texts) == 1 and numbers.shape[1] < 2:
         cells = texts[0]
     elif cells is None and len(numbers) == 1 < len(predictions.rows):
-        cells, place = numbers[0].tolist(), lambda at: f"{grid.place(0)}, value {at + 1}"
+        cells, place = numbers[0].tolist(), lambda at: f"{table.place(0)}, value {at + 1}"
     elif cells is None and numbers.shape[1] > 1 and is_one_hot(numbers):
         cells = numbers.argmax(axis=1).tolist()
     elif cells is None and (numbers.shape[1] == 1 or has_index):
         cells = numbers[:, -1].tolist()
     if cells is None:
-        raise CalibrantError(f"{grid.path} needs one column of labels, or one named `label`.")
-    predictions.notes += grid.notes
+        raise CalibrantError(f"{table.path} needs one column of labels, or one named `label`.")
+    predictions.notes += table.notes
     if len(cells) != (count := len(predictions.rows)):
         longer = place(count) if len(cells) > count else predictions.place(len(cells))
         raise CalibrantError(
-            f"{predictions.path} has {count:,} rows, and {grid.path} has {len(cells):,} labels: "
+            f"{predictions.path} has {count:,} rows, and {table.path} has {len(cells):,} labels: "
             f"{longer} has no partner."
             + " If the labels have a header, call it `label`."
             * (len(cells) == count + 1)
         )
-    order = _order_by_name(grid, predictions)
+    order = _order_by_name(table, predictions)
     return Labels([cells[at] for at in order], lambda row: place(order[row]))
 
 
-def _order_by_name(labels: Grid, predictions: Grid) -> list[int]:
+def _order_by_name(labels: RawTable, predictions: RawTable) -> list[int]:
     """Where both files name their samples, rows are matched by that."""
     theirs = {plain_name(k): v for k, v in labels.others.items() if role_of(k) == "name"}
     for column, names in predictions.others.items():
@@ -76,7 +75,7 @@ def _order_by_name(labels: Grid, predictions: Grid) -> list[int]:
     return _order_by_any_key(labels, predictions) or list(range(len(predictions.rows)))
 
 
-def _order_by_any_key(labels: Grid, predictions: Grid) -> list[int] | None:
+def _order_by_any_key(labels: RawTable, predictions: RawTable) -> list[int] | None:
     """By a column of any name that has the same values in both files, each of them once."""
     for column in [*labels.others, *(name or INDEX for name in labels.names)]:
         given, wanted = _keys(labels, column), _keys(predictions, column)
@@ -102,20 +101,20 @@ def _order_by_any_key(labels: Grid, predictions: Grid) -> list[int] | None:
     return None
 
 
-def _keys(grid: Grid, column: str) -> list[str]:
-    names = [name or INDEX for name in grid.names]
-    numbers = grid.numbers[:, names.index(column)].tolist() if column in names else []
-    return [str(key).strip().removesuffix(".0") for key in grid.others.get(column, numbers)]
+def _keys(table: RawTable, column: str) -> list[str]:
+    names = [name or INDEX for name in table.names]
+    numbers = table.numbers[:, names.index(column)].tolist() if column in names else []
+    return [str(key).strip().removesuffix(".0") for key in table.others.get(column, numbers)]
 
 
-def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArray[np.int64]:
+def class_indices(labels: Labels, classes: tuple[str, ...], table: RawTable) -> NDArray[np.int64]:
     """By the columns' names where those account for every label, and otherwise by position."""
     parsed = labels.parsed()
     distinct = dict.fromkeys(parsed)
     by_name = {"false": 0, "true": 1} if classes == ("0", "1") else {}
     by_name |= {_as_a_label(name).casefold(): at for at, name in enumerate(classes)}
-    if len(grid.names) == len(classes):
-        by_name |= {name.casefold(): at for at, name in enumerate(grid.names)}
+    if len(table.names) == len(classes):
+        by_name |= {name.casefold(): at for at, name in enumerate(table.names)}
     by_name |= {name: at for at, name in enumerate(classes)}
     index = {
         label: by_name.get(str(label), by_name.get(str(label).casefold())) for label in distinct
@@ -127,9 +126,11 @@ def class_indices(labels: Labels, classes: tuple[str, ...], grid: Grid) -> NDArr
             index = (
                 index if from_one else {n: n if 0 <= n < len(classes) else None for n in numbers}
             )
-            if grid.names and not from_one and len(classes) > 1:
-                columns = [f"{at} for {name}" for at, name in enumerate(grid.names)]
-                grid.notes.append(f"{grid.path}: the labels were taken in order: {some(columns)}.")
+            if table.names and not from_one and len(classes) > 1:
+                columns = [f"{at} for {name}" for at, name in enumerate(table.names)]
+                table.notes.append(
+                    f"{table.path}: the labels were taken in order: {summarize_names(columns)}."
+                )
         for row, label in enumerate(parsed):
             if index[label] is None:
                 raise _unknown(label, labels.place(row), classes, set(distinct))

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.audit.judging import Audit
-from calibrant.code_digest import content_digest
 from calibrant.errors import CalibrantError
+from calibrant.runtime.digests import content_digest
 from calibrant.storage.files import write_text
 
 PAGE = "report.html"

@@ -4,32 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.audit.grid import Grid
 from calibrant.audit.labels import Labels
-from calibrant.audit.text_grid import parse_number
-from calibrant.data.records import some
+from calibrant.audit.raw_table import RawTable
+from calibrant.audit.text_tables import parse_number
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
+from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
-from calibrant.tabular.labels import Label, check_for_missing, refuse_too_many
+from calibrant.tables.labels import Label, check_for_missing, refuse_too_many
 
 TOP_LABELS = "true label, predicted label and confidence"
 
 
 def read_top_labels(
-    grid: Grid, labels: Labels | None, predicted: list[Any], cells: list[Any]
+    table: RawTable, labels: Labels | None, predicted: list[Any], cells: list[Any]
 ) -> tuple[TopLabels | Predictions, tuple[str, ...], str]:
     """The content, its classes, and what it was taken for."""
-    number = np.array([parse_number(cell, grid.place(row)) for row, cell in enumerate(cells)])
+    number = np.array([parse_number(cell, table.place(row)) for row, cell in enumerate(cells)])
     if (outside := ~((number >= 0) & (number <= 1))).any():
         row = int(outside.argmax())
         raise CalibrantError(
-            f"{grid.place(row)}: the confidence is {number[row]:g}, not a fraction from 0 to 1."
+            f"{table.place(row)}: the confidence is {number[row]:g}, not a fraction from 0 to 1."
         )
-    guesses = Labels(predicted, grid.place).parsed()
-    truths = _in_the_guesses_terms(grid, labels, guesses) if labels else []
+    guesses = Labels(predicted, table.place).parsed()
+    truths = _in_the_guesses_terms(table, labels, guesses) if labels else []
     classes = sorted({*guesses, *truths}, key=lambda label: (isinstance(label, str), label))
-    refuse_too_many(len(classes), grid.path)
+    refuse_too_many(len(classes), table.path)
     index = {label: at for at, label in enumerate(classes)}
     guessed = np.array([index[label] for label in guesses])
     true = np.array([index[label] for label in truths]) if labels else None
@@ -42,17 +42,17 @@ def read_top_labels(
                 with np.errstate(divide="ignore"):
                     content = Predictions(np.log(both), "log_probabilities", labels=true)
                 return content, names, f"probabilities of the class {names[which]}"
-        grid.notes.append(f"{grid.path}: only two classes occur, yet a confidence is below 0.5.")
+        table.notes.append(f"{table.path}: only two classes occur, yet a confidence is below 0.5.")
     return TopLabels(number, guessed, true, len(classes)), names, TOP_LABELS
 
 
-def _in_the_guesses_terms(grid: Grid, labels: Labels, guesses: list[Label]) -> list[Label]:
+def _in_the_guesses_terms(table: RawTable, labels: Labels, guesses: list[Label]) -> list[Label]:
     """Nothing says which classes there are, so a label that is never predicted is suspect."""
     known = set(guesses)
     spelt = {str(label).casefold(): label for label in known}
     truths = [t if t in known else spelt.get(str(t).casefold(), t) for t in labels.parsed()]
     places = {label: row for row, label in reversed(list(enumerate(truths)))}
-    grid.notes += check_for_missing({label: labels.place(row) for label, row in places.items()})
+    table.notes += check_for_missing({label: labels.place(row) for label, row in places.items()})
     never = sorted(places.keys() - known, key=places.__getitem__)
     for label in never:
         # −1 or −100 commonly marks a sample without a label.
@@ -62,13 +62,14 @@ def _in_the_guesses_terms(grid: Grid, labels: Labels, guesses: list[Label]) -> l
             )
     shifted = any({n + by for n in known if isinstance(n, int)} == set(places) for by in (1, -1))
     if len(truths) > 10 and (shifted or len(never) == len(places)):
+        true, guessed = (summarize_names(sorted(map(repr, each))) for each in (places, known))
         raise CalibrantError(
-            f"{grid.path}: the true labels ({some(sorted(map(repr, places)))}) and the predicted "
-            f"ones ({some(sorted(map(repr, known)))}) do not name the classes alike."
+            f"{table.path}: the true labels ({true}) and the predicted ones ({guessed}) do not "
+            "name the classes alike."
         )
     if never:
-        grid.notes.append(
+        table.notes.append(
             f"{labels.place(places[never[0]])}: these labels are never predicted, and count as "
-            f"errors: {some(list(map(repr, never)))}."
+            f"errors: {summarize_names(list(map(repr, never)))}."
         )
     return truths

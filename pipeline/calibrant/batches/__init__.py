@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from calibrant.config.recipe import Recipe
-from calibrant.plugins import find_class
+from calibrant.runtime.plugins import find_class
+from calibrant.runtime.process_group import SINGLE_PROCESS
 from calibrant.storage.samples import Samples
-from calibrant.team import ALONE
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Batch:
 
 
 class BatchSource(ABC):
-    team = ALONE  # which may share the work of making each batch
+    group = SINGLE_PROCESS  # which may share the work of making each batch
 
     def __init__(
         self, samples: Samples, preprocessing: dict[str, Any], device: torch.device

@@ -8,28 +8,28 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from calibrant.storage.lazy_rows import Rows
-from calibrant.team import Team
+from calibrant.runtime.process_group import ProcessGroup
+from calibrant.storage.lazy_rows import Indices
 
 MOST_LOADERS = 16
 
 
 def host_batches(
     images: Any,
-    rows: list[Rows],
+    rows: list[Indices],
     seeds: list[int],
     distort: Callable[..., Any] | None,
-    team: Team,
+    group: ProcessGroup,
     device: torch.device,
 ) -> Iterator[Tensor]:
-    """A batch (m, H, W, C) for each seed. Each process of the team makes its share of it."""
+    """A batch (m, H, W, C) for each seed. Each process of the group makes its share of it."""
 
     class Shares(Dataset[Tensor]):
         def __len__(self) -> int:
             return len(seeds)
 
         def __getitem__(self, step: int) -> Tensor:
-            span = team.span(len(rows[step]))
+            span = group.span(len(rows[step]))
             pixels = np.asarray(images[rows[step][span]])
             return torch.from_numpy(
                 distort(pixels, seeds[step] + span.start) if distort else pixels
@@ -47,4 +47,4 @@ def host_batches(
         generator=torch.Generator(),
     )
     for own, chosen in zip(shares, rows, strict=False):
-        yield team.assemble(own.to(device, non_blocking=True), len(chosen))
+        yield group.assemble(own.to(device, non_blocking=True), len(chosen))

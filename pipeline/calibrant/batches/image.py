@@ -74,7 +74,7 @@ class ImageBatches(BatchSource):
         if distort or self.images is None:
             rows = [each.numpy() for each in order.split(recipe.batch_size)]
             from_host = host_batches(
-                self._host_images, rows, seeds, distort, self.team, self.device
+                self._host_images, rows, seeds, distort, self.group, self.device
             )
         order, offsets, flips = (draws.to(self.device) for draws in (order, offsets, flips))
         for step, seed in enumerate(seeds):

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from calibrant.audit.judging import Audit
+from calibrant.audit.prediction_file import read_prediction_file
 from calibrant.audit.report import PAGE, require_report_folder, write_report
-from calibrant.audit.saved import read_saved
-from calibrant.data.records import some
 from calibrant.errors import CalibrantError
 from calibrant.reporting.tables.classes import one_line
+from calibrant.runtime.messages import summarize_names
 
 
 def read_audit(
@@ -37,11 +37,11 @@ def read_audit(
             )
         outside[name] = Path(path).expanduser()
     return Audit(
-        read_saved(*test, kind, "--labels"),
-        read_saved(validation[0], validation[1], kind, "--validation-labels")
+        read_prediction_file(*test, kind, "--labels"),
+        read_prediction_file(validation[0], validation[1], kind, "--validation-labels")
         if validation[0]
         else None,
-        {name: read_saved(path, None, kind, None) for name, path in outside.items()},
+        {name: read_prediction_file(path, None, kind, None) for name, path in outside.items()},
         bins,
     )
 
@@ -54,7 +54,7 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
         size = len(content.logits if hasattr(content, "logits") else content)
         _say(
             f"{saved.path}: {size:,} samples of {len(saved.classes):,} classes "
-            f"({some(list(saved.classes))}), "
+            f"({summarize_names(list(saved.classes))}), "
             f"taken for {saved.taken_for}."
         )
     for note in audit.notes:

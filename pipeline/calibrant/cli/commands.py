@@ -47,7 +47,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a new study: a git and DVC repository with its own copy of the code."""
-    from calibrant.cli.new_study import create_study
+    from calibrant.project.new_study import create_study
 
     create_study(folder, preset, data, ood or [])
     print(f"Made the study {folder} from the preset {preset}. To run it:\n")
@@ -95,7 +95,7 @@ def run(
     from calibrant.launch.local import LocalMachine
     from calibrant.launch.repro import reproduce, require_repository
     from calibrant.launch.slurm import SlurmMachine, SlurmOptions
-    from calibrant.processes import process_count
+    from calibrant.runtime.processes import process_count
 
     root = _study_root()
     require_repository(root)
@@ -125,7 +125,7 @@ def upgrade(
     ] = False,
 ) -> None:
     """Bring the study's copy of the code up to the installed version, keeping your edits."""
-    from calibrant.cli.upgrade import upgrade_study
+    from calibrant.project.upgrade import upgrade_study
 
     print("\n".join(upgrade_study(_study_root(), dry_run, force)))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from calibrant.errors import CalibrantError
-from calibrant.suggestions import nearest
+from calibrant.runtime.messages import nearest
 
 Schema = TypeVar("Schema", bound=BaseModel)
 

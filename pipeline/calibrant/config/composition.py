@@ -8,7 +8,7 @@ from calibrant.config.declarations import Catalogue, Declaration
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry
-from calibrant.suggestions import nearest
+from calibrant.runtime.messages import nearest
 
 EXCLUSIVE_HOOKS = ("head", "loss", "predict")
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calibrant.code_digest import parse
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
+from calibrant.runtime.digests import parse
 
 DECLARED_NAMES = ("Settings", "PredictSettings", "USES", "MODALITY", "MODELS")
 

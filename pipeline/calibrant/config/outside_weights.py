@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from calibrant.code_digest import content_digest
 from calibrant.config.checks import SettingError
-from calibrant.suggestions import nearest_path
+from calibrant.runtime.digests import content_digest
+from calibrant.runtime.messages import nearest_path
 
 MODEL_FILES = ("model.json", "weights.safetensors")
 

@@ -6,9 +6,9 @@ A stage depends on its file, not on params.yaml, so it runs only when that file'
 from pathlib import Path
 from typing import Any
 
-from calibrant.code_digest import ImportGraph
 from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.study import Study
+from calibrant.runtime.digests import ImportGraph
 from calibrant.storage.files import json_text
 from calibrant.storage.predictions import GRID, ood_set
 

@@ -15,7 +15,7 @@ from calibrant.config.outside_weights import check_pretrained, check_weights
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry, Sections
-from calibrant.suggestions import nearest
+from calibrant.runtime.messages import nearest
 
 IMAGE_KEYS = ("crop_padding", "crop_scale", "flip", "mixup", "cutmix", "randaugment")
 

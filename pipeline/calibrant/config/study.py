@@ -13,8 +13,8 @@ from calibrant.config.runs import Run, resolve_runs
 from calibrant.config.schema import Data, Evaluate, Figures, Sections, Select, Source
 from calibrant.config.source_files import is_source_file, read_source_file
 from calibrant.config.yaml_file import read_yaml
+from calibrant.runtime.messages import nearest, nearest_path
 from calibrant.storage.predictions import HELD_OUT
-from calibrant.suggestions import nearest, nearest_path
 
 # How Python shows the bytes of a file's name that it cannot decode.
 UNDECODED = re.compile("[\udc80-\udcff]")

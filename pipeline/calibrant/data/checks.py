@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from calibrant.data.records import some
+from calibrant.runtime.messages import summarize_names
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.predictions import GRID
 from calibrant.storage.samples import Samples
@@ -37,7 +37,7 @@ def _repeats(sets: dict[str, Samples]) -> list[str]:
         if pairs:
             notes.append(
                 f"{len(pairs):,} of the {len(sets[second]):,} samples in {second} also occur in "
-                f"{first}, and are kept: {some(pairs)}."
+                f"{first}, and are kept: {summarize_names(pairs)}."
             )
     return notes
 
@@ -60,9 +60,10 @@ def _small_classes(sets: dict[str, Samples]) -> list[str]:
         name: np.bincount(sets[name].known_labels, minlength=len(classes)) for name in LABELLED
     }
     totals = np.sum(list(counts.values()), axis=0)
+    sized = [f"{name!r} ({total})" for name, total in zip(classes, totals, strict=True)]
     return [
         f"Classes with no sample in {name}, and how many they have in all: "
-        f"{some([f'{classes[at]!r} ({totals[at]})' for at in np.flatnonzero(count == 0)])}."
+        f"{summarize_names([sized[at] for at in np.flatnonzero(count == 0)])}."
         for name, count in counts.items()
         if not count.all()
     ]

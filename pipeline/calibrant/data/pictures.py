@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.lazy_rows import LazyRows, Rows
+from calibrant.storage.lazy_rows import Indices, LazyRows
 
 Shape = tuple[int, ...]  # height, width, channels
 MOST_PIXELS = 80_000_000
@@ -82,7 +82,7 @@ def common_shape(pictures: Sequence[Picture], side: int | None, keep_large: bool
 
 
 def decoded(pictures: Sequence[Picture], shape: Shape) -> LazyRows:
-    def read(rows: Rows) -> NDArray[np.uint8]:
+    def read(rows: Indices) -> NDArray[np.uint8]:
         images = np.empty((len(rows), *shape), dtype=np.uint8)
 
         def decode(start: int) -> None:

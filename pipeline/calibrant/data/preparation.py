@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from calibrant.data.moons import grid_around
 from calibrant.data.pictures import resized
+from calibrant.data.sources.moons import grid_around
 from calibrant.data.splits import hold_out, split_validation
 from calibrant.errors import CalibrantError
 from calibrant.storage.predictions import GRID, HELD_OUT, ood_set

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import nearest
 from calibrant.storage.samples import Samples
-from calibrant.suggestions import nearest
 
 
 def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.intp]:

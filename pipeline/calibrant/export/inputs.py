@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from calibrant.data.image_folders import files_below, looks_like_image
-from calibrant.data.local import TABLE_SUFFIXES, read_file
 from calibrant.data.pictures import Picture
-from calibrant.data.records import ReadOptions, Record, Records, not_read
+from calibrant.data.sources.image_folders import files_below, looks_like_image
+from calibrant.data.sources.local import TABLE_SUFFIXES, read_file
+from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError
-from calibrant.suggestions import nearest_path
-from calibrant.tabular.formats import encoding_notes, open_text, text_encoding
+from calibrant.runtime.messages import nearest_path
+from calibrant.tables.formats import encoding_notes, open_text, text_encoding
 
 TABLES = (*TABLE_SUFFIXES, ".parquet", ".json")
 KINDS = {"image": "Picture", "text": "str", "point": "ndarray"}

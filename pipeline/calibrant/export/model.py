@@ -11,16 +11,16 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from calibrant.analysis.ensemble import pool
-from calibrant.analysis.mean_field import mean_field
 from calibrant.data.pictures import Picture, decoded
-from calibrant.devices import detect_device
 from calibrant.errors import CalibrantError
-from calibrant.export.abstention import certainty
 from calibrant.export.own_code import own_code
 from calibrant.export.writing import read_description, reading_an_export
+from calibrant.inference.prediction import Predictor
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.prediction import Predictor
+from calibrant.posthoc.decisions.abstention import certainty
+from calibrant.posthoc.ensemble import pool
+from calibrant.posthoc.mean_field import mean_field
+from calibrant.runtime.devices import detect_device
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.samples import Samples
 

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.calibration import Calibration
-from calibrant.analysis.ensemble import ensemble_name, pool
 from calibrant.analysis.evaluation import SCALED_ON_TEST
-from calibrant.analysis.saved_study import SCALED, SavedStudy
-from calibrant.analysis.temperature import fit_temperature
-from calibrant.code_digest import source_digest
+from calibrant.analysis.predicted_study import SCALED, PredictedStudy
 from calibrant.errors import CalibrantError, DamagedFileError
-from calibrant.export.abstention import choose_threshold, outcome
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
+from calibrant.posthoc.calibrators.ts import fit_temperature
+from calibrant.posthoc.decisions.abstention import choose_threshold, outcome
+from calibrant.posthoc.ensemble import ensemble_name, pool
+from calibrant.runtime.digests import source_digest
+from calibrant.runtime.messages import nearest
 from calibrant.storage.files import read_json, write_json
 from calibrant.storage.predictions import Predictions, seed_folder
-from calibrant.suggestions import nearest
 
 DESCRIPTION = "export.json"
 PLUGIN_FOLDERS = ("pipeline/calibrant/methods", "pipeline/calibrant/models")
@@ -52,7 +52,7 @@ def write_export(
         raise CalibrantError(f"{folder} exists and is not an empty folder. Choose another name.")
     if not (root / "out/selection.json").is_file():
         raise CalibrantError("the study has no results yet. Run `dvc repro`, or `dvc pull`.")
-    study = SavedStudy(root / "out/plan/runs.json", root / "out/predictions")
+    study = PredictedStudy(root / "out/plan/runs.json", root / "out/predictions")
     calibration = Calibration(**read_json(root / "out/calibration.json"))
     run, seeds, is_ensemble = _resolve(root, study, row)
 
@@ -93,7 +93,7 @@ def write_export(
     return description
 
 
-def _resolve(root: Path, study: SavedStudy, row: str) -> tuple[str, list[int], bool]:
+def _resolve(root: Path, study: PredictedStudy, row: str) -> tuple[str, list[int], bool]:
     """The row's run, its seeds, and whether they are pooled."""
     selection = read_json(root / "out/selection.json")["rows"]
     ensembles = {ensemble_name(each["name"]): each["name"] for each in study.rows}
@@ -116,7 +116,7 @@ def _resolve(root: Path, study: SavedStudy, row: str) -> tuple[str, list[int], b
     return run, seeds, bool(of)
 
 
-def _write(root: Path, study: SavedStudy, description: dict[str, Any], folder: Path) -> None:
+def _write(root: Path, study: PredictedStudy, description: dict[str, Any], folder: Path) -> None:
     run, target = description["run"], folder.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     partial.mkdir(parents=True)

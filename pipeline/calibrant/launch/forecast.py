@@ -21,7 +21,7 @@ from calibrant.config.plans import PLAN_FOLDER, READING, plan_files
 from calibrant.config.study import Study
 from calibrant.config.yaml_file import parse_yaml
 from calibrant.data.preparation import prepare_sets
-from calibrant.data.sources import needs_download, read_data
+from calibrant.data.reading import needs_download, read_data
 from calibrant.errors import CalibrantError
 from calibrant.storage.files import read_json
 from calibrant.storage.samples import Samples

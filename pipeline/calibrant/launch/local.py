@@ -17,7 +17,7 @@ from typing import Any
 from calibrant.errors import CalibrantError
 from calibrant.launch.gpus import Gpu, named_gpus, visible_gpus
 from calibrant.launch.jobs import Job, exit_fault
-from calibrant.processes import VARIABLE, usable_cores
+from calibrant.runtime.processes import VARIABLE, usable_cores
 
 SECONDS_BETWEEN_LOOKS = 0.5
 SECONDS_BETWEEN_GPU_CHECKS = 10

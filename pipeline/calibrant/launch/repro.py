@@ -22,7 +22,7 @@ from calibrant.launch.local import LocalMachine
 from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.view import open_view
 from calibrant.reporting.tables.markdown import print_summary
-from calibrant.scratch import FOLDER, RECORD_ONLY, taking_turns
+from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, taking_turns
 from calibrant.storage.files import read_json
 
 # Beside torch, by the model that needs them.

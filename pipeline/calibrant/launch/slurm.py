@@ -18,7 +18,7 @@ from typing import Any
 from calibrant.config.plans import PLAN_FOLDER
 from calibrant.errors import CalibrantError
 from calibrant.launch.jobs import LOGS, Job, exit_fault
-from calibrant.processes import VARIABLE, process_count
+from calibrant.runtime.processes import VARIABLE, process_count
 
 DEFAULT_JOBS = 64
 DEFAULT_MINUTES = 240

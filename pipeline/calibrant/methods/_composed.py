@@ -10,7 +10,7 @@ from calibrant.batches import Batch
 from calibrant.errors import CalibrantError
 from calibrant.methods import Output, Part
 from calibrant.models import Classifier, build_backbone
-from calibrant.plugins import find_class, load_settings
+from calibrant.runtime.plugins import find_class, load_settings
 
 PACKAGE = "calibrant.methods"
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from calibrant.plugins import find_class, load_settings
+from calibrant.runtime.plugins import find_class, load_settings
 
 
 class Backbone(nn.Module):

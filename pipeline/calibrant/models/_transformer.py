@@ -6,7 +6,7 @@ from typing import Any
 from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 
-from calibrant.config.transformer import TransformerSettings
+from calibrant.models._transformer_settings import TransformerSettings
 
 
 def build_transformer(

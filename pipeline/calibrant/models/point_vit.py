@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from calibrant.config.transformer import TransformerSettings
 from calibrant.models import Backbone
 from calibrant.models._transformer import build_transformer
+from calibrant.models._transformer_settings import TransformerSettings
 
 MODALITY = "point"
 

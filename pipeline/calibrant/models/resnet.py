@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from calibrant.config.staged_network import StagedSettings
 from calibrant.models import Backbone
+from calibrant.models._staged_settings import StagedSettings
 
 MODALITY = "image"
 BOTTLENECK_EXPANSION = 4

@@ -15,7 +15,7 @@ from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
 from calibrant.models._hub import loading
 from calibrant.models._resizing import resize
-from calibrant.suggestions import nearest
+from calibrant.runtime.messages import nearest
 
 MODALITY = "image"
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
-from calibrant.config.transformer import TransformerSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
 from calibrant.models._resizing import resize
 from calibrant.models._transformer import build_transformer
+from calibrant.models._transformer_settings import TransformerSettings
 from calibrant.models._vit_checkpoint import Checkpoint
 
 MODALITY = "image"

@@ -14,15 +14,15 @@ from calibrant.errors import CalibrantError
 MEMORY_VARIABLE = "CALIBRANT_SET_MEMORY"
 DEFAULT_MEGABYTES = 2048
 BYTES_AT_A_TIME = 16 << 20
-Rows = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class LazyRows:
     """Indexing chooses rows and reads nothing. `np.asarray` reads them."""
 
-    read: Callable[[Rows], NDArray[Any]]
-    rows: Rows
+    read: Callable[[Indices], NDArray[Any]]
+    rows: Indices
     row_shape: tuple[int, ...]
     dtype: np.dtype[Any]
 

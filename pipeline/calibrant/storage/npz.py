@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from calibrant.storage.lazy_rows import LazyRows, Rows, fits_in_memory, in_pieces
+from calibrant.storage.lazy_rows import Indices, LazyRows, fits_in_memory, in_pieces
 
 DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 # Of a zip member's own header: 26 bytes, and the lengths of the two fields before the content.
@@ -84,7 +84,7 @@ class _StoredRows:
                 self._descriptor, self._start = os.dup(unpacked.fileno()), 0
         weakref.finalize(self, os.close, self._descriptor)
 
-    def __call__(self, rows: Rows) -> NDArray[Any]:
+    def __call__(self, rows: Indices) -> NDArray[Any]:
         size = math.prod(self._shape) * self._dtype.itemsize
         found = np.empty((len(rows), size), dtype=np.uint8)
         for into, row in zip(found, rows.tolist(), strict=True):

@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from calibrant.code_digest import require_unedited
-from calibrant.devices import detect_device
-from calibrant.processes import MEMBER
+from calibrant.runtime.devices import detect_device
+from calibrant.runtime.digests import require_unedited
+from calibrant.runtime.process_group import SINGLE_PROCESS, joined
+from calibrant.runtime.processes import MEMBER
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
-from calibrant.team import ALONE, joined
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.run import train_run
 
@@ -20,7 +20,7 @@ def train_into(result: Path, plan: dict[str, Any], seed: int, data_files: list[P
     train, validation = map(Samples.load, data_files)
     checkpoints = Checkpoints(result.parent, lambda: require_unedited(plan["code"]))
     device = detect_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
-    with joined(device) if MEMBER in os.environ else nullcontext(ALONE) as team:
-        model, record = train_run(plan, seed, train, validation, device, checkpoints, team)
-    if team.rank == 0:
+    with joined(device) if MEMBER in os.environ else nullcontext(SINGLE_PROCESS) as group:
+        model, record = train_run(plan, seed, train, validation, device, checkpoints, group)
+    if group.rank == 0:
         save_model(result, record, model)

@@ -14,10 +14,10 @@ from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
-from calibrant.team import ALONE, Team
+from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.training.checkpoints import Checkpoints
+from calibrant.training.micro_batches import MicroBatches
 from calibrant.training.optimization import Updater
-from calibrant.training.pieces import Pieces
 from calibrant.training.precision import autocast, resolve_precision
 from calibrant.training.progress import Progress
 from calibrant.training.schedule import learning_rate
@@ -56,7 +56,7 @@ class Trainer:
         train: BatchSource,
         recipe: Recipe,
         seed: int,
-        team: Team = ALONE,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         self.model = model
         self.method = method
@@ -69,9 +69,9 @@ class Trainer:
         model.place(self.device)
         for part in method.parts.values():
             part.before_training(model, train)
-        self.team = train.team = team
+        self.group = train.group = group
         size = min(recipe.batch_size, train.size)
-        self._pieces = Pieces(model, team, recipe.accumulation, size, self.device)
+        self._micro_batches = MicroBatches(model, group, recipe.accumulation, size, self.device)
         self.updater = Updater(model, recipe, self.precision, self.device)
 
     def resume(self, checkpoints: Checkpoints) -> Outcome:
@@ -99,11 +99,11 @@ class Trainer:
                 outcome.diverged = f"in epoch {epoch}, {cause}"
                 return outcome
             outcome.history.append({"epoch": epoch, "train": train, "validation": unseen})
-            if checkpoints and self.team.rank == 0:
+            if checkpoints and self.group.rank == 0:
                 checkpoints.save_if_due(lambda: self._state(outcome))
             progress.end_epoch(epoch, train, unseen)
         # Only the first process's model is saved.
-        for part in self.method.parts.values() if self.team.rank == 0 else ():
+        for part in self.method.parts.values() if self.group.rank == 0 else ():
             part.after_training(self.model, self.train)
         outcome.seconds = time.perf_counter() - started
         return outcome
@@ -111,27 +111,27 @@ class Trainer:
     def run_epoch(self, epoch: int, progress: Progress) -> dict[str, float]:
         """Train for one epoch, counted from 1. The statistics are of the batches as trained on."""
         self.model.train()
-        statistics = EpochStatistics(self.device, self.team)
+        statistics = EpochStatistics(self.device, self.group)
         total_loss = torch.zeros((), device=self.device)
-        self._pieces.start_epoch(self.seed, epoch)
+        self._micro_batches.start_epoch(self.seed, epoch)
         batches = self.train.shuffled(self.recipe, seed_epoch(self.seed, epoch))
         for step, batch in enumerate(batches, start=(epoch - 1) * self.steps):
             rate = learning_rate(self.recipe, step, self.recipe.epochs * self.steps)
             total_loss += self.step(batch, rate, statistics)
             progress.advance()
-        self.team.follow_first(self.model.buffers())
-        loss = self.team.total(total_loss).item() / self.steps
+        self.group.follow_first(self.model.buffers())
+        loss = self.group.total(total_loss).item() / self.steps
         return {"loss": loss, "learning_rate": rate, **statistics.read()}
 
     def step(self, batch: Batch, rate: float, statistics: EpochStatistics) -> Tensor:
         """One update. Returns this process's share of the loss, still on the device."""
         batch = self.method.prepare(batch)
         shares = []
-        for piece, share in self._pieces.of(batch):
+        for piece, share in self._micro_batches.of(batch):
             with autocast(self.precision, self.device):
-                logits = self._pieces.forward(piece.inputs)
+                logits = self._micro_batches.forward(piece.inputs)
             loss = self.method.objective(logits, piece, self.recipe.loss)
-            self.updater.backward(self._pieces.weighted(loss, share))
+            self.updater.backward(self._micro_batches.weighted(loss, share))
             statistics.add(logits, piece.labels)
             shares.append(share * loss.detach())
         self.updater.step(rate)
@@ -143,13 +143,13 @@ class Trainer:
     @torch.no_grad()
     def validate(self, validation: BatchSource) -> dict[str, float]:
         self.model.eval()
-        statistics = EpochStatistics(self.device, self.team)
-        size = max(1, self.recipe.batch_size // (self.recipe.accumulation * self.team.size))
+        statistics = EpochStatistics(self.device, self.group)
+        size = max(1, self.recipe.batch_size // (self.recipe.accumulation * self.group.size))
         # Without gradients there is room for more, and tiny batches are all overhead.
         if shape := validation.preprocessing.get("shape"):
             size = max(size, min(8 * size, SMALL_BATCH_NUMBERS // math.prod(shape)))
         with autocast(self.precision, self.device):
-            for batch in islice(validation.in_order(size), self.team.rank, None, self.team.size):
+            for batch in islice(validation.in_order(size), self.group.rank, None, self.group.size):
                 statistics.add(self.model(batch.inputs), batch.labels)
         return statistics.read()
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from calibrant.allocator import keep_freed_memory
 from calibrant.batches import source_class
 from calibrant.config.recipe import Recipe
-from calibrant.devices import device_name
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier, fixed_preprocessing
+from calibrant.runtime.allocator import keep_freed_memory
+from calibrant.runtime.devices import device_name
+from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.storage.samples import Samples
-from calibrant.team import ALONE, Team
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.loop import Outcome, Trainer, seed_epoch
 from calibrant.training.progress import Progress, show_progress
@@ -21,7 +21,11 @@ from calibrant.training.starting_weights import inherited_preprocessing, start_f
 
 
 def build_trainer(
-    plan: dict[str, Any], seed: int, train: Samples, device: torch.device, team: Team = ALONE
+    plan: dict[str, Any],
+    seed: int,
+    train: Samples,
+    device: torch.device,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> Trainer:
     if device.type == "cuda":
         # Training batches keep one shape, so the search for the fastest kernels is made once.
@@ -39,7 +43,7 @@ def build_trainer(
     if weights:
         start_from(Path(weights), model.backbone, plan["parts"])
     recipe = Recipe.model_validate(plan["recipe"])
-    return Trainer(model, method, source(train, preprocessing, device), recipe, seed, team)
+    return Trainer(model, method, source(train, preprocessing, device), recipe, seed, group)
 
 
 def train_run(
@@ -49,18 +53,18 @@ def train_run(
     validation: Samples,
     device: torch.device,
     checkpoints: Checkpoints | None = None,
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> tuple[Classifier, dict[str, Any]]:
-    trainer = build_trainer(plan, seed, train, device, team)
+    trainer = build_trainer(plan, seed, train, device, group)
     preprocessing = trainer.train.preprocessing
     unseen = type(trainer.train)(validation, preprocessing, device)
     title = f"{plan['run']} seed {seed} ({device}, {trainer.precision})"
     so_far = trainer.resume(checkpoints) if checkpoints else Outcome()
     done, epochs = len(so_far.history), trainer.recipe.epochs
-    if done and team.rank == 0:
+    if done and group.rank == 0:
         print(f"Resuming from epoch {done} of {epochs}.", flush=True)
     shown = show_progress(title, epochs, trainer.steps, done)
-    with shown if team.rank == 0 else nullcontext(Progress()) as progress:
+    with shown if group.rank == 0 else nullcontext(Progress()) as progress:
         outcome = trainer.fit(unseen, progress, so_far, checkpoints)
     record = {
         "plan": plan,
@@ -72,7 +76,7 @@ def train_run(
         "precision": trainer.precision,
         "device": device_name(device),
         "threads": torch.get_num_threads(),
-        "processes": team.size,
+        "processes": group.size,
         "torch": str(torch.__version__),
         "seconds": round(outcome.seconds, 2),
         "diverged": outcome.diverged,

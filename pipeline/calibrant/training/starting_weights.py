@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.transformer import SIZES, TransformerSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
+from calibrant.models._transformer_settings import SIZES, TransformerSettings
 from calibrant.storage.model_folder import read_record, read_weights
 
 # What the backbone has learned to expect of its inputs.

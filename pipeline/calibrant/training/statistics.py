@@ -5,13 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from calibrant.team import ALONE, Team
+from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 
 class EpochStatistics:
-    def __init__(self, device: torch.device, team: Team = ALONE) -> None:
+    def __init__(self, device: torch.device, group: ProcessGroup = SINGLE_PROCESS) -> None:
         self._sums = torch.zeros(5, dtype=torch.float64, device=device)
-        self._team = team
+        self._group = group
 
     @torch.no_grad()
     def add(self, logits: Tensor, labels: Tensor) -> None:
@@ -23,8 +23,8 @@ class EpochStatistics:
         self._sums += torch.stack([*columns, torch.ones_like(top)]).sum(dim=1)
 
     def read(self) -> dict[str, float]:
-        """Over all the processes of the team, each of which must call this."""
-        sums = self._team.total(self._sums.clone())
+        """Over all the processes of the group, each of which must call this."""
+        sums = self._group.total(self._sums.clone())
         nll, accuracy, top, square = (sums[:-1] / sums[-1]).tolist()
         return {
             "nll": nll,

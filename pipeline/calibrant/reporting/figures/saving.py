@@ -14,7 +14,6 @@ from typing import Any
 import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from calibrant.processes import usable_cores
 from calibrant.reporting.figures import (
     classes,
     entropy,
@@ -25,6 +24,7 @@ from calibrant.reporting.figures import (
     sweep,
     training,
 )
+from calibrant.runtime.processes import usable_cores
 
 FIGURES = {
     "reliability": reliability.draw,

@@ -1,0 +1,128 @@
+"""Images, texts or feature vectors in an `.npz` file, as Keras and MedMNIST save them."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.data.pictures import Picture
+from calibrant.data.sources.records import ReadOptions, Record, Records, not_read, split_named
+from calibrant.errors import CalibrantError
+from calibrant.storage.lazy_rows import in_pieces
+from calibrant.storage.npz import DAMAGE, read_npz
+from calibrant.tables.labels import LABEL_NAMES, is_one_hot, parse_label, pop_class_names
+
+INPUT_NAMES = ("x", "images", "image", "inputs", "data", "texts", "text", "features", "arr_0")
+CHANNELS = (1, 3, 4)
+OVERSHOOT = 2  # Resizing can take a pixel of 1 somewhat above it.
+
+
+def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Records:
+    try:
+        arrays = read_npz(path, lazy_from_dimensions=3)
+    except DAMAGE as error:
+        raise CalibrantError(
+            f"{path} is corrupt, or holds Python objects ({error}). Save plain arrays with "
+            "numpy.savez."
+        ) from error
+    inputs, labels = _keys(arrays, INPUT_NAMES), _keys(arrays, (*LABEL_NAMES, "arr_1"))
+    if not inputs or (options.labelled and inputs.keys() - labels.keys()):
+        raise CalibrantError(
+            f"{path} needs arrays named x and y, or x_train, y_train, x_test and y_test. It has: "
+            f"{', '.join(arrays)}."
+        )
+    found = Records(classes=pop_class_names(arrays))
+    used = {*inputs.values(), *labels.values()}
+    found.notes += not_read(
+        [f"{path}, {key}" for key in arrays if key not in used], "unknown array"
+    )
+    for own, key in inputs.items():
+        values = _values(arrays[key], f"{path}, {key}")
+        targets = _targets(arrays[labels[own]]) if options.labelled else [None] * len(values)
+        if len(targets) != len(values):
+            raise CalibrantError(
+                f"{path}: {key} has {len(values):,} rows, and {labels[own]} {len(targets):,}."
+            )
+        for row, (value, target) in enumerate(zip(values, targets, strict=True)):
+            label = None
+            if options.labelled:
+                label = parse_label(target, f"{path}, {labels[own]}, row {row}")
+            found.records.append(Record(f"{path}, {key}, row {row}", value, label, own or split))
+    if not found.records:
+        raise CalibrantError(f"{path} has no rows.")
+    return found
+
+
+def _keys(arrays: dict[str, Any], names: tuple[str, ...]) -> dict[str | None, str]:
+    """Each split's array: `x_train`, `train_images` and `trainX` all name the training inputs."""
+    keys: dict[str | None, str] = {}
+    for key in arrays:
+        words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
+        splits = [split for word in words if (split := split_named(word))]
+        if "_".join(word for word in words if not split_named(word)) in names:
+            keys.setdefault(splits[0] if splits else None, key)
+    return keys
+
+
+def _targets(array: Any) -> list[Any]:
+    values = np.atleast_1d(np.asarray(array))
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    elif values.ndim == 2 and is_one_hot(values):
+        values = values.argmax(axis=1)
+    targets: list[Any] = values.tolist()
+    return targets
+
+
+def _values(array: Any, place: str) -> list[Any]:
+    shape, kind = array.shape, array.dtype.kind
+    if len(shape) == 1 and kind in "US":
+        return [t.decode(errors="replace") if kind == "S" else t for t in array.tolist()]
+    if len(shape) not in (2, 3, 4) or kind not in "biuf" or 0 in shape:
+        raise CalibrantError(
+            f"{place} is {array.dtype} of shape {shape}. It must hold texts (N), feature vectors "
+            "(N, D) or images (N, height, width) or (N, height, width, channels)."
+        )
+    low, high = _range(array, place)
+    if len(shape) == 2:
+        return list(array.astype(np.float32))
+    channels_first = len(shape) == 4 and shape[3] not in CHANNELS
+    height, width, channels = (*shape[2:], shape[1]) if channels_first else (*shape[1:], 1)[:3]
+    if channels not in CHANNELS:
+        raise CalibrantError(f"{place} has the shape {shape}: images have 1, 3 or 4 channels.")
+    if low < 0 or high > 255:
+        raise CalibrantError(
+            f"{place} has values from {low:g} to {high:g}. Save pixels from 0 to 255, or from 0 "
+            "to 1, before any standardisation."
+        )
+    scale = 255 if high <= OVERSHOOT and kind in "bf" else 1
+
+    def pixels(row: int) -> NDArray[np.uint8]:
+        image = np.asarray(array[row : row + 1])[0]
+        image = np.moveaxis(image, 0, 2) if channels_first else np.atleast_3d(image)
+        return (
+            image
+            if image.dtype == np.uint8
+            else (image * float(scale)).round().clip(0, 255).astype(np.uint8)
+        )
+
+    size = (height, width, min(channels, 3))
+    return [Picture(f"{place}, row {row}", partial(pixels, row), size) for row in range(shape[0])]
+
+
+def _range(array: Any, place: str) -> tuple[float, float]:
+    if array.dtype == np.uint8:
+        return 0, 255
+    low, high, done = np.inf, -np.inf, 0
+    for piece in in_pieces(array):
+        finite = np.isfinite(piece).reshape(len(piece), -1).all(axis=1)
+        if not finite.all():
+            raise CalibrantError(
+                f"{place}, row {done + finite.argmin()}: a value is NaN or infinite. Mend or "
+                "remove the row."
+            )
+        low, high, done = min(low, piece.min()), max(high, piece.max()), done + len(piece)
+    return float(low), float(high)

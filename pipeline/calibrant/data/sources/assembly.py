@@ -1,0 +1,155 @@
+"""From a user's records to training and test samples: one list of classes, one image shape."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.data.pictures import Picture, common_shape, decoded
+from calibrant.data.sources.records import ReadOptions, Record, Records
+from calibrant.data.splits import sample_count, stratified_order
+from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import summarize_names
+from calibrant.storage.lazy_rows import LazyRows
+from calibrant.storage.samples import Samples
+from calibrant.tables.labels import (
+    MOST_CLASSES,
+    Label,
+    check_for_missing,
+    out_of_range,
+    refuse_too_many,
+)
+
+
+def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
+    """By split. An OOD set has `test` alone."""
+    records = found.records
+    splits = np.array([record.split or "" for record in records])
+    everything = as_samples(records, options, keep_large=found.is_parquet)
+    if not options.labelled:
+        chosen = next(name for name in ("test", "validation", "train", "") if name in splits)
+        sets = {"test": everything.take(splits == chosen)}
+    else:
+        sets = _cut(path, _labelled(path, everything, found), splits, options, found)
+    # Without the data's own path, the stored set is the same wherever the data lies.
+    prefix = f"{path if path.is_dir() else path.parent}/"
+
+    def short(text: str) -> str:
+        return text.replace(prefix, "") if prefix != "./" else text
+
+    for split, samples in sets.items():
+        assert samples.names is not None
+        names = np.array([short(name) for name in samples.names], dtype=object)
+        notes = tuple(map(short, found.notes)) if split == "test" else ()
+        sets[split] = replace(samples, inputs=_small(samples.inputs), names=names, notes=notes)
+    return sets
+
+
+def assemble_one(path: Path, found: Records, options: ReadOptions) -> Samples:
+    """A file that is known to be one split."""
+    samples = as_samples(found.records, options, keep_large=found.is_parquet)
+    samples = _labelled(path, samples, found) if options.labelled else samples
+    return replace(samples, inputs=_small(samples.inputs), names=None)
+
+
+def as_samples(records: list[Record], options: ReadOptions, keep_large: bool = False) -> Samples:
+    """Without labels. Images are decoded when they are read."""
+    values = [record.value for record in records]
+    names = np.array([record.place for record in records], dtype=object)
+    first = values[0]
+    for record in records:
+        other_width = isinstance(first, np.ndarray) and np.shape(record.value) != first.shape
+        if type(record.value) is not type(first) or other_width:
+            raise CalibrantError(
+                f"{record.place} and {records[0].place} hold different kinds of sample."
+            )
+    if isinstance(first, Picture):
+        shape = options.shape or common_shape(values, options.image_size, keep_large)
+        return Samples(decoded(values, shape), names=names)
+    if isinstance(first, str):
+        return replace(Samples.of_texts(values), names=names)
+    return Samples(np.stack(values), modality="point", names=names)
+
+
+def _small(inputs: Any) -> Any:
+    return inputs.in_memory_if_small() if isinstance(inputs, LazyRows) else inputs
+
+
+def _labelled(path: Path, samples: Samples, found: Records) -> Samples:
+    classes, index = _classes(path, found)
+    labels = np.array([index[record.label] for record in found.records], dtype=np.int64)
+    return replace(samples, labels=labels, classes=classes)
+
+
+def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | None, int]]:
+    places = {record.label: record.place for record in reversed(found.records)}
+    numbers = [label for label in places if isinstance(label, int)]
+    classes, spelt = found.classes, defaultdict[Label | None, list[str]](list)
+    for number, text in sorted(found.spellings):
+        spelt[number].append(text)
+    if merged := [" and ".join(each) for each in spelt.values() if len(each) > 1]:
+        found.notes.append(
+            f"Labels of one value were taken for one class: {summarize_names(merged)}."
+        )
+    if not classes and len(numbers) == len(places) and set(found.named) == set(range(len(places))):
+        classes = tuple(found.named[index] for index in range(len(places)))
+    if classes or (found.is_parquet and len(numbers) == len(places) and not spelt):
+        index: dict[Label | None, int] = {name: at for at, name in enumerate(classes)}
+        index |= {n: n for n in numbers if 0 <= n < (len(classes) or MOST_CLASSES)}
+        for label in reversed(places):
+            if label is not None and label not in index:
+                raise out_of_range(label, len(classes) or MOST_CLASSES, places[label])
+        refuse_too_many(len(classes), path)
+        return classes or tuple(map(str, range(max(numbers) + 1))), index
+    refuse_too_many(len(places), path)
+    found.notes += check_for_missing(places)
+    ordered = sorted(places, key=_natural)
+    spellings = defaultdict(list)
+    for label in ordered:
+        spellings[str(label).casefold()].append(repr(label))
+    if alike := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
+        found.notes.append(
+            f"These differ only in case, and are separate classes: {summarize_names(alike)}."
+        )
+    # A code such as 007 keeps its zeros.
+    codes = {n: texts[0] for n, texts in spelt.items() if len(texts) == 1 and texts[0].isdecimal()}
+    names = tuple(codes.get(label, str(label)) for label in ordered)
+    return names, {label: at for at, label in enumerate(ordered)}
+
+
+def _natural(label: Label | None) -> list[Any]:
+    """So that the folder 2 comes before the folder 10."""
+    if isinstance(label, int):
+        return ["", label]
+    parts = re.split(r"([0-9]{1,18})", str(label))
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def _cut(
+    path: Path, samples: Samples, splits: Any, options: ReadOptions, found: Records
+) -> dict[str, Samples]:
+    present = set(splits.tolist())
+    if not present & {"train", ""}:
+        raise CalibrantError(f"{path} has a `{min(present)}` split, and no `train` split.")
+    if "test" in present:
+        is_test = splits == "test"
+        if "validation" in present:
+            samples = replace(samples, is_validation=splits == "validation")
+    elif "validation" in present:
+        is_test = splits == "validation"
+        found.notes.append("The data has no test split, so its validation split is the test set.")
+    else:
+        count = sample_count(options.test_size, len(samples))
+        if count >= len(samples):
+            raise CalibrantError(
+                f"params.yaml: data.test_size: {count} of the {len(samples)} samples in {path} "
+                "leaves none to train on."
+            )
+        # With a seed of its own, so that the test set does not follow data.split_seed.
+        is_test = np.isin(
+            np.arange(len(samples)), stratified_order(samples.known_labels, 0)[:count]
+        )
+    return {"train": samples.take(~is_test), "test": samples.take(is_test)}

@@ -1,0 +1,179 @@
+"""Finding a data set in a file or a folder, and handing it to the reader of its format."""
+
+import re
+from pathlib import Path
+
+from calibrant.data.sources.array_files import read_array_file
+from calibrant.data.sources.assembly import assemble
+from calibrant.data.sources.image_folders import files_below, looks_like_image, read_image_folder
+from calibrant.data.sources.official import find_official, read_archive
+from calibrant.data.sources.records import ReadOptions, Records, not_read, splits_in
+from calibrant.data.sources.svhn import read_svhn
+from calibrant.data.sources.table_files import read_table
+from calibrant.errors import CalibrantError
+from calibrant.storage.samples import Samples
+from calibrant.tables.formats import file_format
+
+FORMATS = (
+    "folders of images; CSV, TSV, JSON Lines or Parquet; .npz; the official archive of CIFAR "
+    "(Python version), 20 Newsgroups or Web of Science; or SVHN's .mat files"
+)
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".npz")
+LAST_RESORT_SUFFIXES = (".json", ".txt")
+# A file with such an ending that turns out to be text is an error page, not a table.
+BINARY_SUFFIXES = (".parquet", ".mat", ".gz", ".zip", ".npz")
+SHARD = re.compile(r"-(\d+)-of-(\d+)")
+
+
+def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples]:
+    """By split: `train` and `test`, or for a set without labels `test` alone."""
+    splits = ("train", "test") if options.labelled else ("test",)
+    if path.is_file():
+        kind = _format(path)
+        if kind == "archive":
+            return read_archive(path, splits)
+        if kind == "matlab" and options.labelled:
+            raise CalibrantError(
+                f"{path} holds one split, and training needs `train` and `test`. "
+                "Point the path at the folder that holds both."
+            )
+        if kind == "matlab":
+            return {"test": read_svhn(path)}
+        return assemble(path, read_file(path, None, options), options)
+    files, links = files_below(path)
+    matlab, parquet = _with_suffix(files, ".mat"), _with_suffix(files, ".parquet")
+    if official := find_official(files, name, any_set=not (matlab or parquet)):
+        return official(splits)
+    tables = parquet or _with_suffix(files, *TABLE_SUFFIXES)
+    if not parquet and not (matlab and name == "svhn"):
+        images = [file for file in files if looks_like_image(file)]
+        if links and (images or not tables):
+            raise CalibrantError(
+                f"{links[0]} is a link to a folder, behind which DVC would not see a change. "
+                "Link to each file instead, or copy the folder."
+            )
+        if len(images) > len(tables):
+            return assemble(path, read_image_folder(path, files, images, options.labelled), options)
+    if matlab and (name == "svhn" or not tables):
+        by_split = _by_split(matlab, path)
+        return {split: _read_matlab(_required(by_split, split, path)) for split in splits}
+    if not tables:
+        _refuse_texts_in_class_folders(path, _with_suffix(files, ".txt"))
+    tables = tables or _with_suffix(files, *LAST_RESORT_SUFFIXES)
+    if not tables:
+        raise CalibrantError(f"{path} holds no data that Calibrant reads: {FORMATS}.")
+    return assemble(path, _read_tables(path, tables, [*files, *links], options), options)
+
+
+def read_file(path: Path, split: str | None, options: ReadOptions) -> Records:
+    kind = _format(path)
+    if kind == "npz":
+        return read_array_file(path, split, options)
+    if kind not in ("parquet", "json", "text"):
+        raise _unknown(path)
+    return read_table(path, kind, split, options)
+
+
+def _refuse_texts_in_class_folders(folder: Path, files: list[Path]) -> None:
+    classes = {file.parent.name for file in files if not splits_in(file.stem)} - {folder.name}
+    if len([name for name in classes if not splits_in(name)]) > 1:
+        raise CalibrantError(
+            f"{folder} seems to have a file for each text, in a folder for each class. Texts are "
+            "read from a table: save them as CSV, with the columns `text` and `label`."
+        )
+
+
+def _read_tables(
+    folder: Path, tables: list[Path], files: list[Path], options: ReadOptions
+) -> Records:
+    by_split = _by_split(tables, folder)
+    chosen: list[str | None] = [None]
+    if set(by_split) != {None}:
+        chosen = [next((s for s in ("test", "validation") if s in by_split), "train")]
+        if options.labelled:
+            chosen = [s for s in ("train", "validation", "test") if s == "train" or s in by_split]
+        if tables[0].suffix.lower() == ".parquet" and "test" in chosen:
+            # A hub's `validation` files are left alone: stored studies were split without them.
+            chosen = [split for split in chosen if split != "validation"]
+    merged, read = Records(), set()
+    for split in chosen:
+        shards = _required(by_split, split, folder)
+        _require_all_shards(shards)
+        for file in shards:
+            _merge(merged, read_file(file, split, options), folder)
+        read.update(shards)
+    if options.labelled:
+        merged.notes += not_read([str(f) for f in files if f not in read], "no part of a split")
+    return merged
+
+
+def _merge(merged: Records, more: Records, folder: Path) -> None:
+    if any(ours != theirs for ours, theirs in zip(merged.classes, more.classes, strict=False)):
+        raise CalibrantError(f"{folder}: the training and test files list different classes.")
+    for label in merged.named.keys() & more.named.keys():
+        if merged.named[label] != more.named[label]:
+            raise CalibrantError(f"{folder}: the files give the label {label} different names.")
+    merged.classes = max(merged.classes, more.classes, key=len)
+    merged.records += more.records
+    merged.notes += more.notes
+    merged.named |= more.named
+    merged.spellings |= more.spellings
+    merged.is_parquet = more.is_parquet
+
+
+def _read_matlab(paths: list[Path]) -> Samples:
+    if len(paths) > 1:
+        raise CalibrantError(f"{paths[0]} and {paths[1]} hold the same split. Keep one.")
+    return read_svhn(paths[0])
+
+
+def _format(path: Path) -> str:
+    kind = file_format(path)
+    if kind == "binary" or (kind in ("text", "json") and path.suffix.lower() in BINARY_SUFFIXES):
+        raise _unknown(path)
+    return kind
+
+
+def _unknown(path: Path) -> CalibrantError:
+    return CalibrantError(
+        f"{path} is empty or corrupt, or in no format that Calibrant reads: {FORMATS}."
+    )
+
+
+def _with_suffix(files: list[Path], *suffixes: str) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in suffixes]
+
+
+def _by_split(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:
+    by_split: dict[str | None, list[Path]] = {}
+    for file in files:
+        # The file's own name decides; a folder's does only where the file's names no split.
+        named = next(filter(None, map(splits_in, reversed(file.relative_to(folder).parts))), set())
+        by_split.setdefault(named.pop() if len(named) == 1 else None, []).append(file)
+    return by_split
+
+
+def _required(
+    by_split: dict[str | None, list[Path]], split: str | None, folder: Path
+) -> list[Path]:
+    if split not in by_split:
+        names = [file.name for files in by_split.values() for file in files]
+        raise CalibrantError(
+            f"{folder} has no file with `{split}` in its name. It has: {', '.join(names[:10])}."
+        )
+    parents = sorted({file.parent for file in by_split[split]})
+    if len(parents) > 1:
+        raise CalibrantError(
+            f"{parents[0]} and {parents[1]} both hold `{split or 'data'}` files. "
+            "Point the path at one."
+        )
+    return by_split[split]
+
+
+def _require_all_shards(paths: list[Path]) -> None:
+    for path in paths:
+        if (shard := SHARD.search(path.name)) and int(shard[2]) != len(paths):
+            raise CalibrantError(
+                f"{path} is one of {int(shard[2])} files, but {len(paths)} were found for its "
+                "split. Point the path at a folder that holds exactly those."
+            )

@@ -1,0 +1,70 @@
+"""What each reader of a user's own data gives: samples one by one, before classes are numbered."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from calibrant.data.pictures import Shape
+from calibrant.runtime.messages import summarize_names
+from calibrant.tables.labels import Label
+
+SPLITS = ("train", "validation", "test")
+OTHER_WORDS = {
+    "training": "train",
+    **dict.fromkeys(("val", "valid", "dev"), "validation"),
+    "testing": "test",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The keys of params.yaml that say how to read. An OOD set takes the study's image `shape`."""
+
+    key: str = "data"
+    labelled: bool = True
+    image_size: int | None = None
+    test_size: float = 0.2
+    text_column: str | None = None
+    label_column: str | None = None
+    shape: Shape | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """`value` is a text, a `Picture` or a point. `split` is None where the data names none."""
+
+    place: str
+    value: Any
+    label: Label | None = None
+    split: str | None = None
+
+
+@dataclass
+class Records:
+    """With `classes`, whole numbers are indices of them. In Parquet they are indices anyway.
+
+    `named` holds the names that the rows themselves give their labels, and `spellings` each
+    whole number that was saved as text, with that text.
+    """
+
+    records: list[Record] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    classes: tuple[str, ...] = ()
+    named: dict[Label | None, str] = field(default_factory=dict)
+    spellings: set[tuple[int, str]] = field(default_factory=set)
+    is_parquet: bool = False
+
+
+def split_named(word: str) -> str | None:
+    plain = word.strip().lower()
+    return plain if plain in SPLITS else OTHER_WORDS.get(plain)
+
+
+def splits_in(name: str) -> set[str]:
+    """Those that a word of this name stands for."""
+    words = set(re.findall(r"[a-z]+", name.lower()))
+    return words & set(SPLITS) or {OTHER_WORDS[word] for word in words & OTHER_WORDS.keys()}
+
+
+def not_read(names: list[str], reason: str) -> list[str]:
+    return [f"Not read ({reason}): {summarize_names(names)}."] if names else []

@@ -1,0 +1,1 @@
+"""What any stage needs of its machine: digests, scratch folders, processes, devices, plugins."""

@@ -1,0 +1,47 @@
+"""Parts of messages: the nearest valid choice, and users' names kept short."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+MOST_CHOICES_LISTED = 25
+MOST_NAMED = 3
+
+
+def nearest(word: object, choices: Iterable[str]) -> str:
+    """A sentence that names the choice most like `word`, and the others when they are few."""
+    ordered = sorted(choices)
+    if not ordered:
+        return "There is none to choose from."
+    closest = max(ordered, key=lambda choice: _likeness(str(word), choice))
+    listed = f" Choices: {', '.join(ordered)}." if len(ordered) <= MOST_CHOICES_LISTED else ""
+    return f"Did you mean '{closest}'?{listed}"
+
+
+def nearest_path(root: Path, missing: str) -> str:
+    """A sentence that names the existing path most like `missing`, which is relative to `root`."""
+    found = Path()
+    for part in Path(missing).parts:
+        if not os.path.exists(root / found / part):  # noqa: PTH110 (Path.exists can raise)
+            try:
+                names = sorted(entry.name for entry in (root / found).iterdir())
+            except OSError as error:
+                return f"'{found}' cannot be listed ({error.strerror})."
+            close = difflib.get_close_matches(part, names, n=1)
+            if not close:
+                return f"The nearest folder that exists is '{found}'."
+            part = close[0]
+        found /= part
+    return f"Did you mean '{found}'?"
+
+
+def summarize_names(names: list[str]) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+    named = names[:MOST_NAMED]
+    return ("; " if any("," in name for name in named) else ", ").join(named) + more
+
+
+def _likeness(word: str, choice: str) -> float:
+    return difflib.SequenceMatcher(None, word.lower(), choice.lower()).ratio()
