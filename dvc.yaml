@@ -1,6 +1,6 @@
 # `plan` checks params.yaml and writes one file a step into out/plan. Every other stage depends on
-# its own file, not on params.yaml, so an edit reruns only what it affects. The plans of `train`
-# and `predict` also hold a digest of each source file that the run imports.
+# its own file, not on params.yaml, so an edit reruns only what it affects. A plan also holds a
+# digest of each source file that its stage imports, so no code is listed here.
 stages:
   plan:
     cmd: python -m stages.plan
@@ -9,6 +9,7 @@ stages:
     deps:
       - stages
       - pipeline
+      - .watched
     outs:
       - out/plan
 
@@ -17,15 +18,6 @@ stages:
     deps:
       - out/plan/download.json
       - ${data.path}
-      - stages/download.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/config
-      - pipeline/calibrant/data
-      - pipeline/calibrant/storage
-      - pipeline/calibrant/tables
     outs:
       - data/raw/train.npz
       - data/raw/test.npz
@@ -38,15 +30,6 @@ stages:
         - out/plan/ood/${key}.json
         - ${item.path}
         - data/raw/test.npz
-        - stages/download.py
-        - stages/__init__.py
-        - pipeline/calibrant/__init__.py
-        - pipeline/calibrant/errors.py
-        - pipeline/calibrant/runtime
-        - pipeline/calibrant/config
-        - pipeline/calibrant/data
-        - pipeline/calibrant/storage
-        - pipeline/calibrant/tables
       outs:
         - data/raw/ood-${key}.npz
 
@@ -55,14 +38,6 @@ stages:
     deps:
       - out/plan/split.json
       - data/raw
-      - stages/split.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/data
-      - pipeline/calibrant/storage
-      - pipeline/calibrant/tables
     outs:
       - data/split
       - out/data-notes.json
@@ -95,18 +70,11 @@ stages:
     cmd: python -m stages.calibrate
     deps:
       - out/plan/runs.json
+      - out/plan/calibrate.json
       - out/predictions
-      - stages/calibrate.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/analysis
-      - pipeline/calibrant/posthoc
-      - pipeline/calibrant/metrics
-      - pipeline/calibrant/storage
     outs:
       - out/calibration.json
+      - out/calibration.npz
 
   select:
     cmd: python -m stages.select
@@ -115,15 +83,7 @@ stages:
       - out/plan/select.json
       - out/predictions
       - out/calibration.json
-      - stages/select.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/analysis
-      - pipeline/calibrant/posthoc
-      - pipeline/calibrant/metrics
-      - pipeline/calibrant/storage
+      - out/calibration.npz
     outs:
       - out/selection.json
 
@@ -134,19 +94,9 @@ stages:
       - out/plan/evaluate.json
       - out/predictions
       - out/calibration.json
+      - out/calibration.npz
       - out/selection.json
       - out/data-notes.json
-      - stages/evaluate.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/analysis
-      - pipeline/calibrant/posthoc
-      - pipeline/calibrant/metrics
-      - pipeline/calibrant/reporting/__init__.py
-      - pipeline/calibrant/reporting/tables
-      - pipeline/calibrant/storage
     outs:
       - out/evaluation.json
       - results/tables
@@ -169,30 +119,15 @@ stages:
     deps:
       - out/plan/figures.json
       - out/evaluation.json
-      - stages/figures.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/reporting/__init__.py
-      - pipeline/calibrant/reporting/figures
-      - pipeline/calibrant/reporting/tables
-      - pipeline/calibrant/storage
     outs:
       - results/figures
 
   report:
     cmd: python -m stages.report
     deps:
+      - out/plan/report.json
       - out/evaluation.json
       - results/figures
       - data/split
-      - stages/report.py
-      - stages/__init__.py
-      - pipeline/calibrant/__init__.py
-      - pipeline/calibrant/errors.py
-      - pipeline/calibrant/runtime
-      - pipeline/calibrant/reporting
-      - pipeline/calibrant/storage
     outs:
       - results/report.html

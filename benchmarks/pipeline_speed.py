@@ -1,25 +1,19 @@
 """The default study: from scratch, in parallel, and after an edit of `evaluate.ece_bins`.
 
-    python -m benchmarks.pipeline_speed [--against REVISION]
-
-With --against, that git revision's code makes and runs a study too.
+python -m benchmarks.pipeline_speed
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.timing import print_table, ratio, whole_process
 
-ROOT = Path(__file__).resolve().parent.parent
-START = "import sys; sys.path[0] = sys.argv.pop(1); import calibrant.cli.main as m; m.main()"
 COMMANDS = ("dvc repro", "calibrant run --jobs 2")
 
 
-def from_scratch(code: Path, study: Path, command: str) -> float:
-    whole_process(sys.executable, "-c", START, code / "pipeline", "init", study)
+def from_scratch(study: Path, command: str) -> float:
+    whole_process("calibrant", "init", study)
     return whole_process(*command.split(), cwd=study).seconds
 
 
@@ -35,21 +29,13 @@ def after_edits(study: Path, rounds: int) -> tuple[list[float], list[float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the default study.")
-    parser.add_argument("--against", metavar="REVISION")
     parser.add_argument("--rounds", type=int, default=3, help="of the edit")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        now = [from_scratch(ROOT, folder / f"now-{at}", each) for at, each in enumerate(COMMANDS)]
+        now = [from_scratch(folder / f"now-{at}", each) for at, each in enumerate(COMMANDS)]
         rows = [[f"`{COMMANDS[0]}`", f"{now[0]:.0f}", ""]]
         rows.append([f"`{COMMANDS[1]}`", f"{now[1]:.0f}", f"{now[0] / now[1]:.2f} times as fast"])
-        if arguments.against:
-            (old := folder / "old").mkdir()
-            archive = subprocess.check_output(["git", "archive", arguments.against], cwd=ROOT)
-            subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
-            then = from_scratch(old, folder / "then", COMMANDS[0])
-            title = f"`{COMMANDS[0]}` at {arguments.against}"
-            rows.append([title, f"{then:.0f}", f"{then / now[0]:.2f} times as slow"])
         idle, edited = after_edits(folder / "now-0", arguments.rounds)
     rows.append(["`dvc repro`, nothing to do", f"{min(idle):.1f}", ""])
     rows.append(["`dvc repro` after the edit", f"{min(edited):.1f}", ratio(edited, idle)])

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.analysis.comparison import Samples, compare_rows, row_intervals
-from calibrant.analysis.intervals import Sample
+from calibrant.analysis.comparison import compare_rows, row_intervals
+from calibrant.analysis.intervals import Spread
 from calibrant.analysis.resampling import Resampler
+from calibrant.analysis.results import Identity
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.detection import auroc
 from calibrant.metrics.noise_floor import noise_floor
@@ -40,6 +41,13 @@ SETTINGS = [
     ("varying", 5),
     ("steady", 1),
 ]
+Spreads = dict[str, Spread]
+
+
+def with_entropy(predictions: Predictions) -> ScoredSet:
+    scored = ScoredSet(predictions)
+    scored.ood_scores["entropy"] = scored.softmax.log_entropy
+    return scored
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class Method:
         def scored(shared: Floats, mean: float, deviation: float) -> ScoredSet:
             margin = mean + deviation * (SHARED * shared + OWN * random.normal(size=len(shared)))
             logits = np.column_stack([slope * margin, np.zeros(len(margin))]).astype(np.float32)
-            return ScoredSet(Predictions(logits, labels=np.zeros(len(margin), dtype=np.int64)))
+            return with_entropy(Predictions(logits, labels=np.zeros(len(margin), dtype=np.int64)))
 
         return scored(test, skill, 1.0), scored(ood, 0.0, OOD_MARGIN)
 
@@ -89,37 +97,31 @@ def truth(method: Method, size: int, models: int) -> dict[str, float]:
     return dict(zip(METRICS, np.mean(values, axis=0), strict=True))
 
 
-def row_samples(
+def row_spreads(
     method: Method, seeds: int, noise: Floats, random: np.random.Generator, resampler: Resampler
-) -> Samples:
-    return samples_of([method.model(random, *noise) for _ in range(seeds)], resampler)
+) -> Spreads:
+    return spreads_of([method.model(random, *noise) for _ in range(seeds)], resampler)
 
 
-def samples_of(models: list[tuple[ScoredSet, ScoredSet]], resampler: Resampler) -> Samples:
+def spreads_of(models: list[tuple[ScoredSet, ScoredSet]], resampler: Resampler) -> Spreads:
     values = np.array([measure(*model) for model in models])
     replicates = [resampler.replicates(test, {"far": ood}) for test, ood in models]
     return {
-        name: Sample(values[:, index], np.mean([each[name] for each in replicates], axis=0))
+        name: Spread(values[:, index], np.mean([each[name] for each in replicates], axis=0))
         for index, name in enumerate(METRICS)
     }
 
 
-def verdicts(rows: dict[str, Samples], seeds: int) -> list[str]:
+def identity(name: str, baseline: str, run: str, seeds: int) -> Identity:
+    return Identity(
+        plain_name=name, method=name, title=name, baseline=baseline, run=run, seeds=[*range(seeds)]
+    )
+
+
+def verdicts(rows: dict[str, Spreads], seeds: int) -> list[str]:
     """Of every row against the first, a metric after another."""
-    baseline = next(iter(rows))
-    common = {"baseline": baseline, "overrides": {}, "seeds": range(seeds)}
-    described = [
-        {
-            **common,
-            "name": name,
-            "method": name,
-            "run": name,
-            "unscaled_name": name,
-            "scaled": False,
-        }
-        for name in rows
-    ]
-    return [each["verdict"] for each in compare_rows(described, rows)]
+    described = [identity(name, next(iter(rows)), name, seeds) for name in rows]
+    return [each.verdict for each in compare_rows(described, rows, None)]
 
 
 def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -> dict[str, float]:
@@ -131,10 +133,10 @@ def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -
     for _ in range(studies):
         noise = random.normal(size=(2, size))
         equal = {
-            str(index): row_samples(usual, seeds, noise, random, resampler)
+            str(index): row_spreads(usual, seeds, noise, random, resampler)
             for index in range(methods)
         }
-        better = row_samples(CLEARLY_BETTER, seeds, noise, random, resampler)
+        better = row_spreads(CLEARLY_BETTER, seeds, noise, random, resampler)
         for name, (low, high) in row_intervals(equal["0"]).items():
             counts[name] += bool(low <= true[name] <= high)
         counts["false finding"] += any(each != "cannot tell" for each in verdicts(equal, seeds))
@@ -145,7 +147,7 @@ def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -
 
 def pooled(members: list[tuple[ScoredSet, ScoredSet]]) -> tuple[ScoredSet, ScoredSet]:
     test, ood = (
-        ScoredSet(pool(s.predictions for s in sets)) for sets in zip(*members, strict=True)
+        with_entropy(pool(s.predictions for s in sets)) for sets in zip(*members, strict=True)
     )
     return test, ood
 
@@ -153,11 +155,7 @@ def pooled(members: list[tuple[ScoredSet, ScoredSet]]) -> tuple[ScoredSet, Score
 def ensemble_coverage(method: Method, studies: int, seeds: int, size: int) -> dict[str, float]:
     """The share of intervals that hold an ensemble's true gain over its members."""
     random, resampler = np.random.default_rng([seeds, size]), Resampler(BINS)
-    common = {"baseline": "one", "run": "one", "overrides": {}, "seeds": range(seeds)}
-    rows = [
-        {**common, "name": name, "method": name, "unscaled_name": name, "scaled": False}
-        for name in ("one", "pool")
-    ]
+    rows = [identity(name, "one", "one", seeds) for name in ("one", "pool")]
     gains, intervals = [], []
     for study in range(4 * studies):
         noise = random.normal(size=(2, size))
@@ -168,12 +166,12 @@ def ensemble_coverage(method: Method, studies: int, seeds: int, size: int) -> di
         left_out = np.array(
             [measure(*pooled(members[:at] + members[at + 1 :])) for at in range(seeds)]
         )
-        whole = samples_of([pooled(members)], resampler)
-        samples = {
-            "one": samples_of(members, resampler),
+        whole = spreads_of([pooled(members)], resampler)
+        spreads = {
+            "one": spreads_of(members, resampler),
             "pool": {m: whole[m].with_members(left_out[:, at]) for at, m in enumerate(METRICS)},
         }
-        intervals.append([(each["low"], each["high"]) for each in compare_rows(rows, samples)])
+        intervals.append([(each.low, each.high) for each in compare_rows(rows, spreads, None)])
     (low, high), true = np.transpose(intervals, (2, 0, 1)), np.mean(gains, axis=0)
     return dict(zip(METRICS, ((low <= true) & (true <= high)).mean(axis=0), strict=True))
 

@@ -74,6 +74,7 @@ select:
 
 evaluate:
   ece_bins: 15
+  calibrators: [ts]                  # each gives every row a twin; ts is temperature scaling
 
 figures:
   formats: [png, pdf]

@@ -43,7 +43,7 @@ recipe:                              # A3
 seeds: [0, 1, 2, 3, 4]
 
 runs:
-  - tgp=100                          # the paper's α
+  - tgp=100                          # α as in the authors' code
   - alpha_1                          # α = 1
   - alpha_10                         # α = 10
   - alpha_1000                       # α = 1000

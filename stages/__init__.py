@@ -11,9 +11,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
 from calibrant.errors import explain
-from calibrant.runtime.guard import Watch
-
-CODE = Watch(Path(__file__).parent, Path(sys.path[0]))
 
 # Importing torch makes objects by the hundred thousand, none of them garbage. Searching them again
 # and again, and once more at exit, takes longer than a small run trains for.
@@ -26,16 +23,10 @@ if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch
     )
 
 
-def run_stage(main: Callable[..., None], has_digests: bool = False) -> None:
-    """Call `main` with the command's arguments. What a user can cause ends in one message.
-
-    A stage fails if its code is edited meanwhile. One that `has_digests` of it sees to that itself.
-    """
+def run_stage(main: Callable[..., None]) -> None:
+    """Call `main` with the command's arguments. What a user can cause ends in one message."""
     try:
         main(*sys.argv[1:])
-        if not has_digests:
-            modules = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
-            CODE.require_unchanged(only=[each.get("__file__", "") for each in modules])
     except Exception as error:
         if (message := explain(error)) is None:
             raise

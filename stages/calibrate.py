@@ -1,20 +1,21 @@
-"""Fit every model's temperature on its validation predictions."""
+"""Fit every calibrator to every model's validation predictions."""
 
 from pathlib import Path
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.runtime.guard import planned
 from calibrant.runtime.scratch import forget_recorded
-from calibrant.storage.files import write_json
 from calibrant.storage.pruning import prune
 from stages import run_stage
 
 
 def main() -> None:
-    forget_recorded()
-    study = PredictedStudy(Path("out/plan/runs.json"), Path("out/predictions"))
-    prune(study.folder, keep=[study.folder / run for run in study.runs])
-    write_json(Path("out/calibration.json"), {"runs": Calibration.fit(study).runs})
+    with planned("calibrate") as plan:
+        forget_recorded()
+        study = PredictedStudy(Path("out"))
+        prune(study.folder, keep=[study.folder / run for run in study.runs])
+        Calibration.fit(study, plan["calibrators"], plan["ensembles"]).save(plan["code"])
 
 
 if __name__ == "__main__":

@@ -3,25 +3,25 @@
 from pathlib import Path
 
 from calibrant.data.reading import read_data, read_ood
-from calibrant.runtime.guard import Watch
-from calibrant.storage.files import read_json
+from calibrant.runtime.guard import Guard
 from calibrant.storage.samples import Samples
 from stages import run_stage
 
 
 def main(ood: str | None = None) -> None:
-    plan = read_json(Path("out/plan", "download.json" if ood is None else f"ood/{ood}.json"))
-    name, path = plan.pop("name"), Path(plan.pop("path"))
-    source = Watch(path)
-    if ood is None:
-        for split, samples in read_data(name, path, **plan).items():
-            samples.save(Path(f"data/raw/{split}.npz"))
-    else:
-        # Image files are decoded straight to the data's shape, as test images are.
-        test = Samples.load(Path("data/raw/test.npz"))
-        plan["shape"] = test.inputs.shape[1:] if test.modality == "image" else None
-        read_ood(name, path, f"ood.{ood}", **plan).save(Path(f"data/raw/ood-{ood}.npz"))
-    source.require_unchanged()
+    with Guard() as guard:
+        plan = guard.read_plan("download" if ood is None else f"ood/{ood}")
+        del plan["code"]
+        name, path = plan.pop("name"), Path(plan.pop("path"))
+        guard.hold_untouched(path)
+        if ood is None:
+            for split, samples in read_data(name, path, **plan).items():
+                samples.save(Path(f"data/raw/{split}.npz"))
+        else:
+            # Image files are decoded straight to the data's shape, as test images are.
+            test = Samples.load(Path("data/raw/test.npz"))
+            plan["shape"] = test.inputs.shape[1:] if test.modality == "image" else None
+            read_ood(name, path, f"ood.{ood}", **plan).save(Path(f"data/raw/ood-{ood}.npz"))
 
 
 if __name__ == "__main__":

@@ -3,25 +3,32 @@
 from pathlib import Path
 
 from calibrant.analysis.calibration import Calibration
-from calibrant.analysis.evaluation import evaluate_study
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.analysis.results import Evaluation, Selection
+from calibrant.analysis.study_rows import evaluate_study
 from calibrant.reporting.tables.csv_files import reliability_files, table_files, training_files
 from calibrant.reporting.tables.headline import headline_json
 from calibrant.reporting.tables.latex import latex_files
 from calibrant.reporting.tables.markdown import results_page
-from calibrant.storage.files import read_json, write_json, write_text
+from calibrant.runtime.guard import planned
+from calibrant.storage.dataclass_files import read_dataclass, write_dataclass
+from calibrant.storage.files import read_json, write_text
 from stages import run_stage
 
 
 def main() -> None:
-    evaluation = evaluate_study(
-        PredictedStudy(Path("out/plan/runs.json"), Path("out/predictions")),
-        Calibration(**read_json(Path("out/calibration.json"))),
-        selection=read_json(Path("out/selection.json")),
-        plan=read_json(Path("out/plan/evaluate.json")),
-    )
-    evaluation["data_notes"] = read_json(Path("out/data-notes.json"))["notes"]
-    write_json(Path("out/evaluation.json"), evaluation)
+    with planned("evaluate") as plan:
+        evaluation = evaluate_study(
+            Calibration.load(PredictedStudy(Path("out"))),
+            read_dataclass(Path("out/selection.json"), Selection),
+            plan,
+            data_notes=read_json(Path("out/data-notes.json"))["notes"],
+        )
+        write_dataclass(Path("out/evaluation.json"), evaluation, version=2)
+        write_tables(evaluation)
+
+
+def write_tables(evaluation: Evaluation) -> None:
     write_text(Path("results/metrics.json"), headline_json(evaluation))
     folders = {
         "results/tables": {"results.md": results_page(evaluation), **table_files(evaluation)},

@@ -2,20 +2,21 @@
 
 from pathlib import Path
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures.saving import save_figures
-from calibrant.storage.files import read_json
+from calibrant.runtime.guard import planned
+from calibrant.storage.dataclass_files import read_dataclass
 from stages import run_stage, warn
 
 
 def main() -> None:
-    plan = read_json(Path("out/plan/figures.json"))
-    evaluation = read_json(Path("out/evaluation.json"))
-    folder = Path("results/figures")
-    folder.mkdir(parents=True, exist_ok=True)
-    if evaluation["rows"]:
-        save_figures(evaluation, folder, plan["formats"], plan["dpi"])
-    else:
-        warn("the figures are left out: every run diverged.")
+    with planned("figures") as plan:
+        evaluation = read_dataclass(Path("out/evaluation.json"), Evaluation)
+        (folder := Path("results/figures")).mkdir(parents=True, exist_ok=True)
+        if evaluation.rows:
+            save_figures(evaluation, folder, plan["formats"], plan["dpi"], plan["looks"])
+        else:
+            warn("the figures are left out: every run diverged.")
 
 
 if __name__ == "__main__":

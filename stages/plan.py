@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
-from calibrant.config.plans import plan_files
-from calibrant.config.study import load_study
-from calibrant.runtime.guard import Watch
-from calibrant.storage.files import write_text
-from stages import CODE, run_stage
+from calibrant.runtime.guard import Guard
+from stages import run_stage
 
 
 def main() -> None:
-    root, params = Path(), Watch(Path("params.yaml"))
-    for path, text in plan_files(root, load_study(root)).items():
-        write_text(path, text)
-    params.require_unchanged()
-    CODE.require_unchanged()
+    with Guard() as guard:
+        guard.hold_untouched(Path("params.yaml"), Path("stages"), Path("pipeline"))
+        # Not above, so that this stage's own code is held before it is read.
+        from calibrant.config.plans import write_plans
+        from calibrant.config.study import load_study
+
+        write_plans(load_study(Path()))
 
 
 if __name__ == "__main__":

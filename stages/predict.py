@@ -3,7 +3,8 @@
 from functools import cache, partial
 from pathlib import Path
 
-from calibrant.runtime.digests import Inputs, content_digest
+from calibrant.runtime.digests import content_digest
+from calibrant.runtime.guard import Guard
 from calibrant.runtime.scratch import Scratch
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import seed_folder
@@ -14,10 +15,9 @@ from stages import run_stage
 
 def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -> None:
     """`models` has each seed's folder."""
-    plan_file = Path(f"out/plan/predict/{run}.json")
-    plan = read_json(plan_file)
+    plan = (guard := Guard()).read_plan(f"predict/{run}")
     data_files = {name: Path(f"data/split/{name}.npz") for name in plan["sets"]}
-    inputs = Inputs(plan["code"], [plan_file, *data_files.values()])
+    data = guard.hold_content(*data_files.values())
     load = cache(Samples.load)
 
     def make(model: Path, folder: Path) -> None:
@@ -27,10 +27,10 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
 
         sets = {name: load(path) for name, path in data_files.items()}
         save_predictions(model, plan["parts"], sets, detect_device(), folder)
-        inputs.require_unchanged()
+        guard.require_unchanged()
 
     for seed, model in models.items():
-        identity = [*inputs.digests.values(), *map(content_digest, sorted(model.iterdir()))]
+        identity = [plan, *data, *map(content_digest, sorted(model.iterdir()))]
         target = deliver_to and seed_folder(deliver_to, seed)
         Scratch("predict", run, seed, identity).produce(partial(make, model), target)
 
@@ -43,4 +43,4 @@ def main(run: str) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main, has_digests=True)
+    run_stage(main)

@@ -1,19 +1,31 @@
 """Write the HTML report and, as the last stage, print the results."""
 
 import os
+import tempfile
 from pathlib import Path
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.page.provenance import provenance
 from calibrant.reporting.page.render import report_page
 from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
-from calibrant.storage.files import read_json, write_text
+from calibrant.runtime.guard import planned
+from calibrant.storage.dataclass_files import read_dataclass
+from calibrant.storage.files import write_text
 from stages import run_stage
+
+DPI = 150
 
 
 def main() -> None:
-    evaluation = read_json(Path("out/evaluation.json"))
-    page = report_page(evaluation, Path("results/figures"), provenance(Path(), evaluation))
-    write_text(Path("results/report.html"), page)
+    with planned("report") as plan, tempfile.TemporaryDirectory() as aside:
+        evaluation = read_dataclass(Path("out/evaluation.json"), Evaluation)
+        figures = Path("results/figures")
+        if evaluation.rows and "png" not in plan["formats"]:
+            from calibrant.reporting.figures.saving import save_figures
+
+            save_figures(evaluation, figures := Path(aside), ["png"], DPI, plan["looks"])
+        page = report_page(evaluation, figures, provenance(Path(), evaluation))
+        write_text(Path("results/report.html"), page)
     if QUIET_VARIABLE not in os.environ:
         print_summary(evaluation)
 

@@ -5,19 +5,19 @@ from pathlib import Path
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
-from calibrant.storage.files import read_json, write_json
+from calibrant.runtime.guard import planned
+from calibrant.storage.dataclass_files import write_dataclass
 from stages import run_stage, warn
 
 
 def main() -> None:
-    plan = read_json(Path("out/plan/select.json"))
-    study = PredictedStudy(Path("out/plan/runs.json"), Path("out/predictions"))
-    calibration = Calibration(**read_json(Path("out/calibration.json")))
-    rows = select_rows(study, calibration, plan["metric"], plan["ece_bins"])
-    write_json(Path("out/selection.json"), {"metric": plan["metric"], "rows": rows})
-    for row in rows.values():
-        if row["warning"]:
-            warn(row["warning"])
+    with planned("select") as plan:
+        calibration = Calibration.load(PredictedStudy(Path("out")))
+        selection = select_rows(calibration, plan["metric"], plan["ece_bins"])
+        write_dataclass(Path("out/selection.json"), selection)
+    for choice in selection.rows.values():
+        if choice.warning:
+            warn(choice.warning)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Cut the training, validation, test and OOD sets."""
 
 from pathlib import Path
+from typing import Any
 
 from calibrant.data.checks import data_notes
 from calibrant.data.preparation import prepare_sets
+from calibrant.runtime.guard import planned
 from calibrant.runtime.messages import summarize_names
-from calibrant.storage.files import read_json, write_json
+from calibrant.storage.files import write_json
 from calibrant.storage.pruning import prune
 from calibrant.storage.samples import Samples
 from stages import run_stage, warn
@@ -13,8 +15,7 @@ from stages import run_stage, warn
 RAW = Path("data/raw")
 
 
-def main() -> None:
-    plan = read_json(Path("out/plan/split.json"))
+def split(plan: dict[str, Any]) -> None:
     files = [RAW / "train.npz", RAW / "test.npz"]
     ood_files = {name: RAW / f"ood-{name}.npz" for name in plan["ood"]}
     prune(RAW, keep=[*files, *ood_files.values()])
@@ -29,6 +30,11 @@ def main() -> None:
     write_json(Path("out/data-notes.json"), {"notes": notes})
     for note in notes:
         warn(note)
+
+
+def main() -> None:
+    with planned("split") as plan:
+        split(plan)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from calibrant.runtime.digests import Inputs, require_as_planned
+from calibrant.errors import CalibrantError
+from calibrant.runtime.guard import Guard
 from calibrant.runtime.processes import MEMBER, end_with_the_leader, process_count, torchrun
-from calibrant.runtime.scratch import Scratch
+from calibrant.runtime.scratch import UNFINISHED_UPGRADE, Scratch
 from calibrant.storage.files import read_json
 from stages import run_stage, warn
 
@@ -21,26 +22,28 @@ SHORT_RUN_SECONDS = 30
 
 def train(run: str, seed: int, **options: Any) -> Path:
     """Returns the model's folder. `options` are those of `Scratch.produce`."""
-    plan_file = Path(f"out/plan/train/{run}.json")
-    plan = read_json(plan_file)
-    require_as_planned(plan["outside"])
-    inputs = Inputs(plan["code"], [plan_file, *DATA_FILES])
+    if UNFINISHED_UPGRADE.exists():
+        raise CalibrantError(
+            "an upgrade has yet to keep the models. Run `calibrant upgrade` again."
+        )
+    guard = Guard()
+    identity = [guard.read_plan(f"train/{run}"), *guard.hold_content(*DATA_FILES)]
 
     def make(folder: Path) -> None:
         if process_count() > 1:
             torchrun(folder, "stages.train", run, str(seed))
         else:
             _train_here(folder, run, seed)
-        inputs.require_unchanged()
+        guard.require_unchanged()
 
-    return Scratch("train", run, seed, [*inputs.digests.values()]).produce(make, **options)
+    return Scratch("train", run, seed, identity).produce(make, **options)
 
 
 def _train_here(folder: Path, run: str, seed: int) -> None:
     # Not above: a model that `calibrant run` has already made is delivered without torch.
     from calibrant.training.job import train_into
 
-    train_into(folder, read_json(Path(f"out/plan/train/{run}.json")), seed, DATA_FILES)
+    train_into(folder, run, seed, DATA_FILES)
 
 
 def _predict_ahead(run: str, seed: int, model: Path) -> None:
@@ -68,4 +71,4 @@ def main(run: str, seed: str) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main, has_digests=True)
+    run_stage(main)

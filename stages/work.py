@@ -20,4 +20,4 @@ def main(run: str, seed: str, first_step: str) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main, has_digests=True)
+    run_stage(main)

@@ -6,6 +6,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from calibrant.analysis import temperature as _temperature
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics, classification_metrics
+from calibrant.posthoc.calibrators import Fitted
+from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.storage.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -36,7 +38,8 @@ def metrics(
     logits: ArrayLike, labels: ArrayLike, *, temperature: float = 1.0, bins: int = 15
 ) -> dict[str, Any]:
     """accuracy, nll, brier, ece, mce, ecd and logit_norm, from one pass over the logits."""
-    return classification_metrics(_scored(logits, _array(labels), temperature), _checked_bins(bins))
+    scored = ScoredSet(_scaled(logits, _array(labels), temperature))
+    return classification_metrics(scored, _checked_bins(bins))
 
 
 def full_metrics(
@@ -48,10 +51,13 @@ def full_metrics(
     bins: int = 15,
 ) -> dict[str, Any]:
     """All that `calibrant audit --json` prints. `ood` maps each OOD set's name to its logits."""
-    test = _scored(logits, _array(labels), temperature)
+    test = with_ood_scores(_scaled(logits, _array(labels), temperature))
     if not isinstance(ood, Mapping | None):
         raise CalibrantError("ood maps names to logits, as in ood={'svhn': logits}.")
-    outside = {name: _scored(each, None, temperature) for name, each in (ood or {}).items()}
+    outside = {
+        name: with_ood_scores(_scaled(each, None, temperature))
+        for name, each in (ood or {}).items()
+    }
     for name, each in outside.items():
         if each.classes != test.classes:
             raise CalibrantError(f"{name} has {each.classes} classes, and logits {test.classes}.")
@@ -60,16 +66,15 @@ def full_metrics(
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
     """The T in [0.01, 100] with the lowest NLL. It warns where the value should not be trusted."""
-    checked = _checked(logits, _array(labels))
-    fitted = _temperature.fit_temperature(checked.logits, checked.known_labels)
+    fitted = Fitted.on(_checked(logits, _array(labels)), "ts")
     if fitted.warning:
         warnings.warn(fitted.warning, stacklevel=2)
-    return fitted.value
+    return float(fitted.state["temperature"])
 
 
 def probabilities(logits: ArrayLike, *, temperature: float = 1.0) -> NDArray[np.float64]:
     """softmax(logits / temperature)."""
-    return np.exp(_scored(logits, None, temperature).log_probabilities)
+    return np.exp(ScoredSet(_scaled(logits, None, temperature)).log_probabilities)
 
 
 def load_export(
@@ -81,10 +86,10 @@ def load_export(
     return ExportedModel(Path(folder), device, trust_code)
 
 
-def _scored(logits: ArrayLike, labels: ArrayLike | None, temperature: float) -> ScoredSet:
+def _scaled(logits: ArrayLike, labels: ArrayLike | None, temperature: float) -> Predictions:
     if not isinstance(temperature, Real) or not 0 < float(temperature) < np.inf:
         raise CalibrantError(f"temperature must be a positive number, not {temperature!r}.")
-    return ScoredSet(_checked(logits, labels), float(temperature))
+    return replace(_checked(logits, labels), temperature=float(temperature))
 
 
 def _checked_bins(bins: int) -> int:

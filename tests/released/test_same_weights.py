@@ -9,9 +9,9 @@ import shutil
 import numpy as np
 import pytest
 import transformers
+
 from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.releases import trains_differently
-
 from calibrant.storage.samples import Samples
 from tests.support.releases import LAST_RELEASE, Release
 from tests.support.studies import ROOT

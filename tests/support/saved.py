@@ -1,9 +1,9 @@
 """Studies made of written-down predictions, for the stages that come after `predict`."""
 
 import numpy as np
+from calibrant.analysis.evaluation import evaluate_study
 
 from calibrant.analysis.calibration import Calibration
-from calibrant.analysis.evaluation import evaluate_study
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.config.recipe import Recipe

@@ -1,14 +1,12 @@
-"""Each row against its baseline, plain and temperature-scaled: better, worse or cannot tell."""
+"""Each row against its baseline, plain and calibrated: better, worse or cannot tell."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
-from calibrant.analysis.intervals import LEVEL, Sample, difference, estimate, holm
+from calibrant.analysis.intervals import LEVEL, Spread, difference, estimate, holm
+from calibrant.analysis.results import Comparison, Identity, Verdict
 
-Row = dict[str, Any]
-Samples = dict[str, Sample]
 LOWER_IS_BETTER = ("nll", "ece")
 # Pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that costs more than
 # the shared start and batches give back.
@@ -17,89 +15,86 @@ FEWEST_SEEDS_TO_PAIR = 5
 FEWEST_MEMBERS_TO_PAIR = 3
 
 
-def row_intervals(samples: Samples) -> dict[str, list[float]]:
+def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float]]:
     intervals = {}
-    for metric, sample in samples.items():
-        low, high = estimate(sample).interval
-        intervals[metric] = [max(low, 0.0), min(high, math.inf if metric == "nll" else 1.0)]
+    for metric, spread in spreads.items():
+        low, high = estimate(spread).interval
+        intervals[metric] = max(low, 0.0), min(high, math.inf if metric == "nll" else 1.0)
     return intervals
 
 
-def compare_rows(rows: list[Row], samples: dict[str, Samples]) -> list[dict[str, Any]]:
-    """One entry for each row, reference and metric."""
+def compare_rows(
+    rows: Sequence[Identity], spreads: Mapping[str, Mapping[str, Spread]], reference: str | None
+) -> list[Comparison]:
+    """One for each row, other row and metric. `reference` is the calibrator that rows must beat."""
     found = []
-    for row, reference in _pairs(rows):
-        ours, theirs = samples[row["name"]], samples[reference["name"]]
-        paired = _seeds_are_paired(row, reference)
-        found += [(row, reference, m, difference(ours[m], theirs[m], paired)) for m in ours]
-    # Two families of tests: methods against their baselines, and a baseline's own temperature.
+    for row, other in _pairs(rows, reference):
+        ours, theirs, paired = spreads[row.name], spreads[other.name], _seeds_are_paired(row, other)
+        found += [
+            (row, other, m, difference(ours[m], theirs[m], paired)) for m in ours if m in theirs
+        ]
+    # Two families of tests: methods against their baselines, and a baseline's own calibrators.
     families: dict[bool, dict[tuple[str, ...], float]] = defaultdict(dict)
-    for row, reference, metric, gap in found:
+    for row, other, metric, gap in found:
         # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
         if not gap.is_exactly_zero:
-            family = families[row["unscaled_name"] == reference["name"]]
-            family[_question(row, reference, metric)] = gap.p_value
+            families[row.plain_name == other.name][_question(row, other, metric)] = gap.p_value
     adjusted: dict[tuple[str, ...], float] = {}
     for family in families.values():
         adjusted |= dict(zip(family, holm(list(family.values())), strict=True))
     return [
-        {
-            "row": row["name"],
-            "against": reference["name"],
-            "metric": metric,
-            "difference": gap.value,
-            "low": gap.interval[0],
-            "high": gap.interval[1],
-            "p": gap.p_value,
-            "p_adjusted": (p_value := adjusted.get(_question(row, reference, metric), 1.0)),
-            "verdict": _verdict(metric, gap.value, p_value),
-        }
-        for row, reference, metric, gap in found
+        Comparison(
+            row.name,
+            other.name,
+            metric,
+            gap.value,
+            *gap.interval,
+            gap.p_value,
+            p_value := adjusted.get(_question(row, other, metric), 1.0),
+            _verdict(metric, gap.value, p_value),
+        )
+        for row, other, metric, gap in found
     ]
 
 
-def baseline_of(row: Row, rows: list[Row]) -> str:
+def baseline_of(row: Identity, rows: Sequence[Identity]) -> str:
     """In a sweep, the baseline at the row's own overrides, where the study has that row."""
     alike = (
-        other["unscaled_name"]
+        other.plain_name
         for other in rows
-        if (other["method"], other["overrides"]) == (row["baseline"], row["overrides"])
-        and other["unscaled_name"] != row["unscaled_name"]
+        if (other.method, other.overrides) == (row.baseline, row.overrides)
+        and other.plain_name != row.plain_name
     )
-    return str(next(alike, row["baseline"]))
+    return next(alike, row.baseline)
 
 
-def _pairs(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
-    by_name = {(row["unscaled_name"], row["scaled"]): row for row in rows}
-    names = {name for name, _ in by_name}
+def _pairs(rows: Sequence[Identity], reference: str | None) -> Iterator[tuple[Identity, Identity]]:
+    by_name = {(row.plain_name, row.calibrator): row for row in rows}
     for row in rows:
         baseline = baseline_of(row, rows)
-        if baseline not in names:
-            continue
-        if baseline != row["unscaled_name"]:
-            # A scaled row against an unscaled baseline would credit it with the temperature's work.
-            kinds = [True] if row["scaled"] else [False, True]
-            yield from ((row, by_name[baseline, k]) for k in kinds if (baseline, k) in by_name)
-        elif row["scaled"]:
-            yield row, by_name[baseline, False]
+        is_baseline = baseline == row.plain_name
+        # Against the plain baseline, a method would get credit for its calibrator's work.
+        wanted = [reference] if row.calibrator and not is_baseline else [None, reference]
+        for calibrator in dict.fromkeys(wanted if row.calibrator or not is_baseline else []):
+            if (other := by_name.get((baseline, calibrator))) and other is not row:
+                yield row, other
 
 
-def _seeds_are_paired(row: Row, reference: Row) -> bool:
-    if row["seeds"] != reference["seeds"]:
+def _seeds_are_paired(row: Identity, other: Identity) -> bool:
+    if row.seeds != other.seeds:
         return False
-    if row["run"] != reference["run"]:
-        return len(row["seeds"]) >= FEWEST_SEEDS_TO_PAIR
-    is_twin = row["unscaled_name"] == reference["unscaled_name"]
-    return is_twin or len(row["seeds"]) >= FEWEST_MEMBERS_TO_PAIR
+    if row.run != other.run:
+        return len(row.seeds) >= FEWEST_SEEDS_TO_PAIR
+    return row.plain_name == other.plain_name or len(row.seeds) >= FEWEST_MEMBERS_TO_PAIR
 
 
-def _question(row: Row, reference: Row, metric: str) -> tuple[str, ...]:
-    if metric == "accuracy":
-        return *(f"{each['unscaled_name']} {each['run']}" for each in (row, reference)), metric
-    return row["name"], reference["name"], metric
+def _question(row: Identity, other: Identity, metric: str) -> tuple[str, ...]:
+    if metric != "accuracy":
+        return row.name, other.name, metric
+    return *(f"{r.name if r.changes_class else r.plain_name} {r.run}" for r in (row, other)), metric
 
 
-def _verdict(metric: str, gap: float, p_value: float) -> str:
+def _verdict(metric: str, gap: float, p_value: float) -> Verdict:
     if p_value >= 1 - LEVEL:
         return "cannot tell"
     return "better" if (gap < 0) == (metric in LOWER_IS_BETTER) else "worse"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.analysis.results import ByClass, Curve, Entropies, Reliability
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.selective import risks
@@ -32,7 +33,7 @@ class PooledSeeds:
         self._bins += Bins.of(test.confidence, test.correct, self._ece_bins)
         classes = test.classes
         highest = float(np.log(classes))
-        rates = risks(test.ood_scores["max_probability"], test.correct)
+        rates = risks(test.doubt, test.correct)
         self._risks.append(np.interp(COVERAGES * len(rates), np.arange(1, len(rates) + 1), rates))
         self._class_sums = self._class_sums + np.array(
             [
@@ -52,45 +53,32 @@ class PooledSeeds:
             if isinstance(outside, ScoredSet):
                 count(self._ood, name, outside.entropy)
 
-    def reliability(self) -> dict[str, Any]:
-        """`counts` has every bin; the other lists have the bins that hold a sample."""
+    def reliability(self) -> Reliability:
         filled, confidence, accuracy = self._bins.filled()
         # The seeds share their test samples, so a bin is worth one seed's count and no more.
         low, high = wilson_interval(accuracy, np.maximum(filled / self._seeds, 1))
-        return {
-            "low": low.tolist(),
-            "high": high.tolist(),
-            "counts": self._bins.counts.tolist(),
-            "samples": filled.tolist(),
-            "confidence": confidence.tolist(),
-            "accuracy": accuracy.tolist(),
-        }
+        arrays = self._bins.counts, filled, confidence, accuracy, low, high
+        return Reliability(*(each.tolist() for each in arrays))
 
-    def risk_coverage(self) -> dict[str, Any]:
-        return {"coverage": COVERAGES.tolist(), "risk": np.mean(self._risks, axis=0).tolist()}
+    def risk_by_coverage(self) -> list[tuple[float, float]]:
+        return list(zip(COVERAGES.tolist(), np.mean(self._risks, axis=0).tolist(), strict=True))
 
-    def by_class(self) -> dict[str, Any]:
-        """Of the samples predicted as each class. The means are None for a class that never is."""
+    def by_class(self) -> ByClass:
         counts, confidence, correct = self._class_sums.tolist()
 
         def means(sums: Any) -> list[float | None]:
             return [total / n if n else None for total, n in zip(sums, counts, strict=True)]
 
-        return {
-            "predicted": [count / self._seeds for count in counts],
-            "confidence": means(confidence),
-            "accuracy": means(correct),
-            "gap": means(np.subtract(confidence, correct).tolist()),
-        }
+        gaps = np.subtract(confidence, correct).tolist()
+        predicted = [count / self._seeds for count in counts]
+        return ByClass(predicted, means(confidence), means(correct), means(gaps))
 
-    def entropy(self) -> dict[str, Any] | None:
-        """Counts in equal bins from 0 to log K. Top labels alone have no entropy."""
+    def entropy(self) -> Entropies | None:
+        """Top labels alone have none."""
         if not self._test:
             return None
-        return {
-            **{name: counts.tolist() for name, counts in self._test.items()},
-            "ood": {name: counts.tolist() for name, counts in self._ood.items()},
-        }
+        ood = {name: counts.tolist() for name, counts in self._ood.items()}
+        return Entropies(self._test["correct"].tolist(), self._test["wrong"].tolist(), ood)
 
 
 def wilson_interval(share: Floats, count: Floats) -> tuple[Floats, Floats]:
@@ -101,15 +89,12 @@ def wilson_interval(share: Floats, count: Floats) -> tuple[Floats, Floats]:
     return np.minimum(centre - half, share), np.maximum(centre + half, share)
 
 
-def training_curves(histories: list[list[dict[str, Any]]]) -> dict[str, Any]:
-    """For `train_nll`, `validation_nll` and so on: the mean and range over seeds, by epoch."""
+def training_curves(histories: list[list[dict[str, Any]]]) -> dict[str, Curve]:
+    """For `train_nll`, `validation_nll` and so on."""
     curves = {}
     for split in ("train", "validation"):
         for name in histories[0][0][split]:
             values = np.array([[epoch[split][name] for epoch in each] for each in histories])
-            curves[f"{split}_{name}"] = {
-                "mean": values.mean(axis=0).tolist(),
-                "low": values.min(axis=0).tolist(),
-                "high": values.max(axis=0).tolist(),
-            }
+            summaries = values.mean(axis=0), values.min(axis=0), values.max(axis=0)
+            curves[f"{split}_{name}"] = Curve(*(each.tolist() for each in summaries))
     return curves

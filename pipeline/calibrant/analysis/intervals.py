@@ -2,8 +2,8 @@
 
 Its variance has two parts: the seeds' own, s²/S, and the bootstrap variance over test samples of
 the mean over seeds. Each is scaled by its own Student's t, and the two add in squares (Banerjee,
-1961). One t for their sum, with Satterthwaite's degrees of freedom, would take a few seeds that
-agree by luck for certainty, and find false differences far more often than it claims.
+1961). One t for their sum, with Satterthwaite's degrees of freedom, underestimates the variance
+when a few seeds happen to agree, and finds false differences far more often than it claims.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 from calibrant.metrics.softmax import Floats
@@ -22,27 +23,27 @@ PRECISION_OF_P = 1e-10
 
 
 @dataclass(frozen=True)
-class Sample:
+class Spread:
     """A metric at each seed, and its mean over the seeds in each resample of the test set."""
 
     by_seed: Floats
     replicates: Floats
 
-    def with_members(self, left_out: Floats) -> "Sample":
-        """An ensemble's sample, from its metric with each member left out in turn.
+    def with_members(self, left_out: Floats) -> "Spread":
+        """An ensemble's spread, from its metric with each member left out in turn.
 
         The jackknife's pseudo-values, centred on the metric, take the place of its seeds.
         """
         influence = (len(left_out) - 1) * (left_out.mean() - left_out)
-        return Sample(self.by_seed.mean() + influence, self.replicates)
+        return Spread(self.by_seed.mean() + influence, self.replicates)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`parts` holds each independent variance, with its degrees of freedom."""
+    """`variances` holds each independent variance, with its degrees of freedom."""
 
     value: float
-    parts: list[tuple[float, float]]
+    variances: list[tuple[float, float]]
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -51,7 +52,7 @@ class Estimate:
 
     @property
     def is_exactly_zero(self) -> bool:
-        return abs(self.value) < ROUNDING and not self.parts
+        return abs(self.value) < ROUNDING and not self.variances
 
     @cached_property
     def p_value(self) -> float:
@@ -64,24 +65,19 @@ class Estimate:
             return 1.0
         if excess(math.log(SMALLEST_P)) <= 0:
             return SMALLEST_P
-        # By bisection: scipy.optimize takes longer to import than all of a study's tests to solve.
-        low, high = math.log(SMALLEST_P), 0.0
-        while high - low > PRECISION_OF_P:
-            middle = (low + high) / 2
-            low, high = (middle, high) if excess(middle) > 0 else (low, middle)
-        return math.exp(high)
+        return math.exp(brentq(excess, math.log(SMALLEST_P), 0, xtol=PRECISION_OF_P))
 
     def _half_width(self, level: float) -> float:
         return math.sqrt(
-            sum(variance * stdtrit(freedom, level / 2) ** 2 for variance, freedom in self.parts)
+            sum(variance * stdtrit(freedom, level / 2) ** 2 for variance, freedom in self.variances)
         )
 
 
-def estimate(sample: Sample) -> Estimate:
-    return _combine(float(sample.by_seed.mean()), [sample.by_seed], sample.replicates)
+def estimate(spread: Spread) -> Estimate:
+    return _combine(float(spread.by_seed.mean()), [spread.by_seed], spread.replicates)
 
 
-def difference(first: Sample, second: Sample, paired_seeds: bool) -> Estimate:
+def difference(first: Spread, second: Spread, paired_seeds: bool) -> Estimate:
     """first − second. Test samples are always paired."""
     seeds = [first.by_seed - second.by_seed] if paired_seeds else [first.by_seed, second.by_seed]
     value = float(first.by_seed.mean() - second.by_seed.mean())
@@ -98,11 +94,11 @@ def holm(p_values: list[float]) -> list[float]:
 
 
 def _combine(value: float, seeds: list[Floats], replicates: Floats) -> Estimate:
-    parts = [(float(replicates.var(ddof=1)), len(replicates) - 1.0)]
+    variances = [(float(replicates.var(ddof=1)), len(replicates) - 1.0)]
     by_row = [
         (float(each.var(ddof=1)) / len(each), len(each) - 1) for each in seeds if len(each) > 1
     ]
     if total := sum(variance for variance, _ in by_row):
         # Welch's degrees of freedom, for two rows.
-        parts.append((total, 1 / sum((variance / total) ** 2 / n for variance, n in by_row)))
-    return Estimate(value, [part for part in parts if part[0] > ROUNDING**2])
+        variances.append((total, 1 / sum((variance / total) ** 2 / n for variance, n in by_row)))
+    return Estimate(value, [each for each in variances if each[0] > ROUNDING**2])

@@ -3,13 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.comparison import baseline_of
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.analysis.results import Row
 from calibrant.metrics.scored_set import ScoredSet
 
 STANDARD_ERRORS_OVER_CHANCE = 2
@@ -31,9 +31,13 @@ def divergence_notes(study: PredictedStudy) -> list[str]:
     return notes
 
 
-def temperature_notes(row: str, run: str, seeds: list[int], calibration: Calibration) -> list[str]:
-    warnings = ((seed, calibration.temperature(run, seed, True).warning) for seed in seeds)
-    return [f"{row}, {at}: {warning}." for warning, at in _by_message(warnings).items()]
+def calibrator_notes(calibration: Calibration, row: Row, models: list[Model]) -> list[str]:
+    fits = ((model.seeds[0], calibration.fitted(model, row.calibrator)) for model in models)
+    warnings = _by_message((seed, fitted.warning) for seed, fitted in fits if fitted)
+    return [
+        f"{row.name}{'' if models[0].is_ensemble else f', {at}'}: {warning}."
+        for warning, at in warnings.items()
+    ]
 
 
 def learning_notes(
@@ -51,7 +55,7 @@ def learning_notes(
     return [seed for seed in seeds if faults[seed] == COLLAPSED], remarks
 
 
-def study_notes(study: PredictedStudy, classes: int) -> list[str]:
+def study_notes(study: PredictedStudy) -> list[str]:
     notes = []
     if len(study.seeds) == 1:
         notes.append(
@@ -60,20 +64,20 @@ def study_notes(study: PredictedStudy, classes: int) -> list[str]:
         )
     if not study.ood:
         notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
-    if classes == 2:
+    if len(study.classes) == 2:
         notes.append("With two classes no confidence is below 0.5, so NBAUCC is 0 for every row.")
     return notes
 
 
-def thin_evidence_notes(rows: list[dict[str, Any]], seeds: int) -> list[str]:
-    plain = [row for row in rows if not row["scaled"]]
+def thin_evidence_notes(rows: list[Row], seeds: int) -> list[str]:
+    plain = [row for row in rows if not row.calibrator]
     notes = []
-    if alone := [row["name"] for row in plain if len(row["seeds"]) == 1 < seeds]:
+    if alone := [row.name for row in plain if len(row.seeds) == 1 < seeds]:
         notes.append(
             f"Only one seed finished for {', '.join(alone)}. Intervals and verdicts there leave "
             "out how much another training run would differ."
         )
-    errors = {row["name"]: (1 - row["mean"]["accuracy"]) * row["test_samples"] for row in plain}
+    errors = {row.name: (1 - row.value("accuracy")) * row.test_samples for row in plain}
     if few := [name for name, count in errors.items() if count < FEWEST_ERRORS]:
         notes.append(
             f"Under {FEWEST_ERRORS} test samples are wrong for {', '.join(few)}. Resampling cannot "
@@ -83,10 +87,8 @@ def thin_evidence_notes(rows: list[dict[str, Any]], seeds: int) -> list[str]:
     return notes
 
 
-def factor_notes(
-    study: PredictedStudy, run: str, seeds: list[int], calibration: Calibration
-) -> list[str]:
-    factors = study.prediction_setting(run, seeds[0], "factors") or []
+def factor_notes(calibration: Calibration, run: str, seeds: list[int]) -> list[str]:
+    factors = calibration.study.prediction_setting(run, seeds[0], "factors") or []
     chosen = {calibration.factor(run, seed) for seed in seeds}
     edges = {"smallest": min(factors), "largest": max(factors)} if len(factors) > 1 else {}
     return [
@@ -96,12 +98,12 @@ def factor_notes(
     ]
 
 
-def baseline_notes(rows: list[dict[str, Any]]) -> list[str]:
-    names = {row["unscaled_name"] for row in rows}
+def baseline_notes(rows: list[Row]) -> list[str]:
+    names = {row.plain_name for row in rows}
     lacking = defaultdict(list)
     for row in rows:
-        if not row["scaled"] and (baseline := baseline_of(row, rows)) not in names:
-            lacking[baseline].append(row["name"])
+        if not row.calibrator and (baseline := baseline_of(row, rows)) not in names:
+            lacking[baseline].append(row.name)
     return [
         f"There is no verdict on {', '.join(each)}: the baseline {baseline} has no row."
         for baseline, each in lacking.items()

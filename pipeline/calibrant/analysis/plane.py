@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.analysis.results import Plane
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.storage.predictions import GRID, Predictions, ood_set
 
@@ -14,7 +15,7 @@ Load = Callable[[str], Predictions]
 
 
 def heat_map(load: Load) -> list[list[float]]:
-    """One model's uncertainty from 0 to 1: entropy over log K, or for DUQ, 1 − max K."""
+    """One model's uncertainty from 0 to 1: entropy over log K, or of kernels, 1 − the largest."""
     grid = ScoredSet(load(GRID))
     if grid.predictions.kind == "log_kernels":
         uncertainty = 1 - np.exp(grid.softmax.top)
@@ -26,16 +27,14 @@ def heat_map(load: Load) -> list[list[float]]:
     return rows
 
 
-def plane(load: Load, ood: list[str]) -> dict[str, Any]:
-    """Where the grid lies, and some test and OOD points to draw on it."""
-
+def plane(load: Load, ood: list[str]) -> Plane:
     def points(name: str) -> Any:
         return np.asarray(load(name).points, dtype=np.float64).round(3)
 
     (left, bottom), (right, top) = points(GRID)[[0, -1]].tolist()
-    return {
-        "extent": [left, right, bottom, top],
-        "points": points("test")[:POINTS_SHOWN].tolist(),
-        "labels": load("test").known_labels[:POINTS_SHOWN].tolist(),
-        "ood": {name: points(ood_set(name))[:POINTS_SHOWN].tolist() for name in ood},
-    }
+    return Plane(
+        extent=[left, right, bottom, top],
+        points=points("test")[:POINTS_SHOWN].tolist(),
+        labels=load("test").known_labels[:POINTS_SHOWN].tolist(),
+        ood={name: points(ood_set(name))[:POINTS_SHOWN].tolist() for name in ood},
+    )

@@ -1,22 +1,42 @@
 """A study's saved predictions, found through its plan and never by listing a folder."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from calibrant.analysis.results import Setting
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import TRAINING_RECORD, Predictions, seed_folder
 
-SCALED = "+ts"
+
+@dataclass(frozen=True)
+class PlannedRow:
+    """`runs` has the coefficient of each run that competes for it."""
+
+    name: str
+    method: str
+    baseline: str
+    overrides: dict[str, Setting]
+    runs: dict[str, float | None]
 
 
 class PredictedStudy:
-    def __init__(self, runs_plan: Path, folder: Path) -> None:
-        plan = read_json(runs_plan)
-        self.folder = folder
+    def __init__(self, outputs: Path) -> None:
+        plan = read_json(outputs / "plan/runs.json")
+        self.outputs, self.folder = outputs, outputs / "predictions"
         self.seeds: list[int] = plan["seeds"]
         self.ood: list[str] = plan["ood"]
-        self.rows: list[dict[str, Any]] = plan["rows"]
-        self.runs: list[str] = [run["name"] for row in self.rows for run in row["runs"]]
+        self.baseline: str = plan.get("baseline", "")  # Releases up to 0.2.0 did not name it.
+        self.rows = [
+            PlannedRow(**row | {"runs": {run["name"]: run["coefficient"] for run in row["runs"]}})
+            for row in plan["rows"]
+        ]
+        self.runs = [run for row in self.rows for run in row.runs]
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return list(self.record(self.runs[0], self.seeds[0])["classes"])
 
     def record(self, run: str, seed: int) -> dict[str, Any]:
         """How the model was trained."""

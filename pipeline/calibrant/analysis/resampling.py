@@ -32,12 +32,12 @@ class Resampler:
         self,
         test: TopLabels,
         ood: Mapping[str, TopLabels],
-        parts: Mapping[str, Subset] | None = None,
+        subsets: Mapping[str, Subset] | None = None,
     ) -> dict[str, Floats]:
-        """Each metric in each resample. `parts` names the sets that are given in part only."""
+        """Each metric in each resample. `subsets` names the sets that are given in part only."""
 
         def resampled(name: str, scored: TopLabels) -> tuple[NDArray[np.uint8], Indices]:
-            rows, size = (parts or {}).get(name, (np.arange(len(scored)), len(scored)))
+            rows, size = (subsets or {}).get(name, (np.arange(len(scored)), len(scored)))
             return self._resamples(name, size), rows
 
         score = test.ood_score

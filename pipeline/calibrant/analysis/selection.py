@@ -1,70 +1,53 @@
 """Each row's coefficient, chosen on validation data. Test predictions are never opened here."""
 
 from statistics import fmean
-from typing import Any
 
-from calibrant.analysis.calibration import Calibration
-from calibrant.analysis.predicted_study import SCALED, PredictedStudy
+from calibrant.analysis.calibration import Calibration, Model
+from calibrant.analysis.results import Candidate, Choice, Selection, row_name
+from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
 
 
-def select_rows(
-    study: PredictedStudy, calibration: Calibration, metric: str, ece_bins: int | None
-) -> dict[str, dict[str, Any]]:
-    """Row to its winner, candidates and warning. A `+ts` row chooses for itself, after scaling."""
-    selection = {}
-    for row in study.rows:
-        for scaled in (False, True):
-            candidates = [
-                {**run, **_validate(study, calibration, run["name"], scaled, metric, ece_bins or 1)}
-                for run in row["runs"]
-            ]
-            name = row["name"] + SCALED * scaled
-            winner = _best(candidates, metric)
-            selection[name] = {
-                "winner": winner and winner["name"],
-                "candidates": candidates,
-                "warning": winner and _edge_warning(name, winner, candidates),
-            }
-    return selection
+def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> Selection:
+    """A calibrated row chooses for itself, after its calibrator."""
+
+    def candidate(run: str, coefficient: float | None, calibrator: str | None) -> Candidate:
+        seeds = calibration.study.finished_seeds(run)
+        sets = (calibration.predictions(Model(run, (s,)), calibrator, "validation") for s in seeds)
+        found = [classification_metrics(ScoredSet(each), ece_bins or 1) for each in sets]
+        if any(each["nll"] is None for each in found):
+            raise CalibrantError(
+                f"{row_name(run, calibrator)} gives a validation label a probability of 0, so its "
+                "NLL is infinite. Keep the calibrator's probabilities above 0."
+            )
+        value, nll = (fmean(each[m] for each in found) if seeds else None for m in (metric, "nll"))
+        return Candidate(run, coefficient, seeds, value, nll)
+
+    choices = {}
+    for row in calibration.study.rows:
+        for calibrator in (None, *calibration.calibrators):
+            candidates = [candidate(*run, calibrator) for run in row.runs.items()]
+            name, best = row_name(row.name, calibrator), _best(candidates, metric)
+            warning = _edge_warning(name, best, candidates) if best else None
+            choices[name] = Choice(best.name if best else None, candidates, warning)
+    return Selection(metric, choices)
 
 
-def _validate(
-    study: PredictedStudy,
-    calibration: Calibration,
-    run: str,
-    scaled: bool,
-    metric: str,
-    ece_bins: int,
-) -> dict[str, Any]:
-    seeds = study.finished_seeds(run)
-    measured = []
-    for seed in seeds:
-        temperature = calibration.temperature(run, seed, scaled).value
-        validation = ScoredSet(calibration.predictions(study, run, seed, "validation"), temperature)
-        measured.append(classification_metrics(validation, ece_bins))
-    return {
-        "seeds": seeds,
-        "value": fmean(each[metric] for each in measured) if seeds else None,
-        "nll": fmean(each["nll"] for each in measured) if seeds else None,
-    }
-
-
-def _best(candidates: list[dict[str, Any]], metric: str) -> dict[str, Any] | None:
+def _best(candidates: list[Candidate], metric: str) -> Candidate | None:
     """A run must not win on its lucky seeds, so fewer divergences come first. NLL breaks ties."""
     sign = -1 if metric == "accuracy" else 1
     return min(
-        (each for each in candidates if each["seeds"]),
+        (each for each in candidates if each.seeds),
         # Rounded, so that equal accuracies summed in another order still tie.
-        key=lambda each: (-len(each["seeds"]), round(sign * each["value"], 12), each["nll"]),
+        key=lambda each: (-len(each.seeds), round(sign * (each.value or 0), 12), each.nll),
         default=None,
     )
 
 
-def _edge_warning(row: str, winner: dict[str, Any], candidates: list[dict[str, Any]]) -> str | None:
-    grid = [each["coefficient"] for each in candidates if each["coefficient"] is not None]
-    coefficient = winner["coefficient"]
+def _edge_warning(row: str, winner: Candidate, candidates: list[Candidate]) -> str | None:
+    grid = [each.coefficient for each in candidates if each.coefficient is not None]
+    coefficient = winner.coefficient
     # No coefficient lies below 0, so a grid that ends there cannot be extended.
     if len(grid) < 2 or not coefficient or min(grid) < coefficient < max(grid):
         return None

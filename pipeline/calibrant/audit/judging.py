@@ -1,4 +1,4 @@
-"""An audit as a study of one model, so that it has a study's metrics, tables and figures."""
+"""An audit: saved predictions as a row, calibrated, measured and compared as a study's are."""
 
 import hashlib
 import math
@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.analysis.comparison import compare_rows, row_intervals
-from calibrant.analysis.measurement import View, measure_views
-from calibrant.analysis.resampling import Resampler
+from calibrant.analysis.comparison import compare_rows
+from calibrant.analysis.measurement import ScoredSets, measure_row
+from calibrant.analysis.resampling import TEST, Resampler
+from calibrant.analysis.results import Evaluation, Identity
 from calibrant.audit.prediction_file import PredictionFile
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.summary import all_metrics
-from calibrant.posthoc.calibrators.ts import fit_temperature
+from calibrant.posthoc.calibrators import Fitted
 from calibrant.storage.predictions import Predictions
 
 ROW = "model"
@@ -36,11 +37,10 @@ class Audit:
         self.notes = [note for each in self.files for note in each.notes]
         for other in others:
             self._require_same_form(other)
-        self.temperature = self._fit() if self.validation else None
-        self._views = [self._view(1.0)]
-        if self.temperature is not None:
-            self._views.append(self._view(self.temperature))
-        plain = self._views[0].test
+        self._fits = [self._fit(self.validation)] if self.validation else []
+        sets = {name: each.content for name, each in {TEST: self.test, **self.ood}.items()}
+        self._scored = {f.name if f else None: ScoredSets.of(sets, f) for f in (None, *self._fits)}
+        plain = self._scored[None].test
         chance = 1 / max(2, len(self.test.classes))
         if plain.correct.mean() < chance - 3 * math.sqrt(chance * (1 - chance) / len(plain)):
             self.notes.append(
@@ -56,49 +56,29 @@ class Audit:
     @cached_property
     def entry(self) -> dict[str, Any]:
         """As a row of metrics.json, with every metric."""
-        plain, *scaled = (all_metrics(view.test, view.ood, self.bins) for view in self._views)
-        return plain | ({"temperature": self.temperature, "scaled": scaled[0]} if scaled else {})
+        found = {key: all_metrics(s.test, s.ood, self.bins) for key, s in self._scored.items()}
+        scaled = self._scored["ts"].facts | {"scaled": found["ts"]} if self._fits else {}
+        return found[None] | scaled
 
-    def evaluation(self) -> dict[str, Any]:
-        resampler, rows, samples = Resampler(self.bins), [], {}
-        for view, name in zip(self._views, (ROW, f"{ROW}+ts"), strict=False):
-            measured, samples[name] = measure_views({"0": [view]}, resampler)
-            identity = dict.fromkeys(("unscaled_name", "method", "baseline", "title", "run"), ROW)
-            identity |= {"name": name}
-            nothing: dict[str, Any] = {
-                "coefficient": None,
-                "training": None,
-                "cost": None,
-                "overrides": {},
-            }
-            seeds = {"seeds": [0], "diverged_seeds": 0, "collapsed_seeds": 0}
-            intervals = {"intervals": row_intervals(samples[name]), "scaled": name != ROW}
-            rows.append({**identity, **nothing, **seeds, **intervals, **measured})
-        return {
-            "data": self.test.path.name,
-            "audited": True,
-            "ece_bins": self.bins,
-            "temperature": "validation",
-            "published": None,
-            "classes": len(self.test.classes),
-            "class_names": list(self.test.classes),
-            "seeds": [0],
-            "ood": list(self.ood),
-            "rows": rows,
-            "comparisons": compare_rows(rows, samples),
-            "sweeps": {},
-            "plane": None,
-            "notes": [],
-            "data_notes": self.notes,
-        }
-
-    def _view(self, temperature: float) -> View:
-        def scored(saved: PredictionFile) -> TopLabels:
-            content = saved.content
-            return content if isinstance(content, TopLabels) else ScoredSet(content, temperature)
-
-        fitted = {"factor": None, "temperature": temperature, "weight_norm": None}
-        return View(scored(self.test), {k: scored(v) for k, v in self.ood.items()}, fitted)
+    def evaluation(self) -> Evaluation:
+        resampler, rows, spreads = Resampler(self.bins), [], {}
+        for calibrator, sets in self._scored.items():
+            identity = Identity(
+                plain_name=ROW, method=ROW, baseline=ROW, run=ROW, title=ROW, calibrator=calibrator
+            )
+            row, spreads[identity.name] = measure_row(identity, {ROW: iter([sets])}, resampler)
+            rows.append(row)
+        titles = {fit.name: fit.calibrator.title for fit in self._fits}
+        return Evaluation(
+            data=self.test.path.name,
+            ece_bins=self.bins,
+            class_names=list(self.test.classes),
+            ood=list(self.ood),
+            calibrators=titles,
+            rows=rows,
+            comparisons=compare_rows(rows, spreads, next(iter(titles), None)),
+            data_notes=self.notes,
+        )
 
     def _require_same_form(self, other: PredictionFile) -> None:
         ours, theirs = self.test.content, other.content
@@ -119,23 +99,22 @@ class Audit:
                 f"{self.test.path} has {len(ours)} classes, and {other.path} {len(theirs)}."
             )
 
-    def _fit(self) -> float:
-        assert self.validation is not None
-        validation, test = self.validation.content, self.test.content
+    def _fit(self, file: PredictionFile) -> Fitted:
+        validation, test = file.content, self.test.content
         if isinstance(validation, TopLabels) or isinstance(test, TopLabels):
             raise CalibrantError(
                 "--validation: a temperature needs every class's logit or probability, and "
-                f"{self.validation.path} has the top one only."
+                f"{file.path} has the top one only."
             )
-        fitted = fit_temperature(validation.logits, validation.known_labels)
-        self.notes += [f"{self.validation.path}: {fitted.warning}."] if fitted.warning else []
+        fitted = Fitted.on(validation, "ts")
+        self.notes += [f"{file.path}: {fitted.warning}."] if fitted.warning else []
         ours, theirs = _digests(test), _digests(validation)
         if (shared := len(ours & theirs)) > SHARE_THAT_SHOWS_OVERLAP * min(len(ours), len(theirs)):
             self.notes.append(
                 f"The validation data equals the audited data in {shared:,} distinct rows, so the "
                 "scaled results are optimistic. Fit the temperature on other samples."
             )
-        return fitted.value
+        return fitted
 
 
 def _digests(predictions: Predictions) -> set[bytes]:

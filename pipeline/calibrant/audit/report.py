@@ -2,8 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
+from calibrant.analysis.results import Evaluation
 from calibrant.audit.judging import Audit
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import content_digest
@@ -23,7 +23,7 @@ def require_report_folder(folder: Path) -> None:
         )
 
 
-def write_report(audit: Audit, evaluation: dict[str, Any], folder: Path) -> None:
+def write_report(audit: Audit, evaluation: Evaluation, folder: Path) -> None:
     from calibrant.reporting.figures.saving import FIGURES, save_figures
     from calibrant.reporting.page.render import report_page
     from calibrant.reporting.tables.latex import latex_files
@@ -33,7 +33,7 @@ def write_report(audit: Audit, evaluation: dict[str, Any], folder: Path) -> None
     (folder / "figures").mkdir(exist_ok=True)
     for stale in (folder / f"figures/{name}.{suffix}" for name in FIGURES for suffix in FORMATS):
         stale.unlink(missing_ok=True)
-    save_figures(evaluation, folder / "figures", FORMATS, DPI)
+    save_figures(evaluation, folder / "figures", FORMATS, DPI, {})
     write_text(folder / "tables/results.md", results_page(evaluation))
     for name, text in latex_files(evaluation).items():
         write_text(folder / "tables/latex" / name, text)

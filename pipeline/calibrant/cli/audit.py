@@ -3,6 +3,8 @@
 import json
 import re
 import sys
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from calibrant.audit.judging import Audit
@@ -59,15 +61,15 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
         )
     for note in audit.notes:
         _say(f"warning: {note}")
-    evaluation = audit.evaluation() if report or not as_json else {}
+    evaluation = cache(audit.evaluation)
     if as_json:
         print(json.dumps(audit.entry, indent=2, allow_nan=False))
     else:
         from calibrant.reporting.tables.markdown import print_text, results_page
 
-        print_text(results_page({**evaluation, "data_notes": []}))
+        print_text(results_page(replace(evaluation(), data_notes=[])))
     if report:
-        write_report(audit, evaluation, report)
+        write_report(audit, evaluation(), report)
         _say(f"The report is {report / PAGE}.")
 
 

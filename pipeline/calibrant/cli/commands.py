@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calibrant.cli.main import find_study
 from calibrant.errors import CalibrantError
+from calibrant.project.finding import current_study
 
 if TYPE_CHECKING:
     from calibrant.launch.forecast import Forecast
@@ -97,11 +97,11 @@ def run(
     from calibrant.launch.slurm import SlurmMachine, SlurmOptions
     from calibrant.runtime.processes import process_count
 
-    root = _study_root()
+    root = current_study()
     require_repository(root)
     study = load_study(root)
     if dry_run:
-        print(_describe(forecast(root, study)))
+        print(_describe(forecast(study)))
         return
     options = SlurmOptions(
         slurm_partition, slurm_time, slurm_gpus, slurm_cpus, slurm_memory, slurm_option
@@ -124,10 +124,10 @@ def upgrade(
         bool, typer.Option("--force", help="Where edits conflict, set yours aside as FILE.mine.")
     ] = False,
 ) -> None:
-    """Bring the study's copy of the code up to the installed version, keeping your edits."""
+    """Bring the study's copy of the code up to the installed version, keeping edits and models."""
     from calibrant.project.upgrade import upgrade_study
 
-    print("\n".join(upgrade_study(_study_root(), dry_run, force)))
+    print("\n".join(upgrade_study(current_study(), dry_run, force)))
 
 
 @app.command()
@@ -173,10 +173,10 @@ def export(
         float | None, typer.Option(metavar="SHARE", help="Or how many answers must be right.")
     ] = None,
 ) -> None:
-    """Write a row's model, temperature and abstention threshold into a folder of their own."""
+    """Write a row's model, calibrator and abstention threshold into a folder of their own."""
     from calibrant.cli.deploy import export_row
 
-    export_row(_study_root(), row, folder, seed, coverage, accuracy)
+    export_row(current_study(), row, folder, seed, coverage, accuracy)
 
 
 @app.command()
@@ -193,22 +193,13 @@ def predict(
         str | None, typer.Option(metavar="NAME", help="A table's column of texts.")
     ] = None,
     trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Run the export's own method or model files.")
+        bool, typer.Option("--trust-code", help="Run the export's own code.")
     ] = False,
 ) -> None:
     """Classify files with an exported model, abstaining where it is unsure."""
     from calibrant.cli.deploy import predict_files
 
     predict_files(folder, inputs, output, probabilities, text_column, trust_code)
-
-
-def _study_root() -> Path:
-    root = find_study(Path.cwd())
-    if root is None:
-        raise CalibrantError(
-            f"{Path.cwd()} is not in a study. Change to one, or make one with `calibrant init DIR`."
-        )
-    return root
 
 
 def _describe(forecasts: "list[Forecast]") -> str:

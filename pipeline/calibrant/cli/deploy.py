@@ -3,9 +3,11 @@
 import sys
 from pathlib import Path
 
-from calibrant.config.yaml_file import read_yaml
+from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
-from calibrant.export.writing import edits_left_behind, read_description, write_export
+from calibrant.export.own_code import edits_left_behind
+from calibrant.export.writing import read_description, write_export
+from calibrant.posthoc.decisions.abstention import Answered
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.csv_files import csv_text
 
@@ -28,30 +30,20 @@ def export_row(
     made = write_export(root, row, folder, seed, coverage or DEFAULT_COVERAGE, accuracy)
     seeds = ", ".join(str(member["seed"]) for member in made["members"])
     print(f"Exported {row} ({made['run']}, seed {seeds}) to {folder}.")
-    print(f"Temperature {made['temperature']:.3f}; it abstains below {made['threshold']:.4f}.")
+    scaling = f"Temperature {made['temperature']:.3f}; it" if made["temperature"] != 1 else "It"
+    print(f"{scaling} abstains below {made['threshold']:.4f}.")
     for name in ("validation", "test"):
-        found = made[name]
-        right = (
-            "" if found["accuracy"] is None else f", and {found['accuracy']:.1%} of those rightly"
-        )
-        print(
-            f"It answers {found['coverage']:.1%} of the {found['samples']:,} {name} samples{right}."
-        )
-    if not row.endswith("+ts"):
-        _warn(f"{row} is not temperature-scaled. For that, export {row}+ts.")
+        found: Answered = made[name]
+        right = "" if found.accuracy is None else f", with an accuracy of {found.accuracy:.1%}"
+        print(f"{name.title()} ({found.samples:,} samples): {found.coverage:.1%} answered{right}.")
+    if not made["calibrator"]:
+        _warn(f"{row} is not calibrated. For that, export a row such as {row}+ts.")
     if made["own_code"]:
         _warn(f"it holds your {', '.join(made['own_code'])}, so `predict` needs --trust-code.")
     if edited := edits_left_behind(root, made["run"]):
         _warn(f"it does not hold your edits of {', '.join(edited)}, so its answers may differ.")
-    if _edited_since_the_last_run(root):
+    if Recorded(root).params_changed():
         _warn("params.yaml has changed since the last run. This is the last run's model.")
-
-
-def _edited_since_the_last_run(root: Path) -> bool:
-    if not (root / "dvc.lock").is_file():
-        return False
-    planned = read_yaml(root / "dvc.lock")["stages"].get("plan", {}).get("params", {})
-    return bool(planned.get("params.yaml") != read_yaml(root / "params.yaml"))
 
 
 def predict_files(

@@ -5,26 +5,18 @@ import sys
 from pathlib import Path
 
 from calibrant.errors import explain
+from calibrant.project.finding import find_study
 
 SOURCE_ROOT = Path(__file__).resolve().parents[2]
 # These need the package's templates, or read stored formats only, and a study may predate them.
 INSTALLED_COMMANDS = ("init", "upgrade", "audit", "export", "predict")
 
 
-def find_study(start: Path) -> Path | None:
-    """The nearest folder, from `start` upwards, that holds a study."""
-    marks = ("dvc.yaml", "stages/plan.py", "pipeline/calibrant/cli/main.py")
-    for folder in (start, *start.parents):
-        if all((folder / mark).is_file() for mark in marks):
-            return folder
-    return None
-
-
 def main() -> None:
     study = find_study(Path.cwd())
     stays = len(sys.argv) > 1 and sys.argv[1] in INSTALLED_COMMANDS
     if study and not stays and (study / "pipeline").resolve() != SOURCE_ROOT:
-        if not (study / "stages/work.py").is_file():
+        if not (study / "pipeline/calibrant/runtime/releases.py").is_file():
             print("note: this study has older code. See `calibrant upgrade`.", file=sys.stderr)
         start = (
             "import sys; sys.path[0] = sys.argv.pop(1); import calibrant.cli.main as m; m.main()"

@@ -5,6 +5,7 @@ from typing import Any
 
 from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.declarations import Catalogue, Declaration
+from calibrant.config.defaults import defaults
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry
@@ -93,9 +94,12 @@ class Composer:
             for text in entry.use or self._files[name].uses
         ]
         parts = [part for each in used for part in each.parts] or [PartUse(self._files[name])]
-        # `vanilla` does nothing, so entries that are each built on it can be combined.
-        for repeat in [at for at, part in enumerate(parts) if part.file.name == "vanilla"][:0:-1]:
-            del parts[repeat]
+        # Entries that are each built on a part that does nothing can be combined.
+        parts = [
+            part
+            for at, part in enumerate(parts)
+            if part.file.hooks or part.keys or part.file not in [p.file for p in parts[:at]]
+        ]
         _refuse_clashes(parts, f"{own_key}.use")
         settings = self._part_settings(name, parts)
         parts = _with_coefficient([part.given(settings) for part in parts], run, key)
@@ -114,7 +118,7 @@ class Composer:
         if run.method in Recipe.model_fields:
             problem = (
                 f"'{run.method}' is a recipe key, not a method. Inside [...], a run with a comma "
-                f'needs quotes: "vanilla,{run.text}".'
+                f'needs quotes: "{defaults().baseline},{run.text}".'
             )
         raise SettingError(key, problem)
 

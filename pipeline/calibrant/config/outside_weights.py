@@ -21,7 +21,7 @@ def check_weights(root: Path, folder: Any, key: str) -> str:
         raise SettingError(
             key,
             f"'{folder}' lacks {' or '.join(MODEL_FILES)}. Name a folder such as "
-            "../pretraining/out/models/tgp=100/seed-0.",
+            "../pretraining/out/models/RUN/seed-0.",
         )
     if (root / folder).resolve().is_relative_to((root / "out").resolve()):
         raise SettingError(

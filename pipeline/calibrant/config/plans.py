@@ -6,58 +6,95 @@ A stage depends on its file, not on params.yaml, so it runs only when that file'
 from pathlib import Path
 from typing import Any
 
+from calibrant.config.declarations import Catalogue
+from calibrant.config.defaults import defaults
 from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.study import Study
-from calibrant.runtime.digests import ImportGraph
-from calibrant.storage.files import json_text
+from calibrant.config.watched import watch
+from calibrant.runtime.guard import PLAN_FOLDER
+from calibrant.runtime.libraries import TRAINING_LIBRARIES
+from calibrant.storage.files import json_text, write_text
 from calibrant.storage.predictions import GRID, ood_set
 
-PLAN_FOLDER = Path("out/plan")
 READING = ("name", "path", "text_column", "label_column", "image_size", "test_size")
+Plans = dict[str, dict[str, Any]]
 
 
-def plan_files(root: Path, study: Study) -> dict[Path, str]:
+def write_plans(study: Study) -> None:
+    plans = make_plans(study)
+    for path, text in _texts(plans).items():
+        write_text(study.code.root / path, text)
+    code, weights = ({f for p in plans.values() for f in p.get(k, ())} for k in ("code", "outside"))
+    watch(study.code.root, code, weights)
+
+
+def plan_files(study: Study) -> dict[Path, str]:
     """Each file's path in the study, and its text."""
+    return _texts(make_plans(study))
+
+
+def make_plans(study: Study) -> Plans:
+    def code(stage: str, *found_by_name: str) -> dict[str, Any]:
+        return {"code": study.code.digests([f"stages.{stage}", *found_by_name])}
+
     data = study.data.model_dump()
     data["held_out_classes"].sort(key=str)
-    plans: dict[str, dict[str, Any]] = {
-        "download": {key: data.pop(key) for key in READING},
-        **{f"ood/{name}": source.model_dump() for name, source in study.ood.items()},
+    calibrators = [f"calibrant.posthoc.calibrators.{name}" for name in study.evaluate.calibrators]
+    study.code.libraries(calibrators)
+    folder = Catalogue(study.code, "posthoc.detectors")
+    detectors = [f"{folder.package}.{name}" for name in folder.names]
+    drawing = {**study.figures.model_dump(), "looks": defaults().looks}
+    plans: Plans = {
+        "download": {key: data.pop(key) for key in READING} | code("download"),
+        **{f"ood/{name}": each.model_dump() | code("download") for name, each in study.ood.items()},
         "split": {
             **data,
             "ood": list(study.ood),
             "models": {run.model["name"]: run.modality for run in study.runs},
+            **code("split"),
         },
-        "runs": {"seeds": study.seeds, "ood": study.ood_sets, "rows": _rows(study)},
-        "select": _selection(study),
+        "runs": {
+            "seeds": study.seeds,
+            "ood": study.ood_sets,
+            "rows": _rows(study),
+            "baseline": defaults().baseline,
+        },
+        "calibrate": study.evaluate.model_dump(include={"calibrators", "ensembles"})
+        | code("calibrate", *calibrators),
+        "select": _selection(study) | code("select", *calibrators),
         "evaluate": {
             "data": study.data.name,
             "published": study.published and study.published.model_dump(),
-            **study.evaluate.model_dump(),
+            **study.evaluate.model_dump(exclude={"calibrators"}),
+            **code("evaluate", *calibrators, *detectors),
         },
-        "figures": study.figures.model_dump(),
+        "figures": drawing | code("figures"),
+        "report": drawing | code("report"),
     }
-    imports, outside = ImportGraph(root), OutsideDigests(root)
+    outside = OutsideDigests(study.code.root)
     for run in study.runs:
+        libraries = study.code.libraries(run.modules)
         plans[f"train/{run.name.text}"] = {
             "run": run.name.text,
             "model": run.model,
             "parts": run.parts,
             "recipe": run.recipe,
-            "code": imports.digests(["stages.train", *run.modules]),
             "outside": outside.of(run.model),
+            "libraries": sorted(m for m in libraries if m.split(".")[0] in TRAINING_LIBRARIES),
+            **code("train", *run.modules),
         }
         grid = [GRID] if run.modality == "point" else []
         plans[f"predict/{run.name.text}"] = {
             "seeds": study.seeds,
             "sets": ["validation", "test", *map(ood_set, study.ood_sets), *grid],
             "parts": run.predict_settings,
-            "code": imports.digests(["stages.predict", *run.modules]),
+            **code("predict", *run.modules),
         }
-    return {
-        PLAN_FOLDER / f"{name}.json": json_text(plan, sort_keys=True)
-        for name, plan in plans.items()
-    }
+    return plans
+
+
+def _texts(plans: Plans) -> dict[Path, str]:
+    return {PLAN_FOLDER / f"{n}.json": json_text(plan, sort_keys=True) for n, plan in plans.items()}
 
 
 def _selection(study: Study) -> dict[str, Any]:

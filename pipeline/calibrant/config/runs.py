@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import create_model
@@ -15,6 +14,7 @@ from calibrant.config.outside_weights import check_pretrained, check_weights
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry, Sections
+from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.messages import nearest
 
 IMAGE_KEYS = ("crop_padding", "crop_scale", "flip", "mixup", "cutmix", "randaugment")
@@ -36,8 +36,8 @@ class Run:
     modules: list[str]
 
 
-def resolve_runs(root: Path, sections: Sections) -> list[Run]:
-    resolver = _Resolver(root, sections)
+def resolve_runs(code: ImportGraph, sections: Sections) -> list[Run]:
+    resolver = _Resolver(code, sections)
     keys = [f"runs[{index}]" for index in range(len(sections.runs))]
     names = [parse_run_name(text, key) for text, key in zip(sections.runs, keys, strict=True)]
     resolver.check_entries(names)
@@ -56,10 +56,10 @@ def resolve_runs(root: Path, sections: Sections) -> list[Run]:
 
 
 class _Resolver:
-    def __init__(self, root: Path, sections: Sections) -> None:
-        self._root = root
-        self._models = Catalogue(root, "models")
-        self._methods = Catalogue(root, "methods")
+    def __init__(self, code: ImportGraph, sections: Sections) -> None:
+        self._root = code.root
+        self._models = Catalogue(code, "models")
+        self._methods = Catalogue(code, "methods")
         self._composer = Composer(sections.methods or {}, self._methods)
         self._base_model = Layered.at("model", sections.model)
         self._base_recipe = Layered.at("recipe", sections.recipe)
@@ -149,7 +149,8 @@ class _Resolver:
         if 2 * checked.accumulation > checked.batch_size:
             raise SettingError(
                 recipe.origins["accumulation"],
-                f"a batch of {checked.batch_size} makes at most {checked.batch_size // 2} pieces.",
+                f"a batch of {checked.batch_size} makes at most {checked.batch_size // 2} "
+                "micro-batches.",
             )
         return checked.model_dump(mode="json")
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
 
 from calibrant.config.base import BaseSettings
+from calibrant.config.defaults import defaults
 
 
 def _safe_name(name: str) -> str:
@@ -81,7 +82,7 @@ class Entry(BaseSettings):
     use: Annotated[list[str], Field(min_length=1)] | None = None
     model: dict[str, Any] = Field(default={})
     recipe: dict[str, Any] = Field(default={})
-    baseline: str = "vanilla"
+    baseline: str = Field(default_factory=lambda: defaults().baseline)
 
 
 class Select(BaseSettings):
@@ -90,7 +91,8 @@ class Select(BaseSettings):
 
 class Evaluate(BaseSettings):
     ece_bins: Annotated[PositiveInt, Field(le=10_000)] = 15
-    ensembles: Annotated[list[str], Distinct] = Field(default=["vanilla"])
+    ensembles: Annotated[list[str], Distinct] = Field(default_factory=lambda: [defaults().baseline])
+    calibrators: Annotated[list[str], Distinct] = Field(default=["ts"])
     temperature: Literal["validation", "test_halves"] = "validation"
 
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.config.checks import SettingError, check
+from calibrant.config.declarations import Catalogue
+from calibrant.config.defaults import defaults
 from calibrant.config.published import Published, check_published
 from calibrant.config.runs import Run, resolve_runs
 from calibrant.config.schema import Data, Evaluate, Figures, Sections, Select, Source
 from calibrant.config.source_files import is_source_file, read_source_file
 from calibrant.config.yaml_file import read_yaml
+from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.messages import nearest, nearest_path
 from calibrant.storage.predictions import HELD_OUT
 
@@ -22,6 +25,7 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 
 @dataclass(frozen=True)
 class Study:
+    code: ImportGraph
     data: Data
     ood: dict[str, Source]
     seeds: list[int]
@@ -45,12 +49,14 @@ def load_study(root: Path) -> Study:
     for name, source in ood.items():
         if (source.name, source.path) == (data.name, data.path):
             raise SettingError(f"ood.{name}", "this is the study's own data. Name another set.")
-    runs = resolve_runs(root, sections)
+    runs = resolve_runs(code := ImportGraph(root), sections)
     evaluate = check(Evaluate, sections.evaluate or {}, "evaluate")
-    rows = {"vanilla", *(run.row for run in runs)}
+    rows = {defaults().baseline, *(run.row for run in runs)}
     for name in set(evaluate.ensembles) - rows:
         raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
+    _check_calibrators(code, evaluate.calibrators)
     return Study(
+        code=code,
         data=data,
         ood=ood,
         seeds=sorted(sections.seeds),
@@ -62,6 +68,21 @@ def load_study(root: Path) -> Study:
         if sections.published
         else None,
     )
+
+
+def _check_calibrators(code: ImportGraph, names: list[str]) -> None:
+    known = Catalogue(code, "posthoc.calibrators").names
+    for name in names:
+        problem = None
+        if name not in known:
+            problem = f"unknown calibrator '{name}'. {nearest(name, known)}"
+        elif name in ("ensemble", "ts_test") or not re.fullmatch(r"[a-z0-9_]+", name):
+            problem = (
+                f"+{name} cannot end a row's name. Rename its file, in lower-case letters, digits "
+                "and '_'."
+            )
+        if problem:
+            raise SettingError("evaluate.calibrators", problem)
 
 
 def _ood_source(root: Path, name: str, values: Any) -> Source:

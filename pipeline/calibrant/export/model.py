@@ -14,13 +14,15 @@ from PIL import Image
 from calibrant.data.pictures import Picture, decoded
 from calibrant.errors import CalibrantError
 from calibrant.export.own_code import own_code
-from calibrant.export.writing import read_description, reading_an_export
+from calibrant.export.writing import STATE, read_description, reading_an_export
 from calibrant.inference.prediction import Predictor
 from calibrant.metrics.scored_set import ScoredSet
+from calibrant.posthoc.calibrators import Fitted, find_calibrator
 from calibrant.posthoc.decisions.abstention import certainty
 from calibrant.posthoc.ensemble import pool
 from calibrant.posthoc.mean_field import mean_field
 from calibrant.runtime.devices import detect_device
+from calibrant.storage.files import read_arrays
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.samples import Samples
 
@@ -46,6 +48,7 @@ class ExportedModel:
         self._device = detect_device(device)
         self._factors = [member["factor"] for member in described["members"]]
         with own_code(folder, described["own_code"], trust_code), self._own_random_state():
+            self._calibrator = _calibrator(folder, described)
             self._members = [
                 Predictor(
                     seed_folder(folder, member["seed"]), described["prediction"], self._device
@@ -69,11 +72,12 @@ class ExportedModel:
                 mean_field(member(samples), factor)
                 for member, factor in zip(self._members, self._factors, strict=True)
             ]
-        scored = ScoredSet(pool(members) if len(members) > 1 else members[0], self.temperature)
+        raw = pool(members) if len(members) > 1 else members[0]
+        scored = ScoredSet(self._calibrator(raw) if self._calibrator else raw)
         return Answers(
             [self.classes[index] for index in scored.predicted],
             scored.confidence,
-            ~(certainty(scored) >= self.threshold),
+            ~(certainty(raw, scored.confidence) >= self.threshold),
             np.exp(scored.log_probabilities),
         )
 
@@ -96,6 +100,17 @@ class ExportedModel:
         if self.modality == "text":
             return Samples.of_texts(values)
         return Samples(np.array(values, dtype=np.float32), modality="point")
+
+
+def _calibrator(folder: Path, described: dict[str, Any]) -> Fitted | None:
+    if "calibrator" not in described:
+        # Format 1 has a temperature alone.
+        name, state = "ts", {"temperature": described["temperature"]}
+    elif name := described["calibrator"]:
+        state = read_arrays(folder / STATE)
+    else:
+        return None
+    return Fitted(name, find_calibrator(name), {key: np.asarray(v) for key, v in state.items()})
 
 
 def _picture(value: Any, place: str) -> Picture:

@@ -8,21 +8,20 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
-from dvc.exceptions import DvcException
-from dvc.repo import Repo
-
-from calibrant.config.plans import PLAN_FOLDER, READING, plan_files
+from calibrant.config.plans import READING, plan_files
+from calibrant.config.recorded import Recorded, plan_differences, train_stage
 from calibrant.config.study import Study
 from calibrant.config.yaml_file import parse_yaml
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import needs_download, read_data
-from calibrant.errors import CalibrantError
+from calibrant.launch.dvc_stages import locked, open_repo, stages_by_name
+from calibrant.runtime.digests import dvc_digest
+from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.storage.files import read_json
 from calibrant.storage.samples import Samples
 
@@ -39,36 +38,27 @@ class Forecast:
     reason: str = ""
 
 
-def forecast(root: Path, study: Study) -> list[Forecast]:
-    with _forecaster(root, study) as forecaster:
+def forecast(study: Study) -> list[Forecast]:
+    with open_repo(study.code.root) as repo:
+        forecaster = _Forecaster(study, repo)
         return [forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds]
 
 
-def stale_predictions(root: Path, study: Study, runs: list[str]) -> set[str]:
+def stale_predictions(study: Study, runs: list[str]) -> set[str]:
     """Of these runs, whose plans, data and models must be up to date."""
     if not runs:
         return set()
-    with _forecaster(root, study) as forecaster:
+    with open_repo(study.code.root) as repo:
+        forecaster = _Forecaster(study, repo)
         return {run for run in runs if forecaster.action(f"predict@{run}", {}) == "train"}
 
 
-@contextmanager
-def _forecaster(root: Path, study: Study) -> Iterator["_Forecaster"]:
-    try:
-        with Repo(str(root)) as repo:
-            yield _Forecaster(root, study, repo)
-    except DvcException as error:
-        raise CalibrantError(f"DVC cannot read the study: {error}") from error
-
-
 class _Forecaster:
-    def __init__(self, root: Path, study: Study, repo: Any) -> None:
-        self._root = root
+    def __init__(self, study: Study, repo: Any) -> None:
+        self._root = study.code.root
         self._repo = repo
-        self._stages = {
-            stage.addressing.rpartition("dvc.yaml:")[2]: stage for stage in repo.index.stages
-        }
-        self._plans = plan_files(root, study)
+        self._stages = stages_by_name(repo)
+        self._plans = plan_files(study)
         self._study = study
         entries = Path(repo.stage_cache.cache_dir).glob("*/*/*")
         self._run_cache = [entry.read_text(encoding="utf-8") for entry in entries]
@@ -77,11 +67,15 @@ class _Forecaster:
     def _data(self) -> Hashes:
         return self._data_hashes(self._root / self._study.data.path, self._study.data.name)
 
+    @cached_property
+    def _recorded(self) -> Recorded:
+        return Recorded(self._root)
+
     def of(self, run: str, seed: int) -> Forecast:
-        name, plan_file = f"train@{run}-{seed}", PLAN_FOLDER / "train" / f"{run}.json"
-        coming = {plan_file.as_posix(): _md5(self._plans[plan_file].encode()), **self._data}
+        name, plan_file = train_stage(run, seed), PLAN_FOLDER / "train" / f"{run}.json"
+        coming = {plan_file.as_posix(): dvc_digest(self._plans[plan_file].encode()), **self._data}
         action = self.action(name, coming)
-        reason = self._reason(self._stages[name], plan_file) if action == "train" else ""
+        reason = self._reason(run, seed, plan_file) if action == "train" else ""
         return Forecast(run, seed, action, reason)
 
     def action(self, name: str, coming: Hashes) -> Action:
@@ -91,7 +85,7 @@ class _Forecaster:
             dep.def_path: coming[dep.def_path] if dep.def_path in coming else dep.get_hash().value
             for dep in stage.deps
         }
-        if wanted == _locked(stage) and not stage.changed_stage():
+        if wanted == locked(stage) and not stage.changed_stage():
             if not stage.outs[0].status():
                 return "keep"
             outputs = [stage.outs[0].hash_info.value]
@@ -137,42 +131,21 @@ class _Forecaster:
         changes = (entry.status() for entry in [*stage.deps, *stage.outs])
         return not (stage.changed_stage() or any(changes))
 
-    def _reason(self, stage: Any, plan_file: Path) -> str:
+    def _reason(self, run: str, seed: int, plan_file: Path) -> str:
+        stage = self._stages[train_stage(run, seed)]
         record = Path(stage.outs[0].fspath, "model.json")
         if None in self._data.values():
             return "the data has yet to be downloaded"
         if not record.is_file():
             return "not trained here yet"
-        changed = _differences(read_json(record)["plan"], json.loads(self._plans[plan_file]))
-        if any(_locked(stage)[file] != digest for file, digest in self._data.items()):
+        before = self._recorded.training_plan(run, seed) or read_json(record)["plan"]
+        changed = plan_differences(before, json.loads(self._plans[plan_file]))
+        if any(locked(stage)[file] != digest for file, digest in self._data.items()):
             changed.append("the data")
         listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" * (len(changed) > 3))
         return f"{listed or 'its stage or its output'} changed"
 
 
-def _locked(stage: Any) -> Hashes:
-    return {dep.def_path: dep.hash_info.value for dep in stage.deps}
-
-
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """The settings, by their keys in params.yaml, and the files that differ between two plans."""
-
-    def by_key(plan: dict[str, Any]) -> dict[str, Any]:
-        keys = {f"recipe.{key}": value for key, value in plan["recipe"].items()}
-        keys["model.name"] = plan["model"]["name"]
-        keys |= {f"model.{key}": value for key, value in plan["model"]["settings"].items()}
-        for part in plan["parts"]:
-            keys |= {f"methods.{part['name']}.{k}": v for k, v in part["settings"].items()}
-        return {**keys, **plan["code"], **plan.get("outside", {})}
-
-    before, after = by_key(old), by_key(new)
-    return [key for key in {**after, **before} if before.get(key) != after.get(key)]
-
-
 def _file_md5(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
-
-
-def _md5(content: bytes) -> str:
-    return hashlib.md5(content, usedforsecurity=False).hexdigest()

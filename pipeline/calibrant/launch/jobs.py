@@ -74,19 +74,19 @@ class Machine(Protocol):
         """End the jobs that this launcher started, and no others."""
 
 
-class View(Protocol):
+class Display(Protocol):
     def show(self, jobs: list[Job]) -> None: ...
 
 
-def run_jobs(jobs: list[Job], machine: Machine, view: View) -> None:
+def run_jobs(jobs: list[Job], machine: Machine, display: Display) -> None:
     try:
         while any(job.state in ("waiting", "started") for job in jobs):
             for job in jobs:
                 if job.state == "waiting" and not machine.start(job):
                     break
-            view.show(jobs)
+            display.show(jobs)
             machine.wait()
-        view.show(jobs)
+        display.show(jobs)
     finally:
         machine.stop()
 

@@ -11,25 +11,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from calibrant.config.outside_weights import OutsideDigests
-from calibrant.config.plans import PLAN_FOLDER
+from calibrant.analysis.results import Evaluation
+from calibrant.config.plans import plan_files
+from calibrant.config.recorded import train_stage
 from calibrant.config.study import Study, load_study
+from calibrant.config.watched import forget_missing
 from calibrant.errors import CalibrantError
+from calibrant.launch.display import open_display
 from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.forecast import forecast, stale_predictions
 from calibrant.launch.jobs import Job, run_jobs
 from calibrant.launch.local import LocalMachine
 from calibrant.launch.slurm import SlurmMachine
-from calibrant.launch.view import open_view
 from calibrant.reporting.tables.markdown import print_summary
+from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, taking_turns
+from calibrant.storage.dataclass_files import read_dataclass
 from calibrant.storage.files import read_json
-
-# Beside torch, by the model that needs them.
-SLOW_IMPORTS = {
-    **dict.fromkeys(("vit", "point_vit", "timm"), "timm"),
-    **dict.fromkeys(("encoder", "image_encoder"), "transformers.modeling_utils"),
-}
 
 
 def require_repository(root: Path) -> None:
@@ -46,35 +44,39 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
             signal.signal(number, signal.default_int_handler)
     try:
         with taking_turns(FOLDER / "launcher", "the other `calibrant run` in this study to end"):
-            _bring_up_to_date(root, load_study(root), machine)
+            _bring_up_to_date(load_study(root), machine)
     except DvcError as failed:
         return failed.status
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.", file=sys.stderr)
         return 130
-    print_summary(read_json(root / "out/evaluation.json"))
+    print_summary(read_dataclass(root / "out/evaluation.json", Evaluation))
     print("The report is results/report.html. Tables and figures are in folders beside it.")
     return 0
 
 
-def _bring_up_to_date(root: Path, study: Study, machine: LocalMachine | SlurmMachine) -> None:
-    if _outside_weights_changed(root, study):
-        # DVC does not track them, and would skip `plan` or restore it from its run cache.
-        dvc_repro("--force", "--single-item", "plan")
+def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine) -> None:
+    forget_missing(study.code.root)
     dvc_repro("split")
-    models = forecast(root, study)
-    if restorable := [_stage(each.run, each.seed) for each in models if each.action == "restore"]:
+    if not _is_planned(study):
+        # DVC watches the files that `plan` found, and cannot see one that has appeared since.
+        dvc_repro("--force", "--single-item", "plan")
+        dvc_repro("split")
+    models = forecast(study)
+    if restorable := [
+        train_stage(each.run, each.seed) for each in models if each.action == "restore"
+    ]:
         dvc_repro("--single-item", *restorable)
     training = {each.run for each in models if each.action == "train"}
     others = [run.name.text for run in study.runs if run.name.text not in training]
-    stale = training | stale_predictions(root, study, others)
+    stale = training | stale_predictions(study, others)
     jobs = [
         Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
     ]
     if jobs:
-        machine.prepare(_libraries(study, stale))
-        with open_view() as view:
-            run_jobs(jobs, machine, view)
+        machine.prepare(_libraries(stale))
+        with open_display() as display:
+            run_jobs(jobs, machine, display)
     if machine.chooses_devices:
         os.environ[RECORD_ONLY] = "1"
     if any(job.state == "failed" for job in jobs):
@@ -84,7 +86,7 @@ def _bring_up_to_date(root: Path, study: Study, machine: LocalMachine | SlurmMac
 
 def _record_the_rest(jobs: list[Job]) -> NoReturn:
     failed = [job for job in jobs if job.state == "failed"]
-    stages = [_stage(job.run, job.seed) for job in jobs if job.trains and job.state == "done"]
+    stages = [train_stage(job.run, job.seed) for job in jobs if job.trains and job.state == "done"]
     whole = dict.fromkeys(job.run for job in jobs if all(job.run != each.run for each in failed))
     with suppress(DvcError):
         if stages := [*stages, *(f"predict@{run}" for run in whole)]:
@@ -96,20 +98,11 @@ def _record_the_rest(jobs: list[Job]) -> NoReturn:
     )
 
 
-def _stage(run: str, seed: int) -> str:
-    return f"train@{run}-{seed}"
+def _libraries(runs: set[str]) -> list[str]:
+    plans = (read_json(PLAN_FOLDER / "train" / f"{run}.json") for run in runs)
+    return sorted({module for plan in plans for module in plan["libraries"]})
 
 
-def _libraries(study: Study, runs: set[str]) -> list[str]:
-    models = {run.model["name"] for run in study.runs if run.name.text in runs}
-    return ["torch", *(SLOW_IMPORTS[name] for name in models & SLOW_IMPORTS.keys())]
-
-
-def _outside_weights_changed(root: Path, study: Study) -> bool:
-    digests = OutsideDigests(root)
-    for run in study.runs:
-        plan_file = root / PLAN_FOLDER / "train" / f"{run.name.text}.json"
-        now = digests.of(run.model)
-        if now and not (plan_file.is_file() and read_json(plan_file).get("outside") == now):
-            return True
-    return False
+def _is_planned(study: Study) -> bool:
+    files = plan_files(study).items()
+    return all(path.is_file() and path.read_bytes() == text.encode() for path, text in files)

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.plans import PLAN_FOLDER
 from calibrant.errors import CalibrantError
 from calibrant.launch.jobs import LOGS, Job, exit_fault
+from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.processes import VARIABLE, process_count
 
 DEFAULT_JOBS = 64

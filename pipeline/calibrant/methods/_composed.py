@@ -1,16 +1,18 @@
 """A run's parts, put together into the one object that training and prediction call."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from calibrant.batches import Batch
+from calibrant.config.base import load_settings
 from calibrant.errors import CalibrantError
 from calibrant.methods import Output, Part
 from calibrant.models import Classifier, build_backbone
-from calibrant.runtime.plugins import find_class, load_settings
+from calibrant.runtime.plugins import find_class
 
 PACKAGE = "calibrant.methods"
 
@@ -28,7 +30,7 @@ class Method:
         """`specs` is a plan's `parts`: each file's name and its settings."""
         parts = {
             spec["name"]: find_class(PACKAGE, spec["name"], Part)(
-                load_settings(PACKAGE, spec["name"], spec["settings"])
+                load_settings(f"{PACKAGE}.{spec['name']}", spec["settings"])
             )
             for spec in specs
         }
@@ -69,7 +71,7 @@ class Method:
     ) -> Callable[[Any], Output]:
         """Inputs to output. `settings` holds each part's prediction settings, by name."""
         name = self._owner("predict")
-        own = load_settings(PACKAGE, name, settings.get(name, {}), "PredictSettings")
+        own = load_settings(f"{PACKAGE}.{name}", settings.get(name, {}), "PredictSettings")
         return lambda inputs: self.parts[name].predict(model, inputs, own)
 
     def _owner(self, hook: str) -> str:
@@ -82,3 +84,20 @@ class Method:
         if len(owners) > 1:
             raise CalibrantError(f"{' and '.join(owners)} both define `{hook}`. Use one of them.")
         return (owners or list(self.parts))[0]
+
+
+def misfit_of_parts(theirs: list[dict[str, Any]], ours: list[dict[str, Any]]) -> str | None:
+    """Why weights that were trained with `theirs` cannot be trained on with `ours`."""
+
+    def bounds(specs: list[dict[str, Any]]) -> dict[str, Any]:
+        # The other study may have had methods of its own.
+        known = [spec for spec in specs if find_spec(f"{PACKAGE}.{spec['name']}")]
+        return {
+            spec["name"]: spec["settings"]
+            for spec in known
+            if find_class(PACKAGE, spec["name"], Part).bounds_weights
+        }
+
+    if bounds(theirs) in ({}, bounds(ours)):
+        return None
+    return "is under a spectral bound. Fine-tune it with a method that has the same bound."

@@ -23,7 +23,7 @@ EPSILON = 1e-6
 
 
 class Settings(BaseSettings):
-    coefficient: PositiveFloat = 100.0  # the paper's, at 197 tokens
+    coefficient: PositiveFloat = 100.0  # the default of the authors' code, at 197 tokens
 
 
 class CoBiLiR(Part):

@@ -18,6 +18,7 @@ class Settings(BaseSettings):
 
 class SpectralBatchNorm(Part):
     settings: Settings
+    bounds_weights = True
 
     def adapt(self, backbone: Backbone) -> None:
         for layer in list(backbone.modules()):

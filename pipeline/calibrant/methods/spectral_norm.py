@@ -31,6 +31,7 @@ class Settings(BaseSettings):
 
 class SpectralNorm(Part):
     settings: Settings
+    bounds_weights = True
 
     def adapt(self, backbone: Backbone) -> None:
         for layer, shape in _input_shapes(backbone).items():

@@ -1,4 +1,4 @@
-"""One model's predictions on one set, at one temperature, with each sample's scores."""
+"""One model's predictions on one set, with what the metrics need of each sample."""
 
 from functools import cached_property
 
@@ -10,7 +10,10 @@ from calibrant.storage.predictions import Predictions
 
 
 class TopLabels:
-    """Each sample's predicted class and confidence, where nothing more was saved."""
+    """Each sample's predicted class and confidence, where nothing more was saved.
+
+    `ood_scores` has each detector's scores, and `ood_score` names the one that tables show.
+    """
 
     ood_score = "max_probability"
 
@@ -25,6 +28,7 @@ class TopLabels:
         self.predicted = predicted
         self._labels = labels
         self.classes = classes
+        self.ood_scores: dict[str, Floats] = {}
 
     def __len__(self) -> int:
         return len(self.confidence)
@@ -38,21 +42,21 @@ class TopLabels:
     def correct(self) -> NDArray[np.bool_]:
         return np.equal(self.predicted, self.labels)
 
-    @cached_property
-    def ood_scores(self) -> dict[str, Floats]:
-        """Higher is more uncertain."""
-        return {"max_probability": -self.confidence}
+    @property
+    def doubt(self) -> Floats:
+        """Higher for a lower confidence."""
+        return -self.confidence
 
 
 class ScoredSet(TopLabels):
     """It holds a few numbers for each sample, beside the predictions themselves."""
 
-    def __init__(self, predictions: Predictions, temperature: float = 1.0) -> None:
+    def __init__(self, predictions: Predictions) -> None:
         self.predictions = predictions
-        self.temperature = temperature
+        self.temperature = predictions.temperature
         self.has_scale = predictions.kind == "logits"
         self.ood_score = predictions.ood_score
-        self.softmax = Softmax.of(predictions.logits, temperature)
+        self.softmax = Softmax.of(predictions.logits, self.temperature)
         classes = predictions.logits.shape[1]
         # Rounding must not take a uniform prediction below 1/K, which may be a threshold.
         confidence = np.maximum(np.exp(-self.softmax.log_total), 1 / classes)
@@ -60,6 +64,11 @@ class ScoredSet(TopLabels):
             # Nor must the way through the logarithm take a saved 0.8 over the edge of its bin.
             confidence = confidence.round(14)
         super().__init__(confidence, predictions.logits.argmax(axis=1), predictions.labels, classes)
+
+    @property
+    def doubt(self) -> Floats:
+        """As log-odds, which still rank where the confidence has rounded to 1."""
+        return self.softmax.log_odds
 
     @property
     def log_probabilities(self) -> Floats:
@@ -76,25 +85,3 @@ class ScoredSet(TopLabels):
     @cached_property
     def entropy(self) -> Floats:
         return np.exp(self.softmax.log_entropy)
-
-    @cached_property
-    def ood_scores(self) -> dict[str, Floats]:
-        """Every score that is defined for this kind of prediction; higher is more uncertain.
-
-        Scores are only ever ranked, so each is in a form that cannot saturate: entropy as its
-        logarithm, maximum probability as log-odds, and Dempster-Shafer,
-        sigmoid(log K − logsumexp z), without its sigmoid.
-        """
-        softmax = self.softmax
-        scores = {"entropy": softmax.log_entropy, "max_probability": softmax.log_odds}
-        if self.has_scale:
-            scores["energy"] = -(softmax.top + softmax.log_total)
-            scores["max_logit"] = -softmax.top
-            scores["dempster_shafer"] = np.log(self.classes) + scores["energy"]
-        if self.predictions.kind == "log_kernels":
-            scores["max_kernel"] = -softmax.top
-        if self.predictions.variance is not None:
-            scores["variance"] = self.predictions.variance.astype(np.float64)
-        if self.predictions.mutual_information is not None:
-            scores["mutual_information"] = self.predictions.mutual_information.astype(np.float64)
-        return scores

@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 CELLS = 4096
-HALVINGS = 24
+TOLERANCE = 1e-9
 
 
 def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
+    # Not above: it takes longer to import than `api.metrics` to run.
+    from scipy.optimize import brentq
+
     values = np.asarray(confidence, dtype=np.float64)
     residuals = (np.asarray(correct, dtype=np.float64) - values) / len(values)
     cells = np.minimum((values * CELLS).astype(np.intp), CELLS - 1)
@@ -25,9 +28,5 @@ def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
         smoothed = np.fft.irfft(spectrum * np.exp(-0.5 * (frequencies * sigma) ** 2))
         return float(np.abs(smoothed[:CELLS]).sum())
 
-    # The error falls as σ grows, so they cross once.
-    low, high = 0.0, 1.0
-    for _ in range(HALVINGS):
-        middle = (low + high) / 2
-        low, high = (middle, high) if error(middle) > middle else (low, middle)
-    return error(high)
+    # The error is at most 1 and falls as σ grows, so they cross once.
+    return float(brentq(lambda sigma: error(sigma) - sigma, 0, 2, xtol=TOLERANCE))

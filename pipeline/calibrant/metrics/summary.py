@@ -37,7 +37,7 @@ def _finite(value: float) -> float | None:
 
 
 def all_metrics(test: TopLabels, ood: Mapping[str, TopLabels], ece_bins: int) -> dict[str, Any]:
-    doubt, right = test.ood_scores["max_probability"], test.correct
+    doubt, right = test.doubt, test.correct
     return {
         **classification_metrics(test, ece_bins),
         "equal_mass_ece": equal_mass_ece(test.confidence, right, ece_bins),

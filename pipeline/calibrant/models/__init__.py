@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from calibrant.runtime.plugins import find_class, load_settings
+from calibrant.config.base import load_settings
+from calibrant.runtime.plugins import find_class
 
 
 class Backbone(nn.Module):
@@ -25,6 +26,10 @@ class Backbone(nn.Module):
 
     def load_pretrained(self) -> None:
         """Fetch the weights that training starts from. A saved model is built without this."""
+
+    def misfit(self, theirs: dict[str, Any]) -> str | None:
+        """Why weights from a backbone with those settings do not fit, though their shapes may."""
+        return None
 
 
 class Classifier(nn.Module):
@@ -48,14 +53,14 @@ class Classifier(nn.Module):
 
 
 def fixed_preprocessing(spec: dict[str, Any]) -> dict[str, Any]:
-    settings = load_settings(__name__, spec["name"], spec["settings"])
+    settings = load_settings(f"{__name__}.{spec['name']}", spec["settings"])
     backbone: type[Backbone] = find_class(__name__, spec["name"], Backbone)
     return backbone.fixed_preprocessing(settings)
 
 
 def build_backbone(spec: dict[str, Any], preprocessing: dict[str, Any]) -> Backbone:
     """`spec` is a plan's `model`: the file's name and its settings."""
-    settings = load_settings(__name__, spec["name"], spec["settings"])
+    settings = load_settings(f"{__name__}.{spec['name']}", spec["settings"])
     backbone: Backbone = find_class(__name__, spec["name"], Backbone)(settings, preprocessing)
     if "mean" in preprocessing:
         sides = preprocessing.get("shape", [])[:2]

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import transformers
+import transformers.modeling_utils  # The slow part, named so that `calibrant run` loads it once.
 from torch import Tensor
 
 from calibrant.models._hub import loading

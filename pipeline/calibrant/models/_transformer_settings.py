@@ -1,6 +1,6 @@
 """The settings that the transformers for images and for points share."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -24,6 +24,13 @@ class TransformerSettings(BaseSettings):
     def dimensions(self) -> tuple[int, int, int]:
         width, depth, heads = SIZES[self.size]
         return self.width or width, self.depth or depth, self.heads or heads
+
+    def misfit(self, theirs: dict[str, Any]) -> str | None:
+        """No tensor's shape shows the number of heads."""
+        heads = theirs.get("heads") or SIZES[theirs.get("size", "mini")][2]
+        return (
+            None if heads == self.dimensions[2] else f"has {heads} heads. Set model.heads to that."
+        )
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

@@ -31,6 +31,9 @@ class PointViT(Backbone):
         )
         self.width = self.transformer.embed_dim
 
+    def misfit(self, theirs: dict[str, Any]) -> str | None:
+        return self.settings.misfit(theirs)
+
     def forward(self, points: Tensor) -> Tensor:
         features: Tensor = self.transformer(points.reshape(len(points), self.channels, 1, -1))
         return features

@@ -59,6 +59,9 @@ class ViT(Backbone):
         if self.settings.pretrained is not None:
             Checkpoint(self.settings.pretrained).load_into(self.transformer)
 
+    def misfit(self, theirs: dict[str, Any]) -> str | None:
+        return self.settings.misfit(theirs)
+
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.transformer(resize(images, self.size))
         return features

@@ -9,8 +9,8 @@ from calibrant.metrics.softmax import Floats, entropy, log_softmax
 from calibrant.storage.predictions import Predictions
 
 
-def ensemble_name(row: str) -> str:
-    return "ensemble" if row == "vanilla" else f"{row}+ensemble"
+def ensemble_name(row: str, baseline: str) -> str:
+    return "ensemble" if row == baseline else f"{row}+ensemble"
 
 
 def pool(members: Iterable[Predictions]) -> Predictions:

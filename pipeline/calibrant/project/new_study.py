@@ -2,13 +2,13 @@
 
 import shutil
 import subprocess
-from importlib.metadata import version
 from pathlib import Path
 
 from calibrant.config.study import load_study
 from calibrant.errors import CalibrantError
 from calibrant.project.presets import preset_params
 from calibrant.runtime.digests import source_digest
+from calibrant.runtime.releases import VERSION
 from calibrant.storage.files import write_json, write_text
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -18,6 +18,7 @@ TEMPLATE = (
     ".dvc/config",
     ".dvcignore",
     ".gitignore",
+    ".watched/.gitignore",
     "data/README.md",
     "data/sources",
     "dvc.yaml",
@@ -75,7 +76,7 @@ def write_manifest(folder: Path, originals: dict[str, str] | None = None) -> Non
     `originals` has the text of those that the study never held unedited, for the next merge.
     """
     digests = {name: source_digest(file) for name, file in installed_files().items()}
-    manifest = {"calibrant": version("calibrant"), "files": digests, "originals": originals or {}}
+    manifest = {"calibrant": VERSION, "files": digests, "originals": originals or {}}
     write_json(folder / MANIFEST, manifest)
 
 

@@ -1,30 +1,19 @@
-"""`calibrant upgrade`: a three-way merge of the installed code into a study's own copy."""
+"""`calibrant upgrade`: the installed code into a study, with the user's edits and models kept."""
 
-import re
-import subprocess
-import tempfile
-from dataclasses import dataclass, field
-from importlib.metadata import version
-from itertools import count
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
+from calibrant.project.kept_models import Models, keep_models, sort_models
+from calibrant.project.merging import apply_changes, find_changes
 from calibrant.project.new_study import MANIFEST, installed_files, write_manifest
-from calibrant.runtime.digests import text_digest
-from calibrant.runtime.messages import summarize_names
+from calibrant.runtime.releases import LIBRARY, VERSION, numbers
+from calibrant.runtime.scratch import UNFINISHED_UPGRADE
+from calibrant.storage.dataclass_files import read_dataclass, write_dataclass
 from calibrant.storage.files import read_json
 
-
-@dataclass
-class Changes:
-    """`contents` has each file's new bytes, or None to remove it."""
-
-    contents: dict[str, bytes | None] = field(default_factory=dict)
-    kept: list[str] = field(default_factory=list)
-    merged: list[str] = field(default_factory=list)
-    conflicts: list[str] = field(default_factory=list)
+MARK = "runtime/releases.py"  # which releases have from 0.3.0 on
 
 
 def upgrade_study(root: Path, dry_run: bool, force: bool) -> list[str]:
@@ -34,127 +23,71 @@ def upgrade_study(root: Path, dry_run: bool, force: bool) -> list[str]:
             f"{root} has no {MANIFEST}, so `calibrant init` did not make it. Update a checkout "
             "with git."
         )
-    manifest, installed = read_json(root / MANIFEST), version("calibrant")
-    if _numbers(manifest["calibrant"]) > _numbers(installed):
-        raise CalibrantError(
-            f"the study has Calibrant {manifest['calibrant']}, which is newer than the installed "
-            f"{installed}. Install the newer one."
-        )
+    release = _release(manifest := read_json(root / MANIFEST))
     new = {name: file.read_bytes() for name, file in installed_files().items()}
-    changes = _changes(root, manifest, new)
+    changes = find_changes(root, manifest, new)
     if changes.conflicts and not (force or dry_run):
         raise CalibrantError(
             f"your edits of {', '.join(changes.conflicts)} conflict with the new version, so "
             "nothing was changed. With --force each is replaced, and yours is kept as FILE.mine."
         )
-    lines = [f"The study already has the code of Calibrant {installed}."]
+    lines = [f"The study already has the code of Calibrant {VERSION}."]
     if changes.contents:
         verb = "would change" if dry_run else "changed"
-        lines = [
-            f"From {manifest['calibrant']} to {installed}: {len(changes.contents)} files {verb}."
-        ]
-    groups = {"Kept as you left them": changes.kept, "Merged with your edits": changes.merged}
-    groups["In conflict with your edits"] = changes.conflicts * dry_run
+        lines = [f"From {release} to {VERSION}: {len(changes.contents)} files {verb}."]
+    groups = {
+        "Kept as you left them": changes.kept,
+        "Merged with your edits": changes.merged,
+        "Imports that follow a moved module": changes.reimported,
+        "In conflict with your edits": changes.conflicts * dry_run,
+    }
     lines += [f"{title}: {', '.join(names)}." for title, names in groups.items() if names]
-    lines += _what_retrains(root, changes) if changes.contents else []
-    if not dry_run:
-        lines += _apply(root, changes)
-        edited = [name for name in [*changes.kept, *changes.merged] if name in new]
-        write_manifest(root, {name: new[name].decode() for name in edited})
-        lines += ["Look at `git diff`, and commit."] * bool(changes.contents)
-    return lines
-
-
-def _changes(root: Path, manifest: dict[str, Any], new: dict[str, bytes]) -> Changes:
-    changes = Changes()
-    for name in sorted(new.keys() | manifest["files"].keys()):
-        if not (root / name).resolve().is_relative_to(root.resolve()):
-            raise CalibrantError(f"{name} leads out of the study, so it cannot be upgraded.")
-        mine = (root / name).read_bytes() if (root / name).is_file() else None
-        theirs, given = new.get(name), manifest["files"].get(name)
-        if _digest(mine) == _digest(theirs):
-            continue
-        if _digest(mine) == given:
-            changes.contents[name] = theirs
-        elif _digest(theirs) == given or theirs is None:
-            changes.kept.append(name)
-        elif mine is None:
-            changes.contents[name] = theirs
-        elif (merged := _merge(mine, _original(root, manifest, name), theirs)) is not None:
-            changes.contents[name] = merged
-            changes.merged.append(name)
-        else:
-            changes.contents[name] = theirs
-            changes.conflicts.append(name)
-    return changes
-
-
-def _original(root: Path, manifest: dict[str, Any], name: str) -> bytes | None:
-    """The file as it was given: from the manifest, or from the commit that has its digest."""
-    if name in manifest.get("originals", {}):
-        return str(manifest["originals"][name]).encode()
-
-    def git(*arguments: str) -> bytes:
-        return subprocess.run(["git", *arguments], cwd=root, capture_output=True).stdout
-
-    commits = git("log", "--format=%H", "--", name).decode().split()
-    versions = (git("show", f"{commit}:./{name}") for commit in commits)
-    return next((each for each in versions if _digest(each) == manifest["files"].get(name)), None)
-
-
-def _merge(mine: bytes, original: bytes | None, theirs: bytes) -> bytes | None:
-    if original is None:
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in {"mine": mine, "original": original, "theirs": theirs}.items():
-            Path(folder, name).write_bytes(content.replace(b"\r\n", b"\n"))
-        command = ["git", "merge-file", "--stdout", "mine", "original", "theirs"]
-        done = subprocess.run(command, cwd=folder, capture_output=True)
-    return None if done.returncode else done.stdout
-
-
-def _apply(root: Path, changes: Changes) -> list[str]:
-    lines = []
-    for name in changes.conflicts:
-        names = (f"{name}.mine{number or ''}" for number in count())
-        aside = next(each for each in names if not (root / each).exists())
-        (root / name).rename(root / aside)
-        lines.append(f"Your {name} is now {aside}. Carry its edits over.")
-    for name, content in changes.contents.items():
-        path = root / name
-        if content is None:
-            path.unlink()
-            continue
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Written aside first, so that a full disk cannot cut a merged file short.
-        (partial := path.with_name(f"{path.name}~")).write_bytes(content)
-        partial.replace(path)
-    return lines
-
-
-def _what_retrains(root: Path, changes: Changes) -> list[str]:
-    """From the digests in each trained model's record."""
-    records = [read_json(file) for file in sorted(root.glob("out/models/*/seed-*/model.json"))]
-    params = read_yaml(root / "params.yaml")
-    records = [
-        r for r in records if r["plan"]["run"] in params["runs"] and r["seed"] in params["seeds"]
+    unfinished = root / UNFINISHED_UPGRADE
+    # After `git checkout` has undone an unfinished upgrade, what it noted no longer holds.
+    if unfinished.is_file() and (root / LIBRARY / MARK).is_file():
+        models = read_dataclass(unfinished, Models)
+    elif changes.contents:
+        models = sort_models(root, release, changes)
+    else:
+        return lines
+    if dry_run:
+        return lines + _describe(models, "would be kept, if their settings and data are unchanged")
+    write_dataclass(unfinished, models)
+    lines += apply_changes(root, changes)
+    write_manifest(root, {n: new[n].decode() for n in changes.kept + changes.merged if n in new})
+    if models.kept:
+        try:
+            keep_models(root, models)
+        except CalibrantError as error:
+            raise CalibrantError("\n".join([str(error), *lines])) from error
+    unfinished.unlink()
+    return [
+        *lines,
+        *_describe(models, "are kept"),
+        "Run `dvc repro`, look at `git diff`, and commit.",
     ]
-    if not records:
+
+
+def _release(manifest: dict[str, Any]) -> str:
+    """Before 0.3.0, a manifest named the installed package, which a checkout can be ahead of."""
+    if numbers(manifest["calibrant"]) > numbers(VERSION):
+        raise CalibrantError(
+            f"the study has Calibrant {manifest['calibrant']}, which is newer than the installed "
+            f"{VERSION}. Install the newer one."
+        )
+    if f"{LIBRARY}/{MARK}" in manifest["files"]:
+        return str(manifest["calibrant"])
+    return "0.2.0" if "stages/work.py" in manifest["files"] else "0.1.0"
+
+
+def _describe(models: Models, kept: str) -> list[str]:
+    if not (total := len(models.kept) + len(models.lost)):
         return ["No model has been trained here yet."]
-    causes = [record["plan"]["code"].keys() & changes.contents.keys() for record in records]
-    runs = sorted({r["plan"]["run"] for r, cause in zip(records, causes, strict=True) if cause})
-    lines = [f"{sum(map(bool, causes))} of {len(records)} models will train again."]
-    if runs:
-        lines[0] = f"{lines[0][:-1]}: {', '.join(runs)}."
-        lines.append(f"They import {summarize_names(sorted(set().union(*causes)))}.")
-    elif any(name.startswith("pipeline/calibrant/data/") for name in changes.contents):
-        lines.append("Unless the data now reads otherwise, which `calibrant run --dry-run` tells.")
-    return lines
-
-
-def _digest(content: bytes | None) -> str | None:
-    return None if content is None else text_digest(content)
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(each) for each in re.findall(r"\d+", release)[:3]]
+    lines = [f"{len(models.kept)} of {total} models {kept}."] if models.kept else []
+    by_cause = defaultdict(set)
+    for run, cause in models.lost.values():
+        by_cause[cause].add(run)
+    if by_cause:
+        runs = sorted(set().union(*by_cause.values()))
+        lines.append(f"{len(models.lost)} of {total} models will train again: {', '.join(runs)}.")
+    return lines + [f"  {', '.join(sorted(runs))}: {cause}." for cause, runs in by_cause.items()]

@@ -1,37 +1,98 @@
-"""Files that must not change while a stage reads them.
+"""The guard against edits made while a stage runs.
 
 DVC hashes a stage's dependencies after the stage ends, so it would record the old result as that
 of the changed files.
 """
 
 import os
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from calibrant.errors import CalibrantError
+from calibrant.runtime.digests import content_digest, source_digest
+from calibrant.storage.files import read_json
+
+PLAN_FOLDER = Path("out/plan")
+LARGE_FILE = 64 << 20
+State = Mapping[str, object]  # each file's digest, or its size and time
 
 
-class Watch:
-    """Files, or folders of them, from now on. It reads sizes and times, and no content."""
+class Guard:
+    """As a context manager, it fails the stage at its end if anything that it holds has changed."""
 
-    def __init__(self, *paths: Path) -> None:
-        self._paths = paths
-        self._before = set(self._stamps())
+    def __init__(self) -> None:
+        self._held: list[tuple[Callable[[], State], State]] = []
 
-    def require_unchanged(self, only: Collection[str] | None = None) -> None:
-        changed = {file for file, *_ in self._before.symmetric_difference(self._stamps())}
-        if changed := changed if only is None else changed.intersection(only):
-            raise CalibrantError(
-                f"{os.path.relpath(min(changed))} changed while this stage ran, so its result is "
-                "not recorded. Run `dvc repro` again."
-            )
+    def read_plan(self, name: str) -> dict[str, Any]:
+        """Hold a plan, and the code and outside files that it has digests of."""
+        self.hold_content(path := PLAN_FOLDER / f"{name}.json")
+        plan = read_json(path)
+        code, outside = plan["code"], plan.get("outside", {})
 
-    def _stamps(self) -> Iterator[tuple[str, int, int]]:
-        for file in (each for path in self._paths for each in _files(path)):
-            with suppress(OSError):
-                status = Path(file).stat()
-                yield file, status.st_size, status.st_mtime_ns
+        def look() -> State:
+            sources = {file: source_digest(Path(file)) for file in code}
+            return sources | {file: _digest(Path(file)) for file in outside}
+
+        _refuse(look(), code | outside, "after `plan` ran. Run `calibrant run`")
+        self._held.append((look, code | outside))
+        return plan
+
+    def hold_content(self, *files: Path) -> list[object]:
+        """They may be written again with the same bytes. Returns their digests."""
+        return list(self._hold(lambda: {str(file): _digest(file) for file in files}).values())
+
+    def hold_untouched(self, *paths: Path) -> None:
+        """Files, or folders of any size: only sizes and times are read."""
+        self._hold(lambda: {file: _stamp(file) for path in paths for file in _files(path)})
+
+    def require_unchanged(self) -> None:
+        for look, before in self._held:
+            when = "while this stage ran, so its result is not recorded. Run `dvc repro` again"
+            _refuse(look(), before, when)
+
+    def __enter__(self) -> "Guard":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            self.require_unchanged()
+
+    def _hold(self, look: Callable[[], State]) -> State:
+        self._held.append((look, look()))
+        return self._held[-1][1]
+
+
+@contextmanager
+def planned(name: str) -> Iterator[dict[str, Any]]:
+    """A stage's plan, under guard."""
+    with Guard() as guard:
+        yield guard.read_plan(name)
+
+
+def _refuse(now: State, before: State, when: str) -> None:
+    if changed := sorted(file for file in {**now, **before} if now.get(file) != before.get(file)):
+        raise CalibrantError(f"{changed[0]} changed {when}.")
+
+
+def _stamp(file: str | Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = Path(file).stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _digest(file: Path) -> str | None:
+    """A large file is not read again unless it has been touched."""
+    stamp = _stamp(file)
+    return _remembered(file, stamp) if stamp and stamp[0] >= LARGE_FILE else content_digest(file)
+
+
+@cache
+def _remembered(file: Path, stamp: tuple[int, int]) -> str | None:
+    return content_digest(file)
 
 
 def _files(path: Path) -> Iterator[str]:

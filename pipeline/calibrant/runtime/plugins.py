@@ -1,4 +1,4 @@
-"""Methods, models and batch sources are found by file name.
+"""Methods, models, calibrators and the like are found by file name.
 
 A central registry would be a file that every run imports, so each new method would retrain all
 the others.
@@ -7,7 +7,6 @@ the others.
 import importlib
 from typing import Any
 
-from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 
 
@@ -26,12 +25,3 @@ def find_class(package: str, name: str, base: type) -> Any:
             f"{module.__file__} must define one subclass of {base.__name__}, not {len(found)}."
         )
     return found.pop()
-
-
-def load_settings(
-    package: str, name: str, values: dict[str, Any], class_name: str = "Settings"
-) -> BaseSettings:
-    """`values` as an instance of the file's settings class."""
-    module = importlib.import_module(f"{package}.{name}")
-    schema: type[BaseSettings] = getattr(module, class_name, BaseSettings)
-    return schema.model_validate(values)

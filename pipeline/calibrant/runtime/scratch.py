@@ -19,6 +19,8 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.processes import starter
 
 FOLDER = Path("out/scratch")
+# While it exists, `calibrant upgrade` has changed the code and has yet to keep the models.
+UNFINISHED_UPGRADE = Path("out/upgrade.json")
 # Set by `calibrant run`, so that no work falls to a submitting host, or to a GPU not chosen.
 RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
 # DVC writes this when it has recorded a stage. Until then an interrupt would lose the output, so a

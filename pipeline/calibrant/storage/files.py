@@ -8,13 +8,17 @@ from typing import Any
 from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.storage.npz import DAMAGE, read_npz, write_npz
 
-FORMAT_VERSION = 1
+# A file has the version in which its own kind last changed, so a new format of one kind leaves the
+# bytes of the others, and all that depends on them, as they are.
+NEWEST_FORMAT = 2
 _RESTORE = "Restore it with `dvc checkout --force`, or make it with `dvc repro`."
 
 
-def json_text(content: Mapping[str, Any], *, sort_keys: bool = False) -> str:
-    versioned = {"format_version": FORMAT_VERSION, **content}
-    return json.dumps(versioned, indent=1, sort_keys=sort_keys, allow_nan=False) + "\n"
+def json_text(content: Mapping[str, Any], version: int = 1, *, sort_keys: bool = False) -> str:
+    versioned = {"format_version": version, **content}
+    return (
+        json.dumps(versioned, indent=1, sort_keys=sort_keys, allow_nan=False, default=vars) + "\n"
+    )
 
 
 def write_text(path: Path, text: str) -> None:
@@ -23,8 +27,8 @@ def write_text(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_text(path, json_text(content))
+def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
+    write_text(path, json_text(content, version))
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -40,7 +44,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Write the arrays that are not None."""
     path.parent.mkdir(parents=True, exist_ok=True)
     present = {name: array for name, array in arrays.items() if array is not None}
-    write_npz(path, {"format_version": FORMAT_VERSION, **present})
+    write_npz(path, {"format_version": 1, **present})
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
@@ -57,8 +61,8 @@ def read_arrays(path: Path) -> dict[str, Any]:
 def _check_version(path: Path, version: object) -> None:
     if version is None:
         raise CalibrantError(f"{path} has no format version: Calibrant did not write it.")
-    if version != FORMAT_VERSION:
+    if version not in range(1, NEWEST_FORMAT + 1):
         raise CalibrantError(
-            f"{path} has format {version}, and this Calibrant reads format {FORMAT_VERSION}. "
+            f"{path} has format {version}, and this Calibrant reads up to {NEWEST_FORMAT}. "
             "Use the version that wrote it, or a later one."
         )

@@ -21,8 +21,10 @@ class Predictions:
 
     `kind` is "log_probabilities" where probabilities were averaged over several passes. Their
     scale is then fixed, and energy, maximum logit and the logit norm mean nothing. It is
-    "log_kernels" for DUQ's log K. With a `variance`, `logits` is the mean of a Gaussian process.
-    `points` are the inputs, where those are points.
+    "log_kernels" for the logarithms of kernels to the classes. With a `variance`, `logits` is the
+    mean of a Gaussian process. `points` are the inputs, where those are points.
+
+    The probabilities are softmax(logits / temperature). Dividing late spares a copy of the logits.
     """
 
     logits: NDArray[np.float32]
@@ -32,6 +34,7 @@ class Predictions:
     variance: NDArray[np.float32] | None = None
     mutual_information: NDArray[np.float32] | None = None
     points: NDArray[np.float32] | None = None
+    temperature: float = 1.0
 
     @property
     def known_labels(self) -> NDArray[np.int64]:
@@ -39,7 +42,7 @@ class Predictions:
         return self.labels
 
     def save(self, path: Path) -> None:
-        write_arrays(path, vars(self))
+        write_arrays(path, vars(self) | ({"temperature": None} if self.temperature == 1 else {}))
 
     @classmethod
     def load(cls, path: Path) -> Self:

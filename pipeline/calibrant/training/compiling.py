@@ -19,7 +19,8 @@ def compiled_if_asked(model: Forward) -> Forward:
 
     def forward(inputs: Any) -> Tensor:
         nonlocal compiled
-        # DUQ's penalty needs a second derivative, which compiled code lacks.
+        # A penalty on the inputs' gradient needs a second derivative,
+        # which compiled code lacks.
         if compiled is None or getattr(inputs, "requires_grad", False):
             return model(inputs)
         try:

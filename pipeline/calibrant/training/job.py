@@ -3,10 +3,9 @@
 import os
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 from calibrant.runtime.devices import detect_device
-from calibrant.runtime.digests import require_unedited
+from calibrant.runtime.guard import Guard
 from calibrant.runtime.process_group import SINGLE_PROCESS, joined
 from calibrant.runtime.processes import MEMBER
 from calibrant.storage.model_folder import save_model
@@ -15,10 +14,11 @@ from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.run import train_run
 
 
-def train_into(result: Path, plan: dict[str, Any], seed: int, data_files: list[Path]) -> None:
+def train_into(result: Path, run: str, seed: int, data_files: list[Path]) -> None:
     """Checkpoints go beside the folder `result`."""
     train, validation = map(Samples.load, data_files)
-    checkpoints = Checkpoints(result.parent, lambda: require_unedited(plan["code"]))
+    plan = (guard := Guard()).read_plan(f"train/{run}")
+    checkpoints = Checkpoints(result.parent, guard.require_unchanged)
     device = detect_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
     with joined(device) if MEMBER in os.environ else nullcontext(SINGLE_PROCESS) as group:
         model, record = train_run(plan, seed, train, validation, device, checkpoints, group)

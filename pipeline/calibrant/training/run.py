@@ -12,6 +12,7 @@ from calibrant.methods._composed import Method
 from calibrant.models import Classifier, fixed_preprocessing
 from calibrant.runtime.allocator import keep_freed_memory
 from calibrant.runtime.devices import device_name
+from calibrant.runtime.libraries import versions
 from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.storage.samples import Samples
 from calibrant.training.checkpoints import Checkpoints
@@ -78,6 +79,7 @@ def train_run(
         "threads": torch.get_num_threads(),
         "processes": group.size,
         "torch": str(torch.__version__),
+        "libraries": versions(plan.get("libraries", ["torch"])),
         "seconds": round(outcome.seconds, 2),
         "diverged": outcome.diverged,
         "history": outcome.history,

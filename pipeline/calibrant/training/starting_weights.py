@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
+from calibrant.methods._composed import misfit_of_parts
 from calibrant.models import Backbone
-from calibrant.models._transformer_settings import SIZES, TransformerSettings
 from calibrant.storage.model_folder import read_record, read_weights
 
 # What the backbone has learned to expect of its inputs.
@@ -29,13 +29,12 @@ def start_from(folder: Path, backbone: Backbone, parts: list[dict[str, Any]]) ->
         if name.startswith(prefix)
     }
     plan = read_record(folder)["plan"]
-    if _bounds(plan["parts"]) not in ({}, _bounds(parts)):
-        # The file holds the weights as they are before the bound, which is another network.
+    if misfit := misfit_of_parts(plan["parts"], parts) or backbone.misfit(
+        plan["model"]["settings"]
+    ):
         raise CalibrantError(
-            f"params.yaml: model.weights: {folder} was trained as {plan['run']}, under a spectral "
-            "bound. Fine-tune it with a method that has the same bound."
+            f"params.yaml: model.weights: {folder}, trained as {plan['run']}, {misfit}"
         )
-    _require_same_heads(folder, plan["model"]["settings"], backbone)
     saved = {_plain(name): tensor for name, tensor in theirs.items()}
     own = {_plain(name): tensor for name, tensor in backbone.state_dict().items()}
     for name in sorted(own.keys() | saved.keys()):
@@ -48,23 +47,6 @@ def start_from(folder: Path, backbone: Backbone, parts: list[dict[str, Any]]) ->
             )
 
 
-def _bounds(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    return {
-        part["name"]: part["settings"] for part in parts if part["name"].startswith("spectral_")
-    }
-
-
-def _require_same_heads(folder: Path, theirs: dict[str, Any], backbone: Backbone) -> None:
-    """No tensor's shape shows a transformer's number of heads."""
-    ours = getattr(backbone, "settings", None)
-    if isinstance(ours, TransformerSettings):
-        heads = theirs.get("heads") or SIZES[theirs.get("size", "mini")][2]
-        if heads != ours.dimensions[2]:
-            raise CalibrantError(
-                f"params.yaml: model.weights: {folder} has {heads} heads. Set model.heads to that."
-            )
-
-
 def _plain(name: str) -> str:
-    """A weight under spectral normalisation is stored by another name."""
+    """A parametrised weight is stored by another name."""
     return name.replace("parametrizations.weight.original", "weight")

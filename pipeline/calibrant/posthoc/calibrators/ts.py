@@ -1,17 +1,30 @@
 """Temperature scaling (Guo et al., 2017): the T for which softmax(z/T) has the lowest NLL."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.metrics.softmax import IMPOSSIBLE, Floats, pieces
+from calibrant.posthoc.calibrators import Calibrator, Predictions, State
 
 LOWEST, HIGHEST = 0.01, 100.0
 TOLERANCE = 1e-6  # of the last Newton step, which leaves an error of about its square
 SAMPLES_FOR_A_START = 2000
+
+
+class TemperatureScaling(Calibrator):
+    title = "temperature scaling"
+    changes_class = False
+
+    def fit(self, validation: Predictions) -> dict[str, ArrayLike]:
+        found = _fit(validation.logits, validation.known_labels)
+        return {"temperature": found.value, **({"warning": found.warning} if found.warning else {})}
+
+    def apply(self, state: State, predictions: Predictions) -> Predictions:
+        return replace(predictions, temperature=float(state["temperature"]))
 
 
 @dataclass(frozen=True)
@@ -22,7 +35,7 @@ class Temperature:
     warning: str | None = None
 
 
-def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
+def _fit(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     """logits: (N, K); labels: (N,).
 
     The NLL is convex in β = 1/T, with the slope mean(E_softmax(βz)[z] − z_label). Its one root is
@@ -35,7 +48,7 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     possible = np.isfinite(shortfall)
     if not possible.all():
         # Their loss is infinite at every temperature, so they have no say in it.
-        rest = fit_temperature(values[possible], targets[possible]) if possible.any() else None
+        rest = _fit(values[possible], targets[possible]) if possible.any() else None
         left_out = f"{(~possible).sum():,} samples whose label has a probability of 0 are left out"
         return Temperature(rest.value if rest else 1.0, (rest and rest.warning) or left_out)
     if not shortfall.any() and (values.min(axis=1) == top).all():

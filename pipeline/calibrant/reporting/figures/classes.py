@@ -4,14 +4,15 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import style
 from calibrant.reporting.tables.classes import one_line, worst_classes
 
 LONGEST_NAME = 32
 
 
-def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
-    rows = [row for row, _ in style.row_pairs(evaluation)]
+def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
+    rows = evaluation.plain_rows
     shown = worst_classes(evaluation)
     height = 0.9 + 0.2 * max(len(shown), len(rows), 4)
     figure = Figure(figsize=(7.2, height), layout="constrained")
@@ -19,9 +20,9 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
     axes.axvline(0, color="#BBBBBB", linewidth=0.8, zorder=0)
     for row, marks in zip(rows, style.row_marks(rows, looks), strict=True):
         # A class that a row never predicts has no gap, and None is not drawn.
-        gaps = [row["by_class"]["gap"][index] for index in shown]
+        gaps: Any = [row.by_class.gap[index] for index in shown]
         axes.plot(gaps, range(len(shown)), linestyle="", label=style.legend_title(row), **marks)
-    names = [one_line(evaluation["class_names"][index]) for index in shown]
+    names = [one_line(evaluation.class_names[index]) for index in shown]
     cut = [n if len(n) <= LONGEST_NAME else f"{n[: LONGEST_NAME - 1]}…" for n in names]
     axes.set_yticks(range(len(shown)), cut, parse_math=False)
     axes.set(xlabel="Confidence − accuracy, where the class is predicted")

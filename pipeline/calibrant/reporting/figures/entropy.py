@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator
 
+from calibrant.analysis.results import Entropies, Evaluation
 from calibrant.reporting.figures import style
 
 # Colour is taken by the method, so the groups differ in fill and dashes.
@@ -20,21 +21,22 @@ FEWEST_BINS = 10
 DENSITY_TICKS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
 
 
-def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
-    pairs = style.row_pairs(evaluation)
-    highest = math.log(evaluation["classes"])
-    dashes: dict[str, Any] = dict(zip(evaluation["ood"], cycle(OOD_DASHES)))
-    panels = 2 if pairs[0][1] else 1
-    figure, stacks = style.panel_columns(len(pairs), heights=[1] * panels, inches=1.5 * panels)
+def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
+    groups = style.with_twins(evaluation)
+    highest = math.log(len(evaluation.class_names))
+    dashes: dict[str, Any] = dict(zip(evaluation.ood, cycle(OOD_DASHES)))
+    panels = len(groups[0])
+    figure, stacks = style.panel_columns(len(groups), heights=[1] * panels, inches=1.5 * panels)
     peak = 0.0
-    for (plain, scaled), stack in zip(pairs, stacks, strict=True):
-        for row, axes in zip((plain, scaled), stack, strict=False):
-            colour = looks[row["method"]].colour
-            peak = max(peak, _draw_row(axes, row["entropy"], highest, colour, dashes))
+    for rows, stack in zip(groups, stacks, strict=True):
+        for row, axes in zip(rows, stack, strict=True):
+            assert row.entropy is not None
+            colour = looks[row.method].colour
+            peak = max(peak, _draw_row(axes, row.entropy, highest, colour, dashes))
             style.label_left(axes, "Density (root scale)")
-        stack[0].set_title(style.title(plain))
-        if scaled:
-            stack[1].set_title(style.scaled_label(plain, scaled), fontsize=8)
+        stack[0].set_title(style.title(rows[0]))
+        for twin, axes in zip(rows[1:], stack[1:], strict=True):
+            axes.set_title(style.twin_label(rows[0], twin), fontsize=8)
         stack[-1].set(xlabel="Entropy (nats)", xlim=(0, highest))
     for axes in stacks[0]:
         # Confident models pile their samples into the first bin, which would flatten the rest.
@@ -57,11 +59,11 @@ def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
 
 
 def _draw_row(
-    axes: Any, counts: dict[str, Any], highest: float, colour: str, dashes: dict[str, Any]
+    axes: Any, counts: Entropies, highest: float, colour: str, dashes: dict[str, Any]
 ) -> float:
     """Returns the highest density drawn. A group without samples is not drawn."""
-    groups = [(counts["correct"], None), (counts["wrong"], WRONG_DASHES)]
-    groups += [(counts["ood"][name], linestyle) for name, linestyle in dashes.items()]
+    groups: list[tuple[Any, Any]] = [(counts.correct, None), (counts.wrong, WRONG_DASHES)]
+    groups += [(counts.ood[name], linestyle) for name, linestyle in dashes.items()]
     peak = 0.0
     for group, linestyle in groups:
         if not sum(group):

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import (
     classes,
     entropy,
@@ -41,21 +43,24 @@ LAYOUT_DPI = 100
 UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-def save_figures(evaluation: dict[str, Any], folder: Path, formats: list[str], dpi: int) -> None:
-    looks = style.looks(row["method"] for row in evaluation["rows"])
+def save_figures(
+    evaluation: Evaluation, folder: Path, formats: list[str], dpi: int, listed: dict[str, list[str]]
+) -> None:
+    """`listed` has the looks of the methods that have their own."""
+    looks = style.looks((row.method for row in evaluation.rows), listed)
     figures: dict[str, Callable[..., Any]] = dict(FIGURES)
     # Saved predictions come without their training, and may hold the top label alone.
     for name in ("entropy", "training"):
-        if not any(row[name] for row in evaluation["rows"]):
+        if not any(getattr(row, name) for row in evaluation.rows):
             del figures[name]
-    if evaluation["plane"]:
+    if evaluation.plane:
         figures["uncertainty"] = heat_map.draw
-    pages = math.ceil(len(style.row_pairs(evaluation)) / ROWS_A_PAGE)
+    pages = math.ceil(len(evaluation.plain_rows) / ROWS_A_PAGE)
     for name in [each for each in PANELLED if each in figures]:
         draw = figures[name]
         for page in range(pages):
             figures[f"{name}-{page + 1}" if page else name] = partial(_draw_page, draw, page, pages)
-    for key in evaluation["sweeps"]:
+    for key in evaluation.sweeps:
         figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
         figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)
     save = partial(_save, evaluation, looks, folder, formats, dpi)
@@ -72,17 +77,17 @@ def _draw_page(
     draw: Callable[..., Any],
     page: int,
     pages: int,
-    evaluation: dict[str, Any],
+    evaluation: Evaluation,
     looks: dict[str, style.Look],
 ) -> Any:
     """The pages share the rows evenly, so that none has a lone panel."""
-    pairs = style.row_pairs(evaluation)
-    own = [pair for at, pair in enumerate(pairs) if at * pages // len(pairs) == page]
-    return draw({**evaluation, "rows": [row for pair in own for row in pair if row]}, looks)
+    groups = style.with_twins(evaluation)
+    own = [rows for at, rows in enumerate(groups) if at * pages // len(groups) == page]
+    return draw(replace(evaluation, rows=[row for rows in own for row in rows]), looks)
 
 
 def _save(
-    evaluation: dict[str, Any],
+    evaluation: Evaluation,
     looks: dict[str, style.Look],
     folder: Path,
     formats: list[str],

@@ -2,23 +2,20 @@
 
 import math
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-# Okabe and Ito's colour-blind safe palette, then Paul Tol's muted one.
-OWN_COLOURS = {
-    "vanilla": "#333333",
-    "l1": "#0072B2",
-    "l2": "#E69F00",
-    "sw1": "#009E73",
-    "per": "#D55E00",
-}
-SPARE_COLOURS = ("#CC79A7", "#56B4E9", "#332288", "#999933", "#882255", "#44AA99", "#AA4499")
+from calibrant.analysis.results import Evaluation, Row
+from calibrant.errors import CalibrantError
+
+# For methods that methods/defaults.yaml does not list. All are Paul Tol's.
+SPARE_COLOURS = ("#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#EE7733")
 MARKERS = "osD^vPX<>p*h"
 GREY = "#777777"
 PANEL_INCHES = 1.75
@@ -44,42 +41,41 @@ class Look:
     marker: str
 
 
-def looks(methods: Iterable[str]) -> dict[str, Look]:
-    """A method without a colour of its own gets one by its name, so it keeps it between studies.
+def looks(methods: Iterable[str], listed: Mapping[str, Sequence[str]]) -> dict[str, Look]:
+    """A colour follows from the name alone, so that it is the same whatever else a study holds.
 
-    When the colours run out, they come again with other markers.
+    So does the marker, unless another method of that colour has it.
     """
-    palette = [*OWN_COLOURS.values(), *SPARE_COLOURS]
-    found = {name: Look(palette[slot], MARKERS[slot]) for slot, name in enumerate(OWN_COLOURS)}
+    found = {name: Look(*look) for name, look in listed.items()}
+    for name, look in found.items():
+        if not is_color_like(look.colour) or look.marker not in set(MARKERS):
+            raise CalibrantError(
+                f"methods/defaults.yaml: {name} needs a colour, and a marker out of {MARKERS}."
+            )
     for name in sorted(set(methods) - set(found)):
-        first = zlib.crc32(name.encode())
-        order = [
-            len(OWN_COLOURS) + (first + step) % len(SPARE_COLOURS)
-            for step in range(len(SPARE_COLOURS))
-        ]
-        choices = [
-            Look(palette[slot], MARKERS[slot - turn])
-            for turn in range(len(MARKERS))
-            for slot in order
-        ]
+        first, colour = divmod(zlib.crc32(name.encode()), len(SPARE_COLOURS))
+        markers = (MARKERS[(first + step) % len(MARKERS)] for step in range(len(MARKERS)))
+        choices = [Look(SPARE_COLOURS[colour], marker) for marker in markers]
         found[name] = next((each for each in choices if each not in found.values()), choices[0])
     return found
 
 
-def row_marks(rows: list[dict[str, Any]], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:
+def row_marks(rows: list[Row], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:
     """Rows of one method keep its colour, and differ in their markers."""
     drawn: Counter[str] = Counter()
     for row in rows:
-        look = looks[row["method"]]
-        position = MARKERS.index(look.marker) + drawn[row["method"]]
-        drawn[row["method"]] += 1
+        look = looks[row.method]
+        position = MARKERS.index(look.marker) + drawn[row.method]
+        drawn[row.method] += 1
         yield {"color": look.colour, "marker": MARKERS[position % len(MARKERS)]}
 
 
-def row_pairs(evaluation: dict[str, Any]) -> list[tuple[dict[str, Any], Any]]:
-    """Each row with its temperature-scaled twin. An audit without validation data has None."""
-    scaled = {row["unscaled_name"]: row for row in evaluation["rows"] if row["scaled"]}
-    return [(row, scaled.get(row["name"])) for row in evaluation["rows"] if not row["scaled"]]
+def with_twins(evaluation: Evaluation) -> list[list[Row]]:
+    """Each plain row, and after it its calibrated twins."""
+    groups = defaultdict(list)
+    for row in evaluation.rows:
+        groups[row.plain_name].append(row)
+    return list(groups.values())
 
 
 def panel_columns(
@@ -125,19 +121,19 @@ def legend_below(figure: Figure, handles: list[Any], inches_an_entry: float = 1.
     figure.legend(handles=handles, loc="outside lower center", ncols=columns)
 
 
-def title(row: dict[str, Any]) -> str:
+def title(row: Row) -> str:
     """The selected run's name, an override a line, and any seeds that are missing."""
-    lines = row["title"].split(",")
-    if lost := row["diverged_seeds"]:
+    lines = row.title.split(",")
+    if lost := row.diverged_seeds:
         lines.append(f"{lost} seed{'s' * (lost > 1)} diverged")
     return "\n".join(lines)
 
 
-def legend_title(row: dict[str, Any]) -> str:
+def legend_title(row: Row) -> str:
     return title(row).replace("\n", ", ")
 
 
-def scaled_label(plain: dict[str, Any], scaled: dict[str, Any]) -> str:
-    """A `+ts` row may have chosen another coefficient, and the figure must say so."""
-    suffix: str = scaled["name"].removeprefix(plain["name"])
-    return suffix if plain["run"] == scaled["run"] else f"{suffix} at {scaled['coefficient']:g}"
+def twin_label(plain: Row, twin: Row) -> str:
+    """A calibrated row may have chosen another coefficient, and the figure must say so."""
+    elsewhere = "" if plain.run == twin.run else f" at {twin.coefficient:g}"
+    return f"+{twin.calibrator}{elsewhere}"

@@ -1,10 +1,9 @@
 """Training curves: the mean over seeds, in a band from the lowest seed to the highest."""
 
-from typing import Any
-
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import style
 
 PANELS = {
@@ -16,24 +15,20 @@ PANELS = {
 MARKERS_A_LINE = 6
 
 
-def draw(evaluation: dict[str, Any], looks: dict[str, style.Look]) -> Figure:
-    rows = [row for row in evaluation["rows"] if row["training"]]
+def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
+    rows = [row for row in evaluation.rows if row.training]
     figure = Figure(figsize=(9.25, 2.8 + 0.05 * len(rows)), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS)), strict=True))
     handles: list[Line2D] = []
     for row, marks in zip(rows, style.row_marks(rows, looks), strict=True):
-        look = looks[row["method"]]
+        look, curves = looks[row.method], row.training or {}
         for name, axes in panels.items():
-            unseen = row["training"][f"validation_{name}"]
-            epochs = range(1, len(unseen["mean"]) + 1)
+            unseen = curves[f"validation_{name}"]
+            epochs = range(1, len(unseen.mean) + 1)
             every = max(1, len(epochs) // MARKERS_A_LINE)
-            axes.plot(epochs, unseen["mean"], markevery=(len(handles) % every, every), **marks)
-            axes.fill_between(
-                epochs, unseen["low"], unseen["high"], color=look.colour, alpha=0.15, lw=0
-            )
-            axes.plot(
-                epochs, row["training"][f"train_{name}"]["mean"], ":", color=look.colour, lw=0.9
-            )
+            axes.plot(epochs, unseen.mean, markevery=(len(handles) % every, every), **marks)
+            axes.fill_between(epochs, unseen.low, unseen.high, color=look.colour, alpha=0.15, lw=0)
+            axes.plot(epochs, curves[f"train_{name}"].mean, ":", color=look.colour, lw=0.9)
         handles.append(Line2D([], [], label=style.legend_title(row), **marks))
     for name, axes in panels.items():
         axes.set(xlabel="Epoch", ylabel=PANELS[name])

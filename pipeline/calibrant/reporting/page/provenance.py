@@ -1,28 +1,29 @@
 """Where a study's results came from."""
 
-import hashlib
 import platform
 import subprocess
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
 
+from calibrant.analysis.results import Evaluation
+from calibrant.runtime.digests import content_digest
+from calibrant.runtime.libraries import installed_version
 from calibrant.storage.predictions import ood_set
 
 LIBRARIES = ("calibrant", "dvc", "numpy", "scipy", "timm", "transformers", "gpytorch")
 SOURCES = ("params.yaml", "dvc.yaml", "stages", "pipeline")
 
 
-def provenance(root: Path, evaluation: dict[str, Any]) -> dict[str, list[str]]:
+def provenance(root: Path, evaluation: Evaluation) -> dict[str, list[str]]:
     """A heading to its lines."""
-    sets = ["train", "validation", "test", *map(ood_set, evaluation["ood"])]
-    hardware = {each for row in evaluation["rows"] for each in row["cost"]["hardware"]}
+    sets = ["train", "validation", "test", *map(ood_set, evaluation.ood)]
+    hardware = {each for row in evaluation.rows if row.cost for each in row.cost.hardware}
+    metric = evaluation.selection and evaluation.selection.metric
     return {
         "Commit when this page was made": [_commit(root)],
-        "Seeds": [", ".join(map(str, evaluation["seeds"]))],
-        "Coefficients chosen by": [f"{evaluation['selection']['metric']} on validation data"],
+        "Seeds": [", ".join(map(str, evaluation.seeds))],
+        "Coefficients chosen by": [f"{metric} on validation data"],
         "Trained on": sorted(hardware),
-        "Data (SHA-256)": [f"{s}: {_sha256(root / f'data/split/{s}.npz')}" for s in sets],
+        "Data (SHA-256)": [f"{s}: {content_digest(root / f'data/split/{s}.npz')}" for s in sets],
         "Versions when this page was made": [
             ", ".join([f"Python {platform.python_version()}", *map(_version, LIBRARIES)])
         ],
@@ -41,13 +42,5 @@ def _commit(root: Path) -> str:
     return commit + (f", with uncommitted changes in {', '.join(edited)}" if edited else "")
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _version(library: str) -> str:
-    try:
-        return f"{library} {version(library)}"
-    except PackageNotFoundError:
-        return f"{library} not installed"
+    return f"{library} {installed_version(library) or 'not installed'}"

@@ -1,19 +1,18 @@
 """Filling the page's template. Jinja escapes every value."""
 
 import base64
-import tempfile
 from collections.abc import Iterator
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.tables.classes import class_table
 from calibrant.reporting.tables.contents import all_tables, caption
 from calibrant.reporting.tables.verdict import headlines, row_sentences
+from calibrant.reporting.tables.versions import version_notes
 
-DPI = 150
 CAPTIONS = {
     "uncertainty": "Uncertainty over the plane at the first seed. White dots are OOD points.",
     "reliability": "Accuracy against confidence. A calibrated model lies on the diagonal. Bars are "
@@ -25,7 +24,7 @@ CAPTIONS = {
 }
 
 
-def report_page(evaluation: dict[str, Any], figures: Path, sources: dict[str, list[str]]) -> str:
+def report_page(evaluation: Evaluation, figures: Path, sources: dict[str, list[str]]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -33,12 +32,13 @@ def report_page(evaluation: dict[str, Any], figures: Path, sources: dict[str, li
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    has_rows = bool(evaluation["rows"])
+    notes = [*evaluation.notes, *version_notes(evaluation)]
+    has_rows = bool(evaluation.rows)
     return environment.get_template("report.html.jinja").render(
-        data=evaluation["data"],
+        data=evaluation.data,
         headlines=headlines(evaluation),
         sentences=row_sentences(evaluation),
-        notes=[*(note.replace("`", "") for note in evaluation["notes"]), *evaluation["data_notes"]],
+        notes=[*(note.replace("`", "") for note in notes), *evaluation.data_notes],
         caption=caption(evaluation),
         tables=[*all_tables(evaluation), class_table(evaluation)] if has_rows else [],
         figures=_embedded(evaluation, figures) if has_rows else [],
@@ -46,26 +46,20 @@ def report_page(evaluation: dict[str, Any], figures: Path, sources: dict[str, li
     )
 
 
-def _embedded(evaluation: dict[str, Any], folder: Path) -> list[dict[str, Any]]:
+def _embedded(evaluation: Evaluation, folder: Path) -> list[dict[str, str]]:
     captions = dict(CAPTIONS)
-    for key in evaluation["sweeps"]:
+    for key in evaluation.sweeps:
         captions[f"sweep-{key}"] = f"Test metrics against {key}."
         captions[f"sweep-{key}-norm"] = f"The logit norm during training, for each {key}."
-    with tempfile.TemporaryDirectory() as aside:
-        if not (folder / "reliability.png").is_file():
-            # figures.formats leaves out PNG.
-            from calibrant.reporting.figures.saving import save_figures
-
-            save_figures(evaluation, folder := Path(aside), ["png"], DPI)
-        return [
-            {
-                "name": file.stem,
-                "caption": text if file.stem == name else f"Continued. {text}",
-                "png": base64.b64encode(file.read_bytes()).decode(),
-            }
-            for name, text in captions.items()
-            for file in _pages(folder, name)
-        ]
+    return [
+        {
+            "name": file.stem,
+            "caption": text if file.stem == name else f"Continued. {text}",
+            "png": base64.b64encode(file.read_bytes()).decode(),
+        }
+        for name, text in captions.items()
+        for file in _pages(folder, name)
+    ]
 
 
 def _pages(folder: Path, name: str) -> Iterator[Path]:

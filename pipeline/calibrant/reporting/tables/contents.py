@@ -3,36 +3,32 @@
 from collections import defaultdict
 from dataclasses import replace
 from itertools import compress
-from typing import Any
 
-from calibrant.reporting.tables.csv_files import flatten
+from calibrant.analysis.results import ON_TEST, Evaluation, Metrics, Row
 from calibrant.reporting.tables.table import (
     UNDEFINED,
     Column,
-    Row,
     Table,
     by_row,
     metric,
     metric_title,
 )
 
-Evaluation = dict[str, Any]
-
 
 def caption(evaluation: Evaluation) -> str:
-    if evaluation.get("audited"):
-        scaling = " +ts is after temperature scaling." * (len(evaluation["rows"]) > 1)
-        size = evaluation["rows"][0]["test_samples"]
-        return f"{size:,} predictions in {evaluation['data']}.{scaling}"
-    seeds = len(evaluation["seeds"])
-    spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
-    scaling = "+ts is after temperature scaling."
-    if evaluation["temperature"] == "test_halves":
-        scaling = (
-            "+ts_test uses test data: each half of the test set is measured at the temperature "
+    if seeds := len(evaluation.seeds):
+        spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+        sentences = [f"Test set of {evaluation.data}, {spread}."]
+    else:
+        sentences = [f"{evaluation.rows[0].test_samples:,} predictions in {evaluation.data}."]
+    for name, title in evaluation.calibrators.items():
+        sentences.append(
+            f"+{name} uses test data: each half of the test set is measured at the temperature "
             "fitted on the other."
+            if name == ON_TEST
+            else f"+{name} is after {title}."
         )
-    return f"Test set of {evaluation['data']}, {spread}. {scaling}"
+    return " ".join(sentences)
 
 
 def summary_table(evaluation: Evaluation) -> Table:
@@ -41,13 +37,13 @@ def summary_table(evaluation: Evaluation) -> Table:
         "Accuracy": metric("accuracy"),
         "NLL": metric("nll"),
         "ECE": metric("ece"),
-        **{f"AUROC {name}": metric("ood", name, "auroc") for name in evaluation["ood"]},
+        **{f"AUROC {name}": metric(f"ood.{name}.auroc") for name in evaluation.ood},
     }
-    return by_row("summary", "Summary", evaluation["rows"], columns)
+    return by_row("summary", "Summary", evaluation.rows, columns)
 
 
 def all_tables(evaluation: Evaluation) -> list[Table]:
-    rows = evaluation["rows"]
+    rows = evaluation.rows
     mistakes = {**_detection("misclassification"), "AURC ↓": metric("aurc")}
     tables = [
         _verdicts(evaluation),
@@ -56,12 +52,11 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
         _calibration_errors(rows),
         by_row("misclassification", "Detecting misclassification, by confidence", rows, mistakes),
     ]
-    for name in evaluation["ood"]:
-        columns = {"Score": lambda row: row["ood_score"], **_detection("ood", name)}
+    for name in evaluation.ood:
+        columns = {"Score": lambda row: row.ood_score, **_detection(f"ood.{name}")}
         tables.append(by_row(f"ood-{name}", f"Detecting the OOD set {name}", rows, columns))
     tables += [_costs(rows), *_beside_the_paper(evaluation)]
-    tables = [table for table in tables if table.lines]
-    return list(map(_without_empty_columns, tables)) if evaluation.get("audited") else tables
+    return [_without_empty_columns(table) for table in tables if table.lines]
 
 
 def _without_empty_columns(table: Table) -> Table:
@@ -72,20 +67,20 @@ def _without_empty_columns(table: Table) -> Table:
 
 def _verdicts(evaluation: Evaluation) -> Table:
     cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for each in evaluation["comparisons"]:
-        size = abs(each["difference"])
+    for each in evaluation.comparisons:
+        size = abs(each.difference)
         # A real difference must not read as 0.000.
-        form = "+.1e" if size < 0.0005 and each["verdict"] != "cannot tell" else "+z.3f"
-        gap = format(each["difference"], form).replace("-", "−")
-        cells[each["row"], each["against"]][each["metric"]] = (
-            "the same" if each["low"] == each["high"] == 0 else f"{gap} {each['verdict']}"
+        form = "+.1e" if size < 0.0005 and each.verdict != "cannot tell" else "+z.3f"
+        gap = format(each.difference, form).replace("-", "−")
+        cells[each.row, each.against][each.metric] = (
+            "the same" if each.low == each.high == 0 else f"{gap} {each.verdict}"
         )
-    metrics = next(iter(cells.values()), {})
+    metrics = dict.fromkeys(each.metric for each in evaluation.comparisons)
     return Table(
         "verdicts",
         "Each row against its baseline",
         ["Row", "Against", *map(metric_title, metrics)],
-        [[*pair, *found.values()] for pair, found in cells.items()],
+        [[*pair, *(found.get(m, UNDEFINED) for m in metrics)] for pair, found in cells.items()],
         "The row minus the other. Tests are paired and two-sided, with Holm's correction at 5%. "
         '"Cannot tell" does not mean equal.',
         labels=2,
@@ -95,26 +90,27 @@ def _verdicts(evaluation: Evaluation) -> Table:
 def _intervals(rows: list[Row]) -> Table:
     def interval(name: str) -> Column:
         def cell(row: Row) -> str:
-            low, high = row["intervals"][name]
-            return f"{flatten(row['mean'])[name]:.3f} [{low:.3f}, {high:.3f}]"
+            if name not in row.intervals:
+                return UNDEFINED
+            low, high = row.intervals[name]
+            return f"{row.mean[name]:.3f} [{low:.3f}, {high:.3f}]"
 
         return cell
 
-    names = rows[0]["intervals"] if rows else []
+    names = rows[0].intervals if rows else []
     columns = {metric_title(name): interval(name) for name in names}
-    columns["Covers"] = lambda row: "seeds, samples" if len(row["by_seed"]) > 1 else "samples only"
+    columns["Covers"] = lambda row: "seeds, samples" if len(row.by_seed) > 1 else "samples only"
     note = "For new seeds and new test samples, with the same training and validation data."
-    if rows and not rows[0]["cost"]:
-        # An audit knows of one model, and nothing of its training.
+    if rows and not rows[0].cost:
         del columns["Covers"]
         note = "For new samples, with the same model."
     return by_row("intervals", "Means with 95% intervals", rows, columns, note)
 
 
 def _calibration(evaluation: Evaluation) -> Table:
-    rows = evaluation["rows"]
+    rows = evaluation.rows
     columns: dict[str, Column] = {"Coefficient": _coefficient}
-    if any(row["mean"]["factor"] is not None for row in rows):
+    if any(row.mean["factor"] is not None for row in rows):
         columns["Mean-field factor"] = metric("factor", decimals=1)
     columns |= {
         "Temperature": _temperature,
@@ -126,14 +122,14 @@ def _calibration(evaluation: Evaluation) -> Table:
         "‖f‖₂": metric("logit_norm", decimals=1),
         "Weight norm": metric("weight_norm", decimals=1),
     }
-    return by_row("calibration", f"Calibration ({evaluation['ece_bins']} bins)", rows, columns)
+    return by_row("calibration", f"Calibration ({evaluation.ece_bins} bins)", rows, columns)
 
 
 def _calibration_errors(rows: list[Row]) -> Table:
     columns = {
         "ECE ↓": metric("ece"),
-        "Noise floor": lambda row: "{mean:.3f} [{low:.3f}, {high:.3f}]".format(
-            **row["mean"]["noise_floor"]
+        "Noise floor": lambda row: "{:.3f} [{:.3f}, {:.3f}]".format(
+            *(row.mean[f"noise_floor.{each}"] for each in ("mean", "low", "high"))
         ),
         "Equal-mass ↓": metric("equal_mass_ece"),
         "Smooth ↓": metric("smooth_ece"),
@@ -150,7 +146,7 @@ def _calibration_errors(rows: list[Row]) -> Table:
 def _costs(rows: list[Row]) -> Table:
     def cost(key: str) -> Column:
         form = ",.1f" if key.endswith("seconds") else ","
-        return lambda row: format(row["cost"][key], form)
+        return lambda row: format(getattr(row.cost, key), form)
 
     titles = {
         "parameters": "Parameters",
@@ -164,48 +160,48 @@ def _costs(rows: list[Row]) -> Table:
         "Wall-clock times, which include whatever else the machine was doing. An ensemble reuses "
         "its base row's models. A row with more coefficients tried had more chances to do well."
     )
-    plain = [row for row in rows if not row["scaled"] and row["cost"]]
+    plain = [row for row in rows if not row.calibrator and row.cost]
     columns = {title: cost(key) for key, title in titles.items()}
     return by_row("cost", "Cost and tuning budget", plain, columns, note)
 
 
 def _beside_the_paper(evaluation: Evaluation) -> list[Table]:
-    if not evaluation["published"]:
+    if not evaluation.published:
         return []
-    theirs = evaluation["published"]["rows"]
-    rows = [row for row in evaluation["rows"] if row["name"] in theirs]
+    theirs = evaluation.published.rows
+    rows = [row for row in evaluation.rows if row.name in theirs]
 
-    def cell(figures: dict[str, Any], name: str, form: str) -> str:
+    def cell(figures: Metrics, name: str, form: str) -> str:
         return UNDEFINED if figures.get(name) is None else format(figures[name], form)
 
     def ours(name: str) -> Column:
         form = "g" if name == "coefficient" else ".4f"
-        return lambda row: cell({**row, **flatten(row["mean"])}, name, form)
+        return lambda row: cell({"coefficient": row.coefficient, **row.mean}, name, form)
 
     def the_papers(name: str) -> Column:
-        return lambda row: cell(theirs[row["name"]], name, "g")
+        return lambda row: cell(theirs[row.name], name, "g")
 
     columns: dict[str, Column] = {}
-    for name in dict.fromkeys(name for row in rows for name in theirs[row["name"]]):
+    for name in dict.fromkeys(name for row in rows for name in theirs[row.name]):
         columns |= {name: ours(name), f"{name}, paper": the_papers(name)}
-    source = evaluation["published"]["source"]
+    source = evaluation.published.source
     note = f'Columns marked "paper" are copied from {source}. They were not measured in this study.'
     return [by_row("paper", "Beside the paper", rows, columns, note)]
 
 
-def _detection(*path: str) -> dict[str, Column]:
+def _detection(task: str) -> dict[str, Column]:
     return {
-        "AUROC ↑": metric(*path, "auroc"),
-        "AUPR ↑": metric(*path, "aupr"),
-        "AUPR by chance": metric(*path, "aupr_chance", spread=False),
-        "FPR95 ↓": metric(*path, "fpr95"),
-        "NBAUCC ↑": metric(*path, "nbaucc"),
+        "AUROC ↑": metric(f"{task}.auroc"),
+        "AUPR ↑": metric(f"{task}.aupr"),
+        "AUPR by chance": metric(f"{task}.aupr_chance", spread=False),
+        "FPR95 ↓": metric(f"{task}.fpr95"),
+        "NBAUCC ↑": metric(f"{task}.nbaucc"),
     }
 
 
 def _coefficient(row: Row) -> str:
-    return UNDEFINED if row["coefficient"] is None else f"{row['coefficient']:g}"
+    return UNDEFINED if row.coefficient is None else f"{row.coefficient:g}"
 
 
 def _temperature(row: Row) -> str:
-    return metric("temperature", decimals=2)(row) if row["scaled"] else UNDEFINED
+    return metric("temperature", decimals=2)(row) if row.mean["temperature"] != 1 else UNDEFINED

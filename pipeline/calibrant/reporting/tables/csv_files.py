@@ -3,113 +3,102 @@
 import csv
 import io
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-Record = dict[str, Any]
+from calibrant.analysis.results import Evaluation, Row, Selection
+
+Line = dict[str, object]
+# These metrics have a file of their own.
+BY_DETECTOR = re.compile(r"ood\.(?P<ood>[^.]+)\.scores\.(?P<score>[^.]+)\.(?P<metric>\w+)")
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
-def table_files(evaluation: dict[str, Any]) -> dict[str, str]:
+def table_files(evaluation: Evaluation) -> dict[str, str]:
     """File name to text."""
-    rows = evaluation["rows"]
+    rows, selection = evaluation.rows, evaluation.selection
+    metrics = [name for row in rows[:1] for name in row.mean if not BY_DETECTOR.fullmatch(name)]
     return {
-        "results.csv": csv_text([_row_record(row) for row in rows]),
+        "results.csv": csv_text([_row_line(row, metrics) for row in rows]),
         "seeds.csv": csv_text(
             [
-                {"row": row["name"], "run": row["run"], "seed": seed, **flatten(metrics)}
+                {"row": row.name, "run": row.run, "seed": seed, **{m: found[m] for m in metrics}}
                 for row in rows
-                for seed, metrics in row["by_seed"].items()
+                for seed, found in row.by_seed.items()
             ]
         ),
-        "ood_scores.csv": csv_text([record for row in rows for record in _score_records(row)]),
-        "comparisons.csv": csv_text(evaluation["comparisons"]),
+        "ood_scores.csv": csv_text([line for row in rows for line in _detector_lines(row)]),
+        "comparisons.csv": csv_text(list(map(vars, evaluation.comparisons))),
         "classes.csv": csv_text(
             [
-                {"row": row["name"], "class": name, **{k: v[i] for k, v in row["by_class"].items()}}
+                {"row": row.name, "class": name, **{k: v[i] for k, v in vars(row.by_class).items()}}
                 for row in rows
-                for i, name in enumerate(evaluation["class_names"])
+                for i, name in enumerate(evaluation.class_names)
             ]
         ),
-        "selection.csv": csv_text(_selection_records(evaluation["selection"])),
+        "selection.csv": csv_text(_selection_lines(selection) if selection else []),
     }
 
 
-def reliability_files(evaluation: dict[str, Any]) -> dict[str, str]:
+def reliability_files(evaluation: Evaluation) -> dict[str, str]:
     """A file for each row: `dvc plots diff` draws one line a file and revision."""
     return {
-        f"{row['name']}.csv": _series(
-            {key: row["reliability"][key] for key in ("confidence", "accuracy", "samples")}
+        f"{row.name}.csv": _series(
+            {key: getattr(row.reliability, key) for key in ("confidence", "accuracy", "samples")}
         )
-        for row in evaluation["rows"]
+        for row in evaluation.rows
     }
 
 
-def training_files(evaluation: dict[str, Any]) -> dict[str, str]:
+def training_files(evaluation: Evaluation) -> dict[str, str]:
     files = {}
-    for row in evaluation["rows"]:
-        if row["training"]:
-            columns = {name: curve["mean"] for name, curve in row["training"].items()}
+    for row in evaluation.rows:
+        if row.training:
+            columns = {name: curve.mean for name, curve in row.training.items()}
             epochs = list(range(1, len(columns["train_nll"]) + 1))
-            files[f"{row['name']}.csv"] = _series({"epoch": epochs, **columns})
+            files[f"{row.name}.csv"] = _series({"epoch": epochs, **columns})
     return files
 
 
-def _row_record(row: dict[str, Any]) -> Record:
-    record = {
-        key: row[key]
-        for key in ("run", "coefficient", "baseline", "diverged_seeds", "collapsed_seeds")
-    }
-    record |= {"seeds": len(row["seeds"]), **_with_std(row)}
-    for name, (low, high) in row["intervals"].items():
-        record |= {f"{name}_low": low, f"{name}_high": high}
-    return {"row": row["name"], **record}
+def _row_line(row: Row, metrics: Iterable[str]) -> Line:
+    keys = ("run", "coefficient", "baseline", "diverged_seeds", "collapsed_seeds")
+    line = {"row": row.name, **{key: getattr(row, key) for key in keys}, "seeds": len(row.seeds)}
+    line |= _with_std(row, {name: name for name in metrics})
+    for name, (low, high) in row.intervals.items():
+        line |= {f"{name}_low": low, f"{name}_high": high}
+    return line
 
 
-def _score_records(row: dict[str, Any]) -> list[Record]:
-    return [
-        {
-            "row": row["name"],
-            "ood": name,
-            "score": score,
-            **_with_std({"mean": mean, "std": row["std"]["ood"][name]["scores"][score]}),
-        }
-        for name, metrics in row["mean"]["ood"].items()
-        for score, mean in metrics["scores"].items()
-    ]
+def _detector_lines(row: Row) -> Iterator[Line]:
+    columns: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for match in filter(None, map(BY_DETECTOR.fullmatch, row.mean)):
+        columns[match["ood"], match["score"]][match["metric"]] = match[0]
+    for (ood, score), metrics in columns.items():
+        yield {"row": row.name, "ood": ood, "score": score, **_with_std(row, metrics)}
 
 
-def _selection_records(selection: dict[str, Any]) -> list[Record]:
+def _selection_lines(selection: Selection) -> list[Line]:
     return [
         {
             "row": name,
-            "run": candidate["name"],
-            "coefficient": candidate["coefficient"],
-            "seeds": len(candidate["seeds"]),
-            f"validation_{selection['metric']}": candidate["value"],
-            "selected": candidate["name"] == choice["winner"],
+            "run": candidate.name,
+            "coefficient": candidate.coefficient,
+            "seeds": len(candidate.seeds),
+            f"validation_{selection.metric}": candidate.value,
+            "selected": candidate.name == choice.winner,
         }
-        for name, choice in selection["rows"].items()
-        for candidate in choice["candidates"]
+        for name, choice in selection.rows.items()
+        for candidate in choice.candidates
     ]
 
 
-def _with_std(metrics: dict[str, Any]) -> Record:
-    std = flatten(metrics["std"])
-    record: Record = {}
-    for name, mean in flatten(metrics["mean"]).items():
-        record |= {name: mean, f"{name}_std": std[name]}
-    return record
-
-
-def flatten(metrics: dict[str, Any], prefix: str = "") -> Record:
-    """Nested keys joined by dots. The metrics of each OOD score have a file of their own."""
-    flat = {}
-    for key, value in metrics.items():
-        if not isinstance(value, dict):
-            flat[prefix + key] = value
-        elif key != "scores" or prefix == "ood.":
-            flat |= flatten(value, f"{prefix}{key}.")
-    return flat
+def _with_std(row: Row, metrics: dict[str, str]) -> Line:
+    """`metrics` has each column's metric."""
+    line: Line = {}
+    for column, name in metrics.items():
+        line |= {column: row.mean[name], f"{column}_std": row.std[name]}
+    return line
 
 
 def _series(columns: dict[str, list[Any]]) -> str:
@@ -117,12 +106,12 @@ def _series(columns: dict[str, list[Any]]) -> str:
     return csv_text([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
 
 
-def csv_text(records: list[Record], digits: int = 10) -> str:
+def csv_text(lines: list[Line], digits: int = 10) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(records[0] if records else ["row"])
-    for record in records:
-        writer.writerow(_cell(value, digits) for value in record.values())
+    writer.writerow(header := lines[0] if lines else ["row"])
+    for line in lines:
+        writer.writerow(_cell(line.get(column), digits) for column in header)
     return text.getvalue()
 
 

@@ -1,8 +1,8 @@
 """The tables as LaTeX: a booktabs `tabular` a file, and a document that shows them all."""
 
 import re
-from typing import Any
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.tables.classes import class_table, one_line
 from calibrant.reporting.tables.contents import all_tables, caption, summary_table
 from calibrant.reporting.tables.table import Table
@@ -51,10 +51,10 @@ def escape(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)
 
 
-def latex_files(evaluation: dict[str, Any]) -> dict[str, str]:
+def latex_files(evaluation: Evaluation) -> dict[str, str]:
     """File name to text."""
     tables = []
-    if evaluation["rows"]:
+    if evaluation.rows:
         tables = [summary_table(evaluation), *all_tables(evaluation), class_table(evaluation)]
     files = {f"{table.name}.tex": _tabular(table) for table in tables}
     # pdfLaTeX stops at a letter that it has no font for. It is shown its code point instead.

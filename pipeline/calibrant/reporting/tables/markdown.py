@@ -3,30 +3,32 @@
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any
 
+from calibrant.analysis.results import Evaluation
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.contents import all_tables, caption, summary_table
 from calibrant.reporting.tables.table import Table
 from calibrant.reporting.tables.verdict import headlines
+from calibrant.reporting.tables.versions import version_notes
 
 # Set by `calibrant run`, which prints the summary itself, so that the last stage does not.
 QUIET_VARIABLE = "_CALIBRANT_PRINTS_SUMMARY"
 
 
-def summary(evaluation: dict[str, Any]) -> str:
+def summary(evaluation: Evaluation) -> str:
     """The short table and the verdict that end a run."""
+    notes = [*evaluation.notes, *version_notes(evaluation)]
     return _join(
         [
             caption(evaluation),
             markdown_table(summary_table(evaluation)),
-            _bullets([*map(one_line, evaluation["data_notes"]), *evaluation["notes"]]),
+            _bullets([*map(one_line, evaluation.data_notes), *notes]),
             "\n".join(headlines(evaluation)),
         ]
     )
 
 
-def print_summary(evaluation: dict[str, Any]) -> None:
+def print_summary(evaluation: Evaluation) -> None:
     print_text(f"\n{summary(evaluation)}")
 
 
@@ -36,10 +38,10 @@ def print_text(text: str) -> None:
     print(text.encode(encoding, "replace").decode(encoding))
 
 
-def results_page(evaluation: dict[str, Any]) -> str:
+def results_page(evaluation: Evaluation) -> str:
     blocks = ["# Results", _bullets(headlines(evaluation))]
-    blocks += [_escape(caption(evaluation)), _bullets(evaluation["notes"])]
-    blocks.append(_bullets([_escape(note) for note in evaluation["data_notes"]]))
+    blocks += [_escape(caption(evaluation)), _bullets(evaluation.notes)]
+    blocks.append(_bullets([_escape(note) for note in evaluation.data_notes]))
     for table in all_tables(evaluation):
         blocks += [f"## {table.title}", table.note, markdown_table(table)]
     return _join(blocks)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-Row = dict[str, Any]
+from calibrant.analysis.results import Row
+
 Column = Callable[[Row], str]
 UNDEFINED = "-"
 
@@ -28,13 +28,11 @@ def by_row(
     return Table(name, title, ["Row", *columns], lines, note)
 
 
-def metric(*path: str, decimals: int = 3, spread: bool = True) -> Column:
+def metric(name: str, decimals: int = 3, spread: bool = True) -> Column:
     """The mean over seeds, with the standard deviation where there is one."""
 
     def cell(row: Row) -> str:
-        mean, std = row["mean"], row["std"]
-        for key in path:
-            mean, std = mean[key], std[key]
+        mean, std = row.mean[name], row.std[name]
         if mean is None:
             return UNDEFINED
         return f"{mean:.{decimals}f}" + (
@@ -52,10 +50,7 @@ def metric_title(name: str) -> str:
 
 
 def _label(row: Row) -> str:
-    total = row["diverged_seeds"] + len(row["seeds"])
-    faults = [
-        f"{row[f'{fault}_seeds']} of {total} seeds {fault}"
-        for fault in ("diverged", "collapsed")
-        if row[f"{fault}_seeds"]
-    ]
-    return str(row["name"]) + (f" ({', '.join(faults)})" if faults else "")
+    total = row.diverged_seeds + len(row.seeds)
+    counts = {"diverged": row.diverged_seeds, "collapsed": row.collapsed_seeds}
+    faults = [f"{count} of {total} seeds {fault}" for fault, count in counts.items() if count]
+    return row.name + (f" ({', '.join(faults)})" if faults else "")

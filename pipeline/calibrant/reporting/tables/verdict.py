@@ -2,42 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
+from calibrant.analysis.results import Evaluation, Row
 from calibrant.reporting.tables.table import metric_title
 
 VERDICTS = ("better", "worse", "cannot tell")
 
 
-def headlines(evaluation: dict[str, Any]) -> list[str]:
-    """For each baseline: what scaling it does, and whether any method beats that."""
-    rows = {row["name"]: row for row in evaluation["rows"]}
+def headlines(evaluation: Evaluation) -> list[str]:
+    """For each baseline: what each calibrator does to it, and whether any row beats the first."""
+    rows = {row.name: row for row in evaluation.rows}
     pairs = _by_pair(evaluation)
     lines = []
     for (name, against), found in pairs.items():
-        if rows[name]["unscaled_name"] == against:
-            del found["Accuracy"]
-            lines.append(f"Temperature scaling of {against}: {_describe(found)}.")
-    if evaluation.get("audited"):
+        if (row := rows[name]).plain_name == against:
+            if not row.changes_class:
+                del found["Accuracy"]
+            title = evaluation.calibrators[str(row.calibrator)]
+            lines.append(f"{title[0].upper()}{title[1:]} of {against}: {_describe(found)}.")
+    if not evaluation.seeds:
         return [*map(_against_the_floor, rows.values()), *lines]
-    for baseline in dict.fromkeys(against for _, against in pairs if rows[against]["scaled"]):
+    title = evaluation.calibrators.get(evaluation.reference or "", "training").removeprefix("the ")
+    for baseline in dict.fromkeys(
+        b for _, b in pairs if rows[b].calibrator == evaluation.reference
+    ):
         rivals = {name: found for (name, against), found in pairs.items() if against == baseline}
         # A uniform guess is perfectly calibrated, and must not be announced as a winner.
-        collapsed = [name for name in rivals if rows[name]["collapsed_seeds"]]
+        collapsed = [name for name in rivals if rows[name].collapsed_seeds]
         sound = {name: found for name, found in rivals.items() if name not in collapsed}
-        lines += _against_scaling(sound, f"plain temperature scaling ({baseline})")
+        lines += _against_baseline(sound, f"plain {title} ({baseline})")
         if collapsed:
             lines.append(f"Left out of that, for having collapsed: {_listed(collapsed)}.")
     if not lines:
         return ["There is no verdict: no row has its baseline in this study."]
-    if all(each["verdict"] == "cannot tell" for each in evaluation["comparisons"]):
+    if all(each.verdict == "cannot tell" for each in evaluation.comparisons):
         lines.append(
             "No difference here stands out from chance, which does not make the rows equal. More "
             "seeds, more test samples or fewer rows would show smaller ones."
         )
-    if len(evaluation["seeds"]) == 1:
+    if len(evaluation.seeds) == 1:
         lines.append("With one seed, this holds for these trained models, not for their methods.")
-    elif alone := [n for n, row in rows.items() if len(row["seeds"]) == 1 and not row["scaled"]]:
+    elif alone := [n for n, row in rows.items() if len(row.seeds) == 1 and not row.calibrator]:
         lines.append(
             f"Only one seed of {_listed(alone)} finished, so this holds for those trained models, "
             "not for their methods."
@@ -45,29 +50,27 @@ def headlines(evaluation: dict[str, Any]) -> list[str]:
     return lines
 
 
-def row_sentences(evaluation: dict[str, Any]) -> dict[str, list[str]]:
-    """For each unscaled row, a sentence for each comparison that found a difference."""
-    rows = {row["name"]: row for row in evaluation["rows"]}
+def row_sentences(evaluation: Evaluation) -> dict[str, list[str]]:
+    """For each plain row, a sentence for each comparison that found a difference."""
+    rows = {row.name: row for row in evaluation.rows}
     sentences = defaultdict(list)
     for (name, against), found in _by_pair(evaluation).items():
-        if not rows[name]["scaled"] and set(found.values()) != {"cannot tell"}:
-            warning = " (but the model collapsed)" * bool(rows[name]["collapsed_seeds"])
+        if not rows[name].calibrator and set(found.values()) != {"cannot tell"}:
+            warning = " (but the model collapsed)" * bool(rows[name].collapsed_seeds)
             sentences[name].append(f"Against {against}: {_describe(found)}{warning}.")
     return dict(sentences)
 
 
-def _against_the_floor(row: dict[str, Any]) -> str:
-    mean, floor = row["mean"], row["mean"]["noise_floor"]
-    finding = (
-        "is miscalibrated" if mean["ece"] > floor["high"] else "is not shown to be miscalibrated"
-    )
+def _against_the_floor(row: Row) -> str:
+    ece, low, high = map(row.value, ("ece", "noise_floor.low", "noise_floor.high"))
+    finding = "is miscalibrated" if ece > high else "is not shown to be miscalibrated"
     return (
-        f"{row['name']} {finding}: its ECE is {mean['ece']:.3f}, where a calibrated model would "
-        f"score {floor['low']:.3f} to {floor['high']:.3f} on this many samples."
+        f"{row.name} {finding}: its ECE is {ece:.3f}, where a calibrated model would "
+        f"score {low:.3f} to {high:.3f} on this many samples."
     )
 
 
-def _against_scaling(rivals: dict[str, dict[str, str]], plain: str) -> list[str]:
+def _against_baseline(rivals: dict[str, dict[str, str]], plain: str) -> list[str]:
     """A win is never told without the losses that come with it."""
     winners = defaultdict(list)
     for name, found in rivals.items():
@@ -86,10 +89,10 @@ def _by_verdict(found: dict[str, str]) -> dict[str, list[str]]:
     return {each: [name for name in found if found[name] == each] for each in VERDICTS}
 
 
-def _by_pair(evaluation: dict[str, Any]) -> dict[tuple[str, str], dict[str, str]]:
+def _by_pair(evaluation: Evaluation) -> dict[tuple[str, str], dict[str, str]]:
     pairs: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for each in evaluation["comparisons"]:
-        pairs[each["row"], each["against"]][metric_title(each["metric"])] = each["verdict"]
+    for each in evaluation.comparisons:
+        pairs[each.row, each.against][metric_title(each.metric)] = each.verdict
     return pairs
 
 

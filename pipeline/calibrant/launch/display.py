@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from calibrant.launch.jobs import Job, View
+from calibrant.launch.jobs import Display, Job
 
 SECONDS_BETWEEN_LINES = 30
 SECONDS_BETWEEN_FRAMES = 0.5
@@ -70,7 +70,7 @@ class _Table:
 
 
 @contextmanager
-def open_view() -> Iterator[View]:
+def open_display() -> Iterator[Display]:
     if sys.stdout.isatty():
         with Live(auto_refresh=False, transient=True) as live:
             yield _Table(live)

@@ -1,0 +1,156 @@
+"""A study's rows: each selected run and each ensemble, plain and after every calibrator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from calibrant.analysis import notes
+from calibrant.analysis.calibration import Calibration, Model
+from calibrant.analysis.comparison import compare_rows
+from calibrant.analysis.cost import ensemble_cost, run_cost, trained_with
+from calibrant.analysis.figure_data import training_curves
+from calibrant.analysis.intervals import Spread
+from calibrant.analysis.measurement import ScoredSets, load_sets, measure_row, on_test_halves
+from calibrant.analysis.plane import heat_map, plane
+from calibrant.analysis.predicted_study import PlannedRow
+from calibrant.analysis.resampling import Resampler
+from calibrant.analysis.results import (
+    ON_TEST,
+    Choice,
+    Evaluation,
+    Identity,
+    PaperFigures,
+    Plane,
+    Row,
+    Selection,
+    row_name,
+)
+from calibrant.analysis.sweeps import find_sweeps
+from calibrant.posthoc.calibrators import find_calibrator
+from calibrant.posthoc.ensemble import ensemble_name
+
+
+def evaluate_study(
+    calibration: Calibration, selection: Selection, plan: dict[str, Any], data_notes: list[str]
+) -> Evaluation:
+    study, table = calibration.study, _Table(calibration, plan)
+    for row in study.rows:
+        if selection.rows[row.name].winner is None:
+            table.notes.append(f"{row.name} has no row: every one of its runs diverged.")
+            continue
+        for calibrator in table.endings:
+            table.add_run(row, selection.rows[row_name(row.name, calibrator)], calibrator)
+    sweeps = find_sweeps([row for row in table.rows if not row.calibrator])
+    for name in plan["ensembles"]:
+        table.add_ensemble(name)
+    remarks = [*notes.study_notes(study), *notes.baseline_notes(table.rows)]
+    remarks += notes.thin_evidence_notes(table.rows, len(study.seeds))
+    # Temperature scaling is the plainest, and so the one to beat.
+    names = sorted(calibration.calibrators, key=lambda name: name != "ts")
+    titles = {str(table.endings[name]): find_calibrator(name).title for name in names}
+    return Evaluation(
+        data=plan["data"],
+        ece_bins=plan["ece_bins"],
+        class_names=study.classes,
+        ood=study.ood,
+        calibrators=titles,
+        rows=table.rows,
+        comparisons=compare_rows(table.rows, table.spreads, next(iter(titles), None)),
+        seeds=study.seeds,
+        selection=selection,
+        published=plan["published"] and PaperFigures(**plan["published"]),
+        sweeps=sweeps,
+        plane=table.plane,
+        trained_with=trained_with(study),
+        notes=list(dict.fromkeys(table.notes + remarks)),
+        data_notes=data_notes,
+    )
+
+
+class _Table:
+    def __init__(self, calibration: Calibration, plan: dict[str, Any]) -> None:
+        self._calibration, self._study = calibration, calibration.study
+        self._resampler = Resampler(plan["ece_bins"])
+        on_test = "ts" if plan["temperature"] == "test_halves" else ""
+        # What each calibrator, and none, adds to a row's name.
+        self.endings = {c: ON_TEST if c == on_test else c for c in (None, *calibration.calibrators)}
+        self.rows: list[Row] = []
+        self.spreads: dict[str, dict[str, Spread]] = {}
+        self.plane: Plane | None = None
+        self.notes = notes.divergence_notes(self._study) + calibration.notes
+        self._plain: dict[str, Identity] = {}
+
+    def add_run(self, row: PlannedRow, choice: Choice, calibrator: str | None) -> None:
+        winner = next(each for each in choice.candidates if each.name == choice.winner)
+        run, seeds = winner.name, winner.seeds
+        records = [self._study.record(run, seed) for seed in seeds]
+        collapsed, remarks = notes.learning_notes(self._study, run, seeds)
+        self.notes += [*filter(None, [choice.warning]), *remarks]
+        self.notes += notes.factor_notes(self._calibration, run, seeds)
+        identity = Identity(
+            plain_name=row.name,
+            method=row.method,
+            baseline=row.baseline,
+            run=run,
+            title=run,
+            coefficient=winner.coefficient,
+            overrides=row.overrides,
+            recipe=records[0]["plan"]["recipe"],
+            seeds=seeds,
+            diverged_seeds=len(self._study.seeds) - len(seeds),
+            collapsed_seeds=len(collapsed),
+            training=None if calibrator else training_curves([r["history"] for r in records]),
+            cost=run_cost(self._study, run, seeds, list(row.runs)),
+        )
+        self._plain.setdefault(row.name, identity)
+        self._add(identity, {str(seed): Model(run, (seed,)) for seed in seeds}, calibrator)
+
+    def add_ensemble(self, of: str) -> None:
+        name, base = ensemble_name(of, self._study.baseline), self._plain.get(of)
+        if base is None or len(base.seeds) < 2:
+            self.notes.append(f"{name} is left out: it needs the row {of} at two seeds or more.")
+            return
+        identity = replace(
+            base,
+            plain_name=name,
+            method=name,
+            baseline=of,
+            title=f"{name} of {len(base.seeds)}",
+            training=None,
+            cost=base.cost and ensemble_cost(base.cost, len(base.seeds)),
+        )
+        whole = Model(base.run, tuple(base.seeds), is_ensemble=True)
+        for calibrator in self.endings:
+            self._add(identity, {"all": whole}, calibrator)
+            smaller = {str(m): self._scored(m, calibrator) for m in whole.without_each_member()}
+            _, left_out = measure_row(identity, smaller, self._resampler)
+            spreads = self.spreads[self.rows[-1].name]
+            for metric in spreads.keys() & left_out.keys():
+                spreads[metric] = spreads[metric].with_members(left_out[metric].by_seed)
+
+    def _add(self, identity: Identity, models: dict[str, Model], calibrator: str | None) -> None:
+        changes_class = bool(calibrator and find_calibrator(calibrator).changes_class)
+        ending = self.endings[calibrator]
+        identity = replace(identity, calibrator=ending, changes_class=changes_class)
+        scored = {seed: self._scored(model, calibrator) for seed, model in models.items()}
+        row, self.spreads[identity.name] = measure_row(identity, scored, self._resampler)
+        load = partial(self._calibration.raw, next(iter(models.values())))
+        if not calibrator and load("validation").points is not None:
+            row = replace(row, heat_map=heat_map(load))
+            self.plane = self.plane or plane(load, self._study.ood)
+        if calibrator and ending != ON_TEST:
+            self.notes += notes.calibrator_notes(self._calibration, row, list(models.values()))
+        self.rows.append(row)
+
+    def _scored(self, model: Model, calibrator: str | None) -> Iterator[ScoredSets]:
+        sets = load_sets(partial(self._calibration.raw, model), self._study.ood)
+        facts = {}
+        if not model.is_ensemble:
+            facts["factor"] = self._calibration.factor(model.run, *model.seeds)
+            facts["weight_norm"] = self._study.record(model.run, *model.seeds).get("weight_norm")
+        if calibrator and self.endings[calibrator] == ON_TEST:
+            portions = on_test_halves(sets, calibrator)
+        else:
+            portions = iter([ScoredSets.of(sets, self._calibration.fitted(model, calibrator))])
+        yield from (replace(each, facts=each.facts | facts) for each in portions)

@@ -1,0 +1,42 @@
+"""Links through which DVC sees the files that `plan` digests outside its own dependencies.
+
+dvc.yaml cannot list them: which they are follows from params.yaml and from the code's imports.
+"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import quote
+
+from calibrant.runtime.digests import text_digest
+
+# DVC stops at a link whose file is gone, and prints its path. So the path says what to do.
+FOLDER = Path(".watched/if-missing-use-calibrant-run")
+PLAN_DEPENDENCIES = ("stages/", "pipeline/")
+
+
+def watch(root: Path, code: Iterable[str], weights: Iterable[str]) -> None:
+    """Links to weights stay out of git, since another clone may not have those files."""
+    files = {"code": [f for f in code if not f.startswith(PLAN_DEPENDENCIES)], "weights": weights}
+    wanted = {
+        root / FOLDER / kind / _name(file): Path("../../..", file)
+        for kind, listed in files.items()
+        for file in listed
+    }
+    for link in set(root.glob(f"{FOLDER}/*/*")) - wanted.keys():
+        link.unlink()
+    for link, target in wanted.items():
+        if not link.is_symlink():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+
+
+def forget_missing(root: Path) -> None:
+    for link in list(root.glob(f"{FOLDER}/*/*")):
+        if not link.exists():
+            link.unlink()
+
+
+def _name(file: str) -> str:
+    return f"{text_digest(os.fsencode(file))[:8]}-{quote(os.fsencode(Path(file).name))[-100:]}"

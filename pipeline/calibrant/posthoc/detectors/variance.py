@@ -1,0 +1,9 @@
+"""The predictive variance of a Gaussian process (Liu et al., 2020)."""
+
+from calibrant.posthoc.detectors import Detector, Floats, ScoredSet
+
+
+class Variance(Detector):
+    def score(self, scored: ScoredSet) -> Floats | None:
+        variance = scored.predictions.variance
+        return None if variance is None else variance.astype(float)

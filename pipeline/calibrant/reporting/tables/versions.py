@@ -1,0 +1,18 @@
+"""Models that were trained with other versions of libraries than the installed ones."""
+
+from calibrant.analysis.results import Evaluation
+from calibrant.runtime.libraries import installed_version
+
+
+def version_notes(evaluation: Evaluation) -> list[str]:
+    notes = []
+    for library, by_version in evaluation.trained_with.items():
+        installed = installed_version(library)
+        notes += [
+            f"Models of {', '.join(runs)} were trained with {library} {version}, and {installed} "
+            "is installed. They are kept; `dvc repro --force --downstream train` trains all anew."
+            for version, runs in by_version.items()
+            # After the plus stands the build, such as cu128.
+            if installed and version.partition("+")[0] != installed.partition("+")[0]
+        ]
+    return notes
