@@ -24,17 +24,17 @@ def test_the_ensemble_row_pools_the_finished_seeds_and_is_scaled_afterwards(tmp_
     study = save_study(tmp_path, {"vanilla": [model(1), DIVERGED, model(6)]})
     found = rows(evaluate(study, ensembles=["vanilla"]))
     confidence = np.mean([math.exp(m) / (math.exp(m) + 2) for m in (1, 6)])
-    assert found["ensemble"]["mean"]["ece"] == pytest.approx(abs(confidence - 0.8), abs=1e-6)
-    assert found["ensemble+ts"]["mean"]["ece"] == pytest.approx(0, abs=1e-6)
-    assert found["ensemble"]["mean"]["logit_norm"] is found["ensemble"]["std"]["ece"] is None
-    assert (found["ensemble"]["title"], found["ensemble"]["diverged_seeds"]) == ("ensemble of 2", 1)
+    assert found["ensemble"].mean["ece"] == pytest.approx(abs(confidence - 0.8), abs=1e-6)
+    assert found["ensemble+ts"].mean["ece"] == pytest.approx(0, abs=1e-6)
+    assert found["ensemble"].mean["logit_norm"] is found["ensemble"].std["ece"] is None
+    assert (found["ensemble"].title, found["ensemble"].diverged_seeds) == ("ensemble of 2", 1)
 
 
 @pytest.mark.parametrize("runs", [{"vanilla": [model(2)]}, {"per=1": [model(2), model(2)]}])
 def test_an_ensemble_without_members_is_left_out_with_a_line(tmp_path, runs):
     evaluation = evaluate(save_study(tmp_path, runs), ensembles=["vanilla"])
     assert "ensemble" not in rows(evaluation)
-    assert any(note.startswith("ensemble is left out") for note in evaluation["notes"])
+    assert any(note.startswith("ensemble is left out") for note in evaluation.notes)
 
 
 def test_each_test_half_is_measured_at_the_other_halfs_temperature(tmp_path):
@@ -44,22 +44,22 @@ def test_each_test_half_is_measured_at_the_other_halfs_temperature(tmp_path):
     assert list(found) == ["vanilla", "vanilla+ts_test"]
     right_at_100, wrong_at_a_hundredth = math.log(1 + 2 * math.exp(-0.01)), 100
     expected = (right_at_100 + wrong_at_a_hundredth) / 2
-    assert found["vanilla+ts_test"]["mean"]["nll"] == pytest.approx(expected)
+    assert found["vanilla+ts_test"].mean["nll"] == pytest.approx(expected)
 
 
 def test_halving_the_test_set_keeps_its_proportion_to_the_ood_set(tmp_path):
     sets = {**model(1, right=30, total=40), "ood-far": Predictions(confident(1, 0, 120).logits)}
     study = save_study(tmp_path, {"vanilla": [sets]}, ood=["far"])
-    for row in evaluate(study, temperature="test_halves")["rows"]:
-        assert row["mean"]["ood"]["far"]["aupr"] == pytest.approx(120 / 160)
+    for row in evaluate(study, temperature="test_halves").rows:
+        assert row.mean["ood.far.aupr"] == pytest.approx(120 / 160)
 
 
 def test_a_collapsed_model_is_not_announced_as_a_winner(tmp_path):
     overconfident = model(4, right=2700, total=3000, test=confident(4, 1500, 3000))
     runs = {"vanilla": [overconfident], "flat": [model(0.001, right=1000, total=3000)]}
     evaluation = evaluate(save_study(tmp_path, runs))
-    on_ece = [each for each in evaluation["comparisons"] if each["metric"] == "ece"]
-    assert {each["verdict"] for each in on_ece if each["row"] == "flat"} == {"better"}
+    on_ece = [each for each in evaluation.comparisons if each.metric == "ece"]
+    assert {each.verdict for each in on_ece if each.row == "flat"} == {"better"}
     text = " ".join(headlines(evaluation))
     assert "No row is shown to beat" in text
     assert "for having collapsed: flat and flat+ts" in text
@@ -71,18 +71,14 @@ def test_collapse_is_told_from_merely_guessing(tmp_path):
     )
     runs = {"flat": [model(0.001, right=5)], "noisy": [{"validation": noisy, "test": noisy}]}
     evaluation = evaluate(save_study(tmp_path, runs))
-    assert [rows(evaluation)[name]["collapsed_seeds"] for name in runs] == [1, 0]
-    assert any(note.startswith("flat, seed 0: the model collapsed") for note in evaluation["notes"])
-    assert any(
-        note.startswith("noisy, seed 0: validation accuracy") for note in evaluation["notes"]
-    )
+    assert [rows(evaluation)[name].collapsed_seeds for name in runs] == [1, 0]
+    assert any(note.startswith("flat, seed 0: the model collapsed") for note in evaluation.notes)
+    assert any(note.startswith("noisy, seed 0: validation accuracy") for note in evaluation.notes)
 
 
 def sweeps(folder, *runs):
-    found = evaluate(save_study(folder, {name: [model(2)] for name in runs}))["sweeps"]
-    return {
-        key: {each["label"]: each["values"] for each in series} for key, series in found.items()
-    }
+    found = evaluate(save_study(folder, {name: [model(2)] for name in runs})).sweeps
+    return {key: {each.label: each.values for each in series} for key, series in found.items()}
 
 
 def test_a_sweep_has_a_series_a_method_and_includes_the_plain_row(tmp_path):

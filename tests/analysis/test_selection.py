@@ -13,14 +13,14 @@ def test_the_best_on_validation_wins_without_test_data(tmp_path):
     for file in tmp_path.rglob("test.npz"):
         file.unlink()
     choice = select(study)["per"]
-    assert (choice["winner"], choice["warning"]) == ("per=1", None)
-    assert choice["candidates"][1]["value"] == pytest.approx(math.log(math.exp(2) + 2) - 0.8 * 2)
+    assert (choice.winner, choice.warning) == ("per=1", None)
+    assert choice.candidates[1].value == pytest.approx(math.log(math.exp(2) + 2) - 0.8 * 2)
 
 
 def test_a_scaled_row_chooses_for_itself(tmp_path):
     runs = {"per=0.1": [model(30, right=9)], "per=1": [model(2, right=8)]}
     selection = select(save_study(tmp_path, runs))
-    assert (selection["per"]["winner"], selection["per+ts"]["winner"]) == ("per=1", "per=0.1")
+    assert (selection["per"].winner, selection["per+ts"].winner) == ("per=1", "per=0.1")
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,12 @@ def test_a_scaled_row_chooses_for_itself(tmp_path):
 )
 def test_each_metric_has_its_direction(tmp_path, metric, winner):
     runs = {"l1=1": [model(30, right=9)], "l1=2": [model(2, right=8)]}
-    assert select(save_study(tmp_path, runs), metric)["l1"]["winner"] == winner
+    assert select(save_study(tmp_path, runs), metric)["l1"].winner == winner
 
 
 def test_equal_accuracies_go_to_the_lower_nll(tmp_path):
     runs = {"l1=1": [model(9)], "l1=2": [model(2)], "l1=3": [model(0.1)]}
-    assert select(save_study(tmp_path, runs), "accuracy")["l1"]["winner"] == "l1=2"
+    assert select(save_study(tmp_path, runs), "accuracy")["l1"].winner == "l1=2"
 
 
 @pytest.mark.parametrize(
@@ -43,16 +43,16 @@ def test_equal_accuracies_go_to_the_lower_nll(tmp_path):
 )
 def test_a_winner_at_the_edge_is_warned_of(tmp_path, margins, words):
     runs = {f"per={index + 1}": [model(margin)] for index, margin in enumerate(margins)}
-    warning = select(save_study(tmp_path, runs))["per"]["warning"]
+    warning = select(save_study(tmp_path, runs))["per"].warning
     assert all(word in warning for word in words)
 
 
 def test_one_coefficient_is_no_grid_and_zero_is_no_edge(tmp_path):
     runs = {"l1=1": [model(2)], "l2=0": [model(2)], "l2=1": [model(9)]}
     selection = select(save_study(tmp_path, runs))
-    assert selection["l1"]["warning"] is selection["l2"]["warning"] is None
+    assert selection["l1"].warning is selection["l2"].warning is None
 
 
 def test_a_run_cannot_win_on_its_lucky_seed(tmp_path):
     runs = {"per=1": [model(9), model(9)], "per=2": [model(2), DIVERGED]}
-    assert select(save_study(tmp_path, runs))["per"]["winner"] == "per=1"
+    assert select(save_study(tmp_path, runs))["per"].winner == "per=1"

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from benchmarks.verdict_simulation import METRICS, STEADY, VARYING, simulate
-from calibrant.analysis.intervals import Sample, difference, estimate, holm
+from calibrant.analysis.intervals import Spread, difference, estimate, holm
 from calibrant.analysis.resampling import Resampler
-from calibrant.metrics.scored_set import ScoredSet
+from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.reporting.tables.markdown import results_page
 from calibrant.reporting.tables.verdict import headlines
 from calibrant.storage.predictions import Predictions
@@ -18,7 +18,7 @@ STILL = np.zeros(400)
 
 
 def test_without_test_noise_these_are_students_and_welchs_tests():
-    first, second = Sample(FIRST, STILL), Sample(SECOND, STILL)
+    first, second = Spread(FIRST, STILL), Spread(SECOND, STILL)
     oracles = [
         (estimate(first), stats.ttest_1samp(FIRST, 0)),
         (difference(first, second, True), stats.ttest_rel(FIRST, SECOND)),
@@ -39,7 +39,7 @@ def test_the_far_tail_that_holm_works_in_keeps_its_level(seeds, share):
         values = random.normal(0, np.sqrt(share * seeds), seeds) + random.normal(
             0, replicates.std()
         )
-        false += estimate(Sample(values, replicates)).p_value < 0.005
+        false += estimate(Spread(values, replicates)).p_value < 0.005
     assert false <= 21
 
 
@@ -52,7 +52,9 @@ def test_the_bootstrap_has_the_textbook_errors():
     """Binomial for accuracy, and (n + m + 1)/12nm for the AUROC of two equal distributions."""
     random = np.random.default_rng(0)
     test, ood = (
-        ScoredSet(Predictions(np.float32(random.normal(size=(n, 4))), labels=np.zeros(n, int)))
+        with_ood_scores(
+            Predictions(np.float32(random.normal(size=(n, 4))), labels=np.zeros(n, int))
+        )
         for n in (3000, 1000)
     )
     found = Resampler(15).replicates(test, {"same": ood})
@@ -75,7 +77,7 @@ def seeds(margin, right, count=3):
 
 
 def verdicts(evaluation):
-    return {(c["row"], c["against"], c["metric"]): c["verdict"] for c in evaluation["comparisons"]}
+    return {(c.row, c.against, c.metric): c.verdict for c in evaluation.comparisons}
 
 
 def test_a_method_that_only_rescales_beats_the_baseline_and_not_its_temperature(tmp_path):
@@ -112,7 +114,7 @@ def test_test_samples_are_paired(tmp_path):
     """20 more right and none lost is a real gain, though the two intervals overlap."""
     runs = {"vanilla": seeds(2, 1600), "per=1": seeds(2, 1620)}
     evaluation = evaluate(save_study(tmp_path, runs))
-    assert rows(evaluation)["per"]["intervals"]["accuracy"][0] < 0.8
+    assert rows(evaluation)["per"].intervals["accuracy"][0] < 0.8
     assert verdicts(evaluation)["per", "vanilla", "accuracy"] == "better"
 
 
@@ -120,7 +122,7 @@ def test_one_seed_says_what_its_interval_leaves_out(tmp_path):
     only = {"validation": confident(2, 1600, 2000), "test": confident(2, 1600, 2000)}
     evaluation = evaluate(save_study(tmp_path, {"vanilla": [only]}))
     half = 1.96 * np.sqrt(0.8 * 0.2 / 2000)
-    interval = rows(evaluation)["vanilla"]["intervals"]["accuracy"]
+    interval = rows(evaluation)["vanilla"].intervals["accuracy"]
     assert interval == pytest.approx([0.8 - half, 0.8 + half], abs=0.002)
     assert "samples only" in results_page(evaluation)
     assert "not for their methods" in headlines(evaluation)[-1]
@@ -133,12 +135,12 @@ def test_a_row_that_divergence_left_with_one_seed_says_so(tmp_path):
 
 def test_a_model_without_errors_gets_a_warning_on_its_intervals(tmp_path):
     evaluation = evaluate(save_study(tmp_path, {"vanilla": seeds(2, 1995)}))
-    assert any("Under 10 test samples are wrong for vanilla" in n for n in evaluation["notes"])
+    assert any("Under 10 test samples are wrong for vanilla" in n for n in evaluation.notes)
 
 
 def test_the_jackknife_of_a_mean_gives_back_its_members():
     left_out = np.array([np.delete(FIRST, index).mean() for index in range(len(FIRST))])
-    whole = Sample(FIRST.mean(keepdims=True), STILL)
+    whole = Spread(FIRST.mean(keepdims=True), STILL)
     assert whole.with_members(left_out).by_seed == pytest.approx(FIRST)
 
 
@@ -147,11 +149,11 @@ def test_an_ensemble_is_paired_with_its_members_and_owes_something_to_their_luck
     members = [model(margin, 1600, total=2000) for margin in (3.0, 3.1, 3.3)]
     evaluation = evaluate(save_study(tmp_path, {"vanilla": members}), ensembles=["vanilla"])
     widths = {
-        each["against"]: each["high"] - each["low"]
-        for each in evaluation["comparisons"]
-        if (each["row"], each["metric"]) == ("ensemble", "nll")
+        each.against: each.high - each.low
+        for each in evaluation.comparisons
+        if (each.row, each.metric) == ("ensemble", "nll")
     }
-    by_seed = [each["nll"] for each in rows(evaluation)["vanilla"]["by_seed"].values()]
+    by_seed = [each["nll"] for each in rows(evaluation)["vanilla"].by_seed.values()]
     from_seeds = 2 * stats.t.ppf(0.975, 2) * stats.sem(by_seed)
     assert widths["vanilla"] < 0.1 * from_seeds
     assert widths["vanilla+ts"] > 0.9 * from_seeds
@@ -161,12 +163,10 @@ def test_the_seeds_of_an_ensemble_of_two_do_not_cancel(tmp_path):
     members = [model(margin, 1600, total=2000) for margin in (3.0, 3.3)]
     evaluation = evaluate(save_study(tmp_path, {"vanilla": members}), ensembles=["vanilla"])
     wanted = ("ensemble", "vanilla", "nll")
-    (gap,) = (
-        c for c in evaluation["comparisons"] if (c["row"], c["against"], c["metric"]) == wanted
-    )
-    by_seed = [each["nll"] for each in rows(evaluation)["vanilla"]["by_seed"].values()]
+    (gap,) = (c for c in evaluation.comparisons if (c.row, c.against, c.metric) == wanted)
+    by_seed = [each["nll"] for each in rows(evaluation)["vanilla"].by_seed.values()]
     welch = 2 * stats.t.ppf(0.975, 2) * math.sqrt(2) * stats.sem(by_seed)
-    assert gap["high"] - gap["low"] == pytest.approx(welch, rel=0.01)
+    assert gap.high - gap.low == pytest.approx(welch, rel=0.01)
 
 
 def test_a_sweeps_baseline_is_found_however_its_overrides_are_spelt(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from calibrant.errors import CalibrantError
 
 HEADER = """
-import a_heavy_library_that_plan_must_not_import
+raise RuntimeError("plan must not run the whole file")
 from calibrant.config.base import BaseSettings
 from calibrant.methods import Part
 """
@@ -128,3 +128,45 @@ def test_a_default_coefficient_takes_its_place_in_the_grid(new_study):
     new_study.set("runs", ["sngp", "sngp=9", "sngp=1"])
     (row,) = json.loads(new_study.plans()["runs"])["rows"]
     assert [run["coefficient"] for run in row["runs"]] == [1, 6, 9]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from calibrant import methods\nclass Mine(methods.Part):",
+        "import calibrant.methods\nclass Mine(calibrant.methods.Part):",
+        "import calibrant.methods as m\nBase = m.Part\nclass Mine(Base):",
+        "from . import Part as Base\nclass Mine(Base):",
+        "from calibrant.methods.l1 import L1\nclass Mine(L1):",
+    ],
+)
+def test_hooks_are_seen_however_the_base_is_named(new_study, source):
+    new_study.add_method("mine", f"{source}\n    def loss(self, logits, batch): ...\n")
+    new_study.set("methods.both", {"use": ["mine", "focal=2"]})
+    with pytest.raises(CalibrantError, match="mine and focal each bring a `loss`"):
+        new_study.plans()
+
+
+def test_inherited_hooks_are_seen_and_those_of_other_classes_are_not(new_study):
+    new_study.set("methods.both", {"use": ["mine", "focal=2"]})
+    new_study.add_method("mine", "from .focal import Focal\nclass Mine(Focal): ...\n")
+    with pytest.raises(CalibrantError, match="each bring a `loss`"):
+        new_study.plans()
+    new_study.add_method("mine", "class Part: ...\nclass Helper(Part):\n    def loss(self): ...\n")
+    assert "train/vanilla" in new_study.plans()
+
+
+def test_settings_may_come_from_a_helper_that_is_not_run_whole(new_study):
+    new_study.add_method("_table", f"{HEADER}\nSIZES = {{}}\nSIZES['a'] = 2\nSIZES.update(b=3)\n")
+    settings = "class Settings(BaseSettings):\n    size: int = sum(TABLE.values())\n"
+    new_study.add_method("mine", f"{HEADER}\nfrom ._table import SIZES as TABLE\n{settings}")
+    new_study.set("runs", ["mine"])
+    assert parts(json.loads(new_study.plans()["train/mine"])) == {"mine": {"size": 5}}
+
+
+@pytest.mark.parametrize("module", ["knobs", "calibrant.team"])
+def test_an_import_that_cannot_work_is_refused_before_training(new_study, module):
+    new_study.add_method("mine", f"from {module} import anything\n")
+    new_study.set("runs", ["mine"])
+    with pytest.raises(CalibrantError, match=f"mine.py imports {module}, which is neither"):
+        new_study.plans()

@@ -6,20 +6,20 @@ import sys
 import numpy as np
 import pytest
 import torch
-from scipy.special import softmax
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.analysis.selection import select_rows
 from calibrant.api import CalibrantError, load_export
 from calibrant.export.writing import write_export
 from calibrant.inference.prediction import save_predictions
-from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc.decisions.abstention import choose_threshold
+from calibrant.storage.dataclass_files import write_dataclass
 from calibrant.storage.files import write_json
 from calibrant.storage.model_folder import save_model
-from calibrant.storage.predictions import Predictions
 from calibrant.training.run import train_run
-from tests.support.saved import select
 from tests.support.studies import ROOT
 from tests.support.training import EVERY_METHOD, digits, make_plan
 
@@ -37,26 +37,37 @@ def trained_study(root, method, seeds=(0,)):
         save_predictions(
             folder, settings, sets, CPU, root / f"out/predictions/{method}/seed-{seed}"
         )
-    rows = [{"name": method, "runs": [{"name": method, "coefficient": None}]}]
+    row = {"name": method, "method": method, "baseline": "vanilla", "overrides": {}}
+    rows = [row | {"runs": [{"name": method, "coefficient": None}]}]
     write_json(root / "out/plan/runs.json", {"seeds": list(seeds), "ood": [], "rows": rows})
-    study = PredictedStudy(root / "out/plan/runs.json", root / "out/predictions")
-    write_json(root / "out/calibration.json", {"runs": Calibration.fit(study).runs})
-    write_json(root / "out/selection.json", {"rows": select(study)})
+    calibration = Calibration.fit(study := PredictedStudy(root / "out"), ["ts"], [])
+    calibration.save({})
+    write_dataclass(root / "out/selection.json", select_rows(calibration, "nll", None))
     return study, sets["test"].inputs
+
+
+def mean_field_logits(saved):
+    shrink = 1 if saved.variance is None else np.sqrt(1 + 5 * saved.variance)[:, None]
+    return saved.logits.astype(float) / shrink
+
+
+def best_temperature(validation):
+    """By SciPy, within the documented bounds."""
+    logits, rows = mean_field_logits(validation), np.arange(len(validation.labels))
+
+    def loss(log_temperature):
+        return -log_softmax(logits / np.exp(log_temperature), 1)[rows, validation.labels].mean()
+
+    return np.exp(minimize_scalar(loss, bounds=np.log([0.01, 100]), options={"xatol": 1e-9}).x)
 
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
 def test_every_method_reproduces_its_test_probabilities_without_the_study(tmp_path, method):
     study, images = trained_study(tmp_path / "study", method)
-    saved = study.predictions(method, 0, "test")
-    temperature = Calibration.fit(study).temperature(method, 0, True).value
+    logits = mean_field_logits(study.predictions(method, 0, "test"))
+    temperature = best_temperature(study.predictions(method, 0, "validation"))
     write_export(tmp_path / "study", f"{method}+ts", tmp_path / "model", None, 0.9, None)
     shutil.rmtree(tmp_path / "study")
-    logits = (
-        saved.logits
-        if saved.variance is None
-        else saved.logits / np.sqrt(1 + 5 * saved.variance)[:, None]
-    )
     state = torch.get_rng_state()
     answers = load_export(tmp_path / "model", device="cpu").predict(images)
     np.testing.assert_allclose(answers.probabilities, softmax(logits / temperature, 1), atol=1e-4)
@@ -70,7 +81,7 @@ def test_an_ensemble_averages_its_members_and_abstains_as_promised(tmp_path):
     members = [softmax(study.predictions("vanilla", seed, "test").logits, 1) for seed in (0, 1)]
     np.testing.assert_allclose(model.predict(images).probabilities, np.mean(members, 0), atol=1e-6)
     assert model.predict(digits()["validation"].inputs[:100]).abstain.sum() == 30
-    assert made["validation"]["coverage"] == 0.7
+    assert made["validation"].coverage == 0.7
     for row, folder, words in (
         ("vanilla+ts_test", "new", r"Export vanilla\+ts,"),
         ("vanila", "new", "Did you mean"),
@@ -82,11 +93,10 @@ def test_an_ensemble_averages_its_members_and_abstains_as_promised(tmp_path):
 
 def test_a_target_accuracy_answers_as_many_as_it_can():
     confidence = np.array([0.95, 0.9, 0.8, 0.7, 0.6])
-    logits = np.log(np.c_[confidence, 1 - confidence])
-    validation = ScoredSet(Predictions(logits, labels=np.array([1, 0, 0, 0, 1])))
-    assert choose_threshold(validation, 0.9, accuracy=0.75) == pytest.approx(0.7, abs=1e-5)
+    correct = np.array([False, True, True, True, False])
+    assert choose_threshold(confidence, correct, 0.9, accuracy=0.75) == pytest.approx(0.7, abs=1e-5)
     with pytest.raises(CalibrantError, match=r"The best is 0\.750"):
-        choose_threshold(validation, 0.9, accuracy=0.8)
+        choose_threshold(confidence, correct, 0.9, accuracy=0.8)
 
 
 def test_an_exports_own_code_runs_only_when_trusted(tmp_path):

@@ -7,8 +7,8 @@ from scipy.stats import entropy
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score, roc_curve
 
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
-from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics
+from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.storage.predictions import Predictions
 
 # Few distinct values, so that ties are common.
@@ -17,7 +17,7 @@ scores = st.lists(st.integers(0, 8), min_size=1, max_size=45)
 
 def scored(logits, labels=None, **fields):
     labels = None if labels is None else np.asarray(labels)
-    return ScoredSet(Predictions(np.float32(logits), labels=labels, **fields))
+    return with_ood_scores(Predictions(np.float32(logits), labels=labels, **fields))
 
 
 def test_scores_are_never_squashed():

@@ -12,6 +12,7 @@ from calibrant.metrics.noise_floor import noise_floor
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.selective import risks
 from calibrant.metrics.smooth_ece import smooth_ece
+from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.storage.predictions import Predictions
 
 TIED = [1.0] * 10 + [0.8] * 10, [1] * 14 + [0] * 6
@@ -74,9 +75,9 @@ def test_the_noise_floors_range_holds_a_calibrated_models_ece_95_times_in_100():
 @pytest.mark.parametrize("temperature", [1, 0.01])
 def test_entropy_keeps_its_ranking_at_any_temperature(temperature):
     logits = np.float32([[margin, 0] for margin in (0, 1, 7, 9, 20, 900)])
-    scored = ScoredSet(Predictions(logits), temperature)
+    scored = with_ood_scores(Predictions(logits, temperature=temperature))
     assert (np.diff(scored.ood_scores["entropy"]) < 0).all()
     expected = entropy(softmax(np.float64(logits[:3]), axis=1), axis=1)
-    assert np.exp(ScoredSet(Predictions(logits[:3])).ood_scores["entropy"]) == pytest.approx(
+    assert np.exp(with_ood_scores(Predictions(logits[:3])).ood_scores["entropy"]) == pytest.approx(
         expected
     )

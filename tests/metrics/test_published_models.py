@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from calibrant.metrics.calibration import Bins
-from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators.ts import fit_temperature
+from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.storage.predictions import Predictions
 
 
@@ -25,7 +25,7 @@ def test_resnet110(reference_data, name, accuracy, ece, mce):
 def test_resnet20(reference_data):
     test = Predictions(**np.load(reference_data / "predictions/resnet20_cifar10.npz"))
     svhn = Predictions(np.load(reference_data / "predictions/resnet20_svhn.npz")["logits"])
-    metrics = all_metrics(ScoredSet(test), {"svhn": ScoredSet(svhn)}, 15)
+    metrics = all_metrics(with_ood_scores(test), {"svhn": with_ood_scores(svhn)}, 15)
 
     expected = {"accuracy": 0.9173, "nll": 0.372661, "brier": 0.134415, "ece": 0.053172}
     assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=1e-6)

@@ -4,6 +4,7 @@ import matplotlib
 import numpy as np
 import pytest
 
+from calibrant.config.defaults import defaults
 from calibrant.reporting.figures import saving, style, sweep
 from calibrant.reporting.figures.saving import FIGURES, save_figures
 from calibrant.reporting.page.render import report_page
@@ -15,8 +16,12 @@ def evaluation_of(folder, names, right=80):
     return evaluate(save_study(folder, {name: [sets] for name in names}, ood=["far"]))
 
 
+def looks(*methods):
+    return style.looks(methods, defaults().looks)
+
+
 def draw(name, evaluation):
-    return FIGURES[name](evaluation, style.looks(row["method"] for row in evaluation["rows"]))
+    return FIGURES[name](evaluation, looks(*(row.method for row in evaluation.rows)))
 
 
 def test_a_reliability_diagram_plots_accuracy_against_confidence(tmp_path):
@@ -32,23 +37,33 @@ def test_entropy_densities_have_an_area_of_one(tmp_path):
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_method_keeps_its_colour_in_every_figure_and_study(tmp_path, name):
+def test_a_method_has_one_colour_in_every_figure(tmp_path, name):
+    """Okabe and Ito's vermillion and blue."""
+
     def colours(*runs):
         figure = draw(name, evaluation_of(tmp_path / str(len(runs)), runs))
         return {line.get_color() for axes in figure.axes for line in axes.lines} - {"#BBBBBB"}
 
-    assert colours("per=1") == {style.OWN_COLOURS["per"]}
-    assert colours("vanilla", "per=1") == {style.OWN_COLOURS[key] for key in ("vanilla", "per")}
+    assert colours("per=1") == {"#D55E00"}
+    assert colours("l1=1", "per=1") == {"#D55E00", "#0072B2"}
 
 
-def test_twelve_methods_get_twelve_looks():
-    looks = style.looks([*style.OWN_COLOURS, *"abcdefg"]).values()
-    assert len({look.colour for look in looks}) == len({look.marker for look in looks}) == 12
+def test_a_row_keeps_its_colour_when_others_join(tmp_path):
+    def colours(*runs):
+        figure = draw("risk-coverage", evaluation_of(tmp_path / "-".join(runs), runs))
+        return [line.get_color() for line in figure.axes[0].lines]
+
+    names = ["tgp", "vit", *(f"own{index}" for index in range(8))]
+    assert colours(*names) == [colours(name)[0] for name in names]
+
+
+def test_each_built_in_method_with_a_look_has_a_colour_of_its_own():
+    assert len({colour for colour, _ in defaults().looks.values()}) == len(defaults().looks)
 
 
 def test_fifty_methods_can_be_told_apart():
     names = [f"method{index}" for index in range(50)]
-    assert len({style.looks(names)[name] for name in names}) == 50
+    assert len({looks(*names)[name] for name in names}) == 50
 
 
 def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
@@ -57,7 +72,7 @@ def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
     saved = []
     for folder in (tmp_path / "first", tmp_path / "second"):
         folder.mkdir()
-        save_figures(evaluation, folder, ["png", "pdf", "svg"], dpi=50)
+        save_figures(evaluation, folder, ["png", "pdf", "svg"], 50, {})
         saved.append({file.name: file.read_bytes() for file in folder.iterdir()})
     assert saved[0] == saved[1]
     assert len(saved[0]) == 5 * 3
@@ -78,10 +93,9 @@ def test_a_sweep_plots_each_metric_at_its_value_and_the_scaled_norm(tmp_path):
         "vanilla,epochs=90": [model(2, 9)],
     }
     evaluation = evaluate(save_study(tmp_path, runs))
-    looks = style.looks(["vanilla"])
-    accuracy = sweep.draw_metrics(evaluation, looks, "epochs").axes[0]
+    accuracy = sweep.draw_metrics(evaluation, looks(), "epochs").axes[0]
     assert np.allclose(accuracy.lines[0].get_xydata(), [[3, 0.6], [30, 0.8], [90, 0.9]])
-    target = sweep.draw_norms(evaluation, looks, "epochs").axes[0].lines[-1]
+    target = sweep.draw_norms(evaluation, looks(), "epochs").axes[0].lines[-1]
     assert target.get_ydata()[0] == pytest.approx(math.log(8))
 
 
@@ -91,16 +105,16 @@ def test_a_sweep_plots_each_metric_at_its_value_and_the_scaled_norm(tmp_path):
 def test_a_sweep_of_any_kind_of_setting_gets_its_figures(tmp_path, override):
     evaluation = evaluation_of(tmp_path, ["vanilla", f"vanilla,{override}"])
     key = override.partition("=")[0]
-    axes = sweep.draw_metrics(evaluation, style.looks([]), key).axes[0]
+    axes = sweep.draw_metrics(evaluation, looks(), key).axes[0]
     assert override.partition("=")[2] in [label.get_text() for label in axes.get_xticklabels()]
-    assert len(sweep.draw_norms(evaluation, style.looks([]), key).axes[0].lines) == 3
+    assert len(sweep.draw_norms(evaluation, looks(), key).axes[0].lines) == 3
 
 
 def test_rows_beyond_a_page_go_on_in_a_second_file_and_in_the_report(tmp_path, monkeypatch):
     monkeypatch.setattr(saving, "ROWS_A_PAGE", 2)
     names = ["vanilla", "alpha", "omega"]
-    evaluation = {**evaluation_of(tmp_path, names), "data_notes": []}
-    save_figures(evaluation, tmp_path, ["png", "svg"], dpi=30)
+    evaluation = evaluation_of(tmp_path, names)
+    save_figures(evaluation, tmp_path, ["png", "svg"], 30, {})
     for figure in ("reliability", "entropy"):
         pages = [file.read_text() for file in sorted(tmp_path.glob(f"{figure}*.svg"), reverse=True)]
         shown = [[name for name in names if f"<!-- {name} -->" in page] for page in pages]

@@ -26,7 +26,7 @@ def evaluation(tmp_path_factory):
 @pytest.fixture(scope="module")
 def folder(evaluation, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    save_figures(evaluation, folder, ["png", "pdf"], 60)
+    save_figures(evaluation, folder, ["png", "pdf"], 60, {})
     page = report_page(evaluation, folder, {"Commit": ["<i>abc</i>"]})
     (folder / "report.html").write_text(page, encoding="utf-8")
     return folder

@@ -1,9 +1,11 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
+from calibrant.analysis.results import PaperFigures
 from calibrant.reporting.tables.csv_files import table_files
 from calibrant.reporting.tables.headline import headline_json
 from calibrant.reporting.tables.markdown import results_page, summary
@@ -25,7 +27,7 @@ def test_metrics_json_has_the_promised_shape(evaluation):
     assert list(metrics["vanilla"]) == ["coefficient", "accuracy", "nll", "ece", "ood"]
     assert metrics["vanilla"]["accuracy"] == 0.8
     assert metrics["vanilla"]["ood"] == {"far": {"auroc": 1, "aupr": 1, "nbaucc": 0}}
-    assert (metrics["per"]["coefficient"], metrics["per"]["diverged_seeds"]) == (0.5, 1)
+    assert (metrics["per"]["coefficient"], metrics["per"].diverged_seeds) == (0.5, 1)
 
 
 @pytest.mark.parametrize("render", [summary, results_page])
@@ -58,7 +60,7 @@ def test_a_study_in_which_everything_diverged_still_reports(tmp_path):
 
 def test_the_papers_figures_stand_beside_ours_and_are_marked(evaluation):
     theirs = {"vanilla": {"accuracy": 0.9417, "ood.far.auroc": 0.5}, "absent": {"nll": 1}}
-    page = results_page({**evaluation, "published": {"source": "Table 1", "rows": theirs}})
+    page = results_page(replace(evaluation, published=PaperFigures("Table 1", theirs)))
     header, _, line = (
         [cell.strip() for cell in each.split("|")[1:-1]] for each in page.splitlines()[-3:]
     )

@@ -1,11 +1,11 @@
 """Studies made of written-down predictions, for the stages that come after `predict`."""
 
 import numpy as np
-from calibrant.analysis.evaluation import evaluate_study
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
+from calibrant.analysis.study_rows import evaluate_study
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import parse_run_name
 from calibrant.storage.files import write_json
@@ -51,20 +51,20 @@ def save_study(folder, runs, ood=(), class_names=None):
                 "prediction": {"gp_head": {"factors": [1, 3, 8, 50]}},
                 "plan": {"recipe": Recipe(**{"epochs": 30, **run.overrides}).model_dump()},
             }
-            write_json(folder / name / f"seed-{seed}/training.json", record)
+            write_json(folder / "predictions" / name / f"seed-{seed}/training.json", record)
             for stem, predictions in (sets or {}).items():
-                predictions.save(folder / name / f"seed-{seed}/{stem}.npz")
+                predictions.save(folder / "predictions" / name / f"seed-{seed}/{stem}.npz")
     plan = {"seeds": list(range(len(models))), "ood": list(ood), "rows": list(rows.values())}
-    write_json(folder / "runs.json", plan)
-    return PredictedStudy(folder / "runs.json", folder)
+    write_json(folder / "plan/runs.json", plan | {"baseline": "vanilla"})
+    return PredictedStudy(folder)
 
 
 def select(study, metric="nll"):
-    return select_rows(study, Calibration.fit(study), metric, 15)
+    return select_rows(Calibration.fit(study, ["ts"], []), metric, 15).rows
 
 
-def evaluate(study, **settings):
-    selection = {"metric": "nll", "rows": select(study)}
+def evaluate(study, calibrators=("ts",), **settings):
+    calibration = Calibration.fit(study, calibrators, settings.get("ensembles", []))
     plan = {
         "data": "toy",
         "ece_bins": 15,
@@ -72,8 +72,8 @@ def evaluate(study, **settings):
         "temperature": "validation",
         "published": None,
     }
-    return evaluate_study(study, Calibration.fit(study), selection, plan | settings)
+    return evaluate_study(calibration, select_rows(calibration, "nll", 15), plan | settings, [])
 
 
 def rows(evaluation):
-    return {row["name"]: row for row in evaluation["rows"]}
+    return {row.name: row for row in evaluation.rows}

@@ -122,7 +122,7 @@ class StudyFolder:
 
     def plans(self):
         """What `plan` would write, by name: "train/vanilla", "split"..."""
-        files = plan_files(self.root, load_study(self.root))
+        files = plan_files(load_study(self.root))
         return {p.as_posix()[len("out/plan/") : -len(".json")]: t for p, t in files.items()}
 
     def run(self, *command, **options):

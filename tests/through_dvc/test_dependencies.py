@@ -37,21 +37,18 @@ def test_deps_or_the_digest_cover_every_import(finished_study, stages):
     assert {name: files for name, files in found.items() if files} == {}
 
 
-def test_deps_also_cover_imports_that_this_study_did_not_reach(finished_study, stages):
-    from calibrant.runtime.digests import ImportGraph
-
-    graph = ImportGraph(finished_study.root)
-    for name, stage in stages.items():
-        files = list(graph.digests([stage["cmd"].split()[2]]))
-        assert uncovered(finished_study, {**stage, "files": files}) == set(), name
+def test_no_stage_but_plan_lists_code(stages):
+    listing = {n for n, s in stages.items() for d in s["deps"] if "pipeline" in d["path"]}
+    assert listing == {"plan"}
 
 
 def test_the_check_finds_an_import_that_escapes(study, stages, tmp_path):
-    study.append("stages/select.py", "\n__import__('calibrant.runtime.messages')\n")
+    study.append("stages/select.py", "\n__import__('calibrant.runtime.allocator')\n")
+    study.repro("plan")
     study.repro("--single-item", "select", imports_into=tmp_path / "imports")
     (log,) = (json.loads(file.read_text()) for file in tmp_path.glob("imports/*"))
     assert uncovered(study, {**stages["select"], **log}) == {
-        "pipeline/calibrant/runtime/messages.py"
+        "pipeline/calibrant/runtime/allocator.py"
     }
 
 

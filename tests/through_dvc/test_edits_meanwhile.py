@@ -13,8 +13,16 @@ def edit_then(write):
         write(*arguments)
     return wrapped
 
-files.write_text, files.write_npz = edit_then(files.write_text), edit_then(files.write_npz)
+if "stages.{stage}" in sys.orig_argv:
+    files.write_text, files.write_npz = edit_then(files.write_text), edit_then(files.write_npz)
 """
+
+
+def edit_during(study, stage, path):
+    script = stage.partition("_")[0]
+    study.append("stages/__init__.py", MEANWHILE.format(stage=script, path=path))
+    if stage != "plan":
+        study.repro("plan")
 
 
 @pytest.mark.parametrize(
@@ -28,7 +36,7 @@ files.write_text, files.write_npz = edit_then(files.write_text), edit_then(files
     ],
 )
 def test_a_stage_whose_input_changes_under_it_is_not_recorded(study, stage, path):
-    study.append("stages/__init__.py", MEANWHILE.format(path=path))
+    edit_during(study, stage, path)
     locked = (study.root / "dvc.lock").read_text()
     done = study.repro("--single-item", stage, check=False)
     assert f"error: {path} changed while this stage ran" in done.text
@@ -36,5 +44,5 @@ def test_a_stage_whose_input_changes_under_it_is_not_recorded(study, stage, path
 
 
 def test_an_edit_of_code_that_the_stage_does_not_run_is_no_fault(study):
-    study.append("stages/__init__.py", MEANWHILE.format(path="pipeline/calibrant/methods/per.py"))
+    edit_during(study, "select", "pipeline/calibrant/methods/per.py")
     assert study.repro("--single-item", "select").ran == {"select"}

@@ -136,7 +136,7 @@ def test_an_outside_ood_set_trains_nothing(study, tmp_path):
 
 def test_plot_code_trains_nothing(study):
     before = (study.root / "results/figures/entropy.png").read_bytes()
-    study.replace(f"{LIBRARY}/reporting/figures/style.py", "#D55E00", "#000000")
+    study.replace(f"{LIBRARY}/reporting/figures/style.py", "#777777", "#000000")
     assert expect_training(study, set()).ran == {"plan", "figures", "report"}
     assert (study.root / "results/figures/entropy.png").read_bytes() != before
 

@@ -21,7 +21,7 @@ def assert_export_reproduces_the_test_set(study, elsewhere, inputs):
     """`inputs` is given as in the study's `data.path`, but from its parent folder."""
     names = Samples.load(study.root / "data/raw/test.npz").names
     logits = np.load(study.root / "out/predictions/vanilla/seed-0/test.npz")["logits"]
-    temperature = study.read_json("out/calibration.json")["runs"]["vanilla"]["0"]["value"]
+    temperature = np.load(study.root / "out/calibration.npz")["vanilla/seed-0/ts/temperature"]
     study.run("calibrant", "export", "vanilla+ts", elsewhere / "model")
     shutil.rmtree(study.root)
     options = ["--probabilities", "--output", "found.csv"]

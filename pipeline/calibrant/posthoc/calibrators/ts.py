@@ -20,7 +20,7 @@ class TemperatureScaling(Calibrator):
     changes_class = False
 
     def fit(self, validation: Predictions) -> dict[str, ArrayLike]:
-        found = _fit(validation.logits, validation.known_labels)
+        found = fit_temperature(validation.logits, validation.known_labels)
         return {"temperature": found.value, **({"warning": found.warning} if found.warning else {})}
 
     def apply(self, state: State, predictions: Predictions) -> Predictions:
@@ -35,7 +35,7 @@ class Temperature:
     warning: str | None = None
 
 
-def _fit(logits: ArrayLike, labels: ArrayLike) -> Temperature:
+def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     """logits: (N, K); labels: (N,).
 
     The NLL is convex in β = 1/T, with the slope mean(E_softmax(βz)[z] − z_label). Its one root is
@@ -48,7 +48,7 @@ def _fit(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     possible = np.isfinite(shortfall)
     if not possible.all():
         # Their loss is infinite at every temperature, so they have no say in it.
-        rest = _fit(values[possible], targets[possible]) if possible.any() else None
+        rest = fit_temperature(values[possible], targets[possible]) if possible.any() else None
         left_out = f"{(~possible).sum():,} samples whose label has a probability of 0 are left out"
         return Temperature(rest.value if rest else 1.0, (rest and rest.warning) or left_out)
     if not shortfall.any() and (values.min(axis=1) == top).all():

@@ -1,7 +1,9 @@
 import pytest
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import ImportGraph, Inputs
+from calibrant.runtime.guard import Guard
+from calibrant.runtime.imports import ImportGraph
+from calibrant.storage.files import write_json
 
 FILES = {
     "stages/__init__.py": "",
@@ -11,7 +13,10 @@ FILES = {
     "pipeline/lib/deep/__init__.py": "",
     "pipeline/lib/deep/first.py": "def late():\n    from ..second import name",
     "pipeline/lib/second.py": "from lib.deep import first, third\nname = 1\n",
-    "pipeline/lib/deep/third.py": "",
+    "pipeline/lib/deep/third.py": "try:\n    open('page.html')\nexcept OSError:\n    import knobs",
+    "pipeline/lib/deep/page.html": "",
+    "pipeline/lib/deep/unused.html": "",
+    "knobs.py": "",
     "pipeline/lib/unused.py": "",
 }
 
@@ -22,11 +27,13 @@ def code(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
-    return ImportGraph(tmp_path).digests(["stages.go"])
+    digests = ImportGraph(tmp_path).digests(["stages.go"])
+    write_json(tmp_path / "out/plan/go.json", {"code": digests})
+    return digests
 
 
 def test_imports_are_followed_through_packages_functions_and_cycles(code):
-    assert set(code) == set(FILES) - {"pipeline/lib/unused.py"}
+    assert set(code) == set(FILES) - {name for name in FILES if "unused" in name}
 
 
 def test_line_ends_do_not_count(code, tmp_path):
@@ -38,14 +45,16 @@ def test_line_ends_do_not_count(code, tmp_path):
 def test_code_edited_since_the_plan_is_refused_before_any_work(code, tmp_path):
     (tmp_path / "pipeline/lib/eager.py").write_text("# new")
     with pytest.raises(CalibrantError, match=r"eager\.py changed after"):
-        Inputs(code, [])
+        Guard().read_plan("go")
 
 
 @pytest.mark.parametrize("name", ["pipeline/lib/eager.py", "data.npz"])
 def test_an_edit_during_the_work_is_refused(code, tmp_path, name):
     (tmp_path / "data.npz").write_text("old")
-    inputs = Inputs(code, [tmp_path / "data.npz"])
-    inputs.require_unchanged()
+    (guard := Guard()).read_plan("go")
+    guard.hold_content(tmp_path / "data.npz")
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes())
+    guard.require_unchanged()
     (tmp_path / name).write_text("# new")
     with pytest.raises(CalibrantError, match=f"{name} changed while"):
-        inputs.require_unchanged()
+        guard.require_unchanged()

@@ -1,0 +1,130 @@
+"""What every calibrator and detector must do, and what a faulty calibrator gets."""
+
+import pkgutil
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from calibrant.analysis.calibration import Calibration, Model
+from calibrant.errors import CalibrantError
+from calibrant.metrics.detection import auroc
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.posthoc import calibrators
+from calibrant.posthoc.calibrators import Fitted, Predictions
+from calibrant.posthoc.detectors import detectors, with_ood_scores
+from calibrant.reporting.tables.markdown import results_page
+from calibrant.reporting.tables.verdict import headlines
+from tests.support.saved import evaluate, model, rows, save_study
+
+CALIBRATORS = [m.name for m in pkgutil.iter_modules(calibrators.__path__) if m.name[0] != "_"]
+
+
+def overconfident(seed, size=2000):
+    """Three times the calibrated logits. No label is of the last class."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(4, size=size)
+    logits = 6 * (random.normal(size=(size, 5)) + 2 * np.eye(5)[labels])
+    return Predictions(np.float32(logits), labels=labels)
+
+
+def nll(predictions):
+    scaled = log_softmax(predictions.logits / predictions.temperature, axis=1)
+    return -scaled[np.arange(len(scaled)), predictions.labels].mean()
+
+
+@pytest.mark.parametrize("name", CALIBRATORS)
+def test_a_calibrator_helps_and_works_from_its_saved_state(tmp_path, name):
+    test = overconfident(1)
+    study = save_study(tmp_path, {"vanilla": [{"validation": overconfident(0), "test": test}]})
+    Calibration.fit(study, [name], []).save({})
+    next(tmp_path.rglob("validation.npz")).unlink()
+    fitted = Calibration.load(study).fitted(Model("vanilla", (0,)), name)
+    assert nll(fitted(test)) < 0.7 * nll(test)
+    alone = fitted(Predictions(test.logits[:1]))
+    assert ScoredSet(alone).confidence == pytest.approx(ScoredSet(fitted(test)).confidence[:1])
+
+
+@pytest.mark.parametrize("name", detectors())
+def test_a_detector_scores_the_unfamiliar_higher(name):
+    def scores(margin, spread, kind):
+        logits = np.float32(margin * np.eye(3) - 8 * (kind == "log_kernels"))
+        extra = dict.fromkeys(("variance", "mutual_information"), np.full(3, spread))
+        return with_ood_scores(Predictions(logits, kind, **extra)).ood_scores.get(name)
+
+    pairs = [(scores(8, 0.1, kind), scores(1, 0.9, kind)) for kind in ("logits", "log_kernels")]
+    assert {auroc(*pair) for pair in pairs if pair[0] is not None} == {1}
+
+
+@pytest.fixture
+def write_calibrator(tmp_path, monkeypatch):
+    monkeypatch.setattr(calibrators, "__path__", [*calibrators.__path__, str(tmp_path)])
+
+    def write(apply="predictions", fit="{}", declared="pass"):
+        (tmp_path / "mine.py").write_text(
+            "from dataclasses import replace\nimport numpy as np\nfrom . import *\n"
+            f"class Mine(Calibrator):\n    {declared}\n"
+            f"    def fit(self, validation): return {fit}\n"
+            f"    def apply(self, state, predictions): return {apply}\n"
+        )
+
+    yield write
+    sys.modules.pop("calibrant.posthoc.calibrators.mine", None)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ({"fit": "None"}, "dictionary of numbers or arrays"),
+        ({"fit": "{'model': object()}"}, "dictionary of numbers or arrays"),
+        ({"apply": "predictions.logits"}, "must return Predictions"),
+        ({"apply": "Predictions(predictions.logits[:, 1:])"}, "of the same shape"),
+        ({"apply": "Predictions(predictions.logits * np.nan)"}, "NaN or infinite"),
+        ({"apply": "replace(predictions, temperature=0)"}, "a temperature of 0"),
+        (
+            {"apply": "Predictions(-predictions.logits)", "declared": "changes_class = False"},
+            "True",
+        ),
+    ],
+)
+def test_a_faulty_calibrator_is_named_with_its_fault(write_calibrator, source, words):
+    write_calibrator(**source)
+    with pytest.raises(CalibrantError, match=rf"mine\.py: .*{words}"):
+        Fitted.on(overconfident(0), "mine")(overconfident(1))
+
+
+def test_one_that_changes_the_class_is_judged_on_accuracy(write_calibrator, tmp_path):
+    write_calibrator("Predictions(np.roll(predictions.logits, 1, axis=1))")
+    study = save_study(tmp_path, {"vanilla": [model(2, 1600, total=2000)] * 2})
+    evaluation = evaluate(study, ["mine", "ts"], ensembles=["vanilla"])
+    assert rows(evaluation)["ensemble+mine"].mean["accuracy"] == pytest.approx(0.2)
+    assert headlines(evaluation)[0].startswith("The mine calibration of vanilla: worse on accuracy")
+    assert (
+        headlines(evaluation)[2]
+        == "No row is shown to beat plain temperature scaling (vanilla+ts)."
+    )
+
+
+def test_one_that_takes_fewer_classes_is_left_out_with_a_note(write_calibrator, tmp_path):
+    write_calibrator(declared="most_classes = 2")
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": [model(2)]}), ["ts", "mine"])
+    assert list(rows(evaluation)) == ["vanilla", "vanilla+ts"]
+    assert "+mine is left out: it takes 2 classes at most." in evaluation.notes
+
+
+def test_a_methods_own_ood_score_outlives_a_calibrator_that_drops_its_kind(write_calibrator):
+    write_calibrator("Predictions(predictions.logits * 0)")
+    kernels = replace(overconfident(0), kind="log_kernels", ood_score="max_kernel")
+    scored = with_ood_scores(kernels, Fitted.on(kernels, "mine"))
+    assert scored.ood_scores["max_kernel"] == pytest.approx(-kernels.logits.max(axis=1))
+
+
+def test_without_calibrators_rows_are_compared_with_the_plain_baseline(tmp_path):
+    runs = {
+        name: [model(m, 1600, total=2000)] * 2 for name, m in {"vanilla": 6, "per=1": 2}.items()
+    }
+    evaluation = evaluate(save_study(tmp_path, runs), [])
+    assert headlines(evaluation) == ["per beats plain training (vanilla) on NLL and ECE."]
+    assert "+ts" not in results_page(evaluation)
