@@ -27,7 +27,7 @@ def test_metrics_json_has_the_promised_shape(evaluation):
     assert list(metrics["vanilla"]) == ["coefficient", "accuracy", "nll", "ece", "ood"]
     assert metrics["vanilla"]["accuracy"] == 0.8
     assert metrics["vanilla"]["ood"] == {"far": {"auroc": 1, "aupr": 1, "nbaucc": 0}}
-    assert (metrics["per"]["coefficient"], metrics["per"].diverged_seeds) == (0.5, 1)
+    assert (metrics["per"]["coefficient"], metrics["per"]["diverged_seeds"]) == (0.5, 1)
 
 
 @pytest.mark.parametrize("render", [summary, results_page])

@@ -1,7 +1,7 @@
 """Calibrators: one file each, found by name. Files that begin with `_` are helpers.
 
 A file defines one subclass of `Calibrator`. Its name in `evaluate.calibrators` gives every row a
-twin, such as `vanilla+ts`.
+twin, named ROW+NAME.
 """
 
 from collections.abc import Mapping
