@@ -118,7 +118,10 @@ def test_a_probability_of_zero_leaves_the_nll_undefined_and_the_temperature_soun
     values = np.r_[softmax([[8.0, 0, 0]] * 10, axis=1), [[1, 0, 0]]]
     np.savez(file := tmp_path / "p.npz", probs=values, labels=[0] * 8 + [1, 2, 2])
     found = read_audit((file, None), (file, None), [], None, 15)
-    assert (found.entry["nll"], found.entry["temperature"]) == (None, pytest.approx(3.8472, abs=1e-4))
+    assert (found.entry["nll"], found.entry["temperature"]) == (
+        None,
+        pytest.approx(3.8472, abs=1e-4),
+    )
     assert "probability of 0" in found.notes[0]
     assert found.evaluation()["rows"][0]["intervals"].keys() == {"accuracy", "ece"}
 

@@ -9,6 +9,7 @@ from calibrant.reporting.figures import style
 from calibrant.reporting.tables.classes import one_line, worst_classes
 
 LONGEST_NAME = 32
+READS = ("by_class",)  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:

@@ -19,6 +19,7 @@ OOD_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1, 1, 1)), (0, (5, 1, 1, 1, 1, 1)), (0
 FULL_BIN = 25
 FEWEST_BINS = 10
 DENSITY_TICKS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
+READS = ("entropy",)  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:

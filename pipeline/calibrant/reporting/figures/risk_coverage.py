@@ -5,6 +5,8 @@ from matplotlib.figure import Figure
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import style
 
+READS = ("risk_by_coverage", "aurc")  # all that it gets of a row's measurements
+
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
     rows = evaluation.plain_rows

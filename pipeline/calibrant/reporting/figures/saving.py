@@ -3,12 +3,14 @@
 import gc
 import math
 import multiprocessing
+import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ from calibrant.reporting.figures import (
     sweep,
     training,
 )
+from calibrant.reporting.figures.reuse import EarlierFigures, keep, narrowed
 from calibrant.runtime.processes import usable_cores
 
 FIGURES = {
@@ -34,6 +37,12 @@ FIGURES = {
     "training": training.draw,
     "risk-coverage": risk_coverage.draw,
     "classes": classes.draw,
+}
+READS = {
+    "entropy": entropy.READS,
+    "training": training.READS,
+    "risk-coverage": risk_coverage.READS,
+    "classes": classes.READS,
 }
 # These have a panel for each row. More rows go on in NAME-2, and so on, which bounds the memory.
 PANELLED = ("reliability", "entropy", "uncertainty")
@@ -44,66 +53,64 @@ UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Da
 
 
 def save_figures(
-    evaluation: Evaluation, folder: Path, formats: list[str], dpi: int, listed: dict[str, list[str]]
-) -> None:
-    """`listed` has the looks of the methods that have their own."""
-    looks = style.looks((row.method for row in evaluation.rows), listed)
-    figures: dict[str, Callable[..., Any]] = dict(FIGURES)
-    # Saved predictions come without their training, and may hold the top label alone.
-    for name in ("entropy", "training"):
-        if not any(getattr(row, name) for row in evaluation.rows):
-            del figures[name]
-    if evaluation.plane:
-        figures["uncertainty"] = heat_map.draw
-    pages = math.ceil(len(evaluation.plain_rows) / ROWS_A_PAGE)
-    for name in [each for each in PANELLED if each in figures]:
-        draw = figures[name]
-        for page in range(pages):
-            figures[f"{name}-{page + 1}" if page else name] = partial(_draw_page, draw, page, pages)
-    for key in evaluation.sweeps:
-        figures[f"sweep-{key}"] = partial(sweep.draw_metrics, key=key)
-        figures[f"sweep-{key}-norm"] = partial(sweep.draw_norms, key=key)
-    save = partial(_save, evaluation, looks, folder, formats, dpi)
-    # Laying out a figure is slow, and all in Python, so each gets a process where there are cores.
-    workers = min(len(figures), usable_cores(), MOST_PROCESSES)
-    if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:
-        list(map(save, figures.items()))
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-        list(pool.map(save, figures.items()))
-
-
-def _draw_page(
-    draw: Callable[..., Any],
-    page: int,
-    pages: int,
     evaluation: Evaluation,
-    looks: dict[str, style.Look],
-) -> Any:
-    """The pages share the rows evenly, so that none has a lone panel."""
-    groups = style.with_twins(evaluation)
-    own = [rows for at, rows in enumerate(groups) if at * pages // len(groups) == page]
-    return draw(replace(evaluation, rows=[row for rows in own for row in rows]), looks)
-
-
-def _save(
-    evaluation: Evaluation,
-    looks: dict[str, style.Look],
     folder: Path,
     formats: list[str],
     dpi: int,
-    named: tuple[str, Callable[..., Any]],
+    listed: dict[str, list[str]],
+    earlier: EarlierFigures | None = None,
 ) -> None:
-    name, draw = named
+    """`listed` has the looks of the methods that have their own."""
+    looks = style.looks((row.method for row in evaluation.rows), listed)
+    jobs = []
+    for name, draw, shown in _figures(evaluation):
+        place = earlier.place(name, shown) if earlier else None
+        if place and place.is_dir():
+            shutil.copytree(place, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        else:
+            files = [folder / f"{name}.{suffix}" for suffix in formats]
+            jobs.append(partial(_save, partial(draw, shown, looks), files, dpi, place))
+    # Laying out a figure is slow, and all in Python, so each gets a process where there are cores.
+    workers = min(len(jobs), usable_cores(), MOST_PROCESSES)
+    if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:
+        list(map(call, jobs))
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+        list(pool.map(call, jobs))
+
+
+def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Callable[..., Any], Evaluation]]:
+    """Each one's name, what draws it, and what it shows."""
+    figures = FIGURES | ({"uncertainty": heat_map.draw} if evaluation.plane else {})
+    for name, draw in figures.items():
+        # Saved predictions come without their training, and may hold the top label alone.
+        if name in ("entropy", "training") and not any(getattr(r, name) for r in evaluation.rows):
+            continue
+        shown = narrowed(evaluation, READS[name]) if name in READS else evaluation
+        groups = style.with_twins(shown)
+        pages = math.ceil(len(groups) / ROWS_A_PAGE) if name in PANELLED else 1
+        for page in range(pages):
+            # The pages share the rows evenly, so that none has a lone panel.
+            own = [rows for at, rows in enumerate(groups) if at * pages // len(groups) == page]
+            rows = [row for group in own for row in group]
+            yield f"{name}-{page + 1}" if page else name, draw, replace(shown, rows=rows)
+    for key in evaluation.sweeps:
+        yield f"sweep-{key}", partial(sweep.draw_metrics, key=key), evaluation
+        yield f"sweep-{key}-norm", partial(sweep.draw_norms, key=key), evaluation
+
+
+def _save(draw: Callable[[], Any], files: list[Path], dpi: int, place: Path | None) -> None:
     # The figure before this one is full of cycles, and would keep its canvas.
     gc.collect()
     # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
     with matplotlib.style.context(["default", style.RC]):
-        figure = draw(evaluation, looks)
+        figure = draw()
         # Laid out once. Otherwise each format lays it out again, and draws it twice.
         figure.set_dpi(LAYOUT_DPI)
         FigureCanvasAgg(figure)
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
-        for suffix in formats:
-            figure.savefig(folder / f"{name}.{suffix}", dpi=dpi, metadata=UNDATED.get(suffix))
+        for file in files:
+            figure.savefig(file, dpi=dpi, metadata=UNDATED.get(file.suffix[1:]))
+    if place:
+        keep(files, place)

@@ -13,6 +13,7 @@ PANELS = {
     "logit_norm": "Logit norm ‖f‖₂",
 }
 MARKERS_A_LINE = 6
+READS = ()  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:

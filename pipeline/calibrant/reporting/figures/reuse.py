@@ -1,0 +1,50 @@
+"""Drawing is slow, so a figure whose data and code are as they were is copied instead."""
+
+import json
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+
+from calibrant.analysis.results import Evaluation, Identity, Row
+from calibrant.runtime.digests import text_digest
+from calibrant.storage.pruning import prune
+
+MEASURED = {each.name for each in fields(Row)} - {each.name for each in fields(Identity)}
+
+
+def narrowed(evaluation: Evaluation, reads: Collection[str]) -> Evaluation:
+    """With only these fields and means of each row, so that a figure can depend on no others."""
+    rows = []
+    for row in evaluation.rows:
+        hidden: dict[str, Any] = dict.fromkeys(MEASURED - {*reads})
+        hidden["mean"] = {name: row.mean[name] for name in reads if name in row.mean}
+        rows.append(replace(row, **hidden))
+    return replace(evaluation, rows=rows, ece_bins=0, comparisons=[], selection=None, notes=[])
+
+
+@dataclass(frozen=True)
+class EarlierFigures:
+    """`plan` has all else that decides a figure's bytes."""
+
+    folder: Path
+    plan: dict[str, Any]
+
+    def place(self, name: str, evaluation: Evaluation) -> Path:
+        """Where that figure's files are, if it has been drawn. Its other versions are dropped."""
+        content = [self.plan, matplotlib.__version__, evaluation]
+        key = text_digest(json.dumps(content, default=vars, sort_keys=True).encode())
+        (self.folder / name).mkdir(parents=True, exist_ok=True)
+        prune(self.folder / name, keep=[self.folder / name / key])
+        return self.folder / name / key
+
+
+def keep(files: list[Path], place: Path) -> None:
+    """At one stroke, so that a kill cannot leave half of a figure."""
+    (partial := place.with_suffix(".partial")).mkdir()
+    for file in files:
+        shutil.copyfile(file, partial / file.name)
+    partial.rename(place)
