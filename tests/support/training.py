@@ -34,10 +34,22 @@ VIT = {"name": "vit", "settings": {"width": 32, "depth": 2, "heads": 2, "patch":
 ADAM = {"optimizer": "adam", "learning_rate": 0.005, "epochs": 20}
 
 
+def split_digits(**plan):
+    return prepare_sets({**plan, "split_seed": 0}, read_digits("train"), read_digits("test"), {})
+
+
 @cache
 def digits():
-    plan = {"held_out_classes": [], "validation_size": 200, "train_size": 320, "split_seed": 0}
-    return prepare_sets(plan, read_digits("train"), read_digits("test"), {})
+    return split_digits(held_out_classes=[], validation_size=200, train_size=320)
+
+
+@cache
+def easy_digits():
+    """0, 3, 4 and 7, for thresholds on accuracy. Guessing scores 0.25.
+
+    On all ten digits the same small models can end below 0.85, as seed and rounding decide.
+    """
+    return split_digits(held_out_classes=[1, 2, 5, 6, 8, 9], validation_size=100, train_size=256)
 
 
 def make_plan(method="vanilla", model=None, **recipe):

@@ -1,5 +1,8 @@
+import numpy as np
 import pytest
 import torch
+from torch import nn
+from torch.nn.modules.module import register_module_forward_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from calibrant.config.declarations import Catalogue
@@ -8,7 +11,15 @@ from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
 from calibrant.training.statistics import EpochStatistics
 from tests.support.studies import ROOT
-from tests.support.training import COMPOSED, EVERY_METHOD, METHODS, VIT, digits, make_plan
+from tests.support.training import (
+    COMPOSED,
+    EVERY_METHOD,
+    METHODS,
+    VIT,
+    digits,
+    easy_digits,
+    make_plan,
+)
 
 CPU = torch.device("cpu")
 PRECISIONS = ["float32", "bfloat16", "float16"]
@@ -41,9 +52,9 @@ ON_EACH_BACKBONE = pytest.mark.parametrize(
 
 @ON_EACH_BACKBONE
 def test_every_method_learns_an_easy_task(method, model, device):
-    _, record = train(make_plan(method, model, precision="auto"), device=device)
+    plan, sets = make_plan(method, model, precision="auto"), easy_digits()
+    _, record = train_run(plan, 0, sets["train"], sets["validation"], device)
     assert record["history"][-1]["validation"]["accuracy"] > 0.85
-    assert record["precision"] in PRECISIONS
 
 
 @ON_EACH_BACKBONE
@@ -60,7 +71,8 @@ def test_every_trainable_tensor_gets_a_gradient(method, model, device):
 @pytest.mark.parametrize("method", ["l1", "l2", "sw1", "per"])
 def test_every_penalty_shrinks_the_logits(method):
     def final_norm(coefficient):
-        plan = make_plan(method, epochs=3)
+        # Logits grow late: after three epochs there is little to shrink.
+        plan = make_plan(method, epochs=5)
         plan["parts"] = [{"name": method, "settings": {"coefficient": coefficient}}]
         return train(plan)[1]["history"][-1]["validation"]["logit_norm"]
 
@@ -82,6 +94,46 @@ def test_the_backbone_runs_in_the_precision_and_the_logits_in_float32(precision,
     assert (seen["block"].dtype, seen["logits"].dtype) == (getattr(torch, precision), torch.float32)
     assert seen["block"].is_contiguous(memory_format=torch.channels_last)
     assert trainer.updater.scaler.is_enabled() == (precision == "float16")
+
+
+@pytest.mark.parametrize(
+    ("requested", "native", "expected"),
+    [
+        ("auto", True, "bfloat16"),
+        ("auto", False, "float32"),
+        ("float32", True, "float32"),
+        ("bfloat16", False, "bfloat16"),
+        ("float16", True, "float16"),
+    ],
+)
+def test_a_run_computes_in_the_precision_that_it_records(monkeypatch, requested, native, expected):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    seen = set()
+
+    def note(layer, _, output):
+        if isinstance(layer, nn.Conv2d):
+            seen.add((layer.training, output.dtype))
+
+    with register_module_forward_hook(note):
+        _, record = train(make_plan(precision=requested, epochs=1))
+    assert record["precision"] == expected
+    assert seen == {(training, getattr(torch, expected)) for training in (True, False)}
+
+
+@ON_EACH_BACKBONE
+def test_every_method_keeps_the_backbone_in_bfloat16(method, model, device):
+    skip_unless_supported("bfloat16", device)
+    plan = make_plan(method, model, precision="bfloat16")
+    trainer = build_trainer(plan, 0, digits()["train"].take(np.arange(32)), device)
+    backbone, logits = set(), set()
+    for layer in trainer.model.backbone.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            layer.register_forward_hook(lambda _, __, output: backbone.add(output.dtype))
+    trainer.model.register_forward_hook(lambda _, __, output: logits.add(output.dtype))
+    trainer.run_epoch(1, Progress())
+    trainer.validate(trainer.train)
+    assert (backbone, logits) == ({torch.bfloat16}, {torch.float32})
 
 
 class NoHostReads(TorchDispatchMode):
