@@ -20,6 +20,8 @@ def test_two_processes_match_one(new_study, tmp_path):
     with new_study.params() as params:
         params["model"] = VIT
         params["recipe"] = {"epochs": 3, "batch_size": 31, "learning_rate": 0.05, **augmentation}
+        # bfloat16 rounds each process's gradient on its own, by far more than the tolerance.
+        params["recipe"]["precision"] = "float32"
         params["methods"]["mixed"] = {"use": ["sw1=0.02", "gp_head"], "features": 32}
         params["runs"] = ["mixed", "duq=0.1,accumulation=2"]
     one = new_study.copy(tmp_path / "one")
@@ -35,6 +37,10 @@ def test_two_processes_match_one(new_study, tmp_path):
                 theirs["history"][-1][split], abs=1e-4
             )
         weights = [load(each.weights(run)) for each in (new_study, one)]
+        if run == "mixed":
+            # A sum over the training set, whose rounding grows with it. Compare the mean.
+            for each in weights:
+                each["head.precision"] = each["head.precision"] / params["data"]["train_size"]
         torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-4)
 
 
