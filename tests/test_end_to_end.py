@@ -88,6 +88,6 @@ def test_a_penalty_with_tgps_parts_from_params_alone(new_study):
     new_study.set("methods.tgp_l1", {"use": ["tgp=10", "l1"], "baseline": "tgp"})
     new_study.set("runs", ["tgp=10", "tgp_l1=0.1"])
     new_study.repro()
-    found = {row["name"]: row["mean"] for row in new_study.read_json("out/evaluation.json")["rows"]}
+    found = new_study.means()
     assert found["tgp_l1"]["accuracy"] > 0.6
     assert found["tgp_l1"]["logit_norm"] < 0.6 * found["tgp"]["logit_norm"]

@@ -67,5 +67,5 @@ def test_the_manuals_example_trains_only_its_own_runs(study):
     study.add_method("confidence_penalty", source)
     study.set("runs", ["vanilla", "per=0.1", "confidence_penalty=0.5"])
     assert study.repro().trained == {"confidence_penalty=0.5-0"}
-    rows = {row["name"]: row["mean"] for row in study.read_json("out/evaluation.json")["rows"]}
+    rows = study.means()
     assert rows["confidence_penalty"]["logit_norm"] < rows["vanilla"]["logit_norm"]

@@ -1,5 +1,6 @@
 """Small studies in temporary folders, driven through the real commands."""
 
+import csv
 import json
 import os
 import re
@@ -173,6 +174,15 @@ class StudyFolder:
 
     def read_json(self, path):
         return json.loads((self.root / path).read_text())
+
+    def means(self):
+        """Every metric of each row."""
+        with (self.root / "results/tables/results.csv").open() as file:
+            lines = list(csv.DictReader(file))
+        return {
+            line["row"]: {k: float(v) for k, v in line.items() if re.fullmatch(r"[-+.\de]+", v)}
+            for line in lines
+        }
 
     def metrics(self):
         return self.read_json("results/metrics.json")
