@@ -49,6 +49,7 @@ stages:
     cmd: python -m stages.train ${item.run} ${item.seed}
     deps:
       - out/plan/train/${item.run}.json
+      - out/plan/cells/${item.run}/seed-${item.seed}.json
       - data/split/train.npz
       - data/split/validation.npz
     outs:
@@ -100,6 +101,7 @@ stages:
     outs:
       - out/evaluation.json
       - results/tables
+      - results/verdict.json
     # Kept in git, so that a fresh clone has something to diff against.
     metrics:
       - results/metrics.json:

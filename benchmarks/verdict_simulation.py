@@ -9,14 +9,15 @@ studies go through the code that real ones do, from logits to verdicts.
 
 import argparse
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrant.analysis.comparison import compare_rows, row_intervals
+from calibrant.analysis.comparison import primary_comparisons, row_intervals, secondary_comparisons
+from calibrant.analysis.evidence import Evidence
 from calibrant.analysis.intervals import Spread
 from calibrant.analysis.resampling import Resampler
-from calibrant.analysis.results import Identity
+from calibrant.analysis.results import Comparison, Identity
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.detection import auroc
 from calibrant.metrics.noise_floor import noise_floor
@@ -39,7 +40,6 @@ SETTINGS = [
     ("varying", 2),
     ("varying", 3),
     ("varying", 5),
-    ("steady", 1),
 ]
 Spreads = dict[str, Spread]
 
@@ -107,7 +107,7 @@ def spreads_of(models: list[tuple[ScoredSet, ScoredSet]], resampler: Resampler) 
     values = np.array([measure(*model) for model in models])
     replicates = [resampler.replicates(test, {"far": ood}) for test, ood in models]
     return {
-        name: Spread(values[:, index], np.mean([each[name] for each in replicates], axis=0))
+        name: Spread(values[:, index], np.array([each[name] for each in replicates]))
         for index, name in enumerate(METRICS)
     }
 
@@ -118,10 +118,15 @@ def identity(name: str, baseline: str, run: str, seeds: int) -> Identity:
     )
 
 
-def verdicts(rows: dict[str, Spreads], seeds: int) -> list[str]:
-    """Of every row against the first, a metric after another."""
+def compare(rows: list[Identity], spreads: dict[str, Spreads]) -> list[Comparison]:
+    evidence = Evidence(rows, spreads, "nll")
+    return primary_comparisons(evidence) + secondary_comparisons(evidence)
+
+
+def findings(rows: dict[str, Spreads], seeds: int) -> list[Comparison]:
+    """Of every row against the first."""
     described = [identity(name, next(iter(rows)), name, seeds) for name in rows]
-    return [each.verdict for each in compare_rows(described, rows, None)]
+    return [each for each in compare(described, rows) if each.verdict != "cannot tell"]
 
 
 def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -> dict[str, float]:
@@ -139,9 +144,14 @@ def simulate(usual: Method, studies: int, seeds: int, size: int, methods: int) -
         better = row_spreads(CLEARLY_BETTER, seeds, noise, random, resampler)
         for name, (low, high) in row_intervals(equal["0"]).items():
             counts[name] += bool(low <= true[name] <= high)
-        counts["false finding"] += any(each != "cannot tell" for each in verdicts(equal, seeds))
-        unequal = verdicts({**equal, "better": better}, seeds)
-        counts["true finding"] += "better" in unequal[-len(METRICS) :]
+        false = findings(equal, seeds)
+        counts["false primary finding"] += any(each.family == "primary" for each in false)
+        counts["any false finding"] += bool(false)
+        true_ones = [c for c in findings({**equal, "better": better}, seeds) if c.row == "better"]
+        counts["true finding"] += any(each.verdict == "better" for each in true_ones)
+        counts["true primary finding"] += any(
+            (each.family, each.verdict) == ("primary", "better") for each in true_ones
+        )
     return {name: count / studies for name, count in counts.items()}
 
 
@@ -156,6 +166,7 @@ def ensemble_coverage(method: Method, studies: int, seeds: int, size: int) -> di
     """The share of intervals that hold an ensemble's true gain over its members."""
     random, resampler = np.random.default_rng([seeds, size]), Resampler(BINS)
     rows = [identity(name, "one", "one", seeds) for name in ("one", "pool")]
+    rows[1] = replace(rows[1], is_ensemble=True)
     gains, intervals = [], []
     for study in range(4 * studies):
         noise = random.normal(size=(2, size))
@@ -171,7 +182,8 @@ def ensemble_coverage(method: Method, studies: int, seeds: int, size: int) -> di
             "one": spreads_of(members, resampler),
             "pool": {m: whole[m].with_members(left_out[:, at]) for at, m in enumerate(METRICS)},
         }
-        intervals.append([(each.low, each.high) for each in compare_rows(rows, spreads, None)])
+        ends = {each.metric: (each.low, each.high) for each in compare(rows, spreads)}
+        intervals.append([ends[metric] for metric in METRICS])
     (low, high), true = np.transpose(intervals, (2, 0, 1)), np.mean(gains, axis=0)
     return dict(zip(METRICS, ((low <= true) & (true <= high)).mean(axis=0), strict=True))
 

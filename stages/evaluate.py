@@ -7,7 +7,7 @@ from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Evaluation, Selection
 from calibrant.analysis.study_rows import evaluate_study
 from calibrant.reporting.tables.csv_files import reliability_files, table_files, training_files
-from calibrant.reporting.tables.headline import headline_json
+from calibrant.reporting.tables.headline import headline_json, verdict_json
 from calibrant.reporting.tables.latex import latex_files
 from calibrant.reporting.tables.markdown import results_page
 from calibrant.runtime.guard import planned
@@ -30,6 +30,7 @@ def main() -> None:
 
 def write_tables(evaluation: Evaluation) -> None:
     write_text(Path("results/metrics.json"), headline_json(evaluation))
+    write_text(Path("results/verdict.json"), verdict_json(evaluation))
     folders = {
         "results/tables": {"results.md": results_page(evaluation), **table_files(evaluation)},
         "results/tables/latex": latex_files(evaluation),

@@ -36,9 +36,9 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
 
 
 def main(run: str) -> None:
-    seeds = read_json(Path(f"out/plan/predict/{run}.json"))["seeds"]
-    models = {seed: seed_folder(Path("out/models", run), seed) for seed in seeds}
-    prune(Path("out/models", run), keep=models.values())
+    plan, folder = read_json(Path(f"out/plan/predict/{run}.json")), Path("out/models", run)
+    models = {seed: seed_folder(folder, seed) for seed in plan["seeds"]}
+    prune(folder, keep=[seed_folder(folder, seed) for seed in plan["seeds"] + plan["left_out"]])
     predict(run, models, deliver_to=Path("out/predictions", run))
 
 

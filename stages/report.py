@@ -5,12 +5,14 @@ import tempfile
 from pathlib import Path
 
 from calibrant.analysis.results import Evaluation
+from calibrant.reporting.page.gallery import gallery
 from calibrant.reporting.page.provenance import provenance
 from calibrant.reporting.page.render import report_page
 from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
 from calibrant.runtime.guard import planned
 from calibrant.storage.dataclass_files import read_dataclass
 from calibrant.storage.files import write_text
+from calibrant.storage.samples import Samples
 from stages import run_stage
 
 DPI = 150
@@ -24,7 +26,8 @@ def main() -> None:
             from calibrant.reporting.figures.saving import save_figures
 
             save_figures(evaluation, figures := Path(aside), ["png"], DPI, plan["looks"])
-        page = report_page(evaluation, figures, provenance(Path(), evaluation))
+        mistakes = gallery(evaluation, Samples.load(Path("data/split/test.npz")))
+        page = report_page(evaluation, figures, provenance(Path(), evaluation), mistakes)
         write_text(Path("results/report.html"), page)
     if QUIET_VARIABLE not in os.environ:
         print_summary(evaluation)

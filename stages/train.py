@@ -12,7 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.guard import Guard
 from calibrant.runtime.processes import MEMBER, end_with_the_leader, process_count, torchrun
 from calibrant.runtime.scratch import UNFINISHED_UPGRADE, Scratch
-from calibrant.storage.files import read_json
+from calibrant.storage.files import read_json, write_text
 from stages import run_stage, warn
 
 DATA_FILES = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
@@ -61,6 +61,9 @@ def main(run: str, seed: str) -> None:
         end_with_the_leader()
         return _train_here(Path(os.environ[MEMBER]), run, int(seed))
     target = Path(f"out/models/{run}/seed-{seed}")
+    if not read_json(Path(f"out/plan/cells/{run}/seed-{seed}.json"))["trains"]:
+        # DVC's matrix has a stage for every run and seed, and each must leave its output.
+        return write_text(target / "left-out.txt", "seeds_by_run leaves this seed out.\n")
     model = train(run, int(seed), deliver_to=target, use=partial(_predict_ahead, run, int(seed)))
     if cause := read_json(model / "model.json")["diverged"]:
         warn(

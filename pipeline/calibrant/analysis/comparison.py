@@ -1,100 +1,87 @@
-"""Each row against its baseline, plain and calibrated: better, worse or cannot tell."""
+"""Each row against its baseline: better, worse or cannot tell.
+
+The primary family asks of each candidate whether it beats its baseline's, on one metric. The rest
+is secondary, and is held to a share of false findings instead of to none.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from calibrant.analysis.intervals import LEVEL, Spread, difference, estimate, holm
-from calibrant.analysis.results import Comparison, Identity, Verdict
+from calibrant.analysis.evidence import Evidence, gain, has_one_seed
+from calibrant.analysis.intervals import Spread, benjamini_hochberg, estimate, holm
+from calibrant.analysis.results import Comparison, Family, Finding, Identity
 
-LOWER_IS_BETTER = ("nll", "ece")
-# Pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that costs more than
-# the shared start and batches give back.
-FEWEST_SEEDS_TO_PAIR = 5
-# Leaving out one of two members leaves the other, so pairing would cancel the seeds altogether.
-FEWEST_MEMBERS_TO_PAIR = 3
+HIGHEST = {"nll": math.inf, "brier": 2.0}
+Test = tuple[Identity, Identity, str]
 
 
 def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float]]:
     intervals = {}
     for metric, spread in spreads.items():
         low, high = estimate(spread).interval
-        intervals[metric] = max(low, 0.0), min(high, math.inf if metric == "nll" else 1.0)
+        intervals[metric] = max(low, 0.0), min(high, HIGHEST.get(metric, 1.0))
     return intervals
 
 
-def compare_rows(
-    rows: Sequence[Identity], spreads: Mapping[str, Mapping[str, Spread]], reference: str | None
-) -> list[Comparison]:
-    """One for each row, other row and metric. `reference` is the calibrator that rows must beat."""
-    found = []
-    for row, other in _pairs(rows, reference):
-        ours, theirs, paired = spreads[row.name], spreads[other.name], _seeds_are_paired(row, other)
-        found += [
-            (row, other, m, difference(ours[m], theirs[m], paired)) for m in ours if m in theirs
-        ]
-    # Two families of tests: methods against their baselines, and a baseline's own calibrators.
-    families: dict[bool, dict[tuple[str, ...], float]] = defaultdict(dict)
-    for row, other, metric, gap in found:
-        # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
-        if not gap.is_exactly_zero:
-            families[row.plain_name == other.name][_question(row, other, metric)] = gap.p_value
-    adjusted: dict[tuple[str, ...], float] = {}
-    for family in families.values():
-        adjusted |= dict(zip(family, holm(list(family.values())), strict=True))
-    return [
-        Comparison(
-            row.name,
-            other.name,
-            metric,
-            gap.value,
-            *gap.interval,
-            gap.p_value,
-            p_value := adjusted.get(_question(row, other, metric), 1.0),
-            _verdict(metric, gap.value, p_value),
-        )
-        for row, other, metric, gap in found
+def primary_comparisons(evidence: Evidence) -> list[Comparison]:
+    tests = [(row, other, evidence.metric) for row, other in evidence.primary_pairs]
+    adjusted = holm([_p_value(evidence, test) for test in tests], evidence.tests)
+    return [_judge(evidence, *each, "primary") for each in zip(tests, adjusted, strict=True)]
+
+
+def secondary_comparisons(evidence: Evidence) -> list[Comparison]:
+    primary = {(row.name, other.name): (row, other) for row, other in evidence.primary_pairs}
+    pairs = {(row.name, other.name): (row, other) for row, other in _pairs(evidence)} | primary
+    tests = [
+        (row, other, metric)
+        for names, (row, other) in pairs.items()
+        for metric in evidence.spreads[row.name]
+        if metric in evidence.spreads[other.name]
+        and not (names in primary and metric == evidence.metric)
     ]
+    # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
+    asked = {
+        _question(*test): _p_value(evidence, test)
+        for test in tests
+        if not (evidence.gap(*test).is_exactly_zero or has_one_seed(*test[:2]))
+    }
+    adjusted = dict(zip(asked, benjamini_hochberg(list(asked.values())), strict=True))
+    return [_judge(evidence, t, adjusted.get(_question(*t), 1.0), "secondary") for t in tests]
 
 
-def baseline_of(row: Identity, rows: Sequence[Identity]) -> str:
-    """In a sweep, the baseline at the row's own overrides, where the study has that row."""
-    alike = (
-        other.plain_name
-        for other in rows
-        if (other.method, other.overrides) == (row.baseline, row.overrides)
-        and other.plain_name != row.plain_name
+def _p_value(evidence: Evidence, test: Test) -> float:
+    return 1.0 if has_one_seed(*test[:2]) else evidence.gap(*test).p_value
+
+
+def _judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> Comparison:
+    (row, other, metric), gap = test, evidence.gap(*test)
+    finding: Finding = "better" if gain(metric, gap.value) > 0 else "worse"
+    return Comparison(
+        row.name,
+        other.name,
+        metric,
+        gap.value,
+        *gap.interval,
+        _p_value(evidence, test),
+        adjusted,
+        finding if adjusted < evidence.level else "cannot tell",
+        family,
     )
-    return next(alike, row.baseline)
 
 
-def _pairs(rows: Sequence[Identity], reference: str | None) -> Iterator[tuple[Identity, Identity]]:
-    by_name = {(row.plain_name, row.calibrator): row for row in rows}
-    for row in rows:
-        baseline = baseline_of(row, rows)
+def _pairs(evidence: Evidence) -> Iterator[tuple[Identity, Identity]]:
+    by_name = {(row.plain_name, row.calibrator): row for row in evidence.rows}
+    for row in evidence.rows:
+        baseline = evidence.baseline_of(row)
         is_baseline = baseline == row.plain_name
         # Against the plain baseline, a method would get credit for its calibrator's work.
-        wanted = [reference] if row.calibrator and not is_baseline else [None, reference]
+        wanted = [*[None] * (is_baseline or not row.calibrator), evidence.reference]
         for calibrator in dict.fromkeys(wanted if row.calibrator or not is_baseline else []):
             if (other := by_name.get((baseline, calibrator))) and other is not row:
                 yield row, other
-
-
-def _seeds_are_paired(row: Identity, other: Identity) -> bool:
-    if row.seeds != other.seeds:
-        return False
-    if row.run != other.run:
-        return len(row.seeds) >= FEWEST_SEEDS_TO_PAIR
-    return row.plain_name == other.plain_name or len(row.seeds) >= FEWEST_MEMBERS_TO_PAIR
 
 
 def _question(row: Identity, other: Identity, metric: str) -> tuple[str, ...]:
     if metric != "accuracy":
         return row.name, other.name, metric
     return *(f"{r.name if r.changes_class else r.plain_name} {r.run}" for r in (row, other)), metric
-
-
-def _verdict(metric: str, gap: float, p_value: float) -> Verdict:
-    if p_value >= 1 - LEVEL:
-        return "cannot tell"
-    return "better" if (gap < 0) == (metric in LOWER_IS_BETTER) else "worse"

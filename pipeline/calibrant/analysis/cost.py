@@ -12,7 +12,7 @@ from calibrant.analysis.results import Cost
 def run_cost(study: PredictedStudy, run: str, seeds: list[int], tried: list[str]) -> Cost:
     """`tried` are the runs that competed for the row. Those that lost or diverged count too."""
     records = [study.record(run, seed) for seed in seeds]
-    every = [study.record(each, seed) for each in tried for seed in study.seeds]
+    every = [study.record(each, seed) for each in tried for seed in study.seeds_of(each)]
     return Cost(
         parameters=records[0]["parameters"],
         passes=study.prediction_setting(run, seeds[0], "passes") or 1,
@@ -33,7 +33,7 @@ def trained_with(study: PredictedStudy) -> dict[str, dict[str, list[str]]]:
     """Library to version to runs. Releases up to 0.2.0 recorded torch alone."""
     found: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for run in study.runs:
-        records = (study.record(run, seed) for seed in study.seeds)
+        records = (study.record(run, seed) for seed in study.seeds_of(run))
         used = (each.get("libraries", {"torch": each["torch"]}).items() for each in records)
         for library, version in sorted({pair for each in used for pair in each if pair[1]}):
             found[library].setdefault(version, []).append(run)

@@ -1,9 +1,9 @@
 """Intervals and tests for a mean over seeds, measured on one test set.
 
-Its variance has two parts: the seeds' own, s²/S, and the bootstrap variance over test samples of
-the mean over seeds. Each is scaled by its own Student's t, and the two add in squares (Banerjee,
-1961). One t for their sum, with Satterthwaite's degrees of freedom, underestimates the variance
-when a few seeds happen to agree, and finds false differences far more often than it claims.
+Its variance has two parts: the seeds' own, and the bootstrap variance over test samples. Each is
+scaled by its own Student's t, and the two add in squares (Banerjee, 1961). One t for their sum,
+with Satterthwaite's degrees of freedom, underestimates the variance when a few seeds happen to
+agree, and finds false differences far more often than it claims.
 """
 
 import math
@@ -12,11 +12,13 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
+from calibrant.analysis.resampling import RESAMPLES
 from calibrant.metrics.softmax import Floats
 
-LEVEL = 0.95
+LEVEL = 0.05
+POWER = 0.8
 ROUNDING = 1e-12
 SMALLEST_P = 1e-16
 PRECISION_OF_P = 1e-10
@@ -24,7 +26,7 @@ PRECISION_OF_P = 1e-10
 
 @dataclass(frozen=True)
 class Spread:
-    """A metric at each seed, and its mean over the seeds in each resample of the test set."""
+    """A metric at each seed, and in `replicates`, (models, RESAMPLES), in each test resample."""
 
     by_seed: Floats
     replicates: Floats
@@ -40,26 +42,30 @@ class Spread:
 
 @dataclass(frozen=True)
 class Estimate:
-    """`variances` holds each independent variance, with its degrees of freedom."""
+    """`lasting_variance` is the part of `test_variance` that more seeds would not shrink."""
 
     value: float
-    variances: list[tuple[float, float]]
+    test_variance: float
+    lasting_variance: float
+    seed_variance: float = 0.0
+    freedom: float = 1.0  # of the seeds' variance
+    seeds: int = 1
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = self._half_width(1 - LEVEL)
+        half = self.half_width(LEVEL)
         return self.value - half, self.value + half
 
     @property
     def is_exactly_zero(self) -> bool:
-        return abs(self.value) < ROUNDING and not self.variances
+        return max(abs(self.value), math.sqrt(self.test_variance + self.seed_variance)) < ROUNDING
 
     @cached_property
     def p_value(self) -> float:
         """Two-sided, against a true value of 0: the level at which the interval reaches it."""
 
         def excess(log_level: float) -> float:
-            return self._half_width(math.exp(log_level)) - abs(self.value)
+            return self.half_width(math.exp(log_level)) - abs(self.value)
 
         if abs(self.value) < ROUNDING:
             return 1.0
@@ -67,38 +73,84 @@ class Estimate:
             return SMALLEST_P
         return math.exp(brentq(excess, math.log(SMALLEST_P), 0, xtol=PRECISION_OF_P))
 
-    def _half_width(self, level: float) -> float:
-        return math.sqrt(
-            sum(variance * stdtrit(freedom, level / 2) ** 2 for variance, freedom in self.variances)
-        )
+    def is_significant(self, level: float) -> bool:
+        return abs(self.value) > max(self.half_width(level), ROUNDING)
+
+    def findable(self, seeds: int, level: float) -> float:
+        """The smallest true value that so many seeds would find, with a chance of POWER."""
+        seed_variance = self.seed_variance * self.seeds / seeds
+        freedom = self.freedom * (seeds - 1) / max(self.seeds - 1, 1)
+        later = Estimate(0, self.lasting_variance, 0, seed_variance, freedom)
+        noise = math.sqrt(seed_variance + self.lasting_variance)
+        return later.half_width(level) + float(ndtri(POWER)) * noise
+
+    def test_set_factor(self, level: float) -> float:
+        """If above 1, no seeds would find this value until the test set is so many times larger."""
+        deviations = float(ndtri(1 - level / 2) + ndtri(POWER))
+        return deviations**2 * self.lasting_variance / max(self.value**2, ROUNDING**2)
+
+    def half_width(self, level: float) -> float:
+        of_seeds, of_test = stdtrit((self.freedom, RESAMPLES - 1), level / 2).tolist()
+        return math.sqrt(self.seed_variance * of_seeds**2 + self.test_variance * of_test**2)
 
 
 def estimate(spread: Spread) -> Estimate:
-    return _combine(float(spread.by_seed.mean()), [spread.by_seed], spread.replicates)
+    return _combine(float(spread.by_seed.mean()), [spread.by_seed], spread.replicates.mean(axis=0))
 
 
 def difference(first: Spread, second: Spread, paired_seeds: bool) -> Estimate:
-    """first − second. Test samples are always paired."""
+    """first − second, by their own variances alone. Test samples are always paired."""
     seeds = [first.by_seed - second.by_seed] if paired_seeds else [first.by_seed, second.by_seed]
     value = float(first.by_seed.mean() - second.by_seed.mean())
-    return _combine(value, seeds, first.replicates - second.replicates)
+    return _combine(value, seeds, first.replicates.mean(axis=0) - second.replicates.mean(axis=0))
 
 
-def holm(p_values: list[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding is at most the level (Holm, 1979)."""
+def pooled_difference(gaps: Spread, variance: float, freedom: float) -> Estimate:
+    """From differences seed by seed, and the `variance` of one that other runs helped to estimate.
+
+    The bootstrap variance B also holds each model's own luck with the samples, which the seeds'
+    variance has already. What lasts is T, the mean covariance between different seeds' replicates.
+    """
+    seeds = len(gaps.by_seed)
+    bootstrap = float(gaps.replicates.mean(axis=0).var(ddof=1))
+    within = float(gaps.replicates.var(axis=1, ddof=1).mean())
+    lasting = max(0.0, (seeds * bootstrap - within) / (seeds - 1))
+    of_test = max(lasting, bootstrap - variance / seeds)
+    return Estimate(float(gaps.by_seed.mean()), of_test, lasting, variance / seeds, freedom, seeds)
+
+
+def holm(p_values: list[float], tests: int = 0) -> list[float]:
+    """Adjusted so that the chance of any false finding is at most the level (Holm, 1979).
+
+    If there are more `tests` than p-values, the others count as p = 1.
+    """
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(np.argsort(p_values, kind="stable")):
-        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+        highest = max(highest, min(1.0, (max(tests, len(p_values)) - rank) * p_values[index]))
         adjusted[index] = highest
     return adjusted
 
 
+def benjamini_hochberg(p_values: list[float]) -> list[float]:
+    """Adjusted so that the expected share of false findings is at most the level.
+
+    SciPy has this, in a module that takes longer to import than `evaluate` to run.
+    """
+    adjusted, lowest = [1.0] * len(p_values), 1.0
+    for rank, index in reversed(list(enumerate(np.argsort(p_values), start=1))):
+        adjusted[index] = lowest = min(lowest, p_values[index] * len(p_values) / rank)
+    return adjusted
+
+
 def _combine(value: float, seeds: list[Floats], replicates: Floats) -> Estimate:
-    variances = [(float(replicates.var(ddof=1)), len(replicates) - 1.0)]
-    by_row = [
-        (float(each.var(ddof=1)) / len(each), len(each) - 1) for each in seeds if len(each) > 1
-    ]
-    if total := sum(variance for variance, _ in by_row):
-        # Welch's degrees of freedom, for two rows.
-        variances.append((total, 1 / sum((variance / total) ** 2 / n for variance, n in by_row)))
-    return Estimate(value, [each for each in variances if each[0] > ROUNDING**2])
+    of_test = float(replicates.var(ddof=1))
+    by_row = [(float(s.var(ddof=1)) / len(s), len(s) - 1) for s in seeds if len(s) > 1]
+    total, count = (
+        sum(variance for variance, _ in by_row),
+        1 + min((n for _, n in by_row), default=0),
+    )
+    if total < ROUNDING**2:
+        return Estimate(value, of_test, of_test, seeds=count)
+    # Welch's degrees of freedom, for two rows.
+    freedom = 1 / sum((variance / total) ** 2 / n for variance, n in by_row)
+    return Estimate(value, of_test, of_test, total, freedom, count)

@@ -10,6 +10,7 @@ import numpy as np
 from calibrant.analysis.comparison import row_intervals
 from calibrant.analysis.figure_data import PooledSeeds
 from calibrant.analysis.intervals import Spread
+from calibrant.analysis.mistakes import Mistakes
 from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
 from calibrant.metrics.scored_set import TopLabels
@@ -56,22 +57,26 @@ def measure_row(
 ) -> tuple[Row, dict[str, Spread]]:
     """The row, and the spread of each metric that rows are compared on."""
     pooled = PooledSeeds(resampler.ece_bins, len(models))
-    by_seed, replicates = {}, []
+    mistakes, replicates = Mistakes(len(models)), []
+    by_seed: dict[str, Metrics] = {}
     for seed, portions in models.items():
-        measured, size = [], 0
+        measured, resampled, size = [], [], 0
         for sets in portions:
             metrics = _flat(all_metrics(sets.test, sets.ood, resampler.ece_bins))
             measured.append(dict.fromkeys(("factor", "temperature", "weight_norm")) | sets.facts)
             measured[-1] |= metrics
             pooled.add(sets.test, sets.ood)
-            replicates.append(resampler.replicates(sets.test, sets.ood, sets.subsets))
+            mistakes.add(sets.test, sets.subsets[TEST][0] if sets.subsets else None, not by_seed)
+            resampled.append(resampler.replicates(sets.test, sets.ood, sets.subsets))
             size += len(sets.test)
         by_seed[seed] = _combine(measured, fmean)
+        names = [name for name in resampled[0] if all(name in each for each in resampled)]
+        replicates.append({m: np.mean([each[m] for each in resampled], axis=0) for m in names})
     mean = _combine(list(by_seed.values()), fmean)
     spreads = {
         name: Spread(
             np.array([each[name] for each in by_seed.values()]),
-            np.mean([each[name] for each in replicates], axis=0),
+            np.array([each[name] for each in replicates]),
         )
         for name in replicates[0]
         if mean[name] is not None
@@ -88,8 +93,15 @@ def measure_row(
         entropy=pooled.entropy(),
         risk_by_coverage=pooled.risk_by_coverage(),
         by_class=pooled.by_class(),
+        confusions=mistakes.confusions(),
+        mistakes=mistakes.most_confident(),
     )
     return row, spreads
+
+
+def compared_values(portions: Iterator[ScoredSets], resampler: Resampler) -> Metrics:
+    """Of a model that has no row: only the metrics that rows are compared on."""
+    return _combine([resampler.values(sets.test, sets.ood) for sets in portions], fmean)
 
 
 def _half(whole: Predictions, which: int) -> Indices:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from calibrant.analysis.calibration import Calibration, Model
-from calibrant.analysis.comparison import baseline_of
+from calibrant.analysis.evidence import baseline_of
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Row
 from calibrant.metrics.scored_set import ScoredSet
@@ -23,7 +23,7 @@ def divergence_notes(study: PredictedStudy) -> list[str]:
     """For every run, also those that lost: a coefficient that diverges was not really tried."""
     notes = []
     for run in study.runs:
-        causes = {seed: study.record(run, seed)["diverged"] for seed in study.seeds}
+        causes = {seed: study.record(run, seed)["diverged"] for seed in study.seeds_of(run)}
         notes += [
             f"{run} diverged at {seeds} ({cause}), and is left out there."
             for cause, seeds in _by_message(causes.items()).items()
@@ -59,7 +59,7 @@ def study_notes(study: PredictedStudy) -> list[str]:
     notes = []
     if len(study.seeds) == 1:
         notes.append(
-            "With one seed, intervals and verdicts cover test samples only. They leave out how "
+            "With one seed, intervals cover test samples only. They leave out how "
             "much another training run would differ, which is often the larger part. Add seeds."
         )
     if not study.ood:
@@ -74,7 +74,7 @@ def thin_evidence_notes(rows: list[Row], seeds: int) -> list[str]:
     notes = []
     if alone := [row.name for row in plain if len(row.seeds) == 1 < seeds]:
         notes.append(
-            f"Only one seed finished for {', '.join(alone)}. Intervals and verdicts there leave "
+            f"There is only one seed of {', '.join(alone)}. Intervals there leave "
             "out how much another training run would differ."
         )
     errors = {row.name: (1 - row.value("accuracy")) * row.test_samples for row in plain}

@@ -26,6 +26,7 @@ class PredictedStudy:
         plan = read_json(outputs / "plan/runs.json")
         self.outputs, self.folder = outputs, outputs / "predictions"
         self.seeds: list[int] = plan["seeds"]
+        self._seeds_by_run: dict[str, list[int]] = plan.get("seeds_by_run", {})
         self.ood: list[str] = plan["ood"]
         self.baseline: str = plan.get("baseline", "")  # Releases up to 0.2.0 did not name it.
         self.rows = [
@@ -36,15 +37,18 @@ class PredictedStudy:
 
     @cached_property
     def classes(self) -> list[str]:
-        return list(self.record(self.runs[0], self.seeds[0])["classes"])
+        return list(self.record(self.runs[0], self.seeds_of(self.runs[0])[0])["classes"])
 
     def record(self, run: str, seed: int) -> dict[str, Any]:
         """How the model was trained."""
         return read_json(seed_folder(self.folder / run, seed) / TRAINING_RECORD)
 
+    def seeds_of(self, run: str) -> list[int]:
+        return self._seeds_by_run.get(run, self.seeds)
+
     def finished_seeds(self, run: str) -> list[int]:
         """Those that did not diverge. Only they have predictions."""
-        return [seed for seed in self.seeds if not self.record(run, seed)["diverged"]]
+        return [seed for seed in self.seeds_of(run) if not self.record(run, seed)["diverged"]]
 
     def predictions(self, run: str, seed: int, name: str) -> Predictions:
         return Predictions.load(seed_folder(self.folder / run, seed) / f"{name}.npz")

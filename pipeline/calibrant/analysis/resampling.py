@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.metrics.calibration import bin_index
-from calibrant.metrics.detection import placements
+from calibrant.metrics.calibration import Bins, bin_index
+from calibrant.metrics.detection import auroc, placements
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scoring import squared_errors
 from calibrant.metrics.softmax import Floats
 
 RESAMPLES = 400
@@ -24,8 +25,8 @@ TEST = ""  # the test set, beside the OOD sets' names
 
 
 class Resampler:
-    def __init__(self, ece_bins: int) -> None:
-        self.ece_bins = ece_bins
+    def __init__(self, ece_bins: int, with_brier: bool = False) -> None:
+        self.ece_bins, self._with_brier = ece_bins, with_brier
         self._counts: dict[tuple[str, int], NDArray[np.uint8]] = {}
 
     def replicates(
@@ -45,9 +46,7 @@ class Resampler:
             name: placements(test.ood_scores[score], outside.ood_scores[score])
             for name, outside in ood.items()
         }
-        columns: dict[str, Any] = {"accuracy": test.correct}
-        if isinstance(test, ScoredSet) and np.isfinite(test.losses).all():
-            columns["nll"] = test.losses
+        columns = self._by_sample(test)
         counts, rows = resampled(TEST, test)
         gaps = test.correct - test.confidence
         bins = bin_index(test.confidence, self.ece_bins)
@@ -63,6 +62,25 @@ class Resampler:
             _, (others,) = _means(*resampled(name, ood[name]), [outside])
             found[f"ood.{name}.auroc"] = inside + others - outside.mean()
         return found
+
+    def values(self, test: TopLabels, ood: Mapping[str, TopLabels]) -> dict[str, float | None]:
+        """The same metrics, on the sets as they are."""
+        found: dict[str, float | None] = {
+            k: float(v.mean()) for k, v in self._by_sample(test).items()
+        }
+        found["ece"] = Bins.of(test.confidence, test.correct, self.ece_bins).ece()
+        for name, outside in ood.items():
+            scores = (each.ood_scores[test.ood_score] for each in (test, outside))
+            found[f"ood.{name}.auroc"] = auroc(*scores)
+        return found
+
+    def _by_sample(self, test: TopLabels) -> dict[str, Any]:
+        columns: dict[str, Any] = {"accuracy": test.correct}
+        if isinstance(test, ScoredSet) and np.isfinite(test.losses).all():
+            columns["nll"] = test.losses
+        if isinstance(test, ScoredSet) and self._with_brier:
+            columns["brier"] = squared_errors(test)
+        return columns
 
     def _resamples(self, name: str, size: int) -> NDArray[np.uint8]:
         """(size, RESAMPLES). A set's counts do not depend on the study's other sets."""

@@ -6,7 +6,8 @@ from typing import Literal
 # By dotted names, as the columns of results.csv: `nll`, `ood.svhn.auroc`. None is undefined.
 Metrics = dict[str, float | None]
 Setting = bool | int | float | str | list[float] | None
-Verdict = Literal["better", "worse", "cannot tell"]
+Finding = Literal["better", "worse", "cannot tell"]
+Family = Literal["primary", "secondary"]
 # Not "ts", so that a row whose temperature saw test data can never pass for one that did not.
 ON_TEST = "ts_test"
 
@@ -90,9 +91,28 @@ class ByClass:
     gap: list[float | None]
 
 
+@dataclass(frozen=True)
+class Confusion:
+    """`samples` of the class `label` are taken for `predicted`, by an average model."""
+
+    label: int
+    predicted: int
+    samples: float
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """`sample` is its position in the test set."""
+
+    sample: int
+    label: int
+    predicted: int
+    confidence: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """What a row is. One of saved predictions has no seeds, and nothing else of its training."""
+    """What a row is. One of saved predictions has no training, and may have no seeds."""
 
     plain_name: str
     method: str
@@ -101,6 +121,8 @@ class Identity:
     title: str
     calibrator: str | None = None
     changes_class: bool = False
+    is_ensemble: bool = False
+    validation: Metrics = field(default_factory=dict)
     coefficient: float | None = None
     overrides: dict[str, Setting] = field(default_factory=dict)
     recipe: dict[str, Setting] = field(default_factory=dict)
@@ -129,6 +151,8 @@ class Row(Identity):
     entropy: Entropies | None
     risk_by_coverage: list[tuple[float, float]]
     by_class: ByClass
+    confusions: list[Confusion]
+    mistakes: list[Mistake]
     heat_map: list[list[float]] | None = None
 
     def value(self, metric: str) -> float:
@@ -150,7 +174,40 @@ class Comparison:
     high: float
     p: float
     p_adjusted: float
-    verdict: Verdict
+    verdict: Finding
+    family: Family
+
+
+@dataclass(frozen=True)
+class OpenRow:
+    """A candidate that is neither better nor worse than its baseline's, so far.
+
+    `seeds_needed` would find the gap seen. Where none would, a test set `test_set_factor` times as
+    large is needed first. `findable_gain` is what the last look could find; one seed cannot say.
+    """
+
+    row: str
+    against: str
+    largest_gain: float
+    seeds_needed: int | None
+    test_set_factor: float | None
+    findable_gain: float | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`best` are the candidates that may be the best. `best_single` stands beside an ensemble."""
+
+    metric: str
+    level: float
+    margin: float | None
+    recommended: str
+    reason: str
+    best_single: str | None
+    best: list[str]
+    ruled_out: list[str]
+    collapsed: list[str]
+    open: list[OpenRow]
 
 
 @dataclass(frozen=True)
@@ -193,6 +250,8 @@ class Evaluation:
     calibrators: dict[str, str]
     rows: list[Row]
     comparisons: list[Comparison]
+    verdict: Verdict | None = None
+    display_names: dict[str, str] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=list)
     selection: Selection | None = None
     published: PaperFigures | None = None
@@ -205,6 +264,9 @@ class Evaluation:
     @property
     def plain_rows(self) -> list[Row]:
         return [row for row in self.rows if not row.calibrator]
+
+    def row(self, name: str) -> Row:
+        return next(row for row in self.rows if row.name == name)
 
     @property
     def reference(self) -> str | None:

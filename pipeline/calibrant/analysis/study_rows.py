@@ -7,16 +7,24 @@ from typing import Any
 
 from calibrant.analysis import notes
 from calibrant.analysis.calibration import Calibration, Model
-from calibrant.analysis.comparison import compare_rows
+from calibrant.analysis.comparison import primary_comparisons, secondary_comparisons
 from calibrant.analysis.cost import ensemble_cost, run_cost, trained_with
+from calibrant.analysis.evidence import BySeed, Evidence
 from calibrant.analysis.figure_data import training_curves
 from calibrant.analysis.intervals import Spread
-from calibrant.analysis.measurement import ScoredSets, load_sets, measure_row, on_test_halves
+from calibrant.analysis.measurement import (
+    ScoredSets,
+    compared_values,
+    load_sets,
+    measure_row,
+    on_test_halves,
+)
 from calibrant.analysis.plane import heat_map, plane
 from calibrant.analysis.predicted_study import PlannedRow
 from calibrant.analysis.resampling import Resampler
 from calibrant.analysis.results import (
     ON_TEST,
+    Candidate,
     Choice,
     Evaluation,
     Identity,
@@ -27,6 +35,9 @@ from calibrant.analysis.results import (
     row_name,
 )
 from calibrant.analysis.sweeps import find_sweeps
+from calibrant.analysis.verdict import decide
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.posthoc.ensemble import ensemble_name
 
@@ -34,7 +45,7 @@ from calibrant.posthoc.ensemble import ensemble_name
 def evaluate_study(
     calibration: Calibration, selection: Selection, plan: dict[str, Any], data_notes: list[str]
 ) -> Evaluation:
-    study, table = calibration.study, _Table(calibration, plan)
+    study, table = calibration.study, _Table(calibration, plan, selection.metric)
     for row in study.rows:
         if selection.rows[row.name].winner is None:
             table.notes.append(f"{row.name} has no row: every one of its runs diverged.")
@@ -49,6 +60,17 @@ def evaluate_study(
     # Temperature scaling is the plainest, and so the one to beat.
     names = sorted(calibration.calibrators, key=lambda name: name != "ts")
     titles = {str(table.endings[name]): find_calibrator(name).title for name in names}
+    evidence = Evidence(
+        table.rows,
+        table.spreads,
+        selection.metric,
+        next(iter(titles), None),
+        table.other_runs,
+        losing=len(study.runs) - len(study.rows),
+        level=plan["level"],
+        margin=plan["margin"],
+    )
+    primary = primary_comparisons(evidence)
     return Evaluation(
         data=plan["data"],
         ece_bins=plan["ece_bins"],
@@ -56,7 +78,9 @@ def evaluate_study(
         ood=study.ood,
         calibrators=titles,
         rows=table.rows,
-        comparisons=compare_rows(table.rows, table.spreads, next(iter(titles), None)),
+        comparisons=primary + secondary_comparisons(evidence),
+        verdict=decide(evidence, primary) if table.rows else None,
+        display_names=plan["display_names"],
         seeds=study.seeds,
         selection=selection,
         published=plan["published"] and PaperFigures(**plan["published"]),
@@ -69,14 +93,16 @@ def evaluate_study(
 
 
 class _Table:
-    def __init__(self, calibration: Calibration, plan: dict[str, Any]) -> None:
+    def __init__(self, calibration: Calibration, plan: dict[str, Any], metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
-        self._resampler = Resampler(plan["ece_bins"])
+        self._resampler = Resampler(plan["ece_bins"], with_brier=metric == "brier")
+        self._metric = metric
         on_test = "ts" if plan["temperature"] == "test_halves" else ""
         # What each calibrator, and none, adds to a row's name.
         self.endings = {c: ON_TEST if c == on_test else c for c in (None, *calibration.calibrators)}
         self.rows: list[Row] = []
         self.spreads: dict[str, dict[str, Spread]] = {}
+        self.other_runs: dict[str | None, dict[str, dict[str, BySeed]]] = {}
         self.plane: Plane | None = None
         self.notes = notes.divergence_notes(self._study) + calibration.notes
         self._plain: dict[str, Identity] = {}
@@ -94,17 +120,29 @@ class _Table:
             baseline=row.baseline,
             run=run,
             title=run,
+            validation={self._metric: winner.value, "nll": winner.nll},
             coefficient=winner.coefficient,
             overrides=row.overrides,
             recipe=records[0]["plan"]["recipe"],
             seeds=seeds,
-            diverged_seeds=len(self._study.seeds) - len(seeds),
+            diverged_seeds=len(self._study.seeds_of(run)) - len(seeds),
             collapsed_seeds=len(collapsed),
             training=None if calibrator else training_curves([r["history"] for r in records]),
             cost=run_cost(self._study, run, seeds, list(row.runs)),
         )
         self._plain.setdefault(row.name, identity)
         self._add(identity, {str(seed): Model(run, (seed,)) for seed in seeds}, calibrator)
+        for loser in (each for each in choice.candidates if each is not winner):
+            self._add_loser(loser, calibrator)
+
+    def _add_loser(self, run: Candidate, calibrator: str | None) -> None:
+        """It has no row, but shows how much runs vary with the seed."""
+        by_metric = self.other_runs.setdefault(self.endings[calibrator], {})
+        for seed in run.seeds if len(run.seeds) > 1 else ():
+            scored = self._scored(Model(run.name, (seed,)), calibrator)
+            for metric, value in compared_values(scored, self._resampler).items():
+                if value is not None:
+                    by_metric.setdefault(metric, {}).setdefault(run.name, {})[seed] = value
 
     def add_ensemble(self, of: str) -> None:
         name, base = ensemble_name(of, self._study.baseline), self._plain.get(of)
@@ -116,13 +154,17 @@ class _Table:
             plain_name=name,
             method=name,
             baseline=of,
+            is_ensemble=True,
             title=f"{name} of {len(base.seeds)}",
             training=None,
             cost=base.cost and ensemble_cost(base.cost, len(base.seeds)),
         )
         whole = Model(base.run, tuple(base.seeds), is_ensemble=True)
         for calibrator in self.endings:
-            self._add(identity, {"all": whole}, calibrator)
+            held_out = ScoredSet(self._calibration.predictions(whole, calibrator, "validation"))
+            found = classification_metrics(held_out, self._resampler.ece_bins)
+            validation = {metric: found[metric] for metric in (self._metric, "nll")}
+            self._add(replace(identity, validation=validation), {"all": whole}, calibrator)
             smaller = {str(m): self._scored(m, calibrator) for m in whole.without_each_member()}
             _, left_out = measure_row(identity, smaller, self._resampler)
             spreads = self.spreads[self.rows[-1].name]

@@ -1,4 +1,4 @@
-"""An audit: saved predictions as a row, calibrated, measured and compared as a study's are."""
+"""One model's saved predictions: checked, calibrated and scored as a study's are."""
 
 import hashlib
 import math
@@ -8,24 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.analysis.comparison import compare_rows
-from calibrant.analysis.measurement import ScoredSets, measure_row
-from calibrant.analysis.resampling import TEST, Resampler
-from calibrant.analysis.results import Evaluation, Identity
+from calibrant.analysis.measurement import ScoredSets
+from calibrant.analysis.resampling import TEST
+from calibrant.analysis.results import Metrics
 from calibrant.audit.prediction_file import PredictionFile
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
-from calibrant.metrics.summary import all_metrics
+from calibrant.metrics.summary import all_metrics, classification_metrics
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.storage.predictions import Predictions
 
-ROW = "model"
 # Unrelated samples can share saturated or rounded predictions, but not this many.
 SHARE_THAT_SHOWS_OVERLAP = 0.5
 
 
 @dataclass
-class Audit:
+class AuditedModel:
     test: PredictionFile
     validation: PredictionFile | None
     ood: dict[str, PredictionFile]
@@ -37,10 +35,10 @@ class Audit:
         self.notes = [note for each in self.files for note in each.notes]
         for other in others:
             self._require_same_form(other)
-        self._fits = [self._fit(self.validation)] if self.validation else []
+        self.fits = [self._fit(self.validation)] if self.validation else []
         sets = {name: each.content for name, each in {TEST: self.test, **self.ood}.items()}
-        self._scored = {f.name if f else None: ScoredSets.of(sets, f) for f in (None, *self._fits)}
-        plain = self._scored[None].test
+        self.scored = {f.name if f else None: ScoredSets.of(sets, f) for f in (None, *self.fits)}
+        plain = self.scored[None].test
         chance = 1 / max(2, len(self.test.classes))
         if plain.correct.mean() < chance - 3 * math.sqrt(chance * (1 - chance) / len(plain)):
             self.notes.append(
@@ -56,28 +54,16 @@ class Audit:
     @cached_property
     def entry(self) -> dict[str, Any]:
         """As a row of metrics.json, with every metric."""
-        found = {key: all_metrics(s.test, s.ood, self.bins) for key, s in self._scored.items()}
-        scaled = self._scored["ts"].facts | {"scaled": found["ts"]} if self._fits else {}
+        found = {key: all_metrics(s.test, s.ood, self.bins) for key, s in self.scored.items()}
+        scaled = self.scored["ts"].facts | {"scaled": found["ts"]} if self.fits else {}
         return found[None] | scaled
 
-    def evaluation(self) -> Evaluation:
-        resampler, rows, spreads = Resampler(self.bins), [], {}
-        for calibrator, sets in self._scored.items():
-            identity = Identity(
-                plain_name=ROW, method=ROW, baseline=ROW, run=ROW, title=ROW, calibrator=calibrator
-            )
-            row, spreads[identity.name] = measure_row(identity, {ROW: iter([sets])}, resampler)
-            rows.append(row)
-        titles = {fit.name: fit.calibrator.title for fit in self._fits}
-        return Evaluation(
-            data=self.test.path.name,
-            ece_bins=self.bins,
-            class_names=list(self.test.classes),
-            ood=list(self.ood),
-            calibrators=titles,
-            rows=rows,
-            comparisons=compare_rows(rows, spreads, next(iter(titles), None)),
-            data_notes=self.notes,
+    def on_validation(self, calibrator: str | None) -> Metrics:
+        content = self.validation and self.validation.content
+        if not isinstance(content, Predictions):
+            return {}
+        return classification_metrics(
+            ScoredSet(self.fits[0](content) if calibrator else content), 1
         )
 
     def _require_same_form(self, other: PredictionFile) -> None:

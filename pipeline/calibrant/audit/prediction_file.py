@@ -1,6 +1,6 @@
 """What a file of predictions means: which columns are classes, labels and confidences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from calibrant.audit.columns import (
 )
 from calibrant.audit.kinds import as_logits
 from calibrant.audit.labels import Labels, class_indices, labels_of
-from calibrant.audit.raw_table import RawTable, parquet_table
+from calibrant.audit.raw_table import RawTable, parquet_table, role_of
 from calibrant.audit.text_tables import text_table
 from calibrant.audit.top_labels import read_top_labels
 from calibrant.errors import CalibrantError
@@ -26,6 +26,7 @@ from calibrant.runtime.messages import nearest_path, summarize_names
 from calibrant.storage.predictions import Predictions
 from calibrant.tables.formats import file_format, refuse_if_huge
 from calibrant.tables.labels import refuse_too_many
+from calibrant.tables.rows import plain_name
 
 NOT_READ = {
     "archive": "is compressed, or an archive. Unpack it first",
@@ -41,6 +42,7 @@ class PredictionFile:
     classes: tuple[str, ...]
     taken_for: str
     notes: list[str]
+    ids: dict[str, list[str]] = field(default_factory=dict)  # the columns that name the samples
 
 
 def read_table(path: Path) -> RawTable:
@@ -71,6 +73,8 @@ def read_prediction_file(
     own = table.take_other("label")
     predicted, confidence = table.take_other("predicted"), table.take_other("confidence")
     drop_index(table)
+    named = {plain_name(k): v for k, v in table.others.items() if role_of(k) == "name" and v}
+    ids = {column: [str(each).strip() for each in names] for column, names in named.items()}
     given = labels_of(read_table(labels_file), table) if labels_file else None
     if own is predicted is confidence is None and not (table.names or kind):
         own, predicted, confidence = _unnamed_top_labels(table)
@@ -99,14 +103,14 @@ def read_prediction_file(
     unused += ["its own labels"] * bool(given and own)
     table.notes += [f"{path}: not used: {summarize_names(unused)}."] if unused else []
     if has_classes:
-        return _with_every_class(table, labels, kind)
+        return replace(_with_every_class(table, labels, kind), ids=ids)
     if confidence is None or (predicted is None and labels):
         raise CalibrantError(
             f"{path} has neither a column for each class, nor the columns true_label, pred_label "
             "and confidence."
         )
     found = read_top_labels(table, labels, predicted or [0] * len(confidence), confidence)
-    return PredictionFile(path, *found, table.notes)
+    return PredictionFile(path, *found, table.notes, ids)
 
 
 def _with_every_class(table: RawTable, labels: Labels | None, kind: str | None) -> PredictionFile:

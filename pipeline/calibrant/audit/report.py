@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from calibrant.analysis.results import Evaluation
-from calibrant.audit.judging import Audit
+from calibrant.audit.comparing import Audit
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import content_digest
 from calibrant.storage.files import write_text
@@ -23,18 +22,21 @@ def require_report_folder(folder: Path) -> None:
         )
 
 
-def write_report(audit: Audit, evaluation: Evaluation, folder: Path) -> None:
+def write_report(audit: Audit, folder: Path) -> None:
     from calibrant.reporting.figures.saving import FIGURES, save_figures
     from calibrant.reporting.page.render import report_page
+    from calibrant.reporting.tables.csv_files import table_files
     from calibrant.reporting.tables.latex import latex_files
     from calibrant.reporting.tables.markdown import results_page
 
-    write_text(folder / "audit.json", json.dumps(audit.entry, indent=2) + "\n")
+    evaluation = audit.evaluation
+    write_text(folder / "audit.json", json.dumps(audit.entry, indent=2, default=vars) + "\n")
     (folder / "figures").mkdir(exist_ok=True)
     for stale in (folder / f"figures/{name}.{suffix}" for name in FIGURES for suffix in FORMATS):
         stale.unlink(missing_ok=True)
     save_figures(evaluation, folder / "figures", FORMATS, DPI, {})
     write_text(folder / "tables/results.md", results_page(evaluation))
+    write_text(folder / "tables/comparisons.csv", table_files(evaluation)["comparisons.csv"])
     for name, text in latex_files(evaluation).items():
         write_text(folder / "tables/latex" / name, text)
     files = [

@@ -63,6 +63,9 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would train and why; change nothing.")
     ] = False,
+    until_decided: Annotated[
+        bool, typer.Option("--until-decided", help="Add seeds where they can change the verdict.")
+    ] = False,
     jobs: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Runs at a time; by default one a GPU named."),
@@ -95,13 +98,14 @@ def run(
     from calibrant.launch.local import LocalMachine
     from calibrant.launch.repro import reproduce, require_repository
     from calibrant.launch.slurm import SlurmMachine, SlurmOptions
+    from calibrant.launch.until_decided import outlook
     from calibrant.runtime.processes import process_count
 
     root = current_study()
     require_repository(root)
     study = load_study(root)
     if dry_run:
-        print(_describe(forecast(study)))
+        print(outlook(study)[1] if until_decided else _describe(forecast(study)))
         return
     options = SlurmOptions(
         slurm_partition, slurm_time, slurm_gpus, slurm_cpus, slurm_memory, slurm_option
@@ -112,7 +116,7 @@ def run(
         raise CalibrantError("the options that begin with --slurm- need --slurm.")
     each = processes or process_count()
     machine = SlurmMachine(jobs, options, each) if slurm else LocalMachine(jobs, gpus, each)
-    raise typer.Exit(reproduce(root, machine))
+    raise typer.Exit(reproduce(root, machine, until_decided))
 
 
 @app.command()
@@ -132,15 +136,23 @@ def upgrade(
 
 @app.command()
 def audit(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="Logits, probabilities or top labels.")
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[NAME=]FILE...",
+            help="Logits, probabilities or top labels. Several are compared with the first, and a "
+            "repeated NAME is another seed.",
+        ),
     ],
     labels: Annotated[Path | None, _file("The true labels, if FILE has none.")] = None,
-    validation: Annotated[Path | None, _file("Other predictions, to fit a temperature on.")] = None,
+    validation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]FILE", help="Other predictions, to fit a temperature on."),
+    ] = None,
     validation_labels: Annotated[Path | None, _file("Their labels.")] = None,
     ood: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=FILE", help="Predictions on an OOD set. Repeatable."),
+        typer.Option(metavar="[NAME:]SET=FILE", help="Predictions on an OOD set. Repeatable."),
     ] = None,
     kind: Annotated[
         Kind | None, typer.Option(help="What the numbers are, where that is not plain.")
@@ -151,11 +163,14 @@ def audit(
         Path | None, typer.Option(metavar="DIR", help="Write the HTML report and figures here.")
     ] = None,
 ) -> None:
-    """Judge the saved predictions of any model."""
-    from calibrant.cli.audit import read_audit, show_audit
+    """Judge the saved predictions of any model, or compare several."""
+    from calibrant.audit.arguments import read_audit
+    from calibrant.cli.audit import show_audit
 
     stated = kind.value if kind else None
-    found = read_audit((file, labels), (validation, validation_labels), ood or [], stated, bins)
+    found = read_audit(
+        (files, labels), (validation or [], validation_labels), ood or [], stated, bins
+    )
     show_audit(found, as_json, report)
 
 
@@ -207,7 +222,7 @@ def _describe(forecasts: "list[Forecast]") -> str:
     for each in forecasts:
         if each.action == "train":
             seeds[each.run, each.reason].append(str(each.seed))
-    actions = [each.action for each in forecasts]
+    actions = [each.action for each in forecasts if each.action != "leave out"]
     lines = [f"{actions.count('train')} of {len(actions)} models would train" + ".:"[bool(seeds)]]
     width = max((len(name) for name, _ in seeds), default=0)
     lines += [

@@ -55,6 +55,7 @@ def make_plans(study: Study) -> Plans:
         },
         "runs": {
             "seeds": study.seeds,
+            "seeds_by_run": study.seeds_by_run,
             "ood": study.ood_sets,
             "rows": _rows(study),
             "baseline": defaults().baseline,
@@ -64,6 +65,7 @@ def make_plans(study: Study) -> Plans:
         "select": _selection(study) | code("select", *calibrators),
         "evaluate": {
             "data": study.data.name,
+            "display_names": study.display_names,
             "published": study.published and study.published.model_dump(),
             **study.evaluate.model_dump(exclude={"calibrators"}),
             **code("evaluate", *calibrators, *detectors),
@@ -83,9 +85,13 @@ def make_plans(study: Study) -> Plans:
             "libraries": sorted(m for m in libraries if m.split(".")[0] in TRAINING_LIBRARIES),
             **code("train", *run.modules),
         }
+        seeds = study.seeds_of(run.name.text)
+        for seed in study.seeds:
+            plans[f"cells/{run.name.text}/seed-{seed}"] = {"trains": seed in seeds}
         grid = [GRID] if run.modality == "point" else []
         plans[f"predict/{run.name.text}"] = {
-            "seeds": study.seeds,
+            "seeds": seeds,
+            "left_out": [seed for seed in study.seeds if seed not in seeds],
             "sets": ["validation", "test", *map(ood_set, study.ood_sets), *grid],
             "parts": run.predict_settings,
             **code("predict", *run.modules),

@@ -53,11 +53,13 @@ class Sections(BaseSettings):
     recipe: dict[str, Any]
     seeds: Annotated[list[Seed], Field(min_length=1), Distinct]
     runs: Annotated[list[str], Field(min_length=1)]
+    seeds_by_run: dict[str, Annotated[list[Seed], Field(min_length=1), Distinct]] | None = None
     methods: dict[str, Any] | None = None
     select: dict[str, Any] | None = None
     evaluate: dict[str, Any] | None = None
     figures: dict[str, Any] | None = None
     published: dict[str, Any] | None = None
+    display_names: dict[str, Annotated[str, Field(min_length=1, max_length=200)]] | None = None
 
 
 class Source(BaseSettings):
@@ -94,6 +96,8 @@ class Evaluate(BaseSettings):
     ensembles: Annotated[list[str], Distinct] = Field(default_factory=lambda: [defaults().baseline])
     calibrators: Annotated[list[str], Distinct] = Field(default=["ts"])
     temperature: Literal["validation", "test_halves"] = "validation"
+    margin: Annotated[float, Field(ge=0)] | None = None
+    level: Annotated[float, Field(ge=1e-6, le=0.2)] = 0.05
 
 
 class Figures(BaseSettings):

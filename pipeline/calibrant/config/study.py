@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.checks import SettingError, check
+from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.declarations import Catalogue
 from calibrant.config.defaults import defaults
 from calibrant.config.published import Published, check_published
@@ -29,11 +29,16 @@ class Study:
     data: Data
     ood: dict[str, Source]
     seeds: list[int]
+    seeds_by_run: dict[str, list[int]]
     runs: list[Run]
     select: Select
     evaluate: Evaluate
     figures: Figures
     published: Published | None
+    display_names: dict[str, str]
+
+    def seeds_of(self, run: str) -> list[int]:
+        return self.seeds_by_run.get(run, self.seeds)
 
     @property
     def ood_sets(self) -> list[str]:
@@ -60,6 +65,8 @@ def load_study(root: Path) -> Study:
         data=data,
         ood=ood,
         seeds=sorted(sections.seeds),
+        seeds_by_run=_seeds_by_run(sections),
+        display_names=_display_names(code, sections, runs, evaluate),
         runs=runs,
         select=check(Select, sections.select or {}, "select"),
         evaluate=evaluate,
@@ -68,6 +75,31 @@ def load_study(root: Path) -> Study:
         if sections.published
         else None,
     )
+
+
+def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
+    """Of the runs that lack some of the study's seeds."""
+    given = sections.seeds_by_run or {}
+    for run, seeds in given.items():
+        if run not in sections.runs:
+            problem = f"'{run}' is not in `runs`. Remove it here too. {nearest(run, sections.runs)}"
+            raise SettingError("seeds_by_run", problem)
+        for seed in sorted({*seeds} - {*sections.seeds}):
+            raise SettingError(f"seeds_by_run.{run}", f"{seed} is not in `seeds`. Add it there.")
+    return {run: sorted(seeds) for run, seeds in given.items() if {*seeds} != {*sections.seeds}}
+
+
+def _display_names(
+    code: ImportGraph, sections: Sections, runs: list[Run], evaluate: Evaluate
+) -> dict[str, str]:
+    """A name for a method that is not in `runs` is no fault, since any subset of them must work."""
+    plain = {"ensemble", *(run.row for run in runs), *(sections.methods or ())}
+    plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
+    calibrators = {"ts", "ts_test", *evaluate.calibrators}
+    rows = {f"{name}+{calibrator}" for name in plain for calibrator in calibrators}
+    known = {*plain, *calibrators, *rows, *sections.ood, HELD_OUT}
+    refuse_unknown(sections.display_names or {}, known, "display_names")
+    return sections.display_names or {}
 
 
 def _check_calibrators(code: ImportGraph, names: list[str]) -> None:

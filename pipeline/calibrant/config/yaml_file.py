@@ -26,6 +26,17 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
+def editor() -> YAML:
+    """It loads and dumps with the comments and the layout kept."""
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
 def parse_yaml(text: str) -> Any:
     return _respell(YAML(typ="safe", pure=True).load(text))
 

@@ -26,7 +26,7 @@ from calibrant.storage.files import read_json
 from calibrant.storage.samples import Samples
 
 TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/validation.npz"}
-Action = Literal["train", "restore", "keep"]
+Action = Literal["train", "restore", "keep", "leave out"]
 Hashes = dict[str, str | None]
 
 
@@ -39,9 +39,11 @@ class Forecast:
 
 
 def forecast(study: Study) -> list[Forecast]:
+    """A seed that seeds_by_run leaves out is listed only while DVC has yet to record that."""
     with open_repo(study.code.root) as repo:
         forecaster = _Forecaster(study, repo)
-        return [forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds]
+        cells = (forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds)
+        return list(filter(None, cells))
 
 
 def stale_predictions(study: Study, runs: list[str]) -> set[str]:
@@ -71,10 +73,13 @@ class _Forecaster:
     def _recorded(self) -> Recorded:
         return Recorded(self._root)
 
-    def of(self, run: str, seed: int) -> Forecast:
+    def of(self, run: str, seed: int) -> Forecast | None:
         name, plan_file = train_stage(run, seed), PLAN_FOLDER / "train" / f"{run}.json"
-        coming = {plan_file.as_posix(): dvc_digest(self._plans[plan_file].encode()), **self._data}
-        action = self.action(name, coming)
+        files = plan_file, PLAN_FOLDER / "cells" / run / f"seed-{seed}.json"
+        coming = {file.as_posix(): dvc_digest(self._plans[file].encode()) for file in files}
+        action = self.action(name, {**coming, **self._data})
+        if seed not in self._study.seeds_of(run):
+            return None if action == "keep" else Forecast(run, seed, "leave out")
         reason = self._reason(run, seed, plan_file) if action == "train" else ""
         return Forecast(run, seed, action, reason)
 

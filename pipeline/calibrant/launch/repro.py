@@ -23,6 +23,7 @@ from calibrant.launch.forecast import forecast, stale_predictions
 from calibrant.launch.jobs import Job, run_jobs
 from calibrant.launch.local import LocalMachine
 from calibrant.launch.slurm import SlurmMachine
+from calibrant.launch.until_decided import add_seeds
 from calibrant.reporting.tables.markdown import print_summary
 from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, taking_turns
@@ -35,7 +36,7 @@ def require_repository(root: Path) -> None:
         raise CalibrantError(f"{root} is not in a git repository, which DVC needs. Run `git init`.")
 
 
-def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
+def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: bool) -> int:
     """Returns the exit status."""
     os.chdir(root)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -44,6 +45,8 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
             signal.signal(number, signal.default_int_handler)
     try:
         with taking_turns(FOLDER / "launcher", "the other `calibrant run` in this study to end"):
+            if until_decided:
+                add_seeds(root, lambda study: _bring_up_to_date(study, machine, "evaluate"))
             _bring_up_to_date(load_study(root), machine)
     except DvcError as failed:
         return failed.status
@@ -55,7 +58,8 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine) -> int:
     return 0
 
 
-def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine) -> None:
+def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targets: str) -> None:
+    os.environ.pop(RECORD_ONLY, None)
     forget_missing(study.code.root)
     dvc_repro("split")
     if not _is_planned(study):
@@ -63,10 +67,11 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine) -> Non
         dvc_repro("--force", "--single-item", "plan")
         dvc_repro("split")
     models = forecast(study)
-    if restorable := [
-        train_stage(each.run, each.seed) for each in models if each.action == "restore"
+    if quick := [
+        train_stage(m.run, m.seed) for m in models if m.action in ("restore", "leave out")
     ]:
-        dvc_repro("--single-item", *restorable)
+        dvc_repro("--single-item", *quick)
+    models = [each for each in models if each.action != "leave out"]
     training = {each.run for each in models if each.action == "train"}
     others = [run.name.text for run in study.runs if run.name.text not in training]
     stale = training | stale_predictions(study, others)
@@ -81,7 +86,7 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine) -> Non
         os.environ[RECORD_ONLY] = "1"
     if any(job.state == "failed" for job in jobs):
         _record_the_rest(jobs)
-    dvc_repro()
+    dvc_repro(*targets)
 
 
 def _record_the_rest(jobs: list[Job]) -> NoReturn:

@@ -26,7 +26,7 @@ class TopLabels:
     ) -> None:
         self.confidence = confidence
         self.predicted = predicted
-        self._labels = labels
+        self.true = labels
         self.classes = classes
         self.ood_scores: dict[str, Floats] = {}
 
@@ -35,8 +35,8 @@ class TopLabels:
 
     @property
     def labels(self) -> NDArray[np.int64]:
-        assert self._labels is not None, "an OOD set has no labels"
-        return self._labels
+        assert self.true is not None, "an OOD set has no labels"
+        return self.true
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:

@@ -16,3 +16,11 @@ def risks(doubt: ArrayLike, correct: ArrayLike) -> Floats:
     errors = np.repeat(wrong / sizes, sizes)
     rates: Floats = np.cumsum(errors) / np.arange(1, len(errors) + 1)
     return rates
+
+
+def share_answered(doubt: ArrayLike, correct: ArrayLike, accuracy: float) -> float:
+    """The most that one threshold on `doubt` lets through, with this share of them right."""
+    _, group, sizes = np.unique(np.asarray(doubt), return_inverse=True, return_counts=True)
+    answered = np.cumsum(sizes)
+    right = np.cumsum(np.bincount(group, np.asarray(correct, dtype=np.float64)))
+    return float(answered[right / answered >= accuracy].max(initial=0) / answered[-1])

@@ -9,7 +9,7 @@ from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
 from calibrant.metrics.noise_floor import noise_floor
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.scoring import brier, logit_norm, nll
-from calibrant.metrics.selective import risks
+from calibrant.metrics.selective import risks, share_answered
 from calibrant.metrics.smooth_ece import smooth_ece
 from calibrant.metrics.softmax import Floats
 
@@ -45,6 +45,7 @@ def all_metrics(test: TopLabels, ood: Mapping[str, TopLabels], ece_bins: int) ->
         "smooth_ece": smooth_ece(test.confidence, right),
         "noise_floor": noise_floor(test.confidence, ece_bins),
         "aurc": float(risks(doubt, right).mean()),
+        "answered_at": {str(n): share_answered(doubt, right, n / 100) for n in (90, 95, 99)},
         "misclassification": {
             **_ranking(doubt[right], doubt[~right]),
             "nbaucc": nbaucc(test.confidence[right], test.confidence[~right]),

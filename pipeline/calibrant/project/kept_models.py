@@ -49,6 +49,8 @@ def sort_models(root: Path, release: str, changes: Changes) -> Models:
     for run, seed in ((r, s) for r in params.get("runs") or () for s in params.get("seeds") or ()):
         if (stage := train_stage(run, seed)) not in recorded.stages:
             continue
+        if seed not in (params.get("seeds_by_run") or {}).get(run, [seed]):
+            continue
         if (plan := recorded.training_plan(run, seed)) is None:
             models.lost[stage] = (
                 run,

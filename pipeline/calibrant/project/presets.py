@@ -4,9 +4,9 @@ import io
 import re
 from pathlib import Path
 
-from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from calibrant.config.yaml_file import editor
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest, nearest_path
 
@@ -20,9 +20,7 @@ def preset_params(presets: Path, name: str, data: str | None, ood: list[str]) ->
         raise CalibrantError(f"the preset {name} has no data of its own. Give it --data PATH.")
     if data is None and not ood:
         return text
-    yaml = YAML()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.width = 4096
+    yaml = editor()
     params = yaml.load(text)
     if data is not None:
         _set_data(params["data"], _existing(data, "--data"))

@@ -13,9 +13,9 @@ READS = ("by_class",)  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
-    rows = evaluation.plain_rows
-    shown = worst_classes(evaluation)
-    height = 0.9 + 0.2 * max(len(shown), len(rows), 4)
+    rows = evaluation.rows
+    shown = worst_classes(evaluation.rows[0])
+    height = 0.9 + max(0.2 * len(shown), 0.17 * len(rows), 0.8)
     figure = Figure(figsize=(7.2, height), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color="#BBBBBB", linewidth=0.8, zorder=0)

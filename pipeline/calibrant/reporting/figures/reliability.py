@@ -1,7 +1,7 @@
 """Reliability diagrams: accuracy against confidence, above the samples in each bin."""
 
 import math
-from itertools import chain, cycle
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,25 @@ from calibrant.reporting.figures import style
 
 # Below this many samples a seed, a bin's accuracy is mostly noise.
 FEW_SAMPLES = 10
-DASHES: list[Any] = ["--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1))]  # of each calibrator
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
-    groups = style.with_twins(evaluation)
+    # A calibrated row may have chosen another coefficient, and then has a panel of its own.
+    by_run = defaultdict(list)
+    for row in evaluation.rows:
+        by_run[row.plain_name, row.run].append(row)
+    groups, dashes = list(by_run.values()), style.dashes(evaluation)
     # A line of the subtitle holds two errors.
-    lines = math.ceil(len(groups[0]) / 2)
+    lines = math.ceil(max(map(len, groups)) / 2)
     figure, stacks = style.panel_columns(len(groups), [2.6, 1], inches=2.5 + 0.1 * lines)
-    dashes = dict(zip([None, *evaluation.calibrators], chain("-", cycle(DASHES)), strict=False))
-    for (plain, *twins), (diagram, counts) in zip(groups, stacks, strict=True):
+    for rows, (diagram, counts) in zip(groups, stacks, strict=True):
         diagram.plot([0, 1], [0, 1], color="#BBBBBB", linewidth=0.8, zorder=0)
-        for row in (plain, *twins):
-            _draw_row(diagram, counts, row, looks[plain.method], dashes[row.calibrator])
-        errors = [f"ECE {plain.mean['ece']:.3f}"]
-        errors += [f"{twin.mean['ece']:.3f} {style.twin_label(plain, twin)}" for twin in twins]
+        for row in rows:
+            _draw_row(diagram, counts, row, looks[row.method], dashes[row.calibrator])
+        errors = [f"{r.mean['ece']:.3f}" + f" +{r.calibrator}" * bool(r.calibrator) for r in rows]
+        errors[0] = f"ECE {errors[0]}"
         subtitle = "\n".join(", ".join(errors[2 * at : 2 * at + 2]) for at in range(lines))
-        diagram.set_title(style.title(plain), pad=5 + 8 * lines)
+        diagram.set_title(style.title(rows[0]), pad=5 + 8 * lines)
         diagram.text(0.5, 1.02, subtitle, ha="center", fontsize=6.5, transform=diagram.transAxes)
         diagram.set(xlim=(0, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         counts.set_xlabel("Confidence")

@@ -17,13 +17,23 @@ MEASURED = {each.name for each in fields(Row)} - {each.name for each in fields(I
 
 
 def narrowed(evaluation: Evaluation, reads: Collection[str]) -> Evaluation:
-    """With only these fields and means of each row, so that a figure can depend on no others."""
+    """With only the named fields and means, so that a figure can depend on no others."""
     rows = []
     for row in evaluation.rows:
         hidden: dict[str, Any] = dict.fromkeys(MEASURED - {*reads})
         hidden["mean"] = {name: row.mean[name] for name in reads if name in row.mean}
         rows.append(replace(row, **hidden))
-    return replace(evaluation, rows=rows, ece_bins=0, comparisons=[], selection=None, notes=[])
+    verdict = evaluation.verdict if "verdict" in reads else None
+    primary = [each for each in evaluation.comparisons if verdict and each.family == "primary"]
+    return replace(
+        evaluation,
+        rows=rows,
+        verdict=verdict,
+        comparisons=primary,
+        ece_bins=0,
+        selection=None,
+        notes=[],
+    )
 
 
 @dataclass(frozen=True)
@@ -33,9 +43,9 @@ class EarlierFigures:
     folder: Path
     plan: dict[str, Any]
 
-    def place(self, name: str, evaluation: Evaluation) -> Path:
+    def place(self, name: str, data: object) -> Path:
         """Where that figure's files are, if it has been drawn. Its other versions are dropped."""
-        content = [self.plan, matplotlib.__version__, evaluation]
+        content = [self.plan, matplotlib.__version__, data]
         key = text_digest(json.dumps(content, default=vars, sort_keys=True).encode())
         (self.folder / name).mkdir(parents=True, exist_ok=True)
         prune(self.folder / name, keep=[self.folder / name / key])

@@ -21,6 +21,7 @@ from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import (
     classes,
     entropy,
+    forest,
     heat_map,
     reliability,
     risk_coverage,
@@ -28,10 +29,12 @@ from calibrant.reporting.figures import (
     sweep,
     training,
 )
+from calibrant.reporting.figures.fonts import drawable
 from calibrant.reporting.figures.reuse import EarlierFigures, keep, narrowed
 from calibrant.runtime.processes import usable_cores
 
 FIGURES = {
+    "forest": forest.draw,
     "reliability": reliability.draw,
     "entropy": entropy.draw,
     "training": training.draw,
@@ -39,6 +42,7 @@ FIGURES = {
     "classes": classes.draw,
 }
 READS = {
+    "forest": forest.READS,
     "entropy": entropy.READS,
     "training": training.READS,
     "risk-coverage": risk_coverage.READS,
@@ -62,14 +66,15 @@ def save_figures(
 ) -> None:
     """`listed` has the looks of the methods that have their own."""
     looks = style.looks((row.method for row in evaluation.rows), listed)
+    names, fonts = drawable(evaluation.class_names)
     jobs = []
-    for name, draw, shown in _figures(evaluation):
-        place = earlier.place(name, shown) if earlier else None
+    for name, draw, shown in _figures(replace(evaluation, class_names=names)):
+        place = earlier.place(name, [shown, fonts]) if earlier else None
         if place and place.is_dir():
             shutil.copytree(place, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
         else:
             files = [folder / f"{name}.{suffix}" for suffix in formats]
-            jobs.append(partial(_save, partial(draw, shown, looks), files, dpi, place))
+            jobs.append(partial(_save, partial(draw, shown, looks), files, dpi, fonts, place))
     # Laying out a figure is slow, and all in Python, so each gets a process where there are cores.
     workers = min(len(jobs), usable_cores(), MOST_PROCESSES)
     if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:
@@ -86,6 +91,8 @@ def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Callable[..., Any], 
         # Saved predictions come without their training, and may hold the top label alone.
         if name in ("entropy", "training") and not any(getattr(r, name) for r in evaluation.rows):
             continue
+        if name == "forest" and all(each.family != "primary" for each in evaluation.comparisons):
+            continue
         shown = narrowed(evaluation, READS[name]) if name in READS else evaluation
         groups = style.with_twins(shown)
         pages = math.ceil(len(groups) / ROWS_A_PAGE) if name in PANELLED else 1
@@ -99,11 +106,13 @@ def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Callable[..., Any], 
         yield f"sweep-{key}-norm", partial(sweep.draw_norms, key=key), evaluation
 
 
-def _save(draw: Callable[[], Any], files: list[Path], dpi: int, place: Path | None) -> None:
+def _save(
+    draw: Callable[[], Any], files: list[Path], dpi: int, fonts: list[str], place: Path | None
+) -> None:
     # The figure before this one is full of cycles, and would keep its canvas.
     gc.collect()
     # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
-    with matplotlib.style.context(["default", style.RC]):
+    with matplotlib.style.context(["default", style.RC | {"font.family": fonts}]):
         figure = draw()
         # Laid out once. Otherwise each format lays it out again, and draws it twice.
         figure.set_dpi(LAYOUT_DPI)

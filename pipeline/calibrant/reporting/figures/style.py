@@ -5,6 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, cycle
 from typing import Any
 
 from matplotlib.colors import is_color_like
@@ -17,6 +18,7 @@ from calibrant.errors import CalibrantError
 # For methods that methods/defaults.yaml does not list. All are Paul Tol's.
 SPARE_COLOURS = ("#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#EE7733")
 MARKERS = "osD^vPX<>p*h"
+DASHES: list[Any] = ["--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1))]
 GREY = "#777777"
 PANEL_INCHES = 1.75
 MOST_COLUMNS = 6
@@ -61,13 +63,23 @@ def looks(methods: Iterable[str], listed: Mapping[str, Sequence[str]]) -> dict[s
 
 
 def row_marks(rows: list[Row], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:
-    """Rows of one method keep its colour, and differ in their markers."""
-    drawn: Counter[str] = Counter()
+    """Rows of one method keep its colour, and differ in their markers. A twin's is hollow."""
+    drawn: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    twins: Counter[str] = Counter()
     for row in rows:
-        look = looks[row.method]
-        position = MARKERS.index(look.marker) + drawn[row.method]
-        drawn[row.method] += 1
-        yield {"color": look.colour, "marker": MARKERS[position % len(MARKERS)]}
+        look, earlier = looks[row.method], drawn[row.method]
+        twins[row.plain_name] += bool(row.calibrator)
+        # The first twin shares its plain row's shape.
+        key = row.plain_name, max(twins[row.plain_name] - 1, 0)
+        earlier += [key] * (key not in earlier)
+        marker = MARKERS[(MARKERS.index(look.marker) + earlier.index(key)) % len(MARKERS)]
+        fill = "white" if row.calibrator else look.colour
+        yield {"color": look.colour, "marker": marker, "markerfacecolor": fill}
+
+
+def dashes(evaluation: Evaluation) -> dict[str | None, Any]:
+    """Of each calibrator's rows."""
+    return dict(zip([None, *evaluation.calibrators], chain("-", cycle(DASHES)), strict=False))
 
 
 def with_twins(evaluation: Evaluation) -> list[list[Row]]:
@@ -130,7 +142,7 @@ def title(row: Row) -> str:
 
 
 def legend_title(row: Row) -> str:
-    return title(row).replace("\n", ", ")
+    return title(row).replace("\n", ", ") + f" +{row.calibrator}" * bool(row.calibrator)
 
 
 def twin_label(plain: Row, twin: Row) -> str:

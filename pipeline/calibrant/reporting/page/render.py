@@ -1,19 +1,26 @@
 """Filling the page's template. Jinja escapes every value."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 
 import jinja2
 
 from calibrant.analysis.results import Evaluation
-from calibrant.reporting.tables.classes import class_table
+from calibrant.reporting.page.gallery import Thumbnail
+from calibrant.reporting.tables.classes import class_tables, featured_row
 from calibrant.reporting.tables.contents import all_tables, caption
-from calibrant.reporting.tables.verdict import headlines, row_sentences
+from calibrant.reporting.tables.verdict import (
+    calibrator_effects,
+    findings,
+    next_step,
+    recommendation,
+)
 from calibrant.reporting.tables.versions import version_notes
 
 CAPTIONS = {
+    "forest": "What each method gains over its baseline.",
     "uncertainty": "Uncertainty over the plane at the first seed. White dots are OOD points.",
     "reliability": "Accuracy against confidence. A calibrated model lies on the diagonal. Bars are "
     "95% intervals; below, the test samples in each bin.",
@@ -24,7 +31,12 @@ CAPTIONS = {
 }
 
 
-def report_page(evaluation: Evaluation, figures: Path, sources: dict[str, list[str]]) -> str:
+def report_page(
+    evaluation: Evaluation,
+    figures: Path,
+    sources: dict[str, list[str]],
+    gallery: Sequence[Thumbnail] = (),
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -36,11 +48,15 @@ def report_page(evaluation: Evaluation, figures: Path, sources: dict[str, list[s
     has_rows = bool(evaluation.rows)
     return environment.get_template("report.html.jinja").render(
         data=evaluation.data,
-        headlines=headlines(evaluation),
-        sentences=row_sentences(evaluation),
+        recommendation=recommendation(evaluation),
+        findings=findings(evaluation),
+        step=next_step(evaluation),
+        effects=calibrator_effects(evaluation) if evaluation.verdict else [],
+        gallery=gallery,
+        featured=featured_row(evaluation).name if has_rows else None,
         notes=[*(note.replace("`", "") for note in notes), *evaluation.data_notes],
         caption=caption(evaluation),
-        tables=[*all_tables(evaluation), class_table(evaluation)] if has_rows else [],
+        tables=[*all_tables(evaluation), *class_tables(evaluation)],
         figures=_embedded(evaluation, figures) if has_rows else [],
         provenance=sources,
     )

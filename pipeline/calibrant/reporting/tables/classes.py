@@ -1,6 +1,6 @@
 """Calibration by predicted class. Class names are the user's text, and may hold anything."""
 
-from calibrant.analysis.results import Evaluation
+from calibrant.analysis.results import Evaluation, Row
 from calibrant.reporting.tables.table import Table
 
 MOST_SHOWN = 15
@@ -10,17 +10,28 @@ def one_line(name: str) -> str:
     return "".join(character if character.isprintable() else " " for character in name)
 
 
-def worst_classes(evaluation: Evaluation) -> list[int]:
-    """In the first row. The gap is weighed by its samples, or rare classes would win by noise."""
-    first = evaluation.rows[0].by_class
+def featured_row(evaluation: Evaluation) -> Row:
+    return (
+        evaluation.row(evaluation.verdict.recommended) if evaluation.verdict else evaluation.rows[0]
+    )
+
+
+def worst_classes(row: Row) -> list[int]:
+    """The gap is weighed by its samples, or rare classes would win by noise."""
+    found = row.by_class
     shares = {
-        at: abs(gap) * first.predicted[at] for at, gap in enumerate(first.gap) if gap is not None
+        at: abs(gap) * found.predicted[at] for at, gap in enumerate(found.gap) if gap is not None
     }
     return sorted(shares, key=lambda at: -shares[at])[:MOST_SHOWN]
 
 
-def class_table(evaluation: Evaluation) -> Table:
-    row = evaluation.rows[0]
+def class_tables(evaluation: Evaluation) -> list[Table]:
+    tables = [_gaps(evaluation), _confusions(evaluation)] if evaluation.rows else []
+    return [table for table in tables if table.lines]
+
+
+def _gaps(evaluation: Evaluation) -> Table:
+    row = featured_row(evaluation)
     found = row.by_class
     lines = [
         [
@@ -28,7 +39,7 @@ def class_table(evaluation: Evaluation) -> Table:
             f"{found.predicted[index]:,.0f}",
             *(f"{each[index]:z.3f}" for each in (found.confidence, found.accuracy, found.gap)),
         ]
-        for index in worst_classes(evaluation)
+        for index in worst_classes(row)
     ]
     return Table(
         "classes",
@@ -37,3 +48,13 @@ def class_table(evaluation: Evaluation) -> Table:
         lines,
         "Of the test samples that a model assigns to the class, averaged over seeds.",
     )
+
+
+def _confusions(evaluation: Evaluation) -> Table:
+    row, names = featured_row(evaluation), evaluation.class_names
+    lines = [
+        [one_line(names[each.label]), one_line(names[each.predicted]), f"{each.samples:,.1f}"]
+        for each in row.confusions
+    ]
+    header, note = ["True class", "Taken for", "Samples"], "Test samples, averaged over seeds."
+    return Table("confusions", f"The commonest confusions of {row.name}", header, lines, note, 2)

@@ -1,10 +1,10 @@
 """Which tables a study has, and what stands in them."""
 
-from collections import defaultdict
 from dataclasses import replace
 from itertools import compress
 
 from calibrant.analysis.results import ON_TEST, Evaluation, Metrics, Row
+from calibrant.reporting.tables.comparisons import primary_table, secondary_table
 from calibrant.reporting.tables.table import (
     UNDEFINED,
     Column,
@@ -16,11 +16,14 @@ from calibrant.reporting.tables.table import (
 
 
 def caption(evaluation: Evaluation) -> str:
-    if seeds := len(evaluation.seeds):
-        spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+    counts = sorted({len(row.seeds) + row.diverged_seeds for row in evaluation.rows}) or [1]
+    seeds = " to ".join(map(str, dict.fromkeys([max(counts[0], 1), counts[-1]])))
+    spread = f"mean ± standard deviation over {seeds} seeds" if counts[-1] > 1 else "one seed"
+    if evaluation.seeds:
         sentences = [f"Test set of {evaluation.data}, {spread}."]
     else:
-        sentences = [f"{evaluation.rows[0].test_samples:,} predictions in {evaluation.data}."]
+        size, several = evaluation.rows[0].test_samples, f", {spread}" * (counts[-1] > 1)
+        sentences = [f"{size:,} predictions in {evaluation.data}{several}."]
     for name, title in evaluation.calibrators.items():
         sentences.append(
             f"+{name} uses test data: each half of the test set is measured at the temperature "
@@ -46,10 +49,12 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
     rows = evaluation.rows
     mistakes = {**_detection("misclassification"), "AURC ↓": metric("aurc")}
     tables = [
-        _verdicts(evaluation),
+        primary_table(evaluation),
         _intervals(rows),
+        secondary_table(evaluation),
         _calibration(evaluation),
         _calibration_errors(rows),
+        _answered(rows),
         by_row("misclassification", "Detecting misclassification, by confidence", rows, mistakes),
     ]
     for name in evaluation.ood:
@@ -63,28 +68,6 @@ def _without_empty_columns(table: Table) -> Table:
     kept = [any(cell != UNDEFINED for cell in column) for column in zip(*table.lines, strict=True)]
     lines = [list(compress(line, kept)) for line in table.lines]
     return replace(table, header=list(compress(table.header, kept)), lines=lines)
-
-
-def _verdicts(evaluation: Evaluation) -> Table:
-    cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for each in evaluation.comparisons:
-        size = abs(each.difference)
-        # A real difference must not read as 0.000.
-        form = "+.1e" if size < 0.0005 and each.verdict != "cannot tell" else "+z.3f"
-        gap = format(each.difference, form).replace("-", "−")
-        cells[each.row, each.against][each.metric] = (
-            "the same" if each.low == each.high == 0 else f"{gap} {each.verdict}"
-        )
-    metrics = dict.fromkeys(each.metric for each in evaluation.comparisons)
-    return Table(
-        "verdicts",
-        "Each row against its baseline",
-        ["Row", "Against", *map(metric_title, metrics)],
-        [[*pair, *(found.get(m, UNDEFINED) for m in metrics)] for pair, found in cells.items()],
-        "The row minus the other. Tests are paired and two-sided, with Holm's correction at 5%. "
-        '"Cannot tell" does not mean equal.',
-        labels=2,
-    )
 
 
 def _intervals(rows: list[Row]) -> Table:
@@ -101,7 +84,7 @@ def _intervals(rows: list[Row]) -> Table:
     columns = {metric_title(name): interval(name) for name in names}
     columns["Covers"] = lambda row: "seeds, samples" if len(row.by_seed) > 1 else "samples only"
     note = "For new seeds and new test samples, with the same training and validation data."
-    if rows and not rows[0].cost:
+    if not any(row.seeds for row in rows):
         del columns["Covers"]
         note = "For new samples, with the same model."
     return by_row("intervals", "Means with 95% intervals", rows, columns, note)
@@ -141,6 +124,15 @@ def _calibration_errors(rows: list[Row]) -> Table:
         "if it were perfectly calibrated, with its 95% range."
     )
     return by_row("calibration-errors", "Calibration error in other forms", rows, columns, note)
+
+
+def _answered(rows: list[Row]) -> Table:
+    columns = {f"At {n}% accuracy": metric(f"answered_at.{n}") for n in (90, 95, 99)}
+    note = (
+        "The largest share of the test samples, most confident first, that has this accuracy. The "
+        "threshold is found on the test set itself, so one chosen beforehand will do less well."
+    )
+    return by_row("answered", "Share answered", rows, columns, note)
 
 
 def _costs(rows: list[Row]) -> Table:

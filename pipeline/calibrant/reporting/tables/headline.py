@@ -1,4 +1,4 @@
-"""results/metrics.json: short, so that `dvc metrics diff` reads well."""
+"""results/metrics.json, which is short so that `dvc metrics diff` reads well, and verdict.json."""
 
 import json
 
@@ -12,6 +12,13 @@ OOD_METRICS = ("auroc", "aupr", "nbaucc")
 def headline_json(evaluation: Evaluation) -> str:
     entries = {row.name: _entry(row, evaluation.ood) for row in evaluation.rows}
     return json.dumps(entries, indent=2, allow_nan=False) + "\n"
+
+
+def verdict_json(evaluation: Evaluation) -> str:
+    """If every run diverged, nothing is recommended."""
+    metric = evaluation.selection and evaluation.selection.metric
+    nothing: object = {"metric": metric, "recommended": None, "best": [], "open": []}
+    return json.dumps(evaluation.verdict or nothing, indent=2, default=vars, allow_nan=False) + "\n"
 
 
 def _entry(row: Row, ood: list[str]) -> dict[str, object]:

@@ -3,8 +3,9 @@
 import re
 
 from calibrant.analysis.results import Evaluation
-from calibrant.reporting.tables.classes import class_table, one_line
-from calibrant.reporting.tables.contents import all_tables, caption, summary_table
+from calibrant.reporting.tables.classes import class_tables, one_line
+from calibrant.reporting.tables.contents import all_tables, caption
+from calibrant.reporting.tables.paper import paper_table, with_display_names
 from calibrant.reporting.tables.table import Table
 
 ESCAPES = {
@@ -26,6 +27,8 @@ ESCAPES = {
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
     "‖": r"$\|$",
+    "∗": r"$^{*}$",
+    "†": r"$^{\dagger}$",
     "₂": "$_2$",
 }
 LAST_LATIN_1 = "\xff"
@@ -55,7 +58,10 @@ def latex_files(evaluation: Evaluation) -> dict[str, str]:
     """File name to text."""
     tables = []
     if evaluation.rows:
-        tables = [summary_table(evaluation), *all_tables(evaluation), class_table(evaluation)]
+        of_rows = [paper_table(evaluation), *all_tables(evaluation)]
+        tables = [with_display_names(each, evaluation) for each in of_rows] + class_tables(
+            evaluation
+        )
     files = {f"{table.name}.tex": _tabular(table) for table in tables}
     # pdfLaTeX stops at a letter that it has no font for. It is shown its code point instead.
     foreign = sorted(
@@ -76,17 +82,19 @@ def latex_files(evaluation: Evaluation) -> dict[str, str]:
 
 
 def _tabular(table: Table) -> str:
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(escape, cells)) + r" \\"
+    def line(at: int, cells: list[str]) -> str:
+        texts = enumerate(escape(one_line(cell)) for cell in cells)
+        shown = (rf"\textbf{{{text}}}" if (at, c) in table.bold else text for c, text in texts)
+        return " & ".join(shown) + r" \\"
 
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     return "\n".join(
         [
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
-            line(table.header),
+            line(-1, table.header),
             r"\midrule",
-            *map(line, table.lines),
+            *(line(*each) for each in enumerate(table.lines)),
             r"\bottomrule",
             "\\end{tabular}\n",
         ]

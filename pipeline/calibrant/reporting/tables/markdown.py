@@ -6,13 +6,25 @@ from collections.abc import Iterable
 
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.tables.classes import one_line
+from calibrant.reporting.tables.comparisons import primary_table
 from calibrant.reporting.tables.contents import all_tables, caption, summary_table
 from calibrant.reporting.tables.table import Table
-from calibrant.reporting.tables.verdict import headlines
+from calibrant.reporting.tables.verdict import (
+    calibrator_effects,
+    findings,
+    next_step,
+    recommendation,
+)
 from calibrant.reporting.tables.versions import version_notes
 
 # Set by `calibrant run`, which prints the summary itself, so that the last stage does not.
 QUIET_VARIABLE = "_CALIBRANT_PRINTS_SUMMARY"
+
+
+def headlines(evaluation: Evaluation) -> list[str]:
+    effects = calibrator_effects(evaluation) if evaluation.verdict else []
+    step = [f"Next: {text}"] if (text := next_step(evaluation)) else []
+    return [recommendation(evaluation), *findings(evaluation), *effects, *step]
 
 
 def summary(evaluation: Evaluation) -> str:
@@ -23,6 +35,7 @@ def summary(evaluation: Evaluation) -> str:
             caption(evaluation),
             markdown_table(summary_table(evaluation)),
             _bullets([*map(one_line, evaluation.data_notes), *notes]),
+            markdown_table(primary_table(evaluation)),
             "\n".join(headlines(evaluation)),
         ]
     )

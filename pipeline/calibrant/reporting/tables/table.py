@@ -1,6 +1,6 @@
 """A table as plain text cells, which Markdown, LaTeX and HTML each escape in their own way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from calibrant.analysis.results import Row
@@ -19,6 +19,7 @@ class Table:
     lines: list[list[str]]
     note: str = ""
     labels: int = 1
+    bold: Collection[tuple[int, int]] = ()  # cells, by line and column
 
 
 def by_row(
@@ -42,11 +43,17 @@ def metric(name: str, decimals: int = 3, spread: bool = True) -> Column:
     return cell
 
 
+def small(number: float, sign: str = "") -> str:
+    """Three decimals, or more where a difference would otherwise read as 0.000."""
+    form = ".1e" if 0 < abs(number) < 0.00005 else ".4f" if 0 < abs(number) < 0.0005 else "z.3f"
+    return format(number, sign + form).replace("-", "−")
+
+
 def metric_title(name: str) -> str:
     """Of a metric that rows are compared on, such as `ood.svhn.auroc`."""
     if name.startswith("ood."):
         return f"AUROC {name.split('.')[1]}"
-    return {"accuracy": "Accuracy", "nll": "NLL", "ece": "ECE"}[name]
+    return {"accuracy": "Accuracy", "nll": "NLL", "ece": "ECE", "brier": "Brier"}[name]
 
 
 def _label(row: Row) -> str:

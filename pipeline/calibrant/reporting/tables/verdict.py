@@ -1,64 +1,151 @@
-"""The comparisons in plain words."""
+"""The verdict in plain words."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from calibrant.analysis.results import Evaluation, Row
-from calibrant.reporting.tables.table import metric_title
+from calibrant.analysis.evidence import gain
+from calibrant.analysis.results import ON_TEST, Comparison, Evaluation, OpenRow, Row, Verdict
+from calibrant.analysis.verdict import METRIC_NAMES, MOST_SEEDS_ADVISED
+from calibrant.reporting.tables.table import metric_title, small
 
-VERDICTS = ("better", "worse", "cannot tell")
+MOST_NAMED = 6
 
 
-def headlines(evaluation: Evaluation) -> list[str]:
-    """For each baseline: what each calibrator does to it, and whether any row beats the first."""
-    rows = {row.name: row for row in evaluation.rows}
-    pairs = _by_pair(evaluation)
+def recommendation(evaluation: Evaluation) -> str:
+    if verdict := evaluation.verdict:
+        return f"Use {verdict.recommended}: {verdict.reason}."
+    if not evaluation.rows:
+        return "There is no verdict: every run diverged."
+    return _against_the_floor(evaluation.rows[0])
+
+
+def findings(evaluation: Evaluation) -> list[str]:
+    """What a reader must know with the recommendation."""
+    if not (verdict := evaluation.verdict):
+        return [*map(_against_the_floor, evaluation.rows[1:]), *calibrator_effects(evaluation)]
+    metric = METRIC_NAMES.get(verdict.metric, verdict.metric)
+    lines = _against_its_baseline(evaluation, verdict, verdict.recommended)
+    if verdict.best_single:
+        members = len(evaluation.row(verdict.recommended).seeds)
+        lines.append(f"It needs {members} models. The best single model is {verdict.best_single}.")
+        lines += _against_its_baseline(evaluation, verdict, verdict.best_single)
+    if others := [name for name in verdict.best if name != verdict.recommended]:
+        lines.append(f"{_listed(others)} may also be the best.")
+    if verdict.ruled_out:
+        lines.append(
+            f"Ruled out, since another row has a better {metric}: {_listed(verdict.ruled_out)}."
+        )
+    if verdict.collapsed:
+        lines.append(f"Left out for having collapsed: {_listed(verdict.collapsed)}.")
+    return lines + _limits(evaluation, verdict)
+
+
+def next_step(evaluation: Evaluation) -> str | None:
+    if not (verdict := evaluation.verdict):
+        return None
+    worthwhile = [each for each in verdict.open if is_worthwhile(each, verdict)]
+    trains = bool(evaluation.seeds)
+    if not worthwhile:
+        reason = "No open row has a worthwhile gain" if verdict.open else "No row is open"
+        row = verdict.recommended.replace(f"+{ON_TEST}", "+ts")
+        return f"{reason}." + f" To deploy the model, run `calibrant export {row} DIR`." * trains
+    by_seeds = defaultdict(list)
+    for each in worthwhile:
+        by_seeds[each.seeds_needed].append(each)
+    sentences = []
+    if counts := sorted(filter(None, by_seeds)):
+        settled = (
+            f"{n} seeds for {_listed([each.row for each in by_seeds[n]])}" for n in counts[:3]
+        )
+        sentences.append(f"To settle what is open, use {'; '.join(settled)}.")
+        sentences += [
+            "`calibrant run --until-decided` adds seeds where they matter, up to 8."
+        ] * trains
+    factors = {e.row: e.test_set_factor for e in by_seeds[None] if e.test_set_factor}
+    if factors:
+        sentences.append(
+            f"Seeds will not settle {_listed(list(factors))}: the test set must first grow "
+            f"{_fold(min(factors.values()))}{' or more' * (len(factors) > 1)}."
+        )
+    if rest := [each.row for each in by_seeds[None] if each.row not in factors]:
+        remedy = f"{MOST_SEEDS_ADVISED} seeds" if trains else "a small addition of samples"
+        sentences.append(f"The gap of {_listed(rest)} is too small for {remedy} to settle.")
+    return " ".join(sentences)
+
+
+def calibrator_effects(evaluation: Evaluation) -> list[str]:
+    """What each calibrator is shown to do to each baseline."""
     lines = []
-    for (name, against), found in pairs.items():
-        if (row := rows[name]).plain_name == against:
-            if not row.changes_class:
-                del found["Accuracy"]
-            title = evaluation.calibrators[str(row.calibrator)]
-            lines.append(f"{title[0].upper()}{title[1:]} of {against}: {_describe(found)}.")
-    if not evaluation.seeds:
-        return [*map(_against_the_floor, rows.values()), *lines]
-    title = evaluation.calibrators.get(evaluation.reference or "", "training").removeprefix("the ")
-    for baseline in dict.fromkeys(
-        b for _, b in pairs if rows[b].calibrator == evaluation.reference
-    ):
-        rivals = {name: found for (name, against), found in pairs.items() if against == baseline}
-        # A uniform guess is perfectly calibrated, and must not be announced as a winner.
-        collapsed = [name for name in rivals if rows[name].collapsed_seeds]
-        sound = {name: found for name, found in rivals.items() if name not in collapsed}
-        lines += _against_baseline(sound, f"plain {title} ({baseline})")
-        if collapsed:
-            lines.append(f"Left out of that, for having collapsed: {_listed(collapsed)}.")
-    if not lines:
-        return ["There is no verdict: no row has its baseline in this study."]
-    if all(each.verdict == "cannot tell" for each in evaluation.comparisons):
-        lines.append(
-            "No difference here stands out from chance, which does not make the rows equal. More "
-            "seeds, more test samples or fewer rows would show smaller ones."
-        )
-    if len(evaluation.seeds) == 1:
-        lines.append("With one seed, this holds for these trained models, not for their methods.")
-    elif alone := [n for n, row in rows.items() if len(row.seeds) == 1 and not row.calibrator]:
-        lines.append(
-            f"Only one seed of {_listed(alone)} finished, so this holds for those trained models, "
-            "not for their methods."
-        )
+    for row in evaluation.rows:
+        own = [
+            c for c in evaluation.comparisons if (c.row, c.against) == (row.name, row.plain_name)
+        ]
+        if own and row.calibrator:
+            title = evaluation.calibrators[row.calibrator]
+            shown = {f: [_name(c) for c in own if c.verdict == f] for f in ("better", "worse")}
+            effect = "; ".join(f"{f} on {_listed(names)}" for f, names in shown.items() if names)
+            subject = f"{title[0].upper()}{title[1:]} of {row.plain_name}"
+            lines.append(f"{subject}: {effect or 'no effect is shown'}.")
     return lines
 
 
-def row_sentences(evaluation: Evaluation) -> dict[str, list[str]]:
-    """For each plain row, a sentence for each comparison that found a difference."""
-    rows = {row.name: row for row in evaluation.rows}
-    sentences = defaultdict(list)
-    for (name, against), found in _by_pair(evaluation).items():
-        if not rows[name].calibrator and set(found.values()) != {"cannot tell"}:
-            warning = " (but the model collapsed)" * bool(rows[name].collapsed_seeds)
-            sentences[name].append(f"Against {against}: {_describe(found)}{warning}.")
-    return dict(sentences)
+def is_worthwhile(row: OpenRow, verdict: Verdict) -> bool:
+    return row.findable_gain is None or row.largest_gain > (verdict.margin or 0)
+
+
+def open_finding(row: OpenRow, verdict: Verdict) -> str:
+    if row.findable_gain is None:
+        return "no verdict from one seed"
+    if is_worthwhile(row, verdict):
+        return f"no gain larger than {small(row.largest_gain)}"
+    return "no worthwhile gain" if row.largest_gain else "no gain"
+
+
+def what_settles(row: OpenRow, verdict: Verdict) -> str | None:
+    if not is_worthwhile(row, verdict):
+        return None
+    if row.seeds_needed:
+        return f"{row.seeds_needed} seeds"
+    return f"test set {_fold(row.test_set_factor)}" if row.test_set_factor else "too close"
+
+
+def _against_its_baseline(evaluation: Evaluation, verdict: Verdict, name: str) -> list[str]:
+    """A win is never told without the losses that come with it."""
+    own = [each for each in evaluation.comparisons if each.row == name]
+    if not (primary := next((each for each in own if each.family == "primary"), None)):
+        return []
+    low, size, high = sorted(
+        gain(primary.metric, x) for x in (primary.low, primary.difference, primary.high)
+    )
+    pair = f"{primary.against} on {_name(primary)}"
+    if primary.verdict == "better":
+        text = f"beats {pair} by {small(size)} ({small(low)} to {small(high)})"
+    elif primary.verdict == "worse":
+        text = f"is worse than {pair}"
+    else:
+        (row,) = (each for each in verdict.open if each.row == name)
+        text = f"is not shown to beat {pair}: {open_finding(row, verdict)}"
+    losses = [
+        c for c in own if c.against == primary.against and c.verdict == "worse" and c is not primary
+    ]
+    but = f" It is worse on {_listed(list(map(_name, losses)))}." if losses else ""
+    return [f"{name} {text}.{but}"]
+
+
+def _limits(evaluation: Evaluation, verdict: Verdict) -> list[str]:
+    by_seeds = defaultdict(list)
+    for name in (*verdict.best, *verdict.ruled_out):
+        by_seeds[len(evaluation.row(name).seeds)].append(name)
+    limits = {
+        0: "is given as one model, so this holds for that model, and not for its method",
+        1: "has one seed, which gives no verdict about a method",
+        2: "has two seeds, so its verdict is provisional",
+    }
+    return [
+        f"{_each_of(names, len(by_seeds) == 1)} {limits[count]}."
+        for count, names in sorted(by_seeds.items())
+        if count in limits
+    ]
 
 
 def _against_the_floor(row: Row) -> str:
@@ -70,37 +157,25 @@ def _against_the_floor(row: Row) -> str:
     )
 
 
-def _against_baseline(rivals: dict[str, dict[str, str]], plain: str) -> list[str]:
-    """A win is never told without the losses that come with it."""
-    winners = defaultdict(list)
-    for name, found in rivals.items():
-        groups = _by_verdict(found)
-        if groups["better"]:
-            winners[tuple(groups["better"]), tuple(groups["worse"])].append(name)
-    lines = []
-    for (better, worse), names in winners.items():
-        beat, be = ("beats", "is") if len(names) == 1 else ("beat", "are")
-        but = f", but {be} worse on {_listed(worse)}" if worse else ""
-        lines.append(f"{_listed(names)} {beat} {plain} on {_listed(better)}{but}.")
-    return lines or [f"No row is shown to beat {plain}."]
+def _each_of(names: list[str], are_all: bool) -> str:
+    return names[0] if len(names) == 1 else "Each row" if are_all else f"Each of {_listed(names)}"
 
 
-def _by_verdict(found: dict[str, str]) -> dict[str, list[str]]:
-    return {each: [name for name in found if found[name] == each] for each in VERDICTS}
+def _fold(factor: float) -> str:
+    return (
+        "over 100-fold"
+        if factor > 100
+        else f"{factor:.1f}-fold"
+        if factor < 10
+        else f"{factor:.0f}-fold"
+    )
 
 
-def _by_pair(evaluation: Evaluation) -> dict[tuple[str, str], dict[str, str]]:
-    pairs: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for each in evaluation.comparisons:
-        pairs[each.row, each.against][metric_title(each.metric)] = each.verdict
-    return pairs
-
-
-def _describe(found: dict[str, str]) -> str:
-    groups = _by_verdict(found)
-    return "; ".join(f"{each} on {_listed(names)}" for each, names in groups.items() if names)
+def _name(comparison: Comparison) -> str:
+    return metric_title(comparison.metric).replace("Accuracy", "accuracy")
 
 
 def _listed(names: Sequence[str]) -> str:
-    *others, last = ("accuracy" if name == "Accuracy" else name for name in names)
-    return f"{', '.join(others)} and {last}" if others else last
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

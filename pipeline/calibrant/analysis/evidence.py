@@ -1,0 +1,133 @@
+"""All that a verdict rests on, and the difference between any two rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from calibrant.analysis.intervals import LEVEL, Estimate, Spread, difference, pooled_difference
+from calibrant.analysis.results import Identity
+from calibrant.analysis.seed_pool import SeedPool
+
+LOWER_IS_BETTER = ("nll", "ece", "brier")
+# Without a pool, pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that
+# costs more than the shared start and batches give back.
+FEWEST_SEEDS_TO_PAIR = 5
+# Leaving out one of two members leaves the other, so pairing would cancel the seeds altogether.
+FEWEST_MEMBERS_TO_PAIR = 3
+BySeed = dict[int, float]
+
+
+def gain(metric: str, change: float) -> float:
+    """Positive for a change for the better."""
+    return -change if metric in LOWER_IS_BETTER else change
+
+
+@dataclass
+class Evidence:
+    """`spreads` is by row and metric, and `metric` is the primary one.
+
+    `reference` is the calibrator that methods are to beat. `other_runs` has, by calibrator, metric
+    and run, the values of the coefficients that lost, of which there are `losing`.
+    """
+
+    rows: Sequence[Identity]
+    spreads: Mapping[str, Mapping[str, Spread]]
+    metric: str
+    reference: str | None = None
+    other_runs: Mapping[str | None, Mapping[str, Mapping[str, BySeed]]] = field(
+        default_factory=dict
+    )
+    losing: int = 0
+    level: float = LEVEL
+    margin: float | None = None
+
+    def __post_init__(self) -> None:
+        self._pools: dict[tuple[str | None, ...], SeedPool] = {}
+        self._gaps: dict[tuple[str, ...], Estimate] = {}
+
+    @cached_property
+    def candidates(self) -> dict[str, Identity]:
+        """For each plain row's name, the one of its twins that validation data prefers."""
+        found: dict[str, Identity] = {}
+        for row in self.rows:
+            found[row.plain_name] = min(found.get(row.plain_name, row), row, key=self.rank)
+        return found
+
+    @cached_property
+    def primary_pairs(self) -> list[tuple[Identity, Identity]]:
+        pairs = (
+            (row, self.candidates.get(self.baseline_of(row))) for row in self.candidates.values()
+        )
+        return [(row, other) for row, other in pairs if other and other is not row]
+
+    @property
+    def tests(self) -> int:
+        """A losing coefficient counts, since the models that chose the winner are then tested."""
+        return len(self.primary_pairs) + self.losing
+
+    def rank(self, row: Identity) -> tuple[float, float]:
+        """Lower is better on validation data. NLL breaks ties."""
+        value, nll = (row.validation.get(name) for name in (self.metric, "nll"))
+        # Rounded, so that equal accuracies summed in another order still tie.
+        first = math.inf if value is None else round(-gain(self.metric, value), 12)
+        return first, math.inf if nll is None else nll
+
+    def baseline_of(self, row: Identity) -> str:
+        return baseline_of(row, self.rows)
+
+    def gap(self, row: Identity, other: Identity, metric: str) -> Estimate:
+        """row − other."""
+        if (key := (row.name, other.name, metric)) not in self._gaps:
+            self._gaps[key] = self._gap(row, other, metric)
+        return self._gaps[key]
+
+    def _gap(self, row: Identity, other: Identity, metric: str) -> Estimate:
+        ours, theirs = self.spreads[row.name][metric], self.spreads[other.name][metric]
+        shared = [seed for seed in row.seeds if seed in other.seeds]
+        if row.run == other.run or row.is_ensemble or other.is_ensemble or len(shared) < 2:
+            return difference(ours, theirs, _seeds_are_paired(row, other))
+        here, there = ([each.seeds.index(seed) for seed in shared] for each in (row, other))
+        gaps = Spread(
+            ours.by_seed[here] - theirs.by_seed[there],
+            ours.replicates[here] - theirs.replicates[there],
+        )
+        pool = self._pool(metric, row.calibrator, other)
+        return pooled_difference(gaps, *pool.variance(row.run, other.run))
+
+    def _pool(self, metric: str, calibrator: str | None, other: Identity) -> SeedPool:
+        """Every run after that calibrator, but `other` as it is."""
+        key = metric, calibrator, None if other.calibrator == calibrator else other.name
+        if key not in self._pools:
+            runs = dict(self.other_runs.get(calibrator, {}).get(metric, {}))
+            alike = [r for r in self.rows if r.calibrator == calibrator and not r.is_ensemble]
+            for row in (*alike, other):
+                if row.seeds and metric in self.spreads[row.name]:
+                    values = self.spreads[row.name][metric].by_seed.tolist()
+                    runs[row.run] = dict(zip(row.seeds, values, strict=True))
+            self._pools[key] = SeedPool(runs)
+        return self._pools[key]
+
+
+def has_one_seed(row: Identity, other: Identity) -> bool:
+    """Then chance in training could explain any difference between their methods."""
+    return row.run != other.run and 1 in (len(row.seeds), len(other.seeds))
+
+
+def baseline_of(row: Identity, rows: Sequence[Identity]) -> str:
+    """In a sweep, the baseline at the row's own overrides, where the study has that row."""
+    alike = (
+        other.plain_name
+        for other in rows
+        if (other.method, other.overrides) == (row.baseline, row.overrides)
+        and other.plain_name != row.plain_name
+    )
+    return next(alike, row.baseline)
+
+
+def _seeds_are_paired(row: Identity, other: Identity) -> bool:
+    if row.seeds != other.seeds:
+        return False
+    if row.run != other.run:
+        return len(row.seeds) >= FEWEST_SEEDS_TO_PAIR
+    return row.plain_name == other.plain_name or len(row.seeds) >= FEWEST_MEMBERS_TO_PAIR

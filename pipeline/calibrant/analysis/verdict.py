@@ -1,0 +1,109 @@
+"""What to use, which rows may be the best, and what would settle those that are open."""
+
+from operator import le
+
+from calibrant.analysis.evidence import Evidence, gain, has_one_seed
+from calibrant.analysis.looks import LOOKS
+from calibrant.analysis.results import Comparison, Identity, OpenRow, Verdict
+
+MOST_SEEDS_ADVISED = 30
+METRIC_NAMES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
+
+
+def decide(evidence: Evidence, primary: list[Comparison]) -> Verdict:
+    # A uniform guess is perfectly calibrated, and must neither win nor rule others out.
+    everyone = list(evidence.candidates.values())
+    sound = [row for row in everyone if not row.collapsed_seeds] or everyone
+    best = best_set(evidence, sound)
+    recommended, reason = _recommend(evidence, best, len(sound))
+    singles = [row for row in sound if not row.is_ensemble]
+    single = None
+    if recommended.is_ensemble and singles:
+        single = _recommend(evidence, best_set(evidence, singles), len(singles))[0].name
+    return Verdict(
+        metric=evidence.metric,
+        level=evidence.level,
+        margin=evidence.margin,
+        recommended=recommended.name,
+        reason=reason,
+        best_single=single,
+        best=[row.name for row in best],
+        ruled_out=[row.name for row in sound if row not in best],
+        collapsed=[row.name for row in everyone if row not in sound],
+        open=open_rows(evidence, primary),
+    )
+
+
+def best_set(evidence: Evidence, rows: list[Identity]) -> list[Identity]:
+    """Those that no other beats, one-sided and with Bonferroni's correction."""
+    two_sided = 2 * evidence.level / max(len(rows) - 1, 1)
+
+    def beats(row: Identity, other: Identity) -> bool:
+        if row is other or has_one_seed(row, other):
+            return False
+        gap = evidence.gap(row, other, evidence.metric)
+        return gain(evidence.metric, gap.value) > 0 and gap.is_significant(two_sided)
+
+    # Rows that share different seeds can beat each other in a circle.
+    return [row for row in rows if not any(beats(other, row) for other in rows)] or rows
+
+
+def open_rows(evidence: Evidence, primary: list[Comparison]) -> list[OpenRow]:
+    found = []
+    for (row, other), comparison in zip(evidence.primary_pairs, primary, strict=True):
+        if comparison.verdict != "cannot tell":
+            continue
+        gap, level = evidence.gap(row, other, evidence.metric), evidence.level / evidence.tests
+        largest = max(0.0, *(gain(evidence.metric, end) for end in gap.interval))
+        if has_one_seed(row, other):
+            found.append(OpenRow(row.name, other.name, largest, LOOKS[0], None, None))
+            continue
+        # A model that was given as it is has no further seeds.
+        more = range(gap.seeds + 1, MOST_SEEDS_ADVISED + 1) if gap.seeds > 1 else ()
+        seeds = next((n for n in more if 0 < gap.findable(n, level) <= abs(gap.value)), None)
+        factor = 0.0 if seeds or not gap.value else gap.test_set_factor(level)
+        findable = gap.findable(LOOKS[-1], level)
+        found.append(
+            OpenRow(row.name, other.name, largest, seeds, factor if factor > 1 else None, findable)
+        )
+    return found
+
+
+def _recommend(evidence: Evidence, best: list[Identity], candidates: int) -> tuple[Identity, str]:
+    metric = METRIC_NAMES.get(evidence.metric, evidence.metric)
+    validated = all(row.validation for row in best)
+
+    def rank(row: Identity) -> tuple[float, ...]:
+        on_test = float(evidence.spreads[row.name][evidence.metric].by_seed.mean())
+        return evidence.rank(row) if validated else (-gain(evidence.metric, on_test),)
+
+    first = min(best, key=rank)
+    if candidates == 1:
+        return first, "no other method competes with it"
+    if len(best) == 1:
+        return first, f"every other candidate is shown to be worse on {metric}"
+    near = [
+        row
+        for row in best
+        if evidence.margin is not None
+        and rank(row)[0] - rank(first)[0] <= evidence.margin
+        and all(map(le, _cost(row), _cost(first)))
+    ]
+    cheapest = min([first, *near], key=lambda row: (_cost(row), rank(row)))
+    if cheapest is not first:
+        return cheapest, (
+            f"it costs less than {first.name}, whose validation {metric} is better by no more "
+            f"than the margin of {evidence.margin:g}"
+        )
+    data = "validation" if validated else "test"
+    return first, f"of the {len(best)} rows that may be the best, it has the best {data} {metric}"
+
+
+def _cost(row: Identity) -> tuple[float, ...]:
+    """Members, passes, parameters and steps. Seconds would depend on the machine's other work."""
+    if row.cost is None:
+        return ()
+    epochs, batch_size = row.recipe["epochs"], row.recipe["batch_size"]
+    assert isinstance(epochs, int) and isinstance(batch_size, int)  # noqa: PT018
+    members = len(row.seeds) if row.is_ensemble else 1
+    return members, row.cost.passes, row.cost.parameters, members * epochs / batch_size

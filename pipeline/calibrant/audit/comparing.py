@@ -1,0 +1,93 @@
+"""An audit: saved predictions as rows, measured and compared by the functions of `evaluate`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from calibrant.analysis.comparison import primary_comparisons, secondary_comparisons
+from calibrant.analysis.evidence import Evidence
+from calibrant.analysis.measurement import measure_row
+from calibrant.analysis.resampling import Resampler
+from calibrant.analysis.results import Evaluation, Identity
+from calibrant.analysis.verdict import decide
+from calibrant.audit.judging import AuditedModel
+from calibrant.audit.prediction_file import PredictionFile
+from calibrant.runtime.messages import summarize_names
+
+
+@dataclass
+class Audit:
+    """`models` has each name's seeds, and first the baseline's. Their samples are lined up."""
+
+    models: dict[str, list[AuditedModel]]
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        every = [model for seeds in self.models.values() for model in seeds]
+        self._first, self._is_single = every[0], len(every) == 1
+        self.files: list[PredictionFile] = [file for model in every for file in model.files]
+        self.notes = list(
+            dict.fromkeys([*(n for model in every for n in model.notes), *self.notes])
+        )
+
+    @cached_property
+    def entry(self) -> dict[str, Any]:
+        """What --json prints."""
+        if self._is_single:
+            return self._first.entry
+        found = {n: _mean([m.entry for m in seeds]) for n, seeds in self.models.items()}
+        verdict = self.evaluation.verdict
+        return {"models": found, "comparisons": self.evaluation.comparisons, "verdict": verdict}
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        first = self._first
+        resampler, rows, spreads = Resampler(first.bins), [], {}
+        for name, models in self.models.items():
+            for calibrator in first.scored:
+                identity = self._identity(name, calibrator)
+                scored = {str(at): iter([m.scored[calibrator]]) for at, m in enumerate(models)}
+                row, spreads[identity.name] = measure_row(identity, scored, resampler)
+                rows.append(row)
+        titles = {fit.name: fit.calibrator.title for fit in first.fits}
+        metric = "nll" if all("nll" in each for each in spreads.values()) else "accuracy"
+        evidence = Evidence(rows, spreads, metric, next(iter(titles), None))
+        primary = primary_comparisons(evidence)
+        return Evaluation(
+            data=summarize_names(
+                [m.test.path.name for seeds in self.models.values() for m in seeds]
+            ),
+            ece_bins=first.bins,
+            class_names=list(first.test.classes),
+            ood=list(first.ood),
+            calibrators=titles,
+            rows=rows,
+            comparisons=primary + secondary_comparisons(evidence),
+            verdict=decide(evidence, primary) if primary else None,
+            data_notes=self.notes,
+        )
+
+    def _identity(self, name: str, calibrator: str | None) -> Identity:
+        models = self.models[name]
+        # Names with equally many files are paired in order. Any others share no seed.
+        start = sum(range(len(models)))
+        return Identity(
+            plain_name=name,
+            method=name,
+            baseline=next(iter(self.models)),
+            run=name,
+            title=name,
+            calibrator=calibrator,
+            seeds=list(range(start, start + len(models))) if len(models) > 1 else [],
+            validation=_mean([model.on_validation(calibrator) for model in models]),
+        )
+
+
+def _mean(values: list[Any]) -> Any:
+    """Of nested metrics. What is undefined once is undefined."""
+    if any(each is None for each in values):
+        return None
+    if isinstance(values[0], dict):
+        return {key: _mean([each.get(key) for each in values]) for key in values[0]}
+    return fmean(values)

@@ -1,0 +1,58 @@
+"""The tables of differences between rows."""
+
+from collections import defaultdict
+
+from calibrant.analysis.results import Comparison, Evaluation
+from calibrant.reporting.tables.table import UNDEFINED, Table, metric_title, small
+from calibrant.reporting.tables.verdict import open_finding, what_settles
+
+
+def primary_table(evaluation: Evaluation) -> Table:
+    verdict, lines = evaluation.verdict, []
+    for each in (each for each in evaluation.comparisons if each.family == "primary"):
+        assert verdict is not None
+        cells: list[str] = [each.verdict, UNDEFINED]
+        if row := next((row for row in verdict.open if row.row == each.row), None):
+            cells = [open_finding(row, verdict), what_settles(row, verdict) or UNDEFINED]
+        interval = f"[{small(each.low, '+')}, {small(each.high, '+')}]"
+        lines.append([each.row, each.against, small(each.difference, "+"), interval, *cells])
+    metric, level = (metric_title(verdict.metric), verdict.level) if verdict else ("", 0)
+    return Table(
+        "verdicts",
+        f"Each method against its baseline, on {metric}",
+        ["Row", "Against", "Difference", "95% interval", "Finding", "What would settle it"],
+        lines,
+        "The row minus the other, each with the calibrator that validation data prefers. A finding "
+        f"is at the {100 * level:g}% level after Holm's correction, which the interval lacks.",
+        labels=2,
+    )
+
+
+def secondary_table(evaluation: Evaluation) -> Table:
+    by_pair: dict[tuple[str, str], dict[str, Comparison]] = defaultdict(dict)
+    for each in (each for each in evaluation.comparisons if each.family == "secondary"):
+        by_pair[each.row, each.against][each.metric] = each
+    metrics = dict.fromkeys(metric for row in evaluation.rows for metric in row.intervals)
+    found = {
+        pair: cells
+        for pair, cells in by_pair.items()
+        if any(each.verdict != "cannot tell" for each in cells.values())
+    }
+    return Table(
+        "secondary",
+        "Other differences (exploratory)",
+        ["Row", "Against", *map(metric_title, metrics)],
+        [[*pair, *(_cell(cells.get(m)) for m in metrics)] for pair, cells in found.items()],
+        f"The {len(found)} of {len(by_pair)} pairs in which something stands out. These marks have "
+        "the Benjamini-Hochberg correction, so a few may be false. A difference without a mark may "
+        "be chance, which does not make the rows equal.",
+        labels=2,
+    )
+
+
+def _cell(each: Comparison | None) -> str:
+    if each is None:
+        return UNDEFINED
+    if each.low == each.high == 0:
+        return "the same"
+    return small(each.difference, "+") + f" {each.verdict}" * (each.verdict != "cannot tell")
