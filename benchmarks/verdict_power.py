@@ -109,12 +109,6 @@ def false_findings(count: int, runs: int, seeds: int, noise: Noise) -> float:
     return sum(any(c.verdict != "cannot tell" for c in each) for each in found) / count
 
 
-def power(count: int, runs: int, seeds: int, gain: float) -> float:
-    """The share of studies that find one method's gain, beside others that have none."""
-    drawn = (s.with_gains([gain, *[0] * (runs - 2)]) for s in studies(count, runs, seeds, Noise()))
-    return sum(primary_comparisons(s.evidence(seeds))[0].verdict == "better" for s in drawn) / count
-
-
 def smallest_gain(count: int, runs: int, seeds: int) -> float:
     """The gain that 80% of the studies find, at Holm's first and strictest step."""
     needed = []
@@ -132,7 +126,7 @@ def holds_the_best(count: int, runs: int, seeds: int, noise: Noise) -> float:
 
 
 def advice_settles(count: int, noise: Noise, runs: int = 5) -> float:
-    """Of the rows that are open at 3 seeds and get advice: those rightly settled by following it."""
+    """Of the rows that get advice at 3 seeds: the share that following it settles, rightly."""
     random, settled = np.random.default_rng(0), []
     for study in studies(count, runs, MOST_SEEDS_ADVISED, noise):
         study = study.with_gains(gains := random.normal(0, 2, runs - 1))

@@ -51,7 +51,10 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
     axes.spines.left.set_visible(False)
     handles = [
         Line2D([], [], color=style.GREY, marker="o", ms=6, mfc=fill, ls="", label=label)
-        for label, fill in (("a real difference", style.GREY), ("open", "white"))
+        for label, fill in (
+            ("a real difference", style.GREY),
+            ("open, given the number of tests", "white"),
+        )
     ]
     style.legend_below(figure, handles)
     return figure

@@ -13,7 +13,7 @@ def primary_table(evaluation: Evaluation) -> Table:
         assert verdict is not None
         cells: list[str] = [each.verdict, UNDEFINED]
         if row := next((row for row in verdict.open if row.row == each.row), None):
-            cells = [open_finding(row, verdict), what_settles(row, verdict) or UNDEFINED]
+            cells = [open_finding(row, verdict), what_settles(row, evaluation) or UNDEFINED]
         interval = f"[{small(each.low, '+')}, {small(each.high, '+')}]"
         lines.append([each.row, each.against, small(each.difference, "+"), interval, *cells])
     metric, level = (metric_title(verdict.metric), verdict.level) if verdict else ("", 0)

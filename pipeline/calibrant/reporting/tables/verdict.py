@@ -27,7 +27,7 @@ def findings(evaluation: Evaluation) -> list[str]:
     lines = _against_its_baseline(evaluation, verdict, verdict.recommended)
     if verdict.best_single:
         members = len(evaluation.row(verdict.recommended).seeds)
-        lines.append(f"It needs {members} models. The best single model is {verdict.best_single}.")
+        lines.append(f"It pools {members} models. The best single model is {verdict.best_single}.")
         lines += _against_its_baseline(evaluation, verdict, verdict.best_single)
     if others := [name for name in verdict.best if name != verdict.recommended]:
         lines.append(f"{_listed(others)} may also be the best.")
@@ -53,23 +53,19 @@ def next_step(evaluation: Evaluation) -> str | None:
     for each in worthwhile:
         by_seeds[each.seeds_needed].append(each)
     sentences = []
-    if counts := sorted(filter(None, by_seeds)):
-        settled = (
-            f"{n} seeds for {_listed([each.row for each in by_seeds[n]])}" for n in counts[:3]
-        )
-        sentences.append(f"To settle what is open, use {'; '.join(settled)}.")
-        sentences += [
-            "`calibrant run --until-decided` adds seeds where they matter, up to 8."
-        ] * trains
-    factors = {e.row: e.test_set_factor for e in by_seeds[None] if e.test_set_factor}
-    if factors:
-        sentences.append(
-            f"Seeds will not settle {_listed(list(factors))}: the test set must first grow "
-            f"{_fold(min(factors.values()))}{' or more' * (len(factors) > 1)}."
-        )
+    if counts := sorted(filter(None, by_seeds))[:3]:
+        rows = [_listed([each.row for each in by_seeds[n]]) for n in counts]
+        later = "".join(f"; {n}, {names}" for n, names in zip(counts[1:], rows[1:], strict=True))
+        sentences.append(f"{counts[0]} seeds would settle {rows[0]}{later}.")
+        sentences += ["`calibrant run --until-decided` adds seeds, up to 8."] * trains
+    factors = {each.row: each.test_set_factor for each in by_seeds[None] if each.test_set_factor}
     if rest := [each.row for each in by_seeds[None] if each.row not in factors]:
-        remedy = f"{MOST_SEEDS_ADVISED} seeds" if trains else "a small addition of samples"
-        sentences.append(f"The gap of {_listed(rest)} is too small for {remedy} to settle.")
+        sentences.append(f"{_listed(rest)} would need {_beyond_advice(evaluation)}.")
+    if factors:
+        size = _times(min(factors.values()))
+        sentences.append(f"{_listed(list(factors))} would need at least {size} the test samples.")
+    if by_seeds[None] and trains and verdict.margin is None:
+        sentences.append("Set `evaluate.margin` to close rows whose gain would not matter to you.")
     return " ".join(sentences)
 
 
@@ -101,12 +97,12 @@ def open_finding(row: OpenRow, verdict: Verdict) -> str:
     return "no worthwhile gain" if row.largest_gain else "no gain"
 
 
-def what_settles(row: OpenRow, verdict: Verdict) -> str | None:
-    if not is_worthwhile(row, verdict):
+def what_settles(row: OpenRow, evaluation: Evaluation) -> str | None:
+    if not (evaluation.verdict and is_worthwhile(row, evaluation.verdict)):
         return None
-    if row.seeds_needed:
-        return f"{row.seeds_needed} seeds"
-    return f"test set {_fold(row.test_set_factor)}" if row.test_set_factor else "too close"
+    if row.test_set_factor:
+        return f"at least {_times(row.test_set_factor)} the test samples"
+    return f"{row.seeds_needed} seeds" if row.seeds_needed else _beyond_advice(evaluation)
 
 
 def _against_its_baseline(evaluation: Evaluation, verdict: Verdict, name: str) -> list[str]:
@@ -161,14 +157,12 @@ def _each_of(names: list[str], are_all: bool) -> str:
     return names[0] if len(names) == 1 else "Each row" if are_all else f"Each of {_listed(names)}"
 
 
-def _fold(factor: float) -> str:
-    return (
-        "over 100-fold"
-        if factor > 100
-        else f"{factor:.1f}-fold"
-        if factor < 10
-        else f"{factor:.0f}-fold"
-    )
+def _beyond_advice(evaluation: Evaluation) -> str:
+    return f"over {MOST_SEEDS_ADVISED} seeds" if evaluation.seeds else "far more seeds or samples"
+
+
+def _times(factor: float) -> str:
+    return f"{min(factor, 100):.{int(factor < 10)}f} times"
 
 
 def _name(comparison: Comparison) -> str:
