@@ -6,7 +6,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from calibrant.posthoc.ensemble import pool
-from calibrant.reporting.tables.verdict import headlines
+from calibrant.reporting.tables.markdown import headlines
 from calibrant.storage.predictions import Predictions
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
@@ -58,11 +58,10 @@ def test_a_collapsed_model_is_not_announced_as_a_winner(tmp_path):
     overconfident = model(4, right=2700, total=3000, test=confident(4, 1500, 3000))
     runs = {"vanilla": [overconfident], "flat": [model(0.001, right=1000, total=3000)]}
     evaluation = evaluate(save_study(tmp_path, runs))
-    on_ece = [each for each in evaluation.comparisons if each.metric == "ece"]
-    assert {each.verdict for each in on_ece if each.row == "flat"} == {"better"}
-    text = " ".join(headlines(evaluation))
-    assert "No row is shown to beat" in text
-    assert "for having collapsed: flat and flat+ts" in text
+    assert evaluation.row("flat").mean["ece"] < evaluation.row("vanilla").mean["ece"]
+    verdict = evaluation.verdict
+    assert (verdict.best, verdict.collapsed) == (["vanilla+ts"], ["flat+ts"])
+    assert "Left out for having collapsed: flat+ts." in headlines(evaluation)
 
 
 def test_collapse_is_told_from_merely_guessing(tmp_path):

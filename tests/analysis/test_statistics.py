@@ -1,20 +1,20 @@
 import math
+import re
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks.verdict_simulation import METRICS, STEADY, VARYING, simulate
-from calibrant.analysis.intervals import Spread, difference, estimate, holm
+from calibrant.analysis.intervals import Spread, benjamini_hochberg, difference, estimate, holm
 from calibrant.analysis.resampling import Resampler
 from calibrant.posthoc.detectors import with_ood_scores
-from calibrant.reporting.tables.markdown import results_page
-from calibrant.reporting.tables.verdict import headlines
+from calibrant.reporting.tables.markdown import headlines, results_page
 from calibrant.storage.predictions import Predictions
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 FIRST, SECOND = np.array([0.52, 0.55, 0.49, 0.58]), np.array([0.50, 0.51, 0.485, 0.52])
-STILL = np.zeros(400)
+STILL = np.zeros((1, 400))
 
 
 def test_without_test_noise_these_are_students_and_welchs_tests():
@@ -33,7 +33,7 @@ def test_without_test_noise_these_are_students_and_welchs_tests():
 def test_the_far_tail_that_holm_works_in_keeps_its_level(seeds, share):
     """Normal noise, of which `share` of the variance is the seeds'. 15 in 3,000 are due."""
     random = np.random.default_rng(0)
-    replicates = np.sqrt(1 - share) * stats.zscore(random.normal(size=400), ddof=1)
+    replicates = np.sqrt(1 - share) * stats.zscore(random.normal(size=(1, 400)), 1, ddof=1)
     false = 0
     for _ in range(3000):
         values = random.normal(0, np.sqrt(share * seeds), seeds) + random.normal(
@@ -46,6 +46,14 @@ def test_the_far_tail_that_holm_works_in_keeps_its_level(seeds, share):
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.6, 0.9]) == [1, 1]
+    assert holm([0.01, 0.02], tests=4) == pytest.approx([0.04, 0.06])
+
+
+def test_benjamini_and_hochbergs_adjustment_is_scipys():
+    p_values = np.round(np.random.default_rng(0).beta(0.3, 2, 40), 2)
+    assert benjamini_hochberg(list(p_values)) == pytest.approx(
+        stats.false_discovery_control(p_values)
+    )
 
 
 def test_the_bootstrap_has_the_textbook_errors():
@@ -64,7 +72,7 @@ def test_the_bootstrap_has_the_textbook_errors():
 
 def test_simulated_studies_with_variation_between_seeds():
     shares = simulate(VARYING, studies=200, seeds=3, size=1000, methods=3)
-    assert shares["false finding"] <= 0.07
+    assert shares["false primary finding"] <= 0.05
     assert min(shares[metric] for metric in METRICS) >= 0.92
 
 
@@ -90,16 +98,18 @@ def test_a_method_that_only_rescales_beats_the_baseline_and_not_its_temperature(
     assert found["per+ts", "vanilla+ts", "nll"] == "cannot tell"
     assert found["per", "vanilla", "accuracy"] == "cannot tell"
     assert ("per+ts", "vanilla", "nll") not in found
-    assert headlines(evaluation) == [
-        "Temperature scaling of vanilla: better on NLL and ECE.",
-        "No row is shown to beat plain temperature scaling (vanilla+ts).",
-    ]
+    assert "Temperature scaling of vanilla: better on NLL and ECE." in headlines(evaluation)
+    (row,) = evaluation.verdict.open
+    assert (row.row, row.against) == ("per+ts", "vanilla+ts")
+    assert row.largest_gain < 1e-6
 
 
 def test_a_win_is_told_with_its_losses(tmp_path):
-    runs = {"vanilla": seeds(6, 1600), "per=1": seeds(12, 1700)}
-    assert headlines(evaluate(save_study(tmp_path, runs)))[1] == (
-        "per beats plain temperature scaling (vanilla+ts) on accuracy, but is worse on NLL and ECE."
+    """0.69 nats at an accuracy of 0.8, against 0.95 for a calibrated model at 0.6."""
+    runs = {"vanilla": seeds(math.log(3), 1200), "per=1": seeds(3, 1600)}
+    evaluation = evaluate(save_study(tmp_path, runs), calibrators=[])
+    assert re.fullmatch(
+        r"per beats vanilla on NLL .* It is worse on ECE\.", headlines(evaluation)[1]
     )
 
 
@@ -107,7 +117,7 @@ def test_a_gap_that_the_seeds_could_have_made_is_not_called(tmp_path):
     scattered = [model(2, right, total=2000) for right in (1500, 1700, 1900)]
     evaluation = evaluate(save_study(tmp_path, {"vanilla": seeds(2, 1600), "per=1": scattered}))
     assert verdicts(evaluation)["per", "vanilla", "accuracy"] == "cannot tell"
-    assert "does not make the rows equal" in headlines(evaluation)[-1]
+    assert evaluation.verdict.best == ["vanilla+ts", "per+ts"]
 
 
 def test_test_samples_are_paired(tmp_path):
@@ -125,12 +135,16 @@ def test_one_seed_says_what_its_interval_leaves_out(tmp_path):
     interval = rows(evaluation)["vanilla"].intervals["accuracy"]
     assert interval == pytest.approx([0.8 - half, 0.8 + half], abs=0.002)
     assert "samples only" in results_page(evaluation)
-    assert "not for their methods" in headlines(evaluation)[-1]
+    assert "vanilla+ts has one seed, which gives no verdict about a method." in headlines(
+        evaluation
+    )
 
 
 def test_a_row_that_divergence_left_with_one_seed_says_so(tmp_path):
     runs = {"vanilla": seeds(2, 1600), "per=1": [*seeds(2, 1700, 1), DIVERGED, DIVERGED]}
-    assert headlines(evaluate(save_study(tmp_path, runs)))[-1].startswith("Only one seed of per ")
+    evaluation = evaluate(save_study(tmp_path, runs))
+    assert "per+ts has one seed, which gives no verdict about a method." in headlines(evaluation)
+    assert verdicts(evaluation)["per+ts", "vanilla+ts", "nll"] == "cannot tell"
 
 
 def test_a_model_without_errors_gets_a_warning_on_its_intervals(tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
-from calibrant.cli.audit import read_audit
 from calibrant.errors import CalibrantError
+from tests.support.audits import audit as audit_files
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(3, size=60)
@@ -22,7 +22,7 @@ def audit(folder, header, *columns, labels=None):
         return folder / name
 
     labels = labels and write("y.csv", labels[0], labels[1:])
-    return read_audit((write("p.csv", header, columns), labels), (None, None), [], None, 15)
+    return audit_files(write("p.csv", header, columns), labels)
 
 
 @pytest.mark.parametrize(
@@ -107,5 +107,5 @@ def test_unnamed_indexes_in_different_orders_are_reported(tmp_path):
 
 def test_numpys_name_for_a_first_array_names_no_class(tmp_path):
     np.savez(tmp_path / "p.npz", FIRST, IS_FIRST)
-    found = read_audit((tmp_path / "p.npz", None), (None, None), [], None, 15)
+    found = audit_files(tmp_path / "p.npz")
     assert found.entry["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))

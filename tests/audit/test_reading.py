@@ -5,8 +5,8 @@ import pytest
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import log_loss
 
-from calibrant.cli.audit import read_audit
 from calibrant.errors import CalibrantError
+from tests.support.audits import audit
 from tests.support.own_files import FORMS, as_saved
 
 RANDOM = np.random.default_rng(0)
@@ -16,12 +16,8 @@ PROBABILITIES = softmax(LOGITS, axis=1)
 NAMES = np.array(["café", "dog", "sea lion"])
 
 
-def audit(file, labels=None, kind=None):
-    return read_audit((file, labels), (None, None), [], kind, 15)
-
-
 def assert_right(found, taken_for):
-    assert found.test.taken_for == taken_for
+    assert found.files[0].taken_for == taken_for
     entry = found.entry
     assert entry["accuracy"] == (LOGITS.argmax(axis=1) == LABELS).mean()
     assert entry["nll"] == pytest.approx(log_loss(LABELS, PROBABILITIES), abs=1e-6)
@@ -117,13 +113,13 @@ def test_an_ambiguous_kind_is_asked_for(tmp_path, values):
 def test_a_probability_of_zero_leaves_the_nll_undefined_and_the_temperature_sound(tmp_path):
     values = np.r_[softmax([[8.0, 0, 0]] * 10, axis=1), [[1, 0, 0]]]
     np.savez(file := tmp_path / "p.npz", probs=values, labels=[0] * 8 + [1, 2, 2])
-    found = read_audit((file, None), (file, None), [], None, 15)
+    found = audit(file, validation=[file])
     assert (found.entry["nll"], found.entry["temperature"]) == (
         None,
         pytest.approx(3.8472, abs=1e-4),
     )
     assert "probability of 0" in found.notes[0]
-    assert found.evaluation()["rows"][0]["intervals"].keys() == {"accuracy", "ece"}
+    assert found.evaluation.rows[0].intervals.keys() == {"accuracy", "ece"}
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,7 @@ from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc import calibrators
 from calibrant.posthoc.calibrators import Fitted, Predictions
 from calibrant.posthoc.detectors import detectors, with_ood_scores
-from calibrant.reporting.tables.markdown import results_page
-from calibrant.reporting.tables.verdict import headlines
+from calibrant.reporting.tables.markdown import headlines, results_page
 from tests.support.saved import evaluate, model, rows, save_study
 
 CALIBRATORS = [m.name for m in pkgutil.iter_modules(calibrators.__path__) if m.name[0] != "_"]
@@ -100,11 +99,8 @@ def test_one_that_changes_the_class_is_judged_on_accuracy(write_calibrator, tmp_
     study = save_study(tmp_path, {"vanilla": [model(2, 1600, total=2000)] * 2})
     evaluation = evaluate(study, ["mine", "ts"], ensembles=["vanilla"])
     assert rows(evaluation)["ensemble+mine"].mean["accuracy"] == pytest.approx(0.2)
-    assert headlines(evaluation)[0].startswith("The mine calibration of vanilla: worse on accuracy")
-    assert (
-        headlines(evaluation)[2]
-        == "No row is shown to beat plain temperature scaling (vanilla+ts)."
-    )
+    assert "The mine calibration of vanilla: worse on accuracy" in " ".join(headlines(evaluation))
+    assert evaluation.verdict.recommended == "vanilla+ts"
 
 
 def test_one_that_takes_fewer_classes_is_left_out_with_a_note(write_calibrator, tmp_path):
@@ -126,5 +122,5 @@ def test_without_calibrators_rows_are_compared_with_the_plain_baseline(tmp_path)
         name: [model(m, 1600, total=2000)] * 2 for name, m in {"vanilla": 6, "per=1": 2}.items()
     }
     evaluation = evaluate(save_study(tmp_path, runs), [])
-    assert headlines(evaluation) == ["per beats plain training (vanilla) on NLL and ECE."]
+    assert headlines(evaluation)[1].startswith("per beats vanilla on NLL")
     assert "+ts" not in results_page(evaluation)

@@ -63,7 +63,7 @@ def select(study, metric="nll"):
     return select_rows(Calibration.fit(study, ["ts"], []), metric, 15).rows
 
 
-def evaluate(study, calibrators=("ts",), **settings):
+def evaluate(study, calibrators=("ts",), metric="nll", **settings):
     calibration = Calibration.fit(study, calibrators, settings.get("ensembles", []))
     plan = {
         "data": "toy",
@@ -71,8 +71,11 @@ def evaluate(study, calibrators=("ts",), **settings):
         "ensembles": [],
         "temperature": "validation",
         "published": None,
+        "level": 0.05,
+        "margin": None,
+        "display_names": {},
     }
-    return evaluate_study(calibration, select_rows(calibration, "nll", 15), plan | settings, [])
+    return evaluate_study(calibration, select_rows(calibration, metric, 15), plan | settings, [])
 
 
 def rows(evaluation):

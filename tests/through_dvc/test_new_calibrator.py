@@ -40,7 +40,7 @@ def test_it_gets_its_rows_figures_verdicts_and_export_and_trains_nothing(study, 
     nll = -np.log(probabilities[np.arange(len(labels)), labels]).mean()
     assert after["per+blend"]["nll"] == pytest.approx(nll, abs=1e-6)
 
-    for figure in ("reliability", "entropy"):
+    for figure in ("reliability", "entropy", "risk-coverage", "classes"):
         assert "+blend" in (study.root / f"results/figures/{figure}.svg").read_text()
     with (study.root / "results/tables/comparisons.csv").open() as file:
         pairs = {(line["row"], line["against"]) for line in csv.DictReader(file)}
