@@ -20,6 +20,7 @@ from benchmarks.timing import print_table, whole_process
 from calibrant.project.new_study import create_study
 from calibrant.storage.files import read_json, write_json, write_text
 from calibrant.storage.predictions import Predictions
+from calibrant.storage.samples import Samples
 
 CLASSES, SEEDS = 100, [0, 1, 2]
 STAGES = ("calibrate", "select", "evaluate", "figures", "report")
@@ -51,7 +52,8 @@ def simulate(root: Path, samples: int, rows: int, coefficients: int) -> None:
     write_json(root / "out/data-notes.json", {"notes": []})
     sets = {"validation": (samples // 2, 2.5), "test": (samples, 2.5), "ood-svhn": (samples, 0.0)}
     for name in ("train", *sets):
-        write_text(root / f"data/split/{name}.npz", "")
+        images = np.zeros((samples if name == "test" else 1, 32, 32, 3), np.uint8)
+        Samples(images, None, (), "image").save(root / f"data/split/{name}.npz")
     epoch = dict.fromkeys(("nll", "accuracy", "logit_norm", "max_log_probability"), 1.0)
     record: dict[str, Any] = {
         "classes": list(map(str, range(CLASSES))),

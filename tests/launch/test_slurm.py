@@ -111,6 +111,14 @@ def test_a_passing_refusal_cancels_nothing(study, tmp_path):
     assert {"l1", "l2"} <= study.metrics().keys()
 
 
+def test_until_decided_adds_its_seeds_as_jobs(study):
+    study.set("evaluate.margin", 10)
+    assert "At most 14 more models" in study.run(*LAUNCHER, "--until-decided").text
+    assert len(list(study.root.glob("out/models/*/*/weights.safetensors"))) == 2 * 3
+    assert study.read_json("results/verdict.json")["level"] == 0.025
+    assert study.is_clean()
+
+
 def test_a_job_that_sbatch_refuses_is_explained(study):
     study.set("runs", ["l1=0.01"])
     done = study.run(*LAUNCHER[:-1], "nowhere", check=False)

@@ -105,3 +105,12 @@ def test_pooled_probabilities_have_no_scale_and_may_name_their_score():
         "mutual_information",
     }
     assert metrics["ood"]["x"]["auroc"] == 1
+
+
+def test_the_share_answered_is_the_largest_that_one_threshold_allows():
+    """By confidence: 9 right, 1 wrong, 9 right, and then a tie of 1 right and 2 wrong."""
+    margins = [*range(40, 21, -1), 1, 1, 1]
+    labels = [*[0] * 9, 1, *[0] * 9, 0, 1, 1]
+    found = all_metrics(scored([[margin, 0] for margin in margins], labels), {}, 15)
+    assert found["answered_at"] == pytest.approx({"90": 19 / 22, "95": 9 / 22, "99": 9 / 22})
+    assert all_metrics(scored([[1, 0]], [1]), {}, 15)["answered_at"]["90"] == 0

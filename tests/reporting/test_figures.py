@@ -1,4 +1,6 @@
 import math
+import warnings
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 
 from calibrant.config.defaults import defaults
 from calibrant.reporting.figures import saving, style, sweep
+from calibrant.reporting.figures.fonts import drawable
 from calibrant.reporting.figures.reuse import EarlierFigures
 from calibrant.reporting.figures.saving import FIGURES, save_figures
 from calibrant.reporting.page.render import report_page
@@ -37,7 +40,7 @@ def test_entropy_densities_have_an_area_of_one(tmp_path):
     assert areas == pytest.approx([1, 1])
 
 
-@pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.parametrize("name", [name for name in FIGURES if name != "forest"])
 def test_a_method_has_one_colour_in_every_figure(tmp_path, name):
     """Okabe and Ito's vermillion and blue."""
 
@@ -52,7 +55,7 @@ def test_a_method_has_one_colour_in_every_figure(tmp_path, name):
 def test_a_row_keeps_its_colour_when_others_join(tmp_path):
     def colours(*runs):
         figure = draw("risk-coverage", evaluation_of(tmp_path / "-".join(runs), runs))
-        return [line.get_color() for line in figure.axes[0].lines]
+        return [line.get_color() for line in figure.axes[0].lines if line.get_linestyle() == "-"]
 
     names = ["tgp", "vit", *(f"own{index}" for index in range(8))]
     assert colours(*names) == [colours(name)[0] for name in names]
@@ -141,6 +144,42 @@ def test_only_figures_whose_data_changed_are_drawn_again(tmp_path, monkeypatch):
     assert drawn == ["reliability"]
     assert reused == figures("afresh", 8, 4, None)
     figures("other predictions", 7, 4, earlier)
-    assert set(drawn) == set(FIGURES) - {"training"}
+    assert set(drawn) == set(FIGURES) - {"training", "forest"}
     figures("other code", 7, 4, EarlierFigures(earlier.folder, {"code": "two"}))
-    assert set(drawn) == set(FIGURES)
+    assert set(drawn) == set(FIGURES) - {"forest"}
+
+
+def test_the_forest_has_gains_to_the_right_and_fills_only_real_ones(tmp_path):
+    margins = {"vanilla": 6, "per=1": 2, "l1=1": 6}
+    runs = {name: [model(margin, 800, total=1000)] * 3 for name, margin in margins.items()}
+    axes = draw("forest", evaluate(save_study(tmp_path, runs), [])).axes[0]
+    nll = [math.log(math.exp(margin) + 2) - 0.8 * margin for margin in (6, 2)]
+    per, l1 = (line for line in axes.lines if line.get_marker() == "o")
+    assert [label.get_text() for label in axes.get_yticklabels()][1:] == ["per", "l1"]
+    assert [*per.get_xdata(), *l1.get_xdata()] == pytest.approx([nll[0] - nll[1], 0])
+    assert (per.get_markerfacecolor(), l1.get_markerfacecolor()) == ("#D55E00", "white")
+
+
+def test_a_reliability_panel_shows_one_coefficient(tmp_path):
+    """The first is better as it is, and the second after a temperature."""
+    runs = {"per=1": [model(2, 80, total=100)], "per=2": [model(20, 90, total=100)]}
+    titles = [a.get_title() for a in draw("reliability", evaluate(save_study(tmp_path, runs))).axes]
+    assert [title.split("=")[1][0] for title in titles if title] == ["1", "2"]
+
+
+def test_class_names_in_any_script_are_drawn_without_a_warning(tmp_path):
+    evaluation = replace(
+        evaluation_of(tmp_path, ["vanilla"]), class_names=["猫", "кіт", "\U00010900"]
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        save_figures(evaluation, tmp_path, ["png", "pdf"], 30, {})
+    assert (tmp_path / "classes.pdf").is_file()
+
+
+@pytest.mark.slow
+def test_a_script_that_matplotlib_lacks_gets_an_installed_font():
+    if not any("wqy" in file for file in matplotlib.font_manager.findSystemFonts()):
+        pytest.skip("fonts-wqy-microhei is not installed; .ci/run installs it")
+    names, fonts = drawable(["猫", "cat"])
+    assert (names, len(fonts)) == (["猫", "cat"], 2)

@@ -1,17 +1,26 @@
 """The report, the LaTeX tables, and users' text in every format."""
 
+import base64
 import csv
 import io
+import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from calibrant.reporting.figures.saving import save_figures
+from calibrant.reporting.page.gallery import gallery
 from calibrant.reporting.page.render import report_page
+from calibrant.reporting.tables.classes import class_tables
 from calibrant.reporting.tables.csv_files import table_files
 from calibrant.reporting.tables.latex import latex_files
+from calibrant.storage.predictions import Predictions
+from calibrant.storage.samples import Samples
 from tests.support.hostile import NAMES, hostile_evaluation
 from tests.support.saved import DIVERGED, evaluate, save_study
 
@@ -82,6 +91,31 @@ def test_a_spreadsheet_would_run_no_class_name(evaluation):
     assert found == [f"'{name}" if name[0] in "=@" else name for name in NAMES]
 
 
+def test_the_confusions_and_the_gallery_show_what_went_wrong(tmp_path):
+    labels, predicted = np.array([0, 1, 2, 2, 2, 0]), [0, 1, 0, 2, 0, 1]
+    sets = Predictions(np.float32(np.eye(3)[predicted] * np.c_[[9, 9, 2, 9, 5, 3]]), labels=labels)
+    study = save_study(tmp_path, {"vanilla": [{"validation": sets, "test": sets}]}, (), [*"abc"])
+    evaluation = evaluate(study, [])
+    assert class_tables(evaluation)[1].lines == [["c", "a", "2.0"], ["a", "b", "1.0"]]
+    images = np.arange(6, dtype=np.uint8).reshape(6, 1, 1, 1).repeat(4, 1).repeat(4, 2)
+    shown = gallery(evaluation, Samples(images, labels, ("a", "b", "c"), "image"))
+    shades = [Image.open(io.BytesIO(base64.b64decode(each.png))).getpixel((0, 0)) for each in shown]
+    assert shades == [4, 5, 2]
+    assert "c, taken for a at 98.7%" in report_page(evaluation, tmp_path, {}, shown)
+
+
+def test_the_papers_table_has_the_best_set_in_bold_marks_intervals_and_display_names(evaluation):
+    names = {"vanilla": "Plain & simple", "ts": "TS", "ensemble+ts": "Ours", "far_set": "Far"}
+    lines = latex_files(replace(evaluation, display_names=names))["summary.tex"].splitlines()
+    cells = {line.split(" & ")[0]: line.split(" & ") for line in lines if " & " in line}
+    at = cells["Row"].index("NLL")
+    assert [name for name in cells if "textbf" in name] == [r"\textbf{Ours}"]
+    assert "AUROC Far" in cells["Row"][-1]
+    for name in (r"Plain \& simple + TS", r"\textbf{Ours}"):
+        assert re.search(r"\d\$\^\{\*\}\$ \{\[\}[\d.]+, [\d.]+\]", cells[name][at])
+    assert "^" not in cells[r"Plain \& simple"][at] + cells[r"label\_smoothing + TS"][at]
+
+
 @pytest.mark.slow
 def test_class_names_are_text_in_a_figure(folder):
     text = pdf_text(folder / "classes.pdf")
@@ -90,8 +124,10 @@ def test_class_names_are_text_in_a_figure(folder):
 
 @pytest.mark.slow
 def test_the_latex_compiles_and_class_names_are_text(evaluation, tmp_path):
-    text = compiled(evaluation, tmp_path).replace("’", "'")
-    assert [name for name in [*NAMES, "label_smoothing+ts"] if name not in text] == []
+    shown = r"50% \input{more}"
+    text = compiled(replace(evaluation, display_names={"vanilla": shown}), tmp_path)
+    text = text.replace("’", "'")
+    assert [name for name in [*NAMES, "label_smoothing+ts", shown] if name not in text] == []
 
 
 @pytest.mark.slow
@@ -114,12 +150,14 @@ def test_in_a_browser(folder, width):
         page.on("console", lambda message: complaints.append(message.text))
         page.goto((folder / "report.html").as_uri())
 
-        verdict = page.locator(".verdict")
-        assert "Temperature scaling of vanilla: better on NLL" in verdict.inner_text()
-        assert verdict.bounding_box()["y"] < 150
+        assert page.locator(".verdict").inner_text().startswith("Use ensemble+ts: ")
+        for part in (".verdict", "#forest", ".step"):
+            box = page.locator(part).bounding_box()
+            assert box["y"] + box["height"] < 740
+        assert "cannot tell" not in page.inner_text("body")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) == 5
+        assert len(widths) == 6
         assert min(widths) > 100
         assert set(page.locator("#table-classes tbody th").all_inner_texts()) == set(NAMES)
         assert page.title() == "Calibration on toy"

@@ -22,7 +22,7 @@ def narrowed(evaluation: Evaluation, reads: Collection[str]) -> Evaluation:
     for row in evaluation.rows:
         hidden: dict[str, Any] = dict.fromkeys(MEASURED - {*reads})
         hidden["mean"] = {name: row.mean[name] for name in reads if name in row.mean}
-        rows.append(replace(row, **hidden))
+        rows.append(replace(row, validation={}, **hidden))
     verdict = evaluation.verdict if "verdict" in reads else None
     primary = [each for each in evaluation.comparisons if verdict and each.family == "primary"]
     return replace(
