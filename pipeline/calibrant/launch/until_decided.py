@@ -5,6 +5,7 @@ on from it, and `dvc repro` in a clone comes to the same results.
 """
 
 import io
+import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
@@ -29,7 +30,7 @@ def outlook(study: Study) -> tuple[Seeds, str]:
         (each.run, each.seed) for each in forecast(study) if each.action in ("keep", "restore")
     }
     first, most = {}, 0
-    for grid in _grids(study):
+    for row, grid in _grids(study).items():
         for run in grid:
             have = [seed for seed in study.seeds if (run, seed) in trained]
             # Once this command has written its level, the file has the round that was under way.
@@ -37,10 +38,11 @@ def outlook(study: Study) -> tuple[Seeds, str]:
             least = 1 if len(grid) > KEPT_OF_A_GRID else LOOKS[0]
             first[run] = _extended(study, study.seeds_by_run.get(run, have), least)
         most += sum((run, seed) not in trained for run in grid for seed in first[run])
-        # Two of a grid reach the first look, and one of those can reach the last.
+        # Two of a grid reach the first look, and one the last. An ensemble may rest on the other.
         sizes = sorted(len(first[run]) for run in grid)[-KEPT_OF_A_GRID:]
         most += sum(max(0, LOOKS[0] - size) for size in sizes)
-        most += max(0, LOOKS[-1] - max(LOOKS[0], sizes[-1]))
+        going_on = sizes if row in study.evaluate.ensembles else sizes[-1:]
+        most += sum(max(0, LOOKS[-1] - max(LOOKS[0], size)) for size in going_on)
     looks = f"{', '.join(map(str, LOOKS[:-1]))} and {LOOKS[-1]}"
     return first, (
         f"At most {most} more models will train. Rows are judged at {looks} seeds, and each stops "
@@ -70,11 +72,11 @@ def add_seeds(root: Path, evaluate: Callable[[Study], None]) -> None:
         seeds = {run: _extended(study, seeds[run], wanted[run]) for run in seeds}
 
 
-def _grids(study: Study) -> list[list[str]]:
+def _grids(study: Study) -> dict[str, list[str]]:
     grids = defaultdict(list)
     for run in study.runs:
         grids[run.row].append(run.name.text)
-    return list(grids.values())
+    return grids
 
 
 def _extended(study: Study, seeds: list[int], least: int) -> list[int]:
@@ -92,7 +94,7 @@ def _after_screening(study: Study, selection: Selection, counts: dict[str, int])
         if run.value is not None:
             ranks[run.name].append((round(-gain(selection.metric, run.value), 12), run.nll))
     wanted = dict(counts)
-    for grid in _grids(study):
+    for grid in _grids(study).values():
         # Those that have gone on keep their places, whatever their further seeds showed.
         order = sorted(ranks.keys() & grid, key=lambda r: (counts[r] < LOOKS[0], min(ranks[r]), r))
         wanted |= {run: max(counts[run], LOOKS[0]) for run in order[:KEPT_OF_A_GRID]}
@@ -100,7 +102,7 @@ def _after_screening(study: Study, selection: Selection, counts: dict[str, int])
 
 
 def _write(root: Path, study: Study, seeds: Seeds) -> None:
-    path, yaml = root / "params.yaml", editor()
+    path, yaml = (root / "params.yaml").resolve(), editor()
     params = yaml.load(before := path.read_text(encoding="utf-8"))
     params["seeds"].extend(sorted({s for each in seeds.values() for s in each} - {*study.seeds}))
     fewer = {run: each for run, each in seeds.items() if len(each) < len(params["seeds"])}
@@ -121,4 +123,5 @@ def _write(root: Path, study: Study, seeds: Seeds) -> None:
     if text.getvalue() != before:
         # Written aside first, so that a kill cannot cut it short.
         (partial := path.with_name("params.yaml~")).write_text(text.getvalue(), encoding="utf-8")
+        shutil.copymode(path, partial)
         partial.replace(path)
