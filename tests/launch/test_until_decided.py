@@ -1,58 +1,67 @@
-import re
-
 import pytest
 import yaml
 
+from calibrant.launch.until_decided import add_seeds
+from calibrant.storage.dataclass_files import write_dataclass
+from tests.support.saved import evaluate, model, save_study
 from tests.support.studies import StudyFolder, run, until
 
-pytestmark = pytest.mark.slow
 COMMAND = ("calibrant", "run", "--until-decided", "--jobs", "2")
 
 
 def seeds_of(study):
     params = yaml.safe_load((study.root / "params.yaml").read_text())
-    return {r: len(params.get("seeds_by_run", {}).get(r, params["seeds"])) for r in params["runs"]}
+    return [len(params.get("seeds_by_run", {}).get(r, params["seeds"])) for r in params["runs"]]
 
 
+@pytest.mark.slow
 def test_it_screens_a_grid_resumes_after_a_kill_and_a_clone_agrees(new_study, tmp_path):
-    """A coefficient of 1,000 ruins the model, and so does hardly training at all."""
-    study, grid, ruined = (
-        new_study,
-        ["l2=1000", "l2=0.001", "l2=0.01"],
-        "vanilla,learning_rate=1e-6",
-    )
-    study.set("runs", ["vanilla", *grid, ruined])
-    study.set("evaluate.margin", 0.3)
-    study.append("params.yaml", "# Mine.\n")
+    """A coefficient of 1,000 ruins the model. Under so wide a margin, one look is enough."""
+    study = new_study
+    study.set("runs", ["vanilla", "l2=1000", "l2=0.001", "l2=0.01"])
+    study.set("evaluate.margin", 100)
     with study.started(*COMMAND) as launcher:
         first = launcher.stdout.readline()
         until(lambda: list(study.root.glob("out/scratch/**/weights.safetensors")))
-    # One seed of the loser, 3 of the runner-up, and 8 of the winner and the two other rows.
-    assert first.startswith("At most 28 more models will train.")
+    # One seed of the loser, 3 of the runner-up, and 8 of the winner and of the baseline.
+    assert first.startswith("At most 20 more models will train.")
 
     done = study.run(*COMMAND)
-    assert seeds_of(study) == {"vanilla": 3, **dict(zip(grid, (1, 3, 3), strict=True)), ruined: 3}
-    logs = [path.read_text() for path in study.root.glob("out/logs/*/*.log")]
-    assert [len(re.findall("epoch 5/5", log)) for log in logs] == [1] * 13
-    assert "# Mine." in (study.root / "params.yaml").read_text()
+    assert seeds_of(study) == [3, 1, 3, 3]
+    assert max(log.read_text().count("epoch 5/5") for log in study.root.glob("out/logs/*/*")) == 1
     verdict = study.read_json("results/verdict.json")
     assert verdict["level"] == 0.025
-    assert not any(ruined in name for name in verdict["best"])
     assert f"Use {verdict['recommended']}: " in done.text
-
     assert "Running stage" not in study.run(*COMMAND).text
+
     study.commit()
     run("git", "clone", study.root, "clone", cwd=tmp_path)
     (clone := StudyFolder(tmp_path / "clone")).repro("evaluate")
     assert clone.read_json("results/verdict.json") == verdict
 
 
-def test_an_open_row_and_its_baseline_go_on_to_the_last_look(study):
-    """The two runs train alike but for a little noise, so no gain is found and none ruled out."""
-    study.set("runs", ["vanilla", "vanilla,learning_rate=0.21", "vanilla,learning_rate=1e-6"])
+def test_only_an_open_row_and_its_baseline_go_on_to_the_later_looks(new_study):
+    """Predictions are written down. `l1` is far worse, and `per` differs by luck of the seed."""
+    study, rounds = new_study, []
+    right = {"vanilla": [1600] * 8, "per=0.1": [1590, 1610] * 4, "l1=0.1": [1000] * 8}
+    study.set("runs", [*right])
+    study.set("seeds", [7])
     study.set("evaluate.margin", 0)
-    study.set("evaluate.level", 1e-3)
-    text = study.run(*COMMAND).text
-    assert list(seeds_of(study).values()) == [8, 8, 3]
-    assert re.findall(r"Adding seeds: vanilla to (\d)", text) == ["5", "8"]
-    assert study.read_json("results/verdict.json")["level"] == 1e-3
+    study.append("params.yaml", "# Mine.\n")
+    (study.root / "params.yaml").chmod(0o664)
+
+    def write_evaluation(planned):
+        rounds.append(seeds_of(study))
+        runs = {
+            name: [model(2, n, total=2000) for n in each[: len(planned.seeds_of(name))]]
+            for name, each in right.items()
+        }
+        found = evaluate(save_study(study.root / f"round-{len(rounds)}", runs), level=0.025)
+        write_dataclass(study.root / "out/evaluation.json", found)
+
+    add_seeds(study.root, write_evaluation)
+    assert rounds == [[3, 3, 3], [5, 5, 3], [8, 8, 3]]
+    text = (study.root / "params.yaml").read_text()
+    assert "l1=0.1: [0, 1, 7]" in text
+    assert "# Mine." in text
+    assert (study.root / "params.yaml").stat().st_mode & 0o777 == 0o664

@@ -54,7 +54,9 @@ def save_study(folder, runs, ood=(), class_names=None):
             write_json(folder / "predictions" / name / f"seed-{seed}/training.json", record)
             for stem, predictions in (sets or {}).items():
                 predictions.save(folder / "predictions" / name / f"seed-{seed}/{stem}.npz")
-    plan = {"seeds": list(range(len(models))), "ood": list(ood), "rows": list(rows.values())}
+    seeds = {name: list(range(len(models))) for name, models in runs.items()}
+    plan = {"seeds": max(seeds.values()), "ood": list(ood), "rows": list(rows.values())}
+    plan["seeds_by_run"] = {name: each for name, each in seeds.items() if each != plan["seeds"]}
     write_json(folder / "plan/runs.json", plan | {"baseline": "vanilla"})
     return PredictedStudy(folder)
 
