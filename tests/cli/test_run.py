@@ -34,7 +34,7 @@ def test_run_needs_no_activated_environment_and_always_prints_the_table(study):
     for stages in ({"plan", "figures", "report"}, set()):
         done = study.run(command, "run", env={"PATH": os.defpath})
         assert done.ran == stages
-        assert done.text.count("| vanilla+ts ") == 1
+        assert done.text.count("\n| vanilla+ts ") == 1
 
 
 def test_a_key_that_dvc_itself_reads_gets_a_suggestion_too(new_study):

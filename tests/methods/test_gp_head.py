@@ -88,6 +88,6 @@ def test_the_factor_is_chosen_on_validation_data_alone(tmp_path):
     validation, test = with_variance(3 * np.log(8), 8), with_variance(3 * np.log(8), 10)
     assert choose_factor(test, [1, 3, 8, 50]) == 1
     study = save_study(tmp_path, {"gp_head": [{"validation": validation, "test": test}]})
-    mean = rows(evaluate(study))["gp_head"]["mean"]
+    mean = rows(evaluate(study))["gp_head"].mean
     assert mean["factor"] == 8
     assert mean["nll"] == pytest.approx(-np.log(0.8), abs=1e-6)
