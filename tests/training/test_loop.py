@@ -6,6 +6,7 @@ from torch.nn.modules.module import register_module_forward_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from calibrant.config.declarations import Catalogue
+from calibrant.runtime.imports import ImportGraph
 from calibrant.training.loop import seed_epoch
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
@@ -37,7 +38,7 @@ def skip_unless_supported(precision, device):
 
 
 def test_these_tests_cover_every_method():
-    files = Catalogue(ROOT, "methods")
+    files = Catalogue(ImportGraph(ROOT), "methods")
     assert set(EVERY_METHOD) == files.names
     for name, parts in COMPOSED.items():
         assert [use.partition("=")[0] for use in files[name].uses] == parts
