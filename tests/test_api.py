@@ -34,6 +34,25 @@ def test_a_temperature_that_means_little_warns():
         api.fit_temperature([[8, 0]], [0])
 
 
+@pytest.mark.parametrize("name", ["ts", "svs", "sms", "platt", "isotonic"])
+def test_a_saved_calibrator_gives_the_same_probabilities(tmp_path, name):
+    logits = np.random.default_rng(0).normal(size=(50, 2)) + np.eye(2)[np.arange(50) % 2]
+    fitted = api.fit_calibrator(logits, np.arange(50) % 2, name=name)
+    fitted.save(path := str(tmp_path / "saved"))
+    loaded = api.load_calibrator(path)
+    assert np.array_equal(loaded.probabilities(logits), fitted.probabilities(logits))
+    with pytest.raises(api.CalibrantError, match="3 classes, and the fit had 2"):
+        loaded.probabilities([[1, 2, 3]])
+
+
+def test_a_file_that_is_no_calibrator_is_named(tmp_path):
+    np.savez(tmp_path / "other.npz", format_version=1)
+    (tmp_path / "text").write_text("ts")
+    for name, words in {"other.npz": "no saved", "text": "no saved", "gone": "missing"}.items():
+        with pytest.raises(api.CalibrantError, match=f"{name} is {words}"):
+            api.load_calibrator(tmp_path / name)
+
+
 @pytest.mark.parametrize(
     ("logits", "labels", "words"),
     [

@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics, classification_metrics
-from calibrant.posthoc.calibrators import Fitted
+from calibrant.posthoc.calibrators import Fitted, find_calibrator, require_calibrator
+from calibrant.posthoc.decisions import conformal
 from calibrant.posthoc.detectors import with_ood_scores
+from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -26,12 +28,16 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CalibrantError",
+    "conformal_sets",
+    "fit_calibrator",
     "fit_temperature",
     "full_metrics",
+    "load_calibrator",
     "load_export",
     "metrics",
     "probabilities",
 ]
+ROUNDING = 0.03  # of a row of probabilities' sum
 
 
 def metrics(
@@ -66,10 +72,70 @@ def full_metrics(
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
     """The T in [0.01, 100] with the lowest NLL. It warns where the value should not be trusted."""
-    fitted = Fitted.on(_checked(logits, _array(labels)), "ts")
-    if fitted.warning:
-        warnings.warn(fitted.warning, stacklevel=2)
-    return float(fitted.state["temperature"])
+    return float(_fit(_checked(logits, _array(labels)), "ts").state["temperature"])
+
+
+class FittedCalibrator:
+    """What `fit_calibrator` and `load_calibrator` return."""
+
+    def __init__(self, fitted: Fitted, classes: int) -> None:
+        self._fitted, self.name, self.classes = fitted, fitted.name, classes
+
+    def probabilities(self, logits: ArrayLike) -> NDArray[np.float64]:
+        given = _checked(logits, None)
+        if (classes := given.logits.shape[1]) != self.classes:
+            raise CalibrantError(f"logits has {classes} classes, and the fit had {self.classes}.")
+        return np.exp(ScoredSet(self._fitted(given)).log_probabilities)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        state = {f"state/{key}": value for key, value in self._fitted.state.items()}
+        write_arrays(Path(path), {"calibrator": self.name, "classes": self.classes, **state})
+
+
+def fit_calibrator(logits: ArrayLike, labels: ArrayLike, *, name: str = "ts") -> FittedCalibrator:
+    """Fit it on samples that the model did not train on. It warns of a fit that means little."""
+    validation = _checked(logits, _array(labels))
+    require_calibrator(name, classes := validation.logits.shape[1], "logits")
+    return FittedCalibrator(_fit(validation, name), classes)
+
+
+def load_calibrator(path: str | os.PathLike[str]) -> FittedCalibrator:
+    """What `save` wrote. The file holds numbers only, and no code."""
+    try:
+        saved = read_arrays(Path(path))
+        name, classes = saved.pop("calibrator"), saved.pop("classes")
+    except (DamagedFileError, KeyError) as error:
+        problem = "is no saved calibrator, or is damaged" if Path(path).exists() else "is missing"
+        raise CalibrantError(f"{path} {problem}.") from error
+    require_calibrator(name, classes, str(path))
+    state = {key.removeprefix("state/"): np.asarray(value) for key, value in saved.items()}
+    return FittedCalibrator(Fitted(name, find_calibrator(name), state), classes)
+
+
+def conformal_sets(
+    held_out_probabilities: ArrayLike,
+    labels: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    coverage: float = 0.9,
+    score: str = "lac",
+    by_class: bool = False,
+    seed: int = 0,
+) -> NDArray[np.bool_]:
+    """Which classes are in each sample's set. On average, `coverage` of them hold the true one."""
+    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise CalibrantError(f"coverage must be between 0 and 1, not {coverage!r}.")
+    if score not in conformal.SCORES:
+        raise CalibrantError(f"score must be 'lac' or 'aps', not {score!r}.")
+    held_out = _distributions(held_out_probabilities, "held_out_probabilities")
+    targets = _checked(held_out, _array(labels)).known_labels
+    new, classes = _distributions(probabilities, "probabilities"), held_out.shape[1]
+    if new.shape[1] != classes:
+        raise CalibrantError(f"probabilities has {new.shape[1]} classes, and held-out {classes}.")
+    random, scores = np.random.default_rng(seed), conformal.SCORES[score]
+    own = scores(held_out, random.random(len(targets)))[np.arange(len(targets)), targets]
+    limits = conformal.thresholds(own, targets, classes, coverage, by_class)
+    return scores(new, random.random(len(new))) <= limits
 
 
 def probabilities(logits: ArrayLike, *, temperature: float = 1.0) -> NDArray[np.float64]:
@@ -86,6 +152,22 @@ def load_export(
     return ExportedModel(Path(folder), device, trust_code)
 
 
+def _fit(validation: Predictions, name: str) -> Fitted:
+    if (fitted := Fitted.on(validation, name)).warning:
+        warnings.warn(fitted.warning, stacklevel=3)
+    return fitted
+
+
+def _distributions(values: ArrayLike, name: str) -> NDArray[np.float64]:
+    found = _checked(values, None, name).logits.astype(np.float64)
+    if (wrong := (found.min(axis=1) < 0) | (abs(found.sum(axis=1) - 1) > ROUNDING)).any():
+        raise CalibrantError(
+            f"{name}, row {wrong.argmax()}: the values must be at least 0, and sum to 1. For "
+            "logits, pass `probabilities(logits)`."
+        )
+    return found
+
+
 def _scaled(logits: ArrayLike, labels: ArrayLike | None, temperature: float) -> Predictions:
     if not isinstance(temperature, Real) or not 0 < float(temperature) < np.inf:
         raise CalibrantError(f"temperature must be a positive number, not {temperature!r}.")
@@ -98,15 +180,15 @@ def _checked_bins(bins: int) -> int:
     return int(bins)
 
 
-def _checked(logits: ArrayLike, labels: ArrayLike | None) -> Predictions:
+def _checked(logits: ArrayLike, labels: ArrayLike | None, name: str = "logits") -> Predictions:
     values = _array(logits)
     if values.ndim != 2 or not len(values) or values.shape[1] < 2 or values.dtype.kind not in "iuf":
         raise CalibrantError(
-            f"logits must be numbers of shape (samples, classes), not {values.dtype} of shape "
+            f"{name} must be numbers of shape (samples, classes), not {values.dtype} of shape "
             f"{values.shape}."
         )
     if (broken := ~np.isfinite(values.max(axis=1))).any():
-        raise CalibrantError(f"logits, row {broken.argmax()}: a value is NaN or infinite.")
+        raise CalibrantError(f"{name}, row {broken.argmax()}: a value is NaN or infinite.")
     if labels is None:
         return Predictions(values)
     targets = _array(labels)

@@ -1,12 +1,11 @@
 """What every calibrator and detector must do, and what a faulty calibrator gets."""
 
-import pkgutil
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.errors import CalibrantError
@@ -18,14 +17,18 @@ from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.reporting.tables.markdown import headlines, results_page
 from tests.support.saved import evaluate, model, rows, save_study
 
-CALIBRATORS = [m.name for m in pkgutil.iter_modules(calibrators.__path__) if m.name[0] != "_"]
+CALIBRATORS = calibrators.calibrator_names()
 
 
-def overconfident(seed, size=2000):
-    """Three times the calibrated logits. No label is of the last class."""
+def classes_for(name):
+    return min(5, calibrators.find_calibrator(name).most_classes or 5)
+
+
+def overconfident(seed, size=2000, classes=5):
+    """Three times the calibrated logits. Of over two classes, the last is no label."""
     random = np.random.default_rng(seed)
-    labels = random.integers(4, size=size)
-    logits = 6 * (random.normal(size=(size, 5)) + 2 * np.eye(5)[labels])
+    labels = random.integers(max(2, classes - 1), size=size)
+    logits = 6 * (random.normal(size=(size, classes)) + 2 * np.eye(classes)[labels])
     return Predictions(np.float32(logits), labels=labels)
 
 
@@ -36,14 +39,50 @@ def nll(predictions):
 
 @pytest.mark.parametrize("name", CALIBRATORS)
 def test_a_calibrator_helps_and_works_from_its_saved_state(tmp_path, name):
-    test = overconfident(1)
-    study = save_study(tmp_path, {"vanilla": [{"validation": overconfident(0), "test": test}]})
+    validation, test = (overconfident(seed, classes=classes_for(name)) for seed in (0, 1))
+    study = save_study(tmp_path, {"vanilla": [{"validation": validation, "test": test}]})
     Calibration.fit(study, [name], []).save({})
     next(tmp_path.rglob("validation.npz")).unlink()
     fitted = Calibration.load(study).fitted(Model("vanilla", (0,)), name)
     assert nll(fitted(test)) < 0.7 * nll(test)
     alone = fitted(Predictions(test.logits[:1]))
     assert ScoredSet(alone).confidence == pytest.approx(ScoredSet(fitted(test)).confidence[:1])
+
+
+AWKWARD = {
+    "an absent class": lambda z, y: (z, np.where(y == 0, 1, y)),
+    "one sample in a class": lambda z, y: (z, np.r_[0, np.where(y == 0, 1, y)[1:]]),
+    "one sample": lambda z, y: (z[:1], y[:1]),
+    "ties": lambda z, y: (np.sign(z), y),
+    "all alike": lambda z, y: (0 * z, y),
+    "exact zeros": lambda z, y: (np.where(z < z.max(1, keepdims=True) - 9, -np.inf, z), y),
+    "all right": lambda z, y: (z, z.argmax(axis=1)),
+    "all wrong": lambda z, y: (z, z.argmin(axis=1)),
+    "huge logits": lambda z, y: (1e4 * z, y),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.parametrize("name", CALIBRATORS)
+def test_a_calibrator_copes_with_awkward_data(name, case):
+    whole = overconfident(0, 300, classes_for(name))
+    logits, labels = AWKWARD[case](whole.logits, whole.labels)
+    single, double = (Predictions(logits.astype(t), labels=labels) for t in ("f4", "f8"))
+    fitted = Fitted.on(single, name)
+    assert "converge" not in (fitted.warning or "")
+    found = np.exp(ScoredSet(fitted(single)).log_probabilities)
+    assert found.sum(axis=1) == pytest.approx(1)
+    again = np.exp(ScoredSet(Fitted.on(double, name)(double)).log_probabilities)
+    np.testing.assert_allclose(found, again, atol=1e-5)
+    if name != "ts":
+        assert np.isfinite(ScoredSet(fitted(single)).losses).all()
+
+
+def test_scores_that_need_a_scale_read_the_raw_logits():
+    raw = overconfident(0)
+    energy = with_ood_scores(raw, Fitted.on(raw, "sms")).ood_scores["energy"]
+    assert energy == pytest.approx(-logsumexp(raw.logits.astype(float), axis=1))
 
 
 @pytest.mark.parametrize("name", detectors())

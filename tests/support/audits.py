@@ -1,7 +1,9 @@
 from calibrant.audit.arguments import read_audit
+from calibrant.audit.judging import Options
 
 
-def audit(files, labels=None, kind=None, validation=(), ood=()):
+def audit(files, labels=None, validation=(), ood=(), **options):
     """`files` is one file, or the command's arguments."""
     arguments = list(map(str, files if isinstance(files, list) else [files]))
-    return read_audit((arguments, labels), (list(map(str, validation)), None), ood, kind, 15)
+    held_out = list(map(str, validation)), None
+    return read_audit((arguments, labels), held_out, ood, Options(**options))

@@ -73,6 +73,7 @@ def evaluate(study, calibrators=("ts",), metric="nll", **settings):
         "published": None,
         "level": 0.05,
         "margin": None,
+        "sets": None,
         "display_names": {},
     }
     return evaluate_study(calibration, select_rows(calibration, metric, 15), plan | settings, [])

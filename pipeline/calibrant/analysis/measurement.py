@@ -13,9 +13,10 @@ from calibrant.analysis.intervals import Spread
 from calibrant.analysis.mistakes import Mistakes
 from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators import Fitted
+from calibrant.posthoc.decisions.conformal import measure_sets
 from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.storage.predictions import Predictions, ood_set
 
@@ -35,6 +36,13 @@ class ScoredSets:
         test = scored.pop(TEST)
         return cls(test, scored, {"temperature": getattr(test, "temperature", 1.0)})
 
+    def metrics(self, bins: int, coverage: float | None) -> dict[str, Any]:
+        """With a `coverage`, those of prediction sets too."""
+        found = all_metrics(self.test, self.ood, bins)
+        if coverage and isinstance(self.test, ScoredSet):
+            found["sets"] = measure_sets(self.test.predictions, coverage)
+        return found
+
 
 def load_sets(load: Callable[[str], Predictions], ood: list[str]) -> dict[str, Predictions]:
     return {TEST: load("test"), **{name: load(ood_set(name)) for name in ood}}
@@ -46,14 +54,17 @@ def on_test_halves(sets: dict[str, Predictions], calibrator: str) -> Iterator[Sc
     The OOD sets are halved with the test set, since AUPR and NBAUCC depend on their proportion.
     """
     for half in (0, 1):
-        fitted = Fitted.on(_take(sets[TEST], _half(sets[TEST], 1 - half)), calibrator)
+        fitted = Fitted.on(sets[TEST].take(_half(sets[TEST], 1 - half)), calibrator)
         subsets = {name: (_half(each, half), len(each.logits)) for name, each in sets.items()}
-        halves = {name: _take(each, subsets[name][0]) for name, each in sets.items()}
+        halves = {name: each.take(subsets[name][0]) for name, each in sets.items()}
         yield replace(ScoredSets.of(halves, fitted), subsets=subsets)
 
 
 def measure_row(
-    identity: Identity, models: Mapping[str, Iterator[ScoredSets]], resampler: Resampler
+    identity: Identity,
+    models: Mapping[str, Iterator[ScoredSets]],
+    resampler: Resampler,
+    coverage: float | None = None,
 ) -> tuple[Row, dict[str, Spread]]:
     """The row, and the spread of each metric that rows are compared on."""
     pooled = PooledSeeds(resampler.ece_bins, len(models))
@@ -62,7 +73,7 @@ def measure_row(
     for seed, portions in models.items():
         measured, resampled, size = [], [], 0
         for sets in portions:
-            metrics = _flat(all_metrics(sets.test, sets.ood, resampler.ece_bins))
+            metrics = _flat(sets.metrics(resampler.ece_bins, coverage))
             measured.append(dict.fromkeys(("factor", "temperature", "weight_norm")) | sets.facts)
             measured[-1] |= metrics
             pooled.add(sets.test, sets.ood)
@@ -108,13 +119,6 @@ def _half(whole: Predictions, which: int) -> Indices:
     # Shuffled, since a set may be sorted by class. A single sample stands in both halves.
     order = np.random.RandomState(0).permutation(len(whole.logits))
     return np.array_split(order, 2)[which] if len(order) > 1 else order
-
-
-def _take(whole: Predictions, rows: Indices) -> Predictions:
-    arrays: dict[str, Any] = {
-        name: value[rows] for name, value in vars(whole).items() if isinstance(value, np.ndarray)
-    }
-    return replace(whole, **arrays)
 
 
 def _flat(nested: dict[str, Any], prefix: str = "") -> Metrics:

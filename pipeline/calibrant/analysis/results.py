@@ -251,6 +251,7 @@ class Evaluation:
     rows: list[Row]
     comparisons: list[Comparison]
     verdict: Verdict | None = None
+    set_coverage: float | None = None
     display_names: dict[str, str] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=list)
     selection: Selection | None = None

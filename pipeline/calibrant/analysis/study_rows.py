@@ -81,6 +81,7 @@ def evaluate_study(
         comparisons=primary + secondary_comparisons(evidence),
         verdict=decide(evidence, primary) if table.rows else None,
         display_names=plan["display_names"],
+        set_coverage=plan["sets"],
         seeds=study.seeds,
         selection=selection,
         published=plan["published"] and PaperFigures(**plan["published"]),
@@ -96,7 +97,7 @@ class _Table:
     def __init__(self, calibration: Calibration, plan: dict[str, Any], metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
         self._resampler = Resampler(plan["ece_bins"], with_brier=metric == "brier")
-        self._metric = metric
+        self._metric, self._coverage = metric, plan["sets"]
         on_test = "ts" if plan["temperature"] == "test_halves" else ""
         # What each calibrator, and none, adds to a row's name.
         self.endings = {c: ON_TEST if c == on_test else c for c in (None, *calibration.calibrators)}
@@ -176,7 +177,9 @@ class _Table:
         ending = self.endings[calibrator]
         identity = replace(identity, calibrator=ending, changes_class=changes_class)
         scored = {seed: self._scored(model, calibrator) for seed, model in models.items()}
-        row, self.spreads[identity.name] = measure_row(identity, scored, self._resampler)
+        row, self.spreads[identity.name] = measure_row(
+            identity, scored, self._resampler, self._coverage
+        )
         load = partial(self._calibration.raw, next(iter(models.values())))
         if not calibrator and load("validation").points is not None:
             row = replace(row, heat_map=heat_map(load))

@@ -99,10 +99,9 @@ def _as_top_labels(file: PredictionFile, classes: tuple[str, ...]) -> Prediction
 
 
 def _take(file: PredictionFile, rows: NDArray[np.intp]) -> PredictionFile:
-    content, labels = file.content, _labels(file)
-    labels = None if labels is None else labels[rows]
-    if isinstance(content, Predictions):
-        return replace(file, content=replace(content, logits=content.logits[rows], labels=labels))
+    if isinstance(content := file.content, Predictions):
+        return replace(file, content=content.take(rows))
+    labels = None if content.true is None else content.true[rows]
     arrays = content.confidence[rows], content.predicted[rows]
     return replace(file, content=TopLabels(*arrays, labels, content.classes))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from calibrant.audit.alignment import in_the_order_of, with_common_classes
 from calibrant.audit.comparing import Audit
-from calibrant.audit.judging import AuditedModel
+from calibrant.audit.judging import AuditedModel, Options
 from calibrant.audit.prediction_file import PredictionFile, read_prediction_file
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
@@ -21,8 +21,7 @@ def read_audit(
     test: tuple[list[str], Path | None],
     validation: tuple[list[str], Path | None],
     ood: list[str],
-    kind: str | None,
-    bins: int,
+    options: Options,
 ) -> Audit:
     """`test` and `validation` each have the arguments for predictions, and a file of labels."""
     if validation[1] and not validation[0]:
@@ -39,7 +38,7 @@ def read_audit(
 
     def read(files: Files, labels: Path | None, option: str | None) -> list[PredictionFile]:
         paths = [path for name in tests for path in files.get(name, ())]
-        return [read_prediction_file(path, labels, kind, option) for path in paths]
+        return [read_prediction_file(path, labels, options.kind, option) for path in paths]
 
     sets = [
         read(tests, test[1], "--labels"),
@@ -55,7 +54,7 @@ def read_audit(
             files[0],
             fitting[at] if fitting else None,
             dict(zip(outside, files[1:], strict=True)),
-            bins,
+            options,
         )
         for at, files in zip(range(count), zip(*sets, strict=True), strict=True)
     )

@@ -43,14 +43,18 @@ class Audit:
     @cached_property
     def evaluation(self) -> Evaluation:
         first = self._first
-        resampler, rows, spreads = Resampler(first.bins), [], {}
+        resampler, rows, spreads = Resampler(first.options.bins), [], {}
         for name, models in self.models.items():
             for calibrator in first.scored:
                 identity = self._identity(name, calibrator)
                 scored = {str(at): iter([m.scored[calibrator]]) for at, m in enumerate(models)}
-                row, spreads[identity.name] = measure_row(identity, scored, resampler)
+                row, spreads[identity.name] = measure_row(
+                    identity, scored, resampler, first.options.sets
+                )
                 rows.append(row)
-        titles = {fit.name: fit.calibrator.title for fit in first.fits}
+        # Temperature scaling is the plainest, and so the one to beat.
+        fits = sorted(first.fits.values(), key=lambda fit: fit.name != "ts")
+        titles = {fit.name: fit.calibrator.title for fit in fits}
         metric = "nll" if all("nll" in each for each in spreads.values()) else "accuracy"
         evidence = Evidence(rows, spreads, metric, next(iter(titles), None))
         primary = primary_comparisons(evidence)
@@ -58,7 +62,8 @@ class Audit:
             data=summarize_names(
                 [m.test.path.name for seeds in self.models.values() for m in seeds]
             ),
-            ece_bins=first.bins,
+            ece_bins=first.options.bins,
+            set_coverage=first.options.sets,
             class_names=list(first.test.classes),
             ood=list(first.ood),
             calibrators=titles,
@@ -69,7 +74,7 @@ class Audit:
         )
 
     def _identity(self, name: str, calibrator: str | None) -> Identity:
-        models = self.models[name]
+        models, fit = self.models[name], self._first.fits.get(calibrator)
         # Names with equally many files are paired in order. Any others share no seed.
         start = sum(range(len(models)))
         return Identity(
@@ -79,6 +84,7 @@ class Audit:
             run=name,
             title=name,
             calibrator=calibrator,
+            changes_class=bool(fit and fit.calibrator.changes_class),
             seeds=list(range(start, start + len(models))) if len(models) > 1 else [],
             validation=_mean([model.on_validation(calibrator) for model in models]),
         )

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,12 +15,24 @@ from calibrant.analysis.results import Metrics
 from calibrant.audit.prediction_file import PredictionFile
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
-from calibrant.metrics.summary import all_metrics, classification_metrics
-from calibrant.posthoc.calibrators import Fitted
+from calibrant.metrics.summary import classification_metrics
+from calibrant.posthoc.calibrators import Fitted, as_predictions, require_calibrator
+from calibrant.posthoc.cross_fitting import FOLDS, cross_fit
+from calibrant.posthoc.detectors import with_ood_scores
 from calibrant.storage.predictions import Predictions
 
 # Unrelated samples can share saturated or rounded predictions, but not this many.
 SHARE_THAT_SHOWS_OVERLAP = 0.5
+
+
+@dataclass(frozen=True)
+class Options:
+    """`sets` is the coverage of prediction sets."""
+
+    kind: str | None = None
+    bins: int = 15
+    calibrators: Sequence[str] = ()
+    sets: float | None = None
 
 
 @dataclass
@@ -27,7 +40,7 @@ class AuditedModel:
     test: PredictionFile
     validation: PredictionFile | None
     ood: dict[str, PredictionFile]
-    bins: int
+    options: Options
 
     def __post_init__(self) -> None:
         others = [*filter(None, [self.validation]), *self.ood.values()]
@@ -35,9 +48,15 @@ class AuditedModel:
         self.notes = [note for each in self.files for note in each.notes]
         for other in others:
             self._require_same_form(other)
-        self.fits = [self._fit(self.validation)] if self.validation else []
+        if self.options.sets and isinstance(self.test.content, TopLabels):
+            raise CalibrantError(
+                f"--sets needs every probability, and {self.test.path} has the top one only."
+            )
+        self.fits = self._fits()
         sets = {name: each.content for name, each in {TEST: self.test, **self.ood}.items()}
-        self.scored = {f.name if f else None: ScoredSets.of(sets, f) for f in (None, *self.fits)}
+        self.scored = {
+            name: ScoredSets.of(sets, self.fits.get(name)) for name in (None, *self.fits)
+        }
         plain = self.scored[None].test
         chance = 1 / max(2, len(self.test.classes))
         if plain.correct.mean() < chance - 3 * math.sqrt(chance * (1 - chance) / len(plain)):
@@ -54,17 +73,18 @@ class AuditedModel:
     @cached_property
     def entry(self) -> dict[str, Any]:
         """As a row of metrics.json, with every metric."""
-        found = {key: all_metrics(s.test, s.ood, self.bins) for key, s in self.scored.items()}
-        scaled = self.scored["ts"].facts | {"scaled": found["ts"]} if self.fits else {}
-        return found[None] | scaled
+        bins, coverage = self.options.bins, self.options.sets
+        found = {key: sets.metrics(bins, coverage) for key, sets in self.scored.items()}
+        entry = found.pop(None)
+        if "ts" in found:
+            entry |= self.scored["ts"].facts | {"scaled": found["ts"]}
+        return entry | ({"calibrated": found} if self.options.calibrators else {})
 
     def on_validation(self, calibrator: str | None) -> Metrics:
-        content = self.validation and self.validation.content
-        if not isinstance(content, Predictions):
+        if not self.validation:
             return {}
-        return classification_metrics(
-            ScoredSet(self.fits[0](content) if calibrator else content), 1
-        )
+        scored = with_ood_scores(self.validation.content, self.fits.get(calibrator))
+        return classification_metrics(scored, 1)
 
     def _require_same_form(self, other: PredictionFile) -> None:
         ours, theirs = self.test.content, other.content
@@ -85,22 +105,30 @@ class AuditedModel:
                 f"{self.test.path} has {len(ours)} classes, and {other.path} {len(theirs)}."
             )
 
-    def _fit(self, file: PredictionFile) -> Fitted:
-        validation, test = file.content, self.test.content
-        if isinstance(validation, TopLabels) or isinstance(test, TopLabels):
+    def _fits(self) -> dict[str | None, Fitted]:
+        file, test = self.validation or self.test, self.test.content
+        names = self.options.calibrators or ["ts"] * bool(self.validation)
+        for name in names:
+            classes = len(file.classes) if isinstance(test, Predictions) else None
+            require_calibrator(name, classes, str(file.path))
+        ours = as_predictions(test)
+        if names and not self.validation and len(ours.logits) < 2 * FOLDS:
             raise CalibrantError(
-                "--validation: a temperature needs every class's logit or probability, and "
-                f"{file.path} has the top one only."
+                f"{file.path}: cross-fitting a calibrator needs at least {2 * FOLDS} samples."
             )
-        fitted = Fitted.on(validation, "ts")
-        self.notes += [f"{file.path}: {fitted.warning}."] if fitted.warning else []
-        ours, theirs = _digests(test), _digests(validation)
+        fit = Fitted.on if self.validation else cross_fit
+        fits: dict[str | None, Fitted] = {name: fit(file.content, name) for name in names}
+        self.notes += [f"{file.path}: {each.warning}." for each in fits.values() if each.warning]
+        if self.validation and isinstance(file.content, Predictions):
+            self._warn_of_overlap(_digests(ours), _digests(file.content))
+        return fits
+
+    def _warn_of_overlap(self, ours: set[bytes], theirs: set[bytes]) -> None:
         if (shared := len(ours & theirs)) > SHARE_THAT_SHOWS_OVERLAP * min(len(ours), len(theirs)):
             self.notes.append(
                 f"The validation data equals the audited data in {shared:,} distinct rows, so the "
-                "scaled results are optimistic. Fit the temperature on other samples."
+                "calibrated results are optimistic. Give other samples, or --calibrator alone."
             )
-        return fitted
 
 
 def _digests(predictions: Predictions) -> set[bytes]:

@@ -147,9 +147,22 @@ def audit(
     labels: Annotated[Path | None, _file("The true labels, if FILE has none.")] = None,
     validation: Annotated[
         list[str] | None,
-        typer.Option(metavar="[NAME=]FILE", help="Other predictions, to fit a temperature on."),
+        typer.Option(metavar="[NAME=]FILE", help="Other predictions, to fit a calibrator on."),
     ] = None,
     validation_labels: Annotated[Path | None, _file("Their labels.")] = None,
+    calibrator: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="ts, svs, sms, platt or isotonic; cross-fitted without --validation. Repeatable.",
+        ),
+    ] = None,
+    sets: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Measure prediction sets of this coverage, such as 0.9."
+        ),
+    ] = None,
     ood: Annotated[
         list[str] | None,
         typer.Option(metavar="[NAME:]SET=FILE", help="Predictions on an OOD set. Repeatable."),
@@ -165,12 +178,13 @@ def audit(
 ) -> None:
     """Judge the saved predictions of any model, or compare several."""
     from calibrant.audit.arguments import read_audit
+    from calibrant.audit.judging import Options
     from calibrant.cli.audit import show_audit
 
-    stated = kind.value if kind else None
-    found = read_audit(
-        (files, labels), (validation or [], validation_labels), ood or [], stated, bins
-    )
+    if sets is not None and not 0 < sets < 1:
+        raise CalibrantError(f"--sets takes a share between 0 and 1, such as 0.9, not {sets:g}.")
+    options = Options(kind.value if kind else None, bins, [*dict.fromkeys(calibrator or ())], sets)
+    found = read_audit((files, labels), (validation or [], validation_labels), ood or [], options)
     show_audit(found, as_json, report)
 
 

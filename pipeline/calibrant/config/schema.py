@@ -96,6 +96,7 @@ class Evaluate(BaseSettings):
     ensembles: Annotated[list[str], Distinct] = Field(default_factory=lambda: [defaults().baseline])
     calibrators: Annotated[list[str], Distinct] = Field(default=["ts"])
     temperature: Literal["validation", "test_halves"] = "validation"
+    sets: Annotated[float, Field(gt=0, lt=1)] | None = None
     margin: Annotated[float, Field(ge=0)] | None = None
     level: Annotated[float, Field(ge=1e-6, le=0.2)] = 0.05
 

@@ -1,8 +1,8 @@
 """Saved predictions: the seam between the stages that need torch and those that do not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,10 @@ class Predictions:
     def known_labels(self) -> NDArray[np.int64]:
         assert self.labels is not None, "an OOD set has no labels"
         return self.labels
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        arrays: dict[str, Any] = {k: v[rows] for k, v in vars(self).items() if np.ndim(v)}
+        return replace(self, **arrays)
 
     def save(self, path: Path) -> None:
         write_arrays(path, vars(self) | ({"temperature": None} if self.temperature == 1 else {}))

@@ -4,6 +4,7 @@ A file defines one subclass of `Calibrator`. Its name in `evaluate.calibrators` 
 twin, named ROW+NAME.
 """
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.metrics.scored_set import TopLabels
+from calibrant.metrics.softmax import log_softmax
+from calibrant.runtime.messages import nearest
 from calibrant.runtime.plugins import find_class
 from calibrant.storage.predictions import Predictions
 
@@ -23,6 +27,7 @@ class Calibrator:
     title = ""  # what sentences call it; by default they use the file's name
     changes_class = True  # whether it can change which class is predicted
     most_classes: int | None = None
+    takes_top_labels = False  # whether it also serves files that have the top label alone
 
     def fit(self, validation: Predictions) -> Mapping[str, ArrayLike]:
         """The state: numbers or arrays, by name. A text named `warning` becomes a note."""
@@ -31,6 +36,26 @@ class Calibrator:
     def apply(self, state: State, predictions: Predictions) -> Predictions:
         """A copy with other `logits` or another `temperature`, from the state alone."""
         raise CalibrantError(f"{type(self).__name__} must define `apply`.")
+
+
+def calibrator_names() -> list[str]:
+    return [each.name for each in pkgutil.iter_modules(__path__) if each.name[0].islower()]
+
+
+def require_calibrator(name: str, classes: int | None, source: str) -> None:
+    """That it exists, and takes the classes that `source` has. None stands for top labels."""
+    if name not in (names := calibrator_names()):
+        raise CalibrantError(f"there is no calibrator {name!r}. {nearest(str(name), names)}")
+
+    def suits(each: Calibrator) -> bool:
+        return classes <= (each.most_classes or classes) if classes else each.takes_top_labels
+
+    if not suits(found := find_calibrator(name)):
+        problem = f"needs every class's logit or probability, and {source} has the top one only"
+        if classes:
+            problem = f"takes {found.most_classes:,} classes at most, and {source} has {classes:,}"
+        others = ", ".join(each for each in names if suits(find_calibrator(each)))
+        raise CalibrantError(f"{found.title} {problem}. These calibrators suit: {others}.")
 
 
 def find_calibrator(name: str) -> Calibrator:
@@ -48,8 +73,8 @@ class Fitted:
     state: State
 
     @classmethod
-    def on(cls, validation: Predictions, name: str) -> "Fitted":
-        found = find_calibrator(name).fit(_read_only(validation))
+    def on(cls, validation: Predictions | TopLabels, name: str) -> "Fitted":
+        found = find_calibrator(name).fit(_read_only(as_predictions(validation)))
         if not isinstance(found, Mapping) or any(map(_is_no_array, found.values())):
             raise _fault(name, "`fit` must return a dictionary of numbers or arrays")
         state = {str(key): np.array(value) for key, value in found.items()}
@@ -74,6 +99,22 @@ class Fitted:
             if not self.calibrator.changes_class and (of_predicted < top).any():
                 raise _fault(self.name, "it changed a predicted class, so set changes_class = True")
         return replace(predictions, logits=logits, kind=result.kind, temperature=temperature)
+
+    def of_top_labels(self, top: TopLabels) -> TopLabels:
+        """Each prediction stays, with a new confidence."""
+        found = self(as_predictions(top))
+        chance = np.exp(log_softmax(found.logits / found.temperature)[:, 1])
+        return TopLabels(chance, top.predicted, top.true, top.classes)
+
+
+def as_predictions(given: Predictions | TopLabels) -> Predictions:
+    """Top labels become two classes: 0 is wrong, and 1 is right."""
+    if isinstance(given, Predictions):
+        return given
+    with np.errstate(divide="ignore"):
+        logits: NDArray[Any] = np.log(np.column_stack([1 - given.confidence, given.confidence]))
+    labels = None if given.true is None else given.correct.astype(np.int64)
+    return Predictions(logits, "log_probabilities", labels=labels)
 
 
 def _read_only(predictions: Predictions) -> Predictions:

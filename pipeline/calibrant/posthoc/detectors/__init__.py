@@ -30,14 +30,16 @@ def detectors() -> dict[str, Detector]:
 def with_ood_scores(raw: Predictions | TopLabels, fitted: Fitted | None = None) -> TopLabels:
     """The set after its calibrator, with every score that is defined for it."""
     if isinstance(raw, TopLabels):
-        raw.ood_scores = {raw.ood_score: raw.doubt}
-        return raw
+        top = fitted.of_top_labels(raw) if fitted else raw
+        top.ood_scores = {top.ood_score: top.doubt}
+        return top
     scored = ScoredSet(fitted(raw) if fitted else raw)
+    # Scores that need the logits' scale read it from before a calibrator that drops it.
+    plain = ScoredSet(raw) if scored.predictions.kind != raw.kind else None
     for name, detector in detectors().items():
         scores = detector.score(scored)
-        if scores is None and fitted and name == raw.ood_score:
-            # The calibrator has dropped what the method's own score reads.
-            scores = detector.score(ScoredSet(raw))
+        if scores is None and plain:
+            scores = detector.score(plain)
         if scores is not None:
             scored.ood_scores[name] = scores
     if raw.ood_score not in scored.ood_scores:

@@ -31,6 +31,7 @@ def narrowed(evaluation: Evaluation, reads: Collection[str]) -> Evaluation:
         verdict=verdict,
         comparisons=primary,
         ece_bins=0,
+        set_coverage=None,
         selection=None,
         notes=[],
     )

@@ -55,6 +55,7 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
         _calibration(evaluation),
         _calibration_errors(rows),
         _answered(rows),
+        *_prediction_sets(evaluation),
         by_row("misclassification", "Detecting misclassification, by confidence", rows, mistakes),
     ]
     for name in evaluation.ood:
@@ -133,6 +134,27 @@ def _answered(rows: list[Row]) -> Table:
         "threshold is found on the test set itself, so one chosen beforehand will do less well."
     )
     return by_row("answered", "Share answered", rows, columns, note)
+
+
+def _prediction_sets(evaluation: Evaluation) -> list[Table]:
+    if not evaluation.set_coverage:
+        return []
+    columns = {
+        f"{title}: {what}": metric(f"sets.{kind}.{name}", decimals=decimals, spread=False)
+        for kind, title in (("lac", "LAC"), ("aps", "APS"), ("by_class", "By class"))
+        for name, what, decimals in (
+            ("coverage", "coverage", 3),
+            ("size", "size ↓", 2),
+            ("worst_class", "worst class", 3),
+        )
+    }
+    title = f"Prediction sets for a coverage of {100 * evaluation.set_coverage:g}%"
+    note = (
+        "Coverage is the share of sets that hold the true class, and size their mean number of "
+        "classes. LAC makes the smallest sets, APS larger ones for harder samples, and the third "
+        "kind keeps the promise for each class. Means over random halvings of the test set."
+    )
+    return [by_row("sets", title, evaluation.rows, columns, note)]
 
 
 def _costs(rows: list[Row]) -> Table:

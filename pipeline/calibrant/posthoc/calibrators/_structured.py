@@ -1,0 +1,135 @@
+"""What `svs` and `sms` share: a penalised linear correction after temperature scaling.
+
+The correction reads x, the logarithm of the scaled probabilities. They are first mixed with the
+uniform distribution, at a weight of 1/(n + 1) for n validation samples, so that x is bounded.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize
+
+from calibrant.metrics.softmax import Floats, pieces
+from calibrant.posthoc.calibrators import Calibrator, Predictions, State
+from calibrant.posthoc.calibrators.ts import fit_temperature
+
+MOST_STEPS = 2000
+TOLERANCE = 1e-8  # of the objective, as its gradient and curvature estimate it
+ROWS_AT_A_TIME = 1024
+
+
+class StructuredScaling(Calibrator):
+    """`weights` is the diagonal of D, or all of it, and the result is softmax(x + Dx + bias)."""
+
+    def penalties(self, classes: int) -> Floats:
+        """Of each weight's square, in the weights' shape, before they are divided by n."""
+        raise NotImplementedError
+
+    def fit(self, validation: Predictions) -> dict[str, ArrayLike]:
+        labels, (samples, classes) = validation.known_labels, validation.logits.shape
+        scaling, share = fit_temperature(validation.logits, labels), 1 / (samples + 1)
+        inputs = np.empty((samples, classes))
+        for rows, z in pieces(validation.logits):
+            inputs[rows] = _bounded(z, scaling.value, share)
+        weights, bias, failure = _solve(_Problem(inputs, labels, self.penalties(classes)))
+        warning = {"warning": text} if (text := failure or scaling.warning) else {}
+        return dict(temperature=scaling.value, share=share, weights=weights, bias=bias, **warning)
+
+    def apply(self, state: State, predictions: Predictions) -> Predictions:
+        result = np.empty(predictions.logits.shape, np.result_type(predictions.logits, np.float32))
+        for rows, z in pieces(predictions.logits):
+            x = _bounded(z, float(state["temperature"]), float(state["share"]))
+            scores = _corrected(x, state["weights"], state["bias"])
+            result[rows] = scores - _softmax(scores)[1][:, None]
+        return replace(predictions, logits=result, kind="log_probabilities")
+
+
+def _bounded(logits: Floats, temperature: float, share: float) -> Floats:
+    return np.log((1 - share) * _softmax(logits / temperature)[0] + share / logits.shape[1])
+
+
+def _corrected(x: Floats, weights: Floats, bias: Floats) -> Floats:
+    scores = x * weights if weights.ndim == 1 else x @ weights.T
+    scores += x
+    scores += bias
+    return scores
+
+
+def _softmax(scores: Floats) -> tuple[Floats, Floats]:
+    """With each row's logsumexp, from the same exponentials."""
+    top = scores.max(axis=1)
+    chances = scores - top[:, None]
+    total = np.exp(chances, out=chances).sum(axis=1)
+    chances /= total[:, None]
+    return chances, top + np.log(total)
+
+
+class _Problem:
+    """The objective. Its parameters have a row for each class: the weights, and last the bias."""
+
+    def __init__(self, inputs: Floats, labels: NDArray[np.int64], penalties: Floats) -> None:
+        samples, classes = inputs.shape
+        cuts = range(ROWS_AT_A_TIME, samples, ROWS_AT_A_TIME)
+        self._blocks = list(zip(np.split(inputs, cuts), np.split(labels, cuts), strict=True))
+        self._samples, self._is_matrix = samples, penalties.ndim == 2
+        self.penalties = np.column_stack([penalties, np.full(classes, classes)]) / samples
+
+    def unpacked(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Adding one row to every class's changes no probability, so the least penalised is taken.
+
+        A solver would need hundreds of steps to find it, since only the penalty tells them apart.
+        """
+        offset = np.average(parameters, axis=0, weights=self.penalties)
+        offset[0] *= self._is_matrix
+        parameters -= offset
+        return parameters[:, :-1] if self._is_matrix else parameters[:, 0], parameters[:, -1]
+
+    def value_and_gradient(self, parameters: Floats) -> tuple[float, Floats]:
+        weights, bias = map(np.ascontiguousarray, self.unpacked(parameters))
+        loss, gradient = np.sum(self.penalties * parameters**2), 2 * self.penalties * parameters
+        for x, labels in self._blocks:
+            scores, label = _corrected(x, weights, bias), (np.arange(len(x)), labels)
+            errors, totals = _softmax(scores)
+            loss += (totals - scores[label]).sum() / self._samples
+            errors[label] -= 1
+            gradient += self._mean(errors, x)
+        return float(loss), gradient
+
+    def curvature(self) -> tuple[Floats, Floats]:
+        """Each row's Hessian at the start is about diag(d) + m·mᵀ. This returns d and m."""
+        first, second = np.zeros((2, *self.penalties.shape))
+        for x, _ in self._blocks:
+            spread = (chances := np.exp(x)) * (1 - chances)
+            first += self._mean(spread, x)
+            second += self._mean(spread, x**2)
+        means = first / np.sqrt(first[:, -1:])
+        return np.maximum(second - means**2, 0) + 2 * self.penalties, means
+
+    def _mean(self, by_class: Floats, x: Floats) -> Floats:
+        """The share of these samples in the mean of `by_class` times each parameter's input."""
+        weights = by_class.T @ x if self._is_matrix else np.einsum("ik,ik->k", by_class, x)
+        return np.column_stack([weights, by_class.sum(axis=0)]) / self._samples
+
+
+def _solve(problem: _Problem) -> tuple[Floats, Floats, str]:
+    """By L-BFGS, in coordinates in which the curvature is about 1 in every direction."""
+    diagonal, means = problem.curvature()
+    scale = diagonal**-0.5
+    lengths = np.linalg.norm(steep := scale * means, axis=1, keepdims=True)
+    shrink = (1 - (1 + lengths**2) ** -0.5) / lengths**2
+
+    def flattened(rows: Floats) -> Floats:
+        rows = rows.reshape(scale.shape)
+        return np.asarray(rows - shrink * np.vecdot(rows, steep)[:, None] * steep)
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        loss, gradient = problem.value_and_gradient(scale * flattened(point))
+        return loss, flattened(scale * gradient).ravel()
+
+    options = {"maxiter": MOST_STEPS, "ftol": TOLERANCE / 10, "gtol": 0}
+    found = minimize(objective, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options)
+    # Its line search also gives up at an optimum, where rounding hides any further descent.
+    failed = not found.success and found.jac @ found.jac / 2 > TOLERANCE
+    failure = f"the fit had not converged after {found.nit:,} steps" if failed else ""
+    return *problem.unpacked(scale * flattened(found.x)), failure

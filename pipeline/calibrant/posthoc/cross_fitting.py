@@ -1,0 +1,45 @@
+"""Calibrating without validation data: each fold of a set gets what was fitted on the others."""
+
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.metrics.scored_set import TopLabels
+from calibrant.posthoc.calibrators import Calibrator, Fitted, Predictions, State, as_predictions
+
+FOLDS = 5
+
+
+def cross_fit(test: Predictions | TopLabels, name: str) -> Fitted:
+    """Apply it to `test` whole and in its order. Any other set is merely shared among the fits."""
+    whole = as_predictions(test)
+    folds = _folds(len(whole.logits))
+    fits = [Fitted.on(whole.take(folds != fold), name) for fold in range(FOLDS)]
+    warnings = [np.array(fit.warning) for fit in fits if fit.warning]
+    return Fitted(name, _ByFold(fits), {"warning": warnings[0]} if warnings else {})
+
+
+class _ByFold(Calibrator):
+    def __init__(self, fits: list[Fitted]) -> None:
+        self._fits = fits
+        self.title = f"cross-fitted {fits[0].calibrator.title}"
+        self.changes_class = fits[0].calibrator.changes_class
+
+    def apply(self, state: State, predictions: Predictions) -> Predictions:
+        logits: NDArray[Any] = np.empty(predictions.logits.shape)
+        folds, temperatures = _folds(len(logits)), []
+        for fold in np.unique(folds):
+            found = self._fits[fold](predictions.take(rows := folds == fold))
+            logits[rows] = found.logits.astype(np.float64) / found.temperature
+            temperatures.append(found.temperature)
+        # The tables then show the folds' mean temperature.
+        logits *= (mean := fmean(temperatures))
+        return replace(predictions, logits=logits, kind=found.kind, temperature=mean)
+
+
+def _folds(samples: int) -> NDArray[np.intp]:
+    # Shuffled, since a file may be sorted by class.
+    return np.random.RandomState(0).permutation(samples) % FOLDS

@@ -1,0 +1,78 @@
+"""Prediction sets that hold the true class for a stated share of samples (split conformal).
+
+A set has every class whose score is at most a threshold, which is a quantile of the true classes'
+scores on held-out samples. The promise is an average over samples that are like those.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.metrics.softmax import Floats, log_softmax, pieces
+from calibrant.storage.predictions import Predictions
+
+Labels = NDArray[np.int64]
+HALVINGS = 20
+# Each kind of set in the tables: its score, and whether each class has a threshold of its own.
+KINDS = {"lac": ("lac", False), "aps": ("aps", False), "by_class": ("lac", True)}
+
+
+def lac(probabilities: Floats, _: Floats) -> Floats:
+    """1 − p (Sadinle, Lei and Wasserman, 2019), less its constant, which would round small p."""
+    return -probabilities
+
+
+def aps(probabilities: Floats, uniforms: Floats) -> Floats:
+    """The mass down to each class, less a random share of its own (Romano et al., 2020)."""
+    order, mass = np.argsort(-probabilities, axis=1, kind="stable"), np.empty_like(probabilities)
+    np.put_along_axis(mass, order, np.take_along_axis(probabilities, order, 1).cumsum(1), 1)
+    return mass - uniforms[:, None] * probabilities
+
+
+SCORES = {"lac": lac, "aps": aps}
+
+
+def thresholds(
+    own: Floats, labels: Labels, classes: int, coverage: float, by_class: bool
+) -> Floats:
+    """One for each class. `own` has each held-out sample's score for its label."""
+    if not by_class:
+        return np.full(classes, _quantile(own, coverage))
+    ends = np.bincount(labels, minlength=classes).cumsum()[:-1]
+    return np.array([_quantile(each, coverage) for each in np.split(own[labels.argsort()], ends)])
+
+
+def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, float]]:
+    """Over random halves of a set: one half gives the thresholds, and the other is measured."""
+    random, labels = np.random.RandomState(0), test.known_labels
+    (samples, classes), uniforms = test.logits.shape, random.random(len(labels))
+    fitting = np.array([random.permutation(samples) < samples // 2 for _ in range(HALVINGS)])
+    times = (~fitting).sum(axis=0)
+    of_class = np.bincount(labels, times)
+
+    def scores(name: str) -> Iterator[tuple[slice, Floats]]:
+        for rows, z in pieces(test.logits):
+            yield rows, SCORES[name](np.exp(log_softmax(z / test.temperature)), uniforms[rows])
+
+    found = {}
+    for kind, (name, by_class) in KINDS.items():
+        own = np.concatenate([s[np.arange(len(s)), labels[rows]] for rows, s in scores(name)])
+        limits = np.array(
+            [thresholds(own[f], labels[f], classes, coverage, by_class) for f in fitting]
+        )
+        covered = np.bincount(labels, ((own <= limits[:, labels]) & ~fitting).sum(axis=0))
+        sizes = ((s <= limits[:, None]).sum(axis=2)[~fitting[:, rows]] for rows, s in scores(name))
+        found[kind] = {
+            "coverage": float(covered.sum() / times.sum()),
+            "size": float(sum(each.sum() for each in sizes) / times.sum()),
+            "worst_class": float((covered[of_class > 0] / of_class[of_class > 0]).min()),
+        }
+    return found
+
+
+def _quantile(scores: Floats, coverage: float) -> float:
+    """Too few samples can promise nothing but every class."""
+    rank = max(1, math.ceil(round((len(scores) + 1) * coverage, 9)))
+    return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else math.inf
