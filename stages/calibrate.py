@@ -1,4 +1,4 @@
-"""Fit every calibrator to every model's validation predictions."""
+"""Fit every calibrator, and every detector that needs features, to every model."""
 
 from pathlib import Path
 
@@ -15,7 +15,8 @@ def main() -> None:
         forget_recorded()
         study = PredictedStudy(Path("out"))
         prune(study.folder, keep=[study.folder / run for run in study.runs])
-        Calibration.fit(study, plan["calibrators"], plan["ensembles"]).save(plan["code"])
+        fitted = Calibration.fit(study, plan["calibrators"], plan["ensembles"], plan["detectors"])
+        fitted.save(plan["code"])
 
 
 if __name__ == "__main__":

@@ -17,19 +17,21 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics, classification_metrics
-from calibrant.posthoc.calibrators import Fitted, find_calibrator, require_calibrator
+from calibrant.posthoc.calibrators import Fitted, State, find_calibrator, require_calibrator
 from calibrant.posthoc.decisions import conformal
-from calibrant.posthoc.detectors import with_ood_scores
+from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.predictions import Predictions
 
 if TYPE_CHECKING:
     from calibrant.export.model import ExportedModel
+    from calibrant.posthoc.detectors._features import FeatureDetector
 
 __all__ = [
     "CalibrantError",
     "conformal_sets",
     "fit_calibrator",
+    "fit_detector",
     "fit_temperature",
     "full_metrics",
     "load_calibrator",
@@ -112,6 +114,32 @@ def load_calibrator(path: str | os.PathLike[str]) -> FittedCalibrator:
     return FittedCalibrator(Fitted(name, find_calibrator(name), state), classes)
 
 
+class FittedDetector:
+    """What `fit_detector` returns."""
+
+    def __init__(self, detector: "FeatureDetector", state: State, width: int) -> None:
+        self._detector, self._state, self._width = detector, state, width
+
+    def score(self, features: ArrayLike) -> NDArray[np.float64]:
+        """Higher for a less familiar sample."""
+        if (width := (values := _features(features)).shape[1]) != self._width:
+            raise CalibrantError(f"features has {width} columns, and the fit had {self._width}.")
+        return self._detector.score_features(self._state, values)
+
+
+def fit_detector(name: str, features: ArrayLike, labels: ArrayLike) -> FittedDetector:
+    """Fit it on training samples. `features` is (N, D): what the model's last layer reads."""
+    from calibrant.posthoc.detectors._features import FeatureDetector
+
+    known = {k: each for k, each in detectors().items() if isinstance(each, FeatureDetector)}
+    if name not in known:
+        raise CalibrantError(f"name must be one of {', '.join(known)}, not {name!r}.")
+    values, targets = _features(features), _array(labels)
+    if targets.shape != values.shape[:1]:
+        raise CalibrantError(f"labels must be {len(values)} classes, not of shape {targets.shape}.")
+    return FittedDetector(known[name], known[name].fit_features(values, targets), values.shape[1])
+
+
 def conformal_sets(
     held_out_probabilities: ArrayLike,
     labels: ArrayLike,
@@ -156,6 +184,18 @@ def _fit(validation: Predictions, name: str) -> Fitted:
     if (fitted := Fitted.on(validation, name)).warning:
         warnings.warn(fitted.warning, stacklevel=3)
     return fitted
+
+
+def _features(features: ArrayLike) -> NDArray[Any]:
+    values = _array(features)
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "iuf":
+        raise CalibrantError(
+            f"features must be numbers of shape (samples, width), not {values.dtype} of shape "
+            f"{values.shape}."
+        )
+    if (broken := ~np.isfinite(values).all(axis=1)).any():
+        raise CalibrantError(f"features, row {broken.argmax()}: a value is NaN or infinite.")
+    return values
 
 
 def _distributions(values: ArrayLike, name: str) -> NDArray[np.float64]:

@@ -53,6 +53,8 @@ FAULTS = [
         "unknown",
     ),
     ("evaluate.margin", -0.1, "evaluate.margin", "greater than or equal to 0"),
+    ("evaluate.detectors", ["kn"], "evaluate.detectors", "Did you mean 'knn'"),
+    ("evaluate.sets", 90, "evaluate.sets", "less than 1"),
     ("evaluate.level", 5, "evaluate.level", "less than or equal to 0.2"),
     ("seeds_by_run", {"per=0.2": [0]}, "seeds_by_run", "Did you mean 'per=0.1'"),
     ("seeds_by_run", {"vanilla": [7]}, "seeds_by_run.vanilla", "not in `seeds`"),

@@ -85,7 +85,7 @@ def test_scores_that_need_a_scale_read_the_raw_logits():
     assert energy == pytest.approx(-logsumexp(raw.logits.astype(float), axis=1))
 
 
-@pytest.mark.parametrize("name", detectors())
+@pytest.mark.parametrize("name", [k for k, v in detectors().items() if not v.needs_features])
 def test_a_detector_scores_the_unfamiliar_higher(name):
     def scores(margin, spread, kind):
         logits = np.float32(margin * np.eye(3) - 8 * (kind == "log_kernels"))

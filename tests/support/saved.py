@@ -8,7 +8,7 @@ from calibrant.analysis.selection import select_rows
 from calibrant.analysis.study_rows import evaluate_study
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import parse_run_name
-from calibrant.storage.files import write_json
+from calibrant.storage.files import write_arrays, write_json
 from calibrant.storage.predictions import Predictions
 
 DIVERGED = None
@@ -53,7 +53,11 @@ def save_study(folder, runs, ood=(), class_names=None):
             }
             write_json(folder / "predictions" / name / f"seed-{seed}/training.json", record)
             for stem, predictions in (sets or {}).items():
-                predictions.save(folder / "predictions" / name / f"seed-{seed}/{stem}.npz")
+                predictions.save(
+                    (place := folder / "predictions" / name / f"seed-{seed}") / f"{stem}.npz"
+                )
+                if predictions.features is not None:
+                    write_arrays(place / f"features/{stem}.npz", {"features": predictions.features})
     plan = {"seeds": list(range(len(models))), "ood": list(ood), "rows": list(rows.values())}
     write_json(folder / "plan/runs.json", plan | {"baseline": "vanilla"})
     return PredictedStudy(folder)
@@ -64,7 +68,9 @@ def select(study, metric="nll"):
 
 
 def evaluate(study, calibrators=("ts",), metric="nll", **settings):
-    calibration = Calibration.fit(study, calibrators, settings.get("ensembles", []))
+    calibration = Calibration.fit(
+        study, calibrators, *(settings.get(k, []) for k in ("ensembles", "detectors"))
+    )
     plan = {
         "data": "toy",
         "ece_bins": 15,
@@ -74,6 +80,7 @@ def evaluate(study, calibrators=("ts",), metric="nll", **settings):
         "level": 0.05,
         "margin": None,
         "sets": None,
+        "detectors": [],
         "display_names": {},
     }
     return evaluate_study(calibration, select_rows(calibration, metric, 15), plan | settings, [])

@@ -44,6 +44,27 @@ def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(tmp_path, method,
         np.testing.assert_allclose(alone.variance[0], together.variance[0], rtol=1e-4)
 
 
+@pytest.mark.parametrize("method", ["mc_dropout", "tgp", "duq"])
+def test_features_are_the_backbones_and_change_no_prediction(tmp_path, method):
+    model, record = saved_model(tmp_path, method)
+    predict, test = Predictor(tmp_path, {}, CPU), digits()["test"].take(np.arange(200))
+    found, (batch,) = (
+        predict(test, True),
+        ImageBatches(test, record["preprocessing"], CPU).in_order(200),
+    )
+    np.testing.assert_allclose(
+        found.features, model.eval().backbone(batch.inputs).detach(), atol=1e-4
+    )
+    assert np.array_equal(found.logits, predict(test).logits)
+
+
+def test_a_large_training_set_gives_features_of_every_class_in_turn(tmp_path, monkeypatch):
+    saved_model(tmp_path)
+    monkeypatch.setattr("calibrant.inference.prediction.MOST_TRAINING_FEATURES", 20)
+    save_predictions(tmp_path, {}, {"train": digits()["train"]}, CPU, tmp_path / "out")
+    assert np.bincount(np.load(tmp_path / "out/train.npz")["labels"]).tolist() == [2] * 10
+
+
 @pytest.mark.parametrize("method", ["tgp", "sngp", "duq", "due"])
 def test_a_reloaded_model_gives_the_same_logits_and_variance(tmp_path, method):
     trainer = build_trainer(make_plan(method, epochs=1), 0, digits()["train"], CPU)

@@ -1,11 +1,13 @@
 """What validation data decides for each model: a mean-field factor, then each calibrator."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from calibrant.analysis.feature_scores import score_features
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.ensemble import pool
@@ -34,7 +36,10 @@ class Model:
 
 @dataclass
 class Calibration:
-    """`runs` has each run's mean-field factors by seed, and `code` the digests of the fitters."""
+    """`runs` has each run's mean-field factors by seed, and `code` the digests of the fitters.
+
+    `states` is by MODEL/CALIBRATOR. Under MODEL/scores.SET, it also has the scores of features.
+    """
 
     study: PredictedStudy
     runs: dict[str, dict[str, dict[str, Any]]]
@@ -44,7 +49,13 @@ class Calibration:
     states: dict[str, State] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, study: PredictedStudy, names: list[str], ensembles: list[str]) -> "Calibration":
+    def fit(
+        cls,
+        study: PredictedStudy,
+        names: list[str],
+        ensembles: list[str],
+        detectors: Sequence[str] = (),
+    ) -> "Calibration":
         calibration = cls(study, {}, [])
         for name in names:
             if len(study.classes) <= (most := find_calibrator(name).most_classes or np.inf):
@@ -56,6 +67,11 @@ class Calibration:
                 seeds = study.finished_seeds(run)
                 calibration.runs[run] = {str(s): {"factor": _factor(study, run, s)} for s in seeds}
                 models = [Model(run, (seed,)) for seed in seeds]
+                for seed, model in zip(seeds, models, strict=True):
+                    sets = score_features(
+                        study, run, seed, calibration.factor(run, seed), detectors
+                    )
+                    calibration.states |= {f"{model}/scores.{k}": v for k, v in sets.items()}
                 if row.name in ensembles and len(seeds) > 1:
                     whole = Model(run, tuple(seeds), is_ensemble=True)
                     models += [whole, *whole.without_each_member()]
@@ -92,7 +108,11 @@ class Calibration:
             mean_field(self.study.predictions(model.run, seed, name), self.factor(model.run, seed))
             for seed in model.seeds
         )
-        return pool(members) if model.is_ensemble else next(members)
+        if model.is_ensemble:
+            return pool(members)
+        return replace(
+            next(members), feature_scores={**self.states.get(f"{model}/scores.{name}", {})}
+        )
 
     def fitted(self, model: Model, name: str | None) -> Fitted | None:
         """From its saved state. What has none, such as an ensemble without a row, is fitted now."""

@@ -92,6 +92,8 @@ def measure_row(
         for name in replicates[0]
         if mean[name] is not None
     }
+    # Detectors get intervals. Rows are compared only by the one that was fixed beforehand.
+    by_detector = {name: spreads.pop(name) for name in [*spreads] if ".scores." in name}
     row = Row(
         **vars(identity),
         ood_score=sets.test.ood_score,
@@ -100,6 +102,7 @@ def measure_row(
         mean=mean,
         std=_combine(list(by_seed.values()), lambda v: stdev(v) if len(v) > 1 else None),
         intervals=row_intervals(spreads),
+        detector_intervals=row_intervals(by_detector),
         reliability=pooled.reliability(),
         entropy=pooled.entropy(),
         risk_by_coverage=pooled.risk_by_coverage(),

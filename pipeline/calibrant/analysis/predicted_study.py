@@ -1,13 +1,13 @@
 """A study's saved predictions, found through its plan and never by listing a folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.results import Setting
-from calibrant.storage.files import read_json
-from calibrant.storage.predictions import TRAINING_RECORD, Predictions, seed_folder
+from calibrant.storage.files import read_arrays, read_json
+from calibrant.storage.predictions import TRAINING_RECORD, Predictions, features_file, seed_folder
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class PredictedStudy:
 
     def predictions(self, run: str, seed: int, name: str) -> Predictions:
         return Predictions.load(seed_folder(self.folder / run, seed) / f"{name}.npz")
+
+    def with_features(self, run: str, seed: int, name: str) -> Predictions:
+        saved = read_arrays(features_file(seed_folder(self.folder / run, seed), name))
+        return replace(self.predictions(run, seed, name), features=saved["features"])
 
     def prediction_setting(self, run: str, seed: int, key: str) -> Any:
         """As whichever of the run's parts has it predicted with; None if none has."""

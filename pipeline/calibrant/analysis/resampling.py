@@ -5,7 +5,7 @@ difference between two rows, the luck that they have in common cancels.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,10 @@ TEST = ""  # the test set, beside the OOD sets' names
 
 
 class Resampler:
-    def __init__(self, ece_bins: int, with_brier: bool = False) -> None:
-        self.ece_bins, self._with_brier = ece_bins, with_brier
+    def __init__(
+        self, ece_bins: int, with_brier: bool = False, detectors: Sequence[str] = ()
+    ) -> None:
+        self.ece_bins, self._with_brier, self._detectors = ece_bins, with_brier, detectors
         self._counts: dict[tuple[str, int], NDArray[np.uint8]] = {}
 
     def replicates(
@@ -41,11 +43,11 @@ class Resampler:
             rows, size = (subsets or {}).get(name, (np.arange(len(scored)), len(scored)))
             return self._resamples(name, size), rows
 
-        score = test.ood_score
-        placed = {
-            name: placements(test.ood_scores[score], outside.ood_scores[score])
-            for name, outside in ood.items()
-        }
+        aurocs = {f"ood.{name}.auroc": (name, test.ood_score) for name in ood}
+        for score in [test.ood_score, *self._detectors] if self._detectors else ():
+            if score in test.ood_scores:
+                aurocs |= {f"ood.{name}.scores.{score}.auroc": (name, score) for name in ood}
+        placed = [placements(test.ood_scores[s], ood[n].ood_scores[s]) for n, s in aurocs.values()]
         columns = self._by_sample(test)
         counts, rows = resampled(TEST, test)
         gaps = test.correct - test.confidence
@@ -54,13 +56,15 @@ class Resampler:
             _weighted_sums(counts, rows[bins == each], gaps[bins == each, None])[:, 0]
             for each in np.unique(bins)
         )
-        weight, means = _means(counts, rows, [*columns.values(), *(x for x, _ in placed.values())])
+        weight, means = _means(counts, rows, [*columns.values(), *(x for x, _ in placed)])
         found = dict(zip(columns, means, strict=False))
         found["ece"] = sum(map(np.abs, by_bin)) / weight
-        for (name, (_, outside)), inside in zip(placed.items(), means[len(columns) :], strict=True):
+        for (metric, (name, _)), (_, outside), inside in zip(
+            aurocs.items(), placed, means[len(columns) :], strict=True
+        ):
             # AUROC to first order in the counts (DeLong et al., 1988), which needs no new ranking.
             _, (others,) = _means(*resampled(name, ood[name]), [outside])
-            found[f"ood.{name}.auroc"] = inside + others - outside.mean()
+            found[metric] = inside + others - outside.mean()
         return found
 
     def values(self, test: TopLabels, ood: Mapping[str, TopLabels]) -> dict[str, float | None]:

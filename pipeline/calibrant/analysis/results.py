@@ -147,6 +147,7 @@ class Row(Identity):
     mean: Metrics
     std: Metrics
     intervals: dict[str, tuple[float, float]]
+    detector_intervals: dict[str, tuple[float, float]]
     reliability: Reliability
     entropy: Entropies | None
     risk_by_coverage: list[tuple[float, float]]

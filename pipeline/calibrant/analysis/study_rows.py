@@ -96,7 +96,7 @@ def evaluate_study(
 class _Table:
     def __init__(self, calibration: Calibration, plan: dict[str, Any], metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
-        self._resampler = Resampler(plan["ece_bins"], with_brier=metric == "brier")
+        self._resampler = Resampler(plan["ece_bins"], metric == "brier", plan["detectors"])
         self._metric, self._coverage = metric, plan["sets"]
         on_test = "ts" if plan["temperature"] == "test_halves" else ""
         # What each calibrator, and none, adds to a row's name.

@@ -60,8 +60,8 @@ def make_plans(study: Study) -> Plans:
             "rows": _rows(study),
             "baseline": defaults().baseline,
         },
-        "calibrate": study.evaluate.model_dump(include={"calibrators", "ensembles"})
-        | code("calibrate", *calibrators),
+        "calibrate": study.evaluate.model_dump(include={"calibrators", "ensembles", "detectors"})
+        | code("calibrate", *calibrators, *detectors),
         "select": _selection(study) | code("select", *calibrators),
         "evaluate": {
             "data": study.data.name,
@@ -88,11 +88,11 @@ def make_plans(study: Study) -> Plans:
         seeds = study.seeds_of(run.name.text)
         for seed in study.seeds:
             plans[f"cells/{run.name.text}/seed-{seed}"] = {"trains": seed in seeds}
-        grid = [GRID] if run.modality == "point" else []
+        further = [GRID] * (run.modality == "point") + ["train"] * bool(study.evaluate.detectors)
         plans[f"predict/{run.name.text}"] = {
             "seeds": seeds,
             "left_out": [seed for seed in study.seeds if seed not in seeds],
-            "sets": ["validation", "test", *map(ood_set, study.ood_sets), *grid],
+            "sets": ["validation", "test", *map(ood_set, study.ood_sets), *further],
             "parts": run.predict_settings,
             **code("predict", *run.modules),
         }

@@ -95,6 +95,7 @@ class Evaluate(BaseSettings):
     ece_bins: Annotated[PositiveInt, Field(le=10_000)] = 15
     ensembles: Annotated[list[str], Distinct] = Field(default_factory=lambda: [defaults().baseline])
     calibrators: Annotated[list[str], Distinct] = Field(default=["ts"])
+    detectors: Annotated[list[str], Distinct] = Field(default=[])
     temperature: Literal["validation", "test_halves"] = "validation"
     sets: Annotated[float, Field(gt=0, lt=1)] | None = None
     margin: Annotated[float, Field(ge=0)] | None = None

@@ -60,6 +60,7 @@ def load_study(root: Path) -> Study:
     for name in set(evaluate.ensembles) - rows:
         raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
     _check_calibrators(code, evaluate.calibrators)
+    _check_detectors(code, evaluate.detectors, bool(ood or data.held_out_classes))
     return Study(
         code=code,
         data=data,
@@ -100,6 +101,17 @@ def _display_names(
     known = {*plain, *calibrators, *rows, *sections.ood, HELD_OUT}
     refuse_unknown(sections.display_names or {}, known, "display_names")
     return sections.display_names or {}
+
+
+def _check_detectors(code: ImportGraph, names: list[str], has_ood: bool) -> None:
+    known = Catalogue(code, "posthoc.detectors").names
+    for name in (name for name in names if name not in known):
+        raise SettingError(
+            "evaluate.detectors", f"unknown detector '{name}'. {nearest(name, known)}"
+        )
+    if names and not has_ood:
+        problem = "there is no OOD set to try them on. Add one to `ood`, or hold out classes."
+        raise SettingError("evaluate.detectors", problem)
 
 
 def _check_calibrators(code: ImportGraph, names: list[str]) -> None:

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from calibrant.batches import source_class
 from calibrant.methods._composed import Method
 from calibrant.runtime.allocator import keep_freed_memory
-from calibrant.storage.files import write_json
+from calibrant.storage.files import write_arrays, write_json
 from calibrant.storage.model_folder import load_weights, read_record
-from calibrant.storage.predictions import TRAINING_RECORD, Predictions
+from calibrant.storage.predictions import TRAINING_RECORD, Predictions, features_file
 from calibrant.storage.samples import Samples
+
+MOST_TRAINING_FEATURES = 100_000
 
 
 class Predictor:
@@ -34,7 +37,7 @@ class Predictor:
         self.model.eval()
         self._predict = method.predictor(self.model, settings)
 
-    def __call__(self, samples: Samples) -> Predictions:
+    def __call__(self, samples: Samples, with_features: bool = False) -> Predictions:
         source = source_class(self.record["modality"])
         batches = source(samples, self.record["preprocessing"], self.device)
         recipe = self.record["plan"]["recipe"]
@@ -42,9 +45,18 @@ class Predictor:
         batch_size = max(1, recipe["batch_size"] // pieces)
         # Seeded for each set, so that a method that samples does not depend on the other sets.
         torch.manual_seed(self.record["seed"])
-        # cuDNN would otherwise round float32 convolutions to TF32's ten bits.
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            outputs = [self._predict(batch.inputs) for batch in batches.in_order(batch_size)]
+        outputs, features, passes = [], [], list[torch.Tensor]()
+        with (
+            torch.no_grad(),
+            # cuDNN would otherwise round float32 convolutions to TF32's ten bits.
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            self.model.backbone.register_forward_hook(lambda _, __, out: passes.append(out)),
+        ):
+            for batch in batches.in_order(batch_size):
+                outputs.append(self._predict(batch.inputs))
+                if with_features:
+                    features.append(self._features(batch.inputs, passes, len(outputs[-1].logits)))
+                passes.clear()
         fields: dict[str, Any] = {
             name: torch.cat([getattr(output, name) for output in outputs]).cpu().numpy()
             if isinstance(value, torch.Tensor)
@@ -52,7 +64,16 @@ class Predictor:
             for name, value in vars(outputs[0]).items()
         }
         points = samples.inputs if samples.inputs.shape[1:] == (2,) else None
+        fields["features"] = np.concatenate(features) if features else None
         return Predictions(**fields, labels=samples.labels, points=points)
+
+    def _features(self, inputs: Any, passes: list[torch.Tensor], size: int) -> NDArray[np.float32]:
+        """From the prediction's own pass. A method that makes several, or none, takes another."""
+        if len(passes) == 1 and len(passes[0]) == size:
+            return passes[0].float().cpu().numpy()
+        # Its random numbers must stay those of a study without features.
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            return np.asarray(self.model.backbone(inputs).float().cpu())
 
 
 def save_predictions(
@@ -62,22 +83,39 @@ def save_predictions(
     device: torch.device,
     folder: Path,
 ) -> None:
-    """Write a file for each set, and the model's record. A diverged model gets the record alone."""
+    """Write a file for each set, and the model's record. A diverged model gets the record alone.
+
+    If the training set is among them, all get their features saved too, for the OOD detectors.
+    """
     record = read_record(model_folder)
     if not record["diverged"]:
         predictor = Predictor(model_folder, settings, device)
         record["weight_norm"] = weight_norm(predictor.model)
-        predicted = {name: predictor(samples) for name, samples in sets.items()}
-        broken = [name for name, each in predicted.items() if not np.isfinite(each.logits).all()]
-        if broken:
-            record["diverged"] = f"after training, the logits on {broken[0]} were not finite"
-        else:
-            for name, predictions in predicted.items():
-                predictions.save(folder / f"{name}.npz")
+        for name, samples in sets.items():
+            found = predictor(_enough(samples) if name == "train" else samples, "train" in sets)
+            if not np.isfinite(found.logits).all():
+                record["diverged"] = f"after training, the logits on {name} were not finite"
+                for file in folder.rglob("*.npz"):
+                    file.unlink()
+                break
+            found.save(folder / f"{name}.npz")
+            if found.features is not None:
+                write_arrays(features_file(folder, name), {"features": found.features})
     # It may hold a whole tokenizer, and no later stage reads it.
     del record["preprocessing"]
     record["prediction"] = settings
     write_json(folder / TRAINING_RECORD, record)
+
+
+def _enough(train: Samples) -> Samples:
+    """Of a large training set, a random part that takes from the classes in turn."""
+    if len(train) <= MOST_TRAINING_FEATURES:
+        return train
+    shuffled = np.random.RandomState(0).permutation(len(train))
+    by_class = shuffled[train.known_labels[shuffled].argsort(kind="stable")]
+    labels = train.known_labels[by_class]
+    turns = np.arange(len(train)) - np.searchsorted(labels, labels)
+    return train.take(np.sort(by_class[turns.argsort(kind="stable")[:MOST_TRAINING_FEATURES]]))
 
 
 def weight_norm(model: torch.nn.Module) -> float | None:

@@ -22,7 +22,8 @@ class Predictions:
     `kind` is "log_probabilities" where probabilities were averaged over several passes. Their
     scale is then fixed, and energy, maximum logit and the logit norm mean nothing. It is
     "log_kernels" for the logarithms of kernels to the classes. With a `variance`, `logits` is the
-    mean of a Gaussian process. `points` are the inputs, where those are points.
+    mean of a Gaussian process. `points` are the inputs, where those are points. `features` are the
+    head's inputs, and `feature_scores` what each detector made of them; neither is saved here.
 
     The probabilities are softmax(logits / temperature). Dividing late spares a copy of the logits.
     """
@@ -35,6 +36,8 @@ class Predictions:
     mutual_information: NDArray[np.float32] | None = None
     points: NDArray[np.float32] | None = None
     temperature: float = 1.0
+    features: NDArray[np.float32] | None = None
+    feature_scores: dict[str, NDArray[np.float64]] | None = None
 
     @property
     def known_labels(self) -> NDArray[np.int64]:
@@ -43,10 +46,12 @@ class Predictions:
 
     def take(self, rows: NDArray[Any]) -> Self:
         arrays: dict[str, Any] = {k: v[rows] for k, v in vars(self).items() if np.ndim(v)}
-        return replace(self, **arrays)
+        scores = {name: each[rows] for name, each in (self.feature_scores or {}).items()}
+        return replace(self, **arrays, feature_scores=scores or None)
 
     def save(self, path: Path) -> None:
-        write_arrays(path, vars(self) | ({"temperature": None} if self.temperature == 1 else {}))
+        left_out = ["features", "feature_scores", *["temperature"] * (self.temperature == 1)]
+        write_arrays(path, vars(self) | dict.fromkeys(left_out))
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -55,6 +60,11 @@ class Predictions:
 
 def seed_folder(run_folder: Path, seed: int) -> Path:
     return run_folder / f"seed-{seed}"
+
+
+def features_file(seed_folder: Path, name: str) -> Path:
+    """Apart from the predictions, which are read far more often."""
+    return seed_folder / "features" / f"{name}.npz"
 
 
 def ood_set(name: str) -> str:

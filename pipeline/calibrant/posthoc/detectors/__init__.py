@@ -1,4 +1,7 @@
-"""Detectors of out-of-distribution (OOD) inputs: one file each, and every file is used.
+"""Detectors of out-of-distribution (OOD) inputs: one file each, found by name.
+
+Those that read only the predictions always run. Those that need features are fitted in
+`calibrate`, if `evaluate.detectors` names them.
 
 Scores are only ever ranked, so each comes in a form that cannot saturate.
 """
@@ -9,14 +12,20 @@ from functools import cache
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.softmax import Floats
-from calibrant.posthoc.calibrators import Fitted
+from calibrant.posthoc.calibrators import Fitted, State
 from calibrant.runtime.messages import nearest
 from calibrant.runtime.plugins import find_class
 from calibrant.storage.predictions import Predictions
 
 
 class Detector:
-    def score(self, scored: ScoredSet) -> Floats | None:
+    needs_features = False
+
+    def fit(self, train: Predictions, validation: Predictions) -> State:
+        """For one that needs features. Both sets have them, and their labels."""
+        return {}
+
+    def score(self, state: State, scored: ScoredSet) -> Floats | None:
         """Higher for a less familiar sample. None where these predictions do not define it."""
         raise NotImplementedError
 
@@ -36,10 +45,13 @@ def with_ood_scores(raw: Predictions | TopLabels, fitted: Fitted | None = None) 
     scored = ScoredSet(fitted(raw) if fitted else raw)
     # Scores that need the logits' scale read it from before a calibrator that drops it.
     plain = ScoredSet(raw) if scored.predictions.kind != raw.kind else None
+    scored.ood_scores |= raw.feature_scores or {}
     for name, detector in detectors().items():
-        scores = detector.score(scored)
+        if detector.needs_features:
+            continue
+        scores = detector.score({}, scored)
         if scores is None and plain:
-            scores = detector.score(plain)
+            scores = detector.score({}, plain)
         if scores is not None:
             scored.ood_scores[name] = scores
     if raw.ood_score not in scored.ood_scores:

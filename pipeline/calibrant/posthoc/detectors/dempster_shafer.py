@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from calibrant.posthoc.detectors import Detector, Floats, ScoredSet
+from calibrant.posthoc.detectors import Detector, Floats, ScoredSet, State
 
 
 class DempsterShafer(Detector):
-    def score(self, scored: ScoredSet) -> Floats | None:
+    def score(self, state: State, scored: ScoredSet) -> Floats | None:
         log_evidence = scored.softmax.top + scored.softmax.log_total
         return np.log(scored.classes) - log_evidence if scored.has_scale else None

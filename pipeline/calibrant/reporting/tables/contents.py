@@ -5,6 +5,7 @@ from itertools import compress
 
 from calibrant.analysis.results import ON_TEST, Evaluation, Metrics, Row
 from calibrant.reporting.tables.comparisons import primary_table, secondary_table
+from calibrant.reporting.tables.detectors import detector_tables
 from calibrant.reporting.tables.table import (
     UNDEFINED,
     Column,
@@ -61,7 +62,7 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
     for name in evaluation.ood:
         columns = {"Score": lambda row: row.ood_score, **_detection(f"ood.{name}")}
         tables.append(by_row(f"ood-{name}", f"Detecting the OOD set {name}", rows, columns))
-    tables += [_costs(rows), *_beside_the_paper(evaluation)]
+    tables += [*detector_tables(evaluation), _costs(rows), *_beside_the_paper(evaluation)]
     return [_without_empty_columns(table) for table in tables if table.lines]
 
 

@@ -1,0 +1,43 @@
+"""Fisher's −Σ log p over `energy`, `rmds` and `knn`, for when the kind of OOD input is unknown.
+
+Each p is the share of validation scores that are at least as high. Predictions without a logit
+scale have no energy, and combine the other two.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from calibrant.posthoc.detectors import Detector, Floats, Predictions, ScoredSet, State
+from calibrant.posthoc.detectors.energy import Energy
+from calibrant.posthoc.detectors.knn import NearestNeighbours
+from calibrant.posthoc.detectors.rmds import RelativeMahalanobis
+
+PARTS = {"energy": Energy(), "rmds": RelativeMahalanobis(), "knn": NearestNeighbours()}
+
+
+class Combined(Detector):
+    needs_features = True
+
+    def fit(self, train: Predictions, validation: Predictions) -> State:
+        state, held_out = dict[str, Any](), ScoredSet(validation)
+        for name, part in PARTS.items():
+            if (scores := part.score(own := part.fit(train, validation), held_out)) is not None:
+                state |= {f"{name}.{key}": value for key, value in own.items()}
+                state[f"{name}.validation"] = np.sort(scores)
+        return state
+
+    def score(self, state: State, scored: ScoredSet) -> Floats | None:
+        total = np.zeros(len(scored))
+        for name, part in PARTS.items():
+            own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
+            if own and (scores := part.score(own, scored)) is not None:
+                total += _surprise(scores, own["validation"])
+        return total
+
+
+def _surprise(scores: Floats, known: Floats) -> Floats:
+    """−log p. Past either end of the known scores it goes on linearly, and so keeps an order."""
+    at_least = len(known) - np.searchsorted(known, scores)
+    beyond = (scores - scores.clip(known[0], known[-1])) / (known.std() or 1)
+    return np.asarray(beyond - np.log((1 + at_least) / (1 + len(known))))
