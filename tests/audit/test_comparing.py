@@ -85,6 +85,10 @@ def test_rows_are_matched_by_id_and_columns_by_name(save):
     clean = audit([first, f"b={save('b.csv', logits(1.1), ids=IDS)}"])
     mixed = audit([first, f"b={save('c.csv', logits(1.1), SHUFFLED, (2, 0, 1), IDS)}"])
     assert mixed.evaluation.comparisons == clean.evaluation.comparisons
+    (loud := first.with_name("d.csv")).write_text(
+        first.with_name("c.csv").read_text().replace("eel", "EEL")
+    )
+    assert audit([first, f"b={loud}"]).evaluation.comparisons == clean.evaluation.comparisons
 
 
 def test_top_labels_are_compared_on_accuracy(save, tmp_path):

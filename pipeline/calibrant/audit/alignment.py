@@ -12,6 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
+from calibrant.tables.rows import plain_name
 
 # A table library numbers the rows anew whatever their order, so these columns prove nothing.
 POSITIONS = ("unnamed:_0", "index_level_0")
@@ -19,6 +20,7 @@ POSITIONS = ("unnamed:_0", "index_level_0")
 
 def with_common_classes(files: list[PredictionFile]) -> list[PredictionFile]:
     """In the first file's order. If any has top labels alone, all are cut down to theirs."""
+    files = [_spelt_as(files[0], each) for each in files]
     if all(isinstance(each.content, Predictions) for each in files):
         return [_with_columns_of(files[0], each) for each in files]
     classes = tuple(dict.fromkeys(name for each in files for name in each.classes))
@@ -65,6 +67,14 @@ def _matched_rows(first: PredictionFile, other: PredictionFile) -> NDArray[np.in
             )
         return np.array([rows[name] for name in wanted])
     return None
+
+
+def _spelt_as(first: PredictionFile, other: PredictionFile) -> PredictionFile:
+    """`Sea lion` is `sea_lion`, unless either file has two classes that differ only so."""
+    ours, theirs = ({plain_name(name): name for name in f.classes} for f in (first, other))
+    if len(ours) < len(first.classes) or len(theirs) < len(other.classes):
+        return other
+    return replace(other, classes=tuple(ours.get(key, name) for key, name in theirs.items()))
 
 
 def _with_columns_of(first: PredictionFile, other: PredictionFile) -> PredictionFile:
