@@ -147,6 +147,7 @@ class Row(Identity):
     mean: Metrics
     std: Metrics
     intervals: dict[str, tuple[float, float]]
+    detector_intervals: dict[str, tuple[float, float]]
     reliability: Reliability
     entropy: Entropies | None
     risk_by_coverage: list[tuple[float, float]]
@@ -251,6 +252,7 @@ class Evaluation:
     rows: list[Row]
     comparisons: list[Comparison]
     verdict: Verdict | None = None
+    set_coverage: float | None = None
     display_names: dict[str, str] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=list)
     selection: Selection | None = None
