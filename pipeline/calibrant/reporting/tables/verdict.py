@@ -31,10 +31,8 @@ def findings(evaluation: Evaluation) -> list[str]:
         lines += _against_its_baseline(evaluation, verdict, verdict.best_single)
     if others := [name for name in verdict.best if name != verdict.recommended]:
         lines.append(f"{_listed(others)} may also be the best.")
-    if verdict.ruled_out:
-        lines.append(
-            f"Ruled out, since another row has a better {metric}: {_listed(verdict.ruled_out)}."
-        )
+    if beaten := [name for name in verdict.ruled_out if name != verdict.best_single]:
+        lines.append(f"Ruled out, since another row has a better {metric}: {_listed(beaten)}.")
     if verdict.collapsed:
         lines.append(f"Left out for having collapsed: {_listed(verdict.collapsed)}.")
     return lines + _limits(evaluation, verdict)
