@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import yaml
 
@@ -22,13 +24,14 @@ def test_it_screens_a_grid_resumes_after_a_kill_and_a_clone_agrees(new_study, tm
     study.set("evaluate.margin", 100)
     with study.started(*COMMAND) as launcher:
         first = launcher.stdout.readline()
-        until(lambda: list(study.root.glob("out/scratch/**/weights.safetensors")))
+        logs = partial(study.root.glob, "out/logs/*/*")
+        finished = until(lambda: [log for log in logs() if "Predicting" in log.read_text()])
     # One seed of the loser, 3 of the runner-up, and 8 of the winner and of the baseline.
     assert first.startswith("At most 20 more models will train.")
 
     done = study.run(*COMMAND)
     assert seeds_of(study) == [3, 1, 3, 3]
-    assert max(log.read_text().count("epoch 5/5") for log in study.root.glob("out/logs/*/*")) == 1
+    assert finished[0].read_text().count("epoch 5/5") == 1
     verdict = study.read_json("results/verdict.json")
     assert verdict["level"] == 0.025
     assert f"Use {verdict['recommended']}: " in done.text
