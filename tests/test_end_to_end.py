@@ -13,9 +13,8 @@ from tests.support.studies import ROOT, StudyFolder, run
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_default_study_from_an_installation(tmp_path, source):
-    """The new environment borrows this one's libraries, which would take minutes to install."""
+def installed_study(tmp_path, source):
+    """With its PATH. It borrows this environment's libraries, which take minutes to install."""
     copy = tmp_path / "copy"
     for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).text.splitlines():
         if (ROOT / name).is_file():
@@ -43,7 +42,19 @@ def test_the_default_study_from_an_installation(tmp_path, source):
     study = StudyFolder(tmp_path / "study")
     assert (study.root / "stages/from_the_package").exists()
     assert not (study.root / "pipeline/calibrant/_template").exists()
+    return study, active
 
+
+def test_a_study_from_a_git_installation(tmp_path):
+    study, active = installed_study(tmp_path, "git")
+    study.set("runs", ["vanilla"])
+    study.set("seeds", [0])
+    assert study.repro(env=active).trained == {"vanilla-0"}
+    assert "Use vanilla" in (study.root / "results/report.html").read_text()
+
+
+def test_the_default_study_from_a_wheel(tmp_path):
+    study, active = installed_study(tmp_path, "wheel")
     assert len(study.repro(env=active).trained) == 9 * 3
     metrics = study.metrics()
     assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "vit", "tgp", "ensemble"]
@@ -51,6 +62,9 @@ def test_the_default_study_from_an_installation(tmp_path, source):
         # From 70 images a transformer reaches 0.79 to 0.88, by seed. Guessing scores 1/7.
         assert row["accuracy"] > (0.7 if name.startswith(("vit", "tgp")) else 0.8), name
         assert row["ood"]["held_out"]["auroc"] > 0.6
+    verdict = study.read_json("results/verdict.json")
+    assert verdict["recommended"] in verdict["best"]
+    assert verdict["ruled_out"]
     assert study.repro().ran == set()
 
 
