@@ -158,3 +158,10 @@ def test_nothing_is_recommended_if_everything_diverged(tmp_path):
     evaluation = evaluate(save_study(tmp_path, {"vanilla": [DIVERGED]}))
     assert json.loads(verdict_json(evaluation))["recommended"] is None
     assert "every run diverged" in results_page(evaluation)
+
+
+def test_the_recommendation_has_its_coefficient_and_ends_in_a_command(tmp_path):
+    runs = {"vanilla": seeds(2, 1400), "per=1": seeds(2, 1500), "per=2": seeds(2, 1600)}
+    first, *_, last = headlines(evaluate(save_study(tmp_path, runs)))
+    assert first.startswith("Use per+ts with a coefficient of 2: ")
+    assert last.endswith("`calibrant export per+ts DIR`.")

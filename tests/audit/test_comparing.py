@@ -85,6 +85,7 @@ def test_rows_are_matched_by_id_and_columns_by_name(save):
     clean = audit([first, f"b={save('b.csv', logits(1.1), ids=IDS)}"])
     mixed = audit([first, f"b={save('c.csv', logits(1.1), SHUFFLED, (2, 0, 1), IDS)}"])
     assert mixed.evaluation.comparisons == clean.evaluation.comparisons
+    assert mixed.notes == []
     (loud := first.with_name("d.csv")).write_text(
         first.with_name("c.csv").read_text().replace("eel", "EEL")
     )
@@ -109,6 +110,7 @@ def test_top_labels_are_compared_on_accuracy(save, tmp_path):
         ({"rows": SHUFFLED}, "another order"),
         ({"rows": slice(1, None)}, "600 samples, and .* 599"),
         ({"labels": np.r_[1, LABELS[1:]]}, "other labels .* sample 1 is 'cat' in one and 'dog'"),
+        ({"ids": np.r_[IDS[1:2], IDS[1:]]}, "column id, .* occur twice"),
         ({"ids": np.r_[["other"], IDS[1:]]}, "other samples .* 'img0'"),
     ],
 )

@@ -34,7 +34,7 @@ def test_it_screens_a_grid_resumes_after_a_kill_and_a_clone_agrees(new_study, tm
     assert finished[0].read_text().count("epoch 5/5") == 1
     verdict = study.read_json("results/verdict.json")
     assert verdict["level"] == 0.025
-    assert f"Use {verdict['recommended']}: " in done.text
+    assert f"Use {verdict['recommended']}" in done.text
     assert "Running stage" not in study.run(*COMMAND).text
 
     study.commit()

@@ -12,6 +12,7 @@ from calibrant.reporting.figures.fonts import drawable
 from calibrant.reporting.figures.reuse import EarlierFigures
 from calibrant.reporting.figures.saving import FIGURES, save_figures
 from calibrant.reporting.page.render import report_page
+from calibrant.storage.predictions import Predictions
 from tests.support.saved import confident, evaluate, model, save_study
 
 
@@ -183,3 +184,14 @@ def test_a_script_that_matplotlib_lacks_gets_an_installed_font():
         pytest.skip("fonts-wqy-microhei is not installed; .ci/run installs it")
     names, fonts = drawable(["猫", "cat"])
     assert (names, len(fonts)) == (["猫", "cat"], 2)
+
+
+def test_the_classes_drawn_are_the_recommended_rows(tmp_path):
+    labels = np.arange(300) % 3
+
+    def sure_of(weak, margin):
+        logits = np.float32(np.eye(3)[labels] * np.where(labels == weak, margin, 9)[:, None])
+        return [dict.fromkeys(("validation", "test"), Predictions(logits, labels=labels))]
+
+    study = save_study(tmp_path, {"vanilla": sure_of(0, 1), "per=1": sure_of(2, 3)})
+    assert draw("classes", evaluate(study, [])).axes[0].get_yticklabels()[0].get_text() == "2"

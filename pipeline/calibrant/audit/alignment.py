@@ -56,9 +56,15 @@ def in_the_order_of(first: PredictionFile, other: PredictionFile) -> PredictionF
 
 def _matched_rows(first: PredictionFile, other: PredictionFile) -> NDArray[np.intp] | None:
     """By a column that names each sample once. None leaves the rows in their order."""
+    repeated = []
     for column in (name for name in first.ids if name in other.ids and name not in POSITIONS):
         wanted, rows = first.ids[column], {name: at for at, name in enumerate(other.ids[column])}
-        if wanted == other.ids[column] or min(len({*wanted}), len(rows)) < len(wanted):
+        distinct = min(len({*wanted}), len(rows))
+        # A column of few values names a run or a batch, and not the samples.
+        if wanted == other.ids[column] or distinct <= len(wanted) / 2:
+            continue
+        if distinct < len(wanted):
+            repeated.append(column)
             continue
         if missing := [name for name in wanted if name not in rows]:
             raise CalibrantError(
@@ -66,6 +72,11 @@ def _matched_rows(first: PredictionFile, other: PredictionFile) -> NDArray[np.in
                 f"{summarize_names(list(map(repr, missing)))}."
             )
         return np.array([rows[name] for name in wanted])
+    if repeated:
+        raise CalibrantError(
+            f"{other.path} and {first.path} differ in their column {repeated[0]}, and it cannot "
+            "match their rows, since some of its values occur twice. Give each sample its own."
+        )
     return None
 
 

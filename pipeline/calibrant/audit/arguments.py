@@ -38,7 +38,10 @@ def read_audit(
 
     def read(files: Files, labels: Path | None, option: str | None) -> list[PredictionFile]:
         paths = [path for name in tests for path in files.get(name, ())]
-        return [read_prediction_file(path, labels, options.kind, option) for path in paths]
+        return [
+            read_prediction_file(path, labels, options.kind, option, len(paths) > 1)
+            for path in paths
+        ]
 
     sets = [
         read(tests, test[1], "--labels"),

@@ -66,9 +66,12 @@ def read_table(path: Path) -> RawTable:
 
 
 def read_prediction_file(
-    path: Path, labels_file: Path | None, kind: str | None, option: str | None
+    path: Path, labels_file: Path | None, kind: str | None, option: str | None, is_paired: bool
 ) -> PredictionFile:
-    """`option` is the one that gives this file's labels; an OOD set has none, and needs none."""
+    """`option` is the one that gives this file's labels; an OOD set has none, and needs none.
+
+    A file that `is_paired` with other models' has a use for its ids.
+    """
     table = read_table(path)
     own = table.take_other("label")
     predicted, confidence = table.take_other("predicted"), table.take_other("confidence")
@@ -99,7 +102,8 @@ def read_prediction_file(
         raise CalibrantError(
             f"{path} has no labels. Add a column or an array named `label`, or give {option} FILE."
         )
-    unused = [*table.others, *([] if has_classes else table.names)]
+    unused = [name for name in table.others if not (is_paired and plain_name(name) in ids)]
+    unused += [] if has_classes else table.names
     unused += ["its own labels"] * bool(given and own)
     table.notes += [f"{path}: not used: {summarize_names(unused)}."] if unused else []
     if has_classes:

@@ -93,10 +93,10 @@ def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
 def _display_names(
     code: ImportGraph, sections: Sections, runs: list[Run], evaluate: Evaluate
 ) -> dict[str, str]:
-    """A name for a method that is not in `runs` is no fault, since any subset of them must work."""
+    """A name for a method or calibrator that is not in use is no fault: any subset must work."""
     plain = {"ensemble", *(run.row for run in runs), *(sections.methods or ())}
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
-    calibrators = {"ts", "ts_test", *evaluate.calibrators}
+    calibrators = {"ts_test", *Catalogue(code, "posthoc.calibrators").names}
     rows = {f"{name}+{calibrator}" for name in plain for calibrator in calibrators}
     known = {*plain, *calibrators, *rows, *sections.ood, HELD_OUT}
     refuse_unknown(sections.display_names or {}, known, "display_names")

@@ -6,15 +6,15 @@ from matplotlib.figure import Figure
 
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import style
-from calibrant.reporting.tables.classes import one_line, worst_classes
+from calibrant.reporting.tables.classes import featured_row, one_line, worst_classes
 
 LONGEST_NAME = 32
-READS = ("by_class",)  # all that it gets of a row's measurements
+READS = ("by_class", "verdict")  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
     rows = evaluation.rows
-    shown = worst_classes(evaluation.rows[0])
+    shown = worst_classes(featured_row(evaluation))
     height = 0.9 + max(0.2 * len(shown), 0.17 * len(rows), 0.8)
     figure = Figure(figsize=(7.2, height), layout="constrained")
     axes = figure.subplots()

@@ -17,13 +17,15 @@ def primary_table(evaluation: Evaluation) -> Table:
         interval = f"[{small(each.low, '+')}, {small(each.high, '+')}]"
         lines.append([each.row, each.against, small(each.difference, "+"), interval, *cells])
     metric, level = (metric_title(verdict.metric), verdict.level) if verdict else ("", 0)
+    is_chosen = evaluation.calibrators and any(row.validation for row in evaluation.rows)
+    chosen = ", each with the calibrator that validation data prefers" if is_chosen else ""
     return Table(
         "verdicts",
         f"Each method against its baseline, on {metric}",
         ["Row", "Against", "Difference", "95% interval", "Finding", "What would settle it"],
         lines,
-        "The row minus the other, each with the calibrator that validation data prefers. A finding "
-        f"is at the {100 * level:g}% level after Holm's correction, which the interval lacks.",
+        f"The row minus the other{chosen}. A finding is "
+        f"at the {100 * level:g}% level after Holm's correction, which the interval lacks.",
         labels=2,
     )
 

@@ -83,7 +83,8 @@ def _intervals(rows: list[Row]) -> Table:
         return cell
 
     names = rows[0].intervals if rows else []
-    columns = {metric_title(name): interval(name) for name in names}
+    columns: dict[str, Column] = {"Coefficient": _coefficient}
+    columns |= {metric_title(name): interval(name) for name in names}
     columns["Covers"] = lambda row: "seeds, samples" if len(row.by_seed) > 1 else "samples only"
     note = "For new seeds and new test samples, with the same training and validation data."
     if not any(row.seeds for row in rows):

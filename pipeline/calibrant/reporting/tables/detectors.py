@@ -10,8 +10,9 @@ def detector_tables(evaluation: Evaluation) -> list[Table]:
 
 def _ranking(evaluation: Evaluation, ood: str) -> Table:
     prefix, lines = f"ood.{ood}.scores.", []
-    # A calibrator hardly changes a ranking, and leaves those of features exactly as they are.
-    for row in (row for row in evaluation.rows if not row.calibrator):
+    # A calibrator hardly changes a ranking, so its row is here only if it chose another run.
+    first = {(row.plain_name, row.run): row for row in reversed(evaluation.rows)}
+    for row in (row for row in evaluation.rows if first[row.plain_name, row.run] is row):
         own = (name for name in row.detector_intervals if name.startswith(prefix))
         for name in sorted(own, key=lambda name: -row.value(name)):
             detector = name.removeprefix(prefix).removesuffix(".auroc")

@@ -29,7 +29,10 @@ ESCAPES = {
     "‖": r"$\|$",
     "∗": r"$^{*}$",
     "†": r"$^{\dagger}$",
-    "₂": "$_2$",
+    **{chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)},
+    "ℓ": r"$\ell$",
+    "α": r"$\alpha$",
+    "λ": r"$\lambda$",
 }
 LAST_LATIN_1 = "\xff"
 

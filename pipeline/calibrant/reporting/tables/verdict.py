@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from calibrant.analysis.evidence import gain
+from calibrant.analysis.looks import LOOKS
 from calibrant.analysis.results import ON_TEST, Comparison, Evaluation, OpenRow, Row, Verdict
 from calibrant.analysis.verdict import METRIC_NAMES, MOST_SEEDS_ADVISED
 from calibrant.reporting.tables.table import metric_title, small
@@ -13,7 +14,7 @@ MOST_NAMED = 6
 
 def recommendation(evaluation: Evaluation) -> str:
     if verdict := evaluation.verdict:
-        return f"Use {verdict.recommended}: {verdict.reason}."
+        return f"Use {_with_coefficient(evaluation, verdict.recommended)}: {verdict.reason}."
     if not evaluation.rows:
         return "There is no verdict: every run diverged."
     return _against_the_floor(evaluation.rows[0])
@@ -27,7 +28,8 @@ def findings(evaluation: Evaluation) -> list[str]:
     lines = _against_its_baseline(evaluation, verdict, verdict.recommended)
     if verdict.best_single:
         members = len(evaluation.row(verdict.recommended).seeds)
-        lines.append(f"It pools {members} models. The best single model is {verdict.best_single}.")
+        single = _with_coefficient(evaluation, verdict.best_single)
+        lines.append(f"It pools {members} models. The best single model is {single}.")
         lines += _against_its_baseline(evaluation, verdict, verdict.best_single)
     if others := [name for name in verdict.best if name != verdict.recommended]:
         lines.append(f"{_listed(others)} may also be the best.")
@@ -41,30 +43,40 @@ def findings(evaluation: Evaluation) -> list[str]:
 def next_step(evaluation: Evaluation) -> str | None:
     if not (verdict := evaluation.verdict):
         return None
-    worthwhile = [each for each in verdict.open if is_worthwhile(each, verdict)]
-    trains = bool(evaluation.seeds)
-    if not worthwhile:
-        reason = "No open row has a worthwhile gain" if verdict.open else "No row is open"
+    # A row that only an ensemble rules out may still be the best single model.
+    contenders = verdict.best + verdict.ruled_out * bool(verdict.best_single)
+    rows = [
+        each for each in verdict.open if is_worthwhile(each, verdict) and each.row in contenders
+    ]
+    sentences = _to_settle(evaluation, verdict, rows) or ["No open row is worth more seeds."]
+    if evaluation.seeds:
         row = verdict.recommended.replace(f"+{ON_TEST}", "+ts")
-        return f"{reason}." + f" To deploy the model, run `calibrant export {row} DIR`." * trains
-    by_seeds = defaultdict(list)
-    for each in worthwhile:
+        sentences.append(f"To deploy the model now, run `calibrant export {row} DIR`.")
+    elif evaluation.calibrators and not evaluation.rows[0].validation:
+        sentences.append("This verdict is on the plain rows. With `--validation`, all compete.")
+    return " ".join(sentences)
+
+
+def _to_settle(evaluation: Evaluation, verdict: Verdict, rows: list[OpenRow]) -> list[str]:
+    by_seeds, trains = defaultdict(list), bool(evaluation.seeds)
+    for each in rows:
         by_seeds[each.seeds_needed].append(each)
-    sentences = []
-    if counts := sorted(filter(None, by_seeds))[:3]:
-        rows = [_listed([each.row for each in by_seeds[n]]) for n in counts]
-        later = "".join(f"; {n}, {names}" for n, names in zip(counts[1:], rows[1:], strict=True))
-        sentences.append(f"{counts[0]} seeds would settle {rows[0]}{later}.")
-        sentences += ["`calibrant run --until-decided` adds seeds, up to 8."] * trains
+    counts = sorted(filter(None, by_seeds))[:3]
+    sentences = [f"{n} seeds would settle {_listed([r.row for r in by_seeds[n]])}." for n in counts]
+    if counts and trains:
+        command = "`calibrant run --until-decided` adds seeds where they matter."
+        sentences.append(command if counts[0] <= LOOKS[-1] else "Add them to `seeds`.")
     factors = {each.row: each.test_set_factor for each in by_seeds[None] if each.test_set_factor}
     if rest := [each.row for each in by_seeds[None] if each.row not in factors]:
-        sentences.append(f"{_listed(rest)} would need {_beyond_advice(evaluation)}.")
+        sentences.append(f"Settling {_listed(rest)} would take {_beyond_advice(evaluation)}.")
     if factors:
         size = _times(min(factors.values()))
-        sentences.append(f"{_listed(list(factors))} would need at least {size} the test samples.")
+        sentences.append(
+            f"Settling {_listed([*factors])} would take at least {size} the test samples."
+        )
     if by_seeds[None] and trains and verdict.margin is None:
         sentences.append("Set `evaluate.margin` to close rows whose gain would not matter to you.")
-    return " ".join(sentences)
+    return sentences
 
 
 def calibrator_effects(evaluation: Evaluation) -> list[str]:
@@ -118,12 +130,19 @@ def _against_its_baseline(evaluation: Evaluation, verdict: Verdict, name: str) -
         text = f"is worse than {pair}"
     else:
         (row,) = (each for each in verdict.open if each.row == name)
-        text = f"is not shown to beat {pair}: {open_finding(row, verdict)}"
+        lead = f"is ahead of {pair} by {small(size)}, which may be chance"
+        text = lead if size > 0 else f"is not shown to beat {pair}"
+        text += f" ({open_finding(row, verdict)})"
     losses = [
         c for c in own if c.against == primary.against and c.verdict == "worse" and c is not primary
     ]
     but = f" It is worse on {_listed(list(map(_name, losses)))}." if losses else ""
     return [f"{name} {text}.{but}"]
+
+
+def _with_coefficient(evaluation: Evaluation, name: str) -> str:
+    coefficient = evaluation.row(name).coefficient
+    return name if coefficient is None else f"{name} with a coefficient of {coefficient:g}"
 
 
 def _limits(evaluation: Evaluation, verdict: Verdict) -> list[str]:
