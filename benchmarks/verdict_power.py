@@ -21,8 +21,8 @@ from calibrant.analysis.evidence import Evidence
 from calibrant.analysis.intervals import LEVEL, Spread
 from calibrant.analysis.looks import LEVEL_A_LOOK, LOOKS, next_look
 from calibrant.analysis.resampling import RESAMPLES
-from calibrant.analysis.results import Identity
-from calibrant.analysis.verdict import MOST_SEEDS_ADVISED, best_set, open_rows
+from calibrant.analysis.results import MOST_SEEDS_ADVISED, Identity
+from calibrant.analysis.verdict import best_set, open_rows
 from calibrant.metrics.softmax import Floats
 
 METRIC = "accuracy"

@@ -7,9 +7,9 @@ is secondary, and is held to a share of false findings instead of to none.
 import math
 from collections.abc import Iterator, Mapping
 
-from calibrant.analysis.evidence import Evidence, gain, has_one_seed
+from calibrant.analysis.evidence import Evidence, has_one_seed
 from calibrant.analysis.intervals import Spread, benjamini_hochberg, estimate, holm
-from calibrant.analysis.results import Comparison, Family, Finding, Identity
+from calibrant.analysis.results import Comparison, Family, Finding, Identity, gain
 
 HIGHEST = {"nll": math.inf, "brier": 2.0}
 Test = tuple[Identity, Identity, str]

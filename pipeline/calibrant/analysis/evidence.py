@@ -6,21 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from calibrant.analysis.intervals import LEVEL, Estimate, Spread, difference, pooled_difference
-from calibrant.analysis.results import Identity
+from calibrant.analysis.results import Identity, gain
 from calibrant.analysis.seed_pool import SeedPool
 
-LOWER_IS_BETTER = ("nll", "ece", "brier")
 # Without a pool, pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that
 # costs more than the shared start and batches give back.
 FEWEST_SEEDS_TO_PAIR = 5
 # Leaving out one of two members leaves the other, so pairing would cancel the seeds altogether.
 FEWEST_MEMBERS_TO_PAIR = 3
 BySeed = dict[int, float]
-
-
-def gain(metric: str, change: float) -> float:
-    """Positive for a change for the better."""
-    return -change if metric in LOWER_IS_BETTER else change
 
 
 @dataclass

@@ -10,6 +10,14 @@ Finding = Literal["better", "worse", "cannot tell"]
 Family = Literal["primary", "secondary"]
 # Not "ts", so that a row whose temperature saw test data can never pass for one that did not.
 ON_TEST = "ts_test"
+LOWER_IS_BETTER = ("nll", "ece", "brier")
+METRIC_NAMES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
+MOST_SEEDS_ADVISED = 30
+
+
+def gain(metric: str, change: float) -> float:
+    """Positive for a change for the better."""
+    return -change if metric in LOWER_IS_BETTER else change
 
 
 def row_name(plain: str, calibrator: str | None) -> str:

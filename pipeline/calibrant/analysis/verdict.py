@@ -2,12 +2,17 @@
 
 from operator import le
 
-from calibrant.analysis.evidence import Evidence, gain, has_one_seed
+from calibrant.analysis.evidence import Evidence, has_one_seed
 from calibrant.analysis.looks import LOOKS
-from calibrant.analysis.results import Comparison, Identity, OpenRow, Verdict
-
-MOST_SEEDS_ADVISED = 30
-METRIC_NAMES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
+from calibrant.analysis.results import (
+    METRIC_NAMES,
+    MOST_SEEDS_ADVISED,
+    Comparison,
+    Identity,
+    OpenRow,
+    Verdict,
+    gain,
+)
 
 
 def decide(evidence: Evidence, primary: list[Comparison]) -> Verdict:

@@ -13,9 +13,8 @@ from pathlib import Path
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from calibrant.analysis.evidence import gain
 from calibrant.analysis.looks import KEPT_OF_A_GRID, LEVEL_A_LOOK, LOOKS, next_look
-from calibrant.analysis.results import Evaluation, Selection
+from calibrant.analysis.results import Evaluation, Selection, gain
 from calibrant.config.study import Study, load_study
 from calibrant.config.yaml_file import editor
 from calibrant.launch.forecast import forecast

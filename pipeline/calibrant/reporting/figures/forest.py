@@ -4,9 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from calibrant.analysis.evidence import gain
-from calibrant.analysis.results import Evaluation
-from calibrant.analysis.verdict import METRIC_NAMES
+from calibrant.analysis.results import METRIC_NAMES, Evaluation, gain
 from calibrant.reporting.figures import style
 
 READS = ("verdict",)

@@ -3,10 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from calibrant.analysis.evidence import gain
 from calibrant.analysis.looks import LOOKS
-from calibrant.analysis.results import ON_TEST, Comparison, Evaluation, OpenRow, Row, Verdict
-from calibrant.analysis.verdict import METRIC_NAMES, MOST_SEEDS_ADVISED
+from calibrant.analysis.results import (
+    METRIC_NAMES,
+    MOST_SEEDS_ADVISED,
+    ON_TEST,
+    Comparison,
+    Evaluation,
+    OpenRow,
+    Row,
+    Verdict,
+    gain,
+)
 from calibrant.reporting.tables.table import metric_title, small
 
 MOST_NAMED = 6
