@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from calibrant.metrics.softmax import Floats, pieces
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
@@ -17,6 +18,7 @@ from calibrant.posthoc.calibrators.ts import fit_temperature
 MOST_STEPS = 2000
 TOLERANCE = 1e-8  # of the objective, as its gradient and curvature estimate it
 ROWS_AT_A_TIME = 1024
+FEWEST_CLASSES_FOR_THREADS = 300
 
 
 class StructuredScaling(Calibrator):
@@ -32,7 +34,9 @@ class StructuredScaling(Calibrator):
         inputs = np.empty((samples, classes))
         for rows, z in pieces(validation.logits):
             inputs[rows] = _bounded(z, scaling.value, share)
-        weights, bias, failure = _solve(_Problem(inputs, labels, self.penalties(classes)))
+        # On small products, the idle threads of NumPy's and SciPy's BLAS only hold each other up.
+        with threadpool_limits(1 if classes < FEWEST_CLASSES_FOR_THREADS else None):
+            weights, bias, failure = _solve(_Problem(inputs, labels, self.penalties(classes)))
         warning = {"warning": text} if (text := failure or scaling.warning) else {}
         return dict(temperature=scaling.value, share=share, weights=weights, bias=bias, **warning)
 
