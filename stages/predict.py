@@ -1,6 +1,6 @@
-"""Save one run's predictions on the validation, test and OOD sets, at every seed."""
+"""Save one run's predictions on the validation, test, OOD and shifted sets, at every seed."""
 
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from calibrant.runtime.digests import content_digest
@@ -9,7 +9,6 @@ from calibrant.runtime.scratch import Scratch
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.pruning import prune
-from calibrant.storage.samples import Samples
 from stages import run_stage
 
 
@@ -18,15 +17,13 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
     plan = (guard := Guard()).read_plan(f"predict/{run}")
     data_files = {name: Path(f"data/split/{name}.npz") for name in plan["sets"]}
     data = guard.hold_content(*data_files.values())
-    load = cache(Samples.load)
 
     def make(model: Path, folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
         from calibrant.inference.prediction import save_predictions
         from calibrant.runtime.devices import detect_device
 
-        sets = {name: load(path) for name, path in data_files.items()}
-        save_predictions(model, plan["parts"], sets, detect_device(), folder)
+        save_predictions(model, plan["parts"], data_files, detect_device(), folder)
         guard.require_unchanged()
 
     for seed, model in models.items():

@@ -1,13 +1,15 @@
-"""Cut the training, validation, test and OOD sets."""
+"""Cut the training, validation, test, OOD and shifted sets."""
 
 from pathlib import Path
 from typing import Any
 
-from calibrant.data.checks import data_notes
+from calibrant.data.checks import data_notes, shift_notes
 from calibrant.data.preparation import prepare_sets
+from calibrant.data.shifted_sets import shifted_sets
 from calibrant.runtime.guard import planned
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.files import write_json
+from calibrant.storage.predictions import shift_set
 from calibrant.storage.pruning import prune
 from calibrant.storage.samples import Samples
 from stages import run_stage, warn
@@ -27,6 +29,12 @@ def split(plan: dict[str, Any]) -> None:
     print(f"{len(sets['train'].classes)} classes; {sizes}")
     print(f"Classes: {summarize_names([ascii(name) for name in sets['train'].classes])}")
     notes = data_notes(sets)
+    shifts, held_out = plan["shift"], plan["held_out_classes"]
+    for name, samples in shifted_sets(shifts, sets["test"], pool.classes, held_out):
+        samples.without_origin().save(Path(f"data/split/{name}.npz"))
+        print(f"{name} {len(samples):,}")
+        if name in map(shift_set, shifts):
+            notes += shift_notes(name, samples, sets)
     write_json(Path("out/data-notes.json"), {"notes": notes})
     for note in notes:
         warn(note)

@@ -14,7 +14,7 @@ from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.runtime.imports import ImportGraph, SourceFile
 
-DECLARED_NAMES = {"Settings", "PredictSettings", "USES", "MODALITY", "MODELS"}
+DECLARED_NAMES = {"Settings", "PredictSettings", "USES", "MODALITY", "MODELS", "ON_FEATURES"}
 WITH_TORCH = ("calibrant.methods.", "calibrant.models.")
 PART = "calibrant.methods.Part"
 
@@ -28,6 +28,7 @@ class Declaration:
     modalities: tuple[str, ...]
     models: tuple[str, ...]
     hooks: frozenset[str]
+    on_features: bool | None
 
 
 class Catalogue:
@@ -71,6 +72,7 @@ class Catalogue:
             modalities=_one_or_more(declared.get("MODALITY", ())),
             models=_one_or_more(declared.get("MODELS", ())),
             hooks=frozenset(self._hooks(file)),
+            on_features=declared.get("ON_FEATURES"),
         )
 
     def _evaluate(self, file: SourceFile, names: set[str]) -> dict[str, Any]:

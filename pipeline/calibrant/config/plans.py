@@ -8,13 +8,16 @@ from typing import Any
 
 from calibrant.config.declarations import Catalogue
 from calibrant.config.defaults import defaults
+from calibrant.config.frozen import EMBEDDING_MODULE
 from calibrant.config.outside_weights import OutsideDigests
+from calibrant.config.shifts import corruption_modules
 from calibrant.config.study import Study
 from calibrant.config.watched import watch
+from calibrant.runtime.digests import remembered_digest, text_digest
 from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.libraries import TRAINING_LIBRARIES
 from calibrant.storage.files import json_text, write_text
-from calibrant.storage.predictions import GRID, ood_set
+from calibrant.storage.predictions import GRID, ood_set, shift_set
 
 READING = ("name", "path", "text_column", "label_column", "image_size", "test_size")
 Plans = dict[str, dict[str, Any]]
@@ -44,14 +47,24 @@ def make_plans(study: Study) -> Plans:
     folder = Catalogue(study.code, "posthoc.detectors")
     detectors = [f"{folder.package}.{name}" for name in folder.names]
     drawing = {**study.figures.model_dump(), "looks": defaults().looks}
+    shift_files = [file for each in study.shift.values() for file in each["files"]]
+    severities = {name: each["severities"] for name, each in study.shift.items()}
+    shifted = [shift_set(name, s) for name in severities for s in severities[name] or [None]]
+    study.code.libraries(corruption_modules(study.shift))
     plans: Plans = {
         "download": {key: data.pop(key) for key in READING} | code("download"),
-        **{f"ood/{name}": each.model_dump() | code("download") for name, each in study.ood.items()},
+        **{
+            f"ood/{name}": each.model_dump(exclude={"samples"}) | code("download")
+            for name, each in study.ood.items()
+        },
         "split": {
             **data,
             "ood": list(study.ood),
+            "ood_samples": {name: each.samples for name, each in study.ood.items() if each.samples},
+            "shift": study.shift,
+            "outside": {f: remembered_digest(study.code.root / f) for f in shift_files},
             "models": {run.model["name"]: run.modality for run in study.runs},
-            **code("split"),
+            **code("split", *corruption_modules(study.shift)),
         },
         "runs": {
             "seeds": study.seeds,
@@ -66,6 +79,7 @@ def make_plans(study: Study) -> Plans:
         "evaluate": {
             "data": study.data.name,
             "display_names": study.display_names,
+            "shift": severities,
             "published": study.published and study.published.model_dump(),
             **study.evaluate.model_dump(exclude={"calibrators"}),
             **code("evaluate", *calibrators, *detectors),
@@ -85,6 +99,10 @@ def make_plans(study: Study) -> Plans:
             "libraries": sorted(m for m in libraries if m.split(".")[0] in TRAINING_LIBRARIES),
             **code("train", *run.modules),
         }
+        if run.model.get("frozen"):
+            # Not all of the run's code: other methods, and an edit of the loop, keep the features.
+            embedding = study.code.digests([EMBEDDING_MODULE, *run.modules[:2]])
+            plans[f"train/{run.name.text}"]["embedding"] = text_digest(repr(embedding).encode())
         seeds = study.seeds_of(run.name.text)
         for seed in study.seeds:
             plans[f"cells/{run.name.text}/seed-{seed}"] = {"trains": seed in seeds}
@@ -92,7 +110,7 @@ def make_plans(study: Study) -> Plans:
         plans[f"predict/{run.name.text}"] = {
             "seeds": seeds,
             "left_out": [seed for seed in study.seeds if seed not in seeds],
-            "sets": ["validation", "test", *map(ood_set, study.ood_sets), *further],
+            "sets": ["validation", "test", *map(ood_set, study.ood_sets), *shifted, *further],
             "parts": run.predict_settings,
             **code("predict", *run.modules),
         }

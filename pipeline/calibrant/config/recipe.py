@@ -16,6 +16,7 @@ class Recipe(BaseSettings):
     optimizer: Literal["sgd", "adam", "lamb"] = "sgd"
     loss: Literal["cross_entropy", "binary_cross_entropy"] = "cross_entropy"
     learning_rate: PositiveFloat = 0.1
+    head_learning_rate: PositiveFloat | None = None
     base_batch_size: PositiveInt | None = None
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegativeFloat = 0.0

@@ -21,6 +21,7 @@ def plan_entries(plan: dict[str, Any]) -> dict[str, Any]:
     """A training plan's settings, by their keys in params.yaml, and its outside files."""
     keys = {f"recipe.{key}": value for key, value in plan["recipe"].items()}
     keys |= {"model.name": plan["model"]["name"], "model.weights": plan["model"].get("weights")}
+    keys["model.frozen"] = plan["model"].get("frozen", False)
     keys |= {f"model.{key}": value for key, value in plan["model"]["settings"].items()}
     keys["methods"] = [part["name"] for part in plan["parts"]]
     for part in plan["parts"]:

@@ -10,6 +10,7 @@ from calibrant.config.base import BaseSettings
 from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.composition import Composer, Composition, Layered, PartUse
 from calibrant.config.declarations import Catalogue
+from calibrant.config.frozen import HEAD_MODULES, is_frozen, require_a_head_to_train
 from calibrant.config.outside_weights import check_pretrained, check_weights
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
@@ -22,7 +23,7 @@ IMAGE_KEYS = ("crop_padding", "crop_scale", "flip", "mixup", "cutmix", "randaugm
 
 @dataclass(frozen=True)
 class Run:
-    """`modules` are those that training and prediction load by name."""
+    """`modules` are those that training and prediction load by name, the backbone's two first."""
 
     name: RunName
     coefficient: float | None  # the name's, or else the method's default
@@ -92,8 +93,13 @@ class _Resolver:
         model = self._model(composition.model)
         modality = self._models[model["name"]].modalities[0]
         recipe = self._recipe(composition.recipe)
-        _require_modality(composition, recipe, modality, key)
-        _require_model(composition, model["name"], name.method, key)
+        if frozen := model.get("frozen", False):
+            origins = (self._base_recipe | composition.recipe).origins
+            augmentations = [origins[each] for each in IMAGE_KEYS if recipe[each]]
+            require_a_head_to_train(composition, augmentations, name.method, key)
+        else:
+            _require_modality(composition, recipe, modality, key)
+            _require_model(composition, model["name"], name.method, key)
         settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
         return Run(
             name=name,
@@ -111,6 +117,7 @@ class _Resolver:
                 f"{self._models.package}.{model['name']}",
                 f"calibrant.batches.{modality}",
                 *(f"{self._methods.package}.{part}" for part in settings),
+                *HEAD_MODULES * frozen,
             ],
         )
 
@@ -127,14 +134,16 @@ class _Resolver:
             problem = "this key is required." if name is None else f"unknown model '{name}'."
             raise SettingError(name_key, f"{problem} {nearest(name, self._models.names)}")
         key = name_key.removesuffix(".name")
-        weights = values.pop("weights", None)
+        weights, frozen = values.pop("weights", None), values.pop("frozen", False)
         schema = self._models[name].settings
-        refuse_unknown(values, [*schema.model_fields, "weights"], key, model.origins)
+        refuse_unknown(values, [*schema.model_fields, "weights", "frozen"], key, model.origins)
         settings = check(schema, values, key, model.origins)
-        spec = {"name": name, "settings": settings.model_dump(mode="json")}
+        spec: dict[str, Any] = {"name": name, "settings": settings.model_dump(mode="json")}
         check_pretrained(self._root, values.get("pretrained"), model.origins.get("pretrained", key))
         if weights is not None:
             spec["weights"] = check_weights(self._root, weights, model.origins["weights"])
+        if is_frozen(frozen, spec, model.origins.get("frozen", key)):
+            spec["frozen"] = True
         return spec
 
     def _recipe(self, overrides: Layered) -> dict[str, Any]:

@@ -54,6 +54,7 @@ class Sections(BaseSettings):
     seeds: Annotated[list[Seed], Field(min_length=1), Distinct]
     runs: Annotated[list[str], Field(min_length=1)]
     seeds_by_run: dict[str, Annotated[list[Seed], Field(min_length=1), Distinct]] | None = None
+    shift: dict[str, Any] | None = None
     methods: dict[str, Any] | None = None
     select: dict[str, Any] | None = None
     evaluate: dict[str, Any] | None = None
@@ -68,10 +69,27 @@ class Source(BaseSettings):
     text_column: PathText | None = None
 
 
+class OodSet(Source):
+    samples: PositiveInt | None = None
+
+
+class Shift(BaseSettings):
+    corruption: PathText | None = None
+    path: PathText | None = None
+    severities: (
+        Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1), Distinct] | None
+    ) = None
+    samples: PositiveInt | None = None
+    text_column: PathText | None = None
+    label_column: PathText | None = None
+    labels: Literal["names", "indices"] = "names"
+
+
 class Data(Source):
     label_column: PathText | None = None
     image_size: Annotated[int, Field(ge=4, le=1024)] | None = None
     test_size: Size = 0.2
+    test_samples: PositiveInt | None = None
     held_out_classes: Annotated[list[Label], Distinct] = Field(default=[])
     validation_size: Size = 0.1
     train_size: Size | None = None

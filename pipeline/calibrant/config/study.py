@@ -12,7 +12,8 @@ from calibrant.config.declarations import Catalogue
 from calibrant.config.defaults import defaults
 from calibrant.config.published import Published, check_published
 from calibrant.config.runs import Run, resolve_runs
-from calibrant.config.schema import Data, Evaluate, Figures, Sections, Select, Source
+from calibrant.config.schema import Data, Evaluate, Figures, OodSet, Sections, Select, Source
+from calibrant.config.shifts import resolve_shift
 from calibrant.config.source_files import is_source_file, read_source_file
 from calibrant.config.yaml_file import read_yaml
 from calibrant.runtime.imports import ImportGraph
@@ -27,7 +28,8 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 class Study:
     code: ImportGraph
     data: Data
-    ood: dict[str, Source]
+    ood: dict[str, OodSet]
+    shift: dict[str, dict[str, Any]]
     seeds: list[int]
     seeds_by_run: dict[str, list[int]]
     runs: list[Run]
@@ -61,10 +63,12 @@ def load_study(root: Path) -> Study:
         raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
     _check_calibrators(code, evaluate.calibrators)
     _check_detectors(code, evaluate.detectors, bool(ood or data.held_out_classes))
+    shifts = sections.shift or {}
     return Study(
         code=code,
         data=data,
         ood=ood,
+        shift={name: _shift(code, name, shifts[name], runs[0].modality) for name in sorted(shifts)},
         seeds=sorted(sections.seeds),
         seeds_by_run=_seeds_by_run(sections),
         display_names=_display_names(code, sections, runs, evaluate),
@@ -98,7 +102,7 @@ def _display_names(
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
     calibrators = {"ts_test", *Catalogue(code, "posthoc.calibrators").names}
     rows = {f"{name}+{calibrator}" for name in plain for calibrator in calibrators}
-    known = {*plain, *calibrators, *rows, *sections.ood, HELD_OUT}
+    known = {*plain, *calibrators, *rows, *sections.ood, *(sections.shift or ()), HELD_OUT}
     refuse_unknown(sections.display_names or {}, known, "display_names")
     return sections.display_names or {}
 
@@ -129,16 +133,25 @@ def _check_calibrators(code: ImportGraph, names: list[str]) -> None:
             raise SettingError("evaluate.calibrators", problem)
 
 
-def _ood_source(root: Path, name: str, values: Any) -> Source:
+def _ood_source(root: Path, name: str, values: Any) -> OodSet:
     key = f"ood.{name}"
     if name == HELD_OUT:
         raise SettingError(key, "this name is kept for data.held_out_classes. Choose another.")
     check(Source, {"name": name, "path": "."}, key, {"name": key})
     if not isinstance(values, dict):
         raise SettingError(key, f"write it as `{name}: {{path: {values or 'PATH'}}}`.")
-    source = check(Source, {"name": name, **values}, key)
+    source = check(OodSet, {"name": name, **values}, key)
     _check_path(root, source, key)
     return source
+
+
+def _shift(code: ImportGraph, name: str, values: Any, modality: str) -> dict[str, Any]:
+    key = f"shift.{name}"
+    path = values.get("path") if isinstance(values, dict) else None
+    source = check(Source, {"name": name, "path": path or "."}, key, {"name": key})
+    if path:
+        _check_path(code.root, source, key)
+    return resolve_shift(code, values, key, modality)
 
 
 def _check_path(root: Path, source: Source, key: str) -> None:

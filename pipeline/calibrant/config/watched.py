@@ -16,7 +16,7 @@ PLAN_DEPENDENCIES = ("stages/", "pipeline/")
 
 
 def watch(root: Path, code: Iterable[str], weights: Iterable[str]) -> None:
-    """Links to weights stay out of git, since another clone may not have those files."""
+    """Links to weights and shifted sets stay out of git, since a clone may lack those files."""
     files = {"code": [f for f in code if not f.startswith(PLAN_DEPENDENCIES)], "weights": weights}
     wanted = {
         root / FOLDER / kind / _name(file): Path("../../..", file)

@@ -21,6 +21,11 @@ def data_notes(sets: dict[str, Samples]) -> list[str]:
     return list(dict.fromkeys([*notes, *_repeats(sets), *_small_classes(sets)]))
 
 
+def shift_notes(name: str, samples: Samples, sets: dict[str, Samples]) -> list[str]:
+    """On a user's own shifted set."""
+    return [*samples.notes, *_repeats({"train": sets["train"], name: samples})]
+
+
 def _repeats(sets: dict[str, Samples]) -> list[str]:
     """Equal as the model sees them: the same text, or the same pixels after resizing."""
     digests = {name: _digests(samples) for name, samples in sets.items() if name != GRID}

@@ -5,7 +5,7 @@ from typing import Any
 
 from calibrant.data.pictures import resized
 from calibrant.data.sources.moons import grid_around
-from calibrant.data.splits import hold_out, split_validation
+from calibrant.data.splits import at_most, hold_out, split_validation
 from calibrant.errors import CalibrantError
 from calibrant.storage.predictions import GRID, HELD_OUT, ood_set
 from calibrant.storage.samples import Samples
@@ -28,7 +28,8 @@ def prepare_sets(
     train, validation = split_validation(
         pool, plan["validation_size"], plan["train_size"], plan["split_seed"]
     )
-    outside = {ood_set(name): conform(samples, train) for name, samples in ood.items()}
+    test, most = at_most(test, plan.get("test_samples")), plan.get("ood_samples", {})
+    outside = {ood_set(k): conform(at_most(each, most.get(k)), train) for k, each in ood.items()}
     if train.modality == "point":
         outside[GRID] = grid_around([train, test, *outside.values()])
     return {"train": train, "validation": validation, "test": test, **outside}

@@ -19,7 +19,6 @@ from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 from calibrant.tables.formats import file_format
 
-BOTH_SPLITS = ("train", "test")
 OFFLINE = {"digits": read_digits, "moons": read_moons, "ring": read_ring}
 BUILT_IN_CLASS_COUNTS = {
     "digits": 10,
@@ -65,6 +64,14 @@ def read_ood(name: str, path: Path, key: str, **options: Any) -> Samples:
     return replace(samples, labels=None, classes=())
 
 
+def read_labelled(name: str, path: Path, key: str, **options: Any) -> Samples:
+    """The test split, or the whole of a set that has no splits, with its own classes."""
+    samples = _read(name, path, ReadOptions(key, test_only=True, **options))["test"]
+    if samples.labels is None:
+        raise CalibrantError(f"params.yaml: {key}: this set has no labels. Use it under `ood`.")
+    return samples
+
+
 def needs_download(path: Path) -> bool:
     """Whether `read_data` would use the network."""
     downloads = read_source_file(path).downloads if is_source_file(path) else []
@@ -74,7 +81,7 @@ def needs_download(path: Path) -> bool:
 def _read(name: str, path: Path, options: ReadOptions) -> dict[str, Samples]:
     if not is_source_file(path):
         return read_local(path, name, options)
-    splits, key = BOTH_SPLITS if options.labelled else ("test",), options.key
+    splits, key = options.splits, options.key
     downloads = read_source_file(path).downloads
     if name == "ring" and key == "data":
         raise CalibrantError("params.yaml: data.name: the ring has no labels. Use it under `ood`.")

@@ -23,6 +23,18 @@ def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
     return shuffled[np.argsort(position[shuffled], kind="stable")]
 
 
+def some_rows(labels: NDArray[np.int64], count: int) -> NDArray[np.intp]:
+    """At most so many, with the classes in proportion. They are the same in every study."""
+    return np.sort(stratified_order(labels, 0)[:count])
+
+
+def at_most(samples: Samples, count: int | None) -> Samples:
+    if count is None or count >= len(samples):
+        return samples
+    labels = np.zeros(len(samples), np.int64) if samples.labels is None else samples.labels
+    return samples.take(some_rows(labels, count))
+
+
 def split_validation(
     pool: Samples, validation_size: float, train_size: float | None, seed: int
 ) -> tuple[Samples, Samples]:

@@ -21,6 +21,7 @@ from calibrant.posthoc.calibrators import Fitted, find_calibrator
 from calibrant.posthoc.decisions.abstention import certainty
 from calibrant.posthoc.ensemble import pool
 from calibrant.posthoc.mean_field import mean_field
+from calibrant.pretrained.frozen import FrozenBackbone
 from calibrant.runtime.devices import detect_device
 from calibrant.storage.files import read_arrays
 from calibrant.storage.predictions import seed_folder
@@ -55,7 +56,11 @@ class ExportedModel:
                 )
                 for member in described["members"]
             ]
-        self._preprocessing = self._members[0].record["preprocessing"]
+            record = self._members[0].record
+            self._preprocessing, self._frozen = record["preprocessing"], None
+            if "frozen" in record:
+                spec = record["plan"]["model"]
+                self._frozen = FrozenBackbone(spec, self._preprocessing, folder, self._device)
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
         """Texts; feature vectors; or images as paths, PIL images or uint8 arrays."""
@@ -67,6 +72,7 @@ class ExportedModel:
         if not values:
             return Answers([], np.empty(0), np.empty(0, bool), np.empty((0, len(self.classes))))
         samples = self._samples(values)
+        samples = self._frozen.embed(samples) if self._frozen else samples
         with self._own_random_state():
             members = [
                 mean_field(member(samples), factor)

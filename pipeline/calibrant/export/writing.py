@@ -1,9 +1,9 @@
-"""`calibrant export`: a folder that works without the study. Nothing here imports torch."""
+"""`calibrant export`: a folder that works without the study."""
 
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from calibrant.storage.files import read_json, write_arrays, write_json
 from calibrant.storage.predictions import seed_folder
 
 DESCRIPTION = "export.json"
+RECORD = "model.json"
 STATE = "calibrator.npz"
 COMPARED = ("plan", "classes", "history")
 
@@ -70,6 +71,11 @@ def write_export(
             validation, test = scored(model, "validation"), scored(model, "test")
             if fitted := calibration.fitted(model, calibrator):
                 write_arrays(partial / STATE, fitted.state)
+            _copy_members(calibration.study, model, partial)
+            if "frozen" in record:
+                _copy_backbone(
+                    root, read_json(seed_folder(partial, model.seeds[0]) / RECORD), partial
+                )
 
         def certainties(name: str, of: ScoredSet) -> Floats:
             return certainty(calibration.raw(model, name), of.confidence)
@@ -97,7 +103,6 @@ def write_export(
             "test": Answered.of(certainties("test", test) >= threshold, test.correct),
             "own_code": own,
         }
-        _copy_members(calibration.study, model, partial)
         write_json(partial / DESCRIPTION, description, version=2)
     return description
 
@@ -153,12 +158,24 @@ def _code(
 def _copy_members(study: PredictedStudy, model: Model, folder: Path) -> None:
     for seed in model.seeds:
         source = seed_folder(study.outputs / "models" / model.run, seed)
-        record, measured = read_json(source / "model.json"), study.record(model.run, seed)
+        record, measured = read_json(source / RECORD), study.record(model.run, seed)
         if any(record[key] != measured[key] for key in COMPARED):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
         (folder / source.name).mkdir()
-        for name in ("model.json", "weights.safetensors"):
+        for name in (RECORD, "weights.safetensors"):
             shutil.copyfile(source / name, folder / source.name / name)
+
+
+def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
+    """The study holds it once, and not with each head."""
+    # Not above: no other export needs torch.
+    from calibrant.pretrained.feature_cache import FeatureCache
+    from calibrant.pretrained.frozen import WEIGHTS
+    from calibrant.runtime.devices import detect_device
+
+    with chdir(root):
+        cache = FeatureCache.of_model(record, detect_device("cpu"))
+        shutil.copyfile(cache.folder / WEIGHTS, folder / WEIGHTS)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A saved model's predictions, always in float32."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,23 @@ from numpy.typing import NDArray
 
 from calibrant.batches import source_class
 from calibrant.methods._composed import Method
+from calibrant.pretrained.feature_cache import FeatureCache
+from calibrant.pretrained.frozen import trained_part
 from calibrant.runtime.allocator import keep_freed_memory
 from calibrant.storage.files import write_arrays, write_json
 from calibrant.storage.model_folder import load_weights, read_record
-from calibrant.storage.predictions import TRAINING_RECORD, Predictions, features_file
+from calibrant.storage.predictions import TRAINING_RECORD, Predictions, features_file, shift_set
 from calibrant.storage.samples import Samples
 
 MOST_TRAINING_FEATURES = 100_000
+PLANE = ("point", 2)
 
 
 class Predictor:
-    """`settings` holds each part's prediction settings, by name."""
+    """`settings` holds each part's prediction settings, by name.
+
+    With a frozen backbone, it takes the samples' features.
+    """
 
     def __init__(
         self, folder: Path, settings: dict[str, dict[str, Any]], device: torch.device
@@ -31,15 +38,15 @@ class Predictor:
             keep_freed_memory()
         plan = self.record["plan"]
         method = Method.from_plan(plan["parts"], len(self.record["classes"]))
-        self.model = method.build_model(plan["model"], self.record["preprocessing"])
+        spec, self._preprocessing = trained_part(self.record)
+        self.model = method.build_model(spec, self._preprocessing)
         load_weights(folder, self.model)
         self.model.place(device)
         self.model.eval()
         self._predict = method.predictor(self.model, settings)
 
     def __call__(self, samples: Samples, with_features: bool = False) -> Predictions:
-        source = source_class(self.record["modality"])
-        batches = source(samples, self.record["preprocessing"], self.device)
+        batches = source_class(samples.modality)(samples, self._preprocessing, self.device)
         recipe = self.record["plan"]["recipe"]
         pieces = recipe.get("accumulation", 1) * self.record.get("processes", 1)
         batch_size = max(1, recipe["batch_size"] // pieces)
@@ -63,7 +70,7 @@ class Predictor:
             else value
             for name, value in vars(outputs[0]).items()
         }
-        points = samples.inputs if samples.inputs.shape[1:] == (2,) else None
+        points = samples.inputs if (samples.modality, *samples.inputs.shape[1:]) == PLANE else None
         fields["features"] = np.concatenate(features) if features else None
         return Predictions(**fields, labels=samples.labels, points=points)
 
@@ -79,20 +86,25 @@ class Predictor:
 def save_predictions(
     model_folder: Path,
     settings: dict[str, dict[str, Any]],
-    sets: dict[str, Samples],
+    sets: Mapping[str, Samples | Path],
     device: torch.device,
     folder: Path,
 ) -> None:
     """Write a file for each set, and the model's record. A diverged model gets the record alone.
 
-    If the training set is among them, all get their features saved too, for the OOD detectors.
+    If the training set is among them, features are saved too, for the OOD detectors. A set that is
+    given as a file is in memory only during its turn.
     """
     record = read_record(model_folder)
     if not record["diverged"]:
         predictor = Predictor(model_folder, settings, device)
         record["weight_norm"] = weight_norm(predictor.model)
-        for name, samples in sets.items():
-            found = predictor(_enough(samples) if name == "train" else samples, "train" in sets)
+        cache = FeatureCache.of_model(record, device) if "frozen" in record else None
+        for name, given in sets.items():
+            samples = Samples.load(given) if isinstance(given, Path) else given
+            samples = cache.embed(samples, name) if cache else samples
+            with_features = "train" in sets and not name.startswith(shift_set(""))
+            found = predictor(_enough(samples) if name == "train" else samples, with_features)
             if not np.isfinite(found.logits).all():
                 record["diverged"] = f"after training, the logits on {name} were not finite"
                 for file in folder.rglob("*.npz"):

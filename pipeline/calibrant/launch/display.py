@@ -33,8 +33,10 @@ class _Lines:
                     if job.place.startswith("GPU") and " (cpu, " in line:
                         line = "warning: PyTorch cannot use the GPU, and trains on the CPU."
                     told = line.startswith(("Resuming", "warning: "))
-                    if told and (job.title, line) not in self._told:
-                        self._told.add((job.title, line))
+                    # A warning that many jobs give is shown once.
+                    key = "" if line.startswith("warning: ") else job.title, line
+                    if told and key not in self._told:
+                        self._told.add(key)
                         print(f"{job.title}: {line}", flush=True)
             if job.state != before and (job.state != "started" or self._reports_progress):
                 detail = f"on {job.place}" if job.state == "started" else f"after {_elapsed(job)}"

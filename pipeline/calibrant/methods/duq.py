@@ -24,6 +24,8 @@ from calibrant.models import Backbone, Classifier
 
 # Tokens have no gradient to penalise.
 MODALITY = ("image", "point")
+# Under a frozen backbone, the gradient is taken with respect to the features.
+ON_FEATURES = True
 FIRST_COUNT = 12.0  # about one batch's samples of a class
 LARGEST_LOG_KERNEL = -1e-7
 

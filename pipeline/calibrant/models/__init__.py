@@ -27,6 +27,10 @@ class Backbone(nn.Module):
     def load_pretrained(self) -> None:
         """Fetch the weights that training starts from. A saved model is built without this."""
 
+    def freeze(self) -> None:
+        """Become a source of features that never trains."""
+        self.eval()
+
     def misfit(self, theirs: dict[str, Any]) -> str | None:
         """Why weights from a backbone with those settings do not fit, though their shapes may."""
         return None

@@ -32,7 +32,10 @@ class Settings(BaseSettings):
 
 
 class Encoder(Backbone):
-    """Ids and a mask, each (m, T), to (m, width): the pooler's output, or the first token's."""
+    """Ids and a mask, each (m, T), to (m, width).
+
+    The features are the pooler's output or the first token's, and when frozen the tokens' mean.
+    """
 
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
@@ -40,6 +43,7 @@ class Encoder(Backbone):
         self.encoder = build_encoder(preprocessing["config"])
         self.dropout = nn.Dropout(settings.dropout)
         self.width = self.encoder.config.hidden_size
+        self._is_frozen = False
 
     @staticmethod
     def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
@@ -80,8 +84,18 @@ class Encoder(Backbone):
     def load_pretrained(self) -> None:
         self.encoder.load_state_dict(pretrained_encoder(self.settings.pretrained).state_dict())
 
+    def freeze(self) -> None:
+        """The first token and the pooler describe a text well only after fine-tuning."""
+        super().freeze()
+        self._is_frozen, self.encoder.pooler = True, None
+
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
-        features: Tensor = self.dropout(pooled(self.encoder(**inputs)))
+        output = self.encoder(**inputs)
+        if self._is_frozen:
+            mask = inputs["attention_mask"][:, :, None]
+            mean: Tensor = (output.last_hidden_state * mask).sum(dim=1) / mask.sum(dim=1)
+            return mean
+        features: Tensor = self.dropout(pooled(output))
         return features
 
 

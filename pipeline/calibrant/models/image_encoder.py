@@ -60,6 +60,7 @@ class ImageEncoder(Backbone):
         return {
             "config": describe(config),
             "side": settings.image_size or side,
+            "own_side": side,
             "mean": processor.get("image_mean", [0.5] * 3),
             "std": processor.get("image_std", [0.5] * 3),
         }

@@ -84,6 +84,8 @@ class Timm(Backbone):
         return {
             "architecture": config["architecture"],
             "arguments": config.get("model_args", {}),
+            "side": settings.image_size,
+            "own_side": config["pretrained_cfg"].get("input_size", [None])[-1],
             **{key: config["pretrained_cfg"][key] for key in ("mean", "std")},
         }
 

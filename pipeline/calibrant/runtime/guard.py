@@ -6,17 +6,15 @@ of the changed files.
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import content_digest, source_digest
+from calibrant.runtime.digests import remembered_digest, source_digest, stamp
 from calibrant.storage.files import read_json
 
 PLAN_FOLDER = Path("out/plan")
-LARGE_FILE = 64 << 20
 State = Mapping[str, object]  # each file's digest, or its size and time
 
 
@@ -34,7 +32,7 @@ class Guard:
 
         def look() -> State:
             sources = {file: source_digest(Path(file)) for file in code}
-            return sources | {file: _digest(Path(file)) for file in outside}
+            return sources | {file: remembered_digest(Path(file)) for file in outside}
 
         _refuse(look(), code | outside, "after `plan` ran. Run `calibrant run`")
         self._held.append((look, code | outside))
@@ -42,11 +40,13 @@ class Guard:
 
     def hold_content(self, *files: Path) -> list[object]:
         """They may be written again with the same bytes. Returns their digests."""
-        return list(self._hold(lambda: {str(file): _digest(file) for file in files}).values())
+        return list(
+            self._hold(lambda: {str(file): remembered_digest(file) for file in files}).values()
+        )
 
     def hold_untouched(self, *paths: Path) -> None:
         """Files, or folders of any size: only sizes and times are read."""
-        self._hold(lambda: {file: _stamp(file) for path in paths for file in _files(path)})
+        self._hold(lambda: {file: stamp(file) for path in paths for file in _files(path)})
 
     def require_unchanged(self) -> None:
         for look, before in self._held:
@@ -75,24 +75,6 @@ def planned(name: str) -> Iterator[dict[str, Any]]:
 def _refuse(now: State, before: State, when: str) -> None:
     if changed := sorted(file for file in {**now, **before} if now.get(file) != before.get(file)):
         raise CalibrantError(f"{changed[0]} changed {when}.")
-
-
-def _stamp(file: str | Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = Path(file).stat()
-        return status.st_size, status.st_mtime_ns
-    return None
-
-
-def _digest(file: Path) -> str | None:
-    """A large file is not read again unless it has been touched."""
-    stamp = _stamp(file)
-    return _remembered(file, stamp) if stamp and stamp[0] >= LARGE_FILE else content_digest(file)
-
-
-@cache
-def _remembered(file: Path, stamp: tuple[int, int]) -> str | None:
-    return content_digest(file)
 
 
 def _files(path: Path) -> Iterator[str]:

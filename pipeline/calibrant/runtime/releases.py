@@ -41,6 +41,7 @@ MOVED = {
     "launch/view": "launch/display",
     **{f"tabular/{name}": f"tables/{name}" for name in ("__init__", "formats", "labels", "rows")},
     "training/pieces": "training/micro_batches",
+    "training/starting_weights": "pretrained/starting_weights",
 }
 MOVED_FILES = {f"{LIBRARY}/{old}.py": f"{LIBRARY}/{new}.py" for old, new in MOVED.items()}
 

@@ -1,6 +1,6 @@
 """A trained model: `weights.safetensors`, and `model.json` with all that rebuilds it.
 
-A run that diverged has a record and no weights.
+A run that diverged has no weights. With a frozen backbone, they are those of the head alone.
 """
 
 from pathlib import Path
@@ -20,34 +20,34 @@ WEIGHTS = "weights.safetensors"
 def save_model(folder: Path, record: dict[str, Any], model: nn.Module) -> None:
     write_json(folder / RECORD, record)
     if not record["diverged"]:
-        weights = {
-            name: value.to("cpu", copy=True).contiguous()
-            for name, value in model.state_dict().items()
-        }
         # Not save_file, which ignores the umask and so hides the file from the user's group.
-        (folder / WEIGHTS).write_bytes(save(weights))
+        (folder / WEIGHTS).write_bytes(save(state_on_the_host(model)))
+
+
+def state_on_the_host(model: nn.Module) -> dict[str, Tensor]:
+    return {k: v.to("cpu", copy=True).contiguous() for k, v in model.state_dict().items()}
 
 
 def read_record(folder: Path) -> dict[str, Any]:
     return read_json(folder / RECORD)
 
 
-def read_weights(folder: Path) -> dict[str, Tensor]:
+def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Tensor]:
     try:
-        return load_file(folder / WEIGHTS)
+        return load_file(folder / name)
     except (OSError, SafetensorError) as error:
-        raise _unloadable(folder, error) from error
+        raise _unloadable(folder / name, error) from error
 
 
-def load_weights(folder: Path, model: nn.Module) -> None:
+def load_weights(folder: Path, model: nn.Module, name: str = WEIGHTS) -> None:
     try:
-        model.load_state_dict(read_weights(folder))
+        model.load_state_dict(read_weights(folder, name))
     except RuntimeError as error:
-        raise _unloadable(folder, error) from error
+        raise _unloadable(folder / name, error) from error
 
 
-def _unloadable(folder: Path, error: Exception) -> DamagedFileError:
+def _unloadable(file: Path, error: Exception) -> DamagedFileError:
     return DamagedFileError(
-        f"{folder / WEIGHTS} cannot be loaded ({error})",
+        f"{file} cannot be loaded ({error})",
         "Restore it with `dvc checkout --force`, or train it again with `dvc repro --force`.",
     )

@@ -70,3 +70,8 @@ def features_file(seed_folder: Path, name: str) -> Path:
 def ood_set(name: str) -> str:
     """The file stem of an OOD set, beside "validation" and "test"."""
     return f"ood-{name}"
+
+
+def shift_set(name: str, severity: int | None = None) -> str:
+    """The file stem of a shifted test set. A user's own has no severity."""
+    return f"shift-{name}.{severity}" if severity else f"shift-{name}"

@@ -1,5 +1,6 @@
 """From a loss to new weights: loss scaling, clipping, weight decay and a fused optimiser."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -22,8 +23,7 @@ class Updater:
     ) -> None:
         self.recipe = recipe
         self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
-        self._decayed = [p for p in self.parameters if recipe.decay_vectors or not _is_vector(p)]
-        self.optimizer = _build_optimizer(self.parameters, recipe)
+        self.optimizer = _build_optimizer(_groups(model, self.parameters, recipe), recipe)
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
 
     def backward(self, loss: Tensor) -> None:
@@ -32,11 +32,11 @@ class Updater:
 
     def step(self, learning_rate: float) -> None:
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate
+            group["lr"] = learning_rate * group["rate_factor"]
         if self.recipe.clip_norm is not None:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip_norm, foreach=True)
-        self._shrink_weights(learning_rate)
+        self._shrink_weights()
         self.scaler.step(self.optimizer)
         self.scaler.update()
         for parameter in self.parameters:
@@ -52,11 +52,12 @@ class Updater:
             self.scaler.load_state_dict(state["scaler"])
 
     @torch.no_grad()
-    def _shrink_weights(self, learning_rate: float) -> None:
+    def _shrink_weights(self) -> None:
         if self.recipe.decay_mode == "coupled":
             return
-        scale = learning_rate if self.recipe.decay_mode == "decoupled" else 1.0
-        torch._foreach_mul_(self._decayed, 1 - scale * self.recipe.weight_decay)
+        for group in (each for each in self.optimizer.param_groups if each["decays"]):
+            scale = group["lr"] if self.recipe.decay_mode == "decoupled" else 1.0
+            torch._foreach_mul_(group["params"], 1 - scale * self.recipe.weight_decay)
 
 
 def _is_vector(parameter: Tensor) -> bool:
@@ -64,20 +65,27 @@ def _is_vector(parameter: Tensor) -> bool:
     return sum(side > 1 for side in parameter.shape) <= 1
 
 
-def _build_optimizer(parameters: list[Tensor], recipe: Recipe) -> Any:
+def _groups(model: nn.Module, parameters: list[Tensor], recipe: Recipe) -> list[dict[str, Any]]:
+    """Those that decay and those that do not, and the head's apart if it has its own rate."""
+    factor = (recipe.head_learning_rate or recipe.learning_rate) / recipe.learning_rate
+    head = {p for name, p in model.named_parameters() if name.startswith("head.")}
+    members = defaultdict(list)
+    for each in parameters:
+        decays = recipe.decay_vectors or not _is_vector(each)
+        members[decays, factor if each in head else 1.0].append(each)
     decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
-    groups: list[dict[str, Any]] = [{"params": parameters, "weight_decay": decay}]
-    if not recipe.decay_vectors:
-        groups = [
-            {"params": [p for p in parameters if not _is_vector(p)], "weight_decay": decay},
-            {"params": [p for p in parameters if _is_vector(p)], "weight_decay": 0.0},
-        ]
+    return [
+        {"params": own, "decays": decays, "rate_factor": factor, "weight_decay": decay * decays}
+        for (decays, factor), own in sorted(members.items(), key=lambda item: not item[0][0])
+    ]
+
+
+def _build_optimizer(groups: list[dict[str, Any]], recipe: Recipe) -> Any:
     if recipe.optimizer == "lamb":
         from timm.optim import Lamb
 
         # timm would clip by itself, and without a weight decay it would be plain Adam.
-        groups[0]["always_adapt"] = True
-        betas = (recipe.momentum, ADAM_SECOND_MOMENT)
-        return Lamb(groups, betas=betas, weight_decay=decay, max_grad_norm=None)
+        adapting = [group | {"always_adapt": group["decays"]} for group in groups]
+        return Lamb(adapting, betas=(recipe.momentum, ADAM_SECOND_MOMENT), max_grad_norm=None)
     second_moment = ADAM_SECOND_MOMENT if recipe.optimizer == "adam" else None
     return FusedOptimizer(groups, recipe.momentum, second_moment)

@@ -9,7 +9,10 @@ import torch
 from calibrant.batches import source_class
 from calibrant.config.recipe import Recipe
 from calibrant.methods._composed import Method
-from calibrant.models import Classifier, fixed_preprocessing
+from calibrant.models import Classifier
+from calibrant.pretrained.feature_cache import FeatureCache
+from calibrant.pretrained.frozen import head_spec, size_warning
+from calibrant.pretrained.starting_weights import fit_preprocessing, start_from
 from calibrant.runtime.allocator import keep_freed_memory
 from calibrant.runtime.devices import device_name
 from calibrant.runtime.libraries import versions
@@ -18,7 +21,6 @@ from calibrant.storage.samples import Samples
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.loop import Outcome, Trainer, seed_epoch
 from calibrant.training.progress import Progress, show_progress
-from calibrant.training.starting_weights import inherited_preprocessing, start_from
 
 
 def build_trainer(
@@ -34,10 +36,8 @@ def build_trainer(
     else:
         keep_freed_memory()
     source = source_class(train.modality)
-    preprocessing = source.fit_preprocessing(train) | fixed_preprocessing(plan["model"])
+    preprocessing = fit_preprocessing(plan["model"], train)
     weights = plan["model"].get("weights")
-    if weights:
-        preprocessing |= inherited_preprocessing(Path(weights))
     seed_epoch(seed, 0)
     method = Method.from_plan(plan["parts"], len(train.classes))
     model = method.build_model(plan["model"], preprocessing, pretrained=not weights)
@@ -56,6 +56,8 @@ def train_run(
     checkpoints: Checkpoints | None = None,
     group: ProcessGroup = SINGLE_PROCESS,
 ) -> tuple[Classifier, dict[str, Any]]:
+    if plan["model"].get("frozen"):
+        return _train_on_features(plan, seed, train, validation, device, checkpoints, group)
     trainer = build_trainer(plan, seed, train, device, group)
     preprocessing = trainer.train.preprocessing
     unseen = type(trainer.train)(validation, preprocessing, device)
@@ -85,3 +87,25 @@ def train_run(
         "history": outcome.history,
     }
     return trainer.model, record
+
+
+def _train_on_features(
+    plan: dict[str, Any],
+    seed: int,
+    train: Samples,
+    validation: Samples,
+    device: torch.device,
+    checkpoints: Checkpoints | None,
+    group: ProcessGroup,
+) -> tuple[Classifier, dict[str, Any]]:
+    """The record's `preprocessing` is for the backbone, and its `frozen` for the features."""
+    preprocessing = fit_preprocessing(plan["model"], train)
+    if (warning := size_warning(preprocessing)) and group.rank == 0:
+        print(f"warning: {warning}", flush=True)
+    cache = FeatureCache(plan, preprocessing, device)
+    features = cache.embed(train, "train"), cache.embed(validation, "validation")
+    on_features = plan | {"model": head_spec(plan["model"])}
+    model, record = train_run(on_features, seed, *features, device, checkpoints, group)
+    frozen = record["preprocessing"] | {"backbone": cache.digest, "warning": warning}
+    record |= {"plan": plan, "modality": train.modality, "preprocessing": preprocessing}
+    return model, record | {"frozen": frozen}

@@ -25,12 +25,13 @@ from calibrant.tables.labels import (
 
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
-    """By split. An OOD set has `test` alone."""
+    """By split. An OOD or a shifted set has `test` alone."""
     records = found.records
     splits = np.array([record.split or "" for record in records])
     everything = as_samples(records, options, keep_large=found.is_parquet)
-    if not options.labelled:
+    if "train" not in options.splits:
         chosen = next(name for name in ("test", "validation", "train", "") if name in splits)
+        everything = _as_named(everything, found) if options.labelled else everything
         sets = {"test": everything.take(splits == chosen)}
     else:
         sets = _cut(path, _labelled(path, everything, found), splits, options, found)
@@ -82,6 +83,15 @@ def _labelled(path: Path, samples: Samples, found: Records) -> Samples:
     classes, index = _classes(path, found)
     labels = np.array([index[record.label] for record in found.records], dtype=np.int64)
     return replace(samples, labels=labels, classes=classes)
+
+
+def _as_named(samples: Samples, found: Records) -> Samples:
+    """Of a set that may lack classes, so that only their names can be matched with a study's."""
+    known = found.named | dict(enumerate(found.classes))
+    names = [known.get(record.label, str(record.label)) for record in found.records]
+    index = {name: at for at, name in enumerate(dict.fromkeys(names))}
+    labels = np.array([index[name] for name in names], dtype=np.int64)
+    return replace(samples, labels=labels, classes=tuple(index))
 
 
 def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | None, int]]:

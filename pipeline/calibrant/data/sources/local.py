@@ -26,13 +26,13 @@ SHARD = re.compile(r"-(\d+)-of-(\d+)")
 
 
 def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples]:
-    """By split: `train` and `test`, or for a set without labels `test` alone."""
-    splits = ("train", "test") if options.labelled else ("test",)
+    """By split: `train` and `test`, or for an OOD or a shifted set `test` alone."""
+    splits = options.splits
     if path.is_file():
         kind = _format(path)
         if kind == "archive":
             return read_archive(path, splits)
-        if kind == "matlab" and options.labelled:
+        if kind == "matlab" and "train" in splits:
             raise CalibrantError(
                 f"{path} holds one split, and training needs `train` and `test`. "
                 "Point the path at the folder that holds both."
@@ -90,7 +90,7 @@ def _read_tables(
     chosen: list[str | None] = [None]
     if set(by_split) != {None}:
         chosen = [next((s for s in ("test", "validation") if s in by_split), "train")]
-        if options.labelled:
+        if "train" in options.splits:
             chosen = [s for s in ("train", "validation", "test") if s == "train" or s in by_split]
         if tables[0].suffix.lower() == ".parquet" and "test" in chosen:
             # A hub's `validation` files are left alone: stored studies were split without them.
@@ -102,7 +102,7 @@ def _read_tables(
         for file in shards:
             _merge(merged, read_file(file, split, options), folder)
         read.update(shards)
-    if options.labelled:
+    if "train" in options.splits:
         merged.notes += not_read([str(f) for f in files if f not in read], "no part of a split")
     return merged
 

@@ -18,7 +18,10 @@ OTHER_WORDS = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The keys of params.yaml that say how to read. An OOD set takes the study's image `shape`."""
+    """The keys of params.yaml that say how to read.
+
+    An OOD set is not `labelled`, a shifted set is `test_only`, and both take the study's `shape`.
+    """
 
     key: str = "data"
     labelled: bool = True
@@ -27,6 +30,11 @@ class ReadOptions:
     text_column: str | None = None
     label_column: str | None = None
     shape: Shape | None = None
+    test_only: bool = False
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return ("train", "test") if self.labelled and not self.test_only else ("test",)
 
 
 @dataclass(frozen=True, slots=True)

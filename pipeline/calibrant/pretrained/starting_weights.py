@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+from calibrant.batches import source_class
 from calibrant.errors import CalibrantError
 from calibrant.methods._composed import misfit_of_parts
-from calibrant.models import Backbone
+from calibrant.models import Backbone, fixed_preprocessing
 from calibrant.storage.model_folder import read_record, read_weights
+from calibrant.storage.samples import Samples
 
 # What the backbone has learned to expect of its inputs.
 INHERITED = ("mean", "std", "norm_eps")
@@ -15,13 +17,17 @@ INHERITED = ("mean", "std", "norm_eps")
 OPTIONAL = re.compile(r"\.attn\.|\.direction$")
 
 
-def inherited_preprocessing(folder: Path) -> dict[str, Any]:
-    theirs = read_record(folder)["preprocessing"]
-    return {key: theirs[key] for key in INHERITED if key in theirs}
+def fit_preprocessing(model: dict[str, Any], train: Samples) -> dict[str, Any]:
+    """From the training data, as far as a plan's `model` and its weights leave it open."""
+    found = source_class(train.modality).fit_preprocessing(train) | fixed_preprocessing(model)
+    theirs = read_record(Path(model["weights"]))["preprocessing"] if model.get("weights") else {}
+    return found | {key: theirs[key] for key in INHERITED if key in theirs}
 
 
-def start_from(folder: Path, backbone: Backbone, parts: list[dict[str, Any]]) -> None:
-    """Attention layers of another kind than the source's stay new. All else must fit."""
+def start_from(
+    folder: Path, backbone: Backbone, parts: list[dict[str, Any]], whole: bool = False
+) -> None:
+    """Unless `whole`, attention layers of another kind than the source's stay new."""
     prefix = "backbone."
     theirs = {
         name.removeprefix(prefix): tensor
@@ -29,9 +35,10 @@ def start_from(folder: Path, backbone: Backbone, parts: list[dict[str, Any]]) ->
         if name.startswith(prefix)
     }
     plan = read_record(folder)["plan"]
-    if misfit := misfit_of_parts(plan["parts"], parts) or backbone.misfit(
-        plan["model"]["settings"]
-    ):
+    misfit = misfit_of_parts(plan["parts"], parts) or backbone.misfit(plan["model"]["settings"])
+    if plan["model"].get("frozen"):
+        misfit = "is a head on a frozen backbone. Name that backbone itself."
+    if misfit:
         raise CalibrantError(
             f"params.yaml: model.weights: {folder}, trained as {plan['run']}, {misfit}"
         )
@@ -40,7 +47,7 @@ def start_from(folder: Path, backbone: Backbone, parts: list[dict[str, Any]]) ->
     for name in sorted(own.keys() | saved.keys()):
         if name in own and name in saved and own[name].shape == saved[name].shape:
             own[name].copy_(saved[name])
-        elif not OPTIONAL.search(name):
+        elif whole or not OPTIONAL.search(name):
             raise CalibrantError(
                 f"params.yaml: model.weights: {folder} has another architecture: it differs in "
                 f"{name}. Give `model` the settings in its model.json."

@@ -1,0 +1,97 @@
+"""The labelled test sets under `shift`: corrupted copies, CIFAR-C's files, and the user's own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.data.pictures import resized
+from calibrant.data.reading import read_labelled
+from calibrant.data.shifts import corrupted
+from calibrant.data.sources.cifar_c import read_cifar_c
+from calibrant.data.splits import at_most, hold_out
+from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import nearest, summarize_names
+from calibrant.storage.predictions import shift_set
+from calibrant.storage.samples import Samples
+
+
+def shifted_sets(
+    shifts: dict[str, Any], test: Samples, classes: tuple[str, ...], held_out: list[int | str]
+) -> Iterator[tuple[str, Samples]]:
+    """One at a time, with its file stem. `classes` include those that are held out."""
+    for name, shift in shifts.items():
+        for severity in shift["severities"] or [None]:
+            if not shift["path"]:
+                inputs = corrupted(test.inputs, shift["corruption"], severity or 0)
+                samples = replace(test, inputs=inputs)
+            else:
+                samples, _ = hold_out(_read(name, shift, severity, test, classes), held_out)
+            if not len(samples):
+                raise CalibrantError(f"params.yaml: shift.{name}: all its classes are held out.")
+            samples = _conformed(at_most(samples, shift["samples"]), test, f"shift.{name}")
+            yield shift_set(name, severity), samples
+
+
+def _read(
+    name: str, shift: dict[str, Any], severity: int | None, test: Samples, classes: tuple[str, ...]
+) -> Samples:
+    path, key = Path(shift["path"]), f"shift.{name}"
+    if severity:
+        samples = read_cifar_c(path, Path(shift["files"][1]), severity)
+        if {*samples.known_labels.tolist()} != {*range(len(classes))}:
+            raise CalibrantError(
+                f"params.yaml: {key}: {path} has {len(np.unique(samples.known_labels))} classes, "
+                f"and the study's data {len(classes)}. Name the copy that was made from it."
+            )
+        return replace(samples, classes=classes)
+    columns = {each: shift[each] for each in ("text_column", "label_column")}
+    shape = test.inputs.shape[1:] if test.modality == "image" else None
+    samples = read_labelled(name, path, key, shape=shape, **columns)
+    used, labels = np.unique(samples.known_labels, return_inverse=True)
+    names = [samples.classes[each] if samples.classes else str(each) for each in used.tolist()]
+    if shift["labels"] == "indices":
+        index = _matched(names, tuple(map(str, range(len(classes)))), key)
+    else:
+        index = _matched(names, classes, key)
+    return replace(samples, labels=np.array(index, dtype=np.int64)[labels], classes=classes)
+
+
+def _matched(names: list[str], classes: tuple[str, ...], key: str) -> list[int]:
+    """Each name's place among the classes. Case and leading zeros count only where they must."""
+
+    def plain(name: str) -> str:
+        return name.lstrip("0") if name.isdecimal() else name.casefold()
+
+    loose: dict[str, int | None] = {}
+    for at, each in enumerate(classes):
+        loose[plain(each)] = None if plain(each) in loose else at
+    exact = {each: at for at, each in enumerate(classes)}
+    found = {name: exact.get(name, loose.get(plain(name))) for name in names}
+    if unknown := [name for name in names if found[name] is None]:
+        mend = f"{nearest(unknown[0], classes)} Samples of new classes belong under `ood`."
+        if all(map(str.isdecimal, names)) and not any(map(str.isdecimal, classes)):
+            mend = (
+                f"If they count from 0 through {summarize_names(list(classes))}, set {key}.labels "
+                "to indices."
+            )
+        raise CalibrantError(
+            f"params.yaml: {key}: these labels are no classes of the study: "
+            f"{summarize_names(list(map(repr, unknown)))}. {mend}"
+        )
+    return [found[name] or 0 for name in names]
+
+
+def _conformed(samples: Samples, test: Samples, key: str) -> Samples:
+    if samples.modality == test.modality == "image":
+        return replace(samples, inputs=resized(samples.inputs, test.inputs.shape[1:]))
+    if (samples.modality, samples.inputs.shape[1:]) != (test.modality, test.inputs.shape[1:]):
+        theirs, ours = (
+            f"{each.modality}s"
+            + f" of {each.inputs.shape[-1]} features" * (each.modality == "point")
+            for each in (samples, test)
+        )
+        raise CalibrantError(f"params.yaml: {key}: this set holds {theirs}, and the data {ours}.")
+    return samples

@@ -1,0 +1,1 @@
+"""Backbones that were trained elsewhere: starting from one, or keeping one frozen."""

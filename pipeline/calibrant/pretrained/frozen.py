@@ -1,0 +1,97 @@
+"""A backbone that never trains. It turns samples into features, and a run trains on those."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import save
+
+from calibrant.batches import source_class
+from calibrant.models import Backbone, build_backbone
+from calibrant.pretrained.starting_weights import start_from
+from calibrant.storage.model_folder import load_weights, state_on_the_host
+from calibrant.storage.samples import Samples
+
+WEIGHTS = "backbone.safetensors"
+# A CPU is fastest while a batch's activations stay in its cache.
+BATCH_SIZES = {"cpu": 8, "cuda": 128}
+FAR_BELOW = 0.6  # of the side that a backbone was pretrained at
+
+
+class FrozenBackbone:
+    """`spec` is a plan's `model`, and `folder` has its weights. It computes in float32."""
+
+    def __init__(
+        self,
+        spec: dict[str, Any],
+        preprocessing: dict[str, Any],
+        folder: Path,
+        device: torch.device,
+    ) -> None:
+        self._preprocessing, self._device = preprocessing, device
+        self._backbone = build_backbone(spec, preprocessing)
+        self._backbone.freeze()
+        load_weights(folder, self._backbone, WEIGHTS)
+        self._backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def batches(self, samples: Samples) -> Iterator[NDArray[np.float32]]:
+        """The features, in order."""
+        source = source_class(samples.modality)(samples, self._preprocessing, self._device)
+        for batch in source.in_order(BATCH_SIZES[self._device.type]):
+            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                # A copy: the class token is a view that would keep all the tokens alive.
+                features = self._backbone(batch.inputs).cpu().numpy().copy()
+            yield features
+
+    def embed(self, samples: Samples) -> Samples:
+        return as_features(samples, np.concatenate(list(self.batches(samples))))
+
+
+def as_features(samples: Samples, features: NDArray[np.float32]) -> Samples:
+    return Samples(features, samples.labels, samples.classes, "features")
+
+
+def fetch_weights(spec: dict[str, Any], preprocessing: dict[str, Any]) -> bytes:
+    """The content of the file `WEIGHTS`, from the model hub or the folder that `spec` names."""
+    # A layer that the checkpoint lacks is then at least the same each time.
+    torch.manual_seed(0)
+    backbone: Backbone = build_backbone(spec, preprocessing)
+    if spec.get("weights"):
+        start_from(Path(spec["weights"]), backbone, [], whole=True)
+    else:
+        backbone.load_pretrained()
+    backbone.freeze()
+    return save(state_on_the_host(backbone))
+
+
+def trained_part(record: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `model` and the preprocessing of what a model's own file of weights holds."""
+    spec = record["plan"]["model"]
+    if "frozen" not in record:
+        return spec, record["preprocessing"]
+    return head_spec(spec), record["frozen"]
+
+
+def head_spec(spec: dict[str, Any]) -> dict[str, Any]:
+    return {"name": "_features", "settings": {"dropout": spec["settings"].get("dropout", 0.0)}}
+
+
+def size_warning(preprocessing: dict[str, Any]) -> str | None:
+    """A frozen backbone cannot adapt to images much smaller than those that it learned from."""
+    if not (own := preprocessing.get("own_side")):
+        return None
+    stored = min(preprocessing["shape"][:2])
+    if (given := preprocessing["side"] or stored) < FAR_BELOW * own:
+        return (
+            f"The frozen backbone was pretrained at {own} pixels and gets images of {given}, which "
+            f"can cost much accuracy. Set model.image_size to {own}."
+        )
+    if stored < FAR_BELOW * own:
+        return (
+            f"The images have {stored} pixels, and are enlarged for a backbone that was pretrained "
+            f"at {own}. If the originals are larger, raise data.image_size."
+        )
+    return None
