@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import chdir
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import torch
 from calibrant.data.sources.moons import read_moons
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
-from calibrant.training.run import build_trainer
+from calibrant.training.run import build_trainer, train_run
 from tests.support.data_files import noise_images
 from tests.support.hub import download_or_skip
 from tests.support.studies import ROOT
@@ -52,13 +53,19 @@ def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, 
         if model["name"] == "encoder":
             train = corpus(4)
             download_or_skip(model["settings"]["pretrained"])
-        elif model["name"] == "timm":
+        elif model["name"] in ("timm", "image_encoder"):
             download_or_skip(model["settings"]["pretrained"])
         elif model["name"] == "vit":
             model["settings"]["image_size"] = 224
             model["settings"]["pretrained"] = None
         elif preset.stem == "two-moons":
             train = read_moons("train").take(np.arange(4))
+        if model.get("frozen"):
+            plan["recipe"]["epochs"] = 1
+            with chdir(new_study.root):
+                _, record = train_run(plan, 0, train, train, device)
+            assert 0 < record["history"][0]["train"]["loss"] < 1000, plan["run"]
+            continue
         trainer = build_trainer(plan, 0, train, device)
         first, last = (list(trainer.model.parameters())[index] for index in (0, -1))
         before = first.clone(), last.clone()

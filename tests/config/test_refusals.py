@@ -27,6 +27,15 @@ FAULTS = [
     ("methods.a.use", ["l1=1", "l1=2"], "methods.a.use", "twice"),
     ("runs", ["sngp", "sngp=6"], "runs[1]", "duplicate"),
     ("runs", ["vanilla,decay_mode=fixed,weight_decay=2"], "runs[0]", "under 1"),
+    ("model.frozen", True, "model.frozen", "random weights"),
+    ("model.frozen", "yes", "model.frozen", "true or false"),
+    ("shift.fog.corruption", "gausian_noise", "shift.fog.corruption", "'gaussian_noise'"),
+    ("shift.fog", "jpeg", "shift.fog", "needs a `corruption`"),
+    ("shift.Fog.corruption", "jpeg", "shift.Fog", "lower-case"),
+    ("shift.fog", {"corruption": "jpeg", "severities": [6]}, "shift.fog.severities[0]", "5"),
+    ("shift.fog", {"corruption": "jpeg", "sample": 5}, "shift.fog.sample", "'samples'"),
+    ("shift.shop.path", "data/noise.parqet", "shift.shop.path", "noise.parquet"),
+    ("shift.s", {"path": "data/noise.parquet", "severities": [1]}, "shift.s.severities", "only"),
     ("runs", ["ensemble"], "runs[0]", "evaluate.ensembles"),
     ("model", {"name": "vit", "pretrained": "./no/such"}, "model.pretrained", "no folder"),
     ("methods.a b.use", ["l1"], "methods.a b", "lower-case"),
@@ -144,3 +153,25 @@ def test_a_file_name_that_dvc_cannot_record_is_named(new_study):
     new_study.set("ood.noise.path", "photos")
     with pytest.raises(CalibrantError, match=r"ood\.noise\.path.*photos/caf.*not UTF-8"):
         new_study.plans()
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [
+        ("tgp", "tgp uses cobilir, which changes the backbone.* Run gp_head alone"),
+        ("due", "due uses spectral_norm, which changes the backbone.* Run variational_gp alone"),
+        ("mc_dropout=0.1", "mc_dropout changes the backbone.*frozen: false"),
+        ("mixup=0.2", "mixup works on the images themselves"),
+        ("vanilla,flip=true,crop_padding=2", r"embedded once.*crop_padding, runs\[0\].flip"),
+    ],
+)
+def test_what_a_frozen_backbone_rules_out_is_explained(new_study, run, words):
+    new_study.set("model", {"name": "timm", "pretrained": "timm/any", "frozen": True})
+    new_study.set("runs", [run])
+    with pytest.raises(CalibrantError, match=words):
+        new_study.plans()
+    new_study.set("methods.mixup.model.frozen", False)
+    new_study.set("runs", ["duq", "gp_head", "variational_gp", "sw1=1", "focal=2", "mixup=0.2"])
+    frozen = {name for name, text in new_study.plans().items() if '"frozen"' in text}
+    assert len(frozen) == 5
+    assert "train/mixup=0.2" not in frozen

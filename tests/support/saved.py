@@ -82,6 +82,7 @@ def evaluate(study, calibrators=("ts",), metric="nll", **settings):
         "level": 0.05,
         "margin": None,
         "sets": None,
+        "shift": {},
         "detectors": [],
         "display_names": {},
     }

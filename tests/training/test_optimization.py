@@ -110,3 +110,17 @@ def test_the_constant_schedule_ignores_milestones():
 def test_linear_scaling_follows_the_batch_size():
     recipe = Recipe(epochs=1, learning_rate=0.1, batch_size=512, base_batch_size=128)
     assert learning_rate(recipe, 0, 100) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("vectors", [True, False])
+def test_the_head_has_its_own_rate_on_the_same_schedule(vectors):
+    model = torch.nn.ModuleDict({name: torch.nn.Linear(2, 2) for name in ("backbone", "head")})
+    for each in model.parameters():
+        torch.nn.init.ones_(each)
+    decay = {"weight_decay": 0.5, "decay_mode": "decoupled", "decay_vectors": vectors}
+    recipe = Recipe(epochs=1, learning_rate=0.02, head_learning_rate=0.2, **decay)
+    updater = Updater(model, recipe, "float32", torch.device("cpu"))
+    descend(updater, sum(each.sum() for each in model.parameters()), 0.01)
+    for layer, rate in ((model.backbone, 0.01), (model.head, 0.1)):
+        assert layer.weight[0, 0].item() == pytest.approx(1 - 0.5 * rate - rate)
+        assert layer.bias[0].item() == pytest.approx(1 - 0.5 * rate * vectors - rate)

@@ -15,6 +15,11 @@ HIGHEST = {"nll": math.inf, "brier": 2.0}
 Test = tuple[Identity, Identity, str]
 
 
+def is_headline(metric: str) -> bool:
+    """Not one under a shift, or by a detector that was not fixed beforehand."""
+    return not metric.startswith("shift.") and metric.split(".")[2:3] != ["scores"]
+
+
 def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float]]:
     intervals = {}
     for metric, spread in spreads.items():
@@ -25,8 +30,8 @@ def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float
 
 def primary_comparisons(evidence: Evidence) -> list[Comparison]:
     tests = [(row, other, evidence.metric) for row, other in evidence.primary_pairs]
-    adjusted = holm([_p_value(evidence, test) for test in tests], evidence.tests)
-    return [_judge(evidence, *each, "primary") for each in zip(tests, adjusted, strict=True)]
+    adjusted = holm([p_value(evidence, test) for test in tests], evidence.tests)
+    return [judge(evidence, *each, "primary") for each in zip(tests, adjusted, strict=True)]
 
 
 def secondary_comparisons(evidence: Evidence) -> list[Comparison]:
@@ -37,23 +42,24 @@ def secondary_comparisons(evidence: Evidence) -> list[Comparison]:
         for names, (row, other) in pairs.items()
         for metric in evidence.spreads[row.name]
         if metric in evidence.spreads[other.name]
+        and is_headline(metric)
         and not (names in primary and metric == evidence.metric)
     ]
     # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
     asked = {
-        _question(*test): _p_value(evidence, test)
+        _question(*test): p_value(evidence, test)
         for test in tests
         if not (evidence.gap(*test).is_exactly_zero or has_one_seed(*test[:2]))
     }
     adjusted = dict(zip(asked, benjamini_hochberg(list(asked.values())), strict=True))
-    return [_judge(evidence, t, adjusted.get(_question(*t), 1.0), "secondary") for t in tests]
+    return [judge(evidence, t, adjusted.get(_question(*t), 1.0), "secondary") for t in tests]
 
 
-def _p_value(evidence: Evidence, test: Test) -> float:
+def p_value(evidence: Evidence, test: Test) -> float:
     return 1.0 if has_one_seed(*test[:2]) else evidence.gap(*test).p_value
 
 
-def _judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> Comparison:
+def judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> Comparison:
     (row, other, metric), gap = test, evidence.gap(*test)
     finding: Finding = "better" if gain(metric, gap.value) > 0 else "worse"
     return Comparison(
@@ -62,7 +68,7 @@ def _judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> C
         metric,
         gap.value,
         *gap.interval,
-        _p_value(evidence, test),
+        p_value(evidence, test),
         adjusted,
         finding if adjusted < evidence.level else "cannot tell",
         family,

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.analysis.comparison import row_intervals
+from calibrant.analysis.comparison import is_headline, row_intervals
 from calibrant.analysis.figure_data import PooledSeeds
 from calibrant.analysis.intervals import Spread
 from calibrant.analysis.mistakes import Mistakes
 from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
+from calibrant.analysis.shift import UnderShift
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators import Fitted
@@ -29,6 +30,7 @@ class ScoredSets:
     ood: Mapping[str, TopLabels]
     facts: Metrics = field(default_factory=dict)
     subsets: Mapping[str, Subset] | None = None
+    shifted: UnderShift = field(default_factory=UnderShift)
 
     @classmethod
     def of(cls, sets: Mapping[str, Predictions | TopLabels], fitted: Fitted | None) -> "ScoredSets":
@@ -75,10 +77,11 @@ def measure_row(
         for sets in portions:
             metrics = _flat(sets.metrics(resampler.ece_bins, coverage))
             measured.append(dict.fromkeys(("factor", "temperature", "weight_norm")) | sets.facts)
-            measured[-1] |= metrics
+            measured[-1] |= metrics | sets.shifted.metrics
             pooled.add(sets.test, sets.ood)
             mistakes.add(sets.test, sets.subsets[TEST][0] if sets.subsets else None, not by_seed)
             resampled.append(resampler.replicates(sets.test, sets.ood, sets.subsets))
+            resampled[-1] |= sets.shifted.replicates
             size += len(sets.test)
         by_seed[seed] = _combine(measured, fmean)
         names = [name for name in resampled[0] if all(name in each for each in resampled)]
@@ -92,8 +95,8 @@ def measure_row(
         for name in replicates[0]
         if mean[name] is not None
     }
-    # Detectors get intervals. Rows are compared only by the one that was fixed beforehand.
-    by_detector = {name: spreads.pop(name) for name in [*spreads] if ".scores." in name}
+    headline = {name: each for name, each in spreads.items() if is_headline(name)}
+    by_detector = {n: spreads[n] for n in spreads if n.startswith("ood.") and n not in headline}
     row = Row(
         **vars(identity),
         ood_score=sets.test.ood_score,
@@ -101,7 +104,7 @@ def measure_row(
         by_seed=by_seed,
         mean=mean,
         std=_combine(list(by_seed.values()), lambda v: stdev(v) if len(v) > 1 else None),
-        intervals=row_intervals(spreads),
+        intervals=row_intervals(headline),
         detector_intervals=row_intervals(by_detector),
         reliability=pooled.reliability(),
         entropy=pooled.entropy(),
@@ -115,7 +118,8 @@ def measure_row(
 
 def compared_values(portions: Iterator[ScoredSets], resampler: Resampler) -> Metrics:
     """Of a model that has no row: only the metrics that rows are compared on."""
-    return _combine([resampler.values(sets.test, sets.ood) for sets in portions], fmean)
+    values = [resampler.values(sets.test, sets.ood) | sets.shifted.metrics for sets in portions]
+    return _combine(values, fmean)
 
 
 def _half(whole: Predictions, which: int) -> Indices:

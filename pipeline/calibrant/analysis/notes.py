@@ -16,6 +16,7 @@ STANDARD_ERRORS_OVER_CHANCE = 2
 FEWEST_ERRORS = 10
 FLAT_SPREAD = 0.01  # of a log-probability over the samples, in nats
 AT_CHANCE = "validation accuracy is no better than always guessing the commonest class"
+FROZEN_COST = "The parameters and times of a row on a frozen backbone are those of its head alone."
 COLLAPSED = "the model collapsed, and gives every input the same prediction"
 
 
@@ -62,6 +63,9 @@ def study_notes(study: PredictedStudy) -> list[str]:
             "With one seed, intervals cover test samples only. They leave out how "
             "much another training run would differ, which is often the larger part. Add seeds."
         )
+    frozen = (study.record(run, study.seeds_of(run)[0]).get("frozen") for run in study.runs)
+    for each in filter(None, frozen):
+        notes += [*filter(None, [each["warning"]]), FROZEN_COST]
     if not study.ood:
         notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
     if len(study.classes) == 2:

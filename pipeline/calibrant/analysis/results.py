@@ -12,12 +12,18 @@ Family = Literal["primary", "secondary"]
 ON_TEST = "ts_test"
 LOWER_IS_BETTER = ("nll", "ece", "brier")
 METRIC_NAMES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
+SHIFT_METRICS = ("accuracy", "nll", "ece")
 MOST_SEEDS_ADVISED = 30
 
 
 def gain(metric: str, change: float) -> float:
     """Positive for a change for the better."""
-    return -change if metric in LOWER_IS_BETTER else change
+    return -change if metric.rpartition(".")[2] in LOWER_IS_BETTER else change
+
+
+def shift_metric(shift: str, metric: str, severity: int | None = None) -> str:
+    """Without a severity it is the mean over them. At 0 it is that of clean test samples."""
+    return f"shift.{shift}.{metric}" if severity is None else f"shift.{shift}.{severity}.{metric}"
 
 
 def row_name(plain: str, calibrator: str | None) -> str:
@@ -249,7 +255,8 @@ class PaperFigures:
 class Evaluation:
     """`calibrators` has each one's title, and first the one that methods are to beat.
 
-    `trained_with` has the runs by each library and version. `data_notes` may quote users' text.
+    `shifts` has each one's severities, if any, and `trained_with` the runs by each library and
+    version. `data_notes` may quote users' text.
     """
 
     data: str
@@ -260,6 +267,9 @@ class Evaluation:
     rows: list[Row]
     comparisons: list[Comparison]
     verdict: Verdict | None = None
+    shifts: dict[str, list[int]] = field(default_factory=dict)
+    shift_comparisons: list[Comparison] = field(default_factory=list)
+    detector_comparisons: list[Comparison] = field(default_factory=list)
     set_coverage: float | None = None
     display_names: dict[str, str] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=list)

@@ -34,11 +34,14 @@ from calibrant.analysis.results import (
     Selection,
     row_name,
 )
+from calibrant.analysis.shift import ShiftMeter
+from calibrant.analysis.side_questions import detector_comparisons, shift_comparisons
 from calibrant.analysis.sweeps import find_sweeps
 from calibrant.analysis.verdict import decide
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.calibrators import find_calibrator
+from calibrant.posthoc.detectors import detectors
 from calibrant.posthoc.ensemble import ensemble_name
 
 
@@ -71,6 +74,7 @@ def evaluate_study(
         margin=plan["margin"],
     )
     primary = primary_comparisons(evidence)
+    on_features = [name for name in plan["detectors"] if detectors()[name].needs_features]
     return Evaluation(
         data=plan["data"],
         ece_bins=plan["ece_bins"],
@@ -79,6 +83,9 @@ def evaluate_study(
         calibrators=titles,
         rows=table.rows,
         comparisons=primary + secondary_comparisons(evidence),
+        shifts=plan["shift"],
+        shift_comparisons=shift_comparisons(evidence, list(plan["shift"])),
+        detector_comparisons=detector_comparisons(evidence, study.ood, on_features),
         verdict=decide(evidence, primary) if table.rows else None,
         display_names=plan["display_names"],
         set_coverage=plan["sets"],
@@ -97,6 +104,7 @@ class _Table:
     def __init__(self, calibration: Calibration, plan: dict[str, Any], metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
         self._resampler = Resampler(plan["ece_bins"], metric == "brier", plan["detectors"])
+        self._shifts = ShiftMeter(plan["shift"], metric, plan["ece_bins"])
         self._metric, self._coverage = metric, plan["sets"]
         on_test = "ts" if plan["temperature"] == "test_halves" else ""
         # What each calibrator, and none, adds to a row's name.
@@ -198,4 +206,5 @@ class _Table:
             portions = on_test_halves(sets, calibrator)
         else:
             portions = iter([ScoredSets.of(sets, self._calibration.fitted(model, calibrator))])
-        yield from (replace(each, facts=each.facts | facts) for each in portions)
+        shifted = self._shifts.measure(partial(self._calibration.predictions, model, calibrator))
+        yield from (replace(each, facts=each.facts | facts, shifted=shifted) for each in portions)

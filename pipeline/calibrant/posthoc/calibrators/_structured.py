@@ -5,6 +5,7 @@ uniform distribution, at a weight of 1/(n + 1) for n validation samples, so that
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -54,7 +55,7 @@ def _bounded(logits: Floats, temperature: float, share: float) -> Floats:
 
 
 def _corrected(x: Floats, weights: Floats, bias: Floats) -> Floats:
-    scores = x * weights if weights.ndim == 1 else x @ weights.T
+    scores = x * weights if weights.ndim == 1 else (weights @ x.T).T
     scores += x
     scores += bias
     return scores
@@ -75,7 +76,9 @@ class _Problem:
     def __init__(self, inputs: Floats, labels: NDArray[np.int64], penalties: Floats) -> None:
         samples, classes = inputs.shape
         cuts = range(ROWS_AT_A_TIME, samples, ROWS_AT_A_TIME)
-        self._blocks = list(zip(np.split(inputs, cuts), np.split(labels, cuts), strict=True))
+        self._labels, self._exact = np.split(labels, cuts), np.split(inputs, cuts)
+        # Class by class in memory, so that sums over a few classes are vectorised too.
+        self._rough: list[Any] = [np.asfortranarray(x, np.float32) for x in self._exact]
         self._samples, self._is_matrix = samples, penalties.ndim == 2
         self.penalties = np.column_stack([penalties, np.full(classes, classes)]) / samples
 
@@ -89,13 +92,15 @@ class _Problem:
         parameters -= offset
         return parameters[:, :-1] if self._is_matrix else parameters[:, 0], parameters[:, -1]
 
-    def value_and_gradient(self, parameters: Floats) -> tuple[float, Floats]:
-        weights, bias = map(np.ascontiguousarray, self.unpacked(parameters))
+    def value_and_gradient(self, parameters: Floats, rough: bool) -> tuple[float, Floats]:
+        """If `rough`, each sample's share is computed in float32."""
+        blocks = self._rough if rough else self._exact
+        weights, bias = (each.astype(blocks[0].dtype) for each in self.unpacked(parameters))
         loss, gradient = np.sum(self.penalties * parameters**2), 2 * self.penalties * parameters
-        for x, labels in self._blocks:
+        for x, labels in zip(blocks, self._labels, strict=True):
             scores, label = _corrected(x, weights, bias), (np.arange(len(x)), labels)
             errors, totals = _softmax(scores)
-            loss += (totals - scores[label]).sum() / self._samples
+            loss += (totals - scores[label]).sum(dtype=np.float64) / self._samples
             errors[label] -= 1
             gradient += self._mean(errors, x)
         return float(loss), gradient
@@ -103,7 +108,7 @@ class _Problem:
     def curvature(self) -> tuple[Floats, Floats]:
         """Each row's Hessian at the start is about diag(d) + m·mᵀ. This returns d and m."""
         first, second = np.zeros((2, *self.penalties.shape))
-        for x, _ in self._blocks:
+        for x in self._rough:
             spread = (chances := np.exp(x)) * (1 - chances)
             first += self._mean(spread, x)
             second += self._mean(spread, x**2)
@@ -117,7 +122,10 @@ class _Problem:
 
 
 def _solve(problem: _Problem) -> tuple[Floats, Floats, str]:
-    """By L-BFGS, in coordinates in which the curvature is about 1 in every direction."""
+    """By L-BFGS, in coordinates in which the curvature is about 1 in every direction.
+
+    float32 gets near the optimum at a third of the cost. float64 then checks it, or goes on.
+    """
     diagonal, means = problem.curvature()
     scale = diagonal**-0.5
     lengths = np.linalg.norm(steep := scale * means, axis=1, keepdims=True)
@@ -127,13 +135,18 @@ def _solve(problem: _Problem) -> tuple[Floats, Floats, str]:
         rows = rows.reshape(scale.shape)
         return np.asarray(rows - shrink * np.vecdot(rows, steep)[:, None] * steep)
 
-    def objective(point: Floats) -> tuple[float, Floats]:
-        loss, gradient = problem.value_and_gradient(scale * flattened(point))
-        return loss, flattened(scale * gradient).ravel()
+    def objective(point: Floats, rough: bool) -> tuple[float, Floats]:
+        loss, gradient = problem.value_and_gradient(scale * flattened(point), rough)
+        slope = flattened(scale * gradient).ravel()
+        # What is left to gain is about half the slope's square. At a slope of 0 the solver stops.
+        return loss, slope * (slope @ slope / 2 > (TOLERANCE / 2 if rough else TOLERANCE))
 
-    options = {"maxiter": MOST_STEPS, "ftol": TOLERANCE / 10, "gtol": 0}
-    found = minimize(objective, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options)
-    # Its line search also gives up at an optimum, where rounding hides any further descent.
-    failed = not found.success and found.jac @ found.jac / 2 > TOLERANCE
-    failure = f"the fit had not converged after {found.nit:,} steps" if failed else ""
-    return *problem.unpacked(scale * flattened(found.x)), failure
+    point, options = (
+        np.zeros(scale.size),
+        {"maxiter": MOST_STEPS, "ftol": TOLERANCE / 10, "gtol": 0},
+    )
+    for rough in (True, False):
+        found = minimize(objective, point, (rough,), "L-BFGS-B", jac=True, options=options)
+        point = found.x
+    failure = "" if found.success else f"the fit had not converged after {found.nit:,} steps"
+    return *problem.unpacked(scale * flattened(point)), failure

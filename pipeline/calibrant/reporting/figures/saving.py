@@ -25,6 +25,7 @@ from calibrant.reporting.figures import (
     heat_map,
     reliability,
     risk_coverage,
+    shift,
     style,
     sweep,
     training,
@@ -101,6 +102,10 @@ def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Callable[..., Any], 
             own = [rows for at, rows in enumerate(groups) if at * pages // len(groups) == page]
             rows = [row for group in own for row in group]
             yield f"{name}-{page + 1}" if page else name, draw, replace(shown, rows=rows)
+    for name in evaluation.shifts:
+        shown = narrowed(evaluation, shift.reads(evaluation, name))
+        shown = replace(shown, shifts={name: evaluation.shifts[name]})
+        yield f"shift.{name}", partial(shift.draw, name=name), shown
     for key in evaluation.sweeps:
         yield f"sweep-{key}", partial(sweep.draw_metrics, key=key), evaluation
         yield f"sweep-{key}-norm", partial(sweep.draw_norms, key=key), evaluation

@@ -64,6 +64,8 @@ def report_page(
 
 def _embedded(evaluation: Evaluation, folder: Path) -> list[dict[str, str]]:
     captions = dict(CAPTIONS)
+    for name in evaluation.shifts:
+        captions[f"shift.{name}"] = f"Under the shift {name}, as a mean over seeds."
     for key in evaluation.sweeps:
         captions[f"sweep-{key}"] = f"Test metrics against {key}."
         captions[f"sweep-{key}-norm"] = f"The logit norm during training, for each {key}."

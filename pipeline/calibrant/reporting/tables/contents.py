@@ -3,9 +3,10 @@
 from dataclasses import replace
 from itertools import compress
 
-from calibrant.analysis.results import ON_TEST, Evaluation, Metrics, Row
+from calibrant.analysis.results import ON_TEST, Evaluation, Metrics, Row, shift_metric
 from calibrant.reporting.tables.comparisons import primary_table, secondary_table
 from calibrant.reporting.tables.detectors import detector_tables
+from calibrant.reporting.tables.shift import shift_tables
 from calibrant.reporting.tables.table import (
     UNDEFINED,
     Column,
@@ -43,6 +44,8 @@ def summary_table(evaluation: Evaluation) -> Table:
         "ECE": metric("ece"),
         **{f"AUROC {name}": metric(f"ood.{name}.auroc") for name in evaluation.ood},
     }
+    for name in evaluation.shifts:
+        columns[f"NLL {name}"] = metric(shift_metric(name, "nll"))
     return by_row("summary", "Summary", evaluation.rows, columns)
 
 
@@ -62,7 +65,8 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
     for name in evaluation.ood:
         columns = {"Score": lambda row: row.ood_score, **_detection(f"ood.{name}")}
         tables.append(by_row(f"ood-{name}", f"Detecting the OOD set {name}", rows, columns))
-    tables += [*detector_tables(evaluation), _costs(rows), *_beside_the_paper(evaluation)]
+    tables += [*detector_tables(evaluation), *shift_tables(evaluation)]
+    tables += [_costs(rows), *_beside_the_paper(evaluation)]
     return [_without_empty_columns(table) for table in tables if table.lines]
 
 

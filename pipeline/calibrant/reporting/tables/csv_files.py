@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from calibrant.analysis.results import Evaluation, Row, Selection
+from calibrant.analysis.results import SHIFT_METRICS, Evaluation, Row, Selection, shift_metric
+from calibrant.reporting.tables.shift import levels
 
 Line = dict[str, object]
 # These metrics have a file of their own.
@@ -19,7 +20,9 @@ def table_files(evaluation: Evaluation) -> dict[str, str]:
     """File name to text."""
     rows, selection = evaluation.rows, evaluation.selection
     metrics = [name for row in rows[:1] for name in row.mean if not BY_DETECTOR.fullmatch(name)]
-    return {
+    further = [*evaluation.shift_comparisons, *evaluation.detector_comparisons]
+    shifted = [line for row in rows for line in _shift_lines(row, evaluation.shifts)]
+    return ({"shift.csv": csv_text(shifted)} if shifted else {}) | {
         "results.csv": csv_text([_row_line(row, metrics) for row in rows]),
         "seeds.csv": csv_text(
             [
@@ -29,7 +32,7 @@ def table_files(evaluation: Evaluation) -> dict[str, str]:
             ]
         ),
         "ood_scores.csv": csv_text([line for row in rows for line in _detector_lines(row)]),
-        "comparisons.csv": csv_text(list(map(vars, evaluation.comparisons))),
+        "comparisons.csv": csv_text(list(map(vars, evaluation.comparisons + further))),
         "classes.csv": csv_text(
             [
                 {"row": row.name, "class": name, **{k: v[i] for k, v in vars(row.by_class).items()}}
@@ -76,6 +79,13 @@ def _detector_lines(row: Row) -> Iterator[Line]:
         columns[match["ood"], match["score"]][match["metric"]] = match[0]
     for (ood, score), metrics in columns.items():
         yield {"row": row.name, "ood": ood, "score": score, **_with_std(row, metrics)}
+
+
+def _shift_lines(row: Row, shifts: dict[str, list[int]]) -> Iterator[Line]:
+    for name, severities in shifts.items():
+        for severity in levels(severities).values():
+            metrics = {each: shift_metric(name, each, severity) for each in SHIFT_METRICS}
+            yield {"row": row.name, "shift": name, "severity": severity, **_with_std(row, metrics)}
 
 
 def _selection_lines(selection: Selection) -> list[Line]:

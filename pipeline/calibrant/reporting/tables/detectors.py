@@ -1,11 +1,33 @@
 """The OOD detectors of `evaluate.detectors`, ranked on each OOD set."""
 
+from collections import defaultdict
+
 from calibrant.analysis.results import Evaluation
-from calibrant.reporting.tables.table import Table, metric
+from calibrant.reporting.tables.table import UNDEFINED, Table, metric, with_interval
 
 
 def detector_tables(evaluation: Evaluation) -> list[Table]:
-    return [_ranking(evaluation, name) for name in evaluation.ood]
+    return [table(evaluation, name) for name in evaluation.ood for table in (_ranking, _verdicts)]
+
+
+def _verdicts(evaluation: Evaluation, ood: str) -> Table:
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in evaluation.detector_comparisons:
+        if each.metric == f"ood.{ood}.auroc":
+            cells[each.row][each.against] = with_interval(each)
+    others = list(dict.fromkeys(other for own in cells.values() for other in own))
+    return Table(
+        f"verdicts-on-{ood}",
+        f"Each method's own score against detectors on its baseline's features, on {ood}",
+        ["Row", "Score", *others],
+        [
+            [row, evaluation.row(row).ood_score, *(own.get(other, UNDEFINED) for other in others)]
+            for row, own in cells.items()
+        ],
+        "The row's AUROC minus the other's, with its 95% interval. The marks have the "
+        "Benjamini-Hochberg correction, so a few may be false.",
+        labels=2,
+    )
 
 
 def _ranking(evaluation: Evaluation, ood: str) -> Table:

@@ -10,7 +10,7 @@ OOD_METRICS = ("auroc", "aupr", "nbaucc")
 
 
 def headline_json(evaluation: Evaluation) -> str:
-    entries = {row.name: _entry(row, evaluation.ood) for row in evaluation.rows}
+    entries = {row.name: _entry(row, evaluation) for row in evaluation.rows}
     return json.dumps(entries, indent=2, allow_nan=False) + "\n"
 
 
@@ -21,15 +21,17 @@ def verdict_json(evaluation: Evaluation) -> str:
     return json.dumps(evaluation.verdict or nothing, indent=2, default=vars, allow_nan=False) + "\n"
 
 
-def _entry(row: Row, ood: list[str]) -> dict[str, object]:
+def _entry(row: Row, evaluation: Evaluation) -> dict[str, object]:
     def pick(prefix: str, names: tuple[str, ...]) -> Metrics:
         means = {name: row.mean[prefix + name] for name in names}
         return {name: mean and round(mean, DECIMALS) for name, mean in means.items()}
 
+    shifts = {name: pick(f"shift.{name}.", METRICS) for name in evaluation.shifts}
     faults = {"diverged_seeds": row.diverged_seeds, "collapsed_seeds": row.collapsed_seeds}
     return {
         "coefficient": row.coefficient,
         **pick("", METRICS),
-        "ood": {name: pick(f"ood.{name}.", OOD_METRICS) for name in ood},
+        "ood": {name: pick(f"ood.{name}.", OOD_METRICS) for name in evaluation.ood},
+        **({"shift": shifts} if shifts else {}),
         **{name: count for name, count in faults.items() if count},
     }

@@ -55,7 +55,7 @@ def paper_table(evaluation: Evaluation) -> Table:
 
 
 def with_display_names(table: Table, evaluation: Evaluation) -> Table:
-    """In the columns that name rows, and in the headings that name OOD sets."""
+    """In the columns that name rows, and in the headings that name OOD sets and shifts."""
     given = evaluation.display_names
 
     def shown(row: Row) -> str:
@@ -72,5 +72,6 @@ def with_display_names(table: Table, evaluation: Evaluation) -> Table:
         return names.get(name, name) + space + rest
 
     headings = {f"AUROC {name}": f"AUROC {given.get(name, name)}" for name in evaluation.ood}
+    headings |= {name: given.get(name, name) for name in evaluation.shifts}
     lines = [[*map(label, line[: table.labels]), *line[table.labels :]] for line in table.lines]
     return replace(table, lines=lines, header=[headings.get(cell, cell) for cell in table.header])

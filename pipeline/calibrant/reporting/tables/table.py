@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from calibrant.analysis.results import Row
+from calibrant.analysis.results import Comparison, Row
 
 Column = Callable[[Row], str]
 UNDEFINED = "-"
@@ -47,6 +47,12 @@ def small(number: float, sign: str = "") -> str:
     """Three decimals, or more where a difference would otherwise read as 0.000."""
     form = ".1e" if 0 < abs(number) < 0.00005 else ".4f" if 0 < abs(number) < 0.0005 else "z.3f"
     return format(number, sign + form).replace("-", "−")
+
+
+def with_interval(each: Comparison) -> str:
+    """The difference, and the finding if there is one."""
+    numbers = "{} [{}, {}]".format(*(small(x, "+") for x in (each.difference, each.low, each.high)))
+    return numbers + f" {each.verdict}" * (each.verdict != "cannot tell")
 
 
 def metric_title(name: str) -> str:
