@@ -63,6 +63,40 @@ def test_ties_and_exact_zeros_never_lower_the_coverage(score):
     assert sets[np.arange(2000), labels[2000:]].mean() > 0.77
 
 
+@pytest.mark.parametrize("by_class", [False, True])
+def test_the_sets_are_those_of_crepes(by_class):
+    from crepes import ConformalClassifier
+
+    random = np.random.default_rng(0)
+    (held_out, labels), (new, _) = drawn(333, random), drawn(200, random)
+    scores = 1 - held_out[np.arange(333), labels]
+    columns = [
+        ConformalClassifier()
+        .fit(scores[labels == k] if by_class else scores)
+        .predict_set(1 - new, confidence=0.87, smoothing=False)[:, k]
+        for k in range(5)
+    ]
+    ours = conformal_sets(held_out, labels, new, coverage=0.87, by_class=by_class)
+    assert np.array_equal(ours, np.column_stack(columns))
+
+
+def test_adaptive_sets_are_mapies_but_for_the_random_draws():
+    from mapie.classification import SplitConformalClassifier
+    from sklearn.linear_model import LogisticRegression
+
+    random = np.random.default_rng(0)
+    (held_out, labels), (new, _) = drawn(8000, random), drawn(8000, random)
+    model = LogisticRegression(max_iter=1000).fit(np.log(held_out[:500]), labels[:500])
+    oracle = SplitConformalClassifier(model, 0.9, "aps", random_state=0)
+    oracle.conformalize(np.log(held_out), labels)
+    options = {"include_last_label": "randomized"}
+    theirs = oracle.predict_set(np.log(new), conformity_score_params=options)[1][..., 0]
+    held_out, new = (model.predict_proba(np.log(each)) for each in (held_out, new))
+    ours = conformal_sets(held_out, labels, new, coverage=0.9, score="aps")
+    assert np.abs(ours.sum(axis=1) - theirs.sum(axis=1)).max() <= 2
+    assert ours.mean(axis=0) == pytest.approx(theirs.mean(axis=0), abs=0.012)
+
+
 def test_a_rows_figures_are_those_of_fresh_samples(tmp_path):
     random = np.random.default_rng(0)
     chances, labels = drawn(20_000, random)
