@@ -42,6 +42,16 @@ stages:
       - data/split
       - out/data-notes.json
 
+  imports:
+    cmd: python -m stages.imports
+    deps:
+      - out/plan/imports.json
+      - data/raw/test.npz
+      - data/split
+    outs:
+      - out/imported
+      - out/predictions/_imported
+
   train:
     matrix:
       run: ${runs}

@@ -6,6 +6,7 @@ from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.runtime.guard import planned
 from calibrant.runtime.scratch import forget_recorded
+from calibrant.storage.predictions import IMPORTED
 from calibrant.storage.pruning import prune
 from stages import run_stage
 
@@ -14,7 +15,7 @@ def main() -> None:
     with planned("calibrate") as plan:
         forget_recorded()
         study = PredictedStudy(Path("out"))
-        prune(study.folder, keep=[study.folder / run for run in study.runs])
+        prune(study.folder, keep=[study.folder / run for run in (*study.trained, IMPORTED)])
         fitted = Calibration.fit(study, plan["calibrators"], plan["ensembles"], plan["detectors"])
         fitted.save(plan["code"])
 

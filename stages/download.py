@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from calibrant.data.reading import read_data, read_ood
+from calibrant.data.reading import like, read_data, read_ood
 from calibrant.runtime.guard import Guard
 from calibrant.storage.samples import Samples
 from stages import run_stage
@@ -19,8 +19,7 @@ def main(ood: str | None = None) -> None:
                 samples.save(Path(f"data/raw/{split}.npz"))
         else:
             # Image files are decoded straight to the data's shape, as test images are.
-            test = Samples.load(Path("data/raw/test.npz"))
-            plan["shape"] = test.inputs.shape[1:] if test.modality == "image" else None
+            plan |= like(Samples.load(Path("data/raw/test.npz")))
             read_ood(name, path, f"ood.{ood}", **plan).save(Path(f"data/raw/ood-{ood}.npz"))
 
 

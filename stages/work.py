@@ -4,6 +4,7 @@ from pathlib import Path
 
 from calibrant.storage.predictions import seed_folder
 from stages import run_stage
+from stages.imports import predict_checkpoint
 from stages.predict import predict
 from stages.train import train
 
@@ -13,7 +14,9 @@ def main(run: str, seed: str, first_step: str) -> None:
         print("Predicting.", flush=True)
         predict(run, {int(seed): model})
 
-    if first_step == "train":
+    if first_step == "import":
+        predict_checkpoint(run, int(seed))
+    elif first_step == "train":
         train(run, int(seed), use=predict_with)
     else:
         predict_with(seed_folder(Path("out/models", run), int(seed)))

@@ -40,6 +40,11 @@ __all__ = [
     "probabilities",
 ]
 ROUNDING = 0.03  # of a row of probabilities' sum
+ROWS_LOOKED_AT = 1000
+AS_LOGITS = (
+    "each row of `logits` sums to 1, as probabilities do, so the results are likely wrong. Pass "
+    "numpy.log(probabilities)."
+)
 
 
 def metrics(
@@ -229,6 +234,9 @@ def _checked(logits: ArrayLike, labels: ArrayLike | None, name: str = "logits") 
         )
     if (broken := ~np.isfinite(values.max(axis=1))).any():
         raise CalibrantError(f"{name}, row {broken.argmax()}: a value is NaN or infinite.")
+    some = values[:ROWS_LOOKED_AT]
+    if name == "logits" and some.min() >= 0 and (abs(some.sum(axis=1) - 1) < 1e-3).all():
+        warnings.warn(AS_LOGITS, stacklevel=4)
     if labels is None:
         return Predictions(values)
     targets = _array(labels)

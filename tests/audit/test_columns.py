@@ -77,15 +77,16 @@ def test_top_labels_that_are_no_classes_are_refused(tmp_path, true, words):
         audit(tmp_path, "true_label,pred_label,confidence", true, P.argmax(axis=1), P.max(axis=1))
 
 
-def test_one_column_that_names_class_0_is_not_taken_for_class_1(tmp_path):
-    with pytest.raises(CalibrantError, match="'prob_0' seems to be class 0's"):
-        audit(tmp_path, "label,prob_0", IS_FIRST, 1 - FIRST)
+def test_one_column_may_name_class_0(tmp_path):
+    found = audit(tmp_path, "label,prob_0", IS_FIRST, 1 - FIRST)
+    assert found.entry["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))
 
 
-def test_numbers_matched_to_named_columns_are_reported_and_so_is_a_likely_swap(tmp_path):
-    found = audit(tmp_path, "label,prob_pos,prob_neg", (FIRST > 0.5) * 1, FIRST, 1 - FIRST)
-    assert "0 for prob_pos, 1 for prob_neg" in found.notes[0]
-    assert "below that of guessing" in found.notes[-1]
+def test_numbers_matched_to_named_columns_are_reported_and_a_swap_is_asked_about(tmp_path):
+    found = audit(tmp_path, "label,prob_neg,prob_pos", IS_FIRST, 1 - FIRST, FIRST)
+    assert "0 for prob_neg, 1 for prob_pos" in found.notes[0]
+    with pytest.raises(CalibrantError, match="--score-columns prob_neg,prob_pos"):
+        audit(tmp_path, "label,prob_pos,prob_neg", IS_FIRST, FIRST, 1 - FIRST)
 
 
 @pytest.mark.parametrize("ids", [np.arange(60), 7 * np.arange(60), [f"s{n}" for n in range(60)]])
@@ -102,7 +103,6 @@ def test_unnamed_indexes_in_different_orders_are_reported(tmp_path):
     found = audit(tmp_path, ",z0,z1,z2", index, *Z.T, labels=(",label", index[::-1], Y))
     assert found.entry["nll"] == pytest.approx(log_loss(Y, P))
     assert "paired row by row" in found.notes[0]
-    assert "not used: the index" in found.notes[1]
 
 
 def test_numpys_name_for_a_first_array_names_no_class(tmp_path):

@@ -1,7 +1,11 @@
+import json
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
+from safetensors.numpy import save_file
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import log_loss
 
@@ -82,9 +86,9 @@ def test_labels_beside_the_numbers_and_columns_that_are_no_classes(tmp_path):
     columns = {"loss": LOGITS[:, 0] ** 2, "Label": LABELS + 1, "id": np.arange(40)}
     columns |= {f"z{k + 1}": LOGITS[:, k] for k in (2, 0, 1)}
     pq.write_table(pa.table(columns), tmp_path / "wide")
-    for name, note in (("plain", "taken for the labels"), ("named.npz", "ids"), ("wide", "loss")):
+    for name, note in (("plain", "column 4"), ("named.npz", "ids"), ("wide", "loss")):
         assert_right(found := audit(tmp_path / name), "logits")
-        assert note in " ".join(found.notes)
+        assert note in " ".join([*found.notes, found.files[0].columns.flags])
 
 
 @pytest.mark.parametrize(
@@ -130,8 +134,8 @@ def test_a_probability_of_zero_leaves_the_nll_undefined_and_the_temperature_soun
         ("label,a,b\n0,.1,.9\n\n2,.5,.5\n", "row 4: the label is 2"),
         ("label,a,b\n0,.1,.9\n-1,.5,.5\n", "row 3: the label is -1"),
         ("label,cat,dog\ncat,.1,.9\ndgo,.5,.5\n", "row 3: no class is named 'dgo'. Did you mean"),
-        ("label,a,b\n0,.1,.9\n1,.5\n1,.5,.5\n", "row 3 has 2 values"),
-        ("0,.1\n0,.1,.9\n1,.5,.5\n", "row 1 has 2 values"),
+        ("label,a,b\n0,.1,.9\n1,.5\n1,.5,.5\n", "row 3 has 2 cells"),
+        ("0,.1\n0,.1,.9\n1,.5,.5\n", "row 1 has 2 cells"),
         ("label,a,b\n0,.1,.9\n1,.5,.5\n1,.5,1.5\n", "row 4 sums to 2"),
         ("label,pred,confidence\n0,0,.5\n1,1,95\n", "row 3: the confidence is 95"),
         ("a,b,label\n.1,.9,0\n#DIV/0!,.5,1\n.5,.5,1\n", "row 3: '#DIV/0!' is not a number"),
@@ -173,7 +177,26 @@ def test_a_title_may_hold_numbers(tmp_path, title, label):
     assert "row 1 was taken for a title" in found.notes[0]
 
 
-def test_a_compressed_file_is_named_as_such(tmp_path):
-    np.savetxt(tmp_path / "p.gz", LOGITS)
-    with pytest.raises(CalibrantError, match="Unpack it"):
-        audit(tmp_path / "p.gz")
+def test_gzip_json_feather_and_safetensors(tmp_path):
+    np.savetxt(tmp_path / "p.gz", np.c_[LABELS, LOGITS])
+    columns = pa.table({"label": LABELS, "logits": LOGITS.tolist()})
+    (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, columns.to_pylist())))
+    feather.write_feather(columns, tmp_path / "p.feather")
+    save_file({"logits": LOGITS, "labels": LABELS}, tmp_path / "p.safetensors")
+    for file in tmp_path.iterdir():
+        assert_right(audit(file), "logits")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        ({"logits": LOGITS, "labels": LOGITS > 0}, "multi-label"),
+        ({"logits": LOGITS.ravel(), "labels": LABELS}, r"flat vector, reshape it to \(40, 3\)"),
+        ({"logits": LOGITS.reshape(4, 10, 3), "labels": LABELS.reshape(4, 10)}, "each token"),
+        ({"logits": LOGITS, "probs": PROBABILITIES[::-1], "labels": LABELS[:9]}, "has 40 rows"),
+    ],
+)
+def test_arrays_of_another_task_are_refused_with_that_cause(tmp_path, arrays, words):
+    np.savez(tmp_path / "p.npz", **arrays)
+    with pytest.raises(CalibrantError, match=words):
+        audit(tmp_path / "p.npz")

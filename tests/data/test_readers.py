@@ -8,7 +8,6 @@ from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
 from tests.support.data_files import (
     cifar_members,
-    encode_png,
     noise_images,
     random_cifar,
     write_archive,
@@ -173,7 +172,6 @@ PAIR = noise_images(2)
         ("train.parquet", {"labels": [0, 2], "names": ["a", "b"]}, "row 1: the label is 2"),
         ("train.parquet", {"labels": None}, "needs a column named label"),
         ("train.parquet", {"images": [PAIR[0], b"text"]}, "row 1: the image is corrupt"),
-        ("train.parquet", {"images": [encode_png(np.zeros((2, 2), np.uint16))] * 2}, "8 bits"),
         ("train.parquet", {"names": ["b", "a"]}, "list different classes"),
         ("train-00001-of-00003.parquet", {}, "is one of 3 files, but 1"),
         ("data.parquet", {}, "no file with `train` in its name"),

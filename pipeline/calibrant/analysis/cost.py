@@ -32,7 +32,7 @@ def ensemble_cost(member: Cost, members: int) -> Cost:
 def trained_with(study: PredictedStudy) -> dict[str, dict[str, list[str]]]:
     """Library to version to runs. Releases up to 0.2.0 recorded torch alone."""
     found: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for run in study.runs:
+    for run in study.trained:
         records = (study.record(run, seed) for seed in study.seeds_of(run))
         used = (each.get("libraries", {"torch": each["torch"]}).items() for each in records)
         for library, version in sorted({pair for each in used for pair in each if pair[1]}):

@@ -17,7 +17,8 @@ def score_features(
     study: PredictedStudy, run: str, seed: int, factor: float | None, names: Sequence[str]
 ) -> dict[str, dict[str, Floats]]:
     """By set and detector."""
-    if not (chosen := [name for name in names if detectors()[name].needs_features and study.ood]):
+    chosen = [name for name in names if detectors()[name].needs_features]
+    if not (chosen and study.ood and study.has_set(run, "train")):
         return {}
     train, validation = (
         mean_field(study.with_features(run, seed, name), factor) for name in ("train", "validation")

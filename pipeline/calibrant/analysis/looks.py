@@ -21,7 +21,8 @@ def next_look(
     for each in open_rows:
         worth = each.findable_gain if margin is None else margin
         if each.findable_gain is None or each.largest_gain > (worth or 0):
-            pair = runs[each.row], runs[each.against]
-            look = next((n for n in LOOKS if n > min(seeds[run] for run in pair)), 0)
+            # An import has no further seeds.
+            pair = [run for run in (runs[each.row], runs[each.against]) if run in seeds]
+            look = next((n for n in LOOKS if any(n > seeds[run] for run in pair)), 0)
             wanted |= {run: max(wanted[run], look) for run in pair}
     return wanted

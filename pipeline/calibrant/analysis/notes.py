@@ -13,6 +13,7 @@ from calibrant.analysis.results import Row
 from calibrant.metrics.scored_set import ScoredSet
 
 STANDARD_ERRORS_OVER_CHANCE = 2
+STANDARD_ERRORS_OF_OVERLAP = 3
 FEWEST_ERRORS = 10
 FLAT_SPREAD = 0.01  # of a log-probability over the samples, in nats
 AT_CHANCE = "validation accuracy is no better than always guessing the commonest class"
@@ -58,7 +59,7 @@ def learning_notes(
 
 def study_notes(study: PredictedStudy) -> list[str]:
     notes = []
-    if len(study.seeds) == 1:
+    if len(study.seeds) == 1 and study.trained:
         notes.append(
             "With one seed, intervals cover test samples only. They leave out how "
             "much another training run would differ, which is often the larger part. Add seeds."
@@ -70,6 +71,32 @@ def study_notes(study: PredictedStudy) -> list[str]:
         notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
     if len(study.classes) == 2:
         notes.append("With two classes no confidence is below 0.5, so NBAUCC is 0 for every row.")
+    return notes
+
+
+def import_notes(study: PredictedStudy) -> list[str]:
+    """How each was read. They may quote users' text."""
+    records = (study.record(run, seed) for run, seeds in study.imports.items() for seed in seeds)
+    return list(dict.fromkeys(note for each in records for note in each["imported"]["notes"]))
+
+
+def overlap_notes(study: PredictedStudy) -> list[str]:
+    """A study cuts its validation set from the training data, which an import may have seen."""
+    notes = []
+    for run in (run for run in study.imports if 0 in study.finished_seeds(run)):
+        held_out, test = (
+            ScoredSet(study.predictions(run, 0, s)).correct for s in ("validation", "test")
+        )
+        error = np.concatenate([held_out, test]).std() * math.sqrt(
+            1 / len(held_out) + 1 / len(test)
+        )
+        if held_out.mean() - test.mean() > STANDARD_ERRORS_OF_OVERLAP * error:
+            notes.append(
+                f"{run} has an accuracy of {held_out.mean():.3f} on validation data and "
+                f"{test.mean():.3f} on test data. If it was trained on the validation samples, its "
+                "calibrators and the recommendation are misled. Give the study a validation split "
+                "that the model never saw."
+            )
     return notes
 
 

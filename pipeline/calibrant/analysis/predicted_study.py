@@ -7,7 +7,14 @@ from typing import Any
 
 from calibrant.analysis.results import Setting
 from calibrant.storage.files import read_arrays, read_json
-from calibrant.storage.predictions import TRAINING_RECORD, Predictions, features_file, seed_folder
+from calibrant.storage.predictions import (
+    IMPORTED,
+    TRAINING_RECORD,
+    Predictions,
+    features_file,
+    ood_set,
+    seed_folder,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class PredictedStudy:
             for row in plan["rows"]
         ]
         self.runs = [run for row in self.rows for run in row.runs]
+        self.imports = {name: [*range(count)] for name, count in plan.get("imports", {}).items()}
+        self.trained = [run for run in self.runs if run not in self.imports]
 
     @cached_property
     def classes(self) -> list[str]:
@@ -41,23 +50,39 @@ class PredictedStudy:
 
     def record(self, run: str, seed: int) -> dict[str, Any]:
         """How the model was trained."""
-        return read_json(seed_folder(self.folder / run, seed) / TRAINING_RECORD)
+        return read_json(self._folder(run, seed) / TRAINING_RECORD)
 
     def seeds_of(self, run: str) -> list[int]:
-        return self._seeds_by_run.get(run, self.seeds)
+        return self.imports.get(run) or self._seeds_by_run.get(run, self.seeds)
+
+    def has_set(self, run: str, name: str) -> bool:
+        """Saved predictions may lack the OOD sets, and have no shifted ones and no features."""
+        imported = self.record(run, 0)["imported"] if run in self.imports else {}
+        return name in imported.get("sets", [name])
+
+    def ood_of(self, run: str) -> list[str]:
+        return [name for name in self.ood if self.has_set(run, ood_set(name))]
+
+    def model_folder(self, run: str, seed: int) -> Path:
+        return seed_folder(
+            self.outputs / ("imported" if run in self.imports else "models") / run, seed
+        )
 
     def finished_seeds(self, run: str) -> list[int]:
         """Those that did not diverge. Only they have predictions."""
         return [seed for seed in self.seeds_of(run) if not self.record(run, seed)["diverged"]]
 
     def predictions(self, run: str, seed: int, name: str) -> Predictions:
-        return Predictions.load(seed_folder(self.folder / run, seed) / f"{name}.npz")
+        return Predictions.load(self._folder(run, seed) / f"{name}.npz")
 
     def with_features(self, run: str, seed: int, name: str) -> Predictions:
-        saved = read_arrays(features_file(seed_folder(self.folder / run, seed), name))
+        saved = read_arrays(features_file(self._folder(run, seed), name))
         return replace(self.predictions(run, seed, name), features=saved["features"])
 
     def prediction_setting(self, run: str, seed: int, key: str) -> Any:
         """As whichever of the run's parts has it predicted with; None if none has."""
         parts = self.record(run, seed).get("prediction", {})
         return next((settings[key] for settings in parts.values() if key in settings), None)
+
+    def _folder(self, run: str, seed: int) -> Path:
+        return seed_folder(self.folder / (IMPORTED if run in self.imports else "") / run, seed)

@@ -28,6 +28,7 @@ class ShiftMeter:
 
     def __init__(self, shifts: Mapping[str, list[int]], metric: str, ece_bins: int) -> None:
         self._shifts, self._metric = shifts, metric
+        self.sets = [shift_set(name, at) for name in shifts for at in shifts[name] or [0]]
         self._names = list(dict.fromkeys([*SHIFT_METRICS, metric]))
         self._resampler = Resampler(ece_bins, metric == "brier")
 

@@ -14,7 +14,12 @@ from calibrant.analysis.results import Comparison, shift_metric
 def shift_comparisons(evidence: Evidence, shifts: list[str]) -> list[Comparison]:
     """The primary comparisons again, under each shift."""
     metrics = [shift_metric(name, evidence.metric) for name in shifts]
-    tests = [(*pair, metric) for pair in evidence.primary_pairs for metric in metrics]
+    tests = [
+        (*pair, metric)
+        for pair in evidence.primary_pairs
+        for metric in metrics
+        if all(metric in evidence.spreads[row.name] for row in pair)
+    ]
     adjusted = holm([p_value(evidence, test) for test in tests], evidence.tests * len(shifts))
     return [judge(evidence, *each, "secondary") for each in zip(tests, adjusted, strict=True)]
 
@@ -27,7 +32,7 @@ def detector_comparisons(evidence: Evidence, ood: list[str], names: list[str]) -
         metric = f"ood.{set_name}.auroc"
         for row in plain.values():
             baseline = plain.get(evidence.baseline_of(row))
-            for name in names if baseline else ():
+            for name in names if baseline and metric in spreads[row.name] else ():
                 assert baseline is not None
                 if own := spreads[baseline.name].get(f"ood.{set_name}.scores.{name}.auroc"):
                     # It stands beside the rows as one more twin of the baseline.

@@ -28,13 +28,14 @@ from calibrant.analysis.results import (
     Choice,
     Evaluation,
     Identity,
+    Metrics,
     PaperFigures,
     Plane,
     Row,
     Selection,
     row_name,
 )
-from calibrant.analysis.shift import ShiftMeter
+from calibrant.analysis.shift import ShiftMeter, UnderShift
 from calibrant.analysis.side_questions import detector_comparisons, shift_comparisons
 from calibrant.analysis.sweeps import find_sweeps
 from calibrant.analysis.verdict import decide
@@ -57,8 +58,10 @@ def evaluate_study(
             table.add_run(row, selection.rows[row_name(row.name, calibrator)], calibrator)
     sweeps = find_sweeps([row for row in table.rows if not row.calibrator])
     for name in plan["ensembles"]:
-        table.add_ensemble(name)
+        if study.trained or name in study.imports:
+            table.add_ensemble(name)
     remarks = [*notes.study_notes(study), *notes.baseline_notes(table.rows)]
+    remarks += notes.overlap_notes(study)
     remarks += notes.thin_evidence_notes(table.rows, len(study.seeds))
     # Temperature scaling is the plainest, and so the one to beat.
     names = sorted(calibration.calibrators, key=lambda name: name != "ts")
@@ -81,7 +84,7 @@ def evaluate_study(
         class_names=study.classes,
         ood=study.ood,
         calibrators=titles,
-        rows=table.rows,
+        rows=_with_every_metric(table.rows),
         comparisons=primary + secondary_comparisons(evidence),
         shifts=plan["shift"],
         shift_comparisons=shift_comparisons(evidence, list(plan["shift"])),
@@ -89,15 +92,26 @@ def evaluate_study(
         verdict=decide(evidence, primary) if table.rows else None,
         display_names=plan["display_names"],
         set_coverage=plan["sets"],
-        seeds=study.seeds,
+        seeds=study.seeds if study.trained else [],
         selection=selection,
         published=plan["published"] and PaperFigures(**plan["published"]),
         sweeps=sweeps,
         plane=table.plane,
         trained_with=trained_with(study),
         notes=list(dict.fromkeys(table.notes + remarks)),
-        data_notes=data_notes,
+        data_notes=data_notes + notes.import_notes(study),
     )
+
+
+def _with_every_metric(rows: list[Row]) -> list[Row]:
+    """Those of a set that saved predictions lack are undefined."""
+    names = [name for row in rows for name in row.mean if ".scores." not in name]
+    filled = []
+    for row in rows:
+        lacking: Metrics = {name: None for name in names if name not in row.mean}
+        by_seed = {seed: found | lacking for seed, found in row.by_seed.items()}
+        filled.append(replace(row, mean=row.mean | lacking, std=row.std | lacking, by_seed=by_seed))
+    return filled
 
 
 class _Table:
@@ -132,13 +146,18 @@ class _Table:
             validation={self._metric: winner.value, "nll": winner.nll},
             coefficient=winner.coefficient,
             overrides=row.overrides,
-            recipe=records[0]["plan"]["recipe"],
             seeds=seeds,
             diverged_seeds=len(self._study.seeds_of(run)) - len(seeds),
             collapsed_seeds=len(collapsed),
-            training=None if calibrator else training_curves([r["history"] for r in records]),
-            cost=run_cost(self._study, run, seeds, list(row.runs)),
         )
+        if run in self._study.trained:
+            curves = None if calibrator else training_curves([r["history"] for r in records])
+            cost = run_cost(self._study, run, seeds, list(row.runs))
+            recipe = records[0]["plan"]["recipe"]
+            identity = replace(identity, recipe=recipe, training=curves, cost=cost)
+        elif len(seeds) == 1:
+            # It is judged as the model that it is, and not as one draw of a method.
+            identity = replace(identity, seeds=[])
         self._plain.setdefault(row.name, identity)
         self._add(identity, {str(seed): Model(run, (seed,)) for seed in seeds}, calibrator)
         for loser in (each for each in choice.candidates if each is not winner):
@@ -197,7 +216,7 @@ class _Table:
         self.rows.append(row)
 
     def _scored(self, model: Model, calibrator: str | None) -> Iterator[ScoredSets]:
-        sets = load_sets(partial(self._calibration.raw, model), self._study.ood)
+        sets = load_sets(partial(self._calibration.raw, model), self._study.ood_of(model.run))
         facts = {}
         if not model.is_ensemble:
             facts["factor"] = self._calibration.factor(model.run, *model.seeds)
@@ -206,5 +225,9 @@ class _Table:
             portions = on_test_halves(sets, calibrator)
         else:
             portions = iter([ScoredSets.of(sets, self._calibration.fitted(model, calibrator))])
-        shifted = self._shifts.measure(partial(self._calibration.predictions, model, calibrator))
+        shifted = UnderShift()
+        if all(self._study.has_set(model.run, name) for name in self._shifts.sets):
+            shifted = self._shifts.measure(
+                partial(self._calibration.predictions, model, calibrator)
+            )
         yield from (replace(each, facts=each.facts | facts, shifted=shifted) for each in portions)

@@ -9,6 +9,7 @@ from calibrant.analysis.results import Row, Series, Setting
 
 def find_sweeps(rows: list[Row]) -> dict[str, list[Series]]:
     """Each swept key to its series."""
+    rows = [row for row in rows if row.recipe]
     keys = dict.fromkeys(key for row in rows for key in row.overrides)
     sweeps = {key: _series(rows, key) for key in keys if _is_swept(rows, key)}
     return {key: series for key, series in sweeps.items() if series}

@@ -91,6 +91,8 @@ def _recommend(evidence: Evidence, best: list[Identity], candidates: int) -> tup
         row
         for row in best
         if evidence.margin is not None
+        and row.cost
+        and first.cost
         and rank(row)[0] - rank(first)[0] <= evidence.margin
         and all(map(le, _cost(row), _cost(first)))
     ]

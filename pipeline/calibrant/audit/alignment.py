@@ -12,7 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
-from calibrant.tables.rows import plain_name
+from calibrant.tables.cells import plain_name
 
 # A table library numbers the rows anew whatever their order, so these columns prove nothing.
 POSITIONS = ("unnamed:_0", "index_level_0")

@@ -36,18 +36,26 @@ def read_audit(
     }.items():
         _require_partners(tests, files, option)
 
-    def read(files: Files, labels: Path | None, option: str | None) -> list[PredictionFile]:
-        paths = [path for name in tests for path in files.get(name, ())]
+    def paths(files: Files) -> list[Path]:
+        return [path for name in tests for path in files.get(name, ())]
+
+    several = len(paths(tests)) > 1
+    audited = [
+        read_prediction_file(path, test[1], options.kind, "--labels", options.columns, several)
+        for path in paths(tests)
+    ]
+
+    def alike(files: Files, labels: Path | None, option: str | None) -> list[PredictionFile]:
+        """By the columns of the same model's audited file, where they have those."""
+        # A column's position may mean something else there.
+        named = (options.columns if "'column " in f.columns.flags else f.columns for f in audited)
         return [
-            read_prediction_file(path, labels, options.kind, option, len(paths) > 1)
-            for path in paths
+            read_prediction_file(path, labels, options.kind, option, columns, True)
+            for path, columns in zip(paths(files), named, strict=False)
         ]
 
-    sets = [
-        read(tests, test[1], "--labels"),
-        *(read(each, None, None) for each in outside.values()),
-    ]
-    fitting, notes = read(held_out, validation[1], "--validation-labels"), []
+    sets = [audited, *(alike(each, None, None) for each in outside.values())]
+    fitting, notes = alike(held_out, validation[1], "--validation-labels"), []
     if (count := len(sets[0])) > 1:
         if len({isinstance(each.content, TopLabels) for each in sets[0]}) > 1:
             notes.append("Some files have the top label only, so all are judged on theirs alone.")

@@ -1,4 +1,4 @@
-"""Predictions in `.npy` and `.npz` files."""
+"""Predictions in `.npy`, `.npz` and safetensors files. Each array is a column."""
 
 import math
 import zipfile
@@ -7,52 +7,40 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
-from calibrant.audit.raw_table import (
-    SCORE_WORDS,
-    RawTable,
-    holds_scores,
-    refuse_oversize,
-    role_of,
-    score_rank,
-)
+from calibrant.audit.raw_table import Column, RawTable, refuse_oversize
 from calibrant.errors import CalibrantError
 from calibrant.storage.npz import DAMAGE, read_header, read_npz
-from calibrant.tables.labels import is_one_hot, pop_class_names
+from calibrant.tables.labels import pop_class_names
 
 
-def array_table(path: Path, kind: str) -> RawTable:
+def from_arrays(path: Path, kind: str) -> RawTable:
     arrays = _load(path, kind)
     classes = pop_class_names(arrays)
-    # Calibrant's own files say what their `logits` are.
-    stated = str(arrays.get("kind", "")) if "format_version" in arrays else ""
-    arrays = {key: array for key, array in arrays.items() if array.ndim}
-    if arrays.keys() == {"arr_0", "arr_1"}:
-        scores, labels = sorted(arrays.values(), key=lambda each: (-each.ndim, each.dtype.kind))
-        arrays = {"arr_0": scores, "labels": labels}
-    key = _scores_key(path, arrays)
-    numbers = arrays.pop(key) if key is not None else None
-    columns = {name: _column(array) for name, array in arrays.items() if role_of(name)}
-    if numbers is not None and numbers.dtype.kind in "US":
-        columns["label"], numbers = _column(numbers), None
-    lengths = {name: len(each) for name, each in columns.items()}
-    lengths = lengths if numbers is None else {str(key): len(numbers), **lengths}
-    if len(set(lengths.values())) != 1:
-        listed = ", ".join(f"{name} has {count:,} rows" for name, count in lengths.items())
-        raise CalibrantError(f"{path}: {listed or 'no array holds predictions'}.")
-    size = max(lengths.values())
-    if not size:
+    if "format_version" in arrays and "kind" in arrays:
+        # Calibrant's own files say what their `logits` are.
+        arrays[str(arrays["kind"])] = arrays.pop("logits")
+    columns = [_column(path, key, each) for key, each in arrays.items() if each.ndim and each.size]
+    if not columns:
         raise CalibrantError(f"{path} has no rows.")
-    if numbers is None:
-        numbers = np.empty((size, 0))
-    if numbers.dtype.kind not in "biuf" or sum(side > 1 for side in numbers.shape[1:]) > 1:
-        raise CalibrantError(
-            f"{path}: the array is {numbers.dtype} of shape {numbers.shape}. It must hold numbers, "
-            "in a row for each sample and a column for each class."
+    return RawTable(path, columns, range(max(each.size for each in columns)), classes)
+
+
+def _column(path: Path, key: str, array: NDArray[Any]) -> Column:
+    column = Column(key or "the array", "" if key.startswith("arr_") else key)
+    rows = array.reshape(len(array), -1)
+    rows = rows[:, 0] if rows.shape[1] == 1 else rows
+    column.values = rows if array.dtype.kind in "biuf" else None
+    if column.values is None or not (column.is_wide or column.has_fractions):
+        column.cells = rows.tolist()
+    if sum(side > 1 for side in array.shape[1:]) > 1:
+        column.fault = (
+            f"{path}: {column.title} has the shape {array.shape}, as for a prediction at each "
+            "token or pixel. Reshape it to (samples, classes), and its labels to (samples,)."
         )
-    others = {**{name: [] for name in arrays}, **columns}
-    hint = stated or key or ""
-    return RawTable(path, numbers.reshape(size, -1), [], others, np.arange(size), hint, classes)
+    return column
 
 
 def _load(path: Path, kind: str) -> dict[str, NDArray[Any]]:
@@ -68,6 +56,8 @@ def _load(path: Path, kind: str) -> dict[str, NDArray[Any]]:
         refuse_oversize(path, math.prod(shape[:1]), math.prod(shape[1:]))
 
     try:
+        if kind == "safetensors":
+            return load_file(path)
         if kind == "npy":
             with path.open("rb") as file:
                 check(file)
@@ -77,37 +67,7 @@ def _load(path: Path, kind: str) -> dict[str, NDArray[Any]]:
                 with archive.open(member) as packed:
                     check(packed)
         return read_npz(path)
-    except DAMAGE as error:
+    except (*DAMAGE, SafetensorError) as error:
         raise CalibrantError(f"{path} is corrupt ({error}). Save it again.") from error
-
-
-def _scores_key(path: Path, arrays: dict[str, NDArray[Any]]) -> str | None:
-    wide = {key for key, each in arrays.items() if math.prod(each.shape[1:]) > 1}
-    candidates = [
-        key
-        for key, each in arrays.items()
-        if not role_of(key)
-        or (
-            role_of(key) == "predicted"
-            and (key in wide or (each.dtype.kind == "f" and holds_scores(key, each[:100].ravel())))
-        )
-    ]
-    best = min(map(score_rank, candidates), default=0)
-    if best == len(SCORE_WORDS) and {"predicted", "confidence"} <= set(map(role_of, arrays)):
-        return None
-    candidates = [key for key in candidates if score_rank(key) == best]
-    candidates = [key for key in candidates if key in wide] or candidates
-    if len(candidates) > 1:
-        raise CalibrantError(
-            f"{path}: {' and '.join(candidates)} could each be the predictions. Save one set a "
-            "file, as `logits` or `probabilities`, with its `labels`."
-        )
-    return candidates[0] if candidates else None
-
-
-def _column(array: NDArray[Any]) -> list[Any]:
-    rows = array.reshape(len(array), math.prod(array.shape[1:]))
-    if rows.shape[1] > 1 and is_one_hot(rows):
-        rows = rows.argmax(axis=1)[:, None]
-    values: list[Any] = (rows[:, 0] if rows.shape[1] == 1 else rows).tolist()
-    return values
+    except TypeError as error:
+        raise CalibrantError(f"{path}: NumPy cannot read it ({error}). Save float32.") from error

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from calibrant.analysis.measurement import ScoredSets
 from calibrant.analysis.resampling import TEST
 from calibrant.analysis.results import Metrics
 from calibrant.audit.prediction_file import PredictionFile
+from calibrant.audit.readings import Declared
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.summary import classification_metrics
@@ -33,6 +34,7 @@ class Options:
     bins: int = 15
     calibrators: Sequence[str] = ()
     sets: float | None = None
+    columns: Declared = field(default_factory=Declared)
 
 
 @dataclass

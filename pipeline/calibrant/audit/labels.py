@@ -1,160 +1,109 @@
-"""The true labels of saved predictions, and the class that each stands for."""
+"""A column of labels, and the class that each of them stands for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.raw_table import INDEX, RawTable, role_of
+from calibrant.audit.raw_table import Column, RawTable
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import nearest, summarize_names
+from calibrant.runtime.messages import nearest
+from calibrant.tables.cells import plain_name
 from calibrant.tables.labels import Label, is_one_hot, out_of_range, parse_label
-from calibrant.tables.rows import plain_name
+
+IGNORED = -100  # PyTorch's label for a sample that has none
+# Pairs of labels whose second is the positive one.
+PAIRS = ("0 1", "false true", "-1 1", "no yes", "neg pos", "negative positive")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Labels:
+    """`column` is None for those of another file."""
+
     cells: list[Any]
     place: Callable[[int], str]
+    column: Column | None = None
 
+    @classmethod
+    def of(cls, column: Column, table: RawTable) -> "Labels":
+        values = np.empty(0) if column.values is None else column.values
+        if column.is_wide and not is_one_hot(values):
+            raise CalibrantError(
+                f"{table.path}: {column.title} has not exactly one 1 in each row. Calibrant takes "
+                "one label a sample, and not multi-label data or soft labels."
+            )
+        cells = (values.argmax(axis=1) if column.is_wide else values).tolist()
+        return cls(column.cells or cells, table.place, column)
+
+    @cached_property
     def parsed(self) -> list[Label]:
         return [parse_label(cell, self.place(row)) for row, cell in enumerate(self.cells)]
 
+    @cached_property
+    def distinct(self) -> dict[Label, int]:
+        """With the first row of each."""
+        rows = {label: row for row, label in reversed(list(enumerate(self.parsed)))}
+        return {
+            label: rows[label] for label in sorted(rows.keys() - {IGNORED}, key=rows.__getitem__)
+        }
 
-def labels_of(table: RawTable, predictions: RawTable) -> Labels:
-    """From a file of their own, which must have a label for each row of `predictions`."""
-    cells, numbers = table.take_other("label"), table.numbers
-    texts = [values for name, values in table.others.items() if not role_of(name) and any(values)]
-    has_index = numbers.shape[1] == 2 and (np.diff(numbers[:, 0]) == 1).all()
-    place: Callable[[int], str] = table.place
-    if cells is None and len(texts) == 1 and numbers.shape[1] < 2:
-        cells = texts[0]
-    elif cells is None and len(numbers) == 1 < len(predictions.rows):
-        cells, place = numbers[0].tolist(), lambda at: f"{table.place(0)}, value {at + 1}"
-    elif cells is None and numbers.shape[1] > 1 and is_one_hot(numbers):
-        cells = numbers.argmax(axis=1).tolist()
-    elif cells is None and (numbers.shape[1] == 1 or has_index):
-        cells = numbers[:, -1].tolist()
-    if cells is None:
-        raise CalibrantError(f"{table.path} needs one column of labels, or one named `label`.")
-    predictions.notes += table.notes
-    if len(cells) != (count := len(predictions.rows)):
-        longer = place(count) if len(cells) > count else predictions.place(len(cells))
-        raise CalibrantError(
-            f"{predictions.path} has {count:,} rows, and {table.path} has {len(cells):,} labels: "
-            f"{longer} has no partner."
-            + " If the labels have a header, call it `label`."
-            * (len(cells) == count + 1)
-        )
-    order = _order_by_name(table, predictions)
-    return Labels([cells[at] for at in order], lambda row: place(order[row]))
+    @cached_property
+    def keys(self) -> set[str]:
+        return set(map(key, self.distinct))
 
+    def take(self, rows: NDArray[np.intp]) -> "Labels":
+        return Labels([self.cells[at] for at in rows], lambda row: self.place(rows[row]))
 
-def _order_by_name(labels: RawTable, predictions: RawTable) -> list[int]:
-    """Where both files name their samples, rows are matched by that."""
-    theirs = {plain_name(k): v for k, v in labels.others.items() if role_of(k) == "name"}
-    for column, names in predictions.others.items():
-        if plain_name(column) not in theirs or not names:
-            continue
-        wanted, given = (
-            [str(n).strip() for n in each] for each in (names, theirs[plain_name(column)])
-        )
-        if wanted == given:
-            break
-        rows = {name: at for at, name in enumerate(given)}
-        for row, name in enumerate(wanted):
-            if name not in rows or len(rows) < len(given):
-                raise CalibrantError(
-                    f"{predictions.place(row)}: {labels.path} has no one row with the "
-                    f"{column} {name!r}."
-                )
-        del predictions.others[column]
-        return [rows[name] for name in wanted]
-    return _order_by_any_key(labels, predictions) or list(range(len(predictions.rows)))
+    def indices(self, index: dict[Label, int]) -> NDArray[np.int64]:
+        """−1 for an ignored one."""
+        return np.array([index.get(label, -1) for label in self.parsed], dtype=np.int64)
 
+    def by_name(self, classes: Sequence[str]) -> dict[Label, int] | None:
+        places = {key(name): at for at, name in enumerate(classes)}
+        places |= {"false": 0, "true": 1} if list(classes) == ["0", "1"] else {}
+        exact = {name: at for at, name in enumerate(classes)}
+        found = {each: exact.get(str(each), places.get(key(each), -1)) for each in self.distinct}
+        return None if -1 in found.values() else found
 
-def _order_by_any_key(labels: RawTable, predictions: RawTable) -> list[int] | None:
-    """By a column of any name that has the same values in both files, each of them once."""
-    for column in [*labels.others, *(name or INDEX for name in labels.names)]:
-        given, wanted = _keys(labels, column), _keys(predictions, column)
-        rows = {key: at for at, key in enumerate(given)}
-        if not given or len(rows) < len(given) or rows.keys() != set(wanted):
-            continue
-        if column != INDEX:
-            if column in predictions.names:
-                predictions.keep_columns(
-                    [at for at, n in enumerate(predictions.names) if n != column]
-                )
-            del predictions.others[column]
-            predictions.notes.append(
-                f"{labels.path} was matched with the predictions by the column {column}."
+    def by_position(self, classes: int) -> dict[Label, int] | None:
+        found: dict[Label, int] = {n: n for n in self.distinct if isinstance(n, int)}
+        return found if found.keys() >= self.distinct.keys() <= {*range(classes)} else None
+
+    def pair(self, positive: str | None) -> tuple[str, str] | None:
+        """The two classes, where a single column is that of the second."""
+        others = [str(each) for each in self.distinct if key(each) != key(positive or "")]
+        if positive and len(others) < 2:
+            return (others or [f"not {positive}"])[0], positive
+        known = (each.split() for each in PAIRS)
+        return next(((no, yes) for no, yes in known if self.keys <= {no, yes}), None)
+
+    def misfit(self, classes: Sequence[str]) -> CalibrantError:
+        """For the first label that is none of these."""
+        known, numbered = set(map(key, classes)), all(map(str.isdecimal, classes))
+        known |= set() if numbered else set(map(str, range(len(classes))))
+        label = next((each for each in self.distinct if key(each) not in known), self.parsed[0])
+        place = self.place(self.distinct[label])
+        if isinstance(label, int):
+            from_one = label == len(classes) and 0 not in self.distinct
+            error = out_of_range(label, len(classes), place)
+            return CalibrantError(f"{error}" + " These seem to count from 1." * from_one)
+        if numbered:
+            return CalibrantError(
+                f"{place}: the label is {label!r:.40}, but the predictions do not name their "
+                "classes. Put the names above their columns or in an array `classes`, or give "
+                "indices."
             )
-            return [rows[key] for key in wanted]
-        # The predictions' index may merely count the rows of shuffled data.
-        if given != wanted:
-            predictions.notes.append(
-                f"{predictions.path} and {labels.path} were paired row by row, though their "
-                "indexes differ in order. To match them by that, name it `id` in both."
-            )
-    return None
-
-
-def _keys(table: RawTable, column: str) -> list[str]:
-    names = [name or INDEX for name in table.names]
-    numbers = table.numbers[:, names.index(column)].tolist() if column in names else []
-    return [str(key).strip().removesuffix(".0") for key in table.others.get(column, numbers)]
-
-
-def class_indices(labels: Labels, classes: tuple[str, ...], table: RawTable) -> NDArray[np.int64]:
-    """By the columns' names where those account for every label, and otherwise by position."""
-    parsed = labels.parsed()
-    distinct = dict.fromkeys(parsed)
-    by_name = {"false": 0, "true": 1} if classes == ("0", "1") else {}
-    by_name |= {_as_a_label(name).casefold(): at for at, name in enumerate(classes)}
-    if len(table.names) == len(classes):
-        by_name |= {name.casefold(): at for at, name in enumerate(table.names)}
-    by_name |= {name: at for at, name in enumerate(classes)}
-    index = {
-        label: by_name.get(str(label), by_name.get(str(label).casefold())) for label in distinct
-    }
-    if None in index.values():
-        numbers = {label for label in distinct if isinstance(label, int)}
-        if numbers == set(distinct):
-            from_one = _as_a_label(classes[0]) == "1" and 0 not in numbers
-            index = (
-                index if from_one else {n: n if 0 <= n < len(classes) else None for n in numbers}
-            )
-            if table.names and not from_one and len(classes) > 1:
-                columns = [f"{at} for {name}" for at, name in enumerate(table.names)]
-                table.notes.append(
-                    f"{table.path}: the labels were taken in order: {summarize_names(columns)}."
-                )
-        for row, label in enumerate(parsed):
-            if index[label] is None:
-                raise _unknown(label, labels.place(row), classes, set(distinct))
-    return np.array([index[label] for label in parsed], dtype=np.int64)
-
-
-def _as_a_label(name: str) -> str:
-    """`01` and `1.0` name the class of the label 1."""
-    try:
-        return str(parse_label(name, ""))
-    except CalibrantError:
-        return name
-
-
-def _unknown(
-    label: Label, place: str, classes: tuple[str, ...], seen: set[Label]
-) -> CalibrantError:
-    if isinstance(label, int):
-        error = out_of_range(label, len(classes), place)
-        from_one = label == len(classes) and 0 not in seen
-        return CalibrantError(f"{error}" + " These seem to count from 1." * from_one)
-    if all(name.isdecimal() for name in classes):
         return CalibrantError(
-            f"{place}: the label is {label!r:.40}, but the predictions do not name their classes. "
-            "Put the names above their columns, or in an array `classes`, or give indices."
+            f"{place}: no class is named {label!r:.40}. {nearest(label, classes)}"
         )
-    return CalibrantError(f"{place}: no class is named {label!r:.40}. {nearest(label, classes)}")
+
+
+def key(name: Label) -> str:
+    """`Sea lion` is `sea_lion`, and `01` and `1.0` are 1."""
+    with suppress(CalibrantError):
+        name = parse_label(name, "")
+    return str(name) if isinstance(name, int) else plain_name(name) or name

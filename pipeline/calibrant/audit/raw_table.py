@@ -1,7 +1,12 @@
-"""A file of numbers as columns, before anything is known of what they mean."""
+"""A file of predictions as columns, before anything is known of what they mean."""
 
+import math
 import re
+from array import array
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,94 +14,97 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.tables.labels import LABEL_NAMES, MOST_CLASSES, refuse_too_many
-from calibrant.tables.rows import ParquetTable, plain_name
+from calibrant.tables.cells import as_number, plain_name
+from calibrant.tables.labels import MOST_CLASSES, refuse_too_many
+from calibrant.tables.table import Table
 
 MOST_NUMBERS = 500_000_000
 MOST_OTHER_COLUMNS = 20
-INDEX = "the index"  # what a first column without a name is called
-SCORE_WORDS = ("logit", "prob", "softmax", "score", "output")
-# What a column or an array is, by its name.
+ROWS_LOOKED_AT = 4000
+SPLIT = re.compile(r"^(train|test|val|valid|validation)_|_(train|test|val|valid|validation)$")
+# What a column's name may say that it is. Of the first three, an earlier one says it more plainly.
 ROLES = {
-    "label": (
-        *("true_label", "true_labels", "y_true", "true", "true_class", "truth", "ground_truth"),
-        *("gt", "gold", "actual", "label_ids", "y_test", "y_val", *LABEL_NAMES),
-    ),
-    "predicted": (
-        *("pred_label", "predicted_label", "predicted", "prediction", "pred", "y_pred"),
-        *("pred_labels", "predicted_class", "pred_class", "preds", "predictions"),
-    ),
-    "confidence": ("confidence", "confidences", "conf", "max_prob", "max_probability"),
-    "name": (
-        *("index", "idx", "id", "unnamed:_0", "index_level_0", "row", "sample", "sample_id"),
-        *("file", "filename", "path", "image", "image_id", "input", "no", "nr"),
-    ),
+    "truth": "true_label true_labels y_true true true_class truth ground_truth gt gold actual",
+    "label": "label labels label_ids fine_label",
+    "target": "class category target targets y",
+    "predicted": "pred_label predicted_label predicted prediction pred y_pred pred_labels predict "
+    "predicted_class pred_class preds predictions prediction_label y_hat",
+    "name": "index idx id unnamed:_0 index_level_0 row sample sample_id file filename path image "
+    "image_id input no nr",
 }
+ROLE_OF = {name: role for role, names in ROLES.items() for name in names.split()}
+TRUTHS = ("truth", "label", "target")
 
 
-def role_of(name: str) -> str | None:
-    plain = re.sub(r"^(test|val|valid|validation)_", "", plain_name(name))
-    return next((role for role, names in ROLES.items() if plain in names), None)
+@dataclass(eq=False)
+class Column:
+    """`values` is (N,), or (N, K) for an array or a column of lists, and None for text.
 
+    `cells` are kept where they may be labels or ids. `fault` names a cell that is no number.
+    """
 
-def holds_scores(name: str, some_values: Any) -> bool:
-    """Fractions under `no`, `true` or `y_pred` are a class's, whatever else the name means."""
-    role = role_of(name)
-    if role is None or role == "confidence":
-        return role is None
-    values = np.asarray(some_values, dtype=np.float64)
-    return bool(
-        4 * np.count_nonzero(np.isfinite(values) & (values != np.rint(values))) > len(values)
-    )
+    title: str
+    name: str
+    values: NDArray[Any] | None = None
+    cells: list[Any] | None = None
+    fault: str | None = None
 
+    @property
+    def size(self) -> int:
+        return len(self.cells or ()) if self.values is None else len(self.values)
 
-def score_rank(name: str) -> int:
-    """Lower for a name that says more plainly that it holds predictions."""
-    return next(
-        (at for at, word in enumerate(SCORE_WORDS) if word in name.lower()), len(SCORE_WORDS)
-    )
+    @cached_property
+    def role(self) -> str | None:
+        return ROLE_OF.get(SPLIT.sub("", plain_name(self.name)))
+
+    @property
+    def is_wide(self) -> bool:
+        return self.values is not None and self.values.ndim > 1
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        some = np.zeros(1) if self.values is None else some_of(self.values)
+        return bool((some != np.rint(some)).any())
 
 
 @dataclass
 class RawTable:
-    """`numbers` is (N, C), with `names` for its columns, empty where the file gives none.
-
-    `others` holds the columns of text, and those whose name says that they are no class's.
-    `rows` are the numbers by which messages name the N rows.
-    """
+    """`rows` are the numbers that messages give the rows. `block` holds the columns of numbers."""
 
     path: Path
-    numbers: NDArray[Any]
-    names: list[str]
-    others: dict[str, list[Any]]
-    rows: NDArray[np.int64]
-    hint: str = ""  # a name that may say whether these are logits or probabilities
+    columns: list[Column]
+    rows: Any
     classes: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
+    block: tuple[list[Column], NDArray[Any]] | None = None
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.rows[row]}"
 
-    def take_other(self, role: str) -> list[Any] | None:
-        found = [name for name in self.others if role_of(name) == role]
-        found.sort(key=lambda name: (*ROLES[role], plain_name(name)).index(plain_name(name)))
-        return self.others.pop(found[0]) if found else None
+    def matrix(self, columns: list[Column]) -> NDArray[Any]:
+        """(N, K). Columns that lie side by side are not copied."""
+        for fault in filter(None, (each.fault for each in columns)):
+            raise CalibrantError(fault)
+        if self.block and columns[0] in self.block[0]:
+            start = self.block[0].index(columns[0])
+            if self.block[0][start : start + len(columns)] == columns:
+                return self.block[1][:, start : start + len(columns)]
+        arrays: list[Any] = [each.values for each in columns]
+        return arrays[0] if columns[0].is_wide else np.column_stack(arrays)
 
-    def keep_columns(self, columns: list[int]) -> None:
-        """In this order. The others are set aside, to be reported."""
-        if columns != list(range(width := self.numbers.shape[1])):
-            left = sorted(set(range(width)) - set(columns))
-            self.others |= {self.names[at] if self.names else f"column {at + 1}": [] for at in left}
-            self.numbers = self.numbers[:, columns]
-            self.names = [self.names[at] for at in columns] if self.names else []
-            self.hint = " ".join(self.names[-2:]) or self.hint
 
-    def take_numbers(self, column: int) -> list[Any]:
-        """The first column or the last."""
-        values: list[Any] = self.numbers[:, column].tolist()
-        rest = slice(1, None) if column == 0 else slice(None, -1)
-        self.numbers, self.names = self.numbers[:, rest], self.names[rest]
-        return values
+def some_of(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Enough rows to tell what a column is, from all over the file, and all finite."""
+    some = values[:: math.ceil(len(values) / ROWS_LOOKED_AT)].astype(np.float64)
+    return np.nan_to_num(some, nan=0, posinf=100, neginf=-100)
+
+
+def require_fractions(table: RawTable, confidence: Column) -> None:
+    values = table.matrix([confidence])[:, 0]
+    for row in np.flatnonzero(~((values >= 0) & (values <= 1)))[:1]:
+        raise CalibrantError(
+            f"{table.place(row)}: the confidence is {values[row]:g}, not a fraction from 0 to 1."
+        )
 
 
 def refuse_oversize(path: Path, rows: int, columns: int) -> None:
@@ -108,57 +116,64 @@ def refuse_oversize(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def parquet_table(path: Path) -> RawTable:
-    """A column a class, or one column of lists."""
-    import pyarrow as pa
-
-    parquet = ParquetTable(path)
-    if not parquet.size:
+def from_table(table: Table) -> RawTable:
+    path, batches = table.path, table.batches()
+    refuse_oversize(path, 1, len(table.header))
+    if (first := next(batches, None)) is None:
         raise CalibrantError(f"{path} has no rows.")
-    first = next(parquet.batches())
-    kinds = dict(zip(first.schema.names, first.schema.types, strict=True))
-    lists = [name for name, kind in kinds.items() if hasattr(kind, "value_field")]
-    lists.sort(key=score_rank)
-    numeric = [
-        name
-        for name, kind in kinds.items()
-        if (pa.types.is_floating(kind) or pa.types.is_integer(kind))
-        and holds_scores(name, _floats(first[name], path))
-    ]
-    # A column of lists with no telling name, beside other numbers, is more likely an embedding.
-    if lists and (score_rank(lists[0]) < len(SCORE_WORDS) or len(numeric) < 2):
-        numeric = lists[:1]
-    else:
-        lists = []
-    width = len(first[numeric[0]][0].as_py() or ()) if lists else len(numeric)
-    refuse_oversize(path, parquet.size, width)
-    others: dict[str, list[Any]] = {name: [] for name in kinds if name not in numeric}
-    numbers, done = np.empty((parquet.size, width)), 0
-    for batch in parquet.batches():
-        block = numbers[done : done + len(batch)]
-        if lists:
-            column = batch[numeric[0]]
-            for row, length in enumerate(column.value_lengths().to_pylist(), start=done):
-                if length != width:
-                    raise CalibrantError(
-                        f"{path}, row {row} has {length or 0} values, and the first row {width}."
-                    )
-            block[:] = _floats(column.flatten(), path).reshape(len(batch), width)
-        for at, name in enumerate([] if lists else numeric):
-            block[:, at] = _floats(batch[name], path)
-        for name in filter(role_of, others):
-            others[name] += batch[name].to_pylist()
-        done += len(batch)
-    labels = [name for name in others if role_of(name) == "label"]
-    classes = parquet.class_names(labels[0]) if labels else ()
-    names, hint = ([], numeric[0]) if lists else (numeric, " ".join(numeric[:2]))
-    return RawTable(path, numbers, names, others, np.arange(parquet.size), hint, classes)
+    for name, count in Counter(table.titles).most_common(1):
+        if count > 1:
+            raise CalibrantError(f"{path} has two columns named {name}.")
+    columns = list(map(Column, table.titles, table.header))
+    single, lists = list[Column](), dict[Column, tuple[int, "array[float]"]]()
+    for column, cells in zip(columns, first[1], strict=True):
+        numbers = [n for cell in cells[:40] if (n := as_number(cell)) is not None]
+        if np.ndim(cells[0]) and all(as_number(each) is not None for each in cells[0][:1]):
+            lists[column] = len(cells[0]), array("d")
+        elif 2 * len(numbers) >= len(cells[:40]):
+            single.append(column)
+        if column not in lists and not any(0 < n % 1 < 1 for n in numbers[len(numbers) // 2 :]):
+            column.cells = []
+    rows, block, is_single = array("q"), array("d"), set(single)
+    for places, batch in chain([first], batches):
+        rows.extend(places)
+        refuse_oversize(path, len(rows), len(columns) + sum(width for width, _ in lists.values()))
+        read = []
+        for column, cells in zip(columns, batch, strict=True):
+            if column.cells is not None:
+                column.cells += list(cells)
+            if column in is_single:
+                read.append(_numbers(column, cells, places, path))
+            elif column in lists:
+                lists[column][1].frombytes(_lists(column, cells, lists[column][0], places, path))
+        block.frombytes(np.array(read).T.tobytes())
+    values = np.frombuffer(block).reshape(len(rows), len(single))
+    for column, own in zip(single, values.T, strict=True):
+        column.values = own
+    for column, (width, flat) in lists.items():
+        column.values = np.frombuffer(flat).reshape((len(rows), width)[: 1 + (width != 1)])
+    named = (table.class_names(each.name) for each in columns if each.role in TRUTHS)
+    return RawTable(path, columns, rows, next(named, ()), table.notes, (single, values))
 
 
-def _floats(column: Any, path: Path) -> NDArray[np.float64]:
+def _numbers(column: Column, cells: Any, places: Any, path: Path) -> NDArray[np.float64]:
+    """A cell that is no number matters only if its column is used."""
     try:
-        return np.asarray(column.to_numpy(zero_copy_only=False), dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise CalibrantError(
-            f"{path}: a column of lists holds something else than numbers."
-        ) from error
+        return cells if isinstance(cells, np.ndarray) else np.fromiter(map(float, cells), float)
+    except (TypeError, ValueError):
+        numbers = list(map(as_number, cells))
+    if None in numbers and not column.fault:
+        at = numbers.index(None)
+        column.fault = f"{path}, row {places[at]}: {cells[at]!r:.40} is not a number."
+    return np.array(numbers, dtype=np.float64)
+
+
+def _lists(column: Column, cells: Any, width: int, places: Any, path: Path) -> bytes:
+    values = np.zeros((len(cells), width))
+    for into, cell, place in zip(values, cells, places, strict=True):
+        try:
+            into[:] = np.reshape(cell, width)
+        except (TypeError, ValueError):
+            fault = f"{path}, row {place}: {column.title} is no list of {width} numbers."
+            column.fault = column.fault or fault
+    return values.tobytes()

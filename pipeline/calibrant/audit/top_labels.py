@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.audit.labels import Labels
 from calibrant.audit.raw_table import RawTable
-from calibrant.audit.text_tables import parse_number
+from calibrant.audit.readings import Reading
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.runtime.messages import summarize_names
@@ -17,16 +18,14 @@ TOP_LABELS = "true label, predicted label and confidence"
 
 
 def read_top_labels(
-    table: RawTable, labels: Labels | None, predicted: list[Any], cells: list[Any]
+    reading: Reading, number: NDArray[Any], kept: NDArray[np.intp] | None
 ) -> tuple[TopLabels | Predictions, tuple[str, ...], str]:
-    """The content, its classes, and what it was taken for."""
-    number = np.array([parse_number(cell, table.place(row)) for row, cell in enumerate(cells)])
-    if (outside := ~((number >= 0) & (number <= 1))).any():
-        row = int(outside.argmax())
-        raise CalibrantError(
-            f"{table.place(row)}: the confidence is {number[row]:g}, not a fraction from 0 to 1."
-        )
-    guesses = Labels(predicted, table.place).parsed()
+    """The content of the `kept` rows, its classes, and what it was taken for."""
+    table, labels, predicted = reading.table, reading.labels, reading.predicted
+    assert predicted is not None
+    if kept is not None and labels:
+        number, labels, predicted = number[kept], labels.take(kept), predicted.take(kept)
+    guesses, number = predicted.parsed, number.astype(np.float64)
     truths = _in_the_guesses_terms(table, labels, guesses) if labels else []
     classes = sorted({*guesses, *truths}, key=lambda label: (isinstance(label, str), label))
     refuse_too_many(len(classes), table.path)
@@ -50,12 +49,12 @@ def _in_the_guesses_terms(table: RawTable, labels: Labels, guesses: list[Label])
     """Nothing says which classes there are, so a label that is never predicted is suspect."""
     known = set(guesses)
     spelt = {str(label).casefold(): label for label in known}
-    truths = [t if t in known else spelt.get(str(t).casefold(), t) for t in labels.parsed()]
+    truths = [t if t in known else spelt.get(str(t).casefold(), t) for t in labels.parsed]
     places = {label: row for row, label in reversed(list(enumerate(truths)))}
     table.notes += check_for_missing({label: labels.place(row) for label, row in places.items()})
     never = sorted(places.keys() - known, key=places.__getitem__)
     for label in never:
-        # −1 or −100 commonly marks a sample without a label.
+        # −1 commonly marks a sample without a label.
         if isinstance(label, int) and label < 0:
             raise CalibrantError(
                 f"{labels.place(places[label])}: the label is {label}, which is no class."

@@ -1,11 +1,13 @@
-"""Points with a few coordinates each, held on the device."""
+"""Points, feature vectors or a table's rows, held on the device."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 from calibrant.batches import Batch, BatchSource
+from calibrant.batches._columns import encode, fit_columns
 from calibrant.config.recipe import Recipe
 from calibrant.storage.samples import Samples
 
@@ -18,11 +20,15 @@ class PointBatches(BatchSource):
     ) -> None:
         super().__init__(samples, preprocessing, device)
         mean, std = (torch.tensor(preprocessing[key]) for key in ("mean", "std"))
-        self.points = ((torch.from_numpy(samples.inputs) - mean) / std).to(device)
+        inputs = encode(samples, preprocessing["columns"]) if samples.columns else samples.inputs
+        self.points = ((torch.from_numpy(inputs) - mean) / std).to(device)
 
     @staticmethod
     def fit_preprocessing(train: Samples) -> dict[str, Any]:
         """One scale for all coordinates, so that distances keep their proportions."""
+        if train.columns:
+            width = encode(train.take(np.arange(1)), columns := fit_columns(train)).shape[1]
+            return {"columns": columns, "mean": [0.0] * width, "std": 1.0}
         mean = train.inputs.mean(axis=0, dtype=float)
         spread = float((train.inputs - mean).std()) or 1.0
         return {"mean": mean.tolist(), "std": spread}

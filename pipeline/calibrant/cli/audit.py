@@ -20,10 +20,13 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
         _say(
             f"{saved.path}: {size:,} samples of {len(saved.classes):,} classes "
             f"({summarize_names(list(saved.classes))}), "
-            f"taken for {saved.taken_for}."
+            f"taken for {saved.taken_for}, as with {saved.columns.flags}."
         )
     for note in audit.notes:
         _say(f"warning: {note}")
+    # First, since a reader of the output, such as `head`, may end this command.
+    if report:
+        write_report(audit, report)
     if as_json:
         print(json.dumps(audit.entry, indent=2, allow_nan=False, default=vars))
     else:
@@ -31,7 +34,6 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
 
         print_text(results_page(replace(audit.evaluation, data_notes=[])))
     if report:
-        write_report(audit, report)
         _say(f"The report is {report / PAGE}.")
 
 

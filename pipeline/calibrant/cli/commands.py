@@ -12,6 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.project.finding import current_study
 
 if TYPE_CHECKING:
+    from calibrant.config.study import Study
     from calibrant.launch.forecast import Forecast
 
 app = typer.Typer(
@@ -47,10 +48,17 @@ def init(
     ] = None,
 ) -> None:
     """Make a new study: a git and DVC repository with its own copy of the code."""
+    from calibrant.config.study import load_study
     from calibrant.project.new_study import create_study
 
     create_study(folder, preset, data, ood or [])
-    print(f"Made the study {folder} from the preset {preset}. To run it:\n")
+    print(f"Made the study {folder} from the preset {preset}.", flush=True)
+    try:
+        if data is not None:
+            _show_data(load_study(folder))
+        print("To run it:\n")
+    except (CalibrantError, OSError) as question:
+        print(f"Before it can run, this needs your answer:\n\n{question}\n\nThen:\n")
     print(f"    cd {shlex.quote(str(folder))} && calibrant run")
 
 
@@ -105,6 +113,7 @@ def run(
     require_repository(root)
     study = load_study(root)
     if dry_run:
+        _show_data(study)
         print(outlook(study)[1] if until_decided else _describe(forecast(study)))
         return
     options = SlurmOptions(
@@ -132,6 +141,10 @@ def upgrade(
     from calibrant.project.upgrade import upgrade_study
 
     print("\n".join(upgrade_study(current_study(), dry_run, force)))
+
+
+def _column(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns, if it asks")
 
 
 @app.command()
@@ -170,6 +183,13 @@ def audit(
     kind: Annotated[
         Kind | None, typer.Option(help="What the numbers are, where that is not plain.")
     ] = None,
+    label_column: Annotated[str | None, _column("C", "The true labels.")] = None,
+    score_columns: Annotated[
+        str | None, _column("A,B", "The scores, by class. Also FIRST..LAST, or A=CLASS.")
+    ] = None,
+    predicted_column: Annotated[
+        str | None, _column("C", "The predicted labels, where the score is their confidence.")
+    ] = None,
     bins: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="For ECE.")] = 15,
     as_json: Annotated[bool, typer.Option("--json", help="Print every metric as JSON.")] = False,
     report: Annotated[
@@ -179,11 +199,13 @@ def audit(
     """Judge the saved predictions of any model, or compare several."""
     from calibrant.audit.arguments import read_audit
     from calibrant.audit.judging import Options
+    from calibrant.audit.readings import Declared
     from calibrant.cli.audit import show_audit
 
     if sets is not None and not 0 < sets < 1:
         raise CalibrantError(f"--sets takes a share between 0 and 1, such as 0.9, not {sets:g}.")
-    options = Options(kind.value if kind else None, bins, [*dict.fromkeys(calibrator or ())], sets)
+    columns, names = Declared(label_column, score_columns, predicted_column), calibrator or ()
+    options = Options(kind.value if kind else None, bins, [*dict.fromkeys(names)], sets, columns)
     found = read_audit((files, labels), (validation or [], validation_labels), ood or [], options)
     show_audit(found, as_json, report)
 
@@ -228,7 +250,15 @@ def predict(
     """Classify files with an exported model, abstaining where it is unsure."""
     from calibrant.cli.deploy import predict_files
 
-    predict_files(folder, inputs, output, probabilities, text_column, trust_code)
+    raise typer.Exit(predict_files(folder, inputs, output, probabilities, text_column, trust_code))
+
+
+def _show_data(study: "Study") -> None:
+    from calibrant.launch.understood import describe_data
+    from calibrant.reporting.tables.classes import one_line
+    from calibrant.reporting.tables.markdown import print_text
+
+    print_text("\n".join(map(one_line, describe_data(study))))
 
 
 def _describe(forecasts: "list[Forecast]") -> str:

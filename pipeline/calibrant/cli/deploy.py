@@ -6,10 +6,10 @@ from pathlib import Path
 from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export.own_code import edits_left_behind
-from calibrant.export.writing import read_description, write_export
+from calibrant.export.writing import PREDICTIONS, read_description, write_export
 from calibrant.posthoc.decisions.abstention import Answered
 from calibrant.reporting.tables.classes import one_line
-from calibrant.reporting.tables.csv_files import csv_text
+from calibrant.reporting.tables.csv_files import Line, csv_text
 
 DEFAULT_COVERAGE = 0.9
 
@@ -53,41 +53,44 @@ def predict_files(
     with_probabilities: bool,
     text_column: str | None,
     trust_code: bool,
-) -> None:
-    from calibrant.export.inputs import read_inputs
+) -> int:
+    """Returns the exit status."""
+    from calibrant.export.inputs import answer_the_readable, read_inputs
+    from calibrant.imported.saved_predictions import read_for_an_export
 
-    modality = read_description(folder)["modality"]
+    described = read_description(folder)
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
     if output and output.resolve() in [path.resolve() for path in paths]:
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
-    found = read_inputs(paths, modality, text_column)
+    if PREDICTIONS in described:
+        found = read_for_an_export(paths, described[PREDICTIONS], tuple(described["classes"]))
+    else:
+        found = read_inputs(paths, described["modality"], text_column, described.get("columns"))
     for note in found.notes:
         _warn(note)
     # Not above: bad inputs are refused before torch takes its seconds to load.
     from calibrant.export.model import ExportedModel
 
     model = ExportedModel(folder, None, trust_code)
-    answers = model.predict([record.value for record in found.records])
+    answers, rows, faults = answer_the_readable(model.predict, found.records)
     columns = [f"probability_{name}" for name in model.classes] * with_probabilities
-    text = csv_text(
-        [
-            {
-                "input": record.place,
-                "predicted": answers.labels[row],
-                "confidence": answers.confidence[row],
-                "abstain": str(answers.abstain[row]).lower(),
-                **dict(zip(columns, answers.probabilities[row], strict=False)),
-            }
-            for row, record in enumerate(found.records)
-        ],
-        digits=7,
-    )
+    unreadable = {"predicted": "unreadable", "confidence": None, "abstain": "true"}
+    lines: list[Line] = [
+        {"input": record.place, **unreadable, **dict.fromkeys(columns)} for record in found.records
+    ]
+    for at, row in enumerate(rows):
+        lines[row] |= {"predicted": answers.labels[at], "confidence": answers.confidence[at]}
+        lines[row] |= {"abstain": str(answers.abstain[at]).lower()}
+        lines[row].update(zip(columns, answers.probabilities[at], strict=False))
+    text = csv_text(lines, digits=7)
     content = text.encode(errors="surrogateescape")
     output.write_bytes(content) if output else sys.stdout.buffer.write(content)
-    print(
-        f"{len(found.records):,} inputs; abstained on {answers.abstain.sum():,}.", file=sys.stderr
-    )
+    for fault in faults:
+        _warn(str(fault))
+    counts = f"{len(lines):,} inputs; abstained on {answers.abstain.sum() + len(faults):,}"
+    print(f"{counts}{f', of which {len(faults):,} unreadable' * bool(faults)}.", file=sys.stderr)
+    return 1 if faults else 0
 
 
 def _warn(line: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.config.checks import SettingError
-from calibrant.runtime.digests import content_digest
+from calibrant.runtime.digests import remembered_digest
 from calibrant.runtime.messages import nearest_path
 
 MODEL_FILES = ("model.json", "weights.safetensors")
@@ -32,6 +32,12 @@ def check_weights(root: Path, folder: Any, key: str) -> str:
 
 def check_pretrained(root: Path, name: str | None, key: str) -> None:
     """What cannot be a name on the model hub, NAME or OWNER/NAME, must be a folder."""
+    if name and ((root / name).is_file() or re.search(r"\.(pth?|ckpt|bin|safetensors)$", name)):
+        raise SettingError(
+            key,
+            f"'{name}' is a checkpoint, and this key takes a name on the model hub or a model's "
+            "folder. To judge a trained checkpoint, list it under `imports`.",
+        )
     if name and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) and not (root / name).is_dir():
         raise SettingError(key, f"'{name}' is no folder. {nearest_path(root, name)}")
 
@@ -48,5 +54,7 @@ class OutsideDigests:
             return {}
         if folder not in self._known:
             files = sorted(file for file in (self._root / folder).glob("[!.]*") if file.is_file())
-            self._known[folder] = {f"{folder}/{file.name}": content_digest(file) for file in files}
+            self._known[folder] = {
+                f"{folder}/{file.name}": remembered_digest(file) for file in files
+            }
         return self._known[folder]

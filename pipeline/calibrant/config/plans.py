@@ -19,7 +19,10 @@ from calibrant.runtime.libraries import TRAINING_LIBRARIES
 from calibrant.storage.files import json_text, write_text
 from calibrant.storage.predictions import GRID, ood_set, shift_set
 
-READING = ("name", "path", "text_column", "label_column", "image_size", "test_size")
+READING = (
+    *("name", "path", "text_column", "label_column", "image_size", "test_size", "class_folder"),
+    *("unlabelled", "validation_split", "ignore_columns", "category_columns", "modality"),
+)
 Plans = dict[str, dict[str, Any]]
 
 
@@ -40,13 +43,14 @@ def make_plans(study: Study) -> Plans:
     def code(stage: str, *found_by_name: str) -> dict[str, Any]:
         return {"code": study.code.digests([f"stages.{stage}", *found_by_name])}
 
-    data = study.data.model_dump()
+    data: dict[str, Any] = study.data.model_dump() | {"modality": study.modality}
     data["held_out_classes"].sort(key=str)
     calibrators = [f"calibrant.posthoc.calibrators.{name}" for name in study.evaluate.calibrators]
     study.code.libraries(calibrators)
     folder = Catalogue(study.code, "posthoc.detectors")
     detectors = [f"{folder.package}.{name}" for name in folder.names]
     drawing = {**study.figures.model_dump(), "looks": defaults().looks}
+    as_the_data = {key: data[key] for key in ("class_folder", "unlabelled")}
     shift_files = [file for each in study.shift.values() for file in each["files"]]
     severities = {name: each["severities"] for name, each in study.shift.items()}
     shifted = [shift_set(name, s) for name in severities for s in severities[name] or [None]]
@@ -61,7 +65,7 @@ def make_plans(study: Study) -> Plans:
             **data,
             "ood": list(study.ood),
             "ood_samples": {name: each.samples for name, each in study.ood.items() if each.samples},
-            "shift": study.shift,
+            "shift": {name: each | as_the_data for name, each in study.shift.items()},
             "outside": {f: remembered_digest(study.code.root / f) for f in shift_files},
             "models": {run.model["name"]: run.modality for run in study.runs},
             **code("split", *corruption_modules(study.shift)),
@@ -72,6 +76,7 @@ def make_plans(study: Study) -> Plans:
             "ood": study.ood_sets,
             "rows": _rows(study),
             "baseline": defaults().baseline,
+            "imports": {each.name: len(each.members) for each in study.imports},
         },
         "calibrate": study.evaluate.model_dump(include={"calibrators", "ensembles", "detectors"})
         | code("calibrate", *calibrators, *detectors),
@@ -88,6 +93,9 @@ def make_plans(study: Study) -> Plans:
         "report": drawing | code("report"),
     }
     outside = OutsideDigests(study.code.root)
+    sets = ["validation", "test", *map(ood_set, study.ood_sets), *shifted]
+    for_detectors = ["train"] * bool(study.evaluate.detectors)
+    plans["imports"] = _imports(study, [*sets, *for_detectors], outside)
     for run in study.runs:
         libraries = study.code.libraries(run.modules)
         plans[f"train/{run.name.text}"] = {
@@ -106,15 +114,32 @@ def make_plans(study: Study) -> Plans:
         seeds = study.seeds_of(run.name.text)
         for seed in study.seeds:
             plans[f"cells/{run.name.text}/seed-{seed}"] = {"trains": seed in seeds}
-        further = [GRID] * (run.modality == "point") + ["train"] * bool(study.evaluate.detectors)
         plans[f"predict/{run.name.text}"] = {
             "seeds": seeds,
             "left_out": [seed for seed in study.seeds if seed not in seeds],
-            "sets": ["validation", "test", *map(ood_set, study.ood_sets), *shifted, *further],
+            "sets": [*sets, *[GRID] * (run.modality == "point"), *for_detectors],
             "parts": run.predict_settings,
             **code("predict", *run.modules),
         }
     return plans
+
+
+def _imports(study: Study, sets: list[str], outside: OutsideDigests) -> dict[str, Any]:
+    """Each model's plan is whole, so that a change to one import leaves the others alone."""
+    plan: dict[str, Any] = {"rows": {}, "code": {}, "outside": {}}
+    for row in study.imports:
+        for member in row.members:
+            own: dict[str, Any] = member.plan | {"run": row.name, "sets": sets}
+            own["code"] = study.code.digests(["stages.imports", *member.modules])
+            own["outside"] = {f: remembered_digest(study.code.root / f) for f in member.files}
+            if "checkpoint" in own:
+                study.code.libraries(member.modules)
+                own["outside"] |= outside.of(own["model"])
+            else:
+                own["cut"] = study.data.model_dump(include={"held_out_classes", "test_samples"})
+            plan["rows"].setdefault(row.name, []).append(own)
+            plan |= {key: plan[key] | own[key] for key in ("code", "outside")}
+    return plan
 
 
 def _texts(plans: Plans) -> dict[Path, str]:
@@ -142,4 +167,8 @@ def _rows(study: Study) -> list[dict[str, Any]]:
         )
         row["runs"].append({"name": run.name.text, "coefficient": run.coefficient})
         row["runs"].sort(key=lambda entry: entry["coefficient"] or 0)
+    for each in study.imports:
+        runs = [{"name": each.name, "coefficient": None}]
+        rows[each.name] = {"name": each.name, "method": each.name, "overrides": {}, "runs": runs}
+        rows[each.name]["baseline"] = each.baseline
     return list(rows.values())

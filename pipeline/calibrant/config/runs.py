@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import create_model
 
 from calibrant.config.base import BaseSettings
-from calibrant.config.checks import SettingError, check, refuse_unknown
+from calibrant.config.checks import SettingError, check
 from calibrant.config.composition import Composer, Composition, Layered, PartUse
 from calibrant.config.declarations import Catalogue
-from calibrant.config.frozen import HEAD_MODULES, is_frozen, require_a_head_to_train
-from calibrant.config.outside_weights import check_pretrained, check_weights
+from calibrant.config.frozen import HEAD_MODULES, require_a_head_to_train
+from calibrant.config.model_spec import resolve_model
 from calibrant.config.recipe import Recipe
 from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry, Sections
@@ -38,6 +38,10 @@ class Run:
 
 
 def resolve_runs(code: ImportGraph, sections: Sections) -> list[Run]:
+    if not sections.runs:
+        if not sections.imports:
+            raise SettingError("runs", "needs at least one entry, unless there are `imports`.")
+        return []
     resolver = _Resolver(code, sections)
     keys = [f"runs[{index}]" for index in range(len(sections.runs))]
     names = [parse_run_name(text, key) for text, key in zip(sections.runs, keys, strict=True)]
@@ -62,14 +66,18 @@ class _Resolver:
         self._models = Catalogue(code, "models")
         self._methods = Catalogue(code, "methods")
         self._composer = Composer(sections.methods or {}, self._methods)
+        if sections.model is None or sections.recipe is None:
+            missing = "model" if sections.model is None else "recipe"
+            raise SettingError(missing, "this key is required.")
         self._base_model = Layered.at("model", sections.model)
         self._base_recipe = Layered.at("recipe", sections.recipe)
+        self._imports = set(sections.imports or ())
         self._model([])
         self._recipe(Layered())
 
     def check_entries(self, runs: list[RunName]) -> None:
         """Entries that no run uses are checked too: a fault should not wait for a later edit."""
-        baselines = self._composer.names | {run.row for run in runs}
+        baselines = self._composer.names | {run.row for run in runs} | self._imports
         for name, entry in self._composer.entries.items():
             key = f"methods.{name}"
             if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
@@ -127,24 +135,7 @@ class _Resolver:
             # Another architecture has other settings, so it starts from its own defaults.
             same = layer.values.get("name") in (None, model.values.get("name"))
             model = model | layer if same else layer
-        values = dict(model.values)
-        name = values.pop("name", None)
-        name_key = model.origins.get("name", "model.name")
-        if not isinstance(name, str) or name not in self._models.names:
-            problem = "this key is required." if name is None else f"unknown model '{name}'."
-            raise SettingError(name_key, f"{problem} {nearest(name, self._models.names)}")
-        key = name_key.removesuffix(".name")
-        weights, frozen = values.pop("weights", None), values.pop("frozen", False)
-        schema = self._models[name].settings
-        refuse_unknown(values, [*schema.model_fields, "weights", "frozen"], key, model.origins)
-        settings = check(schema, values, key, model.origins)
-        spec: dict[str, Any] = {"name": name, "settings": settings.model_dump(mode="json")}
-        check_pretrained(self._root, values.get("pretrained"), model.origins.get("pretrained", key))
-        if weights is not None:
-            spec["weights"] = check_weights(self._root, weights, model.origins["weights"])
-        if is_frozen(frozen, spec, model.origins.get("frozen", key)):
-            spec["frozen"] = True
-        return spec
+        return resolve_model(self._root, self._models, model, "model")
 
     def _recipe(self, overrides: Layered) -> dict[str, Any]:
         recipe = self._base_recipe | overrides

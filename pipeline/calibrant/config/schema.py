@@ -31,6 +31,12 @@ def _class_index_or_name(label: Any) -> int | str:
     raise ValueError(f"should be a class's name, or its index from 0, not {label!r}")
 
 
+def _name_or_position(column: Any) -> int | str:
+    if (isinstance(column, str) and column) or (type(column) is int and column > 0):
+        return column
+    raise ValueError(f"should be a column's name, or its position from 1, not {column!r}")
+
+
 def _no_repeats(values: list[Any]) -> list[Any]:
     for index, value in enumerate(values):
         if value in values[:index]:
@@ -43,16 +49,18 @@ Size = Annotated[Any, PlainValidator(_count_or_share)]
 Label = Annotated[Any, PlainValidator(_class_index_or_name)]
 Seed = Annotated[NonNegativeInt, Field(lt=2**32)]
 PathText = Annotated[str, Field(min_length=1)]
+ColumnName = Annotated[Any, PlainValidator(_name_or_position)]
 Distinct = AfterValidator(_no_repeats)
 
 
 class Sections(BaseSettings):
     data: dict[str, Any]
     ood: dict[str, Any]
-    model: dict[str, Any]
-    recipe: dict[str, Any]
+    model: dict[str, Any] | None = None
+    recipe: dict[str, Any] | None = None
     seeds: Annotated[list[Seed], Field(min_length=1), Distinct]
-    runs: Annotated[list[str], Field(min_length=1)]
+    runs: list[str]
+    imports: dict[str, Any] | None = None
     seeds_by_run: dict[str, Annotated[list[Seed], Field(min_length=1), Distinct]] | None = None
     shift: dict[str, Any] | None = None
     methods: dict[str, Any] | None = None
@@ -66,7 +74,7 @@ class Sections(BaseSettings):
 class Source(BaseSettings):
     name: Name
     path: PathText
-    text_column: PathText | None = None
+    text_column: ColumnName | None = None
 
 
 class OodSet(Source):
@@ -80,13 +88,18 @@ class Shift(BaseSettings):
         Annotated[list[Annotated[int, Field(ge=1, le=5)]], Field(min_length=1), Distinct] | None
     ) = None
     samples: PositiveInt | None = None
-    text_column: PathText | None = None
-    label_column: PathText | None = None
+    text_column: ColumnName | None = None
+    label_column: ColumnName | None = None
     labels: Literal["names", "indices"] = "names"
 
 
 class Data(Source):
-    label_column: PathText | None = None
+    label_column: ColumnName | None = None
+    ignore_columns: list[PathText] = Field(default=[])
+    category_columns: list[PathText] = Field(default=[])
+    class_folder: Literal["outermost", "innermost"] | None = None
+    unlabelled: list[int | str] | None = None
+    validation_split: Literal["own", "recut"] | None = None
     image_size: Annotated[int, Field(ge=4, le=1024)] | None = None
     test_size: Size = 0.2
     test_samples: PositiveInt | None = None

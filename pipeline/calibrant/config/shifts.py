@@ -14,7 +14,7 @@ PACKAGE = "data.shifts"
 EVERY_SEVERITY = [1, 2, 3, 4, 5]
 
 
-def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str) -> dict[str, Any]:
+def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None) -> dict[str, Any]:
     """As `split` takes it. `files` are those that it reads, and `severities` may be empty."""
     if not isinstance(values, dict) or not (values.get("corruption") or values.get("path")):
         raise SettingError(key, "needs a `corruption`, such as gaussian_noise, or a `path`.")

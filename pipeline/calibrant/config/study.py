@@ -10,6 +10,7 @@ from typing import Any
 from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.declarations import Catalogue
 from calibrant.config.defaults import defaults
+from calibrant.config.imports import Import, resolve_imports
 from calibrant.config.published import Published, check_published
 from calibrant.config.runs import Run, resolve_runs
 from calibrant.config.schema import Data, Evaluate, Figures, OodSet, Sections, Select, Source
@@ -33,6 +34,8 @@ class Study:
     seeds: list[int]
     seeds_by_run: dict[str, list[int]]
     runs: list[Run]
+    imports: list[Import]
+    modality: str | None  # what its models read
     select: Select
     evaluate: Evaluate
     figures: Figures
@@ -58,21 +61,28 @@ def load_study(root: Path) -> Study:
             raise SettingError(f"ood.{name}", "this is the study's own data. Name another set.")
     runs = resolve_runs(code := ImportGraph(root), sections)
     evaluate = check(Evaluate, sections.evaluate or {}, "evaluate")
-    rows = {defaults().baseline, *(run.row for run in runs)}
+    held_out = [HELD_OUT] if data.held_out_classes else []
+    imports = resolve_imports(code, sections, runs, [*held_out, *ood])
+    modality = runs[0].modality if runs else _modality_of(code, sections, imports)
+    rows = {defaults().baseline, *(run.row for run in runs), *(each.name for each in imports)}
     for name in set(evaluate.ensembles) - rows:
         raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
     _check_calibrators(code, evaluate.calibrators)
     _check_detectors(code, evaluate.detectors, bool(ood or data.held_out_classes))
     shifts = sections.shift or {}
+    if shifts and not (runs or any(m.modality for each in imports for m in each.members)):
+        raise SettingError("shift", "saved predictions cannot be tried on a shift. Remove it.")
     return Study(
         code=code,
         data=data,
         ood=ood,
-        shift={name: _shift(code, name, shifts[name], runs[0].modality) for name in sorted(shifts)},
+        shift={name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)},
         seeds=sorted(sections.seeds),
         seeds_by_run=_seeds_by_run(sections),
         display_names=_display_names(code, sections, runs, evaluate),
         runs=runs,
+        imports=imports,
+        modality=modality,
         select=check(Select, sections.select or {}, "select"),
         evaluate=evaluate,
         figures=check(Figures, sections.figures or {}, "figures"),
@@ -80,6 +90,14 @@ def load_study(root: Path) -> Study:
         if sections.published
         else None,
     )
+
+
+def _modality_of(code: ImportGraph, sections: Sections, imports: list[Import]) -> str | None:
+    """Beside saved predictions alone, `model` may still say what kind of samples the data has."""
+    if known := [member.modality for each in imports for member in each.members if member.modality]:
+        return known[0]
+    models, name = Catalogue(code, "models"), str((sections.model or {}).get("name"))
+    return models[name].modalities[0] if name in models.names else None
 
 
 def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
@@ -99,6 +117,7 @@ def _display_names(
 ) -> dict[str, str]:
     """A name for a method or calibrator that is not in use is no fault: any subset must work."""
     plain = {"ensemble", *(run.row for run in runs), *(sections.methods or ())}
+    plain |= {*(sections.imports or ())}
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
     calibrators = {"ts_test", *Catalogue(code, "posthoc.calibrators").names}
     rows = {f"{name}+{calibrator}" for name in plain for calibrator in calibrators}
@@ -145,7 +164,7 @@ def _ood_source(root: Path, name: str, values: Any) -> OodSet:
     return source
 
 
-def _shift(code: ImportGraph, name: str, values: Any, modality: str) -> dict[str, Any]:
+def _shift(code: ImportGraph, name: str, values: Any, modality: str | None) -> dict[str, Any]:
     key = f"shift.{name}"
     path = values.get("path") if isinstance(values, dict) else None
     source = check(Source, {"name": name, "path": path or "."}, key, {"name": key})

@@ -11,6 +11,7 @@ from calibrant.storage.predictions import GRID
 from calibrant.storage.samples import Samples
 
 LABELLED = ("train", "validation", "test")
+RECUT = " To draw it anew from all the training data, set data.validation_split to recut."
 
 
 def data_notes(sets: dict[str, Samples]) -> list[str]:
@@ -19,6 +20,11 @@ def data_notes(sets: dict[str, Samples]) -> list[str]:
         if samples.modality == "text" and (empty := sum(not t.strip() for t in samples.inputs)):
             notes.append(f"{name}: {empty} of {len(samples):,} texts are empty. They are kept.")
     return list(dict.fromkeys([*notes, *_repeats(sets), *_small_classes(sets)]))
+
+
+def reading_notes(sets: dict[str, Samples]) -> list[str]:
+    """Those that need no sample's content."""
+    return [*sets["test"].notes, *_small_classes(sets)]
 
 
 def shift_notes(name: str, samples: Samples, sets: dict[str, Samples]) -> list[str]:
@@ -69,6 +75,8 @@ def _small_classes(sets: dict[str, Samples]) -> list[str]:
     return [
         f"Classes with no sample in {name}, and how many they have in all: "
         f"{summarize_names([sized[at] for at in np.flatnonzero(count == 0)])}."
+        + RECUT
+        * (name == "validation" and sets[name].is_validation is not None)
         for name, count in counts.items()
         if not count.all()
     ]

@@ -7,9 +7,10 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ LARGEST_SIDE_KEPT = 1024
 DEFAULT_SIDE = 224
 # Not every format that Pillow knows: for some, it would start another program.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000", "AVIF", "TGA")
-GREY_MODES = ("1", "L", "LA")
+GREY_MODES = ("1", "L", "LA", "I;16", "I;16L", "I;16B")
 QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap the sides
 MOST_THREADS = 8
 
@@ -44,7 +45,8 @@ class Picture:
         with _opened(place, source) as image:
             width, height = image.size
             # A PNG would be decoded in the search for EXIF data that it does not have.
-            has_exif = image.format != "PNG" or "exif" in image.info
+            # A TIFF's size is upright already.
+            has_exif = image.format not in ("PNG", "TIFF") or "exif" in image.info
             if has_exif and image.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS:
                 width, height = height, width
             return cls(place, source, (height, width, 1 if image.mode in GREY_MODES else 3))
@@ -65,6 +67,8 @@ def is_image(path: str) -> bool:
 def fit(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
     """What is transparent becomes white. The whole image is resized, and nothing is cut off."""
     height, width, channels = shape
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -145,11 +149,16 @@ def _opened(place: str, source: str | Callable[[], Any]) -> Iterator[Image.Image
     try:
         file: Any = io.BytesIO(content) if isinstance(content, bytes) else content
         is_open = isinstance(file, Image.Image)
-        with nullcontext(file) if is_open else Image.open(file, formats=FORMATS) as image:
+        # Not by its path: Pillow would map the file, and so scramble a turned grey TIFF.
+        with ExitStack() as stack:
+            file = stack.enter_context(Path(file).open("rb")) if isinstance(file, str) else file
+            image = file if is_open else stack.enter_context(Image.open(file, formats=FORMATS))
             if image.width * image.height > MOST_PIXELS:
                 raise too_large
-            if image.mode.startswith(("I", "F")):
-                raise CalibrantError(f"{place}: the image has over 8 bits a channel. Convert it.")
+            if image.mode in ("I", "F"):
+                raise CalibrantError(
+                    f"{place}: the image has 32 bits a pixel. Save it with 8 or 16."
+                )
             yield image
     except Image.DecompressionBombError as error:
         raise too_large from error

@@ -1,5 +1,6 @@
 """From a `name` and a `path` in params.yaml to checked samples."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,16 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
         raise CalibrantError(f"{path} is corrupt: a label is outside 0 to {len(classes) - 1}.")
     _check_name(name, classes, path, "data")
     return {split: replace(samples, classes=classes) for split, samples in splits.items()}
+
+
+def like(data: Samples) -> dict[str, Any]:
+    """The options that read a further set as the study's data was."""
+    shape = data.inputs.shape[1:] if data.modality == "image" else None
+    return {
+        "shape": shape,
+        "modality": data.modality,
+        "columns": json.loads(data.columns or "null"),
+    }
 
 
 def read_ood(name: str, path: Path, key: str, **options: Any) -> Samples:

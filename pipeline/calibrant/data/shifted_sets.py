@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.pictures import resized
-from calibrant.data.reading import read_labelled
+from calibrant.data.reading import like, read_labelled
 from calibrant.data.shifts import corrupted
 from calibrant.data.sources.cifar_c import read_cifar_c
 from calibrant.data.splits import at_most, hold_out
@@ -47,9 +47,8 @@ def _read(
                 f"and the study's data {len(classes)}. Name the copy that was made from it."
             )
         return replace(samples, classes=classes)
-    columns = {each: shift[each] for each in ("text_column", "label_column")}
-    shape = test.inputs.shape[1:] if test.modality == "image" else None
-    samples = read_labelled(name, path, key, shape=shape, **columns)
+    options = {k: shift[k] for k in ("text_column", "label_column", "class_folder", "unlabelled")}
+    samples = read_labelled(name, path, key, **options, **like(test))
     used, labels = np.unique(samples.known_labels, return_inverse=True)
     names = [samples.classes[each] if samples.classes else str(each) for each in used.tolist()]
     if shift["labels"] == "indices":

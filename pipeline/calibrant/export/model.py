@@ -1,7 +1,7 @@
 """An exported model, from raw inputs to calibrated probabilities."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from calibrant.data.pictures import Picture, decoded
+from calibrant.data.sources.records import ReadOptions, Record, TableRow
+from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
 from calibrant.export.own_code import own_code
-from calibrant.export.writing import STATE, read_description, reading_an_export
+from calibrant.export.writing import PREDICTIONS, STATE, read_description, reading_an_export
 from calibrant.inference.prediction import Predictor
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc.calibrators import Fitted, find_calibrator
@@ -24,7 +26,7 @@ from calibrant.posthoc.mean_field import mean_field
 from calibrant.pretrained.frozen import FrozenBackbone
 from calibrant.runtime.devices import detect_device
 from calibrant.storage.files import read_arrays
-from calibrant.storage.predictions import seed_folder
+from calibrant.storage.predictions import Predictions, seed_folder
 from calibrant.storage.samples import Samples
 
 
@@ -50,6 +52,9 @@ class ExportedModel:
         self._factors = [member["factor"] for member in described["members"]]
         with own_code(folder, described["own_code"], trust_code), self._own_random_state():
             self._calibrator = _calibrator(folder, described)
+            self._saved: dict[str, Any] | None = described.get(PREDICTIONS)
+            if self._saved:
+                return
             self._members = [
                 Predictor(
                     seed_folder(folder, member["seed"]), described["prediction"], self._device
@@ -63,22 +68,16 @@ class ExportedModel:
                 self._frozen = FrozenBackbone(spec, self._preprocessing, folder, self._device)
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
-        """Texts; feature vectors; or images as paths, PIL images or uint8 arrays."""
+        """Texts, feature vectors, a table's rows, or images as paths, PIL images or arrays."""
+        inputs = inputs.to_dict("records") if hasattr(inputs, "to_dict") else inputs
         shape = inputs.shape if isinstance(inputs, np.ndarray) and self.modality == "image" else ()
         one_image = len(shape) == 2 or shape[2:] in ((1,), (3,), (4,))
-        if one_image or isinstance(inputs, str | bytes | os.PathLike | Image.Image):
+        if one_image or isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping):
             raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
         values = list(inputs)
         if not values:
             return Answers([], np.empty(0), np.empty(0, bool), np.empty((0, len(self.classes))))
-        samples = self._samples(values)
-        samples = self._frozen.embed(samples) if self._frozen else samples
-        with self._own_random_state():
-            members = [
-                mean_field(member(samples), factor)
-                for member, factor in zip(self._members, self._factors, strict=True)
-            ]
-        raw = pool(members) if len(members) > 1 else members[0]
+        raw = _saved(values, self._saved, len(self.classes)) if self._saved else self._raw(values)
         scored = ScoredSet(self._calibrator(raw) if self._calibrator else raw)
         return Answers(
             [self.classes[index] for index in scored.predicted],
@@ -86,6 +85,16 @@ class ExportedModel:
             ~(certainty(raw, scored.confidence) >= self.threshold),
             np.exp(scored.log_probabilities),
         )
+
+    def _raw(self, values: list[Any]) -> Predictions:
+        samples = self._samples(values)
+        samples = self._frozen.embed(samples) if self._frozen else samples
+        with self._own_random_state():
+            members = [
+                mean_field(member(samples), factor)
+                for member, factor in zip(self._members, self._factors, strict=True)
+            ]
+        return pool(members) if len(members) > 1 else members[0]
 
     def _own_random_state(self) -> Any:
         return torch.random.fork_rng(devices=[self._device] * (self._device.type == "cuda"))
@@ -95,6 +104,8 @@ class ExportedModel:
             pictures = [_picture(value, f"input {row}") for row, value in enumerate(values)]
             images = decoded(pictures, tuple(self._preprocessing["shape"]))
             return Samples(images.in_memory_if_small())
+        if "columns" in self._preprocessing:
+            return _table(values, self._preprocessing["columns"])
         width = len(self._preprocessing.get("mean", ()))
         for row, value in enumerate(values):
             if self.modality == "text" and not isinstance(value, str):
@@ -117,6 +128,35 @@ def _calibrator(folder: Path, described: dict[str, Any]) -> Fitted | None:
     else:
         return None
     return Fitted(name, find_calibrator(name), {key: np.asarray(v) for key, v in state.items()})
+
+
+def _saved(rows: list[Any], saved: dict[str, Any], classes: int) -> Predictions:
+    """Of a model that the study knew by its predictions alone, and of the same kind as those."""
+    wanted = "probabilities" if saved["as_probabilities"] else "logits"
+    for at, row in enumerate(map(np.asarray, rows)):
+        fits = row.shape == (classes,) and row.dtype.kind in "iuf" and np.isfinite(row.max())
+        if not fits or (saved["as_probabilities"] and not row.min() >= 0 < row.max() <= 1):
+            raise CalibrantError(f"input {at} is no vector of {classes} {wanted}.")
+    values: Any = np.array(rows, dtype=np.float64)
+    with np.errstate(divide="ignore"):
+        return Predictions(np.log(values) if saved["as_probabilities"] else values, saved["kind"])
+
+
+def _table(rows: list[Any], fitted: dict[str, Any]) -> Samples:
+    records, headers = [], dict[tuple[str, ...], tuple[str, ...]]()
+    for at, row in enumerate(rows):
+        if isinstance(row, Mapping):
+            titles = tuple(map(str, row))
+            row = Record(
+                f"input {at}", TableRow(headers.setdefault(titles, titles), [*row.values()])
+            )
+        if not (isinstance(row, Record) and isinstance(row.value, TableRow)):
+            raise CalibrantError(
+                f"input {at} is no mapping from the columns' names to their cells."
+            )
+        records.append(row)
+    kinds = {name: each.get("categories") for name, each in fitted.items()}
+    return as_array(records, ReadOptions(key="", columns=kinds))
 
 
 def _picture(value: Any, place: str) -> Picture:

@@ -45,10 +45,11 @@ def carry_code(root: Path, digests: dict[str, str], export: Path) -> list[str]:
 
 def edits_left_behind(root: Path, run: str) -> list[str]:
     """The user's edits of library files that the run predicts with, which no export carries."""
-    as_given = _as_given(root)
+    as_given, own = _as_given(root), root / f"out/plan/predict/{run}.json"
+    plan = read_json(own if own.is_file() else root / "out/plan/imports.json")
     return [
         name
-        for name, digest in read_json(root / f"out/plan/predict/{run}.json")["code"].items()
+        for name, digest in plan["code"].items()
         if as_given.get(name, digest) != digest and not _is_carried(name)
     ]
 

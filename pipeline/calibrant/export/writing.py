@@ -29,7 +29,8 @@ from calibrant.storage.predictions import seed_folder
 DESCRIPTION = "export.json"
 RECORD = "model.json"
 STATE = "calibrator.npz"
-COMPARED = ("plan", "classes", "history")
+PREDICTIONS = "predictions"  # what the export of a row of saved predictions reads
+COMPARED = ("plan", "classes", "history", "imported")
 
 
 @contextmanager
@@ -71,11 +72,14 @@ def write_export(
             validation, test = scored(model, "validation"), scored(model, "test")
             if fitted := calibration.fitted(model, calibrator):
                 write_arrays(partial / STATE, fitted.state)
-            _copy_members(calibration.study, model, partial)
+            whole: dict[str, Any] = {"preprocessing": {}}
+            if record["modality"] != PREDICTIONS:
+                _copy_members(calibration.study, model, partial)
+                whole = read_json(seed_folder(partial, model.seeds[0]) / RECORD)
+            elif model.is_ensemble:
+                raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
             if "frozen" in record:
-                _copy_backbone(
-                    root, read_json(seed_folder(partial, model.seeds[0]) / RECORD), partial
-                )
+                _copy_backbone(root, whole, partial)
 
         def certainties(name: str, of: ScoredSet) -> Floats:
             return certainty(calibration.raw(model, name), of.confidence)
@@ -103,6 +107,11 @@ def write_export(
             "test": Answered.of(certainties("test", test) >= threshold, test.correct),
             "own_code": own,
         }
+        if "columns" in whole["preprocessing"]:
+            description["columns"] = list(whole["preprocessing"]["columns"])
+        if record["modality"] == PREDICTIONS:
+            keys = ("reading", "as_probabilities", "kind")
+            description[PREDICTIONS] = {key: record["imported"][key] for key in keys}
         write_json(partial / DESCRIPTION, description, version=2)
     return description
 
@@ -145,7 +154,8 @@ def _code(
     root: Path, model: Model, trained: dict[str, str], calibrator: str | None, fit: Calibration
 ) -> dict[str, str]:
     """The files that the model and its calibrator import, with the digests that they must have."""
-    plan = Recorded(root).training_plan(model.run, model.seeds[0])
+    is_trained = model.run in fit.study.trained
+    plan = Recorded(root).training_plan(model.run, model.seeds[0]) if is_trained else None
     modules = [f"calibrant.posthoc.calibrators.{calibrator}"] if calibrator and fit.code else []
     now = ImportGraph(root).digests(modules)
     if modules and not now:
@@ -157,9 +167,9 @@ def _code(
 
 def _copy_members(study: PredictedStudy, model: Model, folder: Path) -> None:
     for seed in model.seeds:
-        source = seed_folder(study.outputs / "models" / model.run, seed)
+        source = study.model_folder(model.run, seed)
         record, measured = read_json(source / RECORD), study.record(model.run, seed)
-        if any(record[key] != measured[key] for key in COMPARED):
+        if any(record.get(key) != measured.get(key) for key in COMPARED):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
         (folder / source.name).mkdir()
         for name in (RECORD, "weights.safetensors"):

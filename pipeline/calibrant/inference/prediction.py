@@ -20,7 +20,6 @@ from calibrant.storage.predictions import TRAINING_RECORD, Predictions, features
 from calibrant.storage.samples import Samples
 
 MOST_TRAINING_FEATURES = 100_000
-PLANE = ("point", 2)
 
 
 class Predictor:
@@ -70,7 +69,7 @@ class Predictor:
             else value
             for name, value in vars(outputs[0]).items()
         }
-        points = samples.inputs if (samples.modality, *samples.inputs.shape[1:]) == PLANE else None
+        points = samples.inputs if samples.is_plane else None
         fields["features"] = np.concatenate(features) if features else None
         return Predictions(**fields, labels=samples.labels, points=points)
 

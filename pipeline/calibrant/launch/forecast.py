@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
+from calibrant.config.imports import Import
 from calibrant.config.plans import READING, plan_files
 from calibrant.config.recorded import Recorded, plan_differences, train_stage
 from calibrant.config.study import Study
@@ -53,6 +54,14 @@ def stale_predictions(study: Study, runs: list[str]) -> set[str]:
     with open_repo(study.code.root) as repo:
         forecaster = _Forecaster(study, repo)
         return {run for run in runs if forecaster.action(f"predict@{run}", {}) == "train"}
+
+
+def stale_imports(study: Study) -> list[Import]:
+    """All or none, since they share a stage. Its plan and data must be up to date."""
+    if not study.imports:
+        return []
+    with open_repo(study.code.root) as repo:
+        return study.imports * (_Forecaster(study, repo).action("imports", {}) == "train")
 
 
 class _Forecaster:

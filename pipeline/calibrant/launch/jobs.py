@@ -1,5 +1,6 @@
 """Running jobs side by side. One that fails does not stop the others."""
 
+import re
 import shutil
 import time
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ class Job:
     run: str
     seed: int
     trains: bool
+    is_import: bool = False
     state: Literal["waiting", "started", "done", "failed"] = "waiting"
     place: str = ""
     cause: str = ""
@@ -31,7 +33,8 @@ class Job:
     @property
     def arguments(self) -> list[str]:
         """Of `stages.work`."""
-        return [self.run, str(self.seed), "train" if self.trains else "predict"]
+        step = "import" if self.is_import else "train" if self.trains else "predict"
+        return [self.run, str(self.seed), step]
 
     @property
     def log(self) -> Path:
@@ -47,8 +50,9 @@ class Job:
     def end(self, fault: str | None) -> None:
         """`fault` is what the launcher knows of a failure. The job's own message is preferred."""
         self.state = "failed" if fault else "done"
-        own = [line for line in self.last_lines() if line.startswith("error: ")]
-        self.cause = own[-1].removeprefix("error: ") if own and fault else fault or ""
+        # Indented lines go on with a message.
+        own = re.findall(r"^error: (.*(?:\n  .*)*)", "\n".join(self.last_lines()), re.MULTILINE)
+        self.cause = own[-1] if own and fault else fault or ""
 
     def last_lines(self) -> list[str]:
         """Of this attempt."""

@@ -19,7 +19,7 @@ from calibrant.config.watched import forget_missing
 from calibrant.errors import CalibrantError
 from calibrant.launch.display import open_display
 from calibrant.launch.dvc_process import DvcError, dvc_repro
-from calibrant.launch.forecast import forecast, stale_predictions
+from calibrant.launch.forecast import forecast, stale_imports, stale_predictions
 from calibrant.launch.jobs import Job, run_jobs
 from calibrant.launch.local import LocalMachine
 from calibrant.launch.slurm import SlurmMachine
@@ -67,6 +67,12 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
         dvc_repro("--force", "--single-item", "plan")
         dvc_repro("split")
     models = forecast(study)
+    imports = [
+        Job(row.name, seed, trains=False, is_import=True)
+        for row in stale_imports(study)
+        for seed, member in enumerate(row.members)
+        if member.modality
+    ]
     if quick := [
         train_stage(m.run, m.seed) for m in models if m.action in ("restore", "leave out")
     ]:
@@ -78,15 +84,26 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
     jobs = [
         Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
     ]
-    if jobs:
+    if jobs or imports:
         machine.prepare(_libraries(stale))
-        with open_display() as display:
-            run_jobs(jobs, machine, display)
+    if study.imports:
+        # First, so that a fault in one shows before any training.
+        _run(imports, machine)
+        if any(job.state == "failed" for job in imports):
+            raise _failure(imports)
+        dvc_repro("--single-item", "imports")
+    _run(jobs, machine)
     if machine.chooses_devices:
         os.environ[RECORD_ONLY] = "1"
     if any(job.state == "failed" for job in jobs):
         _record_the_rest(jobs)
     dvc_repro(*targets)
+
+
+def _run(jobs: list[Job], machine: LocalMachine | SlurmMachine) -> None:
+    if jobs:
+        with open_display() as display:
+            run_jobs(jobs, machine, display)
 
 
 def _record_the_rest(jobs: list[Job]) -> NoReturn:
@@ -96,8 +113,13 @@ def _record_the_rest(jobs: list[Job]) -> NoReturn:
     with suppress(DvcError):
         if stages := [*stages, *(f"predict@{run}" for run in whole)]:
             dvc_repro("--single-item", *stages)
+    raise _failure(jobs)
+
+
+def _failure(jobs: list[Job]) -> CalibrantError:
+    failed = [job for job in jobs if job.state == "failed"]
     lines = [f"  {job.title}: {job.cause}\n    See {job.log}" for job in failed]
-    raise CalibrantError(
+    return CalibrantError(
         f"{len(failed)} of {len(jobs)} jobs failed. What the others made is kept.\n"
         + "\n".join(lines)
     )

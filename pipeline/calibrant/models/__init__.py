@@ -24,6 +24,11 @@ class Backbone(nn.Module):
         """What the model decides and the training data does not, such as a tokenizer."""
         return {}
 
+    @staticmethod
+    def usual_standardisation(settings: Any) -> dict[str, Any]:
+        """The `mean` and `std` that the architecture is published with, for an import."""
+        return {}
+
     def load_pretrained(self) -> None:
         """Fetch the weights that training starts from. A saved model is built without this."""
 

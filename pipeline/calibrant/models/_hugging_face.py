@@ -9,6 +9,7 @@ import transformers
 import transformers.modeling_utils  # The slow part, named so that `calibrant run` loads it once.
 from torch import Tensor
 
+from calibrant.errors import CalibrantError
 from calibrant.models._hub import loading
 
 
@@ -24,6 +25,21 @@ def describe(config: Any) -> dict[str, Any]:
     described: dict[str, Any] = json.loads(config.to_json_string(use_diff=False))
     described.pop("_name_or_path", None)
     return described
+
+
+def text_model(name: str) -> tuple[Any, dict[str, Any], int]:
+    """Its configuration, its tokenizer as preprocessing, and the most tokens that it reads."""
+    with quietly_loading(name):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # Without its files, a tokenizer is built all the same, and knows only its special tokens.
+    is_empty = len(tokenizer) <= len(tokenizer.all_special_ids)
+    if is_empty or not hasattr(tokenizer, "backend_tokenizer"):
+        raise CalibrantError(f"params.yaml: model.pretrained: '{name}' has no tokenizer files.")
+    saved = tokenizer.backend_tokenizer.to_str()
+    positions = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
+    limit = min(positions, tokenizer.model_max_length)
+    return config, {"tokenizer": saved, "pad_id": tokenizer.pad_token_id or 0}, limit
 
 
 def build_encoder(described: dict[str, Any]) -> Any:

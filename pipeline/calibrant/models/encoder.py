@@ -18,7 +18,7 @@ from calibrant.models._hugging_face import (
     describe,
     pooled,
     pretrained_encoder,
-    quietly_loading,
+    text_model,
 )
 
 MODALITY = "text"
@@ -48,23 +48,12 @@ class Encoder(Backbone):
     @staticmethod
     def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
         name = settings.pretrained
-        with quietly_loading(name):
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False
-            )
-        # Without its files, a tokenizer is built all the same, and knows only its special tokens.
-        if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(
-            tokenizer.all_special_ids
-        ):
-            raise CalibrantError(f"params.yaml: model.pretrained: '{name}' has no tokenizer files.")
+        config, tokenizer, limit = text_model(name)
         if config.is_encoder_decoder or _is_causal(config):
             raise CalibrantError(
                 f"params.yaml: model.pretrained: '{name}' is a {config.model_type}, not an "
                 "encoder. Name one such as google-bert/bert-base-uncased."
             )
-        positions = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
-        limit = min(positions, tokenizer.model_max_length)
         if settings.max_tokens > limit:
             raise CalibrantError(
                 f"params.yaml: model.max_tokens: {settings.max_tokens} is more than the {limit} "
@@ -74,12 +63,7 @@ class Encoder(Backbone):
         if settings.inner_dropout is not None:
             rates = [k for k, v in described.items() if "dropout" in k and isinstance(v, float)]
             described |= dict.fromkeys(rates, settings.inner_dropout)
-        return {
-            "config": described,
-            "tokenizer": tokenizer.backend_tokenizer.to_str(),
-            "pad_id": tokenizer.pad_token_id or 0,
-            "max_tokens": settings.max_tokens,
-        }
+        return {"config": described, "max_tokens": settings.max_tokens, **tokenizer}
 
     def load_pretrained(self) -> None:
         self.encoder.load_state_dict(pretrained_encoder(self.settings.pretrained).state_dict())

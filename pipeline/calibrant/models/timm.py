@@ -89,6 +89,11 @@ class Timm(Backbone):
             **{key: config["pretrained_cfg"][key] for key in ("mean", "std")},
         }
 
+    @staticmethod
+    def usual_standardisation(settings: Settings) -> dict[str, Any]:
+        usual = settings.architecture and timm.get_pretrained_cfg(settings.architecture)
+        return {"mean": list(usual.mean), "std": list(usual.std)} if usual else {}
+
     def load_pretrained(self) -> None:
         if name := self.settings.pretrained:
             with loading(name):

@@ -36,10 +36,10 @@ def nearest_path(root: Path, missing: str) -> str:
     return f"Did you mean '{found}'?"
 
 
-def summarize_names(names: list[str]) -> str:
+def summarize_names(names: list[str], most: int = MOST_NAMED) -> str:
     """The first few, and how many more there are."""
-    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-    named = names[:MOST_NAMED]
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    named = names[:most]
     return ("; " if any("," in name for name in named) else ", ").join(named) + more
 
 

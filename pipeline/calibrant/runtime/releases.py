@@ -39,7 +39,8 @@ MOVED = {
     **{f"data/{name}": f"data/sources/{name}" for name in _SOURCES},
     "export/abstention": "posthoc/decisions/abstention",
     "launch/view": "launch/display",
-    **{f"tabular/{name}": f"tables/{name}" for name in ("__init__", "formats", "labels", "rows")},
+    **{f"tabular/{name}": f"tables/{name}" for name in ("__init__", "formats", "labels")},
+    "tabular/rows": "tables/delimited",
     "training/pieces": "training/micro_batches",
     "training/starting_weights": "pretrained/starting_weights",
 }

@@ -19,10 +19,12 @@ class Samples:
     """Images are uint8 of shape (N, height, width, channels), and texts N objects of type str.
 
     Points are float32 of shape (N, D). An OOD set has no labels. Images that do not fit in
-    memory are `LazyRows`.
+    memory are `LazyRows`. The rows of a table are points in float64, with `columns`: JSON of each
+    column's categories, or of null for a column of numbers.
 
     A user's own set, as read, also has each sample's file or row in `names`, the samples of its own
-    validation split in `is_validation`, and in `notes` what was not read.
+    validation split in `is_validation`, in `notes` what was not read, and in `understood` how the
+    rest was.
     """
 
     inputs: Any
@@ -32,6 +34,8 @@ class Samples:
     names: NDArray[np.object_] | None = None
     is_validation: NDArray[np.bool_] | None = None
     notes: tuple[str, ...] = ()
+    understood: tuple[str, ...] = ()
+    columns: str | None = None
 
     @classmethod
     def of_texts(
@@ -52,17 +56,22 @@ class Samples:
         assert self.labels is not None, "this set has no labels"
         return self.labels
 
+    @property
+    def is_plane(self) -> bool:
+        return (self.modality, self.inputs.shape[1:], self.columns) == ("point", (2,), None)
+
     def take(self, rows: NDArray[Any]) -> Self:
         arrays = {name: getattr(self, name) for name in BY_SAMPLE}
         return replace(self, **{k: v[rows] for k, v in arrays.items() if v is not None})
 
     def without_origin(self) -> Self:
         """What training reads, so that renaming a file trains nothing."""
-        return replace(self, names=None, is_validation=None, notes=())
+        return replace(self, names=None, is_validation=None, notes=(), understood=())
 
     def save(self, path: Path) -> None:
         arrays = {**vars(self), "classes": np.array(self.classes, dtype=str)}
-        arrays["notes"] = np.array(self.notes, dtype=str) if self.notes else None
+        for name in ("notes", "understood"):
+            arrays[name] = np.array(arrays[name], dtype=str) if arrays[name] else None
         for name, offsets in OFFSETS.items():
             if arrays[name] is not None and arrays[name].dtype == object:
                 # End to end, since NumPy would pad every text to the longest, or pickle them.
@@ -78,6 +87,6 @@ class Samples:
             if offsets in arrays:
                 joined, spans = arrays[name].tobytes(), pairwise(arrays.pop(offsets))
                 arrays[name] = np.array([joined[a:b].decode() for a, b in spans], dtype=object)
-        for name in arrays.keys() & {"classes", "notes"}:
+        for name in arrays.keys() & {"classes", "notes", "understood"}:
             arrays[name] = tuple(arrays[name].tolist())
         return cls(**arrays)

@@ -1,1 +1,1 @@
-"""Tables as people save them, for texts to train on and predictions to audit."""
+"""The one reader of users' tables. It finds rows and columns, and not what they mean."""

@@ -1,18 +1,21 @@
-"""A file's format, told from its content, and its text in whichever encoding it was saved."""
+"""A file's format, told from its content, and its text."""
 
-import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import IO, Any
 
 from calibrant.errors import CalibrantError
 
 MOST_BYTES = 4 << 30
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+BYTES_FOR_THE_ENCODING = 32 << 20
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+ENCODINGS = ("ascii", *UNICODE, "cp1252", "latin-1")
+GZIP = b"\x1f\x8b"
+MARKS = {b"PAR1": "parquet", b"ARROW1": "feather", b"\x93NUMPY": "npy", b"MATLAB": "matlab"}
 REFUSED = {
     b"version https://git-lfs": "is a Git LFS pointer, not the data. Run `git lfs pull`",
     b"\xd0\xcf\x11\xe0": "is a spreadsheet. Save it as CSV",
@@ -25,15 +28,15 @@ REFUSED = {
 
 
 def file_format(path: Path) -> str:
-    """parquet, npy, npz, matlab, archive, json, text, or binary for any other."""
-    with path.open("rb") as file:
-        start = file.read(4096)
+    """One of MARKS' values, npz, safetensors, archive, json, text, or binary for any other."""
+    with _unpacked(path) as file:
+        start, is_packed = file.read(4096), isinstance(file, gzip.GzipFile)
     for mark, problem in REFUSED.items():
         if start.startswith(mark):
             raise CalibrantError(f"{path} {problem}.")
-    for mark, name in {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"MATLAB": "matlab"}.items():
-        if start.startswith(mark):
-            return name
+    kind = next((name for mark, name in MARKS.items() if start.startswith(mark)), None)
+    if start[257:262] == b"ustar" or (is_packed and (kind or start.startswith(b"PK"))):
+        return "archive"
     if start.startswith(b"PK\x03\x04"):
         first_member = start[30 : 30 + int.from_bytes(start[26:28], "little")]
         if first_member.endswith(b".pkl"):
@@ -41,53 +44,58 @@ def file_format(path: Path) -> str:
         if b"[Content_Types].xml" in start or first_member.startswith((b"_rels", b"xl/", b"docP")):
             raise CalibrantError(f"{path} is a spreadsheet. Save it as CSV.")
         return "npz" if first_member.endswith(b".npy") else "archive"
-    if start.startswith(b"\x1f\x8b") or start[257:262] == b"ustar":
-        return "archive"
-    text = start.decode(_wide_encoding(start) or "utf-8", "replace").lstrip("\ufeff \t\r\n")
+    if kind or start[4:9] == b"\0\0\0\0{":
+        return kind or "safetensors"
+    text = start.decode(_encoding(start), "replace").lstrip("\ufeff \t\r\n")
     if not text or 50 * text.count("\0") > len(text):
         return "binary"
     return "json" if text.lstrip("[ \t\r\n").startswith("{") else "text"
 
 
-def refuse_if_huge(path: Path) -> None:
-    """For a file that is read into memory."""
-    if (size := path.stat().st_size) > MOST_BYTES:
+def refuse_if_huge(path: Path, size: int = 0) -> None:
+    """For a file that is read into memory. `size` is how much of it has been unpacked."""
+    if (size := max(size, path.stat().st_size)) > MOST_BYTES:
         raise CalibrantError(
             f"{path} has {size / 2**30:.1f} GiB, over the limit of {MOST_BYTES >> 30} GiB for a "
             "file that is read into memory. Use a part of it."
         )
 
 
-def text_encoding(path: Path) -> str:
-    """What is neither UTF-16 nor UTF-8 is taken for Latin-1, with Windows' additions."""
-    refuse_if_huge(path)
-    with path.open("rb") as file:
-        wide = _wide_encoding(file.read(4096))
-    for encoding in [wide] if wide else ["utf-8-sig", "cp1252", "latin-1"]:
+class TextFile:
+    """In any of ENCODINGS, and packed with gzip or not."""
+
+    def __init__(self, path: Path) -> None:
+        refuse_if_huge(path)
+        with _unpacked(path) as file:
+            self.path, self._encoding = path, _encoding(file.read(BYTES_FOR_THE_ENCODING))
+            refuse_if_huge(path, file.seek(MOST_BYTES + 1) * isinstance(file, gzip.GzipFile))
+        is_unicode = self._encoding in UNICODE
+        self.notes = [] if is_unicode else [f"{path} is not UTF-8, and was read as Latin-1."]
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
         try:
-            with open_text(path, encoding) as text:
-                while text.read(1 << 20):
-                    pass
-        except UnicodeError:
-            continue
-        return encoding
-    raise CalibrantError(f"{path} begins as {wide} text, and is corrupt. Save it as UTF-8.")
+            with _unpacked(self.path) as file:
+                yield io.TextIOWrapper(file, self._encoding, newline="")
+        except UnicodeError as error:
+            raise CalibrantError(
+                f"{self.path} is not {self._encoding} text throughout. Save it as UTF-8."
+            ) from error
 
 
-def encoding_notes(path: Path, encoding: str) -> list[str]:
-    guessed = encoding in ("cp1252", "latin-1")
-    return [f"{path} is not UTF-8, and was read as Latin-1."] * guessed
+def _encoding(content: bytes) -> str:
+    # Not above: most stages read no text.
+    import chardet
+
+    options: dict[str, Any] = {"include_encodings": ENCODINGS, "compat_names": False}
+    found = chardet.detect(content, max_bytes=len(content) + 1, **options)["encoding"]
+    return (found or "ascii").replace("ascii", "utf-8")
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
-    return path.open(encoding=encoding, newline="")
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero byte beside each letter of the first line.
-    if len(start) > 3 and (start[0] == start[2] == 0) != (start[1] == start[3] == 0):
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return None
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Any]:
+    try:
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise CalibrantError(f"{path} is corrupt ({error}). Fetch it again.") from error

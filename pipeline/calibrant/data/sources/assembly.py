@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.pictures import Picture, common_shape, decoded
-from calibrant.data.sources.records import ReadOptions, Record, Records
+from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
+from calibrant.data.sources.table_rows import as_array
+from calibrant.data.sources.unlabelled import drop_unlabelled, multi_label_notes
 from calibrant.data.splits import sample_count, stratified_order
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
@@ -26,6 +28,7 @@ from calibrant.tables.labels import (
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
     """By split. An OOD or a shifted set has `test` alone."""
+    drop_unlabelled(path, found, options)
     records = found.records
     splits = np.array([record.split or "" for record in records])
     everything = as_samples(records, options, keep_large=found.is_parquet)
@@ -45,7 +48,11 @@ def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samp
         assert samples.names is not None
         names = np.array([short(name) for name in samples.names], dtype=object)
         notes = tuple(map(short, found.notes)) if split == "test" else ()
-        sets[split] = replace(samples, inputs=_small(samples.inputs), names=names, notes=notes)
+        understood = (*map(short, found.understood), *samples.understood) * (split == "test")
+        inputs = _small(samples.inputs) if options.decodes else samples.inputs
+        sets[split] = replace(
+            samples, inputs=inputs, names=names, notes=notes, understood=understood
+        )
     return sets
 
 
@@ -70,6 +77,8 @@ def as_samples(records: list[Record], options: ReadOptions, keep_large: bool = F
     if isinstance(first, Picture):
         shape = options.shape or common_shape(values, options.image_size, keep_large)
         return Samples(decoded(values, shape), names=names)
+    if isinstance(first, TableRow):
+        return replace(as_array(records, options), names=names)
     if isinstance(first, str):
         return replace(Samples.of_texts(values), names=names)
     return Samples(np.stack(values), modality="point", names=names)
@@ -115,7 +124,7 @@ def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | 
         refuse_too_many(len(classes), path)
         return classes or tuple(map(str, range(max(numbers) + 1))), index
     refuse_too_many(len(places), path)
-    found.notes += check_for_missing(places)
+    found.notes += check_for_missing(places) + multi_label_notes(places)
     ordered = sorted(places, key=_natural)
     spellings = defaultdict(list)
     for label in ordered:
@@ -146,7 +155,7 @@ def _cut(
         raise CalibrantError(f"{path} has a `{min(present)}` split, and no `train` split.")
     if "test" in present:
         is_test = splits == "test"
-        if "validation" in present:
+        if "validation" in present and options.validation_split != "recut":
             samples = replace(samples, is_validation=splits == "validation")
     elif "validation" in present:
         is_test = splits == "validation"

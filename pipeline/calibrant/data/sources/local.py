@@ -1,11 +1,18 @@
 """Finding a data set in a file or a folder, and handing it to the reader of its format."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from calibrant.data.sources.array_files import read_array_file
 from calibrant.data.sources.assembly import assemble
-from calibrant.data.sources.image_folders import files_below, looks_like_image, read_image_folder
+from calibrant.data.sources.image_folders import (
+    NoClassFoldersError,
+    files_below,
+    looks_like_image,
+    read_image_folder,
+)
+from calibrant.data.sources.listings import find_listings, require_agreement
 from calibrant.data.sources.official import find_official, read_archive
 from calibrant.data.sources.records import ReadOptions, Records, not_read, splits_in
 from calibrant.data.sources.svhn import read_svhn
@@ -13,15 +20,26 @@ from calibrant.data.sources.table_files import read_table
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 from calibrant.tables.formats import file_format
+from calibrant.tables.reading import TABLE_FORMATS
 
 FORMATS = (
-    "folders of images; CSV, TSV, JSON Lines or Parquet; .npz; the official archive of CIFAR "
-    "(Python version), 20 Newsgroups or Web of Science; or SVHN's .mat files"
+    "folders of images; CSV, TSV, JSON Lines, Parquet or Feather; .npz; the official archive of "
+    "CIFAR (Python version), 20 Newsgroups or Web of Science; or SVHN's .mat files"
 )
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".npz")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".ndjson",
+    ".npz",
+    ".feather",
+    ".csv.gz",
+    ".tsv.gz",
+    ".jsonl.gz",
+)
 LAST_RESORT_SUFFIXES = (".json", ".txt")
 # A file with such an ending that turns out to be text is an error page, not a table.
-BINARY_SUFFIXES = (".parquet", ".mat", ".gz", ".zip", ".npz")
+BINARY_SUFFIXES = (".parquet", ".mat", ".tar.gz", ".zip", ".npz")
 SHARD = re.compile(r"-(\d+)-of-(\d+)")
 
 
@@ -53,7 +71,7 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
                 "Link to each file instead, or copy the folder."
             )
         if len(images) > len(tables):
-            return assemble(path, read_image_folder(path, files, images, options.labelled), options)
+            return assemble(path, _read_images(path, files, images, options), options)
     if matlab and (name == "svhn" or not tables):
         by_split = _by_split(matlab, path)
         return {split: _read_matlab(_required(by_split, split, path)) for split in splits}
@@ -69,9 +87,31 @@ def read_file(path: Path, split: str | None, options: ReadOptions) -> Records:
     kind = _format(path)
     if kind == "npz":
         return read_array_file(path, split, options)
-    if kind not in ("parquet", "json", "text"):
+    if kind not in TABLE_FORMATS:
         raise _unknown(path)
     return read_table(path, kind, split, options)
+
+
+def _read_images(
+    folder: Path, files: list[Path], images: list[Path], options: ReadOptions
+) -> Records:
+    """By their folders, unless those give no classes or `label_column` points to a listing."""
+    listings = find_listings(files, options) if options.labelled else []
+    if not listings or options.class_folder or not options.label_column:
+        try:
+            found = read_image_folder(folder, files, images, options)
+        except NoClassFoldersError:
+            if not listings:
+                raise
+        else:
+            for listing in [] if options.class_folder else listings:
+                require_agreement(listing, {r.place: r.label for r in found.records}, options.key)
+            return found
+    tables, others = [each.path for each in listings], sorted({*files} - {*images})
+    found = _read_tables(folder, tables, others, replace(options, images=images, modality="image"))
+    listed = {Path(record.value.place) for record in found.records}
+    found.notes += not_read([str(file) for file in images if file not in listed], "in no listing")
+    return found
 
 
 def _refuse_texts_in_class_folders(folder: Path, files: list[Path]) -> None:
@@ -92,8 +132,9 @@ def _read_tables(
         chosen = [next((s for s in ("test", "validation") if s in by_split), "train")]
         if "train" in options.splits:
             chosen = [s for s in ("train", "validation", "test") if s == "train" or s in by_split]
-        if tables[0].suffix.lower() == ".parquet" and "test" in chosen:
-            # A hub's `validation` files are left alone: stored studies were split without them.
+        is_hubs = tables[0].suffix.lower() == ".parquet" and "test" in chosen
+        if is_hubs and options.validation_split is None:
+            # Its `validation` files are left alone: stored studies were split without them.
             chosen = [split for split in chosen if split != "validation"]
     merged, read = Records(), set()
     for split in chosen:
@@ -104,6 +145,8 @@ def _read_tables(
         read.update(shards)
     if "train" in options.splits:
         merged.notes += not_read([str(f) for f in files if f not in read], "no part of a split")
+        if "validation" in by_split and not read.issuperset(by_split["validation"]):
+            merged.notes.append("To use the validation files, set data.validation_split to own.")
     return merged
 
 
@@ -116,6 +159,7 @@ def _merge(merged: Records, more: Records, folder: Path) -> None:
     merged.classes = max(merged.classes, more.classes, key=len)
     merged.records += more.records
     merged.notes += more.notes
+    merged.understood += more.understood
     merged.named |= more.named
     merged.spellings |= more.spellings
     merged.is_parquet = more.is_parquet
@@ -129,7 +173,7 @@ def _read_matlab(paths: list[Path]) -> Samples:
 
 def _format(path: Path) -> str:
     kind = file_format(path)
-    if kind == "binary" or (kind in ("text", "json") and path.suffix.lower() in BINARY_SUFFIXES):
+    if kind == "binary" or (kind in ("text", "json") and _with_suffix([path], *BINARY_SUFFIXES)):
         raise _unknown(path)
     return kind
 
@@ -141,7 +185,7 @@ def _unknown(path: Path) -> CalibrantError:
 
 
 def _with_suffix(files: list[Path], *suffixes: str) -> list[Path]:
-    return [file for file in files if file.suffix.lower() in suffixes]
+    return [file for file in files if file.name.lower().endswith(suffixes)]
 
 
 def _by_split(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:

@@ -29,10 +29,10 @@ def read_ring(split: str) -> Samples:
 
 def grid_around(sets: list[Samples]) -> Samples:
     """A square that holds every point with a margin, row by row from the lower left."""
+    if not sets[0].is_plane:
+        # There is nothing to draw, but the plan was made without the data.
+        return Samples(sets[0].inputs[:1], modality="point", columns=sets[0].columns)
     points = np.concatenate([each.inputs for each in sets])
-    if points.shape[1] != 2:
-        # Other feature vectors have no plane to draw.
-        return Samples(points[:1], modality="point")
     low, high = points.min(axis=0), points.max(axis=0)
     steps = np.linspace(-0.55, 0.55, GRID_SIDE) * (high - low).max()
     square = np.stack(np.meshgrid(steps, steps), axis=2).reshape(-1, 2)

@@ -1,7 +1,9 @@
 """What each reader of a user's own data gives: samples one by one, before classes are numbered."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from calibrant.data.pictures import Shape
@@ -11,7 +13,7 @@ from calibrant.tables.labels import Label
 SPLITS = ("train", "validation", "test")
 OTHER_WORDS = {
     "training": "train",
-    **dict.fromkeys(("val", "valid", "dev"), "validation"),
+    **dict.fromkeys(("val", "valid", "dev", "eval", "evaluation"), "validation"),
     "testing": "test",
 }
 
@@ -27,8 +29,17 @@ class ReadOptions:
     labelled: bool = True
     image_size: int | None = None
     test_size: float = 0.2
-    text_column: str | None = None
-    label_column: str | None = None
+    text_column: str | int | None = None
+    label_column: str | int | None = None
+    class_folder: str | None = None
+    validation_split: str | None = None
+    unlabelled: Sequence[Label] | None = None
+    ignore_columns: Sequence[str] = ()
+    category_columns: Sequence[str] = ()
+    modality: str | None = None  # what the model reads
+    columns: Any = None  # those of the study's table, for another that must match it
+    images: Sequence[Path] = ()  # those that a listing may name
+    decodes: bool = True  # or the images stay on disk
     shape: Shape | None = None
     test_only: bool = False
 
@@ -38,8 +49,14 @@ class ReadOptions:
 
 
 @dataclass(frozen=True, slots=True)
+class TableRow:
+    titles: tuple[str, ...]
+    cells: Sequence[Any]
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
-    """`value` is a text, a `Picture` or a point. `split` is None where the data names none."""
+    """`value` is a text, a `Picture`, a point or a `TableRow`. The data may name no `split`."""
 
     place: str
     value: Any
@@ -52,7 +69,7 @@ class Records:
     """With `classes`, whole numbers are indices of them. In Parquet they are indices anyway.
 
     `named` holds the names that the rows themselves give their labels, and `spellings` each
-    whole number that was saved as text, with that text.
+    whole number that was saved as text, with that text. `understood` says how it was read.
     """
 
     records: list[Record] = field(default_factory=list)
@@ -61,6 +78,7 @@ class Records:
     named: dict[Label | None, str] = field(default_factory=dict)
     spellings: set[tuple[int, str]] = field(default_factory=set)
     is_parquet: bool = False
+    understood: list[str] = field(default_factory=list)
 
 
 def split_named(word: str) -> str | None:

@@ -1,157 +1,136 @@
-"""Texts in CSV, TSV, JSON Lines or Parquet, and encoded images in Parquet: a sample a row."""
+"""A sample a row: a text, an encoded image, the path of an image, or numbers and categories."""
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from calibrant.data.pictures import Picture, Spool
-from calibrant.data.sources.records import ReadOptions, Record, Records, not_read, split_named
-from calibrant.errors import CalibrantError
-from calibrant.tables.formats import encoding_notes, text_encoding
-from calibrant.tables.labels import LABEL_NAMES, parse_label
-from calibrant.tables.rows import (
-    DELIMITERS,
-    ParquetTable,
-    delimited_rows,
-    find_column,
-    json_records,
+from calibrant.data.sources.columns import (
+    IMAGE_NAMES,
+    TEXT_NAMES,
+    header_names,
+    input_column,
+    label_column,
+    named_column,
 )
+from calibrant.data.sources.image_folders import IMAGE_SUFFIX
+from calibrant.data.sources.records import (
+    ReadOptions,
+    Record,
+    Records,
+    TableRow,
+    split_named,
+    splits_in,
+)
+from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import summarize_names
+from calibrant.tables.labels import parse_label
+from calibrant.tables.reading import open_table
+from calibrant.tables.table import Table
+from calibrant.tables.typed import ArrowTable
 
-IMAGE_NAMES = ("image", "img")
-TEXT_NAMES = ("text", "sentence", "review", "content", "document", "message", "abstract")
-MOST_ROWS_ABOVE_HEADER = 30
-Cells = Iterator[tuple[int, dict[str, Any]]]
-
-
-@dataclass(frozen=True)
-class Columns:
-    input: str
-    label: str | None
-    label_text: str | None
-    split: str | None
+ROWS_LOOKED_AT = 10
+Reader = Callable[[list[Any], str], Any]  # from the input's cells and their place
 
 
 def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -> Records:
     """A `split` that the file's name gives comes before a column of that name."""
-    found = Records(is_parquet=kind == "parquet")
-    if kind == "parquet":
-        table = ParquetTable(path)
-        columns = _columns(path, table.header, options, IMAGE_NAMES)
-        found.classes = table.class_names(columns.label) if columns.label else ()
-        rows = table.records(list(dict.fromkeys(filter(None, vars(columns).values()))))
-    else:
-        encoding = text_encoding(path)
-        found.notes += encoding_notes(path, encoding)
-        columns, rows = (_json if kind == "json" else _delimited)(path, encoding, options, found)
-    holds_images = found.is_parquet and find_column([columns.input], IMAGE_NAMES)
-    spool = Spool() if holds_images else None
-    for number, cells in rows:
-        place = f"{path}, row {number}"
-        cell = cells.get(columns.input)
-        value = _picture(cell, place, spool) if spool else _text(cell, place)
-        label = parse_label(cells.get(columns.label), place) if columns.label else None
-        if isinstance(label, int) and isinstance(spelt := cells[columns.label or ""], str):
-            found.spellings.add((label, spelt.strip()))
-        if columns.label_text:
-            found.named[label] = str(cells.get(columns.label_text))
-        own = _split(cells.get(columns.split), place) if columns.split and not split else split
-        found.records.append(Record(place, value, label, own))
+    table = open_table(path, kind, header_names(options))
+    found = Records(is_parquet=kind == "parquet" and options.modality != "point")
+    listed = path_column(table) if options.modality in (None, "image") else None
+    roles: dict[str, int | None] = {}
+    inputs, read = _inputs(table, options, listed) if options.modality != "point" else ([], None)
+    if options.labelled:
+        unnamed = [at for at in range(len(table.header)) if at not in inputs]
+        is_listing = listed is not None and not any(table.header)
+        roles["labels"] = label_column(table, options, unnamed if is_listing else None)
+        found.classes = table.class_names(table.header[roles["labels"] or 0])
+        # Another column of labels has other classes than `label_text` names.
+        roles["class names"] = (
+            None if options.label_column else named_column(table, ("label_text",))
+        )
+    roles["splits"] = named_column(table, ("split",)) if options.key else None
+    used = {role: at for role, at in roles.items() if at is not None}
+    if read is None:
+        inputs = [at for at in range(len(table.header)) if at not in used.values()]
+        read = _as_a_row([table.titles[at] for at in inputs], path)
+    for number, row in table.cells([*used.values(), *inputs]):
+        place, cells = f"{path}, row {number}", dict(zip(used, row, strict=False))
+        label = parse_label(cells["labels"], place) if "labels" in used else None
+        if isinstance(label, int) and isinstance(cells["labels"], str):
+            found.spellings.add((label, cells["labels"].strip()))
+        if "class names" in used:
+            found.named[label] = str(cells["class names"])
+        own = _split(cells["splits"], place) if "splits" in used and not split else split
+        found.records.append(Record(place, read(row[len(used) :], place), label, own))
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
+    found.notes += dict.fromkeys(table.notes)
+    used |= {"samples": inputs[0]} if options.modality != "point" else {}
+    left = [title for at, title in enumerate(table.titles) if at not in (*used.values(), *inputs)]
+    found.understood.append(
+        f"{path}: {', '.join(f'{role} from {table.titles[at]}' for role, at in used.items())}"
+        + f"; not used: {summarize_names(left)}" * bool(left)
+    )
     return found
 
 
-def _columns(
-    path: Path, header: list[str], options: ReadOptions, also: tuple[str, ...] = ()
-) -> Columns:
-    def required(what: str, chosen: str | None, usual: tuple[str, ...]) -> str:
-        wanted = (chosen,) if chosen else usual
-        column = find_column(header, wanted)
-        if column is None:
-            where = f"{options.key}.{what}_column" if options.key else f"--{what}-column"
+def path_column(table: Table) -> int | None:
+    """The first whose cells end as the names of images do."""
+    rows = [cells for _, cells in islice(table.rows(), ROWS_LOOKED_AT)]
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        suffixes = (
+            Path(cell.strip()).suffix.lower() if isinstance(cell, str) else "" for cell in cells
+        )
+        if all(map(IMAGE_SUFFIX.fullmatch, suffixes)):
+            return at
+    return None
+
+
+def _inputs(table: Table, options: ReadOptions, listed: int | None) -> tuple[list[int], Reader]:
+    embedded = named_column(table, IMAGE_NAMES) if options.modality != "text" else None
+    has_text = not options.modality and named_column(table, TEXT_NAMES) is not None
+    if listed is not None and not (has_text or options.text_column) and embedded in (None, listed):
+        finder = _ImageFinder(table.path, options)
+        return [listed], lambda cells, place: finder.picture(cells[0], place)
+    at = input_column(table, options, IMAGE_NAMES * isinstance(table, ArrowTable))
+    if at == embedded and isinstance(table, ArrowTable):
+        spool = Spool()
+        return [at], lambda cells, place: _picture(cells[0], place, spool)
+    return [at], lambda cells, place: _text(cells[0], place)
+
+
+class _ImageFinder:
+    """A listed path is relative to the listing, or is the end of just one image's path."""
+
+    def __init__(self, listing: Path, options: ReadOptions) -> None:
+        self._folder, self._by_name = listing.parent, dict[str, list[Path]]()
+        for file in options.images:
+            self._by_name.setdefault(file.name, []).append(file)
+        self._splits = splits_in(listing.stem)
+
+    def picture(self, cell: Any, place: str) -> Picture:
+        listed = Path(str(cell).strip().replace("\\", "/"))
+        found = [self._folder / listed] * (self._folder / listed).is_file()
+        alike = self._by_name.get(listed.name, ())
+        found = found or [f for f in alike if f.parts[-len(listed.parts) :] == listed.parts]
+        if len(found) > 1:
+            found = [f for f in found if self._splits & splits_in(f.parent.name)] or found
+        if len(found) != 1:
+            problem = f"could be {found[0]} or {found[1]}" if found else "does not exist"
             raise CalibrantError(
-                f"{path} needs a column named {' or '.join(wanted[:3])}. It has: "
-                f"{', '.join(header):.300}. Name the right one in {where}."
+                f"{place}: the image '{listed}' {problem}. Give its path from {self._folder}."
             )
-        if header.count(column) > 1:
-            raise CalibrantError(f"{path} has two columns named {column}. Rename one.")
-        return column
-
-    inputs = required("text", options.text_column, also + TEXT_NAMES)
-    if not options.labelled:
-        return Columns(inputs, None, None, None)
-    label = required("label", options.label_column, LABEL_NAMES)
-    # Another column of labels has other classes than `label_text` names.
-    names = None if options.label_column else find_column(header, ["label_text"])
-    return Columns(inputs, label, names, find_column(header, ["split"]))
+        return Picture.of(str(found[0]), str(found[0]))
 
 
-def _json(path: Path, encoding: str, options: ReadOptions, _: Records) -> tuple[Columns, Cells]:
-    first = next(json_records(path, encoding), (0, {}))[1]
-    return _columns(path, list(first), options), json_records(path, encoding)
-
-
-def _delimited(
-    path: Path, encoding: str, options: ReadOptions, found: Records
-) -> tuple[Columns, Cells]:
-    delimiter, start, header = _find_header(path, encoding, options)
-    columns = _columns(path, header, options)
-    quotes = delimiter != "\t" or _is_quoted(path, encoding)
-
-    def cells() -> Cells:
-        empty: list[str] = []
-        last = start
-        for number, row in delimited_rows(path, encoding, delimiter, quotes):
-            # Without a label beside it, an empty row may have been an empty text.
-            if len(header) == 1:
-                empty += (f"{path}, row {each}" for each in range(last + 1, number))
-            last = max(start, number)
-            if number < start or (number > start and row == header):
-                found.notes.append(f"{path}, row {number} is a title or a header, not a sample.")
-            elif any(cell.strip() for cell in row[len(header) :]):
-                raise CalibrantError(
-                    f"{path}, row {number} has {len(row)} cells, and the header {len(header)}. "
-                    f"Put a text that holds {delimiter!r} in quotation marks."
-                )
-            elif number > start:
-                yield number, dict(zip(header, row, strict=False))
-        found.notes += not_read(empty, "empty")
-
-    return columns, cells()
-
-
-def _find_header(path: Path, encoding: str, options: ReadOptions) -> tuple[str, int, list[str]]:
-    """The first row that names the text's column, under the delimiter that cuts it finest."""
-    wanted = [options.text_column] if options.text_column else TEXT_NAMES
-    labels = [options.label_column] if options.label_column else LABEL_NAMES
-    candidates = []
-    for delimiter in DELIMITERS:
-        with contextlib.suppress(CalibrantError):
-            for number, row in islice(
-                delimited_rows(path, encoding, delimiter), MOST_ROWS_ABOVE_HEADER
-            ):
-                named = bool(find_column(row, wanted))
-                whole = named and (len(row) > 1 or not options.labelled)
-                both = whole and options.labelled and bool(find_column(row, labels))
-                rank = (both, whole, named, -number, len(row))
-                candidates.append((rank, delimiter, number, row))
-    if not candidates:
-        raise CalibrantError(f"{path} has no rows that can be read.")
-    return max(candidates, key=lambda each: each[0])[1:]
-
-
-def _is_quoted(path: Path, encoding: str) -> bool:
-    """Many programs write TSV without quoting, so a quotation mark there may be mere text."""
-    try:
-        quoted = sum(1 for _ in delimited_rows(path, encoding, "\t"))
-    except CalibrantError:
-        return False
-    # A mark that opens one text and closes a later one would swallow the whole rows between.
-    widths = [len(row) for _, row in delimited_rows(path, encoding, "\t", quotes=False)]
-    return len(widths) == quoted or len(set(widths)) > 1 or widths[0] == 1
+def _as_a_row(titles: list[str], path: Path) -> Reader:
+    if len(set(titles)) < len(titles):
+        twice = next(title for title in titles if titles.count(title) > 1)
+        raise CalibrantError(f"{path} has two columns named {twice}. Rename one.")
+    names = tuple(titles)
+    return lambda cells, _: TableRow(names, cells)
 
 
 def _text(cell: Any, place: str) -> str:

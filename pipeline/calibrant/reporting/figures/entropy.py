@@ -64,7 +64,7 @@ def _draw_row(
 ) -> float:
     """Returns the highest density drawn. A group without samples is not drawn."""
     groups: list[tuple[Any, Any]] = [(counts.correct, None), (counts.wrong, WRONG_DASHES)]
-    groups += [(counts.ood[name], linestyle) for name, linestyle in dashes.items()]
+    groups += [(counts.ood.get(name, ()), linestyle) for name, linestyle in dashes.items()]
     peak = 0.0
     for group, linestyle in groups:
         if not sum(group):

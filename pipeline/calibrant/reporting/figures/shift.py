@@ -31,6 +31,8 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look], name: str) -> Fig
         for metric, axes in zip(SHIFT_METRICS, panels, strict=True):
             for row in rows:
                 values = [row.mean[shift_metric(name, metric, at)] for at in shown.values()]
+                if None in values:
+                    continue
                 dashes, label = style.dashes(evaluation)[row.calibrator], style.legend_title(row)
                 (line,) = axes.plot(places, values, ls=dashes, label=label, **marks[row.name])
                 handles[row.name] = line
@@ -39,5 +41,7 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look], name: str) -> Fig
         panels[1].set_title(title)
     for axes in grid[-1]:
         axes.set_xlabel(f"Severity of {name}" if evaluation.shifts[name] else name)
-    style.legend_below(figure, [handles[row.name] for row in evaluation.rows], 1.9)
+    style.legend_below(
+        figure, [handles[row.name] for row in evaluation.rows if row.name in handles], 1.9
+    )
     return figure

@@ -18,7 +18,7 @@ def provenance(root: Path, evaluation: Evaluation) -> dict[str, list[str]]:
     sets = ["train", "validation", "test", *map(ood_set, evaluation.ood)]
     hardware = {each for row in evaluation.rows if row.cost for each in row.cost.hardware}
     metric = evaluation.selection and evaluation.selection.metric
-    return {
+    found = {
         "Commit when this page was made": [_commit(root)],
         "Seeds": [", ".join(map(str, evaluation.seeds))],
         "Coefficients chosen by": [f"{metric} on validation data"],
@@ -28,6 +28,7 @@ def provenance(root: Path, evaluation: Evaluation) -> dict[str, list[str]]:
             ", ".join([f"Python {platform.python_version()}", *map(_version, LIBRARIES)])
         ],
     }
+    return {heading: lines for heading, lines in found.items() if any(lines)}
 
 
 def _commit(root: Path) -> str:

@@ -18,7 +18,13 @@ from calibrant.reporting.tables.table import (
 
 
 def caption(evaluation: Evaluation) -> str:
-    counts = sorted({len(row.seeds) + row.diverged_seeds for row in evaluation.rows}) or [1]
+    counts = sorted(
+        {
+            len(row.seeds) + row.diverged_seeds
+            for row in evaluation.rows
+            if row.seeds or not evaluation.seeds
+        }
+    ) or [1]
     seeds = " to ".join(map(str, dict.fromkeys([max(counts[0], 1), counts[-1]])))
     spread = f"mean ± standard deviation over {seeds} seeds" if counts[-1] > 1 else "one seed"
     if evaluation.seeds:
@@ -86,7 +92,7 @@ def _intervals(rows: list[Row]) -> Table:
 
         return cell
 
-    names = rows[0].intervals if rows else []
+    names = dict.fromkeys(name for row in rows for name in row.intervals)
     columns: dict[str, Column] = {"Coefficient": _coefficient}
     columns |= {metric_title(name): interval(name) for name in names}
     columns["Covers"] = lambda row: "seeds, samples" if len(row.by_seed) > 1 else "samples only"

@@ -57,7 +57,7 @@ def next_step(evaluation: Evaluation) -> str | None:
         each for each in verdict.open if is_worthwhile(each, verdict) and each.row in contenders
     ]
     sentences = _to_settle(evaluation, verdict, rows) or ["No open row is worth more seeds."]
-    if evaluation.seeds:
+    if evaluation.selection:
         row = verdict.recommended.replace(f"+{ON_TEST}", "+ts")
         sentences.append(f"To deploy the model now, run `calibrant export {row} DIR`.")
     elif evaluation.calibrators and not evaluation.rows[0].validation:

@@ -1,0 +1,184 @@
+"""Show it, or ask: the one reading that the names and the numbers both support."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from calibrant.audit.labels import Labels, key
+from calibrant.audit.raw_table import SPLIT, TRUTHS, Column, RawTable
+from calibrant.audit.readings import Declared, Reading
+from calibrant.audit.score_columns import LOGITS, Rank, Scores, candidates, named, words
+from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import nearest
+from calibrant.tables.cells import find_column, plain_name
+
+MOST_CHOICES = 6
+MOST_UNNAMED_LABELS = 12  # columns that are tried
+
+
+def choose_reading(
+    table: RawTable, given: Labels | None, declared: Declared, option: str | None
+) -> Reading:
+    """`option` is the one that gives this file's labels. An OOD set has none, and needs none."""
+    errors: list[tuple[int, CalibrantError]] = []
+
+    def tried(truths: list[Labels | None]) -> list[Reading]:
+        return [each for labels in truths for each in _readings(table, labels, declared, errors)]
+
+    plain, others = _truths(table, declared) if option and not given else ([given], [])
+    readings = tried(plain)
+    if not plain or (not declared.label and any(each.is_perfect for each in readings)):
+        further = tried(others)
+        readings += [r for r in further if not plain or (r.is_supported and not r.is_perfect)]
+    if not plain and not readings:
+        raise CalibrantError(
+            f"{table.path} has no labels. Add a column or an array named `label`, or give {option} "
+            "FILE."
+        )
+    best = min((each.scores.rank for each in readings), default=Rank.LONE)
+    for rank, error in sorted(errors, key=lambda each: each[0]):
+        if not readings or (plain and rank == Rank.CLASSES < best):
+            raise error
+    if not readings:
+        raise CalibrantError(
+            f"{table.path} holds no probabilities, logits or confidences, and predicted labels "
+            "alone cannot be calibrated. Save a number for each class, or the columns true_label, "
+            "pred_label and confidence."
+        )
+    return _decide(table, readings, declared, is_truth_named=bool(plain))
+
+
+def _decide(
+    table: RawTable, readings: list[Reading], declared: Declared, is_truth_named: bool
+) -> Reading:
+    def narrowed(among: list[Reading], test: Callable[[Reading], bool]) -> list[Reading]:
+        return list(filter(test, among)) or among
+
+    readings.sort(key=lambda each: (each.scores.rank, not each.scores.words & LOGITS))
+    if declared.scores and is_truth_named and len(readings) == 1:
+        return readings[0]
+    left = [each for each in readings if each.scores.rank == readings[0].scores.rank]
+    left = narrowed(narrowed(left, lambda each: not each.doubt), lambda each: each.is_supported)
+    left = narrowed(left, lambda each: not is_truth_named and not each.is_perfect)
+    first, *rest = left
+    rivals = [each for each in rest if not each.equals(first)]
+    believed = [each for each in readings if each.is_supported and not each.doubt]
+    unused = {c for c in table.columns if c.has_fractions} - {*first.scores.columns}
+    truth = first.labels and first.labels.column
+    if first.doubt:
+        cause = f"its plainest reading is in doubt, since {first.doubt}"
+    elif rivals or (believed and first not in believed):
+        cause = "it can be read in several ways"
+    elif first.scores.rank == Rank.LONE and unused:
+        cause = "no name says which column holds the scores"
+    elif truth and truth.name and not is_truth_named and (first.is_perfect or not believed):
+        cause = f"no name says that {truth.title} holds the true labels"
+    else:
+        return first
+    doubted = [each for each in readings if each.doubt and each.scores.rank == first.scores.rank]
+    shown = [each.reordered for each in doubted] + [each.declared for each in (*believed, *left)]
+    lines = list(dict.fromkeys(each.flags for each in shown if each))[:MOST_CHOICES]
+    raise CalibrantError(
+        f"{table.path}: {cause}. Say what the columns are. List the scores in the order of the "
+        "classes, or as COLUMN=CLASS:\n" + "\n".join(f"  {line}" for line in lines)
+    )
+
+
+def _truths(table: RawTable, declared: Declared) -> tuple[list[Labels | None], list[Labels | None]]:
+    """The columns that are most plainly named as the labels, and the others that could be."""
+    if declared.label:
+        return [Labels.of(column(table, declared.label, "--label-column"), table)], []
+    for each in (c for c in table.columns if c.is_wide and c.fault and words(c.name) & LOGITS):
+        raise CalibrantError(each.fault)
+    discrete = [c for c in table.columns if not c.has_fractions or c.cells]
+    by_role = ([each for each in discrete if each.role == role] for role in TRUTHS)
+    plain: list[Column] = next(filter(None, by_role), [])
+    others = [c for c in discrete if c.cells and c.role in (None, *TRUTHS) and c not in plain]
+    others = [c for c in others if not {"pred", "predicted"} & {*plain_name(c.name).split("_")}]
+    others = [each for each in others if len(set(map(str, (each.cells or ())[:9999]))) > 1]
+    return [Labels.of(c, table) for c in plain], [
+        Labels.of(c, table) for c in others[:MOST_UNNAMED_LABELS]
+    ]
+
+
+def _readings(
+    table: RawTable,
+    labels: Labels | None,
+    declared: Declared,
+    errors: list[tuple[int, CalibrantError]],
+) -> Iterator[Reading]:
+    truth = labels.column if labels else None
+    try:
+        guesses = _predicted(table, labels, declared)
+        numbers = [c for c in table.columns if c.values is not None and c is not truth]
+        numbers = [c for c in numbers if not truth or len({_split(c), _split(truth)} - {""}) < 2]
+        numbers = [c for c in numbers if c.has_fractions or c.role not in TRUTHS]
+        found = [] if declared.scores else candidates(numbers, labels, bool(guesses))
+    except CalibrantError as error:
+        errors.append((Rank.OTHER, error))
+        return
+    for scores in [_declared_scores(table, declared.scores)] if declared.scores else found:
+        has_guesses = (
+            scores.is_single and not scores.words & LOGITS and not _names_a_class(scores, labels)
+        )
+        for predicted in (guesses if has_guesses else None) or [None]:
+            try:
+                yield Reading(table, labels, scores, predicted)
+            except CalibrantError as error:
+                errors.append((scores.rank, error))
+        if scores.is_single and labels and len(labels.keys) == 2 and not labels.pair(None):
+            # Nothing says which of the two classes the score is of.
+            for name in () if guesses or _names_a_class(scores, labels) else labels.distinct:
+                with suppress(CalibrantError):
+                    guess = Reading(table, labels, replace(scores, classes=(str(name),)))
+                    guess.doubt = "nothing says which class the score is of"
+                    yield guess
+
+
+def _names_a_class(scores: Scores, labels: Labels | None) -> bool:
+    return bool(labels and {*map(key, scores.classes)} & labels.keys)
+
+
+def _predicted(table: RawTable, labels: Labels | None, declared: Declared) -> list[Labels | None]:
+    if declared.predicted:
+        return [Labels.of(column(table, declared.predicted, "--predicted-column"), table)]
+    others = [c for c in table.columns if c.cells and not (labels and c is labels.column)]
+    found = [each for each in others if each.role == "predicted" and not each.has_fractions]
+    if not found and labels:
+        # Hugging Face's pipelines call the predicted class `label`, beside its `score`.
+        found = [each for each in others if plain_name(each.name) == "label"]
+        found = [each for each in found if Labels.of(each, table).parsed != labels.parsed]
+    return [Labels.of(each, table) for each in found]
+
+
+def _declared_scores(table: RawTable, text: str) -> Scores:
+    titles = [each.title for each in table.columns]
+    columns, classes = list[Column](), []
+    for part in [text] if find_column(titles, [text]) else text.split(","):
+        title, _, name = (part, "", "") if find_column(titles, [part]) else part.partition("=")
+        ends = [title] if find_column(titles, [title]) else title.split("..", 1)
+        places = [table.columns.index(column(table, end, "--score-columns")) for end in ends]
+        columns += table.columns[places[0] : places[-1] + 1]
+        classes += [name.strip()] * bool(name)
+    for each in (each for each in columns if each.values is None or columns.count(each) > 1):
+        raise CalibrantError(f"--score-columns: {each.title} holds no numbers, or is named twice.")
+    if not columns or len(classes) not in (0, len(columns)):
+        raise CalibrantError("--score-columns takes A,B or FIRST..LAST or A=CLASS,B=CLASS.")
+    return (
+        Scores(tuple(columns), tuple(classes), Rank.CLASSES) if classes else named(tuple(columns))
+    )
+
+
+def column(table: RawTable, title: str, option: str) -> Column:
+    by_title = {each.title: each for each in table.columns}
+    if (found := find_column(by_title, [title, f"column {title}"])) is None:
+        raise CalibrantError(
+            f"{option}: {table.path} has no column '{title}'. {nearest(title, by_title)}"
+        )
+    return by_title[found]
+
+
+def _split(column: Column) -> str:
+    """`test_logits` go with `test_labels`, and not with `val_labels`."""
+    match = SPLIT.search(plain_name(column.name))
+    return match[0].strip("_")[:3] if match else ""

@@ -1,0 +1,51 @@
+"""From a table's rows to a model's inputs. All that it needs is learned on the training rows.
+
+A number becomes z = (x − median)/spread, where the spread is that of the middle half, and then
+z/√(1 + (z/3)²), so that no outlier dominates (Holzmüller et al., 2024). A gap becomes the median,
+and a further input marks it. Each common category gets an input of its own.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.storage.samples import Samples
+
+MOST_CATEGORIES = 100  # of a column. Rarer ones, new ones and gaps set none of its inputs
+SOFT_LIMIT = 3.0
+
+
+def fit_columns(train: Samples) -> dict[str, Any]:
+    """By name."""
+    found: dict[str, Any] = {}
+    for (name, categories), values in zip(_columns(train).items(), train.inputs.T, strict=True):
+        given = values[~np.isnan(values)]
+        if categories is not None:
+            counts = np.bincount(given.astype(int), minlength=len(categories))
+            common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+            found[name] = {"categories": [categories[at] for at in common if counts[at]]}
+            continue
+        low, first, median, third, high = np.percentile(
+            given if len(given) else 0, range(0, 101, 25)
+        )
+        spread = float(third - first or (high - low) / 2 or 1)
+        found[name] = {"median": float(median), "spread": spread, "gaps": len(given) < len(values)}
+    return found
+
+
+def encode(samples: Samples, fitted: dict[str, Any]) -> NDArray[np.float32]:
+    inputs = []
+    for (name, categories), values in zip(_columns(samples).items(), samples.inputs.T, strict=True):
+        if categories is not None:
+            codes = {each: at for at, each in enumerate(categories)}
+            inputs += [values == codes.get(each, -1) for each in fitted[name]["categories"]]
+            continue
+        z = np.nan_to_num((values - fitted[name]["median"]) / fitted[name]["spread"])
+        inputs += [z / np.hypot(1, z / SOFT_LIMIT), *[np.isnan(values)] * fitted[name]["gaps"]]
+    return np.stack(inputs, axis=1, dtype=np.float32)
+
+
+def _columns(samples: Samples) -> dict[str, list[str] | None]:
+    return dict(json.loads(samples.columns or ""))

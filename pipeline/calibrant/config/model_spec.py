@@ -1,0 +1,33 @@
+"""A `model` of params.yaml, checked against the file of that name."""
+
+from pathlib import Path
+from typing import Any
+
+from calibrant.config.checks import SettingError, check, refuse_unknown
+from calibrant.config.composition import Layered
+from calibrant.config.declarations import Catalogue
+from calibrant.config.frozen import is_frozen
+from calibrant.config.outside_weights import check_pretrained, check_weights
+from calibrant.runtime.messages import nearest
+
+
+def resolve_model(root: Path, models: Catalogue, model: Layered, key: str) -> dict[str, Any]:
+    """A plan's `model`. `key` is where its name belongs, if it has none."""
+    values = dict(model.values)
+    name = values.pop("name", None)
+    name_key = model.origins.get("name", f"{key}.name")
+    if not isinstance(name, str) or name not in models.names:
+        problem = "this key is required." if name is None else f"unknown model '{name}'."
+        raise SettingError(name_key, f"{problem} {nearest(name, models.names)}")
+    key = name_key.removesuffix(".name")
+    weights, frozen = values.pop("weights", None), values.pop("frozen", False)
+    schema = models[name].settings
+    refuse_unknown(values, [*schema.model_fields, "weights", "frozen"], key, model.origins)
+    settings = check(schema, values, key, model.origins)
+    spec: dict[str, Any] = {"name": name, "settings": settings.model_dump(mode="json")}
+    check_pretrained(root, values.get("pretrained"), model.origins.get("pretrained", key))
+    if weights is not None:
+        spec["weights"] = check_weights(root, weights, model.origins["weights"])
+    if is_frozen(frozen, spec, model.origins.get("frozen", key)):
+        spec["frozen"] = True
+    return spec

@@ -1,0 +1,70 @@
+"""Which columns of a table hold the samples and the labels. Where two could, the user must say."""
+
+from calibrant.data.sources.records import ReadOptions
+from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import nearest
+from calibrant.tables.cells import find_column, plain_name
+from calibrant.tables.labels import LABEL_NAMES
+from calibrant.tables.table import Table
+
+IMAGE_NAMES = ("image", "img")
+TEXT_NAMES = ("text", "sentence", "review", "content", "document", "message", "abstract")
+PATH_NAMES = ("path", "file", "filename", "file_name", "filepath", "image_path", "image_id")
+PLAIN_LABELS = LABEL_NAMES[:3]  # beside one of these, a `category` is something else
+
+
+def header_names(options: ReadOptions) -> list[str]:
+    """Those by which a header is recognised."""
+    chosen = filter(None, [options.text_column, options.label_column, *(options.columns or ())])
+    return [*TEXT_NAMES, *IMAGE_NAMES, *PATH_NAMES, *LABEL_NAMES, *map(str, chosen)]
+
+
+def named_column(table: Table, names: tuple[str, ...]) -> int | None:
+    found = find_column(table.header, names)
+    if found and table.header.count(found) > 1:
+        raise CalibrantError(f"{table.path} has two columns named {found}. Rename one.")
+    return None if found is None else table.header.index(found)
+
+
+def input_column(table: Table, options: ReadOptions, also: tuple[str, ...]) -> int:
+    return _required(table, "text", options, options.text_column, also + TEXT_NAMES)
+
+
+def label_column(table: Table, options: ReadOptions, others: list[int] | None = None) -> int:
+    """`others` are the only columns left, in a table that names none."""
+    if not options.label_column:
+        rivals = [at for at, name in enumerate(table.header) if plain_name(name) in LABEL_NAMES]
+        rivals = [] if find_column(table.header, PLAIN_LABELS) else rivals or others or []
+        if len(rivals) == 1:
+            return rivals[0]
+        if rivals:
+            choices = (table.header[at] or at + 1 for at in rivals[:6])
+            raise CalibrantError(
+                f"{table.path}: several columns could hold the labels. Add one of these to "
+                "params.yaml:\n" + "\n".join(f"  {options.key}.label_column: {c}" for c in choices)
+            )
+    return _required(table, "label", options, options.label_column, LABEL_NAMES)
+
+
+def _required(
+    table: Table, what: str, options: ReadOptions, chosen: str | int | None, usual: tuple[str, ...]
+) -> int:
+    """A number is a column's name, or else its position, from 1."""
+    found = named_column(table, (str(chosen),) if chosen else usual)
+    if found is None and str(chosen).isdecimal() and 0 < int(chosen or 0) <= len(table.header):
+        found = int(chosen or 0) - 1
+    if found is not None:
+        return found
+    where = f"{options.key}.{what}_column" if options.key else f"--{what}-column"
+    if not any(table.header):
+        raise CalibrantError(
+            f"{table.path} has no header. Add a first row that names the columns, or set {where} "
+            "to the column's position, from 1."
+        )
+    advice = f" {nearest(chosen, filter(None, table.header))}" if chosen else ""
+    numbers = " For a table of numbers and categories, use the preset own-table." * (what == "text")
+    raise CalibrantError(
+        f"{table.path} needs a column named {chosen or ' or '.join(usual[:3])}. It has: "
+        f"{', '.join(table.titles):.300}. If that row is a sample, the table has no header. Name "
+        f"the right column in {where}.{advice or numbers * bool(options.key)}"
+    )

@@ -1,0 +1,146 @@
+"""Rows of numbers and categories, as one array.
+
+A category is stored as its place in its column's list, and a gap as NaN. Nothing is scaled or
+filled here: that is learned from the training rows alone, in `batches/_columns.py`.
+"""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from calibrant.data.sources.records import ReadOptions, Record
+from calibrant.errors import CalibrantError
+from calibrant.runtime.messages import nearest, summarize_names
+from calibrant.storage.samples import Samples
+from calibrant.tables.cells import as_number, plain_name
+
+GAP = re.compile(r"|nan|nat|n/?a|#n/a|null|<na>|[?.-]", re.IGNORECASE)
+ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
+FEWEST_ROWS_TO_JUDGE = 20
+MOST_COLUMNS = 10_000
+Columns = dict[str, list[str] | None]  # each one's categories, or None for numbers
+
+
+def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
+    """With `options.columns`, those are read, and as they were in the study's data."""
+    titles, key = records[0].value.titles, options.key
+    if len(titles) > MOST_COLUMNS:
+        raise CalibrantError(f"{records[0].place} has over {MOST_COLUMNS:,} columns, the limit.")
+    for name in ("ignore_columns", "category_columns"):
+        for each in getattr(options, name):
+            if plain_name(each) not in map(plain_name, titles):
+                problem = f"there is no column '{each}'. {nearest(each, titles)}"
+                raise CalibrantError(f"params.yaml: {key}.{name}: {problem}")
+    ignored, forced = (
+        {*map(plain_name, n)} for n in (options.ignore_columns, options.category_columns)
+    )
+    places = _Places(records)
+    columns, arrays, left = Columns(), [], []
+    for title in options.columns or titles:
+        cells = places.cells(title)
+        numbers = [math.nan if _is_gap(cell) else as_number(cell) for cell in cells]
+        if options.columns:
+            is_category = options.columns[title] is not None
+        elif why := "ignored" * (plain_name(title) in ignored) or (
+            plain_name(title) not in forced and _why_unused(title, cells, numbers)
+        ):
+            left.append(f"{title} ({why})")
+            continue
+        else:
+            given = [each for each in numbers if each is None or not math.isnan(each)]
+            is_category = plain_name(title) in forced or 2 * given.count(None) > len(given)
+        if is_category:
+            columns[title], values = _coded(cells)
+        else:
+            columns[title], values = None, _checked(numbers, cells, title, records, options)
+        arrays.append(values)
+    if not columns:
+        raise CalibrantError(f"{records[0].place}: no column is left to learn from.")
+    kinds = {"Numbers": [n for n in columns if columns[n] is None], "Not used": left}
+    kinds["Categories"] = [
+        f"{name} ({len(own)})" for name, own in columns.items() if own is not None
+    ]
+    shown = (f"{what}: {summarize_names(names, 40)}" for what, names in kinds.items() if names)
+    inputs, described = np.column_stack(arrays), json.dumps(columns)
+    return Samples(inputs, modality="point", columns=described, understood=tuple(shown))
+
+
+class _Places:
+    """Files may have their columns in any order and letter case."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._records = records
+        headers = {id(each.value.titles): each for each in records}
+        self._places = {
+            header: {
+                spelt(title): at
+                for spelt in (plain_name, str)
+                for at, title in enumerate(record.value.titles)
+            }
+            for header, record in headers.items()
+        }
+        self._examples = headers
+
+    def cells(self, title: str) -> list[Any]:
+        at = {k: own.get(title, own.get(plain_name(title))) for k, own in self._places.items()}
+        for record in (self._examples[header] for header in at if at[header] is None):
+            raise CalibrantError(
+                f"{record.place.rpartition(', row')[0] or record.place} has no column '{title}'. "
+                f"{nearest(title, record.value.titles)}"
+            )
+        return [each.value.cells[at[id(each.value.titles)]] for each in self._records]
+
+
+def _is_gap(cell: Any) -> bool:
+    return cell is None or bool(GAP.fullmatch(str(cell).strip()))
+
+
+def _why_unused(title: str, cells: list[Any], numbers: list[float | None]) -> str | None:
+    given = [str(cell).strip() for cell in cells if not _is_gap(cell)]
+    distinct, is_text = len(set(given)), 2 * numbers.count(None) > len(given)
+    counts = len(cells) >= FEWEST_ROWS_TO_JUDGE and None not in numbers
+    counts = counts and bool((np.diff(np.array(numbers)) == 1).all())
+    if not given:
+        return "empty"
+    if counts or (ID.fullmatch(plain_name(title)) and 2 * distinct > len(cells)):
+        return "an id"
+    if plain_name(title) == "label_text":
+        return "the label's name"
+    if is_text and len(given) >= FEWEST_ROWS_TO_JUDGE and 2 * distinct > len(given):
+        return "text that seldom repeats"
+    return None
+
+
+def _coded(cells: list[Any]) -> tuple[list[str], Any]:
+    """In the order of their first rows. `Red` is `red`, and 1.0 is 1."""
+
+    def spelt(cell: Any) -> str:
+        number = as_number(cell)
+        return str(cell).strip().casefold() if number is None else f"{number:.15g}"
+
+    codes: dict[str, int] = {}
+    found = [math.nan if _is_gap(c) else codes.setdefault(spelt(c), len(codes)) for c in cells]
+    return list(codes), np.array(found, dtype=np.float64)
+
+
+def _checked(
+    numbers: list[float | None],
+    cells: list[Any],
+    title: str,
+    records: Sequence[Record],
+    options: ReadOptions,
+) -> Any:
+    for row, number in enumerate(numbers):
+        if number is None or math.isinf(number):
+            advice = f", or add the column to {options.key}.category_columns" * (
+                not options.columns
+            )
+            raise CalibrantError(
+                f"{records[row].place}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
+                f"Mend or empty the cell{advice}."
+            )
+    return np.array(numbers, dtype=np.float64)

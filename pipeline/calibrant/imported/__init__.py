@@ -1,0 +1,1 @@
+"""Rows that train nothing: checkpoints and saved predictions, as `predict` would leave them."""

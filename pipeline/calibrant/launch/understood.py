@@ -1,0 +1,32 @@
+"""What a study's data was taken for, shown before any long work."""
+
+from contextlib import chdir
+from pathlib import Path
+
+from calibrant.config.plans import READING, make_plans
+from calibrant.config.study import Study
+from calibrant.data.checks import reading_notes
+from calibrant.data.preparation import prepare_sets
+from calibrant.data.reading import needs_download, read_data
+from calibrant.runtime.messages import summarize_names
+
+MOST_CLASSES_SHOWN = 12
+
+
+def describe_data(study: Study) -> list[str]:
+    """Of a user's images, only the headers are read. It raises where the reader has a question."""
+    plans = make_plans(study)
+    with chdir(study.code.root):
+        if needs_download(path := Path(study.data.path)):
+            return ["The data has yet to be downloaded."]
+        options = {key: plans["download"][key] for key in READING[2:]}
+        read = read_data(study.data.name, path, **options, decodes=False)
+    sets = prepare_sets(plans["split"], read["train"], read["test"], {})
+    classes = list(map(repr, sets["train"].classes))
+    sizes = (f"{name} {len(sets[name]):,}" for name in ("train", "validation", "test"))
+    return [
+        f"{len(classes):,} classes: {summarize_names(classes, MOST_CLASSES_SHOWN)}.",
+        f"Samples: {', '.join(sizes)}.",
+        *(f"{line}." for line in read["test"].understood),
+        *(f"warning: {note}" for note in reading_notes(sets)),
+    ]

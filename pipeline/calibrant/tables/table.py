@@ -1,0 +1,42 @@
+"""What a table is, whatever its format."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+Row = tuple[int, list[Any]]  # the number that an editor would show for it, and its cells
+Batch = tuple[Sequence[int], list[Any]]  # some rows' numbers, and their cells column by column
+ROWS_AT_A_TIME = 256
+ROWS_SAMPLED = 60
+
+
+class Table:
+    """A column without a name has "" in `header`. `notes` grow as the rows are read."""
+
+    path: Path
+    header: list[str]
+    notes: list[str]
+
+    @property
+    def titles(self) -> list[str]:
+        """What messages and options call the columns."""
+        return [name or f"column {at + 1}" for at, name in enumerate(self.header)]
+
+    def rows(self) -> Iterator[Row]:
+        raise NotImplementedError
+
+    def cells(self, columns: Iterable[int]) -> Iterator[Row]:
+        """Of these columns only."""
+        chosen = list(columns)
+        return ((number, [row[at] for at in chosen]) for number, row in self.rows())
+
+    def batches(self) -> Iterator[Batch]:
+        rows = self.rows()
+        while some := list(islice(rows, ROWS_AT_A_TIME)):
+            numbers, cells = zip(*some, strict=True)
+            yield numbers, list(zip(*cells, strict=True))
+
+    def class_names(self, column: str) -> tuple[str, ...]:
+        """Where the file says what a column's numbers stand for."""
+        return ()

@@ -1,0 +1,225 @@
+"""An import gives the logits that its checkpoint gives in plain PyTorch."""
+
+import argparse
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import timm
+import torch
+import transformers
+from safetensors.torch import save_file
+
+from calibrant.errors import CalibrantError
+from calibrant.imported.checkpoints import import_checkpoint
+from calibrant.imported.classes import better_order, is_near_chance, output_order
+from calibrant.inference.prediction import Predictor
+from calibrant.storage.samples import Samples
+from tests.support.backbones import write_image_encoder
+from tests.support.outside_models import (
+    ARCHITECTURE,
+    IMAGENET,
+    fitted,
+    logits_of,
+    pixels,
+    trained_timm,
+)
+from tests.support.texts import corpus, write_encoder
+
+CLASSES = ("cat", "dog", "owl")
+TIMM = {"name": "timm", "architecture": ARCHITECTURE}
+
+
+@pytest.fixture(scope="module")
+def photos():
+    """Each class is brighter in one colour."""
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=120)
+    images = random.integers(150, size=(120, 16, 16, 3)) + 100 * np.eye(3)[labels, None, None]
+    return Samples(images.astype(np.uint8), labels, CLASSES)
+
+
+@pytest.fixture(scope="module")
+def network(photos):
+    return trained_timm(photos.inputs, photos.labels)
+
+
+@pytest.fixture
+def imported(new_study, photos, monkeypatch):
+    monkeypatch.chdir(new_study.root)
+
+    def logits(samples=photos, **entry):
+        new_study.set("imports", {"old": entry})
+        (plan,) = json.loads(new_study.plans()["imports"])["rows"]["old"]
+        import_checkpoint(plan, 0, samples, torch.device("cpu"), folder := new_study.root / "made")
+        return Predictor(folder, {}, torch.device("cpu"))(samples).logits
+
+    return logits
+
+
+def prefixed(state, prefix):
+    return {prefix + name: tensor for name, tensor in state.items()}
+
+
+FORMS = {
+    "plain": lambda state: state,
+    "parallel and compiled": lambda state: prefixed(state, "module._orig_mod."),
+    "a training script's": lambda state: {
+        "epoch": 3,
+        "args": argparse.Namespace(rate=0.1),
+        "model_state_dict": state,
+        "optimizer": {"state": {0: {"step": torch.ones(1)}}},
+    },
+    "Lightning's": lambda state: {
+        "state_dict": prefixed(state, "net.") | {"loss.weight": torch.ones(3)}
+    },
+}
+
+
+@pytest.mark.parametrize("form", [*FORMS, "safetensors", "folder"])
+def test_a_timm_network_however_it_was_saved(imported, network, photos, form):
+    entry = {"checkpoint": "best", "model": TIMM, **IMAGENET}
+    if form == "folder":
+        timm.models.save_for_hf(network, "best", safe_serialization=True)
+        config = json.loads(Path("best/config.json").read_text())
+        entry = {"checkpoint": "best", "image_size": 16}
+        standardised = {key: config["pretrained_cfg"][key] for key in IMAGENET}
+        entry |= {} if standardised == IMAGENET else IMAGENET
+    elif form == "safetensors":
+        save_file(network.state_dict(), "best")
+    else:
+        torch.save(FORMS[form](network.state_dict()), "best")
+    expected = network(pixels(photos.inputs, **IMAGENET))
+    np.testing.assert_allclose(imported(**entry), expected, atol=1e-4)
+
+
+def test_what_is_not_declared_comes_from_the_architecture_or_is_asked_for(imported, photos):
+    torch.manual_seed(0)
+    torch.save((model := timm.create_model("resnet18", num_classes=3).eval()).state_dict(), "a.pt")
+    entry = {"checkpoint": "a.pt", "allow_chance": True}
+    found = imported(**entry, model={"name": "timm", "architecture": "resnet18"})
+    np.testing.assert_allclose(found, model(pixels(photos.inputs, **IMAGENET)).detach(), atol=1e-4)
+    with pytest.raises(CalibrantError, match="Declare `mean` and `std`"):
+        imported(**entry, model={"name": "resnet"})
+
+
+def test_the_class_order_is_read_or_declared_and_a_wrong_one_stops(imported, network, photos):
+    state, entry = network.state_dict(), {"checkpoint": "a.pt", "model": TIMM, **IMAGENET}
+    expected = network(pixels(photos.inputs, **IMAGENET))
+    state = state | {key: state[key][[0, 2, 1]] for key in ("fc.weight", "fc.bias")}
+    torch.save(state, "a.pt")
+    with pytest.raises(
+        CalibrantError, match=r"(?s)preprocessing.*classes: \['cat', 'owl', 'dog'\]"
+    ):
+        imported(**entry)
+    np.testing.assert_allclose(
+        imported(**entry, classes=["cat", "Owl", "dog"]), expected, atol=1e-4
+    )
+    torch.save({"model": state, "class_to_idx": {"dog": 2, "cat": 0, "owl": 1}}, "a.pt")
+    np.testing.assert_allclose(imported(**entry), expected, atol=1e-4)
+    with pytest.raises(CalibrantError, match="the data has no class 'fox'"):
+        imported(**entry, classes=["cat", "fox", "dog"])
+    with pytest.raises(CalibrantError, match="3 outputs, and the data 4"):
+        imported(replace(photos, classes=(*CLASSES, "yak")), **entry)
+
+
+def test_an_accuracy_near_chance_stops_with_both_likely_causes(imported, network):
+    torch.save(network.state_dict(), "a.pt")
+    with pytest.raises(CalibrantError, match=r"near chance.*preprocessing .*255.*class order"):
+        imported(checkpoint="a.pt", model=TIMM, mean=0.5, std=255)
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+def test_files_that_do_not_fit_are_refused_by_their_cause(imported, network):
+    state, entry = network.state_dict(), {"checkpoint": "a.pt", "model": TIMM, **IMAGENET}
+    faults = {
+        "loading that could run code": state | {"trap": Trap()},
+        "holds an object of timm": network,
+        "lacks bn1.weight": {k: v for k, v in state.items() if k != "bn1.weight"},
+        "one linear layer.*nothing": {k: v for k, v in state.items() if k[:3] != "fc."},
+        "one linear layer.*extra.weight": state | {"extra.weight": torch.eye(3)},
+        "bn1.bias has the shape": state | {"bn1.bias": torch.ones(1)},
+        "(?s)entry: 'model'.*entry: 'ema'": {"model": state, "ema": state},
+    }
+    for cause, content in faults.items():
+        torch.save(content, "a.pt")
+        with pytest.raises(CalibrantError, match=cause):
+            imported(**entry)
+    assert not Path("sprung").exists()
+    assert imported(**entry, entry="ema").shape == (120, 3)
+    os.truncate("a.pt", 5000)
+    with pytest.raises(CalibrantError, match="is corrupt"):
+        imported(**entry)
+
+
+def test_a_single_output_is_the_second_classs_logit(imported, network, photos):
+    state = network.state_dict()
+    torch.save(state | {key: state[key][1:2] for key in ("fc.weight", "fc.bias")}, "a.pt")
+    two = replace(photos, labels=(photos.labels == 1) * 1, classes=("cat", "dog"))
+    found = imported(two, checkpoint="a.pt", model=TIMM, **IMAGENET)
+    expected = network(pixels(photos.inputs, **IMAGENET))[:, 1]
+    np.testing.assert_allclose(found[:, 1] - found[:, 0], expected, atol=1e-4)
+
+
+def test_an_image_classifier_of_transformers(imported, photos, new_study):
+    write_image_encoder(new_study.root / "vit", side=16)
+    with pytest.raises(CalibrantError, match="no trained classifier"):
+        imported(checkpoint="vit")
+    names = dict(enumerate(["owl", "cat", "dog"]))
+    model = transformers.AutoModelForImageClassification.from_pretrained("vit", id2label=names)
+    processor = transformers.ViTImageProcessor(size=16, image_mean=[0.2] * 3, image_std=[0.3] * 3)
+    inputs = dict(processor(list(photos.inputs), return_tensors="pt"))
+    fitted(model, inputs, (photos.labels + 1) % 3, steps=15)
+    for part in (model, processor):
+        part.save_pretrained("tuned")
+    expected = logits_of(model, inputs)[:, [1, 2, 0]]
+    np.testing.assert_allclose(imported(checkpoint="tuned"), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+def test_a_text_classifier_of_transformers(imported, new_study, kind):
+    write_encoder(new_study.root / "start", kind)
+    texts = corpus(60)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("start")
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        "start", num_labels=len(texts.classes)
+    )
+    encoded = tokenizer(list(texts.inputs), padding=True, return_tensors="pt")
+    inputs = {key: encoded[key] for key in ("input_ids", "attention_mask")}
+    expected = logits_of(fitted(model, inputs, texts.labels, rate=0.003), inputs)
+    for part in (model, tokenizer):
+        part.save_pretrained("tuned")
+    np.testing.assert_allclose(imported(texts, checkpoint="tuned"), expected, atol=1e-4)
+    torch.save(model.state_dict(), "a.pt")
+    entry = {"checkpoint": "a.pt", "model": {"name": "encoder", "pretrained": "start"}}
+    if kind == "bert":
+        np.testing.assert_allclose(imported(texts, **entry, max_tokens=32), expected, atol=1e-4)
+    else:
+        with pytest.raises(CalibrantError, match="pre_classifier"):
+            imported(texts, **entry, max_tokens=32)
+
+
+def test_numbered_classes_are_matched_by_number_and_else_by_position():
+    as_text = sorted(map(str, range(12)))
+    assert output_order(as_text, 12, list(map(str, range(12)))) == [0, 1, *range(4, 12), 2, 3]
+    assert output_order(["NEGATIVE", "POSITIVE"], 2, ["0", "1"]) == [0, 1]
+
+
+def test_a_weak_or_a_lopsided_model_is_not_taken_for_a_misread_one():
+    random = np.random.default_rng(0)
+    for shares, skill in (([0.01] * 100, 0.2), ([0.95, 0.05], 0.9), ([0.2] * 5, 0.3)):
+        for _ in range(20):
+            labels = random.choice(len(shares), 1000, p=shares)
+            guesses = random.integers(len(shares), size=1000)
+            predicted = np.where(random.random(1000) < skill, labels, guesses)
+            assert not is_near_chance(predicted, labels)
+            assert better_order(predicted, labels, [*range(len(shares))]) is None
+            assert is_near_chance(0 * labels, labels)
