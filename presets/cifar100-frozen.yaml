@@ -6,20 +6,20 @@ data:
   path: data/sources/cifar100.yaml   # downloaded; or a local copy (the official archive, or Parquet)
   train_size: 6000
   validation_size: 1500              # other training images; they fit calibrators and pick coefficients
-  test_samples: 3000                 # null for all
+  test_samples: 2000                 # null for all
   split_seed: 0
 
 ood:
   svhn:
     path: data/sources/svhn.yaml     # downloaded; or a local copy
-    samples: 1000
+    samples: 750
   cifar10:
     path: data/sources/cifar10.yaml
-    samples: 1000
+    samples: 750
 
 shift:                               # test images under changed conditions
-  noise: {corruption: gaussian_noise, severities: [1, 3, 5], samples: 400}
-  jpeg: {corruption: jpeg, severities: [1, 3, 5], samples: 400}
+  noise: {corruption: gaussian_noise, severities: [1, 3, 5], samples: 300}
+  jpeg: {corruption: jpeg, severities: [1, 3, 5], samples: 300}
 
 model:
   name: image_encoder
