@@ -38,6 +38,18 @@ def test_other_data_does_not_inherit_the_name_and_sizes_of_the_digits(tmp_path, 
     )
 
 
+def test_a_question_about_the_data_is_printed_and_stops_only_the_run(tmp_path):
+    (tmp_path / "a.csv").write_text("x,target,category\n" + "0.5,a,u\n0.7,b,v\n" * 10)
+    made = run("calibrant", "init", "s", "--preset", "own-table", "--data", "a.csv", cwd=tmp_path)
+    study = StudyFolder(tmp_path / "s")
+    stopped = study.run("calibrant", "run", "--dry-run", check=False)
+    assert stopped.status == 1
+    for text in (made.text, stopped.text):
+        assert "data.label_column: target\n  data.label_column: category" in text
+    study.set("data.label_column", "target")
+    assert "2 classes: 'a', 'b'." in study.run("calibrant", "run", "--dry-run").text
+
+
 def test_git_needs_no_identity(tmp_path, monkeypatch):
     for name in ("AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"):
         monkeypatch.delenv(f"GIT_{name}")

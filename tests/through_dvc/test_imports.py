@@ -41,7 +41,9 @@ def test_imports_beside_trained_rows_and_alone(finished_study, tmp_path):
     study = finished_study.copy(tmp_path / "study")
     test, logits = outside(study)
     saved = {"validation": "../validation-0.npz", "test": "../test-0.npz"}
-    study.set("imports", {"shipped": SHIPPED | {"mean": [0] * 3, "std": [255] * 3}, "vendor": saved})
+    study.set(
+        "imports", {"shipped": SHIPPED | {"mean": [0] * 3, "std": [255] * 3}, "vendor": saved}
+    )
     study.set("evaluate.detectors", ["energy", "rmds"])
     study.set("shift", {"blur": {"corruption": "gaussian_noise", "severities": [3]}})
     assert "near chance" in study.run("calibrant", "run", check=False).text

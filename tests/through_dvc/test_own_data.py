@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from calibrant.api import CalibrantError, load_export
 from calibrant.storage.samples import Samples
 from tests.support.data_files import noise_images
 from tests.support.own_files import save_image, write_photos
-from tests.support.studies import run
+from tests.support.studies import StudyFolder, run
 from tests.support.texts import corpus, write_encoder
 
 pytestmark = pytest.mark.slow
@@ -56,6 +57,14 @@ def test_a_folder_of_images(new_study, tmp_path):
     added.unlink()
     assert_export_reproduces_the_test_set(new_study, tmp_path, "photos")
 
+    whole = save_image(tmp_path / "new/whole.jpg", noise_images(1, (64, 64, 3))[0])
+    (tmp_path / "new/cut.jpg").write_bytes(whole.read_bytes()[:-900])
+    (tmp_path / "new/empty.jpg").touch()
+    done = run("calibrant", "predict", "model", "new", "--output", "a", cwd=tmp_path, check=False)
+    answers = csv.DictReader(io.StringIO((tmp_path / "a").read_text()))
+    assert done.status == 1
+    assert [each["predicted"] == "unreadable" for each in answers] == [True, True, False]
+
 
 def test_a_table_of_texts(new_study, tmp_path):
     texts = corpus(90)
@@ -75,3 +84,38 @@ def test_a_table_of_texts(new_study, tmp_path):
     new_study.run("calibrant", "run")
     shutil.rmtree(encoder)
     assert_export_reproduces_the_test_set(new_study, tmp_path, "texts.csv")
+
+
+def test_a_table_of_numbers_and_categories(tmp_path):
+    random = np.random.default_rng(0)
+    rows = [
+        {"income": random.normal(5e4, 1e4), "town": town, "dose": random.normal(0, 1e-3)}
+        for town in random.choice(["Oslo", "Bern", ""], 600)
+    ]
+    labels = [(row["income"] > 5e4) != (row["town"] == "Oslo") for row in rows]
+
+    def save(name, columns):
+        with (tmp_path / name).open("w") as file:
+            writer = csv.DictWriter(file, columns, extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows(row | {"label": y} for row, y in zip(rows, labels, strict=True))
+
+    save("rows.csv", ["income", "town", "dose", "label"])
+    made = run(
+        "calibrant", "init", "s", "--preset", "own-table", "--data", "rows.csv", cwd=tmp_path
+    )
+    assert "Samples: train 384, validation 96, test 120." in made.text
+    assert "Numbers: income, dose.\nCategories: town (2)." in made.text
+    study = StudyFolder(tmp_path / "s")
+    with study.params() as params:
+        params |= {"runs": ["vanilla"], "seeds": [0], "figures": {"dpi": 50, "formats": ["png"]}}
+    study.run("calibrant", "run")
+    assert study.metrics()["vanilla"]["accuracy"] > 0.85
+
+    save("rows.csv", ["dose", "town", "income"])
+    assert_export_reproduces_the_test_set(study, tmp_path, "rows.csv")
+    model = load_export(tmp_path / "model")
+    asked = [{"Income": 8e4, "Town": town, "Dose": None} for town in ("BERN", "oslo")]
+    assert [each.lower() for each in model.predict(asked).labels] == ["true", "false"]
+    with pytest.raises(CalibrantError, match="has no column 'dose'"):
+        model.predict([{"income": 1, "town": "Oslo"}])

@@ -1,0 +1,65 @@
+"""A table's columns, from the file to a model's inputs."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+
+from calibrant.batches._columns import encode, fit_columns
+from calibrant.data.reading import read_data
+from calibrant.errors import CalibrantError
+
+HEADER = "split,label,age,colour,zip"
+TRAIN = ["a,10,Red,1", "b,20,red,2", "a,30,blue,1", "b,40,,2", "a,50,red,1", "b,NA,blue,2"]
+TEST = ["a,90,green,2", "b,?,BLUE,1"]
+
+
+def read(folder, lines, **options):
+    (folder / "a.csv").write_text("\n".join(lines))
+    return read_data("own", folder / "a.csv", modality="point", **options)
+
+
+def clean():
+    return [HEADER, *(f"train,{row}" for row in TRAIN), *(f"test,{row}" for row in TEST)]
+
+
+def test_scaling_gaps_and_categories_are_learned_on_the_training_rows(tmp_path):
+    sets = read(tmp_path, clean(), category_columns=["ZIP"])
+    found = encode(sets["test"], fit_columns(sets["train"]))
+    # The training ages have the median 30 and the quartiles 20 and 40, so 90 is z = 3.
+    #            age, its gap, red, blue, zip 1, zip 2
+    expected = [[3 / math.sqrt(2), 0, 0, 0, 0, 1], [0, 1, 0, 1, 1, 0]]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(tmp_path):
+    expected = read(tmp_path, clean())["train"]
+    header, *rows = (line.replace(",", ";").replace("0;", "0,0;") for line in clean())
+    found = read(tmp_path, ["Our patients", "", header.upper(), ";;;;", *rows])["train"]
+    np.testing.assert_array_equal(found.inputs, expected.inputs)
+
+
+def test_ids_free_text_and_ignored_columns_are_left_out_and_listed(tmp_path):
+    rows = (f"P{n},{n % 2},{n * n % 7},seen on day {n},,{n % 2}" for n in range(40))
+    lines = ["patient_id,label,dose,remark,spare,outcome", *rows]
+    test = read(tmp_path, lines, ignore_columns=["outcome"])["test"]
+    assert json.loads(test.columns) == {"dose": None}
+    assert (
+        "Not used: patient_id (an id), remark (text that seldom repeats), spare (empty), "
+        "outcome (ignored)"
+    ) in test.understood
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "words"),
+    [
+        ("a,30,", "a,3O,", {}, "row 4: age holds numbers, but here it is '3O'"),
+        ("a,30,", "a,inf,", {}, "row 4: age holds numbers"),
+        (",zip", ",age", {}, "two columns named age"),
+        ("", "", {"ignore_columns": ["color"]}, "Did you mean 'colour'"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, old, new, options, words):
+    with pytest.raises(CalibrantError, match=words):
+        read(tmp_path, [line.replace(old, new) for line in clean()], **options)
