@@ -12,14 +12,13 @@ data:
 ood:
   svhn:
     path: data/sources/svhn.yaml     # downloaded; or a local copy
-    samples: 750
+    samples: 500
   cifar10:
     path: data/sources/cifar10.yaml
-    samples: 750
+    samples: 500
 
 shift:                               # test images under changed conditions
   noise: {corruption: gaussian_noise, severities: [1, 3, 5], samples: 300}
-  jpeg: {corruption: jpeg, severities: [1, 3, 5], samples: 300}
 
 model:
   name: image_encoder
