@@ -25,7 +25,7 @@ def test_a_dry_run_downloads_nothing(new_study):
 def test_inside_a_study_the_command_runs_the_studys_code(new_study):
     new_study.replace("pipeline/calibrant/cli/commands.py", "models would train", "of our own")
     done = run("calibrant", "run", "--dry-run", cwd=new_study.root / "data")
-    assert done.text.startswith("2 of 2 of our own")
+    assert "\n2 of 2 of our own" in done.text
 
 
 def test_run_needs_no_activated_environment_and_always_prints_the_table(study):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from calibrant.audit.labels import Labels, key
 from calibrant.audit.raw_table import SPLIT, TRUTHS, Column, RawTable
-from calibrant.audit.readings import Declared, Reading
+from calibrant.audit.readings import FEWEST_ROWS_TO_JUDGE, Declared, Reading
 from calibrant.audit.score_columns import LOGITS, Rank, Scores, candidates, named, words
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest
@@ -65,9 +65,11 @@ def _decide(
     believed = [each for each in readings if each.is_supported and not each.doubt]
     unused = {c for c in table.columns if c.has_fractions} - {*first.scores.columns}
     truth = first.labels and first.labels.column
+    # A few rows may favour any reading by chance, and do not outweigh plain names or sums.
+    stands = first.scores.rank == Rank.CLASSES and len(first.some) < FEWEST_ROWS_TO_JUDGE
     if first.doubt:
         cause = f"its plainest reading is in doubt, since {first.doubt}"
-    elif rivals or (believed and first not in believed):
+    elif rivals or (believed and first not in believed and not stands):
         cause = "it can be read in several ways"
     elif first.scores.rank == Rank.LONE and unused:
         cause = "no name says which column holds the scores"

@@ -145,7 +145,7 @@ def _miss(columns: list[Column]) -> float:
     """From 1, of nine rows' sums in ten."""
     if len({each.size for each in columns}) > 1:
         return np.inf
-    return float(np.quantile(np.abs(sum(map(_of, columns)) - 1), 0.9))
+    return float(np.quantile(np.abs(sum(map(_of, columns)) - 1), 0.9, method="lower"))
 
 
 def _of(column: Column) -> np.typing.NDArray[np.float64]:
