@@ -35,4 +35,4 @@ recipe:
 seeds: [0, 1, 2, 3, 4]
 
 runs:
-  - vanilla
+  - vanilla                          # cross-entropy alone

@@ -31,4 +31,4 @@ runs:
 
 evaluate:
   calibrators: [ts, sms]             # temperature scaling; structured matrix scaling
-  detectors: [energy, rmds, knn, combined]   # ranked on each set under `ood`
+  # detectors: [energy, rmds, knn, combined]   # to rank these, once there is a set under `ood`
