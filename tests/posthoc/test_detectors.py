@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
-from scipy.stats import spearmanr
+from scipy.special import logsumexp, softmax
+from scipy.stats import entropy, spearmanr
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
@@ -127,11 +127,18 @@ def test_a_study_ranks_its_detectors_and_keeps_its_default(tmp_path):
         study, detectors=["energy", "knn"], temperature="test_halves", ensembles=["vanilla"]
     )
     expected = roc_auc_score(np.arange(500) >= 300, by_the_formulas(NEW)["knn"])
-    (table,) = detector_tables(evaluation)
+    table, verdicts = detector_tables(evaluation)
     assert table.lines[0][:2] == ["vanilla", "knn"]
     assert table.lines[0][2].startswith(f"{expected:.3f} [")
     assert {line[1] for line in table.lines if line[0] == "ensemble"} == {"entropy (default)"}
     assert evaluation.row("vanilla").mean["ood.far.auroc"] < 0.6
+
+    entropies = entropy(softmax(np.r_[TEST.logits, FAR.logits], axis=1), axis=1)
+    gap = roc_auc_score(np.arange(500) >= 300, entropies) - expected
+    assert verdicts.header == ["Row", "Score", "vanilla by knn"]
+    assert verdicts.lines[0][:2] == ["vanilla", "entropy"]
+    assert verdicts.lines[0][2].startswith(f"\N{MINUS SIGN}{-gap:.3f} [")
+    assert verdicts.lines[0][2].endswith("worse")
 
 
 @pytest.mark.parametrize(

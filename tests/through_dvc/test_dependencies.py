@@ -1,29 +1,16 @@
 """Every project file that a stage really imported must be able to make that stage stale."""
 
 import json
-from pathlib import PurePath
 
 import pytest
 import yaml
 
+from tests.support.watched_stages import uncovered, watched_stages
+
 
 @pytest.fixture(scope="module")
 def stages(finished_study):
-    """By name: what dvc.lock records of each stage, and what its process imported."""
-    logs = [json.loads(file.read_text()) for file in finished_study.root.parent.glob("imports/*")]
-    imported = {log["command"]: log for log in logs}
-    locked = yaml.safe_load((finished_study.root / "dvc.lock").read_text())["stages"]
-    return {name: {**stage, **imported[stage["cmd"]]} for name, stage in locked.items()}
-
-
-def uncovered(study, stage):
-    deps = [dep["path"] for dep in stage["deps"]]
-    plans = [study.read_json(dep) for dep in deps if dep.startswith("out/plan/")]
-    covered = deps + [path for plan in plans for path in plan.get("code", ())]
-    script = stage["cmd"].split()[2].replace(".", "/") + ".py"
-    return {
-        f for f in [script, *stage["files"]] if not any(map(PurePath(f).is_relative_to, covered))
-    }
+    return watched_stages(finished_study, finished_study.root.parent / "imports")
 
 
 def test_every_stage_of_dvc_yaml_was_watched(finished_study, stages):
@@ -34,6 +21,8 @@ def test_every_stage_of_dvc_yaml_was_watched(finished_study, stages):
 
 def test_deps_or_the_digest_cover_every_import(finished_study, stages):
     found = {name: uncovered(finished_study, stage) for name, stage in stages.items()}
+    # With nothing to import, its result is the same whatever the code. See test_imports.py.
+    del found["imports"]
     assert {name: files for name, files in found.items() if files} == {}
 
 

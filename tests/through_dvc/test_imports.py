@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from calibrant.api import load_export
 from calibrant.storage.samples import Samples
 from tests.support.outside_models import ARCHITECTURE, IMAGENET, pixels, trained_timm
+from tests.support.watched_stages import uncovered, watched_stages
 
 SHIPPED = {"checkpoint": "../best.pt", "model": {"name": "timm", "architecture": ARCHITECTURE}}
 
@@ -83,4 +84,5 @@ def test_imports_beside_trained_rows_and_alone(finished_study, tmp_path):
     assert study.read_json("results/verdict.json")["recommended"] in study.metrics()
     # Plain DVC sees that the checkpoint was replaced.
     torch.save(torch.load(tmp_path / "best.pt") | {"epoch": 2}, tmp_path / "best.pt")
-    assert "imports" in study.repro("imports").ran
+    assert "imports" in study.repro("imports", imports_into=tmp_path / "logs").ran
+    assert uncovered(study, watched_stages(study, tmp_path / "logs")["imports"]) == set()
