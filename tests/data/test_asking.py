@@ -1,6 +1,8 @@
 """Layouts and labels that could be read in two ways."""
 
 import gzip
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -136,3 +138,19 @@ def test_sixteen_bits_are_scaled_and_a_turned_tiff_is_upright(tmp_path):
     for name, compression in (("c.tif", "raw"), ("d.tif", "tiff_lzw")):
         save_image(tmp_path / name, np.rot90(upright[..., 0]), exif=exif, compression=compression)
     assert np.array_equal(read_ood("far", tmp_path, "ood.far").inputs, [upright] * 4)
+
+
+def test_a_listing_that_is_not_followed_is_pointed_out(tmp_path):
+    lay_out(tmp_path, "cat", "dog")
+    rows = (f"{name}/{name}{at}.png,{at},x" for name in ("cat", "dog") for at in range(3))
+    (tmp_path / "more.csv").write_text("\n".join(["file,ripeness,shop", *rows]))
+    found = read_data("own", tmp_path)["test"]
+    assert found.classes == ("cat", "dog")
+    assert any("from more.csv, set data.label_column" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("packing", ["tar", "gztar", "zip"])
+def test_an_archive_of_ones_own_images_is_to_be_unpacked(tmp_path, packing):
+    archive = shutil.make_archive(tmp_path / "a", packing, lay_out(tmp_path / "a", "cat", "dog"))
+    with pytest.raises(CalibrantError, match="your own data, unpack it"):
+        read_data("own", Path(archive))

@@ -8,7 +8,10 @@ import pytest
 
 from calibrant.batches._columns import encode, fit_columns
 from calibrant.data.reading import read_data
+from calibrant.data.sources.records import ReadOptions
+from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
+from calibrant.export.inputs import read_inputs
 
 HEADER = "split,label,age,colour,zip"
 TRAIN = ["a,10,Red,1", "b,20,red,2", "a,30,blue,1", "b,40,,2", "a,50,red,1", "b,NA,blue,2"]
@@ -63,3 +66,46 @@ def test_ids_free_text_and_ignored_columns_are_left_out_and_listed(tmp_path):
 def test_a_fault_is_named(tmp_path, old, new, options, words):
     with pytest.raises(CalibrantError, match=words):
         read(tmp_path, [line.replace(old, new) for line in clean()], **options)
+
+
+def incomes(folder, cells, other):
+    rows = (f"{split};a;{cell};{other}" for split in ("train", "test") for cell in cells)
+    lines = ["split;label;income;share", *rows, "train;b;1;1"]
+    return read(folder, lines)["test"].inputs[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "other", "expected"),
+    [
+        (["850", "25,000"], "0.5", [850, 25_000]),
+        (["850", "25,000"], "0,5", [850, 25]),
+        (["850", "25.000"], "0,5", [850, 25_000]),
+        (["850", "25.000"], "1", [850, 25]),
+        (["1,250,000", "25,000"], "1", [1_250_000, 25_000]),
+        (["-1,250.5", "25,000"], "0,5", [-1250.5, 25_000]),
+        (["1.250,5", "25.000"], "1", [1250.5, 25_000]),
+        (["0,125", "25,125"], "0.5", [0.125, 25.125]),
+        (["1 250,5", "25'000"], "1", [1250.5, 25_000]),
+    ],
+)
+def test_thousands_are_told_from_decimals_by_the_other_cells(tmp_path, cells, other, expected):
+    assert incomes(tmp_path, cells, other) == expected
+
+
+@pytest.mark.parametrize("cells", [["850", "25,000"], ["0.5", "25,000", "0,5"]])
+def test_a_comma_that_could_be_either_is_refused(tmp_path, cells):
+    with pytest.raises(CalibrantError, match=r"row 3: income is '25,000'.* thousands or decimals"):
+        incomes(tmp_path, cells, "1")
+
+
+@pytest.mark.parametrize(
+    ("header", "advice"),
+    [("age,colour", "Add it"), ("age,colour,zap", "Did you mean 'zap'"), ("", "Add a first row")],
+)
+def test_a_missing_column_is_not_confused_with_one_in_use(tmp_path, header, advice):
+    row = "1,2" + ",3" * ("zap" in header)
+    (tmp_path / "new.csv").write_text(f"{header}\n{row}\n{row}")
+    columns = dict.fromkeys(["age", "colour", "zip"])
+    records = read_inputs([tmp_path / "new.csv"], "point", None, list(columns)).records
+    with pytest.raises(CalibrantError, match=f"has no column .* {advice}"):
+        as_array(records, ReadOptions("", False, columns=columns))

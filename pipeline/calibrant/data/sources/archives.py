@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from calibrant.errors import CalibrantError
 
 Wanted = Callable[[PurePosixPath], bool]
+UNPACK = "If it holds your own data, unpack it and point the path at the folder."
 DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, gzip.BadGzipFile)
 
 

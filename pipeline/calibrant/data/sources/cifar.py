@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.data.sources.archives import read_members
+from calibrant.data.sources.archives import UNPACK, read_members
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
@@ -65,7 +65,7 @@ def read_cifar(path: Path, splits: tuple[str, ...]) -> dict[str, Samples]:
     if layout is None:
         raise CalibrantError(
             f"{path} is not CIFAR's Python version: it has no `meta` or `batches.meta`. "
-            "Use cifar-10-python.tar.gz or cifar-100-python.tar.gz."
+            f"{UNPACK} For CIFAR, use cifar-10-python.tar.gz or cifar-100-python.tar.gz."
         )
     for name in _names(layout, splits):
         if name not in files:

@@ -106,6 +106,11 @@ def _read_images(
         else:
             for listing in [] if options.class_folder else listings:
                 require_agreement(listing, {r.place: r.label for r in found.records}, options.key)
+            if listings and not options.class_folder:
+                found.notes.append(
+                    f"The classes come from the folders. To take them from {listings[0].path.name}"
+                    f", set {options.key}.label_column to a column's name, or its position from 1."
+                )
             return found
     tables, others = [each.path for each in listings], sorted({*files} - {*images})
     found = _read_tables(folder, tables, others, replace(options, images=images, modality="image"))

@@ -7,7 +7,8 @@ filled here: that is learned from the training rows alone, in `batches/_columns.
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest, summarize_names
 from calibrant.storage.samples import Samples
 from calibrant.tables.cells import as_number, plain_name
+from calibrant.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
 
 GAP = re.compile(r"|nan|nat|n/?a|#n/a|null|<na>|[?.-]", re.IGNORECASE)
 ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
@@ -38,11 +40,12 @@ def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
     ignored, forced = (
         {*map(plain_name, n)} for n in (options.ignore_columns, options.category_columns)
     )
-    places = _Places(records)
+    places = _Places(records, options.columns or titles)
     columns, arrays, left = Columns(), [], []
     for title in options.columns or titles:
         cells = places.cells(title)
-        numbers = [math.nan if _is_gap(cell) else as_number(cell) for cell in cells]
+        marks = decimal_marks(cells) or places.decimal_marks
+        numbers = [math.nan if _is_gap(cell) else grouped_number(cell, marks) for cell in cells]
         if options.columns:
             is_category = options.columns[title] is not None
         elif why := "ignored" * (plain_name(title) in ignored) or (
@@ -56,6 +59,7 @@ def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
         if is_category:
             columns[title], values = _coded(cells)
         else:
+            _refuse_unclear(cells, marks, title, records)
             columns[title], values = None, _checked(numbers, cells, title, records, options)
         arrays.append(values)
     if not columns:
@@ -72,8 +76,8 @@ def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
 class _Places:
     """Files may have their columns in any order and letter case."""
 
-    def __init__(self, records: Sequence[Record]) -> None:
-        self._records = records
+    def __init__(self, records: Sequence[Record], wanted: Iterable[str]) -> None:
+        self._records, self._wanted = records, set(map(plain_name, wanted))
         headers = {id(each.value.titles): each for each in records}
         self._places = {
             header: {
@@ -85,13 +89,20 @@ class _Places:
         }
         self._examples = headers
 
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """Of all columns, for one whose own cells do not tell."""
+        return decimal_marks(cell for each in self._records for cell in each.value.cells)
+
     def cells(self, title: str) -> list[Any]:
         at = {k: own.get(title, own.get(plain_name(title))) for k, own in self._places.items()}
         for record in (self._examples[header] for header in at if at[header] is None):
-            raise CalibrantError(
-                f"{record.place.rpartition(', row')[0] or record.place} has no column '{title}'. "
-                f"{nearest(title, record.value.titles)}"
-            )
+            spare = [t for t in record.value.titles if plain_name(t) not in self._wanted]
+            advice = nearest(title, spare) if spare else "Add it; its cells may be empty."
+            if all(re.fullmatch(r"column \d+", each) for each in record.value.titles):
+                advice = "Add a first row that names the columns."
+            file = record.place.rpartition(", row")[0] or record.place
+            raise CalibrantError(f"{file} has no column '{title}'. {advice}")
         return [each.value.cells[at[id(each.value.titles)]] for each in self._records]
 
 
@@ -125,6 +136,18 @@ def _coded(cells: list[Any]) -> tuple[list[str], Any]:
     codes: dict[str, int] = {}
     found = [math.nan if _is_gap(c) else codes.setdefault(spelt(c), len(codes)) for c in cells]
     return list(codes), np.array(found, dtype=np.float64)
+
+
+def _refuse_unclear(
+    cells: list[Any], marks: set[str], title: str, records: Sequence[Record]
+) -> None:
+    for record, cell in zip(records, cells, strict=True):
+        if is_unclear(cell, marks):
+            raise CalibrantError(
+                f"{record.place}: {title} is {cell!r}, and no other cell shows whether that "
+                "comma marks thousands or decimals. Save the column without thousands separators, "
+                "and with a decimal point."
+            )
 
 
 def _checked(

@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from calibrant.data.sources.archives import read_members
+from calibrant.data.sources.archives import UNPACK, read_members
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 
@@ -17,7 +17,9 @@ def read_web_of_science(path: Path, splits: tuple[str, ...]) -> dict[str, Sample
     """`path` is the zip file, or a folder that is or holds WOS46985."""
     files = {name.name: content for name, content in read_members(path, _is_wanted).items()}
     if len(files) < 2:
-        raise CalibrantError(f"{path} lacks {FOLDER}/X.txt or {FOLDER}/Y.txt. Fetch it again.")
+        raise CalibrantError(
+            f"{path} lacks {FOLDER}/X.txt or {FOLDER}/Y.txt, so it is not Web of Science. {UNPACK}"
+        )
     try:
         # Split as bytes: str.splitlines also breaks at characters that abstracts hold.
         texts = [line.decode("utf-8-sig") for line in files["X.txt"].splitlines()]
