@@ -109,3 +109,33 @@ def test_numpys_name_for_a_first_array_names_no_class(tmp_path):
     np.savez(tmp_path / "p.npz", FIRST, IS_FIRST)
     found = audit_files(tmp_path / "p.npz")
     assert found.entry["nll"] == pytest.approx(log_loss(IS_FIRST, FIRST))
+
+
+MANY = softmax(2 * RANDOM.normal(size=(400, 3)), axis=1)
+TRUE, GUESS = (RANDOM.random((400, 1)) > MANY.cumsum(axis=1)).sum(axis=1), MANY.argmax(axis=1)
+UNRELATED, IS_LAST = RANDOM.random(400), (TRUE == 2) * 1
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "words"),
+    [
+        ("y_true,y_pred,latency", [TRUE, GUESS, UNRELATED], "show that latency is a confidence"),
+        ("label,pred,p_true", [TRUE, GUESS, MANY[range(400), TRUE]], "the true class's"),
+        ("label,pred,score", [TRUE, GUESS, 1 - MANY.max(axis=1)], "lower where the prediction is"),
+        ("label,score,xgb", [IS_LAST, UNRELATED * 0.9 + 0.06 * IS_LAST, MANY[:, 2]], "columns xgb"),
+        ("label,prob,churn", [(MANY[:, 2] > 0.3) * 1, MANY[:, 2], IS_LAST], "label-column churn"),
+    ],
+)
+def test_a_column_that_the_numbers_speak_against_is_asked_about(tmp_path, header, columns, words):
+    with pytest.raises(CalibrantError, match=words):
+        audit(tmp_path, header, *columns)
+
+
+def test_a_confidence_under_any_name_is_known_by_its_values(tmp_path):
+    found = audit(tmp_path, "label,pred,sureness", TRUE, GUESS, MANY.max(axis=1))
+    assert found.entry["accuracy"] == (TRUE == GUESS).mean()
+
+
+def test_rows_of_several_splits_are_pointed_out(tmp_path):
+    found = audit(tmp_path, "split,label,z0,z1,z2", ["train", "test"] * 30, Y, *Z.T)
+    assert any("every split (test, train) are measured together" in n for n in found.notes)

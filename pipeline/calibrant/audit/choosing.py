@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from calibrant.audit.labels import Labels, key
 from calibrant.audit.raw_table import SPLIT, TRUTHS, Column, RawTable
-from calibrant.audit.readings import FEWEST_ROWS_TO_JUDGE, Declared, Reading
+from calibrant.audit.readings import BEYOND_CHANCE, FEWEST_ROWS_TO_JUDGE, Declared, Reading
 from calibrant.audit.score_columns import LOGITS, Rank, Scores, candidates, named, words
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest
@@ -63,6 +63,9 @@ def _decide(
     first, *rest = left
     rivals = [each for each in rest if not each.equals(first)]
     believed = [each for each in readings if each.is_supported and not each.doubt]
+    if not first.predicted and first.support < 2 * BEYOND_CHANCE:
+        # Noise under a plain name may be a little supported by chance.
+        rivals += [each for each in believed if each.support > first.support + 3 * BEYOND_CHANCE]
     unused = {c for c in table.columns if c.has_fractions} - {*first.scores.columns}
     truth = first.labels and first.labels.column
     # A few rows may favour any reading by chance, and do not outweigh plain names or sums.

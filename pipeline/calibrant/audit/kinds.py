@@ -103,5 +103,6 @@ def _binary(
         return np.column_stack([np.zeros_like(column), column]), "logits", "logits"
     if not inside.all():
         row = int(inside.argmin())
-        raise CalibrantError(f"{table.place(row)}: {column[row]:g} is no probability. {ASK}")
+        advice = "If these are percentages, divide them by 100." if stated else ASK
+        raise CalibrantError(f"{table.place(row)}: {column[row]:g} is no probability. {advice}")
     return _logarithms(table, np.c_[1 - column, column]), "log_probabilities", "probabilities"

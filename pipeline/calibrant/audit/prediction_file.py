@@ -25,6 +25,7 @@ from calibrant.tables.labels import refuse_too_many
 from calibrant.tables.reading import TABLE_FORMATS, open_table
 
 NOT_READ = {"archive": "is an archive. Unpack it", "matlab": "is a MATLAB file. Use numpy.savez"}
+SPLIT_NAMES = ("split", "subset", "partition")
 HEADER_NAMES = [name for name, role in ROLE_OF.items() if role in TRUTHS] + ["confidence"]
 
 
@@ -67,6 +68,12 @@ def read_prediction_file(
     if unused := [c.name or c.title for c in table.columns if c not in used and c.role != "name"]:
         weights = " Every sample counts the same." * any("weight" in n.lower() for n in unused)
         table.notes.append(f"{path}: not used: {summarize_names(unused)}.{weights}")
+    for each in (c for c in table.columns if plain_name(c.name) in SPLIT_NAMES and c not in used):
+        if len(splits := sorted({*map(str, each.cells or ())})) > 1:
+            table.notes.append(
+                f"{path}: the rows of every {each.name} ({summarize_names(splits)}) are measured "
+                "together. Keep only those that the model was not trained on."
+            )
     kept = np.flatnonzero([label != IGNORED for label in labels.parsed]) if labels else None
     values = table.matrix(list(scores.columns))
     if kept is not None and len(kept) < len(values):

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from calibrant.audit.labels import Labels, key
 from calibrant.audit.raw_table import RawTable, require_fractions, some_of
-from calibrant.audit.score_columns import LOGITS, Scores, sum_to_one
+from calibrant.audit.score_columns import LOGITS, Rank, Scores, sum_to_one
 from calibrant.errors import CalibrantError
 from calibrant.tables.cells import plain_name
 
 BEYOND_CHANCE = 3.0  # standard errors
 FEWEST_ROWS_TO_JUDGE = 20
 NEGATIVE = {"false", "neg", "negative", "no"}
+OF_THE_TRUTH = {"true", "truth", "actual", "gold", "gt", "target"}
 MOST_LISTED = 12  # columns
 
 
@@ -117,19 +118,31 @@ class Reading:
         """The scores rise with their own labels, beyond chance."""
         if self.predicted:
             return float(self._agreement.mean()) > self._chance
+        return self.support > BEYOND_CHANCE - 1
+
+    @cached_property
+    def support(self) -> float:
+        """How far they rise, in standard errors."""
         rises = self._rises.diagonal()
-        return bool(rises.sum() / math.sqrt(len(rises)) > BEYOND_CHANCE - 1)
+        return float(rises.sum() / math.sqrt(len(rises)))
 
     @cached_property
     def is_perfect(self) -> bool:
-        """The labels are a function of the scores, as predictions are."""
-        return len(self.some) >= FEWEST_ROWS_TO_JUDGE and bool(self._agreement.all())
+        """The labels are a function of the scores, as predictions are, at any threshold."""
+        if len(self.some) < FEWEST_ROWS_TO_JUDGE:
+            return False
+        if self.indices is None or len(self.classes) != 2 or self._agreement.all():
+            return bool(self._agreement.all())
+        first, second = (self._chances[some_of(self.indices) == k, 1] for k in (0, 1))
+        return bool(len(first) and len(second) and first.max() < second.min())
 
     @cached_property
     def doubt(self) -> str | None:
         """What speaks against it."""
         columns, own = list(self.scores.columns), self._rises.diagonal()
-        if self.predicted or self.indices is None:
+        if self.predicted and self.labels:
+            return self._doubt_of_a_confidence()
+        if self.indices is None:
             return None
         beyond = BEYOND_CHANCE + 1.5 * math.log10(len(own) / 2)
         is_guessed = len(self.scores.classes) > 1 and not all(map(str.isdecimal, self.classes))
@@ -160,6 +173,20 @@ class Reading:
         ours, theirs = (each._chances for each in (self, other))
         same = ours.shape == theirs.shape and np.allclose(ours, theirs, atol=0.01)
         return same and self.classes == other.classes
+
+    def _doubt_of_a_confidence(self) -> str | None:
+        """A confidence is higher where the prediction is right."""
+        column, values = self.scores.columns[0], self.some[:, 0]
+        right = some_of(self._agreement)
+        spread = math.sqrt(len(right)) * right.std() * values.std()
+        rise = right @ (values - values.mean()) / spread if spread > 1e-12 else 0
+        if self.scores.words & OF_THE_TRUTH:
+            return f"{column.title} seems to be the true class's, and not the predicted one's"
+        if rise < -BEYOND_CHANCE:
+            return f"{column.title} is lower where the prediction is right"
+        if self.scores.rank == Rank.LONE and column.name and rise < BEYOND_CHANCE:
+            return f"neither its name nor its values show that {column.title} is a confidence"
+        return None
 
     def _column(self, at: int) -> NDArray[np.float64]:
         column, first = self.scores.columns[at], self.scores.columns[0]
