@@ -29,10 +29,42 @@ recipe:
   epochs: 20
   batch_size: 128
   optimizer: adam
-  learning_rate: 0.003
+  learning_rate: 0.001
   schedule: cosine
 
 seeds: [0, 1, 2, 3, 4]
 
 runs:
-  - vanilla                          # cross-entropy alone
+  - vanilla                          # a linear head, with cross-entropy alone
+  - l1=0.001                         # λ of the L1 norm of the logits
+  - l1=0.01                          # the better λ is chosen on validation data
+  - l2=0.01                          # squared L2 norm
+  - l2=0.1                           # its second λ
+  - sw1=0.0003                       # sliced Wasserstein distance
+  - sw1=0.003                        # its second λ
+  - per=0.1                          # projected error function regularisation
+  - per=1.0                          # its second λ
+  - gp_head                          # the Gaussian-process head of TGP and SNGP
+  - duq=0                            # λ of the gradient penalty
+  - duq=0.01                         # its second λ
+
+methods:
+  gp_head:
+    length_scale: 8
+    recipe: {learning_rate: 0.003}
+  duq:
+    sigma: 0.3
+    gamma: 0.99
+    centroid_size: 32
+    recipe: {epochs: 10}
+
+evaluate:
+  ece_bins: 10                       # as in TGP's code
+  calibrators: [ts, sms]             # temperature scaling; structured matrix scaling
+  detectors: [energy, mahalanobis, rmds, knn, combined]
+  sets: 0.9                          # prediction sets of this coverage
+
+published:
+  source: Ye, Ma and Cao, Table 2 (the whole of TGP, fine-tuned on all images)
+  rows:
+    gp_head: {accuracy: 0.852, ece: 0.018, nll: 0.538, ood.svhn.auroc: 0.896, ood.cifar10.auroc: 0.799}
