@@ -165,3 +165,11 @@ def test_the_recommendation_has_its_coefficient_and_ends_in_a_command(tmp_path):
     first, *_, last = headlines(evaluate(save_study(tmp_path, runs)))
     assert first.startswith("Use per+ts with a coefficient of 2: ")
     assert last.endswith("`calibrant export per+ts DIR`.")
+
+
+def test_a_calibrator_that_saw_no_mistake_is_not_recommended(tmp_path):
+    """Its temperature falls to the bound, and it would be certain of every wrong answer."""
+    runs = {"vanilla": [model(margin, right=10) for margin in (2, 2.1, 2.2)]}
+    evaluation = evaluate(save_study(tmp_path, runs), ensembles=["vanilla"])
+    assert evaluation.row("vanilla+ts").mean["temperature"] == pytest.approx(0.01)
+    assert {*evaluation.verdict.best, *evaluation.verdict.ruled_out} == {"vanilla", "ensemble"}

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.api import CalibrantError, load_export
+from calibrant.cli.deploy import export_row
 from calibrant.export.writing import write_export
 from calibrant.inference.prediction import save_predictions
 from calibrant.posthoc.decisions.abstention import choose_threshold
@@ -132,3 +134,14 @@ def test_an_edit_that_the_export_cannot_carry_is_reported(study, tmp_path):
     study.repro("select")
     done = study.run("calibrant", "export", "per+ts", tmp_path / "b")
     assert "does not hold your edits of pipeline/calibrant/inference/prediction.py" in done.text
+
+
+def test_export_repeats_the_warning_of_a_doubtful_fit(tmp_path, capsys):
+    study, _ = trained_study(tmp_path, "vanilla")
+    saved = study.predictions("vanilla", 0, "validation")
+    flawless = replace(saved, labels=saved.logits.argmax(axis=1))
+    flawless.save(tmp_path / "out/predictions/vanilla/seed-0/validation.npz")
+    Calibration.fit(PredictedStudy(tmp_path / "out"), ["ts"], []).save({})
+    write_json(tmp_path / "out/plan/predict/vanilla.json", {"code": {}})
+    export_row(tmp_path, "vanilla+ts", tmp_path / "model", None, None, None)
+    assert "warning: every validation sample is right" in capsys.readouterr().err

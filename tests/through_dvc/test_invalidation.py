@@ -149,7 +149,8 @@ def test_the_device_and_the_number_of_threads_run_nothing(study):
 def test_reader_code_that_gives_the_same_arrays_trains_nothing(study):
     study.append(f"{LIBRARY}/data/splits.py", "# An edit.\n")
     ran = expect_training(study, set()).ran
-    assert ran == {"plan", "download", "download_ood@noise", "split"}
+    # `evaluate` draws a shift's clean samples with this code.
+    assert ran == {"plan", "download", "download_ood@noise", "split", "evaluate"}
 
 
 def test_the_split_trains_everything(study):

@@ -14,6 +14,7 @@ from calibrant.analysis.seed_pool import SeedPool
 FEWEST_SEEDS_TO_PAIR = 5
 # Leaving out one of two members leaves the other, so pairing would cancel the seeds altogether.
 FEWEST_MEMBERS_TO_PAIR = 3
+NLL_OF_CERTAINTY = 1e-4
 BySeed = dict[int, float]
 
 
@@ -44,7 +45,7 @@ class Evidence:
     def candidates(self) -> dict[str, Identity]:
         """For each plain row's name, the one of its twins that validation data prefers."""
         found: dict[str, Identity] = {}
-        for row in self.rows:
+        for row in filter(_can_be_trusted, self.rows):
             found[row.plain_name] = min(found.get(row.plain_name, row), row, key=self.rank)
         return found
 
@@ -125,3 +126,9 @@ def _seeds_are_paired(row: Identity, other: Identity) -> bool:
     if row.run != other.run:
         return len(row.seeds) >= FEWEST_SEEDS_TO_PAIR
     return row.plain_name == other.plain_name or len(row.seeds) >= FEWEST_MEMBERS_TO_PAIR
+
+
+def _can_be_trusted(row: Identity) -> bool:
+    """Where no validation sample is wrong, a calibrator may win there by claiming certainty."""
+    nll = row.validation.get("nll")
+    return not row.calibrator or nll is None or nll > NLL_OF_CERTAINTY

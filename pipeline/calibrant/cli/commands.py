@@ -115,6 +115,8 @@ def run(
     if dry_run:
         _show_data(study)
         print(outlook(study)[1] if until_decided else _describe(forecast(study)))
+        if study.imports:
+            print(f"Imported, with no training: {', '.join(each.name for each in study.imports)}.")
         return
     options = SlurmOptions(
         slurm_partition, slurm_time, slurm_gpus, slurm_cpus, slurm_memory, slurm_option

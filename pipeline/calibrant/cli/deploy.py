@@ -38,6 +38,8 @@ def export_row(
         print(f"{name.title()} ({found.samples:,} samples): {found.coverage:.1%} answered{right}.")
     if not made["calibrator"]:
         _warn(f"{row} is not calibrated. For that, export a row such as {row}+ts.")
+    if "warning" in made:
+        _warn(f"{made['warning']}.")
     if made["own_code"]:
         _warn(f"it holds your {', '.join(made['own_code'])}, so `predict` needs --trust-code.")
     if edited := edits_left_behind(root, made["run"]):

@@ -107,6 +107,8 @@ def write_export(
             "test": Answered.of(certainties("test", test) >= threshold, test.correct),
             "own_code": own,
         }
+        if fitted and fitted.warning:
+            description["warning"] = fitted.warning
         if "columns" in whole["preprocessing"]:
             description["columns"] = list(whole["preprocessing"]["columns"])
         if record["modality"] == PREDICTIONS:
