@@ -58,7 +58,7 @@ def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, 
         elif model["name"] == "vit":
             model["settings"]["image_size"] = 224
             model["settings"]["pretrained"] = None
-        elif preset.stem == "two-moons":
+        elif preset.stem in ("two-moons", "own-table"):
             train = read_moons("train").take(np.arange(4))
         if model.get("frozen"):
             plan["recipe"]["epochs"] = 1
