@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.support.saved import DIVERGED, model, save_study, select
+from tests.support.saved import DIVERGED, evaluate, model, save_study, select
 
 
 def test_the_best_on_validation_wins_without_test_data(tmp_path):
@@ -56,3 +56,9 @@ def test_one_coefficient_is_no_grid_and_zero_is_no_edge(tmp_path):
 def test_a_run_cannot_win_on_its_lucky_seed(tmp_path):
     runs = {"per=1": [model(9), model(9)], "per=2": [model(2), DIVERGED]}
     assert select(save_study(tmp_path, runs))["per"].winner == "per=1"
+
+
+def test_a_row_and_its_twins_share_one_note_on_an_edge(tmp_path):
+    runs = {"per=1": [model(2, right=9)], "per=2": [model(2, right=6)]}
+    (note,) = (each for each in evaluate(save_study(tmp_path, runs)).notes if "edge" in each)
+    assert note.startswith("per, per+ts: the best coefficient, 1, lies at the lower edge")

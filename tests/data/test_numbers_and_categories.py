@@ -109,3 +109,10 @@ def test_a_missing_column_is_not_confused_with_one_in_use(tmp_path, header, advi
     records = read_inputs([tmp_path / "new.csv"], "point", None, list(columns)).records
     with pytest.raises(CalibrantError, match=f"has no column .* {advice}"):
         as_array(records, ReadOptions("", False, columns=columns))
+
+
+def test_a_last_row_of_totals_is_no_class(tmp_path):
+    lines = ["label,age", *(f"{'ab'[n % 2]},{n * n}" for n in range(10))]
+    with pytest.raises(CalibrantError, match=r"row 12: .* seems to sum up"):
+        read(tmp_path, [*lines, "Total,285"])
+    assert "total" in read(tmp_path, [*lines, *["total,3"] * 5])["train"].classes

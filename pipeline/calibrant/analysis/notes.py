@@ -150,6 +150,14 @@ def _fault(validation: ScoredSet) -> str | None:
     return COLLAPSED if validation.log_probabilities.std(axis=0).max() < FLAT_SPREAD else AT_CHANCE
 
 
+def merged(notes: list[str]) -> list[str]:
+    """Notes of the form "row: text", with the rows of one text named together."""
+    rows = defaultdict(list)
+    for row, _, text in (note.partition(": ") for note in notes):
+        rows[text].append(row)
+    return [f"{', '.join(names)}: {text}" for text, names in rows.items()]
+
+
 def _by_message(messages: Iterable[tuple[int, str | None]]) -> dict[str, str]:
     seeds = defaultdict(list)
     for seed, message in messages:

@@ -98,7 +98,7 @@ def evaluate_study(
         sweeps=sweeps,
         plane=table.plane,
         trained_with=trained_with(study),
-        notes=list(dict.fromkeys(table.notes + remarks)),
+        notes=list(dict.fromkeys(table.notes + notes.merged(table.edge_warnings) + remarks)),
         data_notes=data_notes + notes.import_notes(study),
     )
 
@@ -128,6 +128,7 @@ class _Table:
         self.other_runs: dict[str | None, dict[str, dict[str, BySeed]]] = {}
         self.plane: Plane | None = None
         self.notes = notes.divergence_notes(self._study) + calibration.notes
+        self.edge_warnings: list[str] = []
         self._plain: dict[str, Identity] = {}
 
     def add_run(self, row: PlannedRow, choice: Choice, calibrator: str | None) -> None:
@@ -135,7 +136,8 @@ class _Table:
         run, seeds = winner.name, winner.seeds
         records = [self._study.record(run, seed) for seed in seeds]
         collapsed, remarks = notes.learning_notes(self._study, run, seeds)
-        self.notes += [*filter(None, [choice.warning]), *remarks]
+        self.edge_warnings += filter(None, [choice.warning])
+        self.notes += remarks
         self.notes += notes.factor_notes(self._calibration, run, seeds)
         identity = Identity(
             plain_name=row.name,

@@ -31,6 +31,7 @@ from calibrant.tables.table import Table
 from calibrant.tables.typed import ArrowTable
 
 ROWS_LOOKED_AT = 10
+TOTALS = ("total", "totals", "grand total", "sum")
 Reader = Callable[[list[Any], str], Any]  # from the input's cells and their place
 
 
@@ -66,6 +67,8 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
         found.records.append(Record(place, read(row[len(used) :], place), label, own))
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
+    if options.modality == "point":
+        _refuse_a_total(found.records)
     found.notes += dict.fromkeys(table.notes)
     used |= {"samples": inputs[0]} if options.modality != "point" else {}
     left = [title for at, title in enumerate(table.titles) if at not in (*used.values(), *inputs)]
@@ -74,6 +77,18 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
         + f"; not used: {summarize_names(left)}" * bool(left)
     )
     return found
+
+
+def _refuse_a_total(records: list[Record]) -> None:
+    """A spreadsheet's last row may sum up the others, and would become a class of its own."""
+    last = records[-1]
+    if str(last.label).casefold().strip(": ") in TOTALS and all(
+        each.label != last.label for each in records[:-1]
+    ):
+        raise CalibrantError(
+            f"{last.place}: this row, the only one labelled {last.label!r}, seems to sum up the "
+            "others. Remove it, or if it is a sample, move it up."
+        )
 
 
 def path_column(table: Table) -> int | None:
