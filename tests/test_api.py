@@ -81,6 +81,7 @@ def test_the_penalties_are_modules(penalty, logits, expected):
     assert penalty(torch.tensor(logits).bfloat16()).item() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_examples_in_the_docs_run_and_every_public_name_is_there():
     page = (ROOT / "docs/api.md").read_text()
     assert [name for name in (*api.__all__, *nn.__all__) if name not in page] == []

@@ -161,7 +161,7 @@ def conformal_sets(
     if score not in conformal.SCORES:
         raise CalibrantError(f"score must be 'lac' or 'aps', not {score!r}.")
     held_out = _distributions(held_out_probabilities, "held_out_probabilities")
-    targets = _checked(held_out, _array(labels)).known_labels
+    targets = _checked(held_out, _array(labels), "held_out_probabilities").known_labels
     new, classes = _distributions(probabilities, "probabilities"), held_out.shape[1]
     if new.shape[1] != classes:
         raise CalibrantError(f"probabilities has {new.shape[1]} classes, and held-out {classes}.")

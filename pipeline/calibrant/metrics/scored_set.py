@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.metrics.softmax import Floats, Softmax, log_softmax
+from calibrant.metrics.softmax import Floats, Softmax, log_softmax, top_classes
 from calibrant.storage.predictions import Predictions
 
 
@@ -63,7 +63,7 @@ class ScoredSet(TopLabels):
         if predictions.kind == "log_probabilities":
             # Nor must the way through the logarithm take a saved 0.8 over the edge of its bin.
             confidence = confidence.round(14)
-        super().__init__(confidence, predictions.logits.argmax(axis=1), predictions.labels, classes)
+        super().__init__(confidence, top_classes(predictions.logits), predictions.labels, classes)
 
     @property
     def doubt(self) -> Floats:

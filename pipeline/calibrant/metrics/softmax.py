@@ -23,6 +23,12 @@ def pieces(logits: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
         yield rows, logits[rows].astype(np.float64)
 
 
+def top_classes(logits: NDArray[Any]) -> NDArray[np.intp]:
+    """In parts, since `argmax` copies all of an array that is a slice of a wider one."""
+    parts = np.array_split(logits, 1 + logits.size // 2**20)
+    return np.concatenate([each.argmax(axis=1) for each in parts])
+
+
 @dataclass(frozen=True)
 class Softmax:
     """What the metrics need of each sample's softmax, from one exponential of each logit.

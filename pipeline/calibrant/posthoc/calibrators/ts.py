@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from calibrant.metrics.softmax import IMPOSSIBLE, Floats, pieces
+from calibrant.metrics.softmax import IMPOSSIBLE, Floats, pieces, top_classes
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
 
 LOWEST, HIGHEST = 0.01, 100.0
@@ -42,7 +42,7 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     bracketed, so the result depends on no starting point, learning rate or count of steps.
     """
     values, targets = np.asarray(logits), np.asarray(labels)
-    correct = values.argmax(axis=1) == targets
+    correct = top_classes(values) == targets
     top = values.max(axis=1).astype(np.float64)
     shortfall = top - values[np.arange(len(targets)), targets]
     possible = np.isfinite(shortfall)
