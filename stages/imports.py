@@ -22,6 +22,7 @@ def predict_checkpoint(name: str, seed: int) -> Path:
     """Returns a folder with `model` and `predictions`, which stays while other imports change."""
     plan = (guard := Guard()).read_plan("imports")["rows"][name][seed]
     sets = {stem: Path(f"data/split/{stem}.npz") for stem in plan["sets"]}
+    train = Path("data/split/train.npz")
 
     def make(folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
@@ -33,10 +34,10 @@ def predict_checkpoint(name: str, seed: int) -> Path:
         device, model = detect_device(), folder / "model"
         with _of_the_import(name):
             import_checkpoint(plan, seed, Samples.load(sets["validation"]), device, model)
-        save_predictions(model, {}, sets, device, folder / "predictions")
+        save_predictions(model, {}, sets, device, folder / "predictions", train)
         guard.require_unchanged()
 
-    scratch = Scratch("imports", name, seed, [plan, *guard.hold_content(*sets.values())])
+    scratch = Scratch("imports", name, seed, [plan, *guard.hold_content(train, *sets.values())])
     return scratch.produce(make, use=_forget_earlier)
 
 

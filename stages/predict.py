@@ -11,6 +11,8 @@ from calibrant.storage.predictions import seed_folder
 from calibrant.storage.pruning import prune
 from stages import run_stage
 
+TRAIN = Path("data/split/train.npz")  # A model's own digest stands for it.
+
 
 def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -> None:
     """`models` has each seed's folder."""
@@ -23,7 +25,7 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
         from calibrant.inference.prediction import save_predictions
         from calibrant.runtime.devices import detect_device
 
-        save_predictions(model, plan["parts"], data_files, detect_device(), folder)
+        save_predictions(model, plan["parts"], data_files, detect_device(), folder, TRAIN)
         guard.require_unchanged()
 
     for seed, model in models.items():

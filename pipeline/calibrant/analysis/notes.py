@@ -8,12 +8,12 @@ import numpy as np
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import baseline_of
+from calibrant.analysis.likeness import measure_likeness
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Row
 from calibrant.metrics.scored_set import ScoredSet
 
 STANDARD_ERRORS_OVER_CHANCE = 2
-STANDARD_ERRORS_OF_OVERLAP = 3
 FEWEST_ERRORS = 10
 FLAT_SPREAD = 0.01  # of a log-probability over the samples, in nats
 AT_CHANCE = "validation accuracy is no better than always guessing the commonest class"
@@ -84,18 +84,13 @@ def overlap_notes(study: PredictedStudy) -> list[str]:
     """A study cuts its validation set from the training data, which an import may have seen."""
     notes = []
     for run in (run for run in study.imports if 0 in study.finished_seeds(run)):
-        held_out, test = (
-            ScoredSet(study.predictions(run, 0, s)).correct for s in ("validation", "test")
-        )
-        error = np.concatenate([held_out, test]).std() * math.sqrt(
-            1 / len(held_out) + 1 / len(test)
-        )
-        if held_out.mean() - test.mean() > STANDARD_ERRORS_OF_OVERLAP * error:
+        found = measure_likeness(study, run, 0)
+        if found.differs_in_accuracy and found.validation_accuracy > found.test_accuracy:
             notes.append(
-                f"{run} has an accuracy of {held_out.mean():.3f} on validation data and "
-                f"{test.mean():.3f} on test data. If it was trained on the validation samples, its "
-                "calibrators and the recommendation are misled. Give the study a validation split "
-                "that the model never saw."
+                f"{run} has an accuracy of {found.validation_accuracy:.3f} on validation data and "
+                f"{found.test_accuracy:.3f} on test data. If it was trained on the validation "
+                "samples, its calibrators and the recommendation are misled. Give the study a "
+                "validation split that the model never saw."
             )
     return notes
 

@@ -9,6 +9,7 @@ from calibrant.analysis.results import Setting
 from calibrant.storage.files import read_arrays, read_json
 from calibrant.storage.predictions import (
     IMPORTED,
+    NEARNESS,
     TRAINING_RECORD,
     Predictions,
     features_file,
@@ -78,6 +79,14 @@ class PredictedStudy:
     def with_features(self, run: str, seed: int, name: str) -> Predictions:
         saved = read_arrays(features_file(self._folder(run, seed), name))
         return replace(self.predictions(run, seed, name), features=saved["features"])
+
+    def has_features(self, run: str, seed: int, name: str) -> bool:
+        return features_file(self._folder(run, seed), name).is_file()
+
+    def nearness(self, run: str, seed: int) -> dict[str, Any]:
+        """Each set's distances to the training set. Saved predictions have none."""
+        file = self._folder(run, seed) / NEARNESS
+        return read_arrays(file) if file.is_file() else {}
 
     def prediction_setting(self, run: str, seed: int, key: str) -> Any:
         """As whichever of the run's parts has it predicted with; None if none has."""

@@ -251,6 +251,22 @@ class PaperFigures:
     rows: dict[str, Metrics]
 
 
+@dataclass(frozen=True)
+class Likeness:
+    """`nearness` is the AUROC of the distance to the training set, test against validation."""
+
+    run: str
+    validation_accuracy: float
+    test_accuracy: float
+    nearness: float | None
+    differs_in_accuracy: bool
+    differs_in_nearness: bool
+
+    @property
+    def is_unlike(self) -> bool:
+        return self.differs_in_accuracy or self.differs_in_nearness
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
     """`calibrators` has each one's title, and first the one that methods are to beat.
@@ -277,6 +293,7 @@ class Evaluation:
     published: PaperFigures | None = None
     sweeps: dict[str, list[Series]] = field(default_factory=dict)
     plane: Plane | None = None
+    likeness: Likeness | None = None
     trained_with: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     data_notes: list[str] = field(default_factory=list)

@@ -12,6 +12,7 @@ from calibrant.analysis.cost import ensemble_cost, run_cost, trained_with
 from calibrant.analysis.evidence import BySeed, Evidence
 from calibrant.analysis.figure_data import training_curves
 from calibrant.analysis.intervals import Spread
+from calibrant.analysis.likeness import likeness_sentence, measure_likeness
 from calibrant.analysis.measurement import (
     ScoredSets,
     compared_values,
@@ -77,6 +78,12 @@ def evaluate_study(
         margin=plan["margin"],
     )
     primary = primary_comparisons(evidence)
+    verdict = decide(evidence, primary) if table.rows else None
+    likeness = None
+    if verdict:
+        run = next(each.run for each in table.rows if each.name == verdict.recommended)
+        likeness = measure_likeness(study, run, study.finished_seeds(run)[0])
+        remarks = [likeness_sentence(likeness)] * likeness.is_unlike + remarks
     on_features = [name for name in plan["detectors"] if detectors()[name].needs_features]
     return Evaluation(
         data=plan["data"],
@@ -89,7 +96,7 @@ def evaluate_study(
         shifts=plan["shift"],
         shift_comparisons=shift_comparisons(evidence, list(plan["shift"])),
         detector_comparisons=detector_comparisons(evidence, study.ood, on_features),
-        verdict=decide(evidence, primary) if table.rows else None,
+        verdict=verdict,
         display_names=plan["display_names"],
         set_coverage=plan["sets"],
         seeds=study.seeds if study.trained else [],
@@ -97,6 +104,7 @@ def evaluate_study(
         published=plan["published"] and PaperFigures(**plan["published"]),
         sweeps=sweeps,
         plane=table.plane,
+        likeness=likeness,
         trained_with=trained_with(study),
         notes=list(dict.fromkeys(table.notes + notes.merged(table.edge_warnings) + remarks)),
         data_notes=data_notes + notes.import_notes(study),

@@ -95,6 +95,7 @@ class Shift(BaseSettings):
 
 class Data(Source):
     label_column: ColumnName | None = None
+    group_column: ColumnName | None = None
     ignore_columns: list[PathText] = Field(default=[])
     category_columns: list[PathText] = Field(default=[])
     class_folder: Literal["outermost", "innermost"] | None = None

@@ -19,7 +19,7 @@ def data_notes(sets: dict[str, Samples]) -> list[str]:
     for name, samples in sets.items():
         if samples.modality == "text" and (empty := sum(not t.strip() for t in samples.inputs)):
             notes.append(f"{name}: {empty} of {len(samples):,} texts are empty. They are kept.")
-    return list(dict.fromkeys([*notes, *_repeats(sets), *_small_classes(sets)]))
+    return list(dict.fromkeys([*notes, *_repeats(sets), *_small_classes(sets), *_groups(sets)]))
 
 
 def reading_notes(sets: dict[str, Samples]) -> list[str]:
@@ -32,9 +32,19 @@ def shift_notes(name: str, samples: Samples, sets: dict[str, Samples]) -> list[s
     return [*samples.notes, *_repeats({"train": sets["train"], name: samples})]
 
 
+def _groups(sets: dict[str, Samples]) -> list[str]:
+    test = sets["test"]
+    if test.groups is None or (count := len(np.unique(test.groups))) == len(test):
+        return []
+    return [
+        f"The {len(test):,} test samples come from {count:,} groups. Intervals and verdicts take "
+        "them for independent, and so are too sure if a group's samples are alike."
+    ]
+
+
 def _repeats(sets: dict[str, Samples]) -> list[str]:
     """Equal as the model sees them: the same text, or the same pixels after resizing."""
-    digests = {name: _digests(samples) for name, samples in sets.items() if name != GRID}
+    digests = {name: sample_digests(samples) for name, samples in sets.items() if name != GRID}
     notes = []
     for first, second in combinations(digests, 2):
         if first not in LABELLED:
@@ -53,7 +63,7 @@ def _repeats(sets: dict[str, Samples]) -> list[str]:
     return notes
 
 
-def _digests(samples: Samples) -> list[bytes]:
+def sample_digests(samples: Samples) -> list[bytes]:
     if samples.modality == "text":
         contents = (text.strip().encode(errors="replace") for text in samples.inputs)
     else:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.config.source_files import Download, is_source_file, read_source_file
+from calibrant.data.groups import require_groups_apart
 from calibrant.data.pictures import resized
 from calibrant.data.sources.assembly import assemble_one
 from calibrant.data.sources.digits import read_digits
@@ -42,6 +43,8 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
             for split, each in splits.items()
         }
     train, test = splits["train"], splits["test"]
+    if options.get("group_column"):
+        require_groups_apart(train, test)
     if train.inputs.shape[1:] != test.inputs.shape[1:]:
         raise CalibrantError(
             f"{path}: training inputs have shape {train.inputs.shape[1:]}, and test inputs "

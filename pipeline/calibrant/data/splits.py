@@ -23,6 +23,27 @@ def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
     return shuffled[np.argsort(position[shuffled], kind="stable")]
 
 
+def set_aside(samples: Samples, count: int, seed: int) -> NDArray[np.bool_]:
+    """So many samples with the classes in proportion, or whole groups that come nearest to that."""
+    labels = samples.known_labels
+    if samples.groups is None:
+        return np.isin(np.arange(len(labels)), stratified_order(labels, seed)[:count])
+    # In the order of their first rows, so that renaming a group changes no split.
+    _, firsts, member_of = np.unique(samples.groups, return_index=True, return_inverse=True)
+    member_of = firsts.argsort().argsort()[member_of]
+    if len(firsts) < 2:
+        raise CalibrantError(
+            "params.yaml: data.group_column: there are too few groups to give training, "
+            "validation and testing one each. Name a column with more."
+        )
+    # A group counts for its rarest class, which is the one that a split could lose.
+    rarest_first = np.lexsort((labels, np.bincount(labels)[labels]))
+    of_group = labels[rarest_first[np.unique(member_of[rarest_first], return_index=True)[1]]]
+    order = stratified_order(of_group, seed)
+    totals = np.bincount(member_of)[order[:-1]].cumsum()
+    return np.isin(member_of, order[: 1 + np.abs(totals - count).argmin()])
+
+
 def some_rows(labels: NDArray[np.int64], count: int) -> NDArray[np.intp]:
     """At most so many, with the classes in proportion. They are the same in every study."""
     return np.sort(stratified_order(labels, 0)[:count])
@@ -44,9 +65,14 @@ def split_validation(
     """
     order = stratified_order(pool.known_labels, seed)
     validation_count = sample_count(validation_size, len(pool))
-    if pool.is_validation is not None and pool.is_validation.any():
-        order = order[np.argsort(~pool.is_validation[order], kind="stable")]
-        validation_count = int(pool.is_validation.sum())
+    chosen = pool.is_validation
+    if pool.groups is not None and (chosen is None or not chosen.any()):
+        chosen = set_aside(pool, validation_count, seed) if validation_count < len(pool) else None
+    if chosen is not None and chosen.any():
+        order, validation_count = (
+            order[np.argsort(~chosen[order], kind="stable")],
+            int(chosen.sum()),
+        )
     left = len(pool) - validation_count
     if left < 2:
         raise CalibrantError(

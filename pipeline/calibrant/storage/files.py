@@ -10,7 +10,7 @@ from calibrant.storage.npz import DAMAGE, read_npz, write_npz
 
 # A file has the version in which its own kind last changed, so a new format of one kind leaves the
 # bytes of the others, and all that depends on them, as they are.
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 _RESTORE = "Restore it with `dvc checkout --force`, or make it with `dvc repro`."
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from calibrant.storage.files import read_arrays, write_arrays
 
-BY_SAMPLE = ("inputs", "labels", "names", "is_validation")
+BY_SAMPLE = ("inputs", "labels", "names", "is_validation", "groups")
 OFFSETS = {"inputs": "offsets", "names": "name_offsets"}
 
 
@@ -24,7 +24,7 @@ class Samples:
 
     A user's own set, as read, also has each sample's file or row in `names`, the samples of its own
     validation split in `is_validation`, in `notes` what was not read, and in `understood` how the
-    rest was.
+    rest was. With `data.group_column`, `groups` has a digest of each sample's group.
     """
 
     inputs: Any
@@ -36,6 +36,7 @@ class Samples:
     notes: tuple[str, ...] = ()
     understood: tuple[str, ...] = ()
     columns: str | None = None
+    groups: NDArray[np.int64] | None = None
 
     @classmethod
     def of_texts(
@@ -66,7 +67,7 @@ class Samples:
 
     def without_origin(self) -> Self:
         """What training reads, so that renaming a file trains nothing."""
-        return replace(self, names=None, is_validation=None, notes=(), understood=())
+        return replace(self, names=None, is_validation=None, notes=(), understood=(), groups=None)
 
     def save(self, path: Path) -> None:
         arrays = {**vars(self), "classes": np.array(self.classes, dtype=str)}

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+GAP = re.compile(r"|nan|nat|n/?a|#n/a|null|<na>|[?.-]", re.IGNORECASE)
+
 
 def plain_name(name: str) -> str:
     """`True Label` and ` true-label` are one column, `true_label`."""
@@ -28,6 +30,10 @@ def as_number(cell: Any) -> float | None:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         return None
+
+
+def is_gap(cell: Any) -> bool:
+    return cell is None or bool(GAP.fullmatch(str(cell).strip()))
 
 
 def is_fraction(cell: Any) -> bool:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.data.groups import KEY, group_of
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read, split_named
 from calibrant.errors import CalibrantError
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.npz import DAMAGE, read_npz
+from calibrant.tables.cells import plain_name
 from calibrant.tables.labels import LABEL_NAMES, is_one_hot, parse_label, pop_class_names
 
 INPUT_NAMES = ("x", "images", "image", "inputs", "data", "texts", "text", "features", "arr_0")
@@ -35,22 +37,31 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
             f"{', '.join(arrays)}."
         )
     found = Records(classes=pop_class_names(arrays))
-    used = {*inputs.values(), *labels.values()}
+    groups = _keys(arrays, (plain_name(str(options.group_column)),)) if options.group_column else {}
+    if options.group_column and inputs.keys() - groups.keys():
+        raise CalibrantError(
+            f"{KEY}: {path} needs an array named {options.group_column} beside each array of "
+            f"inputs. It has: {', '.join(arrays)}."
+        )
+    used = {*inputs.values(), *labels.values(), *groups.values()}
     found.notes += not_read(
         [f"{path}, {key}" for key in arrays if key not in used], "unknown array"
     )
     for own, key in inputs.items():
         values = _values(arrays[key], f"{path}, {key}")
         targets = _targets(arrays[labels[own]]) if options.labelled else [None] * len(values)
-        if len(targets) != len(values):
-            raise CalibrantError(
-                f"{path}: {key} has {len(values):,} rows, and {labels[own]} {len(targets):,}."
-            )
-        for row, (value, target) in enumerate(zip(values, targets, strict=True)):
-            label = None
+        members = np.ravel(arrays[groups[own]]).tolist() if groups else [None] * len(values)
+        for names, each in ((labels, targets), (groups, members)):
+            if len(each) != len(values):
+                raise CalibrantError(
+                    f"{path}: {key} has {len(values):,} rows, and {names[own]} {len(each):,}."
+                )
+        for row, (value, target, member) in enumerate(zip(values, targets, members, strict=True)):
+            place, label = f"{path}, {key}, row {row}", None
             if options.labelled:
                 label = parse_label(target, f"{path}, {labels[own]}, row {row}")
-            found.records.append(Record(f"{path}, {key}, row {row}", value, label, own or split))
+            group = group_of(member, place) if groups else None
+            found.records.append(Record(place, value, label, own or split, group))
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
     return found

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.data.groups import NO_COLUMNS
 from calibrant.data.pictures import Picture, common_shape, decoded
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
 from calibrant.data.sources.table_rows import as_array
 from calibrant.data.sources.unlabelled import drop_unlabelled, multi_label_notes
-from calibrant.data.splits import sample_count, stratified_order
+from calibrant.data.splits import sample_count, set_aside
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.lazy_rows import LazyRows
@@ -66,7 +67,11 @@ def assemble_one(path: Path, found: Records, options: ReadOptions) -> Samples:
 def as_samples(records: list[Record], options: ReadOptions, keep_large: bool = False) -> Samples:
     """Without labels. Images are decoded when they are read."""
     values = [record.value for record in records]
-    names = np.array([record.place for record in records], dtype=object)
+    origin: dict[str, Any] = {"names": np.array([each.place for each in records], dtype=object)}
+    if options.group_column:
+        if records[0].group is None:
+            raise CalibrantError(NO_COLUMNS)
+        origin["groups"] = np.array([each.group for each in records], dtype=np.int64)
     first = values[0]
     for record in records:
         other_width = isinstance(first, np.ndarray) and np.shape(record.value) != first.shape
@@ -76,12 +81,12 @@ def as_samples(records: list[Record], options: ReadOptions, keep_large: bool = F
             )
     if isinstance(first, Picture):
         shape = options.shape or common_shape(values, options.image_size, keep_large)
-        return Samples(decoded(values, shape), names=names)
+        return Samples(decoded(values, shape), **origin)
     if isinstance(first, TableRow):
-        return replace(as_array(records, options), names=names)
+        return replace(as_array(records, options), **origin)
     if isinstance(first, str):
-        return replace(Samples.of_texts(values), names=names)
-    return Samples(np.stack(values), modality="point", names=names)
+        return replace(Samples.of_texts(values), **origin)
+    return Samples(np.stack(values), modality="point", **origin)
 
 
 def _small(inputs: Any) -> Any:
@@ -168,7 +173,5 @@ def _cut(
                 "leaves none to train on."
             )
         # With a seed of its own, so that the test set does not follow data.split_seed.
-        is_test = np.isin(
-            np.arange(len(samples)), stratified_order(samples.known_labels, 0)[:count]
-        )
+        is_test = set_aside(samples, count, 0)
     return {"train": samples.take(~is_test), "test": samples.take(is_test)}

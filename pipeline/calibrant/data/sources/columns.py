@@ -15,7 +15,8 @@ PLAIN_LABELS = LABEL_NAMES[:3]  # beside one of these, a `category` is something
 
 def header_names(options: ReadOptions) -> list[str]:
     """Those by which a header is recognised."""
-    chosen = filter(None, [options.text_column, options.label_column, *(options.columns or ())])
+    declared = [options.text_column, options.label_column, options.group_column]
+    chosen = filter(None, [*declared, *(options.columns or ())])
     return [*TEXT_NAMES, *IMAGE_NAMES, *PATH_NAMES, *LABEL_NAMES, *map(str, chosen)]
 
 
@@ -44,6 +45,11 @@ def label_column(table: Table, options: ReadOptions, others: list[int] | None = 
                 "params.yaml:\n" + "\n".join(f"  {options.key}.label_column: {c}" for c in choices)
             )
     return _required(table, "label", options, options.label_column, LABEL_NAMES)
+
+
+def group_column(table: Table, options: ReadOptions) -> int | None:
+    chosen = options.group_column
+    return _required(table, "group", options, chosen, ()) if chosen else None
 
 
 def _required(

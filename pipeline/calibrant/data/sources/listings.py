@@ -1,11 +1,13 @@
 """Images with a table of their paths and labels. Class folders beside it must agree with it."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from calibrant.data.groups import KEY
 from calibrant.data.sources.columns import header_names
-from calibrant.data.sources.records import ReadOptions
-from calibrant.data.sources.table_files import path_column
+from calibrant.data.sources.records import ReadOptions, Records
+from calibrant.data.sources.table_files import path_column, table_records
 from calibrant.errors import CalibrantError
 from calibrant.tables.cells import plain_name
 from calibrant.tables.formats import file_format
@@ -54,6 +56,17 @@ def require_agreement(listing: Table, classes: dict[str, object], key: str) -> N
             f"{names[labelled[0]] or labelled[0] + 1}   # by the listing\n  data.class_folder: "
             "outermost   # by the folders"
         )
+
+
+def add_groups(found: Records, listings: list[Table], options: ReadOptions) -> None:
+    """To images whose folders gave their classes."""
+    options = replace(options, labelled=False, modality="image")
+    rows = (row for each in listings for row in table_records(each, None, options, Records()))
+    groups = {Path(row.value.place).resolve(): row.group for row in rows}
+    for at, record in enumerate(found.records):
+        if (group := groups.get(Path(record.place).resolve())) is None:
+            raise CalibrantError(f"{KEY}: {listings[0].path} does not list {record.place}. Add it.")
+        found.records[at] = replace(record, group=group)
 
 
 def _is_label(name: str) -> bool:

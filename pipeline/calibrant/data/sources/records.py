@@ -31,6 +31,7 @@ class ReadOptions:
     test_size: float = 0.2
     text_column: str | int | None = None
     label_column: str | int | None = None
+    group_column: str | int | None = None
     class_folder: str | None = None
     validation_split: str | None = None
     unlabelled: Sequence[Label] | None = None
@@ -42,6 +43,7 @@ class ReadOptions:
     decodes: bool = True  # or the images stay on disk
     shape: Shape | None = None
     test_only: bool = False
+    keeps_faults: bool = False
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -62,6 +64,7 @@ class Record:
     value: Any
     label: Label | None = None
     split: str | None = None
+    group: int | None = None
 
 
 @dataclass

@@ -1,14 +1,16 @@
 """A sample a row: a text, an encoded image, the path of an image, or numbers and categories."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from calibrant.data.groups import KEY, group_of
 from calibrant.data.pictures import Picture, Spool
 from calibrant.data.sources.columns import (
     IMAGE_NAMES,
     TEXT_NAMES,
+    group_column,
     header_names,
     input_column,
     label_column,
@@ -37,8 +39,23 @@ Reader = Callable[[list[Any], str], Any]  # from the input's cells and their pla
 
 def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -> Records:
     """A `split` that the file's name gives comes before a column of that name."""
-    table = open_table(path, kind, header_names(options))
     found = Records(is_parquet=kind == "parquet" and options.modality != "point")
+    found.records += table_records(
+        open_table(path, kind, header_names(options)), split, options, found
+    )
+    if options.modality == "point":
+        _refuse_a_total(found.records)
+    return found
+
+
+def table_records(
+    table: Table, split: str | None, options: ReadOptions, found: Records
+) -> Iterator[Record]:
+    """A row at a time. `found` gets all else that is learned of the table.
+
+    With `options.keeps_faults`, a sample that cannot be read has the error for its value.
+    """
+    path, place = table.path, None
     listed = path_column(table) if options.modality in (None, "image") else None
     roles: dict[str, int | None] = {}
     inputs, read = _inputs(table, options, listed) if options.modality != "point" else ([], None)
@@ -52,6 +69,9 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
             None if options.label_column else named_column(table, ("label_text",))
         )
     roles["splits"] = named_column(table, ("split",)) if options.key else None
+    roles["groups"] = group_column(table, options)
+    if roles["groups"] is not None and roles["groups"] in (roles.get("labels"), *inputs):
+        raise CalibrantError(f"{KEY}: that column of {path} holds the samples or their labels.")
     used = {role: at for role, at in roles.items() if at is not None}
     if read is None:
         inputs = [at for at in range(len(table.header)) if at not in used.values()]
@@ -64,11 +84,16 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
         if "class names" in used:
             found.named[label] = str(cells["class names"])
         own = _split(cells["splits"], place) if "splits" in used and not split else split
-        found.records.append(Record(place, read(row[len(used) :], place), label, own))
-    if not found.records:
+        group = group_of(cells["groups"], place) if "groups" in used else None
+        try:
+            value = read(row[len(used) :], place)
+        except CalibrantError as error:
+            if not options.keeps_faults:
+                raise
+            value = error
+        yield Record(place, value, label, own, group)
+    if place is None:
         raise CalibrantError(f"{path} has no rows.")
-    if options.modality == "point":
-        _refuse_a_total(found.records)
     found.notes += dict.fromkeys(table.notes)
     used |= {"samples": inputs[0]} if options.modality != "point" else {}
     left = [title for at, title in enumerate(table.titles) if at not in (*used.values(), *inputs)]
@@ -76,7 +101,6 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
         f"{path}: {', '.join(f'{role} from {table.titles[at]}' for role, at in used.items())}"
         + f"; not used: {summarize_names(left)}" * bool(left)
     )
-    return found
 
 
 def _refuse_a_total(records: list[Record]) -> None:

@@ -17,10 +17,9 @@ from calibrant.data.sources.records import ReadOptions, Record
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest, summarize_names
 from calibrant.storage.samples import Samples
-from calibrant.tables.cells import as_number, plain_name
+from calibrant.tables.cells import as_number, is_gap, plain_name
 from calibrant.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
 
-GAP = re.compile(r"|nan|nat|n/?a|#n/a|null|<na>|[?.-]", re.IGNORECASE)
 ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
 FEWEST_ROWS_TO_JUDGE = 20
 MOST_COLUMNS = 10_000
@@ -45,7 +44,7 @@ def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
     for title in options.columns or titles:
         cells = places.cells(title)
         marks = decimal_marks(cells) or places.decimal_marks
-        numbers = [math.nan if _is_gap(cell) else grouped_number(cell, marks) for cell in cells]
+        numbers = [math.nan if is_gap(cell) else grouped_number(cell, marks) for cell in cells]
         if options.columns:
             is_category = options.columns[title] is not None
         elif why := "ignored" * (plain_name(title) in ignored) or (
@@ -106,12 +105,8 @@ class _Places:
         return [each.value.cells[at[id(each.value.titles)]] for each in self._records]
 
 
-def _is_gap(cell: Any) -> bool:
-    return cell is None or bool(GAP.fullmatch(str(cell).strip()))
-
-
 def _why_unused(title: str, cells: list[Any], numbers: list[float | None]) -> str | None:
-    given = [str(cell).strip() for cell in cells if not _is_gap(cell)]
+    given = [str(cell).strip() for cell in cells if not is_gap(cell)]
     distinct, is_text = len(set(given)), 2 * numbers.count(None) > len(given)
     counts = len(cells) >= FEWEST_ROWS_TO_JUDGE and None not in numbers
     counts = counts and bool((np.diff(np.array(numbers)) == 1).all())
@@ -134,7 +129,7 @@ def _coded(cells: list[Any]) -> tuple[list[str], Any]:
         return str(cell).strip().casefold() if number is None else f"{number:.15g}"
 
     codes: dict[str, int] = {}
-    found = [math.nan if _is_gap(c) else codes.setdefault(spelt(c), len(codes)) for c in cells]
+    found = [math.nan if is_gap(c) else codes.setdefault(spelt(c), len(codes)) for c in cells]
     return list(codes), np.array(found, dtype=np.float64)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 
+from calibrant.analysis.likeness import likeness_sentence
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.page.gallery import Thumbnail
 from calibrant.reporting.tables.classes import class_tables, featured_row
@@ -45,11 +46,12 @@ def report_page(
         lstrip_blocks=True,
     )
     notes = [*evaluation.notes, *version_notes(evaluation)]
-    has_rows = bool(evaluation.rows)
+    has_rows, likeness = bool(evaluation.rows), evaluation.likeness
     return environment.get_template("report.html.jinja").render(
         data=evaluation.data,
         recommendation=recommendation(evaluation),
         findings=findings(evaluation),
+        likeness=likeness_sentence(likeness) if likeness and not likeness.is_unlike else None,
         step=next_step(evaluation),
         effects=calibrator_effects(evaluation) if evaluation.verdict else [],
         gallery=gallery,

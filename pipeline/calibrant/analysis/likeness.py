@@ -1,0 +1,56 @@
+"""Whether the validation data is like the test data. All that is chosen on it assumes so."""
+
+import math
+
+import numpy as np
+
+from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.analysis.results import Likeness
+from calibrant.metrics.detection import auroc
+from calibrant.metrics.scored_set import ScoredSet
+
+STANDARD_ERRORS = 3
+# With very many samples, smaller differences are real too, but change nothing.
+LEAST_ACCURACY_GAP = 0.01
+LEAST_AUROC_GAP = 0.05
+MEND = (
+    "So the calibrators, the choice of rows and thresholds from validation data may mislead. Give "
+    "the data a validation split that was collected as the test split was, or set "
+    "`data.group_column`."
+)
+
+
+def measure_likeness(study: PredictedStudy, run: str, seed: int) -> Likeness:
+    """As one model sees the two sets."""
+    ours, theirs = (
+        ScoredSet(study.predictions(run, seed, s)).correct for s in ("validation", "test")
+    )
+    error = np.concatenate([ours, theirs]).std() * math.sqrt(1 / len(ours) + 1 / len(theirs))
+    gap = abs(ours.mean() - theirs.mean())
+    nearness, lies_apart = None, False
+    if near := study.nearness(run, seed):
+        m, n = len(near["validation"]), len(near["test"])
+        nearness = auroc(near["validation"], near["test"])
+        # Of the Mann-Whitney statistic, where the two sets are alike.
+        spread = math.sqrt((m + n + 1) / (12 * m * n))
+        lies_apart = abs((nearness or 0) - 0.5) > max(STANDARD_ERRORS * spread, LEAST_AUROC_GAP)
+    differs = bool(gap > max(STANDARD_ERRORS * error, LEAST_ACCURACY_GAP))
+    return Likeness(run, float(ours.mean()), float(theirs.mean()), nearness, differs, lies_apart)
+
+
+def likeness_sentence(found: Likeness) -> str:
+    figures = (
+        f"{found.run} has an accuracy of {found.validation_accuracy:.3f} on it and "
+        f"{found.test_accuracy:.3f} on test data"
+    )
+    if found.nearness is not None:
+        figures += (
+            f", and in {found.nearness:.0%} of pairs a validation sample lies nearer to the "
+            "training set than a test sample, where 50% is even"
+        )
+    if not found.is_unlike:
+        return f"Validation data shows no sign of being unlike the test data: {figures}."
+    is_easier = found.validation_accuracy > found.test_accuracy
+    flatters = is_easier if found.differs_in_accuracy else (found.nearness or 0) > 0.5
+    verdict = "flatters, and is" if flatters else "is"
+    return f"Validation data {verdict} unlike the test data: {figures}. {MEND}"
