@@ -19,6 +19,7 @@ from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics, classification_metrics
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator, require_calibrator
 from calibrant.posthoc.decisions import conformal
+from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.predictions import Predictions
@@ -34,6 +35,7 @@ __all__ = [
     "fit_detector",
     "fit_temperature",
     "full_metrics",
+    "guaranteed_threshold",
     "load_calibrator",
     "load_export",
     "metrics",
@@ -169,6 +171,34 @@ def conformal_sets(
     own = scores(held_out, random.random(len(targets)))[np.arange(len(targets)), targets]
     limits = conformal.thresholds(own, targets, classes, coverage, by_class)
     return scores(new, random.random(len(new))) <= limits
+
+
+def guaranteed_threshold(
+    confidence: ArrayLike, correct: ArrayLike, *, accuracy: float, risk: float = 0.05
+) -> float:
+    """Answers with at least this confidence reach the accuracy, but for the risk.
+
+    Give samples that nothing was fitted or chosen on. If they cannot support the accuracy, the
+    error says what they can.
+    """
+    for name, share in (("accuracy", accuracy), ("risk", risk)):
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
+            raise CalibrantError(f"{name} must be between 0 and 1, not {share!r}.")
+    values, hits = _array(confidence), _array(correct)
+    if values.ndim != 1 or not values.size or values.dtype.kind not in "iuf":
+        raise CalibrantError(
+            f"confidence must be one number for each sample, not {values.dtype} of shape "
+            f"{values.shape}."
+        )
+    if (broken := ~np.isfinite(values)).any():
+        raise CalibrantError(f"confidence, row {broken.argmax()}: the value is NaN or infinite.")
+    if (
+        hits.shape != values.shape
+        or hits.dtype.kind not in "biuf"
+        or not np.isin(hits, (0, 1)).all()
+    ):
+        raise CalibrantError(f"correct must be {len(values)} values that are true or false.")
+    return Guarantee(float(accuracy), float(risk)).threshold(values.astype(float), hits == 1)
 
 
 def probabilities(logits: ArrayLike, *, temperature: float = 1.0) -> NDArray[np.float64]:

@@ -12,7 +12,8 @@ from calibrant.metrics.scored_set import ScoredSet
 STANDARD_ERRORS = 3
 # With very many samples, smaller differences are real too, but change nothing.
 LEAST_ACCURACY_GAP = 0.01
-LEAST_AUROC_GAP = 0.05
+LEAST_NEARER = 0.05  # of the AUROC, from 0.5
+LEAST_FURTHER = 0.2  # That errs on the side of caution, and so matters less.
 MEND = (
     "So the calibrators, the choice of rows and thresholds from validation data may mislead. Give "
     "the data a validation split that was collected as the test split was, or set "
@@ -33,7 +34,9 @@ def measure_likeness(study: PredictedStudy, run: str, seed: int) -> Likeness:
         nearness = auroc(near["validation"], near["test"])
         # Of the Mann-Whitney statistic, where the two sets are alike.
         spread = math.sqrt((m + n + 1) / (12 * m * n))
-        lies_apart = abs((nearness or 0) - 0.5) > max(STANDARD_ERRORS * spread, LEAST_AUROC_GAP)
+        lead = (nearness or 0) - 0.5
+        least = LEAST_NEARER if lead > 0 else LEAST_FURTHER
+        lies_apart = abs(lead) > max(STANDARD_ERRORS * spread, least)
     differs = bool(gap > max(STANDARD_ERRORS * error, LEAST_ACCURACY_GAP))
     return Likeness(run, float(ours.mean()), float(theirs.mean()), nearness, differs, lies_apart)
 
@@ -49,7 +52,7 @@ def likeness_sentence(found: Likeness) -> str:
             "training set than a test sample, where 50% is even"
         )
     if not found.is_unlike:
-        return f"Validation data shows no sign of being unlike the test data: {figures}."
+        return f"Validation data is like enough to the test data: {figures}."
     is_easier = found.validation_accuracy > found.test_accuracy
     flatters = is_easier if found.differs_in_accuracy else (found.nearness or 0) > 0.5
     verdict = "flatters, and is" if flatters else "is"

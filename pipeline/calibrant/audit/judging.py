@@ -28,13 +28,14 @@ SHARE_THAT_SHOWS_OVERLAP = 0.5
 
 @dataclass(frozen=True)
 class Options:
-    """`sets` is the coverage of prediction sets."""
+    """`sets` is the coverage of prediction sets. With `needs_a_fit`, some calibrator is fitted."""
 
     kind: str | None = None
     bins: int = 15
     calibrators: Sequence[str] = ()
     sets: float | None = None
     columns: Declared = field(default_factory=Declared)
+    needs_a_fit: bool = False
 
 
 @dataclass
@@ -54,6 +55,7 @@ class AuditedModel:
             raise CalibrantError(
                 f"--sets needs every probability, and {self.test.path} has the top one only."
             )
+        self.overlaps = False
         self.fits = self._fits()
         sets = {name: each.content for name, each in {TEST: self.test, **self.ood}.items()}
         self.scored = {
@@ -109,7 +111,10 @@ class AuditedModel:
 
     def _fits(self) -> dict[str | None, Fitted]:
         file, test = self.validation or self.test, self.test.content
-        names = self.options.calibrators or ["ts"] * bool(self.validation)
+        plainest = "platt" if self.options.needs_a_fit and isinstance(test, TopLabels) else "ts"
+        names = self.options.calibrators or [plainest] * bool(
+            self.validation or self.options.needs_a_fit
+        )
         for name in names:
             classes = len(file.classes) if isinstance(test, Predictions) else None
             require_calibrator(name, classes, str(file.path))
@@ -123,10 +128,13 @@ class AuditedModel:
         self.notes += [f"{file.path}: {each.warning}." for each in fits.values() if each.warning]
         if self.validation and isinstance(file.content, Predictions):
             self._warn_of_overlap(_digests(ours), _digests(file.content))
+        elif self.validation:
+            self.overlaps = np.array_equal(ours.logits, as_predictions(file.content).logits)
         return fits
 
     def _warn_of_overlap(self, ours: set[bytes], theirs: set[bytes]) -> None:
         if (shared := len(ours & theirs)) > SHARE_THAT_SHOWS_OVERLAP * min(len(ours), len(theirs)):
+            self.overlaps = True
             self.notes.append(
                 f"The validation data equals the audited data in {shared:,} distinct rows, so the "
                 "calibrated results are optimistic. Give other samples, or --calibrator alone."

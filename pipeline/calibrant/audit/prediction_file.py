@@ -1,6 +1,8 @@
 """From a file of predictions to its content, with a word on how it was read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,9 @@ from calibrant.tables.cells import plain_name
 from calibrant.tables.formats import file_format, refuse_if_huge
 from calibrant.tables.labels import refuse_too_many
 from calibrant.tables.reading import TABLE_FORMATS, open_table
+from calibrant.tables.table import ROWS_AT_A_TIME
 
+CELLS_AT_A_TIME, MOST_BATCHES = 1 << 18, 32
 NOT_READ = {"archive": "is an archive. Unpack it", "matlab": "is a MATLAB file. Use numpy.savez"}
 SPLIT_NAMES = ("split", "subset", "partition")
 HEADER_NAMES = [name for name, role in ROLE_OF.items() if role in TRUTHS] + ["confidence"]
@@ -54,7 +58,33 @@ def read_prediction_file(
 
     What is declared `is_optional` if it may be meant for another file.
     """
-    table = _read_table(path, declared)
+    return _interpret(_read_table(path, declared), labels_file, kind, option, declared, is_optional)
+
+
+def read_in_pieces(path: Path, kind: str | None, declared: Declared) -> Iterator[PredictionFile]:
+    """Without labels. A table is never held whole, and its first piece settles the columns."""
+    if not path.is_file() or (file_kind := file_format(path)) not in TABLE_FORMATS:
+        yield read_prediction_file(path, None, kind, None, declared, True)
+        return
+    table = open_table(path, file_kind, [*HEADER_NAMES, *filter(None, [declared.label])])
+    batches, is_first = table.batches(), True
+    count = 1 + CELLS_AT_A_TIME // (len(table.header) * ROWS_AT_A_TIME)
+    while (some := list(islice(batches, min(count, MOST_BATCHES)))) or is_first:
+        raw = from_table(table, iter(some))
+        raw.notes = raw.notes if is_first else []
+        yield (piece := _interpret(raw, None, kind, None, declared, is_optional=is_first))
+        declared, is_first = piece.columns, False
+
+
+def _interpret(
+    table: RawTable,
+    labels_file: Path | None,
+    kind: str | None,
+    option: str | None,
+    declared: Declared,
+    is_optional: bool,
+) -> PredictionFile:
+    path = table.path
     names = {plain_name(c.name): ids(c) for c in table.columns if c.role == "name" and c.cells}
     given = None
     if labels_file:

@@ -4,6 +4,7 @@ import math
 import re
 from array import array
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from calibrant.errors import CalibrantError
 from calibrant.tables.cells import as_number, plain_name
 from calibrant.tables.labels import MOST_CLASSES, refuse_too_many
-from calibrant.tables.table import Table
+from calibrant.tables.table import Batch, Table
 
 MOST_NUMBERS = 500_000_000
 MOST_OTHER_COLUMNS = 20
@@ -116,8 +117,9 @@ def refuse_oversize(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def from_table(table: Table) -> RawTable:
-    path, batches = table.path, table.batches()
+def from_table(table: Table, batches: Iterator[Batch] | None = None) -> RawTable:
+    """Of all its rows, or of these batches of them."""
+    path, batches = table.path, batches or table.batches()
     refuse_oversize(path, 1, len(table.header))
     if (first := next(batches, None)) is None:
         raise CalibrantError(f"{path} has no rows.")

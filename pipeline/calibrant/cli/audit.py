@@ -1,17 +1,26 @@
 """What `calibrant audit` prints. Only the result goes to standard output."""
 
 import json
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from calibrant.audit.comparing import Audit
 from calibrant.audit.report import PAGE, require_report_folder, write_report
+from calibrant.posthoc.decisions._rule import Promises
 from calibrant.reporting.tables.classes import one_line
 from calibrant.runtime.messages import summarize_names
 
 
-def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
+def show_audit(
+    audit: Audit,
+    as_json: bool,
+    report: Path | None,
+    asked: Promises | None = None,
+    save: Path | None = None,
+) -> None:
     if report:
         require_report_folder(report)
     for saved in audit.files:
@@ -24,17 +33,42 @@ def show_audit(audit: Audit, as_json: bool, report: Path | None) -> None:
         )
     for note in audit.notes:
         _say(f"warning: {note}")
+    certified: dict[str, Any] = {}
+    if asked and (asked.guarantee or save):
+        certified = _certify(audit, asked, save)
     # First, since a reader of the output, such as `head`, may end this command.
     if report:
         write_report(audit, report)
     if as_json:
-        print(json.dumps(audit.entry, indent=2, allow_nan=False, default=vars))
+        print(json.dumps(audit.entry | certified, indent=2, allow_nan=False, default=vars))
     else:
         from calibrant.reporting.tables.markdown import print_text, results_page
 
         print_text(results_page(replace(audit.evaluation, data_notes=[])))
     if report:
         _say(f"The report is {report / PAGE}.")
+
+
+def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]:
+    from calibrant.export import findings
+    from calibrant.imported.audited import certify_audit
+
+    found = certify_audit(audit, asked)
+    made = json.loads(json.dumps(found.made | {"notes": []}, default=vars))
+    if save:
+        found.save(save)
+    if asked.guarantee:
+        _say(f"It abstains below {made['threshold']:.6g}.")
+    for line in findings.promises(made) + findings.certificate(made) + findings.measurements(made):
+        _say(line)
+    for line in findings.warnings(made):
+        _say(f"warning: {line}")
+    if save:
+        _say(f"Saved. Apply it with `calibrant predict {shlex.quote(str(save))} PREDICTIONS`.")
+    keys = ("promises", "threshold", "set_threshold")
+    return (
+        {"certificate": made["certificate"] | {k: made[k] for k in keys}} if asked.decisions else {}
+    )
 
 
 def _say(line: str) -> None:

@@ -149,6 +149,14 @@ def _column(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns, if it asks")
 
 
+def _promise(text: str, metavar: str = "SHARE") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Promises")
+
+
+Guaranteed = Annotated[float | None, _promise("Certify that this share of answers is right: 0.95.")]
+Risk = Annotated[float | None, _promise("The chance that the guarantee is false; 0.05 by default.")]
+
+
 @app.command()
 def audit(
     files: Annotated[
@@ -197,19 +205,34 @@ def audit(
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the HTML report and figures here.")
     ] = None,
+    guarantee: Guaranteed = None,
+    risk: Risk = None,
+    save: Annotated[
+        Path | None, _promise("Save the calibrator, guarantee and sets, for `predict`.", "DIR")
+    ] = None,
 ) -> None:
     """Judge the saved predictions of any model, or compare several."""
     from calibrant.audit.arguments import read_audit
     from calibrant.audit.judging import Options
     from calibrant.audit.readings import Declared
     from calibrant.cli.audit import show_audit
+    from calibrant.export.folder import require_unused
+    from calibrant.posthoc.decisions._rule import Promises
 
-    if sets is not None and not 0 < sets < 1:
-        raise CalibrantError(f"--sets takes a share between 0 and 1, such as 0.9, not {sets:g}.")
-    columns, names = Declared(label_column, score_columns, predicted_column), calibrator or ()
-    options = Options(kind.value if kind else None, bins, [*dict.fromkeys(names)], sets, columns)
+    asked, names = Promises(guarantee, risk, sets=sets), [*dict.fromkeys(calibrator or ())]
+    if save:
+        require_unused(save)
+    columns = Declared(label_column, score_columns, predicted_column)
+    needs_a_fit = bool(save and (validation or not asked.decisions))
+    options = Options(kind.value if kind else None, bins, names, sets, columns, needs_a_fit)
     found = read_audit((files, labels), (validation or [], validation_labels), ood or [], options)
-    show_audit(found, as_json, report)
+    show_audit(found, as_json, report, asked, save)
+
+
+def _estimate(text: str) -> Any:
+    return typer.Option(
+        metavar="SHARE", help=text, rich_help_panel="Estimates, without a guarantee"
+    )
 
 
 @app.command()
@@ -219,28 +242,51 @@ def export(
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="By default the best on validation data.")
     ] = None,
-    coverage: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="How many to answer; 0.9 by default.")
+    onnx: Annotated[
+        bool, typer.Option("--onnx", help="Add model.onnx, which needs ONNX Runtime alone.")
+    ] = False,
+    guarantee: Guaranteed = None,
+    risk: Risk = None,
+    unfamiliar: Annotated[
+        float | None, _promise("Flag strange inputs, and at most this share of others: 0.05.")
     ] = None,
-    accuracy: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Or how many answers must be right.")
+    detector: Annotated[
+        str | None, _promise("For --unfamiliar; combined, where there are features.", "NAME")
     ] = None,
+    sets: Annotated[
+        float | None, _promise("Add sets of classes, of which this share is right: 0.9.")
+    ] = None,
+    certify_on: Annotated[
+        Path | None, _promise("Labelled data to certify on; by default the test set.", "PATH")
+    ] = None,
+    coverage: Annotated[float | None, _estimate("How many to answer; 0.9 by default.")] = None,
+    accuracy: Annotated[float | None, _estimate("Or how many answers should be right.")] = None,
 ) -> None:
-    """Write a row's model, calibrator and abstention threshold into a folder of their own."""
+    """Write a row's model into a folder of its own, with thresholds and a model card."""
     from calibrant.cli.deploy import export_row
+    from calibrant.export.request import Request
+    from calibrant.imported.saved_predictions import read_labelled
+    from calibrant.posthoc.decisions._rule import Promises
 
-    export_row(current_study(), row, folder, seed, coverage, accuracy)
+    asked = Promises(guarantee, risk, unfamiliar, sets)
+    request = Request(asked, certify_on, detector, onnx, read_labelled)
+    export_row(current_study(), row, folder, seed, coverage, accuracy, request)
 
 
 @app.command()
 def predict(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `export` wrote.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="What `export` or `audit --save` wrote.")
+    ],
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Images, texts, tables or folders.")
     ],
     output: Annotated[Path | None, _file("Write the CSV here instead of printing it.")] = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    status: Annotated[
+        bool, typer.Option("--status", help="Add the status, if the export does not by itself.")
     ] = False,
     text_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="A table's column of texts.")
@@ -249,10 +295,11 @@ def predict(
         bool, typer.Option("--trust-code", help="Run the export's own code.")
     ] = False,
 ) -> None:
-    """Classify files with an exported model, abstaining where it is unsure."""
-    from calibrant.cli.deploy import predict_files
+    """Classify files with an exported model: answer, unsure, unfamiliar or unreadable."""
+    from calibrant.cli.predict import Columns, predict_files
 
-    raise typer.Exit(predict_files(folder, inputs, output, probabilities, text_column, trust_code))
+    columns = Columns(probabilities, status)
+    raise typer.Exit(predict_files(folder, inputs, output, columns, text_column, trust_code))
 
 
 def _show_data(study: "Study") -> None:

@@ -31,7 +31,9 @@ def shifted_sets(
                 samples, _ = hold_out(_read(name, shift, severity, test, classes), held_out)
             if not len(samples):
                 raise CalibrantError(f"params.yaml: shift.{name}: all its classes are held out.")
-            samples = _conformed(at_most(samples, shift["samples"]), test, f"shift.{name}")
+            samples = conformed(
+                at_most(samples, shift["samples"]), test, f"params.yaml: shift.{name}"
+            )
             yield shift_set(name, severity), samples
 
 
@@ -49,16 +51,25 @@ def _read(
         return replace(samples, classes=classes)
     options = {k: shift[k] for k in ("text_column", "label_column", "class_folder", "unlabelled")}
     samples = read_labelled(name, path, key, **options, **like(test))
+    by_index = f"set {key}.labels to indices"
+    try:
+        if shift["labels"] == "indices":
+            indices = tuple(map(str, range(len(classes))))
+            return replace(with_classes(samples, indices, by_index), classes=classes)
+        return with_classes(samples, classes, by_index)
+    except CalibrantError as error:
+        raise CalibrantError(f"params.yaml: {key}: {error}") from error
+
+
+def with_classes(samples: Samples, classes: tuple[str, ...], by_index: str) -> Samples:
+    """Its labels as the study's. `by_index` says what to do if they are positions, not names."""
     used, labels = np.unique(samples.known_labels, return_inverse=True)
     names = [samples.classes[each] if samples.classes else str(each) for each in used.tolist()]
-    if shift["labels"] == "indices":
-        index = _matched(names, tuple(map(str, range(len(classes)))), key)
-    else:
-        index = _matched(names, classes, key)
-    return replace(samples, labels=np.array(index, dtype=np.int64)[labels], classes=classes)
+    index = np.array(_matched(names, classes, by_index), dtype=np.int64)
+    return replace(samples, labels=index[labels], classes=classes)
 
 
-def _matched(names: list[str], classes: tuple[str, ...], key: str) -> list[int]:
+def _matched(names: list[str], classes: tuple[str, ...], by_index: str) -> list[int]:
     """Each name's place among the classes. Case and leading zeros count only where they must."""
 
     def plain(name: str) -> str:
@@ -72,18 +83,15 @@ def _matched(names: list[str], classes: tuple[str, ...], key: str) -> list[int]:
     if unknown := [name for name in names if found[name] is None]:
         mend = f"{nearest(unknown[0], classes)} Samples of new classes belong under `ood`."
         if all(map(str.isdecimal, names)) and not any(map(str.isdecimal, classes)):
-            mend = (
-                f"If they count from 0 through {summarize_names(list(classes))}, set {key}.labels "
-                "to indices."
-            )
+            mend = f"If they count from 0 through {summarize_names(list(classes))}, {by_index}."
         raise CalibrantError(
-            f"params.yaml: {key}: these labels are no classes of the study: "
+            "these labels are no classes of the study: "
             f"{summarize_names(list(map(repr, unknown)))}. {mend}"
         )
     return [found[name] or 0 for name in names]
 
 
-def _conformed(samples: Samples, test: Samples, key: str) -> Samples:
+def conformed(samples: Samples, test: Samples, source: str) -> Samples:
     if samples.modality == test.modality == "image":
         return replace(samples, inputs=resized(samples.inputs, test.inputs.shape[1:]))
     if (samples.modality, samples.inputs.shape[1:]) != (test.modality, test.inputs.shape[1:]):
@@ -92,5 +100,5 @@ def _conformed(samples: Samples, test: Samples, key: str) -> Samples:
             + f" of {each.inputs.shape[-1]} features" * (each.modality == "point")
             for each in (samples, test)
         )
-        raise CalibrantError(f"params.yaml: {key}: this set holds {theirs}, and the data {ours}.")
+        raise CalibrantError(f"{source}: this set holds {theirs}, and the data {ours}.")
     return samples

@@ -1,74 +1,97 @@
-"""The files and folders that `calibrant predict` is given, as one list of samples."""
+"""The files and folders that `calibrant predict` is given, as a stream of samples."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from calibrant.data.pictures import Picture
+from calibrant.data.sources.columns import header_names
 from calibrant.data.sources.image_folders import files_below, looks_like_image
-from calibrant.data.sources.local import TABLE_SUFFIXES, read_file
+from calibrant.data.sources.local import TABLE_SUFFIXES, read_file, sample_format
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow, not_read
+from calibrant.data.sources.table_files import table_records
+from calibrant.data.sources.table_rows import with_numbers
 from calibrant.errors import CalibrantError
+from calibrant.export.values import column_kinds
 from calibrant.runtime.messages import nearest_path
 from calibrant.tables.formats import TextFile
+from calibrant.tables.reading import TABLE_FORMATS, open_table
 
 TABLES = (*TABLE_SUFFIXES, ".parquet", ".json")
-KINDS = {"image": "Picture", "text": "str", "point": "ndarray TableRow"}
+Reader = Callable[[Path, list[str]], Iterator[Record]]  # of one file. It adds to the notes
 
 
-def read_inputs(
-    paths: list[Path], modality: str, text_column: str | None, columns: list[str] | None = None
-) -> Records:
-    """A table or an `.npz` file gives a sample a row. An image or a `.txt` file is one sample.
+class Inputs:
+    """Each sample in turn. One that cannot be read has the error for its value.
 
-    The value of an image that cannot be opened is the error. `columns` are a table model's.
+    A file of many samples is read through first, so that a fault in it shows before any long work.
+    It then stands as one unreadable sample, or is raised if there is nothing else to answer.
     """
-    options = ReadOptions("", False, text_column=text_column, modality=modality, columns=columns)
-    found, passed_over = Records(), []
+
+    def __init__(self, files: list[Path], read: Reader, is_single: Callable[[Path], bool]) -> None:
+        self._files, self._read = files, read
+        self.notes: list[str] = []
+        self._faults: dict[Path, CalibrantError] = {}
+        for file in (each for each in files if not is_single(each)):
+            try:
+                for _ in read(file, self.notes):
+                    pass
+            except (CalibrantError, OSError) as error:
+                self._faults[file] = _explained(file, error)
+        if self._faults.keys() >= {*files}:
+            raise self._faults[files[0]]
+
+    def __iter__(self) -> Iterator[Record]:
+        for file in self._files:
+            try:
+                if file in self._faults:
+                    raise self._faults[file]
+                yield from self._read(file, self.notes)
+            except (CalibrantError, OSError) as error:
+                yield Record(str(file), _explained(file, error))
+
+
+def require_paths(paths: list[Path]) -> None:
     for path in paths:
         if not path.exists():
             raise CalibrantError(f"'{path}' does not exist. {nearest_path(Path(), str(path))}")
-        files, links = files_below(path) if path.is_dir() else ([path], [])
-        wanted = [file for file in files if file == path or _is_sample(file, modality)]
-        wanted = wanted or [file for file in files if file.name.lower().endswith(TABLES)]
+
+
+def sample_inputs(
+    paths: list[Path], modality: str, preprocessing: dict[str, Any], text_column: str | None
+) -> Inputs:
+    """A table or an `.npz` file gives a sample a row. An image or a `.txt` file is one sample."""
+    files, passed_over = [], []
+    for path in paths:
+        below, links = files_below(path) if path.is_dir() else ([path], [])
+        wanted = [file for file in below if file == path or _is_sample(file, modality)]
+        wanted = wanted or [file for file in below if file.name.lower().endswith(TABLES)]
         if not wanted:
             raise CalibrantError(f"{path} holds no {modality}s.")
-        passed_over += [str(file) for file in sorted({*files, *links} - {*wanted})]
-        for file in wanted:
-            more = _read(file, options)
-            if type(more.records[0].value).__name__ not in [
-                *KINDS[modality].split(),
-                "CalibrantError",
-            ]:
-                raise CalibrantError(f"{file} holds no {modality}s, which this model reads.")
-            found.records += more.records
-            found.notes += more.notes
+        passed_over += [str(file) for file in sorted({*below, *links} - {*wanted})]
+        files += wanted
+    columns = column_kinds(preprocessing["columns"]) if "columns" in preprocessing else None
+    options = ReadOptions(
+        "", False, text_column=text_column, modality=modality, columns=columns, keeps_faults=True
+    )
+    kind = {"image": Picture, "text": str, "point": TableRow if columns else np.ndarray}[modality]
+
+    def read(file: Path, notes: list[str]) -> Iterator[Record]:
+        for record in _read(file, options, notes):
+            value = record.value
+            if type(value) not in (kind, CalibrantError):
+                needed = "table with a header" if columns else f"{modality}s"
+                raise CalibrantError(f"{file} holds no {needed}, which this model reads.")
+            width = len(preprocessing.get("mean", ()))
+            if kind is np.ndarray and value.shape != (width,):
+                raise CalibrantError(f"{record.place} is no vector of {width} numbers.")
+            yield record
+
+    found = Inputs(files, read, lambda file: _is_sample(file, modality))
     found.notes += not_read(passed_over, f"no {modality}")
     return found
-
-
-def answer_the_readable(
-    predict: Callable[[list[Any]], Any], records: list[Record]
-) -> tuple[Any, list[int], list[CalibrantError]]:
-    """The answers, the rows that they are for, and why the others have none."""
-    values = [each if isinstance(each.value, TableRow) else each.value for each in records]
-
-    def answered() -> tuple[Any, list[int], list[CalibrantError]]:
-        rows = [at for at, each in enumerate(values) if not isinstance(each, CalibrantError)]
-        faults = [each for each in values if isinstance(each, CalibrantError)]
-        return predict([values[at] for at in rows]), rows, faults
-
-    with suppress(CalibrantError):
-        return answered()
-    # An image that is cut short shows only when it is decoded.
-    for at, picture in enumerate(values):
-        try:
-            if isinstance(picture, Picture):
-                picture.pixels((1, 1, 1))
-        except CalibrantError as error:
-            values[at] = error
-    return answered()
 
 
 def _is_sample(file: Path, modality: str) -> bool:
@@ -77,13 +100,28 @@ def _is_sample(file: Path, modality: str) -> bool:
     return modality == "text" and file.suffix.lower() == ".txt"
 
 
-def _read(file: Path, options: ReadOptions) -> Records:
+def _read(file: Path, options: ReadOptions, notes: list[str]) -> Iterator[Record]:
     if looks_like_image(file):
-        try:
-            return Records([Record(str(file), Picture.of(str(file), str(file)))])
-        except CalibrantError as error:
-            return Records([Record(str(file), error)])
-    if file.suffix.lower() != ".txt" or options.modality != "text":
-        return read_file(file, None, options)
-    with (found := TextFile(file)).open() as text:
-        return Records([Record(str(file), text.read())], found.notes)
+        yield Record(str(file), Picture.of(str(file), str(file)))
+    elif _is_sample(file, options.modality or ""):
+        with (found := TextFile(file)).open() as text:
+            yield Record(str(file), text.read())
+        notes += found.notes
+    elif (kind := sample_format(file)) in TABLE_FORMATS:
+        table, learned = open_table(file, kind, header_names(options)), Records()
+
+        def rows() -> Iterator[Record]:
+            return table_records(table, None, options, learned)
+
+        yield from with_numbers(rows, options.columns) if options.columns else rows()
+        notes += learned.notes
+    else:
+        whole = read_file(file, None, options)
+        yield from whole.records
+        notes += whole.notes
+
+
+def _explained(file: Path, error: CalibrantError | OSError) -> CalibrantError:
+    if isinstance(error, OSError):
+        return CalibrantError(f"{file} cannot be read: {error.strerror}.")
+    return error

@@ -1,43 +1,46 @@
-"""An exported model, from raw inputs to calibrated probabilities."""
+"""An exported model, from raw inputs to calibrated probabilities and a status."""
 
+import math
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from calibrant.data.pictures import Picture, decoded
-from calibrant.data.sources.records import ReadOptions, Record, TableRow
-from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
+from calibrant.export import values
+from calibrant.export.folder import PREDICTIONS, TOP_LABELS, read_description, reading_an_export
 from calibrant.export.own_code import own_code
-from calibrant.export.writing import PREDICTIONS, STATE, read_description, reading_an_export
-from calibrant.inference.prediction import Predictor
-from calibrant.metrics.scored_set import ScoredSet
-from calibrant.posthoc.calibrators import Fitted, find_calibrator
-from calibrant.posthoc.decisions.abstention import certainty
-from calibrant.posthoc.ensemble import pool
-from calibrant.posthoc.mean_field import mean_field
-from calibrant.pretrained.frozen import FrozenBackbone
-from calibrant.runtime.devices import detect_device
-from calibrant.storage.files import read_arrays
-from calibrant.storage.predictions import Predictions, seed_folder
+from calibrant.export.scoring import Scorer
+from calibrant.metrics.scored_set import TopLabels
+from calibrant.posthoc.decisions._rule import ANSWER, UNREADABLE, Rule
+from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import Samples
+
+INPUTS_AT_A_TIME = 1024
+BYTES_AT_A_TIME = 16 << 20  # of images
 
 
 @dataclass(frozen=True)
 class Answers:
-    """For N inputs: `probabilities` is (N, K), in the order of the model's `classes`."""
+    """For N inputs: `probabilities` is (N, K), in the order of the model's `classes`.
+
+    `errors` says why an input is unreadable. Its numbers are then NaN. Each of `sets` begins with
+    its likeliest class, and is None where the export has none.
+    """
 
     labels: list[str]
     confidence: NDArray[np.float64]
     abstain: NDArray[np.bool_]
     probabilities: NDArray[np.float64]
+    status: list[str] = field(default_factory=list)
+    sets: list[list[str] | None] = field(default_factory=list)
+    errors: list[str | None] = field(default_factory=list)
 
 
 class ExportedModel:
@@ -48,128 +51,88 @@ class ExportedModel:
         self.temperature: float = described["temperature"]
         self.threshold: float = described["threshold"]
         self.modality: str = described["modality"]
-        self._device = detect_device(device)
-        self._factors = [member["factor"] for member in described["members"]]
-        with own_code(folder, described["own_code"], trust_code), self._own_random_state():
-            self._calibrator = _calibrator(folder, described)
-            self._saved: dict[str, Any] | None = described.get(PREDICTIONS)
-            if self._saved:
-                return
-            self._members = [
-                Predictor(
-                    seed_folder(folder, member["seed"]), described["prediction"], self._device
-                )
-                for member in described["members"]
-            ]
-            record = self._members[0].record
-            self._preprocessing, self._frozen = record["preprocessing"], None
-            if "frozen" in record:
-                spec = record["plan"]["model"]
-                self._frozen = FrozenBackbone(spec, self._preprocessing, folder, self._device)
+        self._rule = Rule(*(described.get(each.name) for each in fields(Rule)))  # type: ignore[arg-type]
+        self._saved: dict[str, Any] = described.get(PREDICTIONS, {})
+        self._has_top_labels = self._saved.get("kind") == TOP_LABELS
+        with own_code(folder, described["own_code"], trust_code):
+            self._scorer = Scorer.load(folder, described)
+            if not self._saved:
+                # Not above: saved predictions need no torch.
+                from calibrant.export.network import Network
+
+                self._network = Network(folder, described, device)
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
         """Texts, feature vectors, a table's rows, or images as paths, PIL images or arrays."""
+        pieces = [self._unread([]), *self.stream(inputs)]
+        joined: dict[str, Any] = {}
+        for name, empty in vars(pieces[0]).items():
+            parts = [getattr(piece, name) for piece in pieces]
+            is_list = isinstance(empty, list)
+            joined[name] = [x for part in parts for x in part] if is_list else np.concatenate(parts)
+        return Answers(**joined)
+
+    def stream(self, inputs: Iterable[Any]) -> Iterator[Answers]:
+        """As `predict`, for some inputs at a time, so that there may be any number of them."""
         inputs = inputs.to_dict("records") if hasattr(inputs, "to_dict") else inputs
         shape = inputs.shape if isinstance(inputs, np.ndarray) and self.modality == "image" else ()
         one_image = len(shape) == 2 or shape[2:] in ((1,), (3,), (4,))
         if one_image or isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping):
             raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
-        values = list(inputs)
-        if not values:
-            return Answers([], np.empty(0), np.empty(0, bool), np.empty((0, len(self.classes))))
-        raw = _saved(values, self._saved, len(self.classes)) if self._saved else self._raw(values)
-        scored = ScoredSet(self._calibrator(raw) if self._calibrator else raw)
+        numbered, size, predictor = enumerate(inputs), INPUTS_AT_A_TIME, None
+        if not self._saved:
+            pixels = math.prod(self._network.record["preprocessing"].get("shape", ()))
+            batch = self._network.members[0].batch_size
+            size = batch * math.ceil(min(size, BYTES_AT_A_TIME / pixels) / batch)
+            predictor = self._network.predictor(self._scorer.needs_features)
+        while given := dict(islice(numbered, size)):
+            yield self._answers(given, predictor)
+
+    def _answers(
+        self, given: values.Values, predictor: Callable[[Samples], Predictions] | None
+    ) -> Answers:
+        faults = {at: each for at, each in given.items() if isinstance(each, CalibrantError)}
+        readable, names = {at: given[at] for at in given if at not in faults}, self.classes
+        raw: Predictions | TopLabels | None = None
+        if readable and predictor:
+            samples, more = self._samples(readable)
+            raw, faults = predictor(samples) if len(samples) else None, faults | more
+        elif readable and self._has_top_labels:
+            raw, names = values.as_top_labels(readable)
+        elif readable:
+            raw = values.as_predictions(readable, self._saved, len(names))
+        answers = self._unread([str(faults[at]) if at in faults else None for at in given])
+        if raw is None:
+            return answers
+        rows, found = [row for row, at in enumerate(given) if at not in faults], self._scorer(raw)
+        statuses, sets = self._rule.statuses(found), self._rule.sets(found)
+        answers.confidence[rows], answers.abstain[rows] = found.confidence, statuses != ANSWER
+        answers.probabilities[rows] = found.probabilities
+        for at, row in enumerate(rows):
+            answers.labels[row], answers.status[row] = names[found.predicted[at]], str(statuses[at])
+            if sets is not None:
+                likeliest = np.argsort(-found.probabilities[at], kind="stable")[: sets[at].sum()]
+                answers.sets[row] = [names[each] for each in likeliest]
+        return answers
+
+    def _unread(self, errors: list[str | None]) -> Answers:
+        size, width = len(errors), 0 if self._has_top_labels else len(self.classes)
         return Answers(
-            [self.classes[index] for index in scored.predicted],
-            scored.confidence,
-            ~(certainty(raw, scored.confidence) >= self.threshold),
-            np.exp(scored.log_probabilities),
+            labels=[UNREADABLE] * size,
+            confidence=np.full(size, np.nan),
+            abstain=np.ones(size, bool),
+            probabilities=np.full((size, width), np.nan),
+            status=[UNREADABLE] * size,
+            sets=[None] * size,
+            errors=errors,
         )
 
-    def _raw(self, values: list[Any]) -> Predictions:
-        samples = self._samples(values)
-        samples = self._frozen.embed(samples) if self._frozen else samples
-        with self._own_random_state():
-            members = [
-                mean_field(member(samples), factor)
-                for member, factor in zip(self._members, self._factors, strict=True)
-            ]
-        return pool(members) if len(members) > 1 else members[0]
-
-    def _own_random_state(self) -> Any:
-        return torch.random.fork_rng(devices=[self._device] * (self._device.type == "cuda"))
-
-    def _samples(self, values: list[Any]) -> Samples:
+    def _samples(self, given: values.Values) -> tuple[Samples, values.Faults]:
+        preprocessing = self._network.record["preprocessing"]
         if self.modality == "image":
-            pictures = [_picture(value, f"input {row}") for row, value in enumerate(values)]
-            images = decoded(pictures, tuple(self._preprocessing["shape"]))
-            return Samples(images.in_memory_if_small())
-        if "columns" in self._preprocessing:
-            return _table(values, self._preprocessing["columns"])
-        width = len(self._preprocessing.get("mean", ()))
-        for row, value in enumerate(values):
-            if self.modality == "text" and not isinstance(value, str):
-                raise CalibrantError(f"input {row} is no text, and the model reads texts.")
-            if self.modality == "point" and not (
-                np.shape(value) == (width,) and np.isfinite(value).all()
-            ):
-                raise CalibrantError(f"input {row} is no vector of {width} finite numbers.")
+            return values.as_images(given, tuple(preprocessing["shape"]))
         if self.modality == "text":
-            return Samples.of_texts(values)
-        return Samples(np.array(values, dtype=np.float32), modality="point")
-
-
-def _calibrator(folder: Path, described: dict[str, Any]) -> Fitted | None:
-    if "calibrator" not in described:
-        # Format 1 has a temperature alone.
-        name, state = "ts", {"temperature": described["temperature"]}
-    elif name := described["calibrator"]:
-        state = read_arrays(folder / STATE)
-    else:
-        return None
-    return Fitted(name, find_calibrator(name), {key: np.asarray(v) for key, v in state.items()})
-
-
-def _saved(rows: list[Any], saved: dict[str, Any], classes: int) -> Predictions:
-    """Of a model that the study knew by its predictions alone, and of the same kind as those."""
-    wanted = "probabilities" if saved["as_probabilities"] else "logits"
-    for at, row in enumerate(map(np.asarray, rows)):
-        fits = row.shape == (classes,) and row.dtype.kind in "iuf" and np.isfinite(row.max())
-        if not fits or (saved["as_probabilities"] and not row.min() >= 0 < row.max() <= 1):
-            raise CalibrantError(f"input {at} is no vector of {classes} {wanted}.")
-    values: Any = np.array(rows, dtype=np.float64)
-    with np.errstate(divide="ignore"):
-        return Predictions(np.log(values) if saved["as_probabilities"] else values, saved["kind"])
-
-
-def _table(rows: list[Any], fitted: dict[str, Any]) -> Samples:
-    records, headers = [], dict[tuple[str, ...], tuple[str, ...]]()
-    for at, row in enumerate(rows):
-        if isinstance(row, Mapping):
-            titles = tuple(map(str, row))
-            row = Record(
-                f"input {at}", TableRow(headers.setdefault(titles, titles), [*row.values()])
-            )
-        if not (isinstance(row, Record) and isinstance(row.value, TableRow)):
-            raise CalibrantError(
-                f"input {at} is no mapping from the columns' names to their cells."
-            )
-        records.append(row)
-    kinds = {name: each.get("categories") for name, each in fitted.items()}
-    return as_array(records, ReadOptions(key="", columns=kinds))
-
-
-def _picture(value: Any, place: str) -> Picture:
-    if isinstance(value, Picture):
-        return value
-    if isinstance(value, str | os.PathLike):
-        return Picture.of(str(value), os.fspath(value))
-    if isinstance(value, Image.Image):
-        return Picture(place, lambda: value, (value.height, value.width, 3))
-    pixels = np.atleast_3d(value)
-    if np.ndim(value) not in (2, 3) or pixels.dtype != np.uint8 or pixels.shape[2] not in (1, 3, 4):
-        raise CalibrantError(
-            f"{place} is no image. Give a path, a PIL image, or a uint8 array of shape (height, "
-            "width) or (height, width, channels)."
-        )
-    return Picture(place, lambda: pixels, pixels.shape)
+            return values.as_texts(given), {}
+        if "columns" in preprocessing:
+            return values.as_table(given, preprocessing["columns"]), {}
+        return values.as_points(given, len(preprocessing["mean"])), {}

@@ -1,9 +1,7 @@
 """`calibrant export`: a folder that works without the study."""
 
-import os
 import shutil
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -12,110 +10,117 @@ from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import ON_TEST, Selection, row_name
 from calibrant.config.defaults import defaults
 from calibrant.config.recorded import Recorded
-from calibrant.errors import CalibrantError, DamagedFileError
+from calibrant.errors import CalibrantError
+from calibrant.export.card import write_card
+from calibrant.export.certifying import certify
+from calibrant.export.checking import check_export
+from calibrant.export.folder import (
+    PREDICTIONS,
+    RECORD,
+    Description,
+    read_preprocessing,
+    require_unused,
+    write_description,
+)
+from calibrant.export.onnx import require_convertible, write_graph
 from calibrant.export.own_code import carry_code, own_code
+from calibrant.export.request import Request
+from calibrant.export.study_sets import StudySets
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
-from calibrant.metrics.softmax import Floats
-from calibrant.posthoc.decisions.abstention import Answered, certainty, choose_threshold
+from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
 from calibrant.posthoc.ensemble import ensemble_name
 from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.messages import nearest
 from calibrant.runtime.releases import VERSION
 from calibrant.storage.dataclass_files import read_dataclass
-from calibrant.storage.files import read_json, write_arrays, write_json
-from calibrant.storage.predictions import seed_folder
+from calibrant.storage.files import read_json
+from calibrant.storage.whole import whole
 
-DESCRIPTION = "export.json"
-RECORD = "model.json"
-STATE = "calibrator.npz"
-PREDICTIONS = "predictions"  # what the export of a row of saved predictions reads
 COMPARED = ("plan", "classes", "history", "imported")
 
 
-@contextmanager
-def reading_an_export() -> Iterator[None]:
-    """DVC cannot restore its files."""
-    try:
-        yield
-    except DamagedFileError as error:
-        raise CalibrantError(f"{error.fault}. Copy the export again, or make a new one.") from error
-
-
-@reading_an_export()
-def read_description(folder: Path) -> dict[str, Any]:
-    if not (folder / DESCRIPTION).is_file():
-        raise CalibrantError(f"{folder} has no {DESCRIPTION}. Make it with `calibrant export`.")
-    return read_json(folder / DESCRIPTION)
-
-
 def write_export(
-    root: Path, row: str, folder: Path, seed: int | None, coverage: float, accuracy: float | None
-) -> dict[str, Any]:
-    """Returns the description. On any failure no folder is left."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise CalibrantError(f"{folder} exists and is not an empty folder. Choose another name.")
+    root: Path,
+    row: str,
+    folder: Path,
+    seed: int | None,
+    coverage: float | None,
+    accuracy: float | None,
+    request: Request | None = None,
+) -> Description:
+    """On any failure no folder is left."""
+    require_unused(folder)
     if not (root / "out/selection.json").is_file():
         raise CalibrantError("the study has no results yet. Run `dvc repro`, or `dvc pull`.")
-    calibration = Calibration.load(PredictedStudy(root / "out"))
+    calibration, request = Calibration.load(PredictedStudy(root / "out")), request or Request()
     models, calibrator = _resolve(calibration, row, seed)
     record = calibration.study.record(models[0].run, models[0].seeds[0])
-    with _in_place_when_whole(folder.resolve()) as partial:
+    if record["modality"] == PREDICTIONS and models[0].is_ensemble:
+        raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
+    if request.onnx:
+        require_convertible(row, record, calibrator)
+    with whole(folder) as partial:
+        partial.mkdir()
         code = _code(root, models[0], record["plan"]["code"], calibrator, calibration)
         own = carry_code(root, code, partial)
         with own_code(partial, own, trusted=True):
 
-            def scored(model: Model, name: str) -> ScoredSet:
-                return ScoredSet(calibration.predictions(model, calibrator, name))
+            def validation(model: Model) -> ScoredSet:
+                return ScoredSet(calibration.predictions(model, calibrator, "validation"))
 
-            model = min(models, key=lambda each: nll(scored(each, "validation")))
-            validation, test = scored(model, "validation"), scored(model, "test")
-            if fitted := calibration.fitted(model, calibrator):
-                write_arrays(partial / STATE, fitted.state)
-            whole: dict[str, Any] = {"preprocessing": {}}
-            if record["modality"] != PREDICTIONS:
-                _copy_members(calibration.study, model, partial)
-                whole = read_json(seed_folder(partial, model.seeds[0]) / RECORD)
-            elif model.is_ensemble:
-                raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
-            if "frozen" in record:
-                _copy_backbone(root, whole, partial)
+            model = min(models, key=lambda each: nll(validation(each)))
+            fitted = calibration.fitted(model, calibrator)
+            made: Description = {
+                "calibrant": VERSION,
+                "row": row,
+                "run": model.run,
+                "classes": record["classes"],
+                "modality": record["modality"],
+                "members": [
+                    {"seed": s, "factor": calibration.factor(model.run, s)} for s in model.seeds
+                ],
+                "prediction": record["prediction"],
+                "calibrator": calibrator,
+                "temperature": validation(model).temperature,
+                "own_code": own,
+                **({"warning": fitted.warning} if fitted and fitted.warning else {}),
+            }
+            if record["modality"] == PREDICTIONS:
+                keys = ("reading", "as_probabilities", "kind")
+                made[PREDICTIONS] = {key: record["imported"][key] for key in keys}
+            else:
+                _copy_members(root, calibration.study, model, partial)
+            if "columns" in (preprocessing := read_preprocessing(partial, made)):
+                made["columns"] = list(preprocessing["columns"])
+            sets = StudySets(root, calibration, model, partial, made)
+            aim = Estimate(coverage or DEFAULT_COVERAGE, accuracy, bool(coverage or accuracy))
+            scorer, certified = certify(sets, fitted, request, aim)
+            scorer.save(partial)
+        made |= certified | {"origin": _origin(sets, record)}
+        write_description(partial, made)
+        made["checked_on"] = check_export(sets, scorer)
+        if request.onnx:
+            made["onnx"] = write_graph(partial, sets.samples("test"))
+        write_description(partial, made)
+        write_card(partial)
+    return made
 
-        def certainties(name: str, of: ScoredSet) -> Floats:
-            return certainty(calibration.raw(model, name), of.confidence)
 
-        threshold = choose_threshold(
-            held_out := certainties("validation", validation),
-            validation.correct,
-            coverage,
-            accuracy,
-        )
-        description = {
-            "calibrant": VERSION,
-            "row": row,
-            "run": model.run,
-            "classes": record["classes"],
-            "modality": record["modality"],
-            "members": [
-                {"seed": s, "factor": calibration.factor(model.run, s)} for s in model.seeds
-            ],
-            "prediction": record["prediction"],
-            "calibrator": calibrator,
-            "temperature": validation.temperature,
-            "threshold": threshold,
-            "validation": Answered.of(held_out >= threshold, validation.correct),
-            "test": Answered.of(certainties("test", test) >= threshold, test.correct),
-            "own_code": own,
-        }
-        if fitted and fitted.warning:
-            description["warning"] = fitted.warning
-        if "columns" in whole["preprocessing"]:
-            description["columns"] = list(whole["preprocessing"]["columns"])
-        if record["modality"] == PREDICTIONS:
-            keys = ("reading", "as_probabilities", "kind")
-            description[PREDICTIONS] = {key: record["imported"][key] for key in keys}
-        write_json(partial / DESCRIPTION, description, version=2)
-    return description
+def _origin(sets: StudySets, record: dict[str, Any]) -> dict[str, Any]:
+    """For the model card. It names no path."""
+    plan, file = record["plan"], sets.root / "out/plan/download.json"
+    settings = plan.get("model", {}).get("settings", {})
+    source = settings.get("pretrained") or settings.get("architecture")
+    is_trained = "imported" not in record
+    return {
+        "data": read_json(file)["name"] if file.is_file() else None,
+        "training_samples": sets.size("train") if is_trained else None,
+        "model": plan.get("model", {}).get("name"),
+        "backbone": Path(source).name if str(source).startswith(("/", ".", "~")) else source,
+        "frozen": "frozen" in record,
+        "parts": [part["name"] for part in plan["parts"]] if is_trained else [],
+    }
 
 
 def _resolve(
@@ -167,20 +172,26 @@ def _code(
     )
 
 
-def _copy_members(study: PredictedStudy, model: Model, folder: Path) -> None:
+def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path) -> None:
+    # Not above: saved predictions need no torch.
+    from calibrant.storage.model_folder import WEIGHTS, read_weights
+
     for seed in model.seeds:
         source = study.model_folder(model.run, seed)
         record, measured = read_json(source / RECORD), study.record(model.run, seed)
         if any(record.get(key) != measured.get(key) for key in COMPARED):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
+        # Damage is reported here, where DVC can mend it.
+        read_weights(source)
         (folder / source.name).mkdir()
-        for name in (RECORD, "weights.safetensors"):
+        for name in (RECORD, WEIGHTS):
             shutil.copyfile(source / name, folder / source.name / name)
+    if "frozen" in record:
+        _copy_backbone(root, record, folder)
 
 
 def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
     """The study holds it once, and not with each head."""
-    # Not above: no other export needs torch.
     from calibrant.pretrained.feature_cache import FeatureCache
     from calibrant.pretrained.frozen import WEIGHTS
     from calibrant.runtime.devices import detect_device
@@ -188,14 +199,3 @@ def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
     with chdir(root):
         cache = FeatureCache.of_model(record, detect_device("cpu"))
         shutil.copyfile(cache.folder / WEIGHTS, folder / WEIGHTS)
-
-
-@contextmanager
-def _in_place_when_whole(target: Path) -> Iterator[Path]:
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-        partial.replace(target)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from calibrant.audit.prediction_file import PredictionFile, read_prediction_file
 from calibrant.audit.readings import Declared
-from calibrant.data.sources.records import Record, Records
 from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
 from calibrant.imported.classes import are_positions, output_order
@@ -53,20 +52,14 @@ def import_predictions(plan: dict[str, Any], seed: int, data: Path, folder: Path
     write_json(folder / TRAINING_RECORD, record)
 
 
-def read_for_an_export(
-    paths: list[Path], saved: dict[str, Any], classes: tuple[str, ...]
-) -> Records:
+def read_labelled(
+    path: Path, saved: dict[str, Any], classes: tuple[str, ...]
+) -> tuple[Predictions, list[str]]:
     """Further predictions of the same model, read as the study read the first ones."""
-    found = Records()
-    for path in paths:
-        file, scores = _read_scores(path, saved["reading"], classes, is_labelled=False)
-        if scores.kind != saved["kind"]:
-            raise CalibrantError(f"{path} holds {file.taken_for}, and the study's files did not.")
-        rows = np.exp(scores.logits) if saved["as_probabilities"] else scores.logits
-        names = next(iter(file.ids.values()), [f"{path}, sample {n + 1}" for n in range(len(rows))])
-        found.records += map(Record, names, rows)
-        found.notes += file.notes
-    return found
+    file, scores = _read_scores(path, saved["reading"], classes, is_labelled=True)
+    if scores.kind != saved["kind"]:
+        raise CalibrantError(f"{path} holds {file.taken_for}, and the study's files did not.")
+    return scores, file.notes
 
 
 def _read_scores(
@@ -79,12 +72,18 @@ def _read_scores(
         file = read_prediction_file(path, None, reading["kind"], option, declared, not is_labelled)
     except CalibrantError as error:
         raise CalibrantError(_in_keys(str(error))) from error
+    return file, in_the_classes_order(file, reading, classes)
+
+
+def in_the_classes_order(
+    file: PredictionFile, reading: dict[str, Any], classes: tuple[str, ...]
+) -> Predictions:
     if not isinstance(found := file.content, Predictions):
-        raise CalibrantError(f"{path} has no score for every class, which calibrators need.")
+        raise CalibrantError(f"{file.path} has no score for every class, which calibrators need.")
     declared_classes = reading["classes"] if are_positions(file.classes) else None
     order = output_order(declared_classes or file.classes, found.logits.shape[1], classes)
     labels = None if found.labels is None else np.argsort(order)[found.labels]
-    return file, replace(found, logits=found.logits[:, order], labels=labels)
+    return replace(found, logits=found.logits[:, order], labels=labels)
 
 
 def _in_keys(message: str) -> str:

@@ -47,7 +47,7 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
     """By split: `train` and `test`, or for an OOD or a shifted set `test` alone."""
     splits = options.splits
     if path.is_file():
-        kind = _format(path)
+        kind = sample_format(path)
         if kind == "archive":
             return read_archive(path, splits)
         if kind == "matlab" and "train" in splits:
@@ -84,7 +84,7 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
 
 
 def read_file(path: Path, split: str | None, options: ReadOptions) -> Records:
-    kind = _format(path)
+    kind = sample_format(path)
     if kind == "npz":
         return read_array_file(path, split, options)
     if kind not in TABLE_FORMATS:
@@ -178,7 +178,7 @@ def _read_matlab(paths: list[Path]) -> Samples:
     return read_svhn(paths[0])
 
 
-def _format(path: Path) -> str:
+def sample_format(path: Path) -> str:
     kind = file_format(path)
     if kind == "binary" or (kind in ("text", "json") and _with_suffix([path], *BINARY_SUFFIXES)):
         raise _unknown(path)

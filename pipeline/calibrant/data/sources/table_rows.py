@@ -7,18 +7,20 @@ filled here: that is learned from the training rows alone, in `batches/_columns.
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from calibrant.data.sources.records import ReadOptions, Record
+from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest, summarize_names
 from calibrant.storage.samples import Samples
 from calibrant.tables.cells import as_number, is_gap, plain_name
 from calibrant.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
+from calibrant.tables.table import ROWS_AT_A_TIME
 
 ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
 FEWEST_ROWS_TO_JUDGE = 20
@@ -70,6 +72,41 @@ def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
     shown = (f"{what}: {summarize_names(names, 40)}" for what, names in kinds.items() if names)
     inputs, described = np.column_stack(arrays), json.dumps(columns)
     return Samples(inputs, modality="point", columns=described, understood=tuple(shown))
+
+
+def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iterator[Record]:
+    """One file's rows, with just these columns and their numbers read, as `as_array` reads them.
+
+    The file is gone through twice, and never held. A row with a bad cell has the error for a value.
+    """
+    titles, options = tuple(columns), ReadOptions(columns=columns)
+    marks: dict[str, set[str]] = {title: set() for title in titles if columns[title] is None}
+    of_the_file: set[str] = set()
+    for _, places in _in_pieces(rows(), titles):
+        of_the_file |= places.decimal_marks
+        for title in titles:
+            cells = places.cells(title)
+            if title in marks:
+                marks[title] |= decimal_marks(cells)
+    for some, places in _in_pieces(rows(), titles):
+        for record, *cells in zip(some, *map(places.cells, titles), strict=True):
+            try:
+                for at, (title, cell) in enumerate(zip(titles, cells, strict=True)):
+                    if title in marks and not is_gap(cell):
+                        own = marks[title] or of_the_file
+                        _refuse_unclear([cell], own, title, [record])
+                        number = [grouped_number(cell, own)]
+                        (cells[at],) = _checked(number, [cell], title, [record], options).tolist()
+                yield Record(record.place, TableRow(titles, cells))
+            except CalibrantError as error:
+                yield Record(record.place, error)
+
+
+def _in_pieces(
+    records: Iterator[Record], titles: Iterable[str]
+) -> Iterator[tuple[list[Record], "_Places"]]:
+    while some := list(islice(records, ROWS_AT_A_TIME)):
+        yield some, _Places(some, titles)
 
 
 class _Places:

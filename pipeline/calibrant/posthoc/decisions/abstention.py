@@ -1,39 +1,41 @@
-"""When an exported model declines to answer. The threshold comes from validation data."""
+"""A threshold that met a target on validation data. It is an estimate, and often falls short."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
 from calibrant.metrics.softmax import Floats
-from calibrant.storage.predictions import Predictions
+from calibrant.posthoc.decisions import Decision, Flags, Outputs, just_below, percent
 
-# Another device or batch rounds differently, which must not move a sample at the threshold.
 MARGIN = 1e-6
+DEFAULT_COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
-class Answered:
-    """`accuracy` is among the share `coverage` of the samples that get an answer."""
-
-    samples: int
+class Estimate(Decision):
     coverage: float
-    accuracy: float | None
+    accuracy: float | None = None
+    is_asked: bool = True  # or it is the default
 
-    @classmethod
-    def of(cls, answers: NDArray[np.bool_], correct: NDArray[np.bool_]) -> "Answered":
-        accuracy = float(correct[answers].mean()) if answers.any() else None
-        return cls(len(answers), float(answers.mean()), accuracy)
+    @property
+    def promise(self) -> str:
+        aim = f"to answer {percent(self.coverage)} of the inputs"
+        if self.accuracy is not None:
+            aim = f"for {percent(self.accuracy)} of its answers to be right"
+        return f"It aims {aim}. That is an estimate from validation data, and no guarantee."
 
+    def fit(self, held_out: Outputs) -> float:
+        return choose_threshold(held_out.certainty, held_out.correct, self.coverage, self.accuracy)
 
-def certainty(raw: Predictions, confidence: Floats) -> Floats:
-    """The confidence; of kernels the largest, since their confidence grows far from the data."""
-    return np.exp(raw.logits.max(axis=1), dtype=float) if raw.kind == "log_kernels" else confidence
+    @staticmethod
+    def decide(threshold: float, given: Outputs) -> Flags:
+        """Which to answer."""
+        return given.certainty >= threshold
 
 
 def choose_threshold(
-    certainties: Floats, correct: NDArray[np.bool_], coverage: float, accuracy: float | None
+    certainties: Floats, correct: Flags, coverage: float, accuracy: float | None
 ) -> float:
     """The highest that answers `coverage` of the samples, or the lowest that reaches `accuracy`."""
     levels, group, sizes = np.unique(-certainties, return_inverse=True, return_counts=True)
@@ -44,11 +46,10 @@ def choose_threshold(
         last = int(np.searchsorted(answered, coverage * len(correct) - 1e-9))
     else:
         rates = np.cumsum(np.bincount(group, correct)) / answered
-        if rates.max() < accuracy:
+        if (best := rates.max(initial=0)) < accuracy:
             raise CalibrantError(
                 f"--accuracy: no threshold reaches {accuracy:g} on validation data. The best is "
-                f"{rates.max():.3f}."
+                f"{best:.3f}."
             )
         last = int(np.flatnonzero(rates >= accuracy)[-1])
-    below = -levels[last + 1] if last + 1 < len(levels) else 0.0
-    return float(max(-levels[last] * (1 - MARGIN), (below - levels[last]) / 2))
+    return just_below(-levels[last], certainties, MARGIN)

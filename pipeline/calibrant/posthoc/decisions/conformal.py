@@ -6,11 +6,13 @@ scores on held-out samples. The promise is an average over samples that are like
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.metrics.softmax import Floats, log_softmax, pieces
+from calibrant.posthoc.decisions import Decision, Flags, Outputs, just_below, percent
 from calibrant.storage.predictions import Predictions
 
 Labels = NDArray[np.int64]
@@ -34,14 +36,35 @@ def aps(probabilities: Floats, uniforms: Floats) -> Floats:
 SCORES = {"lac": lac, "aps": aps}
 
 
+@dataclass(frozen=True)
+class Sets(Decision):
+    """By `lac`, which draws no random number, so that an input always gets the same set."""
+
+    coverage: float
+
+    @property
+    def promise(self) -> str:
+        return f"On average at least {percent(self.coverage)} of its sets hold the true class."
+
+    def fit(self, held_out: Outputs) -> float:
+        """The least probability of a class in a set."""
+        own = held_out.probabilities[np.arange(len(held_out)), held_out.labels]
+        return just_below(max(0, -quantile(-own, self.coverage)), own)
+
+    @staticmethod
+    def decide(threshold: float, given: Outputs) -> Flags:
+        """(N, K)."""
+        return given.probabilities >= threshold
+
+
 def thresholds(
     own: Floats, labels: Labels, classes: int, coverage: float, by_class: bool
 ) -> Floats:
     """One for each class. `own` has each held-out sample's score for its label."""
     if not by_class:
-        return np.full(classes, _quantile(own, coverage))
+        return np.full(classes, quantile(own, coverage))
     ends = np.bincount(labels, minlength=classes).cumsum()[:-1]
-    return np.array([_quantile(each, coverage) for each in np.split(own[labels.argsort()], ends)])
+    return np.array([quantile(each, coverage) for each in np.split(own[labels.argsort()], ends)])
 
 
 def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, float]]:
@@ -72,7 +95,7 @@ def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, floa
     return found
 
 
-def _quantile(scores: Floats, coverage: float) -> float:
+def quantile(scores: Floats, coverage: float) -> float:
     """Too few samples can promise nothing but every class."""
     rank = max(1, math.ceil(round((len(scores) + 1) * coverage, 9)))
     return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else math.inf

@@ -116,10 +116,11 @@ def _series(columns: dict[str, list[Any]]) -> str:
     return csv_text([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
 
 
-def csv_text(lines: list[Line], digits: int = 10) -> str:
+def csv_text(lines: list[Line], digits: int = 10, with_header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header := lines[0] if lines else ["row"])
+    header = list(lines[0]) if lines else ["row"]
+    writer.writerows([header] * with_header)
     for line in lines:
         writer.writerow(_cell(line.get(column), digits) for column in header)
     return text.getvalue()

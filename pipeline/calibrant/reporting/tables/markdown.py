@@ -53,8 +53,8 @@ def print_text(text: str) -> None:
 
 def results_page(evaluation: Evaluation) -> str:
     blocks = ["# Results", _bullets(headlines(evaluation))]
-    blocks += [_escape(caption(evaluation)), _bullets(evaluation.notes)]
-    blocks.append(_bullets([_escape(note) for note in evaluation.data_notes]))
+    blocks += [escape(caption(evaluation)), _bullets(evaluation.notes)]
+    blocks.append(_bullets([escape(note) for note in evaluation.data_notes]))
     for table in all_tables(evaluation):
         blocks += [f"## {table.title}", table.note, markdown_table(table)]
     return _join(blocks)
@@ -75,7 +75,7 @@ def markdown_table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(padded(line))} |" for line in lines)
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """For lines that quote the user's file and class names. Inside a word, `_` is mere text."""
     return re.sub(r"([\\`*<>\[\]&~$]|\b_|_\b)", r"\\\1", one_line(text))
 

@@ -1,0 +1,103 @@
+"""What `calibrant predict` prints: a row for each input, as soon as it is answered."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import tee
+from pathlib import Path
+from typing import BinaryIO
+
+from calibrant.errors import CalibrantError
+from calibrant.export.folder import PREDICTIONS, TOP_LABELS, read_description, read_preprocessing
+from calibrant.export.inputs import require_paths, sample_inputs
+from calibrant.export.model import Answers, ExportedModel
+from calibrant.imported.new_predictions import prediction_inputs
+from calibrant.posthoc.decisions._rule import ANSWER, UNFAMILIAR, UNREADABLE
+from calibrant.reporting.tables.classes import one_line
+from calibrant.reporting.tables.csv_files import Line, csv_text
+from calibrant.storage.whole import whole
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Those that are asked for, beyond the export's own."""
+
+    probabilities: bool
+    status: bool
+
+
+def predict_files(
+    folder: Path,
+    paths: list[Path],
+    output: Path | None,
+    asked: Columns,
+    text_column: str | None,
+    trust_code: bool,
+) -> int:
+    """Returns the exit status."""
+    described = read_description(folder)
+    if output and (output.is_dir() or not output.parent.is_dir()):
+        raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
+    if output and output.resolve() in [path.resolve() for path in paths]:
+        raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
+    require_paths(paths)
+    if saved := described.get(PREDICTIONS):
+        if asked.probabilities and saved["kind"] == TOP_LABELS:
+            raise CalibrantError(f"--probabilities: {folder} knows the top label's alone.")
+        inputs = prediction_inputs(paths, saved, tuple(described["classes"]))
+    else:
+        preprocessing = read_preprocessing(folder, described)
+        inputs = sample_inputs(paths, described["modality"], preprocessing, text_column)
+    for note in (known := dict.fromkeys(inputs.notes)):
+        _warn(note)
+    model, counts = ExportedModel(folder, None, trust_code), Counter[str]()
+    classes = [f"probability_{name}" for name in model.classes] * asked.probabilities
+    header = ["input", "predicted", "confidence", "abstain", *classes]
+    header += ["set"] * (described.get("set_threshold") is not None)
+    header += ["status"] * (asked.status or described.get("statuses", False))
+    records, places = tee(inputs)
+    with _opened(output) as file:
+        for answers in model.stream(record.value for record in records):
+            lines = [
+                _line(next(places).place, answers, at, classes) for at in range(len(answers.labels))
+            ]
+            lines = [{name: line.get(name) for name in header} for line in lines]
+            file.write(csv_text(lines, 7, with_header=not counts).encode(errors="surrogateescape"))
+            file.flush()
+            counts.update(answers.status)
+            for error in filter(None, answers.errors):
+                _warn(error)
+    for note in dict.fromkeys(each for each in inputs.notes if each not in known):
+        _warn(note)
+    causes = " and ".join(f"{counts[s]:,} {s}" for s in (UNFAMILIAR, UNREADABLE) if counts[s])
+    summary = f"{counts.total():,} inputs; abstained on {counts.total() - counts[ANSWER]:,}"
+    print(f"{summary}{f', of which {causes}' * bool(causes)}.", file=sys.stderr)
+    return 1 if counts[UNREADABLE] else 0
+
+
+def _line(place: str, answers: Answers, at: int, classes: list[str]) -> Line:
+    line: Line = {"input": place, "predicted": answers.labels[at], "status": answers.status[at]}
+    line["abstain"] = str(answers.abstain[at]).lower()
+    if answers.status[at] != UNREADABLE:
+        line["confidence"] = answers.confidence[at]
+        line["set"] = "|".join(
+            re.sub(r"[|\\]", r"\\\g<0>", each) for each in answers.sets[at] or ()
+        )
+        line.update(zip(classes, answers.probabilities[at], strict=False))
+    return line
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[BinaryIO]:
+    if not output:
+        yield sys.stdout.buffer
+        return
+    with whole(output) as partial, partial.open("wb") as file:
+        yield file
+
+
+def _warn(line: str) -> None:
+    print(f"warning: {one_line(line)}", file=sys.stderr)

@@ -1,0 +1,141 @@
+"""Writing the graph, and running it as its user will."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from calibrant.errors import CalibrantError
+from calibrant.export.checking import spread_rows
+from calibrant.export.folder import GRAPH
+from calibrant.export.model import ExportedModel
+from calibrant.export.onnx import texts
+from calibrant.export.onnx.module import Served
+from calibrant.posthoc.decisions._rule import STATUSES
+from calibrant.storage.samples import Samples
+
+TOKENIZER = "tokenizer.json"
+OPSET = 20  # the first with regular expressions
+IR_VERSION = 10
+MOST_BYTES = 1800 << 20  # One file holds 2 GiB at most, so more weights lie beside it.
+TOLERANCE = 1e-3
+Feed = dict[str, NDArray[Any]]
+
+
+def convert(folder: Path, test: Samples) -> dict[str, Any]:
+    model = ExportedModel(folder, "cpu", trust_code=True)
+    network, samples = model._network, test.take(spread_rows(len(test)))
+    expected = model._scorer(network.predictor(model._scorer.needs_features)(samples))
+    feed = _feed(samples, preprocessing := network.record["preprocessing"], folder)
+    columns = preprocessing.get("columns")
+    proto = _traced(Served(network, model._scorer, model._rule), feed, columns)
+    texts.name_output(proto.graph, f"{texts.INNER}class_index", "predicted", model.classes)
+    texts.name_output(proto.graph, f"{texts.INNER}status_index", "status", STATUSES)
+    if columns:
+        texts.take_columns(proto.graph, columns)
+    onnx.helper.set_model_props(proto, {"classes": json.dumps(model.classes)})
+    is_large = sum(len(each.raw_data) for each in proto.graph.initializer) > MOST_BYTES
+    onnx.save(proto, folder / GRAPH, save_as_external_data=is_large, location=f"{GRAPH}.data")
+    try:
+        session = onnxruntime.InferenceSession(folder / GRAPH, providers=["CPUExecutionProvider"])
+        probabilities, statuses = session.run(["probabilities", "status"], feed)
+    except Exception as error:  # ONNX Runtime's errors share no other class.
+        raise _failure(error) from error
+    gap = float(np.abs(probabilities - expected.probabilities).max())
+    # One sample may lie on a threshold.
+    if not gap <= TOLERANCE or (statuses != model._rule.statuses(expected)).sum() > 1:
+        raise _failure(f"its answers differ from the export's, with probabilities {gap:.2g} off")
+    inputs = {
+        each.name: f"{each.type[7:-1]}, {' x '.join(map(str, each.shape))}"
+        for each in session.get_inputs()
+    }
+    return {"inputs": inputs, "outputs": [each.name for each in proto.graph.output], "gap": gap}
+
+
+def _feed(samples: Samples, preprocessing: dict[str, Any], folder: Path) -> Feed:
+    if samples.modality == "image":
+        return {"pixels": np.asarray(samples.inputs)}
+    if samples.modality == "text":
+        tokenizer, pad = Tokenizer.from_str(preprocessing["tokenizer"]), preprocessing["pad_id"]
+        tokenizer.enable_truncation(preprocessing["max_tokens"])
+        tokenizer.enable_padding(pad_id=pad, pad_token=tokenizer.id_to_token(pad))
+        tokenizer.save(str(folder / TOKENIZER))
+        found = tokenizer.encode_batch(samples.inputs.tolist())
+        ids, masks = zip(*((each.ids, each.attention_mask) for each in found), strict=True)
+        return {"input_ids": np.array(ids, np.int64), "attention_mask": np.array(masks, np.int64)}
+    if not samples.columns:
+        return {"points": samples.inputs}
+    kinds = json.loads(samples.columns)
+    return {
+        name: values
+        if known is None
+        else np.array([*known, ""], object)[np.nan_to_num(values, nan=-1).astype(int)]
+        for name, known, values in zip(
+            texts.input_names(list(kinds)), kinds.values(), samples.inputs.T.copy(), strict=True
+        )
+    }
+
+
+def _traced(served: Served, feed: Feed, columns: dict[str, Any] | None) -> Any:
+    if columns:
+        width = sum(len(each.get("categories", [0])) for each in columns.values())
+        feed = {f"{texts.INNER}cells": np.zeros((1, width))}
+    # Of one sample, the tracing would conclude that there is never more than one.
+    examples = [torch.from_numpy(each[np.arange(3) % len(each)]) for each in feed.values()]
+    axes = {0: texts.BATCH} | ({1: "tokens"} if "input_ids" in feed else {})
+    outputs = [each if each in texts.OUTPUTS else texts.INNER + each for each in served.outputs]
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.onnx.export(
+                served,
+                tuple(examples),
+                input_names=list(feed),
+                output_names=outputs,
+                dynamic_shapes=(tuple(axes for _ in examples),),
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise _failure(error.__cause__ or error) from error
+    finally:
+        logging.disable(logging.NOTSET)
+    assert program is not None
+    return _tidied(program.model_proto, {*feed, *outputs})
+
+
+def _tidied(proto: Any, kept: set[str]) -> Any:
+    """No inner name may equal a column's, and the nodes' notes hold paths of this machine."""
+
+    def renamed(name: str) -> str:
+        return name if not name or name in kept else texts.INNER + name
+
+    def tidy(graph: Any) -> None:
+        for each in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
+            each.name = renamed(each.name)
+        for each in (graph, *graph.input, *graph.output, *graph.value_info, *graph.node):
+            del each.metadata_props[:]
+        for node in graph.node:
+            node.input[:], node.output[:] = ([*map(renamed, n)] for n in (node.input, node.output))
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    tidy(attribute.g)
+
+    tidy(proto.graph)
+    proto.ir_version = IR_VERSION
+    return proto
+
+
+def _failure(cause: object) -> CalibrantError:
+    reason = str(cause).strip().partition("\n")[0]
+    return CalibrantError(
+        f"--onnx: this model does not convert ({reason:.300}). Export it without --onnx."
+    )

@@ -1,0 +1,36 @@
+"""What `calibrant export` is asked for, beyond the row. It is checked before any work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import CalibrantError
+from calibrant.export.inputs import require_paths
+from calibrant.posthoc.decisions._rule import Promises
+from calibrant.posthoc.detectors import detectors
+from calibrant.runtime.messages import nearest
+from calibrant.storage.predictions import Predictions
+
+PredictionReader = Callable[[Path, dict[str, Any], tuple[str, ...]], tuple[Predictions, list[str]]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """`read_predictions` reads `certify_on` for a row of saved predictions, and gives its notes."""
+
+    promises: Promises = field(default_factory=Promises)
+    certify_on: Path | None = None
+    detector: str | None = None
+    onnx: bool = False
+    read_predictions: PredictionReader | None = None
+
+    def __post_init__(self) -> None:
+        if self.certify_on and not self.promises.decisions:
+            raise CalibrantError("--certify-on needs --guarantee, --unfamiliar or --sets.")
+        require_paths([self.certify_on] if self.certify_on else [])
+        if self.detector is not None and not self.promises.unfamiliar:
+            raise CalibrantError("--detector needs --unfamiliar, as in --unfamiliar 0.05.")
+        if self.detector is not None and self.detector not in detectors():
+            problem = f"there is none named '{self.detector}'."
+            raise CalibrantError(f"--detector: {problem} {nearest(self.detector, detectors())}")

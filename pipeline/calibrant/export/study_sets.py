@@ -1,0 +1,112 @@
+"""One model's raw predictions on a study's sets, with features where a detector needs them."""
+
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from calibrant.analysis.calibration import Calibration, Model
+from calibrant.errors import CalibrantError
+from calibrant.export.folder import Description
+from calibrant.storage.files import read_json
+from calibrant.storage.predictions import Predictions, ood_set, shift_set
+from calibrant.storage.samples import Samples
+
+if TYPE_CHECKING:
+    from calibrant.export.network import Network
+
+STALE = "is newer than the study's results. Run `dvc repro`."
+
+
+@dataclass
+class StudySets:
+    """`folder` has the export's weights by now, and `described` what loads them."""
+
+    root: Path
+    calibration: Calibration
+    model: Model
+    folder: Path
+    described: Description
+
+    @property
+    def ood(self) -> dict[str, str]:
+        """Each one's name, and its file stem."""
+        return {name: ood_set(name) for name in self.calibration.study.ood_of(self.model.run)}
+
+    @property
+    def shifts(self) -> dict[str, str]:
+        plan = self.root / "out/plan/evaluate.json"
+        listed = read_json(plan).get("shift", {}) if plan.is_file() else {}
+        found = {
+            name + f" at severity {severity}" * bool(severity): shift_set(name, severity)
+            for name, severities in listed.items()
+            for severity in severities or [None]
+        }
+        study = self.calibration.study
+        return {name: stem for name, stem in found.items() if study.has_set(self.model.run, stem)}
+
+    def has_samples(self, stem: str) -> bool:
+        return self._file(stem).is_file()
+
+    def size(self, stem: str) -> int | None:
+        if not self.has_samples(stem):
+            return None
+        with np.load(self._file(stem)) as arrays:
+            return len(arrays["labels"])
+
+    def samples(self, stem: str) -> Samples:
+        if not self.has_samples(stem):
+            raise CalibrantError(
+                f"{self._file(stem)} is missing. Get it with `dvc checkout`, or `dvc pull`."
+            )
+        return Samples.load(self._file(stem))
+
+    def raw(self, stem: str, with_features: bool = False) -> Predictions:
+        study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
+        saved = replace(self.calibration.raw(self.model, stem), feature_scores=None)
+        if not with_features:
+            return saved
+        if study.has_features(run, seed, stem):
+            return replace(saved, features=study.with_features(run, seed, stem).features)
+        samples = self.samples(stem)
+        if len(samples) != len(saved.logits) or not np.array_equal(samples.labels, saved.labels):  # type: ignore[arg-type]
+            raise CalibrantError(f"{self._file(stem)} {STALE}")
+        features = self._network.members[0].features(self._embedded(samples, stem))
+        return replace(saved, features=features)
+
+    def train(self) -> Predictions:
+        """Its features and labels, which are all that a detector reads of it."""
+        from calibrant.inference.prediction import enough
+
+        study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
+        if study.has_features(run, seed, "train"):
+            return study.with_features(run, seed, "train")
+        samples = enough(self._embedded(self.samples("train"), "train"))
+        features = self._network.members[0].features(samples)
+        return Predictions(features[:, :0], labels=samples.labels, features=features)
+
+    def predicted(self, samples: Samples, name: str, with_features: bool) -> Predictions:
+        return self._network.predictor(with_features)(self._embedded(samples, name))
+
+    @cached_property
+    def _network(self) -> "Network":
+        # Not above: saved predictions need no torch.
+        from calibrant.export.network import Network
+
+        return Network(self.folder, self.described, None)
+
+    def _embedded(self, samples: Samples, name: str) -> Samples:
+        """A frozen backbone's features come from the study's store, and new ones go there."""
+        from calibrant.pretrained.feature_cache import FeatureCache
+
+        if not self._network.frozen:
+            return samples
+        with chdir(self.root):
+            cache = FeatureCache.of_model(self._network.record, self._network.device)
+            return cache.embed(samples, name)
+
+    def _file(self, stem: str) -> Path:
+        return self.root / f"data/split/{stem}.npz"
