@@ -8,8 +8,6 @@ import pytest
 
 from calibrant.batches._columns import encode, fit_columns
 from calibrant.data.reading import read_data
-from calibrant.data.sources.records import ReadOptions
-from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import read_inputs
 
@@ -105,10 +103,9 @@ def test_a_comma_that_could_be_either_is_refused(tmp_path, cells):
 def test_a_missing_column_is_not_confused_with_one_in_use(tmp_path, header, advice):
     row = "1,2" + ",3" * ("zap" in header)
     (tmp_path / "new.csv").write_text(f"{header}\n{row}\n{row}")
-    columns = dict.fromkeys(["age", "colour", "zip"])
-    records = read_inputs([tmp_path / "new.csv"], "point", None, list(columns)).records
+    columns = {name: {} for name in ("age", "colour", "zip")}
     with pytest.raises(CalibrantError, match=f"has no column .* {advice}"):
-        as_array(records, ReadOptions("", False, columns=columns))
+        read_inputs([tmp_path / "new.csv"], "point", {"columns": columns}, None)
 
 
 def test_a_last_row_of_totals_is_no_class(tmp_path):

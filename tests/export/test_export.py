@@ -1,6 +1,7 @@
 """Models trained in this process, laid out as a study, exported, and loaded elsewhere."""
 
 import shutil
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -12,40 +13,14 @@ from scipy.special import log_softmax, softmax
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
-from calibrant.analysis.selection import select_rows
 from calibrant.api import CalibrantError, load_export
 from calibrant.cli.deploy import export_row
 from calibrant.export.writing import write_export
-from calibrant.inference.prediction import save_predictions
 from calibrant.posthoc.decisions.abstention import choose_threshold
-from calibrant.storage.dataclass_files import write_dataclass
-from calibrant.storage.files import write_json
-from calibrant.storage.model_folder import save_model
-from calibrant.training.run import train_run
+from calibrant.storage.whole import whole
+from tests.support.exports import trained_study
 from tests.support.studies import ROOT
-from tests.support.training import EVERY_METHOD, digits, make_plan
-
-CPU = torch.device("cpu")
-SETTINGS = {"mc_dropout": {"passes": 3}, "gp_head": {"factors": [5]}}
-
-
-def trained_study(root, method, seeds=(0,)):
-    sets = {name: each.take(np.arange(100)) for name, each in digits().items()}
-    plan = {**make_plan(method, epochs=2), "code": {}}
-    settings = {part["name"]: SETTINGS.get(part["name"], {}) for part in plan["parts"]}
-    for seed in seeds:
-        model, record = train_run(plan, seed, sets["train"], sets["validation"], CPU)
-        save_model(folder := root / f"out/models/{method}/seed-{seed}", record, model)
-        save_predictions(
-            folder, settings, sets, CPU, root / f"out/predictions/{method}/seed-{seed}"
-        )
-    row = {"name": method, "method": method, "baseline": "vanilla", "overrides": {}}
-    rows = [row | {"runs": [{"name": method, "coefficient": None}]}]
-    write_json(root / "out/plan/runs.json", {"seeds": list(seeds), "ood": [], "rows": rows})
-    calibration = Calibration.fit(study := PredictedStudy(root / "out"), ["ts"], [])
-    calibration.save({})
-    write_dataclass(root / "out/selection.json", select_rows(calibration, "nll", None))
-    return study, sets["test"].inputs
+from tests.support.training import EVERY_METHOD, digits
 
 
 def mean_field_logits(saved):
@@ -142,6 +117,61 @@ def test_export_repeats_the_warning_of_a_doubtful_fit(tmp_path, capsys):
     flawless = replace(saved, labels=saved.logits.argmax(axis=1))
     flawless.save(tmp_path / "out/predictions/vanilla/seed-0/validation.npz")
     Calibration.fit(PredictedStudy(tmp_path / "out"), ["ts"], []).save({})
-    write_json(tmp_path / "out/plan/predict/vanilla.json", {"code": {}})
     export_row(tmp_path, "vanilla+ts", tmp_path / "model", None, None, None)
     assert "warning: every validation sample is right" in capsys.readouterr().err
+
+
+def test_weights_that_are_cut_short_are_not_exported(tmp_path):
+    trained_study(tmp_path, "vanilla")
+    weights = tmp_path / "out/models/vanilla/seed-0/weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(CalibrantError, match=r"out/models.*cannot be loaded.*dvc checkout"):
+        write_export(tmp_path, "vanilla", tmp_path / "to/model", None, 0.9, None)
+    assert not list((tmp_path / "to").iterdir())
+
+
+@pytest.mark.parametrize("method", ["vanilla", "mc_dropout"])
+def test_weights_that_do_not_give_the_studys_predictions_are_not_exported(tmp_path, method):
+    trained_study(tmp_path, method, seeds=(0, 1))
+    models = tmp_path / "out/models" / method
+    shutil.copy(models / "seed-1/weights.safetensors", models / "seed-0")
+    with pytest.raises(CalibrantError, match="does not repeat the study's test predictions"):
+        write_export(tmp_path, method, tmp_path / "model", 0, 0.9, None)
+    assert not (tmp_path / "model").exists()
+
+
+def test_without_the_test_samples_the_export_says_that_it_is_unchecked(tmp_path, capsys):
+    trained_study(tmp_path, "vanilla")
+    shutil.rmtree(tmp_path / "data")
+    export_row(tmp_path, "vanilla+ts", tmp_path / "model", None, None, None)
+    assert "its answers are unchecked" in capsys.readouterr().err
+
+
+def test_sampling_goes_on_from_piece_to_piece_as_in_the_study(tmp_path, monkeypatch):
+    study, images = trained_study(tmp_path, "mc_dropout")
+    write_export(tmp_path, "mc_dropout", tmp_path / "model", None, 0.9, None)
+    monkeypatch.setattr("calibrant.export.model.INPUTS_AT_A_TIME", 20)
+    pieces = list(load_export(tmp_path / "model", device="cpu").stream(iter(images)))
+    assert [len(each.labels) for each in pieces] == [32, 32, 32, 4]
+    found = np.concatenate([each.probabilities for each in pieces])
+    np.testing.assert_allclose(
+        found, np.exp(study.predictions("mc_dropout", 0, "test").logits), atol=1e-5
+    )
+
+
+def test_what_a_killed_export_left_is_removed_and_a_running_ones_is_not(tmp_path):
+    script = (
+        "import os, sys, pathlib, calibrant.storage.whole as w\n"
+        "with w.whole(pathlib.Path(sys.argv[1])) as partial:\n"
+        "    partial.mkdir(); print(flush=True); input(); os._exit(1)"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "model"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with whole(tmp_path / "model") as partial:
+            partial.mkdir()
+        assert len(list(tmp_path.iterdir())) == 2
+        other.communicate(b"\n")
+    with whole(tmp_path / "model") as partial:
+        partial.mkdir()
+    assert [each.name for each in tmp_path.iterdir()] == ["model"]

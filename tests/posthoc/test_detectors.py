@@ -90,6 +90,14 @@ def test_the_combination_is_fishers_and_keeps_an_order_past_the_validation_score
     assert len(np.unique(combined.score(state, ScoredSet(alike)))) == 200
 
 
+def test_huge_logits_do_not_hide_features_that_are_far_away():
+    state = (combined := detectors()["combined"]).fit(TRAIN, VALIDATION)
+    sure = Predictions(np.tile([1e4, 0, 0, 0], (200, 1)), features=FAR.features)
+    distances = by_the_formulas(FAR.features)["knn"][:, None]
+    p = (1 + (by_the_formulas(VALIDATION.features)["knn"] >= distances).sum(axis=1)) / 301
+    assert (combined.score(state, ScoredSet(sure)) > -np.log(p) - 0.03).all()
+
+
 def scores_of(name, train=TRAIN, change=lambda features: features):
     """On the test set, and then on the unknown classes."""
     train, validation, *new = (

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from calibrant.errors import CalibrantError
 from calibrant.export.folder import PREDICTIONS, TOP_LABELS, read_description, read_preprocessing
-from calibrant.export.inputs import require_paths, sample_inputs
+from calibrant.export.inputs import read_inputs, require_paths
 from calibrant.export.model import Answers, ExportedModel
 from calibrant.imported.new_predictions import prediction_inputs
 from calibrant.posthoc.decisions._rule import ANSWER, UNFAMILIAR, UNREADABLE
@@ -50,7 +50,7 @@ def predict_files(
         inputs = prediction_inputs(paths, saved, tuple(described["classes"]))
     else:
         preprocessing = read_preprocessing(folder, described)
-        inputs = sample_inputs(paths, described["modality"], preprocessing, text_column)
+        inputs = read_inputs(paths, described["modality"], preprocessing, text_column)
     for note in (known := dict.fromkeys(inputs.notes)):
         _warn(note)
     model, counts = ExportedModel(folder, None, trust_code), Counter[str]()

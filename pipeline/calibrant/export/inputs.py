@@ -59,7 +59,7 @@ def require_paths(paths: list[Path]) -> None:
             raise CalibrantError(f"'{path}' does not exist. {nearest_path(Path(), str(path))}")
 
 
-def sample_inputs(
+def read_inputs(
     paths: list[Path], modality: str, preprocessing: dict[str, Any], text_column: str | None
 ) -> Inputs:
     """A table or an `.npz` file gives a sample a row. An image or a `.txt` file is one sample."""

@@ -96,6 +96,7 @@ class Scores:
             )
             at_least = (known >= scores[:, None]).sum(1).double()
             beyond = (scores - scores.maximum(known[0]).minimum(known[-1])) / own["spread"]
+            beyond = torch.where(beyond < 0, beyond / (1 + beyond.abs()) / (1 + len(known)), beyond)
             total = total + beyond - ((1 + at_least) / (1 + len(known))).log()
         return total
 

@@ -37,7 +37,12 @@ class Combined(Detector):
 
 
 def _surprise(scores: Floats, known: Floats) -> Floats:
-    """−log p. Past either end of the known scores it goes on linearly, and so keeps an order."""
+    """−log p. Past either end of the known scores it goes on, and so keeps an order.
+
+    Below them it falls by less than one rank. Far from the data, logits can grow without end, and
+    their low energy must not outweigh the distances.
+    """
     at_least = len(known) - np.searchsorted(known, scores)
     beyond = (scores - scores.clip(known[0], known[-1])) / (known.std() or 1)
+    beyond = np.where(beyond < 0, beyond / (1 + np.abs(beyond)) / (1 + len(known)), beyond)
     return np.asarray(beyond - np.log((1 + at_least) / (1 + len(known))))

@@ -1,0 +1,171 @@
+"""The graph against the export that it was made from."""
+
+import pickle
+import sys
+import venv
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from calibrant.api import CalibrantError, load_export
+from calibrant.export.onnx import CALIBRATORS, require_convertible
+from calibrant.export.onnx.scores import Raw, Scores
+from calibrant.export.scoring import Scorer
+from calibrant.posthoc.calibrators import Fitted, calibrator_names
+from calibrant.posthoc.detectors import detectors
+from calibrant.storage.predictions import Predictions
+from tests.support.exports import MLP, export, patients, trained_study
+from tests.support.studies import run
+from tests.support.texts import corpus, write_encoder
+from tests.support.training import ADAM, VIT, easy_digits
+
+SCRIPT = """
+import importlib.util, pickle, sys, numpy, onnxruntime
+assert not (importlib.util.find_spec("torch") or importlib.util.find_spec("calibrant"))
+feed = pickle.load(open("feed", "rb"))
+if isinstance(feed, list):
+    import tokenizers
+    found = tokenizers.Tokenizer.from_file("tokenizer.json").encode_batch(feed)
+    feed = {"input_ids": numpy.array([e.ids for e in found])}
+    feed["attention_mask"] = numpy.array([e.attention_mask for e in found])
+session = onnxruntime.InferenceSession("model.onnx")
+names = [each.name for each in session.get_outputs()]
+first = session.run(None, {name: each[:1] for name, each in feed.items()})
+results = [dict(zip(names, each)) for each in (session.run(None, feed), first)]
+pickle.dump(results, open("out", "wb"))
+"""
+
+
+@pytest.fixture(scope="module")
+def bare_python(tmp_path_factory):
+    """An environment with ONNX Runtime, NumPy and the tokenizer, and nothing else."""
+    venv.create(folder := tmp_path_factory.mktemp("bare"), symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    for name in ("onnxruntime", "numpy", "tokenizers"):
+        for source in Path(find_spec(name).origin).parents[1].glob(f"{name}*"):
+            (site / source.name).symlink_to(source)
+    return folder / "bin/python"
+
+
+def assert_same(python, folder, feed, inputs):
+    (folder / "feed").write_bytes(pickle.dumps(feed))
+    run(python, "-I", "-c", SCRIPT, cwd=folder)
+    model = load_export(folder, device="cpu")
+    found, first = pickle.loads((folder / "out").read_bytes())
+    expected = model.predict(inputs)
+    np.testing.assert_allclose(found["probabilities"], expected.probabilities, atol=1e-4)
+    np.testing.assert_allclose(first["confidence"], expected.confidence[:1], atol=1e-4)
+    assert (found["status"].tolist(), found["predicted"].tolist()) == (
+        expected.status,
+        expected.labels,
+    )
+    assert len({*expected.status}) > 1
+    if "sets" in found:
+        assert [{*np.array(model.classes)[each]} for each in found["sets"]] == [
+            *map(set, expected.sets)
+        ]
+    assert sys.prefix.encode() not in (folder / "model.onnx").read_bytes()
+
+
+def predictions(seed, kind):
+    random = np.random.default_rng(seed)
+    features = random.normal(size=(200, 6)).astype(np.float32)
+    labels = (features[:, 0] + random.normal(size=200) > 0).astype(np.int64)
+    variance, information = random.random((2, 200), np.float32)
+    return Predictions(
+        3 * features[:, :2], kind, "entropy", labels, variance, information, features=features
+    )
+
+
+@pytest.mark.parametrize("calibrator", [None, *calibrator_names()])
+@pytest.mark.parametrize("detector", detectors())
+def test_every_calibrator_and_detector_has_its_twin(calibrator, detector):
+    assert calibrator in (None, *CALIBRATORS)
+    kind = "log_kernels" if detector == "max_kernel" else "logits"
+    train, validation, new = (predictions(seed, kind) for seed in range(3))
+    fitted = calibrator and Fitted.on(validation, calibrator)
+    scorer = Scorer(fitted, detector, detectors()[detector].fit(train, validation))
+    rest = map(torch.from_numpy, (new.features, new.variance, new.mutual_information))
+    raw, twin = Raw(torch.from_numpy(new.logits).double(), kind, *rest), Scores(scorer)
+    calibrated, expected = twin.calibrated(raw.logits), scorer(new)
+    np.testing.assert_allclose(calibrated.exp(), expected.probabilities, atol=1e-6)
+    np.testing.assert_allclose(twin.strangeness(raw, calibrated), expected.strangeness, atol=1e-5)
+
+
+def test_what_a_graph_cannot_hold_is_named():
+    def record(*parts):
+        return {"modality": "image", "plan": {"parts": [{"name": name} for name in parts]}}
+
+    for given, calibrator, words in (
+        (record("mc_dropout"), "ts", "mc_dropout"),
+        (record("spectral_norm", "variational_gp"), "mine", "due.*the calibrator mine"),
+        ({"modality": "predictions", "plan": {}}, None, "saved predictions"),
+    ):
+        with pytest.raises(CalibrantError, match=f"--onnx: a graph cannot hold .*{words}"):
+            require_convertible("row", given, calibrator)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("row", "detector"),
+    [
+        ("vanilla+ts", "combined"),
+        ("vanilla+sms", "max_probability"),
+        ("vanilla+platt", "mahalanobis"),
+        ("vanilla+isotonic", "dempster_shafer"),
+        ("ensemble+svs", "mutual_information"),
+    ],
+)
+def test_a_table_model_reads_raw_columns(clinic, tmp_path, bare_python, row, detector):
+    export(clinic, row, tmp_path, None, detector, True, guarantee=0.9, unfamiliar=0.1, sets=0.95)
+    rows = patients(500, seed=1)
+    for at, spelling in enumerate([" hs-GRAD", "STRASSE", "01", "1", "new", "NA", "11"]):
+        rows[at]["status"] = spelling
+    feed = {name: np.array([float(row[name] or "nan") for row in rows]) for name in ("dose", "age")}
+    feed["status_column"] = np.array([row["status"] for row in rows], object)
+    assert_same(bare_python, tmp_path, feed, rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("method", "side", "detector"),
+    [
+        ("vanilla", 0, None),
+        ("sngp", 0, "variance"),
+        ("duq", 0, "max_kernel"),
+        ("tgp", 12, "entropy"),
+        ("l2", 4, "energy"),
+    ],
+)
+def test_an_image_model_reads_pixels(tmp_path, bare_python, method, side, detector):
+    model = {"name": "vit", "settings": VIT["settings"] | {"image_size": side, "patch": 2}}
+    _, images = trained_study(tmp_path, method, sets=easy_digits(), model=model if side else None)
+    export(tmp_path, f"{method}+ts", tmp_path / "m", None, detector, True, unfamiliar=0.1)
+    assert_same(bare_python, tmp_path / "m", {"pixels": images}, images)
+
+
+@pytest.mark.slow
+def test_a_model_of_feature_vectors_reads_those(tmp_path, bare_python):
+    sets = {
+        name: replace(each, inputs=each.inputs.reshape(-1, 64).astype(np.float32), modality="point")
+        for name, each in easy_digits().items()
+    }
+    _, points = trained_study(tmp_path, "vanilla", sets=sets, model=MLP, **ADAM)
+    export(tmp_path, "vanilla", tmp_path / "m", onnx=True)
+    assert_same(bare_python, tmp_path / "m", {"points": points}, points)
+
+
+@pytest.mark.slow
+def test_a_text_model_reads_token_ids(tmp_path, bare_python):
+    settings = {"pretrained": str(write_encoder(tmp_path / "bert")), "max_tokens": 16}
+    sets = {name: corpus(120, seed) for seed, name in enumerate(["train", "validation", "test"])}
+    trained_study(
+        tmp_path, "vanilla", sets=sets, model={"name": "encoder", "settings": settings}, **ADAM
+    )
+    export(tmp_path, "vanilla+ts", tmp_path / "m", onnx=True, unfamiliar=0.1, sets=0.9)
+    texts = [*corpus(100, 5).inputs, "", "moon cat " * 50, "unknown words"]
+    assert_same(bare_python, tmp_path / "m", texts, texts)

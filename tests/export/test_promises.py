@@ -1,0 +1,137 @@
+"""What `export` certifies is what the exported model serves."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from calibrant.api import CalibrantError, load_export
+from calibrant.cli.deploy import export_row
+from calibrant.export.request import Request
+from calibrant.posthoc.decisions._rule import Promises
+from calibrant.storage.files import write_json
+from calibrant.storage.samples import Samples
+from tests.support.exports import export, patients, trained_study, write_rows
+from tests.support.training import easy_digits
+
+FRESH = patients(9000, seed=1, first=1000)
+
+
+def test_the_promises_hold_on_fresh_data_and_are_on_the_card(clinic, tmp_path):
+    made = export(clinic, "vanilla+ts", tmp_path, guarantee=0.95, unfamiliar=0.05, sets=0.97)
+    assert (made["certificate"]["figures"].samples, made["detector"]) == (250, "combined")
+    answers = load_export(tmp_path).predict(FRESH)
+    status, labels = np.array(answers.status), np.array([row["label"] for row in FRESH])
+    assert (np.array(answers.labels) == labels)[status == "answer"].mean() >= 0.95
+    assert (status == "answer").mean() > 0.5
+    assert (status == "unfamiliar").mean() == pytest.approx(0.05, abs=0.035)
+    holds = [label in each for label, each in zip(labels, answers.sets, strict=True)]
+    assert np.mean(holds) == pytest.approx(0.97, abs=0.025)
+    assert answers.abstain.tolist() == [each != "answer" for each in answers.status]
+    card = (tmp_path / "model-card.md").read_text()
+    for words in (
+        "At least 95%",
+        "250 samples",
+        "one from each group",
+        "`--certify-on`",
+        "on average",
+        "stores features",
+        "clinic",
+        "750 for testing",
+    ):
+        assert words in card
+    assert str(clinic) not in card + (tmp_path / "export.json").read_text()
+
+
+def test_a_refusal_says_what_is_possible_and_leaves_nothing(clinic, tmp_path):
+    with pytest.raises(
+        CalibrantError, match=r"250 samples cannot .* can support 0\.9.* more .* Each group"
+    ):
+        export(clinic, "vanilla+ts", tmp_path / "model", guarantee=0.995)
+    assert not list(tmp_path.iterdir())
+
+
+def test_other_data_certifies_without_what_the_study_has_seen(clinic, tmp_path):
+    seen = int(Samples.load(clinic / "data/raw/train.npz").names[0].split()[-1]) - 2
+    old = patients(1500)[seen]
+    single = [row | {"patient": f"Q{at}"} for at, row in enumerate(FRESH[:3000])]
+    given = [*single, old | {"patient": "new"}, FRESH[-1] | {"patient": old["patient"]}]
+    file = write_rows(tmp_path / "new.csv", given)
+    made = export(clinic, "vanilla+ts", tmp_path / "a", file, guarantee=0.98, unfamiliar=0.1)
+    assert made["notes"][-1].startswith("2 samples of new.csv are in the training")
+    answers = load_export(tmp_path / "a").predict(single)
+    assert answers.status.count("unfamiliar") == 3000 - math.ceil(3001 * 0.9)
+    right = (np.array(answers.labels) == [row["label"] for row in single])[~answers.abstain]
+    assert made["certificate"]["figures"].coverage == len(right) / 3000
+    assert binomtest(right.sum(), len(right), 0.98, alternative="greater").pvalue <= 0.05
+    for rows, words in (
+        ([old], "leaves none"),
+        ([FRESH[0] | {"label": "il"}], "Did you mean 'ill'"),
+    ):
+        with pytest.raises(CalibrantError, match=f"--certify-on: .*{words}"):
+            export(clinic, "vanilla", tmp_path / "b", write_rows(file, rows), sets=0.9)
+
+
+def test_an_estimate_shows_its_interval_and_warns_of_a_miss(clinic, tmp_path, capsys):
+    missed = set()
+    for option, target in [("accuracy", a) for a in (0.9, 0.97, 1)] + [
+        ("coverage", c) for c in (0.3, 0.5, 0.8, 1)
+    ]:
+        aims = {"coverage": None, "accuracy": None, option: target}
+        export_row(clinic, "vanilla+ts", folder := tmp_path / f"{option}{target}", None, **aims)
+        test, printed = (
+            json.loads((folder / "export.json").read_text())["test"],
+            capsys.readouterr(),
+        )
+        assert ("misses the target" in printed.err) == (test[option] < target)
+        missed.add(test[option] < target)
+        answered = round(test["coverage"] * test["samples"])
+        low, high = binomtest(round(test["accuracy"] * answered), answered).proportion_ci()
+        assert f"{test['accuracy']:.1%} [{low:.1%}, {high:.1%}]" in printed.out
+    assert missed == {True, False}
+
+
+def test_it_prints_what_it_catches_of_each_ood_set_and_its_accuracy_under_each_shift(
+    tmp_path, capsys
+):
+    sets = dict(easy_digits())
+    noise = np.random.default_rng(0).integers(256, size=(60, 8, 8, 1), dtype=np.uint8)
+    dark = Samples(sets["test"].inputs // 2, sets["test"].labels, sets["test"].classes)
+    sets |= {"ood-noise": Samples(noise), "shift-dark.2": dark}
+    trained_study(tmp_path, "vanilla", sets=sets, epochs=6)
+    write_json(tmp_path / "out/plan/evaluate.json", {"shift": {"dark": [2]}})
+    request = Request(Promises(guarantee=0.9, unfamiliar=0.05))
+    export_row(tmp_path, "vanilla+ts", tmp_path / "model", None, None, None, request)
+    lines = {line.split(" (")[0]: line for line in capsys.readouterr().out.splitlines()}
+    model = load_export(tmp_path / "model", device="cpu")
+    caught = model.predict(noise).status.count("unfamiliar") / 60
+    assert caught > 0.5
+    assert f"{caught:.1%} unfamiliar" in lines["OOD set noise"]
+    right = np.array(model.predict(dark.inputs).labels) == np.array(dark.classes)[dark.labels]
+    assert f"{right.mean():.1%} of all are right" in lines["Shift dark at severity 2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--guarantee", 95], "between 0 and 1"),
+        (["--guarantee", 0.9, "--accuracy", 0.9], "--accuracy or --guarantee, not both"),
+        (["--risk", 0.1], "needs --guarantee"),
+        (["--unfamiliar", 0], "between 0 and 1"),
+        (["--detector", "knn"], "needs --unfamiliar"),
+        (["--unfamiliar", 0.1, "--detector", "kn"], "Did you mean 'knn'"),
+        (["--unfamiliar", 0.1, "--detector", "variance"], "These suit it: combined"),
+        (["--certify-on", "a.csv"], "needs --guarantee"),
+        (["--sets", 0.9, "--certify-on", "b.csv"], "does not exist"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(
+    clinic, tmp_path, calibrant, monkeypatch, options, words
+):
+    monkeypatch.chdir(clinic)
+    monkeypatch.setattr("calibrant.cli.commands.current_study", lambda: clinic)
+    with pytest.raises(CalibrantError, match=words):
+        calibrant("export", "vanilla", tmp_path / "model", *options)
+    assert not list(tmp_path.iterdir())

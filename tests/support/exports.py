@@ -1,0 +1,91 @@
+"""Models trained in this process and laid out as a study, to be exported."""
+
+import csv
+import io
+
+import numpy as np
+import torch
+
+from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.analysis.selection import select_rows
+from calibrant.data.preparation import prepare_sets
+from calibrant.data.reading import read_data
+from calibrant.export.request import Request
+from calibrant.export.writing import write_export
+from calibrant.inference.prediction import save_predictions
+from calibrant.posthoc.decisions._rule import Promises
+from calibrant.storage.dataclass_files import write_dataclass
+from calibrant.storage.files import write_json
+from calibrant.storage.model_folder import save_model
+from calibrant.training.run import train_run
+from tests.support.training import ADAM, digits, make_plan
+
+CPU = torch.device("cpu")
+SETTINGS = {"mc_dropout": {"passes": 3}, "gp_head": {"factors": [5]}}
+MLP = {"name": "mlp", "settings": {"width": 16, "depth": 1}}
+CUTS = {"held_out_classes": [], "validation_size": 0.25, "train_size": None, "split_seed": 0}
+
+
+def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **plan):
+    sets = sets or {name: each.take(np.arange(100)) for name, each in digits().items()}
+    plan = {**make_plan(method, **{"epochs": 2} | plan), "code": {}}
+    settings = {part["name"]: SETTINGS.get(part["name"], {}) for part in plan["parts"]}
+    for name, samples in sets.items():
+        samples.save(root / f"data/split/{name}.npz")
+    others, train = {k: v for k, v in sets.items() if k != "train"}, root / "data/split/train.npz"
+    for seed in seeds:
+        model, record = train_run(plan, seed, sets["train"], sets["validation"], CPU)
+        save_model(folder := root / f"out/models/{method}/seed-{seed}", record, model)
+        target = root / f"out/predictions/{method}/seed-{seed}"
+        save_predictions(folder, settings, others, CPU, target, train)
+    row = {"name": method, "method": method, "baseline": "vanilla", "overrides": {}}
+    rows = [row | {"runs": [{"name": method, "coefficient": None}]}]
+    ood = [name.removeprefix("ood-") for name in sets if name.startswith("ood-")]
+    write_json(root / "out/plan/runs.json", {"seeds": list(seeds), "ood": ood, "rows": rows})
+    write_json(root / f"out/plan/predict/{method}.json", {"code": {}})
+    calibration = Calibration.fit(study := PredictedStudy(root / "out"), list(calibrators), [])
+    calibration.save({})
+    write_dataclass(root / "out/selection.json", select_rows(calibration, "nll", None))
+    return study, sets["test"].inputs
+
+
+def export(root, row, folder, certify_on=None, detector=None, onnx=False, **promises):
+    request = Request(Promises(**promises), certify_on, detector, onnx)
+    return write_export(root, row, folder, None, None, None, request)
+
+
+def patients(count, seed=0, first=0):
+    """A table's rows, three of each patient. A column is named as an output of the graph."""
+    random, rows = np.random.default_rng(seed), []
+    for at in range(count):
+        is_ill, status = random.random() < 0.5, random.choice(["HS-grad", "Straße", "1.0", ""])
+        dose = random.normal(3 * is_ill + (status == "HS-grad"))
+        age = "" if random.random() < 0.1 else f"{random.integers(20, 80)}"
+        cells = {"patient": f"P{first + at // 3}", "dose": f"{dose:.3f}", "status": str(status)}
+        rows.append(cells | {"age": age, "label": "ill" if is_ill else "well"})
+    return rows
+
+
+def write_rows(path, rows):
+    path.write_text("\n".join([",".join(rows[0]), *(",".join(r.values()) for r in rows)]) + "\n")
+    return path
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def table_study(root, method="vanilla", calibrators=("ts",), seeds=(0,)):
+    """On 1,500 rows of `patients`, split by patient."""
+    root.mkdir(exist_ok=True)
+    reading = {"group_column": "patient", "test_size": 0.5}
+    raw = read_data("own", write_rows(root / "a.csv", patients(1500)), modality="point", **reading)
+    for name, samples in raw.items():
+        samples.save(root / f"data/raw/{name}.npz")
+    write_json(root / "out/plan/download.json", {"name": "clinic", **reading})
+    write_json(root / "out/plan/split.json", CUTS)
+    sets = prepare_sets(CUTS, raw["train"], raw["test"], {})
+    del sets["grid"]
+    trained_study(root, method, seeds, sets, calibrators, model=MLP, **ADAM | {"epochs": 4})
+    return root
