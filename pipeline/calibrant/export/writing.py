@@ -58,13 +58,13 @@ def write_export(
     record = calibration.study.record(models[0].run, models[0].seeds[0])
     if record["modality"] == PREDICTIONS and models[0].is_ensemble:
         raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
-    if request.onnx:
-        require_convertible(row, record, calibrator)
     with whole(folder) as partial:
         partial.mkdir()
         code = _code(root, models[0], record["plan"]["code"], calibrator, calibration)
         own = carry_code(root, code, partial)
         with own_code(partial, own, trusted=True):
+            if request.onnx:
+                require_convertible(row, record, calibrator)
 
             def validation(model: Model) -> ScoredSet:
                 return ScoredSet(calibration.predictions(model, calibrator, "validation"))

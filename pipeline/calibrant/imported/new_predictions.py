@@ -1,5 +1,6 @@
 """The files that `calibrant predict` gives to an export that knows a model by its predictions."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,16 @@ def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[s
             notes += piece.notes * (not done)
             done += len(rows)
 
-    return Inputs(paths, read, is_single=lambda _: False)
+    def explained(path: Path, notes: list[str]) -> Iterator[Record]:
+        """`audit`'s advice names flags that `predict` lacks."""
+        try:
+            yield from read(path, notes)
+        except CalibrantError as error:
+            cause = str(error).replace("--score-columns: ", "the column ")
+            cause = re.sub(r"[^.]*--kind[^.]*\.", f" The export reads {kind}.", cause)
+            raise CalibrantError(cause if str(path) in cause else f"{path}: {cause}") from error
+
+    return Inputs(paths, explained, is_single=lambda _: False)
 
 
 def _rows(

@@ -37,6 +37,7 @@ class Part:
 
     replaces_layers = False  # If so it adapts first, and other parts then reach its layers.
     bounds_weights = False  # If so, the saved weights are another network's without this part.
+    not_for_onnx = ""  # Why an ONNX graph cannot hold it, if it cannot.
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

@@ -61,6 +61,7 @@ class GaussianProcessHead(nn.Module):
         self.register_buffer("precision", self._prior())
         self.output = nn.Linear(settings.features, classes, bias=False)
         self._cholesky: Tensor | None = None
+        self._whitening: Tensor | None = None
         self.register_load_state_dict_post_hook(_forget_cholesky)
 
     def random_features(self, features: Tensor) -> Tensor:
@@ -84,12 +85,19 @@ class GaussianProcessHead(nn.Module):
 
     def variance(self, features: Tensor) -> Tensor:
         """(m,): the same for every class."""
-        if self._cholesky is None or self._cholesky.device != features.device:
-            self._cholesky = torch.linalg.cholesky(self.precision)
         phi = self.random_features(features).double()
-        whitened = torch.linalg.solve_triangular(self._cholesky, phi.T, upper=False)
+        if self._whitening is not None:
+            whitened = self._whitening @ phi.T
+        else:
+            if self._cholesky is None or self._cholesky.device != features.device:
+                self._cholesky = torch.linalg.cholesky(self.precision)
+            whitened = torch.linalg.solve_triangular(self._cholesky, phi.T, upper=False)
         variance: Tensor = self.settings.ridge * whitened.square().sum(dim=0).float()
         return variance
+
+    def prepare_for_onnx(self) -> None:
+        """It has no triangular solver."""
+        self._whitening = torch.linalg.cholesky(self.precision).inverse().contiguous()
 
     def _prior(self) -> Tensor:
         return self.settings.ridge * torch.eye(self.settings.features, dtype=torch.float64)

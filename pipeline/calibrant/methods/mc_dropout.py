@@ -26,6 +26,7 @@ class PredictSettings(BaseSettings):
 
 class MCDropout(Part):
     settings: Settings
+    not_for_onnx = "draws new masks for every prediction"
 
     def adapt(self, backbone: Backbone) -> None:
         layers = _dropout_layers(backbone)

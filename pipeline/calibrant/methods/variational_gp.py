@@ -99,6 +99,7 @@ class VariationalHead(nn.Module):
 
 class VariationalGPHead(Part):
     settings: Settings
+    not_for_onnx = "is the head of due, and needs solvers that ONNX lacks"
 
     def head(self, width: int, classes: int) -> nn.Module:
         self._head = VariationalHead(width, classes, self.settings.inducing_points or classes)

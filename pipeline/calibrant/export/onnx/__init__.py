@@ -6,19 +6,22 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.export.folder import PREDICTIONS
+from calibrant.runtime.plugins import find_class
 from calibrant.storage.samples import Samples
 
 LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
 CALIBRATORS = ("ts", "svs", "sms", "platt", "isotonic")
-NOT_HELD = {
-    "mc_dropout": "mc_dropout, which draws new masks for every prediction",
-    "variational_gp": "variational_gp, the head of due, whose solvers ONNX lacks",
-}
 
 
 def require_convertible(row: str, record: dict[str, Any], calibrator: str | None) -> None:
-    parts = [part["name"] for part in record["plan"].get("parts", ())]
-    causes = [NOT_HELD[name] for name in parts if name in NOT_HELD]
+    # Not above: it needs torch.
+    from calibrant.methods import Part
+
+    names = (part["name"] for part in record["plan"].get("parts", ()))
+    parts = {name: find_class(Part.__module__, name, Part) for name in names}
+    causes = [
+        f"{name}, which {part.not_for_onnx}" for name, part in parts.items() if part.not_for_onnx
+    ]
     if calibrator not in (None, *CALIBRATORS):
         causes.append(f"the calibrator {calibrator}. It holds {', '.join(CALIBRATORS)}")
     if record["modality"] == PREDICTIONS:

@@ -1,6 +1,5 @@
 """An export as one torch module, from raw inputs to probabilities and a status."""
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -110,13 +109,5 @@ def _settle(layer: Any) -> None:
     """Compute once what depends on the weights alone."""
     for name in list(getattr(layer, "parametrizations", ())):
         parametrize.remove_parametrizations(layer, name)
-    if type(layer).__name__ == "GaussianProcessHead":
-        # ONNX has no triangular solver.
-        whitening = torch.linalg.cholesky(layer.precision).inverse().T.contiguous()
-        layer.variance = partial(_variance, layer, whitening)
-
-
-def _variance(head: Any, whitening: Tensor, features: Tensor) -> Tensor:
-    whitened = head.random_features(features).double() @ whitening
-    variance: Tensor = head.settings.ridge * (whitened * whitened).sum(1).float()
-    return variance
+    if hasattr(layer, "prepare_for_onnx"):
+        layer.prepare_for_onnx()
