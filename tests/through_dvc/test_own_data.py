@@ -66,6 +66,27 @@ def test_a_folder_of_images(new_study, tmp_path):
     assert [each["predicted"] == "unreadable" for each in answers] == [True, True, False]
 
 
+def test_a_guarantee_by_groups_and_on_a_folder_of_other_images(new_study, tmp_path):
+    photos, fresh = (write_photos(tmp_path / name, 30, seed) for seed, name in enumerate("ab"))
+    for folder in (photos, fresh):
+        files = sorted(each.relative_to(folder) for each in folder.glob("*/*"))
+        lines = [f"{file},{folder.name}{at // 2}" for at, file in enumerate(files)]
+        (folder / "shops.csv").write_text("\n".join(["path,shop", *lines]))
+    data = {"path": str(photos), "image_size": 8, "group_column": "shop", "test_size": 20}
+    new_study.set("data", {"name": "mine", **data})
+    new_study.set("runs", ["vanilla"])
+    new_study.repro()
+    page = (new_study.root / "results/report.html").read_text()
+    assert "20 test samples come from 10 groups" in page
+    assert "nearer to the training set" in page
+    export = ["calibrant", "export", "vanilla+ts", tmp_path / "model", "--guarantee", "0.8"]
+    assert "10 samples cannot support" in new_study.run(*export, check=False).text
+    done = new_study.run(*export, "--certify-on", photos, check=False)
+    assert "10 samples cannot support" in done.text
+    done = new_study.run(*export, "--certify-on", fresh, "--unfamiliar", "0.1")
+    assert f"Certified on {len(files) // 2} samples of b, one from each group" in done.text
+
+
 def test_a_table_of_texts(new_study, tmp_path):
     texts = corpus(90)
     lines = [f"{t};{texts.classes[y]}" for t, y in zip(texts.inputs, texts.labels, strict=True)]
