@@ -88,7 +88,7 @@ class UsualLoop:
             transforms.Normalize(preprocessing["mean"], preprocessing["std"]),
         ]
         crop = transforms.RandomCrop(task.train.inputs.shape[1], padding=recipe.crop_padding)
-        augmented = [crop, transforms.RandomHorizontalFlip(0.5 * recipe.flip), *plain]
+        augmented = [crop, transforms.RandomHorizontalFlip(0.5 * bool(recipe.flip)), *plain]
         self.train, self.validation = (
             DataLoader(
                 TransformedImages(samples, steps),

@@ -1,10 +1,11 @@
-# PER beside the usual training-time baselines, at the size of cifar100-small.
+# PER beside the usual training-time baselines, on cifar100-small's data and the whitened network.
+# `calibrant run --until-decided` spares it most of the seeds.
 
 data:
   name: cifar100
-  path: data/sources/cifar100.yaml   # downloaded; or a local copy
+  path: data/sources/cifar100.yaml   # downloaded; or a local copy (the official archive, or Parquet)
   train_size: 10000
-  validation_size: 5000              # other training images
+  validation_size: 5000              # other training images; they fit temperatures and pick coefficients
   split_seed: 0
 
 ood:
@@ -12,25 +13,24 @@ ood:
     path: data/sources/svhn.yaml     # downloaded; or a local copy
 
 model:
-  name: resnet                       # pre-activation; 319,876 parameters
-  widths: [32, 64, 128]
-  blocks: [1, 1, 1]
+  name: whitened
+  widths: [32, 64, 256]              # channels of each stage
+  blocks: [1, 1, 1]                  # convolutions in each stage
   stem_stride: 2
 
 recipe:
-  epochs: 30
-  batch_size: 128
-  optimizer: sgd
-  learning_rate: 0.4
-  momentum: 0.9
-  weight_decay: 1.0e-4
-  clip_norm: 1.0                     # of all gradients together
-  warmup: 0.0667                     # share of the run: 2 epochs of 30
-  schedule: step
-  milestones: [0.7, 0.9]             # shares of the run at which the rate is multiplied...
-  milestone_factor: 0.1              # ...by this
-  crop_padding: 4
-  flip: true
+  epochs: 16
+  batch_size: 200
+  optimizer: muon
+  learning_rate: 0.12                # of the filters
+  momentum: 0.8
+  vector_learning_rate: 2.0          # of batch norm's biases
+  head_learning_rate: 0.3
+  weight_decay: 2.0e-4               # of the head
+  decay_vectors: false
+  schedule: linear
+  crop_padding: 1
+  flip: alternating
   precision: auto                    # bfloat16 or float16 where the hardware has it
 
 seeds: [0, 1, 2]
@@ -57,9 +57,6 @@ runs:
 methods:
   per: {projections: 256, reduction: mean}
 
-select:
-  metric: nll                        # on validation data
-
 evaluate:
-  ece_bins: 15
-  ensembles: [vanilla]               # rows whose seeds are pooled into a deep ensemble
+  margin: 0.03                       # the smallest gain in NLL that is worth more seeds
+  ensembles: []                      # rows whose seeds are pooled into a deep ensemble

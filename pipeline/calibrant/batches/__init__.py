@@ -53,6 +53,7 @@ class Batch:
 
 class BatchSource(ABC):
     group = SINGLE_PROCESS  # which may share the work of making each batch
+    epoch = 1  # the one that `shuffled` makes next
 
     def __init__(
         self, samples: Samples, preprocessing: dict[str, Any], device: torch.device

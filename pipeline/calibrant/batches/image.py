@@ -65,6 +65,10 @@ class ImageBatches(BatchSource):
         order = torch.randperm(self.size, generator=generator)
         offsets = torch.randint(2 * recipe.crop_padding + 1, (self.size, 2), generator=generator)
         flips = torch.randint(2 if recipe.flip else 1, (self.size,), generator=generator).bool()
+        if recipe.flip == "alternating":
+            # Two epochs in a row show each image both ways (Jordan, 2024).
+            first = torch.randint(2, (self.size,), generator=torch.Generator().manual_seed(0))
+            flips = (first[order] + self.epoch) % 2 == 1
         seeds = torch.randint(2**32, (self.steps(recipe.batch_size),), generator=generator).tolist()
         boxes = None
         if recipe.crop_scale:

@@ -4,6 +4,7 @@ A file defines `Settings`, the `MODALITY` of its inputs, and one subclass of `Ba
 built from its settings and the preprocessing.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -31,6 +32,9 @@ class Backbone(nn.Module):
 
     def load_pretrained(self) -> None:
         """Fetch the weights that training starts from. A saved model is built without this."""
+
+    def start_from_inputs(self, batches: Iterable[Any]) -> None:
+        """Set what the training data decides, before training. Take as few batches as needed."""
 
     def freeze(self) -> None:
         """Become a source of features that never trains."""

@@ -114,6 +114,7 @@ class Trainer:
         statistics = EpochStatistics(self.device, self.group)
         total_loss = torch.zeros((), device=self.device)
         self._micro_batches.start_epoch(self.seed, epoch)
+        self.train.epoch = epoch
         batches = self.train.shuffled(self.recipe, seed_epoch(self.seed, epoch))
         for step, batch in enumerate(batches, start=(epoch - 1) * self.steps):
             rate = learning_rate(self.recipe, step, self.recipe.epochs * self.steps)

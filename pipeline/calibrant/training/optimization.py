@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from calibrant.config.recipe import Recipe
 from calibrant.training.fused import FusedOptimizer
+from calibrant.training.muon import Muon
 
 ADAM_SECOND_MOMENT = 0.999
 
@@ -15,7 +16,7 @@ ADAM_SECOND_MOMENT = 0.999
 class Updater:
     """No step reads a value back from the device: a fused optimiser skips an overflow itself.
 
-    LAMB is not fused, so in float16 it waits once a step.
+    LAMB and Muon are not fused, so in float16 they wait once a step.
     """
 
     def __init__(
@@ -23,7 +24,9 @@ class Updater:
     ) -> None:
         self.recipe = recipe
         self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
-        self.optimizer = _build_optimizer(_groups(model, self.parameters, recipe), recipe)
+        self.optimizer = _build_optimizer(
+            _groups(model, self.parameters, recipe), recipe, precision
+        )
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
 
     def backward(self, loss: Tensor) -> None:
@@ -66,21 +69,31 @@ def _is_vector(parameter: Tensor) -> bool:
 
 
 def _groups(model: nn.Module, parameters: list[Tensor], recipe: Recipe) -> list[dict[str, Any]]:
-    """Those that decay and those that do not, and the head's apart if it has its own rate."""
-    factor = (recipe.head_learning_rate or recipe.learning_rate) / recipe.learning_rate
+    """The parameters that share a decay, a rate and a kind of step."""
     head = {p for name, p in model.named_parameters() if name.startswith("head.")}
+    layers = (each for each in model.modules() if isinstance(each, nn.Conv2d | nn.Linear))
+    of_layers = {p for layer in layers for p in layer.parameters()}
     members = defaultdict(list)
     for each in parameters:
-        decays = recipe.decay_vectors or not _is_vector(each)
-        members[decays, factor if each in head else 1.0].append(each)
+        own = recipe.vector_learning_rate if _is_vector(each) else None
+        rate = (recipe.head_learning_rate if each in head else own) or recipe.learning_rate
+        is_inner = each in of_layers and each not in head and not _is_vector(each)
+        orthogonal = recipe.optimizer == "muon" and is_inner
+        decays = not (orthogonal and each.ndim == 4) and (
+            recipe.decay_vectors or not _is_vector(each)
+        )
+        members[decays, rate / recipe.learning_rate, orthogonal].append(each)
     decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
     return [
         {"params": own, "decays": decays, "rate_factor": factor, "weight_decay": decay * decays}
-        for (decays, factor), own in sorted(members.items(), key=lambda item: not item[0][0])
+        | {"orthogonal": orthogonal}
+        for (decays, factor, orthogonal), own in sorted(members.items(), key=lambda m: not m[0][0])
     ]
 
 
-def _build_optimizer(groups: list[dict[str, Any]], recipe: Recipe) -> Any:
+def _build_optimizer(groups: list[dict[str, Any]], recipe: Recipe, precision: str) -> Any:
+    if recipe.optimizer == "muon":
+        return Muon(groups, recipe.momentum, precision)
     if recipe.optimizer == "lamb":
         from timm.optim import Lamb
 

@@ -1,12 +1,13 @@
 """One run at one seed: from a plan and data to a model and the record of how it was made."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from calibrant.batches import source_class
+from calibrant.batches import BatchSource, source_class
 from calibrant.config.recipe import Recipe
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
@@ -41,10 +42,18 @@ def build_trainer(
     seed_epoch(seed, 0)
     method = Method.from_plan(plan["parts"], len(train.classes))
     model = method.build_model(plan["model"], preprocessing, pretrained=not weights)
+    recipe, batches = Recipe.model_validate(plan["recipe"]), source(train, preprocessing, device)
     if weights:
         start_from(Path(weights), model.backbone, plan["parts"])
-    recipe = Recipe.model_validate(plan["recipe"])
-    return Trainer(model, method, source(train, preprocessing, device), recipe, seed, group)
+    else:
+        model.backbone.start_from_inputs(_some_inputs(batches, recipe.batch_size))
+    return Trainer(model, method, batches, recipe, seed, group)
+
+
+def _some_inputs(train: BatchSource, batch_size: int) -> Iterator[Any]:
+    """In a random order, since a set may be sorted by class. It is the same at every seed."""
+    plain = Recipe(epochs=1, batch_size=batch_size)
+    yield from (each.inputs for each in train.shuffled(plain, torch.Generator().manual_seed(0)))
 
 
 def train_run(

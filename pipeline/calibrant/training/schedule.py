@@ -14,8 +14,10 @@ def learning_rate(recipe: Recipe, step: int, total_steps: int) -> float:
     warmup_steps = round(recipe.warmup * total_steps)
     if step < warmup_steps:
         return peak * (step + 1) / warmup_steps
+    done = (step - warmup_steps) / (total_steps - warmup_steps)
+    if recipe.schedule == "linear":
+        return peak * (1 - done)
     if recipe.schedule == "cosine":
-        done = (step - warmup_steps) / (total_steps - warmup_steps)
         return peak * (1 + math.cos(math.pi * done)) / 2
     if recipe.schedule == "step":
         passed = sum(step >= round(share * total_steps) for share in recipe.milestones)

@@ -1,0 +1,73 @@
+"""Muon (Jordan et al., 2024) for the backbone's filters and matrices, and SGD for the rest.
+
+A step is the Nesterov momentum, made nearly orthogonal by Newton-Schulz iterations. As in airbench,
+a bank of n filters is first rescaled to a norm of √n, which takes the place of its weight decay.
+
+PyTorch's Muon takes no filters, and timm's does not rescale them. Importing either also takes a
+tenth as long as a fast run trains for.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from calibrant.training.precision import has_bfloat16
+
+COEFFICIENTS = (3.4445, -4.7750, 2.0315)
+ITERATIONS = 3
+SGD_MOMENTUM = 0.85
+TINY = 1e-7
+
+
+class Muon:
+    """Each of `groups` has `params` and `weight_decay`, and says whether it is `orthogonal`."""
+
+    def __init__(self, groups: list[dict[str, Any]], momentum: float, precision: str) -> None:
+        self.param_groups, self._momentum = groups, momentum
+        self._state = {p: torch.zeros_like(p) for group in groups for p in group["params"]}
+        self._is_rough = precision == "bfloat16" and has_bfloat16(next(iter(self._state)).device)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            parameters = [each for each in group["params"] if each.grad is not None]
+            if not parameters:
+                continue
+            steps, moments = [p.grad for p in parameters], [self._state[p] for p in parameters]
+            momentum = self._momentum if group["orthogonal"] else SGD_MOMENTUM
+            if group["weight_decay"]:
+                torch._foreach_add_(steps, parameters, alpha=group["weight_decay"])
+            torch._foreach_mul_(moments, momentum)
+            torch._foreach_add_(moments, steps)
+            torch._foreach_add_(steps, moments, alpha=momentum)
+            if group["orthogonal"]:
+                steps = list(map(self._orthogonal, steps))
+                for each in (each for each in parameters if each.ndim == 4):
+                    each.mul_(len(each) ** 0.5 / each.norm().clamp(min=TINY))
+            torch._foreach_add_(parameters, steps, alpha=-group["lr"])
+
+    def _orthogonal(self, step: Tensor) -> Tensor:
+        # Filters lie channels-last, and the order of a matrix's columns does not matter.
+        laid_out = step.movedim(1, -1)
+        matrix = laid_out.flatten(1) / step.norm().clamp(min=TINY)
+        found = newton_schulz(matrix.bfloat16() if self._is_rough else matrix)
+        return found.reshape(laid_out.shape).movedim(-1, 1).to(step.dtype)
+
+    def state_dict(self) -> list[Tensor]:
+        return list(self._state.values())
+
+    def load_state_dict(self, saved: list[Tensor]) -> None:
+        for own, theirs in zip(self._state.values(), saved, strict=True):
+            own.copy_(theirs)
+
+
+def newton_schulz(matrix: Tensor) -> Tensor:
+    """It keeps the singular vectors, and takes singular values of at most 1 towards 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return newton_schulz(matrix.T).T
+    a, b, c = COEFFICIENTS
+    for _ in range(ITERATIONS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix
