@@ -28,9 +28,10 @@ def predict_checkpoint(name: str, seed: int) -> Path:
         # Not above: what was made ahead of this stage is delivered without torch.
         from calibrant.imported.checkpoints import import_checkpoint
         from calibrant.inference.prediction import save_predictions
-        from calibrant.runtime.devices import detect_device
+        from calibrant.runtime.devices import choose_threads, detect_device
         from calibrant.storage.samples import Samples
 
+        choose_threads()
         device, model = detect_device(), folder / "model"
         with _of_the_import(name):
             import_checkpoint(plan, seed, Samples.load(sets["validation"]), device, model)

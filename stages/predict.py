@@ -23,8 +23,9 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
     def make(model: Path, folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
         from calibrant.inference.prediction import save_predictions
-        from calibrant.runtime.devices import detect_device
+        from calibrant.runtime.devices import choose_threads, detect_device
 
+        choose_threads()
         save_predictions(model, plan["parts"], data_files, detect_device(), folder, TRAIN)
         guard.require_unchanged()
 

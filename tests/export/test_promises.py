@@ -89,7 +89,7 @@ def test_an_estimate_shows_its_interval_and_warns_of_a_miss(clinic, tmp_path, ca
         missed.add(test[option] < target)
         answered = round(test["coverage"] * test["samples"])
         low, high = binomtest(round(test["accuracy"] * answered), answered).proportion_ci()
-        assert f"{test['accuracy']:.1%} [{low:.1%}, {high:.1%}]" in printed.out
+        assert f", and {low:.1%} to {high:.1%})" in printed.out
     assert missed == {True, False}
 
 

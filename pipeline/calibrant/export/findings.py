@@ -12,7 +12,6 @@ from calibrant.posthoc.decisions._rule import Answered, Promises
 from calibrant.posthoc.decisions.abstention import Estimate
 
 TAIL = 0.025
-INTERVALS = "Brackets hold 95% intervals."
 HOLDS_FEATURES = ("knn", "combined")
 
 
@@ -41,12 +40,11 @@ def measurements(made: Description) -> list[str]:
         del sets["Test"]
     sets |= {f"Shift {name}": each for name, each in made.get("shift", {}).items()}
     sets |= {f"OOD set {name}": each for name, each in made.get("ood", {}).items()}
-    lines = [
+    return [
         f"{name} ({each['samples']:,} samples): {_figures(Answered(**each))}."
         for name, each in sets.items()
         if each
     ]
-    return lines + [INTERVALS] * bool(lines or found)
 
 
 def checks(made: Description) -> list[str]:
@@ -104,10 +102,12 @@ def _missed(made: Description) -> list[str]:
 
 
 def _figures(found: Answered) -> str:
-    text = f"{found.coverage:.1%} answered {_range(found.coverage, found.samples)}"
+    text, shares = f"{found.coverage:.1%} answered", [(found.coverage, found.samples)]
     if found.accuracy is not None:
-        answers = round(found.coverage * found.samples)
-        text += f", with an accuracy of {found.accuracy:.1%} {_range(found.accuracy, answers)}"
+        text += f", with an accuracy of {found.accuracy:.1%}"
+        shares.append((found.accuracy, round(found.coverage * found.samples)))
+    ranges = ("{:.1%} to {:.1%}".format(*_interval(*each)) for each in shares)
+    text += f" (95% interval{'s' * (len(shares) > 1)}: {', and '.join(ranges)})"
     if found.accuracy_of_all is not None:
         text += f"; {found.accuracy_of_all:.1%} of all are right"
     if found.unfamiliar is not None:
@@ -117,11 +117,6 @@ def _figures(found: Answered) -> str:
             f"; sets of {found.set_size:.2f} classes hold the true one for {found.set_coverage:.1%}"
         )
     return text
-
-
-def _range(share: float, count: int) -> str:
-    low, high = _interval(share, count)
-    return f"[{low:.1%}, {high:.1%}]"
 
 
 def _interval(share: float, count: int) -> tuple[Any, Any]:

@@ -7,6 +7,10 @@ MOST_TRAINING_SAMPLES = 5000
 MOST_MEASURED = 2000
 
 
+def training_rows(count: int) -> NDArray[np.intp]:
+    return np.sort(np.random.RandomState(0).permutation(count)[:MOST_TRAINING_SAMPLES])
+
+
 def distances(train: NDArray[np.float32], features: NDArray[np.float32]) -> NDArray[np.float32]:
     """1 − the cosine to the nearest training feature. Of many samples, for a random part."""
     rows = np.random.RandomState(0).permutation(len(features))[:MOST_MEASURED]

@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 
 from calibrant.batches import Batch, source_class
-from calibrant.data.splits import at_most
 from calibrant.inference import nearness
 from calibrant.methods._composed import Method
 from calibrant.pretrained.feature_cache import FeatureCache
@@ -127,7 +126,7 @@ def save_predictions(
         known, near = None, {}
         if train:
             samples = cache.embed(Samples.load(train), "train") if cache else Samples.load(train)
-            known = predictor.features(at_most(samples, nearness.MOST_TRAINING_SAMPLES))
+            known = predictor.features(samples.take(nearness.training_rows(len(samples))))
         for name, given in sets.items():
             samples = Samples.load(given) if isinstance(given, Path) else given
             samples = cache.embed(samples, name) if cache else samples

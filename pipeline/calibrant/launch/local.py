@@ -17,11 +17,13 @@ from typing import Any
 from calibrant.errors import CalibrantError
 from calibrant.launch.gpus import Gpu, named_gpus, visible_gpus
 from calibrant.launch.jobs import Job, exit_fault
-from calibrant.runtime.processes import VARIABLE, usable_cores
+from calibrant.runtime.cores import THREADS, shared_threads
+from calibrant.runtime.processes import VARIABLE
 
 SECONDS_BETWEEN_LOOKS = 0.5
 SECONDS_BETWEEN_GPU_CHECKS = 10
 SECONDS_TO_STOP = 10
+CUDA_DEVICE = "/nvidia-uvm"  # which the driver opens when CUDA starts
 
 
 class LocalMachine:
@@ -42,8 +44,7 @@ class LocalMachine:
         self.chooses_devices = bool(self._gpus)
         self._processes = processes
         self._slots = jobs or (len(self._gpus) // processes if self._named else 1)
-        self._on_cpu = not self._gpus and device in ("auto", "cpu")
-        self._idle_place = "the CPU" if self._on_cpu else device
+        self._idle_place = "the CPU" if not self._gpus and device in ("auto", "cpu") else device
         self._running: dict[Any, tuple[Job, list[Gpu]]] = {}
         self._next_check = 0.0
         self._context: Any = multiprocessing.get_context("spawn")
@@ -52,12 +53,13 @@ class LocalMachine:
         """`libraries` are those that the jobs will import."""
         os.environ[VARIABLE] = str(self._processes)
         if self._slots > 1:
-            threads = str(max(1, usable_cores() // (self._slots * self._processes)))
-            os.environ.setdefault("OMP_NUM_THREADS", threads)
-            os.environ.setdefault("RAYON_NUM_THREADS", os.environ["OMP_NUM_THREADS"])
+            os.environ.update(shared_threads(self._slots * self._processes))
+            os.environ.setdefault("RAYON_NUM_THREADS", os.environ[THREADS])
         # A small run trains for less time than torch takes to import, so jobs are forked from one
-        # process that has it. Not for GPUs: a library that looks at CUDA spoils it for its forks.
-        if self._on_cpu and sys.platform == "linux" and not Path("/dev/nvidiactl").exists():
+        # process that has it.
+        if sys.platform == "linux":
+            # Or a library that asks whether there is a GPU would start CUDA.
+            os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
             self._context = multiprocessing.get_context("forkserver")
             self._context.set_forkserver_preload(["stages", *libraries])
 
@@ -126,6 +128,16 @@ def _work(arguments: list[str], log: Path, environment: dict[str, str]) -> None:
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    if _has_inherited_cuda():
+        os.execv(sys.executable, [sys.executable, "-m", "stages.work", *arguments])
     sys.path.insert(0, str(Path.cwd()))
     sys.argv[1:] = arguments
     runpy.run_module("stages.work", run_name="__main__")
+
+
+def _has_inherited_cuda() -> bool:
+    """A library may start CUDA when it is imported, and a fork can then use no GPU."""
+    torch = sys.modules.get("torch")
+    files = Path("/proc/self/fd").glob("*")
+    has_device = any(os.path.realpath(each).endswith(CUDA_DEVICE) for each in files)
+    return has_device or bool(torch and torch.cuda._is_in_bad_fork())

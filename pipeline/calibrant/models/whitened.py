@@ -48,7 +48,9 @@ class Whitened(Backbone):
             for index in range(count):
                 # ceil_mode lets a small image through.
                 pool = [nn.MaxPool2d(2, ceil_mode=True)] * (index == 0)
-                self.layers.extend([_conv(channels, width), *pool, _norm(width), nn.ReLU(inplace=True)])
+                self.layers.extend(
+                    [_conv(channels, width), *pool, _norm(width), nn.ReLU(inplace=True)]
+                )
                 channels = width
             # It does nothing until a method gives it a rate.
             self.layers.append(nn.Dropout(0.0))

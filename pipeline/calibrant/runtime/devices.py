@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from calibrant.errors import CalibrantError
+from calibrant.runtime.cores import CHOSEN, SINCE_THE_START, THREADS
 
 VARIABLE = "CALIBRANT_DEVICE"
 
@@ -33,6 +34,15 @@ def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
         )
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
+
+
+def choose_threads(earlier: int | None = None) -> int:
+    """One for each free core, or the `earlier` count of a run that resumes. The user's stands."""
+    if not os.environ.get(THREADS):
+        torch.set_num_threads(earlier or min(torch.get_num_threads(), SINCE_THE_START.free_cores()))
+    elif earlier and CHOSEN in os.environ:
+        torch.set_num_threads(earlier)
+    return torch.get_num_threads()
 
 
 def device_name(device: torch.device) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from calibrant.errors import CalibrantError
+from calibrant.runtime.cores import shared_threads
 
 VARIABLE = "CALIBRANT_PROCESSES"
 MEMBER = "_CALIBRANT_RESULT"  # set for torchrun's processes: the folder for their model
@@ -23,10 +24,6 @@ def process_count() -> int:
     if not text.isdecimal() or not int(text):
         raise CalibrantError(f"{VARIABLE}={text} is not a number of processes.")
     return int(text)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def starter() -> int:
@@ -58,7 +55,7 @@ def end_with_the_leader() -> None:
 def torchrun(result: Path, module: str, *arguments: str) -> None:
     """They meet on loopback, at a port that is free, so other users' runs are not in the way."""
     count = process_count()
-    defaults = {"OMP_NUM_THREADS": str(max(1, usable_cores() // count))}
+    defaults = shared_threads(count)
     if sys.platform == "linux":
         defaults |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={count}"]

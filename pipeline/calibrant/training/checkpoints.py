@@ -9,14 +9,16 @@ import pickle
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from calibrant.errors import CalibrantError
+from calibrant.runtime.devices import choose_threads
 
-NAME = "checkpoint.pt"
+NAME, THREADS = "checkpoint.pt", "threads.txt"
 MOST_SHARE_OF_TIME = 0.03
 
 
@@ -30,6 +32,14 @@ class Checkpoints:
         self.path = folder / NAME
         self._verify = verify
         self._due = 0.0
+
+    def keep_threads(self) -> None:
+        """Choose their number once for a run, since another number rounds differently."""
+        file, earlier = self.path.with_name(THREADS), None
+        with suppress(OSError, ValueError):
+            earlier = int(file.read_text()) if self.path.is_file() else None
+        if (count := choose_threads(earlier)) != earlier:
+            file.write_text(str(count))
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.is_file():

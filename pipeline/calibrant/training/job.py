@@ -20,6 +20,7 @@ def train_into(result: Path, run: str, seed: int, data_files: list[Path]) -> Non
     plan = (guard := Guard()).read_plan(f"train/{run}")
     checkpoints = Checkpoints(result.parent, guard.require_unchanged)
     device = detect_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
+    checkpoints.keep_threads()
     with joined(device) if MEMBER in os.environ else nullcontext(SINGLE_PROCESS) as group:
         model, record = train_run(plan, seed, train, validation, device, checkpoints, group)
     if group.rank == 0:

@@ -36,6 +36,7 @@ def narrowed(evaluation: Evaluation, reads: Collection[str]) -> Evaluation:
         ece_bins=0,
         set_coverage=None,
         selection=None,
+        likeness=None,
         notes=[],
     )
 

@@ -32,7 +32,7 @@ from calibrant.reporting.figures import (
 )
 from calibrant.reporting.figures.fonts import drawable
 from calibrant.reporting.figures.reuse import EarlierFigures, keep, narrowed
-from calibrant.runtime.processes import usable_cores
+from calibrant.runtime.cores import usable_cores
 
 FIGURES = {
     "forest": forest.draw,

@@ -59,9 +59,8 @@ def next_step(evaluation: Evaluation) -> str | None:
     sentences = _to_settle(evaluation, verdict, rows) or ["No open row is worth more seeds."]
     if evaluation.selection:
         row = verdict.recommended.replace(f"+{ON_TEST}", "+ts")
-        sentences.append(
-            f"To deploy the model now, run `calibrant export {row} DIR --guarantee 0.95`."
-        )
+        command = f"`calibrant export {row} DIR`"
+        sentences.append(f"To deploy the model, with or without `--guarantee 0.95`, run {command}.")
     elif evaluation.calibrators and not evaluation.rows[0].validation:
         sentences.append("This verdict is on the plain rows. With `--validation`, all compete.")
     return " ".join(sentences)
