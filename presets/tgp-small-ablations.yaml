@@ -32,7 +32,7 @@ recipe:
   schedule: cosine
   crop_padding: 2
   flip: true
-  precision: auto                    # bfloat16 or float16 where the hardware has it
+  precision: float32                 # on a CPU, so small a ViT is slower in bfloat16
 
 seeds: [0, 1, 2]
 

@@ -43,7 +43,14 @@ def _attempt(arguments: tuple[str, ...]) -> tuple[int, bool]:
     search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     # The launcher prints the table, so that it is also shown when the last stage need not run.
     environment = {**os.environ, "PATH": search_path, QUIET_VARIABLE: "1"}
-    command = [sys.executable, "-m", "dvc", "--wait-for-lock", "repro", *arguments]
+    command = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("_dvc.py")),
+        "--wait-for-lock",
+        "repro",
+        *arguments,
+    ]
     seen: set[int] = set()
     with subprocess.Popen(command, env=environment) as dvc:
         try:

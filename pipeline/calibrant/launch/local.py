@@ -9,7 +9,9 @@ import signal
 import sys
 import time
 from collections import Counter
-from multiprocessing import resource_tracker
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ from calibrant.runtime.processes import VARIABLE
 SECONDS_BETWEEN_LOOKS = 0.5
 SECONDS_BETWEEN_GPU_CHECKS = 10
 SECONDS_TO_STOP = 10
+# Every job imports these, beside the libraries that it trains with.
+SHARED_LIBRARIES = ["filelock", "psutil", "pydantic.main", "pydantic.fields", "safetensors.torch"]
 CUDA_DEVICE = "/nvidia-uvm"  # which the driver opens when CUDA starts
 
 
@@ -61,7 +65,9 @@ class LocalMachine:
             # Or a library that asks whether there is a GPU would start CUDA.
             os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
             self._context = multiprocessing.get_context("forkserver")
-            self._context.set_forkserver_preload(["stages", *libraries])
+            self._context.set_forkserver_preload(["stages", *SHARED_LIBRARIES, *libraries])
+            with _without_interrupts():
+                forkserver.ensure_running()
 
     def start(self, job: Job) -> bool:
         if len(self._running) >= self._slots or (gpus := self._choose_gpus()) is None:
@@ -70,15 +76,9 @@ class LocalMachine:
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
         environment |= {"CALIBRANT_DEVICE": "cuda"} if self._named else {}
         process = self._context.Process(target=_work, args=(job.arguments, job.log, environment))
-        # The job inherits the mask, so Ctrl-C cannot reach it while it starts. The tracker would
-        # lift the mask if it were started within.
-        resource_tracker.ensure_running()
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
+        with _without_interrupts():
             process.start()
             self._running[process] = job, gpus
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
         return True
 
     def wait(self) -> None:
@@ -118,6 +118,18 @@ class LocalMachine:
             self._next_check = time.monotonic() + SECONDS_BETWEEN_GPU_CHECKS
             return None
         return sorted(usable, key=lambda gpu: ours[gpu.name])[: self._processes]
+
+
+@contextmanager
+def _without_interrupts() -> Iterator[None]:
+    """A new process inherits the mask, so Ctrl-C cannot reach it while it starts."""
+    # The tracker would lift the mask if it were started within.
+    resource_tracker.ensure_running()
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 def _work(arguments: list[str], log: Path, environment: dict[str, str]) -> None:

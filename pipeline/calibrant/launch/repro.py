@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from calibrant.analysis.results import Evaluation
-from calibrant.config.plans import plan_files
+from calibrant.config.plans import make_plans, plan_files
 from calibrant.config.recorded import train_stage
 from calibrant.config.study import Study, load_study
 from calibrant.config.watched import forget_missing
@@ -26,7 +26,7 @@ from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.until_decided import add_seeds
 from calibrant.reporting.tables.markdown import print_summary
 from calibrant.runtime.guard import PLAN_FOLDER
-from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, taking_turns
+from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, forget_recorded, taking_turns
 from calibrant.storage.dataclass_files import read_dataclass
 from calibrant.storage.files import read_json
 
@@ -61,6 +61,10 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
 def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targets: str) -> None:
     os.environ.pop(RECORD_ONLY, None)
     forget_missing(study.code.root)
+    if isinstance(machine, LocalMachine) and study.runs and not Path("out/models").exists():
+        # Every run will train, so its libraries can load while the data is read.
+        plans = make_plans(study).values()
+        machine.prepare(sorted({module for plan in plans for module in plan.get("libraries", ())}))
     dvc_repro("split")
     if not _is_planned(study):
         # DVC watches the files that `plan` found, and cannot see one that has appeared since.
@@ -98,6 +102,7 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
     if any(job.state == "failed" for job in jobs):
         _record_the_rest(jobs)
     dvc_repro(*targets)
+    forget_recorded()
 
 
 def _run(jobs: list[Job], machine: LocalMachine | SlurmMachine) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError, DamagedFileError
-from calibrant.storage.npz import DAMAGE, read_npz, write_npz
 
 # A file has the version in which its own kind last changed, so a new format of one kind leaves the
 # bytes of the others, and all that depends on them, as they are.
@@ -42,6 +41,9 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Write the arrays that are not None."""
+    # Not above: most stages of a large study only collect a result, and need no NumPy.
+    from calibrant.storage.npz import write_npz
+
     path.parent.mkdir(parents=True, exist_ok=True)
     present = {name: array for name, array in arrays.items() if array is not None}
     write_npz(path, {"format_version": 1, **present})
@@ -49,6 +51,8 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """Arrays by name; those of no dimension come back as Python values, and many images lazily."""
+    from calibrant.storage.npz import DAMAGE, read_npz
+
     try:
         arrays = read_npz(path, lazy_from_dimensions=4)
     except DAMAGE as error:
