@@ -28,7 +28,21 @@ from calibrant.training.run import build_trainer
 from calibrant.training.schedule import learning_rate
 from calibrant.training.statistics import EpochStatistics
 
+LIGHTNING_NAMES = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "16-mixed"}
 PRESETS = Path(__file__).parent.parent / "presets"
+
+
+def plan_of(preset: str, row: str = "") -> dict[str, Any]:
+    """Plain cross-entropy, with the model and the recipe of the preset or of one of its rows."""
+    params = read_yaml(PRESETS / f"{preset}.yaml")
+    own = params["methods"][row] if row else {}
+    model, recipe = (params[key] | own.get(key, {}) for key in ("model", "recipe"))
+    return {
+        "run": "benchmark",
+        "model": {"name": model.pop("name"), "settings": model},
+        "parts": [{"name": "vanilla", "settings": {}}],
+        "recipe": recipe,
+    }
 
 
 @dataclass(frozen=True)
@@ -42,15 +56,8 @@ class Task:
     @classmethod
     def of(cls, preset: str, data: Path, sizes: tuple[int, int], device: torch.device) -> "Task":
         """The preset's model and recipe, on so many training and validation images."""
-        params = read_yaml(PRESETS / f"{preset}.yaml")
-        plan = {
-            "run": "benchmark",
-            "model": {"name": params["model"].pop("name"), "settings": params["model"]},
-            "parts": [{"name": "vanilla", "settings": {}}],
-            "recipe": params["recipe"],
-        }
-        pool = read_data(params["data"]["name"], data)["train"]
-        return cls(plan, *split_validation(pool, sizes[1], sizes[0], 0), device)
+        pool = read_data(read_yaml(PRESETS / f"{preset}.yaml")["data"]["name"], data)["train"]
+        return cls(plan_of(preset), *split_validation(pool, sizes[1], sizes[0], 0), device)
 
     def with_recipe(self, **changes: Any) -> "Task":
         return replace(self, plan={**self.plan, "recipe": {**self.plan["recipe"], **changes}})
@@ -105,13 +112,16 @@ class UsualLoop:
         )
         self.folder = tempfile.TemporaryDirectory()
         self._steps = 0
+        self.optimizer.register_step_pre_hook(self._follow_the_schedule)
+
+    def _follow_the_schedule(self, *_: Any) -> None:
+        rate = learning_rate(self.recipe, self._steps, self.recipe.epochs * len(self.train))
+        self.optimizer.param_groups[0]["lr"], self._steps = rate, self._steps + 1
 
     def __call__(self) -> Tensor:
         """Returns the validation logits."""
         self.model.train()
         for images, labels in self.train:
-            rate = learning_rate(self.recipe, self._steps, self.recipe.epochs * len(self.train))
-            self.optimizer.param_groups[0]["lr"] = rate
             logits = self.model(images.to(self.device))
             loss = nn.functional.cross_entropy(logits, labels.to(self.device))
             self.optimizer.zero_grad()
@@ -119,7 +129,6 @@ class UsualLoop:
             nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.clip_norm or torch.inf)
             self.optimizer.step()
             loss.item()
-            self._steps += 1
         self.model.eval()
         with torch.no_grad():
             logits = torch.cat([self.model(x.to(self.device)).cpu() for x, _ in self.validation])
@@ -151,9 +160,10 @@ def torch_uncertainty_loop(task: Task, workers: int, precision: str) -> Work:
         enable_model_summary=False,
     )
 
-    def epoch() -> None:
+    def epoch() -> float:
         trainer.fit_loop.max_epochs += 1
         trainer.fit(routine, usual.train, usual.validation)
+        return float(trainer.callback_metrics["val/cls/Acc"])
 
     return epoch
 

@@ -1,20 +1,35 @@
-"""The default study: from scratch, in parallel, and after an edit of `evaluate.ece_bins`.
+"""The default study from scratch, against an earlier release, and after an edit of `ece_bins`.
 
-python -m benchmarks.pipeline_speed
+    python -m benchmarks.pipeline_speed
+
+The release is taken from this clone's history, and runs the same params.yaml.
 """
 
 import argparse
+import shutil
+import statistics
+import sys
 import tempfile
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 from benchmarks.timing import print_table, ratio, whole_process
 
+ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = ("dvc repro", "calibrant run --jobs 2")
+START = "import sys; sys.path[0] = sys.argv.pop(1); import calibrant.cli.main as m; m.main()"
 
 
-def from_scratch(study: Path, command: str) -> float:
-    whole_process("calibrant", "init", study)
-    return whole_process(*command.split(), cwd=study).seconds
+def from_scratch(code: Path, study: Path, command: str) -> float:
+    def calibrant(code: Path) -> list[str | Path]:
+        return [sys.executable, "-c", START, code / "pipeline"]
+
+    whole_process(*calibrant(code), "init", study, cwd=study.parent)
+    shutil.copy(ROOT / "presets/digits.yaml", study / "params.yaml")
+    program, *words = command.split()
+    start = calibrant(study) if program == "calibrant" else [program]
+    return whole_process(*start, *words, cwd=study).seconds
 
 
 def after_edits(study: Path, rounds: int) -> tuple[list[float], list[float]]:
@@ -29,17 +44,27 @@ def after_edits(study: Path, rounds: int) -> tuple[list[float], list[float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the default study.")
-    parser.add_argument("--rounds", type=int, default=3, help="of the edit")
-    arguments = parser.parse_args()
+    parser.add_argument("--release", default="0c709ee", help="a commit")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--commands", nargs="+", default=COMMANDS)
+    arguments, seconds = parser.parse_args(), defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        now = [from_scratch(folder / f"now-{at}", each) for at, each in enumerate(COMMANDS)]
-        rows = [[f"`{COMMANDS[0]}`", f"{now[0]:.0f}", ""]]
-        rows.append([f"`{COMMANDS[1]}`", f"{now[1]:.0f}", f"{now[0] / now[1]:.2f} times as fast"])
-        idle, edited = after_edits(folder / "now-0", arguments.rounds)
-    rows.append(["`dvc repro`, nothing to do", f"{min(idle):.1f}", ""])
-    rows.append(["`dvc repro` after the edit", f"{min(edited):.1f}", ratio(edited, idle)])
-    print_table(["Work", "Seconds", "Ratio"], rows)
+        (old := (folder := Path(name)) / "release").mkdir()
+        whole_process("git", "archive", "--output", old / "tar", arguments.release, cwd=ROOT)
+        whole_process("tar", "--extract", "--file", "tar", cwd=old)
+        turns = product(range(arguments.rounds), arguments.commands, (old, ROOT))
+        for at, (_, command, code) in enumerate(turns):
+            seconds[command, code].append(from_scratch(code, study := folder / str(at), command))
+        idle, edited = after_edits(study, arguments.rounds)
+    compared = {f"`{c}`": (seconds[c, ROOT], seconds[c, old]) for c in arguments.commands}
+    compared["`dvc repro` after the edit, against none"] = edited, idle
+    print_table(
+        ["Work", "Seconds", "Against", "Ratio"],
+        [
+            [work, *(f"{statistics.median(each):.1f}" for each in pair), ratio(*pair)]
+            for work, pair in compared.items()
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.loops import (
+    LIGHTNING_NAMES,
     Task,
     UsualLoop,
     convolutions_alone,
@@ -28,8 +29,6 @@ from benchmarks.loops import (
 from benchmarks.timing import Work, print_table, ratio, take_turns
 from calibrant.runtime.devices import detect_device, device_name
 from calibrant.training.precision import resolve_precision
-
-LIGHTNING_NAMES = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "16-mixed"}
 
 
 def compiled_loop(task: Task) -> Work:

@@ -21,6 +21,10 @@ PRESETS = sorted(ROOT.glob("presets/*.yaml"))
 @pytest.mark.parametrize("preset", PRESETS, ids=lambda path: path.stem)
 def test_a_preset_passes_plan_and_explains_each_run(new_study, preset):
     shutil.copy(preset, new_study.root / "params.yaml")
+    if preset.stem == "tgp-small-pretraining":
+        # It starts from the model of another preset.
+        earlier = new_study.root / "../tgp-small-cifar100/out/models/tgp=10/seed-0"
+        shutil.copytree(ROOT / "tests/released/format-1/model", earlier)
     rows = json.loads(new_study.plans()["runs"])["rows"]
     assert {row["baseline"] for row in rows} <= {row["name"] for row in rows}
     assert all("#" in line for line in preset.read_text().splitlines() if line.startswith("  - "))
@@ -67,7 +71,7 @@ def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, 
             assert 0 < record["history"][0]["train"]["loss"] < 1000, plan["run"]
             continue
         trainer = build_trainer(plan, 0, train, device)
-        first, last = (list(trainer.model.parameters())[index] for index in (0, -1))
+        first, last = (trainer.updater.parameters[index] for index in (0, -1))
         before = first.clone(), last.clone()
         assert 0 < trainer.run_epoch(1, Progress())["loss"] < 1000, plan["run"]
         assert not torch.equal(first, before[0]), plan["run"]

@@ -110,7 +110,7 @@ def test_numbers_of_another_kind_are_refused(tmp_path, calibrant):
         np.savez(tmp_path / "a.npz", scores=fitted, labels=labels)
         np.save(tmp_path / "b.npy", abs(given))
         calibrant("audit", tmp_path / "a.npz", "--save", tmp_path / name)
-        with pytest.raises(api.CalibrantError, match="fitted on another kind"):
+        with pytest.raises(api.CalibrantError, match=f"but the export reads {name}"):
             calibrant("predict", tmp_path / name, tmp_path / "b.npy")
 
 
@@ -129,3 +129,45 @@ def test_what_cannot_be_promised_is_not_saved(tmp_path, calibrant, monkeypatch, 
     with pytest.raises(api.CalibrantError, match=words):
         calibrant("audit", file, *options, "--save", "m")
     assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        ("p_spam", None),
+        ("Score", None),
+        ("p_ham", "of the class 'ham'"),
+        ("logit", "reads probabilities"),
+    ],
+)
+def test_a_lone_column_is_never_taken_for_the_other_class_or_kind(
+    tmp_path, calibrant, column, words
+):
+    chances = np.linspace(0.01, 0.99, 200)
+    labels = np.where(np.random.default_rng(0).random(200) < chances, "spam", "ham")
+    lines = (f"{label},{p}" for label, p in zip(labels, chances, strict=True))
+    (tmp_path / "a.csv").write_text("\n".join(["label,p_spam", *lines]))
+    calibrant("audit", tmp_path / "a.csv", "--save", tmp_path / "m")
+    (new := tmp_path / "b.csv").write_text(f"id,{column}\na,0.99\nb,0.02\n")
+    if words:
+        with pytest.raises(api.CalibrantError, match=words):
+            calibrant("predict", tmp_path / "m", new)
+    else:
+        rows = rows_of(calibrant("predict", tmp_path / "m", new)[1])
+        assert [(row["input"], row["predicted"]) for row in rows] == [("a", "spam"), ("b", "ham")]
+
+
+def test_what_may_be_of_another_model_or_of_the_same_samples_is_warned_of(tmp_path, calibrant):
+    logits, labels = overconfident(300, 0)
+    calibrant("audit", save(tmp_path / "a.csv", "top", logits, labels), "--save", tmp_path / "m")
+    (tmp_path / "b.csv").write_text("pred_label,confidence\ndog,0.9\n1,0.8\n")
+    assert (
+        "audited file did not: dog" in calibrant("predict", tmp_path / "m", tmp_path / "b.csv")[2]
+    )
+    first, second = (save(tmp_path / f"{n}.csv", "logits", n * logits, labels) for n in (1, 2))
+    err = calibrant(
+        "audit", first, "--validation", second, "--sets", 0.9, "--save", tmp_path / "n"
+    )[2]
+    assert "row for row" in err
+    with pytest.warns(UserWarning, match="reads logits"):
+        api.load_export(tmp_path / "n").predict([[0.2, 0.3, 0.5]])

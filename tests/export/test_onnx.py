@@ -123,8 +123,9 @@ def test_what_a_graph_cannot_hold_is_named():
 def test_a_table_model_reads_raw_columns(clinic, tmp_path, bare_python, row, detector):
     export(clinic, row, tmp_path, None, detector, True, guarantee=0.9, unfamiliar=0.1, sets=0.95)
     rows = patients(500, seed=1)
-    for at, spelling in enumerate([" hs-GRAD", "STRASSE", "01", "1", "new", "NA", "11"]):
+    for at, spelling in enumerate([" hs-GRAD", "İZMIR STRASSE", "01", "1", "new", "NA", "11"]):
         rows[at]["status"] = spelling
+    rows[9]["dose"] = "1e300"
     feed = {name: np.array([float(row[name] or "nan") for row in rows]) for name in ("dose", "age")}
     feed["status_column"] = np.array([row["status"] for row in rows], object)
     assert_same(bare_python, tmp_path, feed, rows)

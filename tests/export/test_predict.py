@@ -37,9 +37,10 @@ def test_an_unreadable_image_costs_its_own_row_alone(tmp_path, calibrant):
         (r["predicted"], r["abstain"]) == ("unreadable", "true") for r in rows_of(out)
     ] == unreadable
     assert all(file.name in err for file in np.array(files)[unreadable])
+    files.append(tmp_path / "gone.png")
     with_status = rows_of(calibrant("predict", OLD, *files, "--status")[1])
-    answers = load_export(OLD, device="cpu").predict([*files, tmp_path / "gone.png"])
-    assert answers.status == [*(row["status"] for row in with_status), "unreadable"]
+    answers = load_export(OLD, device="cpu").predict(files)
+    assert answers.status == [row["status"] for row in with_status]
     assert (
         np.isnan(answers.confidence).tolist() == [*map(bool, answers.errors)] == [*unreadable, True]
     )

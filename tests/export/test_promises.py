@@ -60,12 +60,16 @@ def test_other_data_certifies_without_what_the_study_has_seen(clinic, tmp_path):
     given = [*single, old | {"patient": "new"}, FRESH[-1] | {"patient": old["patient"]}]
     file = write_rows(tmp_path / "new.csv", given)
     made = export(clinic, "vanilla+ts", tmp_path / "a", file, guarantee=0.98, unfamiliar=0.1)
-    assert made["notes"][-1].startswith("2 samples of new.csv are in the training")
+    assert made["notes"][0].startswith("2 samples of new.csv are in the training")
     answers = load_export(tmp_path / "a").predict(single)
     assert answers.status.count("unfamiliar") == 3000 - math.ceil(3001 * 0.9)
     right = (np.array(answers.labels) == [row["label"] for row in single])[~answers.abstain]
     assert made["certificate"]["figures"].coverage == len(right) / 3000
     assert binomtest(right.sum(), len(right), 0.98, alternative="greater").pvalue <= 0.05
+    ill = write_rows(file, [row for row in patients(1500) if row["label"] == "ill"])
+    notes = export(clinic, "vanilla", tmp_path / "c", ill, sets=0.9)["notes"]
+    assert "also in the study's test set" in notes[-2]
+    assert "has no sample of 'well'" in notes[-1]
     for rows, words in (
         ([old], "leaves none"),
         ([FRESH[0] | {"label": "il"}], "Did you mean 'ill'"),
@@ -120,6 +124,7 @@ def test_it_prints_what_it_catches_of_each_ood_set_and_its_accuracy_under_each_s
         (["--guarantee", 0.9, "--accuracy", 0.9], "--accuracy or --guarantee, not both"),
         (["--risk", 0.1], "needs --guarantee"),
         (["--unfamiliar", 0], "between 0 and 1"),
+        (["--unfamiliar", 0.95], "Did you mean 0.05"),
         (["--detector", "knn"], "needs --unfamiliar"),
         (["--unfamiliar", 0.1, "--detector", "kn"], "Did you mean 'knn'"),
         (["--unfamiliar", 0.1, "--detector", "variance"], "These suit it: combined"),

@@ -32,6 +32,25 @@ def test_a_parallel_run_gives_the_serial_ones_results(new_study, finished_study)
 
 
 @pytest.mark.slow
+def test_a_job_starts_afresh_if_a_library_has_started_cuda(study, tmp_path):
+    """The stand-in for such a library opens a file of the driver's name, and counts its imports."""
+    (tmp_path / "nvidia-uvm").touch()
+    (tmp_path / "eager.py").write_text(
+        "from pathlib import Path\n"
+        "device = Path(__file__).with_name('nvidia-uvm').open('a')\n"
+        "print('imported', file=device, flush=True)\n"
+    )
+    source = "import eager\nfrom calibrant.methods import Part\nclass Mine(Part): pass\n"
+    study.add_method("mine", source)
+    study.set("runs", ["vanilla", "mine"])
+    libraries = study.root / "pipeline/calibrant/launch/local.py"
+    study.replace(libraries, 'SHARED_LIBRARIES = ["', 'SHARED_LIBRARIES = ["eager", "')
+    study.run("calibrant", "run", env={"PYTHONPATH": str(tmp_path)})
+    assert (tmp_path / "nvidia-uvm").read_text().count("imported") == 2
+    assert "mine" in study.means()
+
+
+@pytest.mark.slow
 def test_one_failure_stops_no_other_run(study, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     study.add_method("fragile", FAILS_AT_SEED_1)

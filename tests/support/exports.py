@@ -59,7 +59,10 @@ def patients(count, seed=0, first=0):
     """A table's rows, three of each patient. A column is named as an output of the graph."""
     random, rows = np.random.default_rng(seed), []
     for at in range(count):
-        is_ill, status = random.random() < 0.5, random.choice(["HS-grad", "Straße", "1.0", ""])
+        is_ill, status = (
+            random.random() < 0.5,
+            random.choice(["HS-grad", "İzmir Straße", "1.0", ""]),
+        )
         dose = random.normal(3 * is_ill + (status == "HS-grad"))
         age = "" if random.random() < 0.1 else f"{random.integers(20, 80)}"
         cells = {"patient": f"P{first + at // 3}", "dose": f"{dose:.3f}", "status": str(status)}

@@ -31,6 +31,12 @@ COMPOSED = {
 EVERY_METHOD = [*METHODS, *COMPOSED]
 RESNET = {"name": "resnet", "settings": {"widths": [16, 32], "blocks": [1, 1]}}
 VIT = {"name": "vit", "settings": {"width": 32, "depth": 2, "heads": 2, "patch": 4}}
+WHITENED = {
+    "name": "whitened",
+    "settings": {"widths": [16, 32], "blocks": [1, 1], "stem_stride": 1},
+}
+MUON = {"optimizer": "muon", "learning_rate": 0.12, "momentum": 0.8, "schedule": "linear"}
+MUON |= {"head_learning_rate": 0.1, "vector_learning_rate": 0.5, "epochs": 10}
 ADAM = {"optimizer": "adam", "learning_rate": 0.005, "epochs": 20}
 
 

@@ -150,7 +150,8 @@ class NoHostReads(TorchDispatchMode):
     ("method", "precision", "optimizer"),
     # gpytorch reads the outcome of each Cholesky factorisation.
     [(name, "auto", "sgd") for name in METHODS if name != "variational_gp"]
-    + [("per", "float16", "sgd"), ("per", "float16", "adam"), ("per", "float32", "adam")],
+    + [("per", "float16", "sgd"), ("per", "float16", "adam"), ("per", "float32", "adam")]
+    + [("per", "float32", "muon")],
 )
 def test_a_step_never_waits_for_the_device(method, precision, optimizer, device):
     plan = make_plan(method, precision=precision, optimizer=optimizer, crop_padding=1, flip=True)

@@ -8,7 +8,7 @@ from calibrant.errors import CalibrantError, explain
 from calibrant.storage.samples import Samples
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.run import train_run
-from tests.support.training import EVERY_METHOD, VIT, digits, make_plan
+from tests.support.training import EVERY_METHOD, VIT, WHITENED, digits, make_plan
 
 CPU = torch.device("cpu")
 A3 = {"optimizer": "lamb", "randaugment": 6, "mixup": 0.1, "cutmix": 1.0, "crop_scale": 0.5}
@@ -33,10 +33,15 @@ def assert_same(first, second, tolerance=0):
 
 @pytest.mark.parametrize(
     ("method", "recipe"),
-    [*((name, {}) for name in EVERY_METHOD), ("tgp", A3), ("cobilir", {"precision": "float16"})],
+    [
+        *((name, {}) for name in EVERY_METHOD),
+        ("tgp", A3),
+        ("cobilir", {"precision": "float16"}),
+        ("per", {"optimizer": "muon", "model": WHITENED, "flip": "alternating"}),
+    ],
 )
 def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, capsys, method, recipe):
-    plan = make_plan(method, epochs=3, flip=True, **recipe)
+    plan = make_plan(method, epochs=3, **{"flip": True} | recipe)
     with pytest.raises(InterruptedError):
         train(plan, StopAfterTheFirst(tmp_path))
     assert_same(train(plan, Checkpoints(tmp_path)), train(plan))

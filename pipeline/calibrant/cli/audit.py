@@ -54,7 +54,8 @@ def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]
     from calibrant.imported.audited import certify_audit
 
     found = certify_audit(audit, asked)
-    made = json.loads(json.dumps(found.made | {"notes": []}, default=vars))
+    made = json.loads(json.dumps(found.made, default=vars))
+    made["notes"] = [note for note in made["notes"] if note not in audit.notes]
     if save:
         found.save(save)
     if asked.guarantee:

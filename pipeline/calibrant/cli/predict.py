@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from calibrant.errors import CalibrantError
 from calibrant.export.folder import PREDICTIONS, TOP_LABELS, read_description, read_preprocessing
-from calibrant.export.inputs import read_inputs, require_paths
+from calibrant.export.inputs import read_inputs
 from calibrant.export.model import Answers, ExportedModel
 from calibrant.imported.new_predictions import prediction_inputs
 from calibrant.posthoc.decisions._rule import ANSWER, UNFAMILIAR, UNREADABLE
@@ -43,7 +43,6 @@ def predict_files(
         raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
     if output and output.resolve() in [path.resolve() for path in paths]:
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
-    require_paths(paths)
     if saved := described.get(PREDICTIONS):
         if asked.probabilities and saved["kind"] == TOP_LABELS:
             raise CalibrantError(f"--probabilities: {folder} knows the top label's alone.")

@@ -49,6 +49,8 @@ def _as_markdown(line: str) -> str:
 def _data(made: Description) -> list[str]:
     origin, classes = made["origin"], made["classes"]
     reads = READS[made["modality"]]
+    if shape := origin.get("shape"):
+        reads += f", which it resizes to a height of {shape[0]} pixels and a width of {shape[1]}"
     if "columns" in made:
         reads = f"a table with the columns {summarize_names(made['columns'], MOST_CLASSES_NAMED)}"
     counts = {
@@ -64,7 +66,7 @@ def _data(made: Description) -> list[str]:
     return [
         f"It reads {reads}.",
         f"It has {len(classes):,} classes: {summarize_names(classes, MOST_CLASSES_NAMED)}.",
-        *[f"The data is named {origin['data']}."] * bool(origin["data"]),
+        *[f"The data set is '{origin['data']}'."] * bool(origin["data"]),
         *[f"Samples: {sizes}."] * bool(sizes),
     ]
 
@@ -78,10 +80,9 @@ def _method(made: Description) -> list[str]:
         lines.append(f"The network is {origin['model']}{backbone}.")
     if origin.get("parts"):
         seeds = ", ".join(str(member["seed"]) for member in made["members"])
+        parts = f", which joins {' and '.join(origin['parts'])}" * (len(origin["parts"]) > 1)
         pooled = "It averages the seeds" if len(made["members"]) > 1 else "Its seed is"
-        lines.append(
-            f"The run {made['run']} trained it with {', '.join(origin['parts'])}. {pooled} {seeds}."
-        )
+        lines.append(f"It is the run {made['run']}{parts}. {pooled} {seeds}.")
     else:
         lines.append("The model was trained elsewhere. Calibrant does not know on what.")
     name = made["calibrator"]
@@ -89,7 +90,7 @@ def _method(made: Description) -> list[str]:
     title = find_calibrator(name).title if is_ours else name
     lines.append(f"Its calibrator is {title}." if name else "It is not calibrated.")
     if made["threshold"]:
-        lines.append(f"It is unsure below a certainty of {made['threshold']:.6g}.")
+        lines.append(f"It abstains below {made['threshold']:.6g}.")
     if made.get("detector"):
         limit = made["unfamiliar_above"]
         lines.append(

@@ -4,6 +4,8 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from calibrant.analysis.likeness import measure_likeness
 from calibrant.data.groups import one_of_each
 from calibrant.errors import CalibrantError
@@ -17,6 +19,7 @@ from calibrant.posthoc.decisions import Outputs
 from calibrant.posthoc.decisions._rule import Promises, Rule
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.detectors import detectors, with_ood_scores
+from calibrant.runtime.messages import summarize_names
 from calibrant.storage.files import read_json
 
 ON_FEATURES = "combined"
@@ -57,6 +60,7 @@ def certify(
                 raise CalibrantError(f"data.group_column {STALE}")
     if request.certify_on:
         source = request.certify_on.resolve().name
+        notes += _absent_classes(held_out, sets.described["classes"], source)
     if groups is not None:
         held_out = held_out.take(one_of_each(groups))
     try:
@@ -105,6 +109,16 @@ def _scorer(sets: StudySets, calibrator: Fitted | None, request: Request) -> Sco
         return Scorer(calibrator, name)
     validation = sets.raw("validation", True)
     return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation))
+
+
+def _absent_classes(held_out: Outputs, classes: list[str], source: str) -> list[str]:
+    present = {*np.asarray(held_out.labels).tolist()}
+    absent = [repr(name) for at, name in enumerate(classes) if at not in present]
+    note = (
+        f"{source} has no sample of {summarize_names(absent)}. The promises hold only where the "
+        "classes are as common as they are there."
+    )
+    return [note] * bool(absent)
 
 
 def _has_groups(root: Path) -> bool:

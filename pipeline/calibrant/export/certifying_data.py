@@ -27,7 +27,13 @@ def read_certifying_samples(root: Path, path: Path) -> Samples:
         samples = read_labelled("", path.absolute(), "data", **options, **like(test))
         samples = with_classes(samples, seen.classes, "write those names instead")
     except CalibrantError as error:
-        raise CalibrantError(f"--certify-on: {error}") from error
+        cause = str(error)
+        if "data.group_column" in cause:
+            cause = (
+                f"{path} must give each sample's {options['group_column']} as the study's data "
+                "does, since one sample of each group certifies."
+            )
+        raise CalibrantError(f"--certify-on: {cause}") from error
     samples, held_out = hold_out(samples, cutting["held_out_classes"])
     samples = conformed(samples, test, "--certify-on")
     is_seen = _are_among(samples, seen)
@@ -47,7 +53,13 @@ def read_certifying_samples(root: Path, path: Path) -> Samples:
             "study has not seen."
         )
     notes = (*samples.notes, *(f"{each}, and are left out." for each in left_out))
-    return replace(samples.take(~is_seen), notes=notes)
+    samples = samples.take(~is_seen)
+    if in_test := _are_among(samples, test).sum():
+        notes += (
+            f"{in_test:,} samples of {path.name} are also in the study's test set. Choosing a row "
+            "by its test results weakens the certificate.",
+        )
+    return replace(samples, notes=notes)
 
 
 def _are_among(samples: Samples, others: Samples) -> NDArray[np.bool_]:

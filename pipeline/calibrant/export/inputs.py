@@ -34,8 +34,9 @@ class Inputs:
         self._files, self._read = files, read
         self.notes: list[str] = []
         self._faults: dict[Path, CalibrantError] = {}
-        for file in (each for each in files if not is_single(each)):
+        for file in (each for each in files if not (is_single(each) and each.exists())):
             try:
+                require_paths([file])
                 for _ in read(file, self.notes):
                     pass
             except (CalibrantError, OSError) as error:

@@ -1,6 +1,7 @@
 """What a caller gives an exported model, checked and turned into what its network reads."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -84,6 +85,9 @@ def as_predictions(values: Values, saved: dict[str, Any], classes: int) -> Predi
         if not fits or (saved["as_probabilities"] and not row.min() >= 0 < row.max() <= 1):
             raise CalibrantError(f"input {at} is no vector of {classes} {wanted}.")
     rows: Any = np.array([*values.values()], dtype=np.float64)
+    are_probabilities = rows.min() > 0 and (abs(rows.sum(axis=1) - 1) < 1e-3).all()
+    if are_probabilities and not (saved["as_probabilities"] or saved["reading"]["kind"]):
+        warnings.warn("each input sums to 1, but this export reads logits.", stacklevel=2)
     with np.errstate(divide="ignore"):
         return Predictions(np.log(rows) if saved["as_probabilities"] else rows, saved["kind"])
 

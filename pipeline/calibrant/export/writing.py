@@ -97,7 +97,9 @@ def write_export(
             aim = Estimate(coverage or DEFAULT_COVERAGE, accuracy, bool(coverage or accuracy))
             scorer, certified = certify(sets, fitted, request, aim)
             scorer.save(partial)
-        made |= certified | {"origin": _origin(sets, record)}
+        made |= certified | {
+            "origin": _origin(sets, record) | {"shape": preprocessing.get("shape")}
+        }
         write_description(partial, made)
         made["checked_on"] = check_export(sets, scorer)
         if request.onnx:

@@ -75,7 +75,7 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         "estimate": None,
         "ood": {name: rule.measure(scorer(each.content)) for name, each in model.ood.items()},
         "origin": {"data": file.path.name, "fitting_samples": fitting},
-        "notes": model.notes,
+        "notes": model.notes + (_same_samples(model) if asked.decisions else []),
         "checked_on": size,
         PREDICTIONS: {
             "reading": _reading(model),
@@ -86,6 +86,18 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
     return Certified(
         model, scorer, made | ({"warning": fitted.warning} if fitted and fitted.warning else {})
     )
+
+
+def _same_samples(model: AuditedModel) -> list[str]:
+    """Two sets that are each sorted by class can have equal labels too, so this only warns."""
+    if not model.validation:
+        return []
+    ours, theirs = (as_predictions(f.content).known_labels for f in (model.test, model.validation))
+    note = (
+        "The validation file has the audited file's labels, row for row. If it holds the same "
+        "samples, the promises do not hold."
+    )
+    return [note] * np.array_equal(ours, theirs)
 
 
 def _reading(model: AuditedModel) -> dict[str, object]:

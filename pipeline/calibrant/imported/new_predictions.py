@@ -9,13 +9,15 @@ import numpy as np
 
 from calibrant.audit.prediction_file import PredictionFile, read_in_pieces
 from calibrant.audit.readings import FEWEST_ROWS_TO_JUDGE, Declared
-from calibrant.audit.score_columns import ROUNDING
+from calibrant.audit.score_columns import LOGITS, PROBABILITIES, ROUNDING, words
 from calibrant.data.sources.records import Record
 from calibrant.errors import CalibrantError
 from calibrant.export.folder import TOP_LABELS
 from calibrant.export.inputs import Inputs
 from calibrant.imported.saved_predictions import in_the_classes_order
 from calibrant.metrics.scored_set import TopLabels
+from calibrant.runtime.messages import summarize_names
+from calibrant.tables.cells import plain_name
 
 
 def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[str, ...]) -> Inputs:
@@ -31,6 +33,10 @@ def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[s
         done = 0
         for piece in read_in_pieces(path, stated, declared):
             rows = _rows(piece, saved, classes, is_checked=bool(stated and not reading["kind"]))
+            if "of class" in piece.taken_for:
+                _require_the_same_column(piece, saved, classes)
+            if saved["kind"] == TOP_LABELS and not done:
+                notes += _new_labels(piece, classes)
             counted = (f"{path}, sample {done + n + 1}" for n in range(len(rows)))
             yield from map(Record, next(iter(piece.ids.values()), counted), rows)
             notes += piece.notes * (not done)
@@ -52,16 +58,16 @@ def _rows(
     file: PredictionFile, saved: dict[str, Any], classes: tuple[str, ...], is_checked: bool
 ) -> Any:
     if isinstance(top := file.content, TopLabels) != (saved["kind"] == TOP_LABELS):
-        raise _other_kind(file, file.taken_for)
+        raise _other_kind(file, saved, file.taken_for)
     if isinstance(top, TopLabels):
         return [(file.classes[at], p) for at, p in zip(top.predicted, top.confidence, strict=True)]
     if (top.kind == "log_kernels") != (saved["kind"] == "log_kernels"):
-        raise _other_kind(file, file.taken_for)
+        raise _other_kind(file, saved, file.taken_for)
     rows = in_the_classes_order(file, saved["reading"], classes).logits
     if saved["as_probabilities"]:
         sums = (rows := np.exp(rows)).sum(axis=1, keepdims=True)
         if is_checked and (abs(sums - 1) > ROUNDING).any():
-            raise _other_kind(file, "rows that do not sum to 1")
+            raise _other_kind(file, saved, "rows that do not sum to 1")
         return rows / sums if rows.max() > 1 else rows
     are_fractions = (rows.min(axis=1) >= 0) & (rows.max(axis=1) <= 1)
     if "of class" in file.taken_for:
@@ -69,11 +75,36 @@ def _rows(
     else:
         are_probabilities = (are_fractions & (abs(rows.sum(axis=1) - 1) <= ROUNDING)).mean() > 0.5
     if is_checked and are_probabilities:
-        raise _other_kind(file, "probabilities")
+        raise _other_kind(file, saved, "probabilities")
     return rows
 
 
-def _other_kind(file: PredictionFile, held: str) -> CalibrantError:
-    return CalibrantError(
-        f"{file.path} holds {held}, and the export was fitted on another kind. Save it as that."
+def _require_the_same_column(
+    file: PredictionFile, saved: dict[str, Any], classes: tuple[str, ...]
+) -> None:
+    """Without labels, only its name can show which class a lone column is of, and its kind."""
+    title = (file.columns.scores or "").partition("=")[0]
+    if plain_name(title) == plain_name((saved["reading"]["score_columns"] or "").partition("=")[0]):
+        return
+    if words(title) & (LOGITS if saved["as_probabilities"] else PROBABILITIES):
+        raise _other_kind(file, saved, title)
+    first, second = (f"_{plain_name(each)}_" in f"_{plain_name(title)}_" for each in classes[:2])
+    if first and (not second or len(classes[0]) > len(classes[1])):
+        raise CalibrantError(
+            f"{file.path}: {title} seems to be of the class {classes[0]!r}, and the export reads "
+            f"that of {classes[1]!r}. Save that one, or a column for each class."
+        )
+
+
+def _new_labels(file: PredictionFile, classes: tuple[str, ...]) -> list[str]:
+    new = sorted({*file.classes} - {*classes})
+    note = (
+        f"{file.path} has labels that the audited file did not: {summarize_names(new)}. If it is "
+        "of another model, the export's promises do not hold."
     )
+    return [note] * bool(new)
+
+
+def _other_kind(file: PredictionFile, saved: dict[str, Any], held: str) -> CalibrantError:
+    kind = "probabilities" if saved["as_probabilities"] else saved["kind"].replace("_", " ")
+    return CalibrantError(f"{file.path} holds {held}, but the export reads {kind}. Save those.")

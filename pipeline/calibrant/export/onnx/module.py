@@ -99,6 +99,7 @@ class _Preparation:
         if self._columns:
             median, spread, is_number = self._cells
             z = (torch.where(gaps := inputs.isnan(), median, inputs) - median) / spread
+            z = z.clamp(-1e30, 1e30)
             z = z / (1 + is_number * z * z / SOFT_LIMIT**2).sqrt()
             inputs = torch.stack([z.float(), gaps.float()], dim=2).flatten(1)[:, self._order]
         return (inputs - self._mean) / self._std

@@ -1,7 +1,9 @@
 """What torch cannot put into a graph: a table's columns as its inputs, and names as outputs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from onnx import TensorProto, helper
@@ -61,9 +63,23 @@ def take_columns(graph: Any, fitted: dict[str, Any]) -> None:
 
 def _spellings(category: str) -> str:
     """As the table's reader has it: `Red` is `red`, and 1.0 is 1."""
-    pattern = re.escape(category).replace("ss", "(?:ss|ß)")
+    pattern = re.sub(
+        "|".join(sorted(_unfolded(), key=len, reverse=True)),
+        lambda found: f"(?:{found[0]}|[{_unfolded()[found[0]]}])",
+        re.escape(category),
+    )
     if as_number(category) is not None and (number := re.fullmatch(r"(-?)(\d+)\.?(\d*)", category)):
         sign, whole, fraction = number.groups()
         decimals = f"[.,]{fraction}0*" if fraction else "(?:[.,]0*)?"
         pattern = f"{sign or '[+]?'}0*{whole.lstrip('0') or '0' * (not fraction)}{decimals}"
     return rf"(?i)[\s\pZ]*{pattern}[\s\pZ]*"
+
+
+@cache
+def _unfolded() -> dict[str, str]:
+    """The letters that `casefold` turns into several, such as ß and İ, by what they become."""
+    found = defaultdict[str, str](str)
+    for letter in map(chr, range(1 << 16)):
+        if len(folded := letter.casefold()) > 1:
+            found[folded] += letter
+    return dict(found)

@@ -16,6 +16,7 @@ from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
 
 ANSWER, UNSURE, UNFAMILIAR, UNREADABLE = STATUSES = ("answer", "unsure", "unfamiliar", "unreadable")
 DEFAULT_RISK = 0.05
+FAILURES = ("risk", "unfamiliar")
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,17 @@ class Promises:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not 0 < value < 1:
-                example = 0.05 if name in ("risk", "unfamiliar") else 0.95
+                example = 0.05 if name in FAILURES else 0.95
                 raise CalibrantError(
                     f"--{name} takes a share between 0 and 1, such as {example}, not {value:g}."
                 )
+            if name in FAILURES and (value or 0) > 0.5:
+                problem = "is how often it may go wrong, so at most 0.5"
+                raise CalibrantError(f"--{name} {problem}. Did you mean {1 - value:g}?")
         if self.risk and not self.guarantee:
             raise CalibrantError("--risk is the risk of a guarantee, and needs --guarantee.")
+        if self.guarantee:
+            object.__setattr__(self, "risk", self.risk or DEFAULT_RISK)
 
     @property
     def decisions(self) -> list[Decision]:
