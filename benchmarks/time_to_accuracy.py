@@ -81,6 +81,7 @@ def main() -> None:
     rivals["`cifar100-small`"] = ours, small
     rivals |= {f"`cifar100-fast`, seed {s}": (ours, replace(fast, seed=s)) for s in range(3)}
     rivals["Its row `longer`"] = ours, replace(small, plan=plan_of("cifar100-fast", "longer"))
+    rivals["`cifar100-fast-table1`"] = ours, replace(small, plan=plan_of("cifar100-fast-table1"))
 
     spawn, found = multiprocessing.get_context("spawn"), dict[str, list[tuple[float, float]]]()
     lengths = {name: task.plan["recipe"]["epochs"] for name, (_, task) in rivals.items()}
