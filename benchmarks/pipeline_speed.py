@@ -2,7 +2,7 @@
 
     python -m benchmarks.pipeline_speed
 
-The release is taken from this clone's history, and runs the same params.yaml.
+The release is taken from this clone's history, and both run its params.yaml.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def from_scratch(code: Path, study: Path, command: str) -> float:
         return [sys.executable, "-c", START, code / "pipeline"]
 
     whole_process(*calibrant(code), "init", study, cwd=study.parent)
-    shutil.copy(ROOT / "presets/digits.yaml", study / "params.yaml")
+    shutil.copy(study.parent / "release/presets/digits.yaml", study / "params.yaml")
     program, *words = command.split()
     start = calibrant(study) if program == "calibrant" else [program]
     return whole_process(*start, *words, cwd=study).seconds
