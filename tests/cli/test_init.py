@@ -62,7 +62,7 @@ def test_git_needs_no_identity(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--preset", "cifar100"], "Did you mean 'cifar100-small'"),
+        (["--preset", "cifar100small"], "Did you mean 'cifar100-small'"),
         (["--data", "My: Dta #1"], "Did you mean 'My: Data #1'"),
         (["--ood", "svhn"], "NAME=PATH"),
         (["--ood", "a=My: Data #1", "--ood", "a=My: Data #1"], "twice"),

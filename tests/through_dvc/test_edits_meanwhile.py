@@ -5,6 +5,7 @@ import pytest
 # The stage's own last lines stand for a user who edits at that moment.
 MEANWHILE = """
 import calibrant.storage.files as files
+import calibrant.storage.npz as npz
 
 def edit_then(write):
     def wrapped(*arguments):
@@ -14,7 +15,7 @@ def edit_then(write):
     return wrapped
 
 if "stages.{stage}" in sys.orig_argv:
-    files.write_text, files.write_npz = edit_then(files.write_text), edit_then(files.write_npz)
+    files.write_text, npz.write_npz = edit_then(files.write_text), edit_then(npz.write_npz)
 """
 
 
