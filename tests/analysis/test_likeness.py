@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import cosine_distances
 
 from calibrant.analysis.likeness import likeness_sentence, measure_likeness
+from calibrant.analysis.notes import overlap_notes
 from calibrant.inference.nearness import distances
 from calibrant.reporting.page.render import report_page
 from tests.support.exports import trained_study
@@ -44,3 +45,12 @@ def test_near_copies_of_training_samples_are_found_whatever_the_accuracy(tmp_pat
     expected = roc_auc_score(np.arange(200) >= 100, np.r_[near["validation"], near["test"]])
     assert found.nearness == pytest.approx(expected)
     assert (found.differs_in_nearness, "flatters" in likeness_sentence(found)) == (is_copied,) * 2
+
+
+def test_an_import_is_warned_of_a_small_gap_that_is_beyond_chance(tmp_path):
+    sets = {"validation": confident(2, 10_000, 10_000), "test": confident(2, 9950, 10_000)}
+    study = save_study(tmp_path, {"vanilla": [sets]})
+    (study.folder / "_imported").mkdir()
+    (study.folder / "vanilla").rename(study.folder / "_imported/vanilla")
+    study.imports = {"vanilla": [0]}
+    assert "1.000 on validation data and 0.995" in overlap_notes(study)[0]

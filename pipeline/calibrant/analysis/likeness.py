@@ -21,13 +21,19 @@ MEND = (
 )
 
 
-def measure_likeness(study: PredictedStudy, run: str, seed: int) -> Likeness:
-    """As one model sees the two sets."""
+def accuracies(study: PredictedStudy, run: str, seed: int) -> tuple[float, float, bool]:
+    """On validation and on test data, and whether they differ beyond chance."""
     ours, theirs = (
         ScoredSet(study.predictions(run, seed, s)).correct for s in ("validation", "test")
     )
     error = np.concatenate([ours, theirs]).std() * math.sqrt(1 / len(ours) + 1 / len(theirs))
-    gap = abs(ours.mean() - theirs.mean())
+    validation, test = float(ours.mean()), float(theirs.mean())
+    return validation, test, bool(abs(validation - test) > STANDARD_ERRORS * error)
+
+
+def measure_likeness(study: PredictedStudy, run: str, seed: int) -> Likeness:
+    """As one model sees the two sets."""
+    validation, test, is_real = accuracies(study, run, seed)
     nearness, lies_apart = None, False
     if near := study.nearness(run, seed):
         m, n = len(near["validation"]), len(near["test"])
@@ -37,8 +43,8 @@ def measure_likeness(study: PredictedStudy, run: str, seed: int) -> Likeness:
         lead = (nearness or 0) - 0.5
         least = LEAST_NEARER if lead > 0 else LEAST_FURTHER
         lies_apart = abs(lead) > max(STANDARD_ERRORS * spread, least)
-    differs = bool(gap > max(STANDARD_ERRORS * error, LEAST_ACCURACY_GAP))
-    return Likeness(run, float(ours.mean()), float(theirs.mean()), nearness, differs, lies_apart)
+    differs = is_real and abs(validation - test) > LEAST_ACCURACY_GAP
+    return Likeness(run, validation, test, nearness, differs, lies_apart)
 
 
 def likeness_sentence(found: Likeness) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import baseline_of
-from calibrant.analysis.likeness import measure_likeness
+from calibrant.analysis.likeness import accuracies
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Row
 from calibrant.metrics.scored_set import ScoredSet
@@ -84,11 +84,11 @@ def overlap_notes(study: PredictedStudy) -> list[str]:
     """A study cuts its validation set from the training data, which an import may have seen."""
     notes = []
     for run in (run for run in study.imports if 0 in study.finished_seeds(run)):
-        found = measure_likeness(study, run, 0)
-        if found.differs_in_accuracy and found.validation_accuracy > found.test_accuracy:
+        validation, test, is_real = accuracies(study, run, 0)
+        if is_real and validation > test:
             notes.append(
-                f"{run} has an accuracy of {found.validation_accuracy:.3f} on validation data and "
-                f"{found.test_accuracy:.3f} on test data. If it was trained on the validation "
+                f"{run} has an accuracy of {validation:.3f} on validation data and "
+                f"{test:.3f} on test data. If it was trained on the validation "
                 "samples, its calibrators and the recommendation are misled. Give the study a "
                 "validation split that the model never saw."
             )
