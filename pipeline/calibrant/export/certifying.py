@@ -1,7 +1,6 @@
 """Fitting an export's detector and thresholds, and measuring how they fare on each set."""
 
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.files import read_json
+from calibrant.storage.predictions import Predictions
 
 ON_FEATURES = "combined"
 TEST_SET = "the study's test set"
@@ -33,11 +33,11 @@ def certify(
     asked, samples, notes = request.promises, None, _data_notes(sets.root)
     # First, since a fault in it must show before the long work.
     if request.certify_on and PREDICTIONS not in sets.described:
-        sets.samples("test")
+        sets.require_samples("test")
         samples = read_certifying_samples(sets.root, request.certify_on)
-    scorer = _scorer(sets, calibrator, request)
+    scorer, on_validation = _scorer(sets, calibrator, request)
+    validation, test = scorer(on_validation), None
 
-    @cache
     def outputs(stem: str) -> Outputs:
         return scorer(sets.raw(stem, scorer.needs_features))
 
@@ -53,7 +53,7 @@ def certify(
             sets.root
         )
     else:
-        held_out = outputs("test")
+        held_out = test = outputs("test")
         if asked.decisions and _has_groups(sets.root):
             groups = sets.samples("test").groups
             if groups is None or len(groups) != len(held_out):
@@ -70,18 +70,18 @@ def certify(
         mend = "To use other labelled data, name it with --certify-on."
         raise CalibrantError(f"{error}{counted} {mend}") from error
     if not asked.guarantee:
-        rule = rule.aiming_at(estimate, outputs("validation"))
+        rule = rule.aiming_at(estimate, validation)
     found = certificate(asked, rule, held_out, source, groups is not None) | {
         "statuses": bool(asked.decisions or request.onnx),
         "detector": scorer.detector,
         "estimate": None if asked.guarantee else estimate,
-        "validation": rule.measure(outputs("validation")),
-        "test": rule.measure(outputs("test")),
+        "validation": rule.measure(validation),
+        "test": rule.measure(outputs("test") if test is None else test),
         "likeness": measure_likeness(sets.calibration.study, sets.model.run, sets.model.seeds[0]),
         "notes": notes if asked.decisions else [],
     }
     for key, stems in (("ood", sets.ood), ("shift", sets.shifts)):
-        found[key] = {name: rule.measure(outputs.__wrapped__(stem)) for name, stem in stems.items()}
+        found[key] = {name: rule.measure(outputs(stem)) for name, stem in stems.items()}
     return scorer, found
 
 
@@ -93,10 +93,13 @@ def certificate(
     return asdict(rule) | {"promises": asked, "certificate": found if asked.decisions else None}
 
 
-def _scorer(sets: StudySets, calibrator: Fitted | None, request: Request) -> Scorer:
-    if not request.promises.unfamiliar:
-        return Scorer(calibrator)
+def _scorer(
+    sets: StudySets, calibrator: Fitted | None, request: Request
+) -> tuple[Scorer, Predictions]:
+    """With the validation predictions that it reads, whose features may take a pass to make."""
     plain, has_features = sets.raw("validation"), PREDICTIONS not in sets.described
+    if not request.promises.unfamiliar:
+        return Scorer(calibrator), plain
     name = request.detector or (ON_FEATURES if has_features else plain.ood_score)
     suitable = [*with_ood_scores(plain, calibrator).ood_scores]
     suitable += [key for key, each in detectors().items() if each.needs_features and has_features]
@@ -106,9 +109,9 @@ def _scorer(sets: StudySets, calibrator: Fitted | None, request: Request) -> Sco
             f"{', '.join(sorted(suitable))}."
         )
     if not detectors()[name].needs_features:
-        return Scorer(calibrator, name)
+        return Scorer(calibrator, name), plain
     validation = sets.raw("validation", True)
-    return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation))
+    return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation)), validation
 
 
 def _absent_classes(held_out: Outputs, classes: list[str], source: str) -> list[str]:

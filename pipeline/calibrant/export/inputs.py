@@ -78,6 +78,7 @@ def read_inputs(
         "", False, text_column=text_column, modality=modality, columns=columns, keeps_faults=True
     )
     kind = {"image": Picture, "text": str, "point": TableRow if columns else np.ndarray}[modality]
+    width = len(preprocessing.get("mean", ()))
 
     def read(file: Path, notes: list[str]) -> Iterator[Record]:
         for record in _read(file, options, notes):
@@ -85,7 +86,6 @@ def read_inputs(
             if type(value) not in (kind, CalibrantError):
                 needed = "table with a header" if columns else f"{modality}s"
                 raise CalibrantError(f"{file} holds no {needed}, which this model reads.")
-            width = len(preprocessing.get("mean", ()))
             if kind is np.ndarray and value.shape != (width,):
                 raise CalibrantError(f"{record.place} is no vector of {width} numbers.")
             yield record

@@ -57,11 +57,14 @@ class StudySets:
         with np.load(self._file(stem)) as arrays:
             return len(arrays["labels"])
 
-    def samples(self, stem: str) -> Samples:
+    def require_samples(self, stem: str) -> None:
         if not self.has_samples(stem):
             raise CalibrantError(
                 f"{self._file(stem)} is missing. Get it with `dvc checkout`, or `dvc pull`."
             )
+
+    def samples(self, stem: str) -> Samples:
+        self.require_samples(stem)
         return Samples.load(self._file(stem))
 
     def raw(self, stem: str, with_features: bool = False) -> Predictions:

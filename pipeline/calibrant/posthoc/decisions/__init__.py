@@ -55,7 +55,8 @@ class Decision:
 
     @staticmethod
     def decide(threshold: float, given: Outputs) -> Flags:
-        raise NotImplementedError
+        """By default, which to answer."""
+        return given.certainty >= threshold
 
 
 def just_below(value: float, others: Floats, margin: float = ROUNDING_MARGIN) -> float:

@@ -102,7 +102,7 @@ class Rule:
         return Unfamiliar.decide(self.unfamiliar_above, given)
 
     def statuses(self, given: Outputs) -> NDArray[np.str_]:
-        is_sure = Guarantee.decide(self.threshold, given)
+        is_sure = Decision.decide(self.threshold, given)
         return np.where(self.unfamiliar(given), UNFAMILIAR, np.where(is_sure, ANSWER, UNSURE))
 
     def sets(self, given: Outputs) -> Flags | None:

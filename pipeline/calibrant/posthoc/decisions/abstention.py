@@ -28,11 +28,6 @@ class Estimate(Decision):
     def fit(self, held_out: Outputs) -> float:
         return choose_threshold(held_out.certainty, held_out.correct, self.coverage, self.accuracy)
 
-    @staticmethod
-    def decide(threshold: float, given: Outputs) -> Flags:
-        """Which to answer."""
-        return given.certainty >= threshold
-
 
 def choose_threshold(
     certainties: Floats, correct: Flags, coverage: float, accuracy: float | None

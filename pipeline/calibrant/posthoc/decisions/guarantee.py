@@ -39,11 +39,6 @@ class Guarantee(Decision):
         found = self.threshold(held_out.certainty, held_out.correct, set_aside)
         return just_below(found, held_out.certainty)
 
-    @staticmethod
-    def decide(threshold: float, given: Outputs) -> Flags:
-        """Which to answer."""
-        return given.certainty >= threshold
-
     def threshold(self, certainties: Floats, correct: Flags, set_aside: int = 0) -> float:
         """The lowest certainty that is answered. `set_aside` counts samples that never are."""
         levels, group, sizes = np.unique(-certainties, return_inverse=True, return_counts=True)
