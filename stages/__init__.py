@@ -1,5 +1,6 @@
 """One script for each stage of dvc.yaml, run from the study's folder as `python -m stages.NAME`."""
 
+import atexit
 import gc
 import importlib.util
 import sys
@@ -15,6 +16,7 @@ from calibrant.errors import explain
 # Importing torch makes objects by the hundred thousand, none of them garbage. Searching them again
 # and again, and once more at exit, takes longer than a small run trains for.
 gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch")):
     sys.exit(
@@ -33,7 +35,6 @@ def run_stage(main: Callable[..., None]) -> None:
         sys.exit(f"error: {message}")
     except KeyboardInterrupt:
         sys.exit(130)
-    gc.freeze()
 
 
 def warn(message: str) -> None:

@@ -1,21 +1,74 @@
-"""DVC's own command, with dvc.lock written once for many stages. It is run as a script.
+"""DVC's own command, with less waiting between short stages. It is run as a script.
 
-DVC parses and rewrites that whole file after every stage, which takes longer than the stages that
-only collect a job's result. A kill loses nothing by the delay, since such a result stays in its
-scratch folder until dvc.lock has it.
+It imports nothing of Calibrant's, so each stage still reads its own code when it starts.
 """
 
+import atexit
+import gc
+import importlib
+import multiprocessing
+import os
+import re
+import runpy
+import signal
 import sys
 from typing import Any
 
 from dvc import dvcfile
 from dvc.cli import main
 from dvc.repo import reproduce
+from dvc.stage import run as running
+from dvc.stage.exceptions import StageCmdFailedError
 
 COLLECTING = ("train@", "predict@")
+PLAIN_COMMAND = re.compile(r"python -m stages\.(\w+)((?: [\w=.,+-]+)*)")
+# While one of these stages runs, DVC has nothing to do, and loads what the next ones need.
+_COMMON = ["filelock", "numpy", "pydantic.main", "pydantic.fields", "pydantic.type_adapter"]
+MEANWHILE = {
+    "plan": _COMMON,
+    "imports": _COMMON,
+    "train": ["filelock"],
+    "calibrate": [*_COMMON, "scipy.special"],
+    "select": ["scipy.optimize"],
+    "evaluate": ["matplotlib.figure", "matplotlib.backends.backend_pdf", "jinja2"],
+}
+
+
+def fork_stages() -> None:
+    """Starting Python and its libraries anew takes longer than most stages work for."""
+    through_a_shell = running._run
+
+    def run(shell: str, command: str, /, **options: Any) -> None:
+        if not (plain := PLAIN_COMMAND.fullmatch(command)):
+            return through_a_shell(shell, command, **options)
+        given = plain[1], plain[2].split(), options["cwd"], options["env"]
+        (stage := multiprocessing.get_context("fork").Process(target=_stage, args=given)).start()
+        # As in DVC, Ctrl-C is the stage's to handle.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            list(map(importlib.import_module, MEANWHILE.get(plain[1], ())))
+        finally:
+            stage.join()
+            signal.signal(signal.SIGINT, handler)
+        if stage.exitcode:
+            raise StageCmdFailedError(command, stage.exitcode)
+        return None
+
+    running._run = run
+
+
+def _stage(name: str, arguments: list[str], folder: str, environment: dict[str, str]) -> None:
+    gc.freeze()
+    os.chdir(folder)
+    os.environ.update(environment)
+    sys.path.insert(0, folder)
+    sys.argv[1:] = arguments
+    runpy.run_module(f"stages.{name}", run_name="__main__", alter_sys=True)
 
 
 def postpone_records() -> None:
+    """DVC rewrites all of dvc.lock after each stage. Those that only collect a job's result share
+    one writing. A kill loses nothing, since such a result stays in scratch until it is recorded."""
     write, run = dvcfile.Lockfile.dump_stages, reproduce._reproduce
     waiting: list[tuple[Any, Any, dict[str, Any]]] = []
 
@@ -45,4 +98,8 @@ if __name__ == "__main__":
     # A later DVC may be built otherwise, and then runs as it is.
     if hasattr(dvcfile.Lockfile, "dump_stages") and hasattr(reproduce, "_reproduce"):
         postpone_records()
+    if hasattr(running, "_run") and sys.platform == "linux":
+        fork_stages()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.exit(main(sys.argv[1:]))
