@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from calibrant.runtime.devices import detect_device, device_name
+from calibrant.runtime.devices import device_name, use_device
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
-    device = detect_device()
+    device = use_device()
     (vit, precision), (tgp, _) = (timed_step(parts, options, device) for parts in PARTS.values())
     rounds = [(vit(), tgp()) for _ in range(options.rounds)]
     print(f"{device_name(device)}, {torch.get_num_threads()} threads, {precision}")

@@ -18,7 +18,7 @@ from benchmarks.timing import print_table
 from calibrant import api
 from calibrant.batches.image import ImageBatches
 from calibrant.config.yaml_file import read_yaml
-from calibrant.runtime.devices import detect_device
+from calibrant.runtime.devices import use_device
 from calibrant.training.run import train_run
 
 
@@ -42,7 +42,7 @@ def main() -> None:
     arguments = parser.parse_args()
     data = read_yaml(PRESETS / f"{arguments.preset}.yaml")["data"]
     sizes = data["train_size"], data["validation_size"]
-    task = Task.of(arguments.preset, arguments.data, sizes, detect_device())
+    task = Task.of(arguments.preset, arguments.data, sizes, use_device())
     rows = []
     for way in ("usual loop", *arguments.precisions):
         found = [

@@ -22,7 +22,7 @@ from benchmarks.loops import PRESETS
 from benchmarks.timing import print_table
 from calibrant.config.study import load_study
 from calibrant.project.new_study import create_study
-from calibrant.runtime.devices import detect_device, device_name
+from calibrant.runtime.devices import device_name, use_device
 from calibrant.storage.samples import Samples
 from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("presets", nargs="*", default=sorted(set(full_size) - {"tgp-small"}))
     parser.add_argument("--steps", type=int, default=20)
     arguments = parser.parse_args()
-    device, rows = detect_device(), []
+    device, rows = use_device(), []
     rates: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as name:
         create_study(root := Path(name), "digits", None, [])

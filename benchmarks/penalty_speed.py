@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.loops import Task, steps_alone
 from benchmarks.timing import print_table
-from calibrant.runtime.devices import detect_device
+from calibrant.runtime.devices import use_device
 
 COEFFICIENTS = {"vanilla": None, "l1": 0.003, "l2": 0.01, "sw1": 0.003, "per": 1.0}
 
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=1, help="a turn; on a GPU, use 50")
     parser.add_argument("--rounds", type=int, default=60)
     arguments = parser.parse_args()
-    task = Task.of("cifar100-small", arguments.data, (128 * arguments.steps, 100), detect_device())
+    task = Task.of("cifar100-small", arguments.data, (128 * arguments.steps, 100), use_device())
     rivals = {}
     for name, coefficient in COEFFICIENTS.items():
         part = {"name": name, "settings": {"coefficient": coefficient} if coefficient else {}}

@@ -27,7 +27,7 @@ from benchmarks.loops import (
     torch_uncertainty_loop,
 )
 from benchmarks.timing import Work, print_table, ratio, take_turns
-from calibrant.runtime.devices import detect_device, device_name
+from calibrant.runtime.devices import device_name, use_device
 from calibrant.training.precision import resolve_precision
 
 
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--compile", action="store_true", help="also with torch.compile")
     arguments = parser.parse_args()
-    device, images = detect_device(), arguments.steps * 128
+    device, images = use_device(), arguments.steps * 128
     task = Task.of("cifar100-small", arguments.data, (images, images // 2), device)
 
     counts = [n for n in (0, 1, 2, 4, 8) if n <= (os.cpu_count() or 1)]

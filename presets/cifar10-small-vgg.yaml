@@ -17,7 +17,7 @@ model:
   blocks: [1, 1, 1, 1]               # convolutions in each stage
 
 recipe:
-  epochs: 16
+  epochs: 12
   batch_size: 200
   optimizer: muon
   learning_rate: 0.12                # of the filters

@@ -19,7 +19,7 @@ model:
   stem_stride: 2
 
 recipe:
-  epochs: 16
+  epochs: 12
   batch_size: 200
   optimizer: muon
   learning_rate: 0.12                # of the filters

@@ -19,7 +19,7 @@ model:
   size: ti
   patch: 16
   image_size: 224                    # resized by batch, on the device
-  pretrained: facebook/deit-tiny-patch16-224 # on the model hub, or a folder
+  pretrained: timm/deit_tiny_patch16_224.fb_in1k # on the model hub, or a folder
 
 recipe:                              # A3
   epochs: 100

@@ -19,7 +19,7 @@ model:
   size: s
   patch: 16
   image_size: 224                    # resized by batch, on the device
-  pretrained: facebook/deit-small-patch16-224 # on the model hub, or a folder
+  pretrained: timm/deit_small_patch16_224.fb_in1k # on the model hub, or a folder
 
 recipe:                              # A3
   epochs: 100
@@ -56,7 +56,7 @@ methods:
   tgp: {baseline: tgp}
   tgp_b:
     use: [tgp]
-    model: {size: b, pretrained: facebook/deit-base-patch16-224}
+    model: {size: b, pretrained: timm/deit_base_patch16_224.fb_in1k}
     recipe: {learning_rate: 0.002}
     baseline: tgp
 

@@ -61,7 +61,7 @@ methods:
       size: s
       patch: 16
       image_size: 224                # resized by batch, on the device
-      pretrained: facebook/deit-small-patch16-224 # on the model hub, or a folder
+      pretrained: timm/deit_small_patch16_224.fb_in1k # on the model hub, or a folder
     recipe:                          # A3
       epochs: 100
       batch_size: 512

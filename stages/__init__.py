@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib.util
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,12 +12,17 @@ from pathlib import Path
 # folder, and would otherwise import the checkout's code and cache its results as its own.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
-from calibrant.errors import explain
+from calibrant.errors import explain, warn
+
+__all__ = ["run_stage", "warn"]
 
 # Importing torch makes objects by the hundred thousand, none of them garbage. Searching them again
 # and again, and once more at exit, takes longer than a small run trains for.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
+
+# So that CUDA_VISIBLE_DEVICES counts the GPUs as nvidia-smi and Slurm do.
+os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 
 if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch")):
     sys.exit(
@@ -35,7 +41,3 @@ def run_stage(main: Callable[..., None]) -> None:
         sys.exit(f"error: {message}")
     except KeyboardInterrupt:
         sys.exit(130)
-
-
-def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)

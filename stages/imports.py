@@ -13,6 +13,7 @@ from calibrant.runtime.scratch import FOLDER, Scratch
 from calibrant.storage.files import write_text
 from calibrant.storage.predictions import IMPORTED, seed_folder
 from calibrant.storage.pruning import prune
+from calibrant.storage.whole import copy
 from stages import run_stage
 
 MODELS, PREDICTIONS = Path("out/imported"), Path("out/predictions", IMPORTED)
@@ -28,11 +29,11 @@ def predict_checkpoint(name: str, seed: int) -> Path:
         # Not above: what was made ahead of this stage is delivered without torch.
         from calibrant.imported.checkpoints import import_checkpoint
         from calibrant.inference.prediction import save_predictions
-        from calibrant.runtime.devices import choose_threads, detect_device
+        from calibrant.runtime.devices import choose_threads, use_device
         from calibrant.storage.samples import Samples
 
         choose_threads()
-        device, model = detect_device(), folder / "model"
+        device, model = use_device(), folder / "model"
         with _of_the_import(name):
             import_checkpoint(plan, seed, Samples.load(sets["validation"]), device, model)
         save_predictions(model, {}, sets, device, folder / "predictions", train)
@@ -59,8 +60,8 @@ def _deliver(name: str, seed: int, plan: dict[str, Any]) -> None:
     predictions = seed_folder(PREDICTIONS / name, seed)
     if "checkpoint" in plan:
         made = predict_checkpoint(name, seed)
-        shutil.copytree(made / "model", seed_folder(MODELS / name, seed))
-        shutil.copytree(made / "predictions", predictions)
+        copy(made / "model", seed_folder(MODELS / name, seed))
+        copy(made / "predictions", predictions)
     else:
         # Not above: most studies import nothing.
         from calibrant.imported.saved_predictions import import_predictions

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from calibrant.runtime.guard import Guard
-from stages import run_stage
+from stages import run_stage, warn
 
 
 def main() -> None:
@@ -13,7 +13,9 @@ def main() -> None:
         from calibrant.config.plans import write_plans
         from calibrant.config.study import load_study
 
-        write_plans(load_study(Path()))
+        write_plans(study := load_study(Path()))
+    for note in study.notes:
+        warn(note)
 
 
 if __name__ == "__main__":

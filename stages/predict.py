@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from calibrant.runtime.digests import content_digest
 from calibrant.runtime.guard import Guard
-from calibrant.runtime.scratch import Scratch
+from calibrant.runtime.remembered import remembered_digest
+from calibrant.runtime.scratch import Scratch, await_record
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.pruning import prune
@@ -23,16 +23,20 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
     def make(model: Path, folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
         from calibrant.inference.prediction import save_predictions
-        from calibrant.runtime.devices import choose_threads, detect_device
+        from calibrant.runtime.devices import choose_threads, use_device
 
         choose_threads()
-        save_predictions(model, plan["parts"], data_files, detect_device(), folder, TRAIN)
+        save_predictions(model, plan["parts"], data_files, use_device(), folder, TRAIN)
         guard.require_unchanged()
 
+    scratches = []
     for seed, model in models.items():
-        identity = [plan, *data, *map(content_digest, sorted(model.iterdir()))]
+        identity = [plan, *data, *map(remembered_digest, sorted(model.iterdir()))]
         target = deliver_to and seed_folder(deliver_to, seed)
-        Scratch("predict", run, seed, identity).produce(partial(make, model), target)
+        scratches.append(Scratch("predict", run, seed, identity))
+        scratches[-1].produce(partial(make, model), target)
+    if deliver_to:
+        await_record(deliver_to, scratches)
 
 
 def main(run: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from calibrant.errors import CalibrantError
 from calibrant.runtime.guard import Guard
 from calibrant.runtime.processes import MEMBER, end_with_the_leader, process_count, torchrun
-from calibrant.runtime.scratch import UNFINISHED_UPGRADE, Scratch
+from calibrant.runtime.scratch import UNFINISHED_UPGRADE, Scratch, await_record
 from calibrant.storage.files import read_json, write_text
 from stages import run_stage, warn
 
@@ -36,7 +36,9 @@ def train(run: str, seed: int, **options: Any) -> Path:
             _train_here(folder, run, seed)
         guard.require_unchanged()
 
-    return Scratch("train", run, seed, identity).produce(make, **options)
+    model = (scratch := Scratch("train", run, seed, identity)).produce(make, **options)
+    await_record(model, [scratch])
+    return model
 
 
 def _train_here(folder: Path, run: str, seed: int) -> None:

@@ -16,8 +16,8 @@ def test_no_method_or_model_is_named_outside_its_package():
     found = [
         f"{file.relative_to(ROOT)}: {node.value[:60]!r}"
         for file in [*LIBRARY.rglob("*.py"), *ROOT.glob("stages/*.py")]
-        # calibrant.nn is those methods' public face.
-        if file.parent.name not in ("methods", "models") and file.name != "nn.py"
+        # calibrant.nn is those methods' public face, and a release says which of them changed.
+        if file.parent.name not in ("methods", "models") and file.stem not in ("nn", "releases")
         for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.Constant) and named.search(str(node.value))
     ]

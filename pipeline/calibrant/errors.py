@@ -1,6 +1,8 @@
 """The errors that a user, or the machine, can cause."""
 
 import errno
+import sys
+from typing import NamedTuple
 
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 
@@ -18,6 +20,20 @@ class DamagedFileError(CalibrantError):
 
     def __str__(self) -> str:
         return f"{self.fault}. {self.mend}"
+
+
+class Fault(NamedTuple):
+    """Of the machine. A mend ends in its command, with no full stop that would be copied too."""
+
+    cause: str
+    mend: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}.\n  {self.mend}"
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
 
 
 def explain(error: Exception) -> str | None:

@@ -125,7 +125,7 @@ def test_weights_that_are_cut_short_are_not_exported(tmp_path):
     trained_study(tmp_path, "vanilla")
     weights = tmp_path / "out/models/vanilla/seed-0/weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])
-    with pytest.raises(CalibrantError, match=r"out/models.*cannot be loaded.*dvc checkout"):
+    with pytest.raises(CalibrantError, match=r"out/models.*cannot be loaded.*calibrant run"):
         write_export(tmp_path, "vanilla", tmp_path / "to/model", None, 0.9, None)
     assert not list((tmp_path / "to").iterdir())
 

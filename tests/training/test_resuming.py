@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 import torch
@@ -8,6 +6,7 @@ from calibrant.errors import CalibrantError, explain
 from calibrant.storage.samples import Samples
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.run import train_run
+from tests.support.full_disk import full_from
 from tests.support.training import EVERY_METHOD, VIT, WHITENED, digits, make_plan
 
 CPU = torch.device("cpu")
@@ -60,12 +59,11 @@ def test_a_damaged_checkpoint_is_not_used(tmp_path, capsys):
 def test_a_full_disk_is_named_and_keeps_the_last_checkpoint(tmp_path):
     Checkpoints(tmp_path).save_if_due(lambda: {"epoch": 1})
 
-    def state():
-        (tmp_path / f"checkpoint.pt.{os.getpid()}.partial").symlink_to("/dev/full")
-        return {"epoch": 2}
-
-    with pytest.raises(CalibrantError, match=r"No space left on device.*last good one is kept"):
-        Checkpoints(tmp_path).save_if_due(state)
+    with (
+        full_from(tmp_path, 1),
+        pytest.raises(CalibrantError, match=r"No space left on device.*last good one is kept"),
+    ):
+        Checkpoints(tmp_path).save_if_due(lambda: {"epoch": 2})
     assert Checkpoints(tmp_path).load() == {"epoch": 1}
     assert [file.name for file in tmp_path.iterdir()] == ["checkpoint.pt"]
 

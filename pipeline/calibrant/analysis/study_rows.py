@@ -84,6 +84,7 @@ def evaluate_study(
         run = next(each.run for each in table.rows if each.name == verdict.recommended)
         likeness = measure_likeness(study, run, study.finished_seeds(run)[0])
         remarks = [likeness_sentence(likeness)] * likeness.is_unlike + remarks
+    remarks += plan.get("notes", [])
     on_features = [name for name in plan["detectors"] if detectors()[name].needs_features]
     return Evaluation(
         data=plan["data"],

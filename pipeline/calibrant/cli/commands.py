@@ -145,6 +145,14 @@ def upgrade(
     print("\n".join(upgrade_study(current_study(), dry_run, force)))
 
 
+@app.command()
+def doctor() -> None:
+    """Check this machine's GPUs, disks, locks, model hub and Slurm, and say how to mend them."""
+    from calibrant.cli.doctor import show_findings
+
+    raise typer.Exit(show_findings())
+
+
 def _column(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns, if it asks")
 

@@ -9,7 +9,7 @@ from calibrant.project.finding import find_study
 
 SOURCE_ROOT = Path(__file__).resolve().parents[2]
 # These need the package's templates, or read stored formats only, and a study may predate them.
-INSTALLED_COMMANDS = ("init", "upgrade", "audit", "export", "predict")
+INSTALLED_COMMANDS = ("init", "upgrade", "doctor", "audit", "export", "predict")
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.config.checks import SettingError
-from calibrant.runtime.digests import remembered_digest
 from calibrant.runtime.messages import nearest_path
+from calibrant.runtime.remembered import remembered_digest
 
 MODEL_FILES = ("model.json", "weights.safetensors")
 

@@ -13,9 +13,10 @@ from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.shifts import corruption_modules
 from calibrant.config.study import Study
 from calibrant.config.watched import watch
-from calibrant.runtime.digests import remembered_digest, text_digest
+from calibrant.runtime.digests import text_digest
 from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.libraries import TRAINING_LIBRARIES
+from calibrant.runtime.remembered import remembered_digest
 from calibrant.storage.files import json_text, write_text
 from calibrant.storage.predictions import GRID, ood_set, shift_set
 
@@ -86,6 +87,7 @@ def make_plans(study: Study) -> Plans:
             "data": study.data.name,
             "display_names": study.display_names,
             "shift": severities,
+            "notes": study.notes,
             "published": study.published and study.published.model_dump(),
             **study.evaluate.model_dump(exclude={"calibrators"}),
             **code("evaluate", *calibrators, *detectors),
@@ -107,6 +109,8 @@ def make_plans(study: Study) -> Plans:
             "outside": outside.of(run.model),
             "libraries": sorted(m for m in libraries if m.split(".")[0] in TRAINING_LIBRARIES),
             **code("train", *run.modules),
+            # The code that works out the training set's means, which all runs then share.
+            "averaging": text_digest(repr(study.code.digests(run.modules[1:2])).encode()),
         }
         if run.model.get("frozen"):
             # Not all of the run's code: other methods, and an edit of the loop, keep the features.

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from calibrant.config.base import BaseSettings
 from calibrant.config.checks import SettingError, check, refuse_unknown
+from calibrant.config.recipe import Recipe
+from calibrant.runtime.messages import nearest
 
 METRICS = ("coefficient", "accuracy", "nll", "brier", "ece", "mce", "ecd", "logit_norm")
 DETECTION_METRICS = ("auroc", "aupr", "fpr95", "nbaucc")
@@ -36,3 +38,19 @@ def check_published(values: Any, ood_sets: list[str]) -> Published:
                     f"is a fraction, not a percentage. Did you mean {value / 100:g}?",
                 )
     return published
+
+
+def unknown_rows(published: Published, possible: set[str]) -> list[str]:
+    """Notes on the rows that no choice of `runs` would give, and which would just be left out."""
+    return [
+        f"params.yaml: published.rows has '{row}', which is no row's name, so its figures are not "
+        f"shown. {nearest(row, possible)}"
+        for row in published.rows
+        if row not in possible and not _is_an_override(row, possible)
+    ]
+
+
+def _is_an_override(row: str, possible: set[str]) -> bool:
+    method, *pairs = row.split(",")
+    keys = {pair.partition("=")[0] for pair in pairs}
+    return bool(pairs) and method in possible and keys <= Recipe.model_fields.keys()

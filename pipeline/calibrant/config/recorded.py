@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from calibrant.config.yaml_file import read_yaml
+from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import dvc_digest
 from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.storage.files import json_text, read_json
@@ -39,8 +40,11 @@ class Recorded:
         self._root = root
         text = (root / "dvc.lock").read_bytes() if (root / "dvc.lock").is_file() else b""
         # All as text, or a digest such as 12e345… would be a number.
-        lock = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
-        self.stages: dict[str, Any] = lock.get("stages", {})
+        try:
+            lock = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
+            self.stages: dict[str, Any] = dict(lock.get("stages", {}))
+        except (yaml.YAMLError, AttributeError, ValueError) as error:
+            raise CalibrantError("dvc.lock is damaged. `calibrant run` mends it.") from error
 
     def training_plan(self, run: str, seed: int) -> dict[str, Any] | None:
         """The plan that the model counts as made by. None if it is not in the workspace.

@@ -1,6 +1,7 @@
 """The sections of params.yaml, other than `recipe` and what methods and models declare."""
 
 import re
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
@@ -38,8 +39,8 @@ def _name_or_position(column: Any) -> int | str:
 
 
 def _no_repeats(values: list[Any]) -> list[Any]:
-    for index, value in enumerate(values):
-        if value in values[:index]:
+    for value, count in Counter(values).items():
+        if count > 1:
             raise ValueError(f"{value!r} is listed twice. Remove one")
     return values
 

@@ -11,18 +11,21 @@ from calibrant.config.checks import SettingError, check, refuse_unknown
 from calibrant.config.declarations import Catalogue
 from calibrant.config.defaults import defaults
 from calibrant.config.imports import Import, resolve_imports
-from calibrant.config.published import Published, check_published
+from calibrant.config.published import Published, check_published, unknown_rows
 from calibrant.config.runs import Run, resolve_runs
 from calibrant.config.schema import Data, Evaluate, Figures, OodSet, Sections, Select, Source
 from calibrant.config.shifts import resolve_shift
 from calibrant.config.source_files import is_source_file, read_source_file
 from calibrant.config.yaml_file import read_yaml
+from calibrant.errors import CalibrantError
 from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.messages import nearest, nearest_path
 from calibrant.storage.predictions import HELD_OUT
 
 # How Python shows the bytes of a file's name that it cannot decode.
 UNDECODED = re.compile("[\udc80-\udcff]")
+MOST_BYTES = 256_000
+MOST_MODELS = 10_000  # DVC has a stage for each, and rewrites its record of all after every one.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Study:
     figures: Figures
     published: Published | None
     display_names: dict[str, str]
+    notes: list[str]  # on what is probably a slip, and stops nothing
 
     def seeds_of(self, run: str) -> list[int]:
         return self.seeds_by_run.get(run, self.seeds)
@@ -51,7 +55,7 @@ class Study:
 
 
 def load_study(root: Path) -> Study:
-    sections = check(Sections, read_yaml(root / "params.yaml"), "")
+    sections = _read_sections(root / "params.yaml")
     data = check(Data, sections.data, "data")
     _check_path(root, data, "data")
     # Sorted, because DVC sees no change in the order of keys.
@@ -72,6 +76,11 @@ def load_study(root: Path) -> Study:
     shifts = sections.shift or {}
     if shifts and not (runs or any(m.modality for each in imports for m in each.members)):
         raise SettingError("shift", "saved predictions cannot be tried on a shift. Remove it.")
+    possible, calibrators = _possible_names(code, sections, runs, evaluate)
+    known = {*possible, *calibrators, *sections.ood, *shifts, HELD_OUT}
+    refuse_unknown(sections.display_names or {}, known, "display_names")
+    figures = sections.published
+    published = check_published(figures, [HELD_OUT, *ood]) if figures else None
     return Study(
         code=code,
         data=data,
@@ -79,17 +88,32 @@ def load_study(root: Path) -> Study:
         shift={name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)},
         seeds=sorted(sections.seeds),
         seeds_by_run=_seeds_by_run(sections),
-        display_names=_display_names(code, sections, runs, evaluate),
+        display_names=sections.display_names or {},
         runs=runs,
         imports=imports,
         modality=modality,
         select=check(Select, sections.select or {}, "select"),
         evaluate=evaluate,
         figures=check(Figures, sections.figures or {}, "figures"),
-        published=check_published(sections.published, [HELD_OUT, *ood])
-        if sections.published
-        else None,
+        published=published,
+        notes=unknown_rows(published, possible) if published else [],
     )
+
+
+def _read_sections(file: Path) -> Sections:
+    if file.is_file() and file.stat().st_size > MOST_BYTES:
+        raise CalibrantError(
+            f"{file} has more than {MOST_BYTES:,} bytes, which is the limit. That is room for the "
+            f"{MOST_MODELS:,} models, runs times seeds, that a study may have."
+        )
+    sections = check(Sections, read_yaml(file), "")
+    if (runs := max(1, len(sections.runs))) * len(sections.seeds) > MOST_MODELS:
+        raise SettingError(
+            "runs",
+            f"{runs:,} runs at {len(sections.seeds):,} seeds are more than the {MOST_MODELS:,} "
+            "models that a study may have. List fewer, or split the study.",
+        )
+    return sections
 
 
 def _modality_of(code: ImportGraph, sections: Sections, imports: list[Import]) -> str | None:
@@ -112,18 +136,15 @@ def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
     return {run: sorted(seeds) for run, seeds in given.items() if {*seeds} != {*sections.seeds}}
 
 
-def _display_names(
+def _possible_names(
     code: ImportGraph, sections: Sections, runs: list[Run], evaluate: Evaluate
-) -> dict[str, str]:
-    """A name for a method or calibrator that is not in use is no fault: any subset must work."""
+) -> tuple[set[str], set[str]]:
+    """Of rows and of calibrators. One that is not in use is no fault: any subset must work."""
     plain = {"ensemble", *(run.row for run in runs), *(sections.methods or ())}
     plain |= {*(sections.imports or ())}
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
     calibrators = {"ts_test", *Catalogue(code, "posthoc.calibrators").names}
-    rows = {f"{name}+{calibrator}" for name in plain for calibrator in calibrators}
-    known = {*plain, *calibrators, *rows, *sections.ood, *(sections.shift or ()), HELD_OUT}
-    refuse_unknown(sections.display_names or {}, known, "display_names")
-    return sections.display_names or {}
+    return plain | {f"{name}+{each}" for name in plain for each in calibrators}, calibrators
 
 
 def _check_detectors(code: ImportGraph, names: list[str], has_ood: bool) -> None:

@@ -8,6 +8,9 @@ from ruamel.yaml.error import MarkedYAMLError
 
 from calibrant.errors import CalibrantError
 
+MOST_LEVELS = 50
+MOST_VALUES = 200_000  # beyond those that are written out, where aliases repeat them
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
@@ -19,6 +22,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise CalibrantError(f"{path}{line}: not valid YAML: {error.problem}.") from error
+    except RecursionError:
+        raise CalibrantError(f"{path} is nested more than {MOST_LEVELS} levels deep.") from None
+    except OverflowError:
+        raise CalibrantError(f"{path} has aliases for over {MOST_VALUES:,} values.") from None
     except (YAMLError, ValueError) as error:
         raise CalibrantError(f"{path}: not valid YAML: {error}") from error
     if not isinstance(content, dict):
@@ -38,13 +45,18 @@ def editor() -> YAML:
 
 
 def parse_yaml(text: str) -> Any:
-    return _respell(YAML(typ="safe", pure=True).load(text))
+    room = iter(range(len(text) + MOST_VALUES))
 
+    def respell(value: Any, level: int = 0) -> Any:
+        """Make 30, 30.0 and 3e1 one value, as they are to DVC."""
+        if level > MOST_LEVELS:
+            raise RecursionError
+        if next(room, None) is None:
+            raise OverflowError
+        if isinstance(value, dict):
+            return {str(key): respell(item, level + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [respell(item, level + 1) for item in value]
+        return int(value) if isinstance(value, float) and value.is_integer() else value
 
-def _respell(value: Any) -> Any:
-    """Make 30, 30.0 and 3e1 one value, as they are to DVC."""
-    if isinstance(value, dict):
-        return {str(key): _respell(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_respell(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return respell(YAML(typ="safe", pure=True).load(text))

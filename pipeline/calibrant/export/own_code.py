@@ -4,7 +4,6 @@ They are code, so a user's own run only when the user says so.
 """
 
 import json
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import source_digest
 from calibrant.runtime.releases import LIBRARY, MOVED_FILES, module_name
 from calibrant.storage.files import read_json
+from calibrant.storage.whole import copy
 
 PACKAGE = Path(__file__).resolve().parents[1]
 CARRIED = ("methods", "models", "posthoc/calibrators")
@@ -37,8 +37,7 @@ def carry_code(root: Path, digests: dict[str, str], export: Path) -> list[str]:
         if source_digest(root / name) != digest:
             raise CalibrantError(f"{name} changed after the study ran. Run `dvc repro`.")
         inner = Path(name).relative_to(LIBRARY)
-        (export / "code" / inner).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(root / name, export / "code" / inner)
+        copy(root / name, export / "code" / inner)
         own += [inner.as_posix()] * (as_given.get(name) != digest)
     return own
 

@@ -1,6 +1,5 @@
 """`calibrant export`: a folder that works without the study."""
 
-import shutil
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -35,7 +34,7 @@ from calibrant.runtime.messages import nearest
 from calibrant.runtime.releases import VERSION
 from calibrant.storage.dataclass_files import read_dataclass
 from calibrant.storage.files import read_json
-from calibrant.storage.whole import whole
+from calibrant.storage.whole import copy, whole
 
 COMPARED = ("plan", "classes", "history", "imported")
 
@@ -185,9 +184,8 @@ def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path)
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
         # Damage is reported here, where DVC can mend it.
         read_weights(source)
-        (folder / source.name).mkdir()
         for name in (RECORD, WEIGHTS):
-            shutil.copyfile(source / name, folder / source.name / name)
+            copy(source / name, folder / source.name / name)
     if "frozen" in record:
         _copy_backbone(root, record, folder)
 
@@ -200,4 +198,4 @@ def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
 
     with chdir(root):
         cache = FeatureCache.of_model(record, detect_device("cpu"))
-        shutil.copyfile(cache.folder / WEIGHTS, folder / WEIGHTS)
+        copy(cache.folder / WEIGHTS, folder / WEIGHTS)

@@ -15,6 +15,7 @@ from calibrant.methods._composed import Method
 from calibrant.pretrained.feature_cache import FeatureCache
 from calibrant.pretrained.frozen import trained_part
 from calibrant.runtime.allocator import keep_freed_memory
+from calibrant.runtime.float32 import full_float32
 from calibrant.storage.files import write_arrays, write_json
 from calibrant.storage.model_folder import load_weights, read_record
 from calibrant.storage.predictions import (
@@ -66,8 +67,7 @@ class Predictor:
         outputs, features, passes = [], [], list[torch.Tensor]()
         with (
             torch.no_grad(),
-            # cuDNN would otherwise round float32 convolutions to TF32's ten bits.
-            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            full_float32(self.device),
             self.model.backbone.register_forward_hook(lambda _, __, out: passes.append(out)),
         ):
             for batch in self._batches(samples):
@@ -85,11 +85,9 @@ class Predictor:
         fields["features"] = np.concatenate(features) if features else None
         return Predictions(**fields, labels=samples.labels, points=points)
 
-    @torch.no_grad()
     def features(self, samples: Samples) -> NDArray[np.float32]:
-        return np.concatenate(
-            [self._features(each.inputs, [], 0) for each in self._batches(samples)]
-        )
+        with torch.no_grad(), full_float32(self.device):
+            return np.concatenate([self._features(b.inputs, [], 0) for b in self._batches(samples)])
 
     def _batches(self, samples: Samples) -> Iterator[Batch]:
         source = source_class(samples.modality)(samples, self._preprocessing, self.device)

@@ -1,7 +1,4 @@
-"""DVC's own command, with less waiting between short stages. It is run as a script.
-
-It imports nothing of Calibrant's, so each stage still reads its own code when it starts.
-"""
+"""DVC's own command, with less waiting between short stages. It is run as a script."""
 
 import atexit
 import gc
@@ -12,6 +9,7 @@ import re
 import runpy
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 from dvc import dvcfile
@@ -61,7 +59,10 @@ def _stage(name: str, arguments: list[str], folder: str, environment: dict[str, 
     gc.freeze()
     os.chdir(folder)
     os.environ.update(environment)
-    sys.path.insert(0, folder)
+    # The stage must read the study's own code, as it is now.
+    for module in [each for each in sys.modules if each.partition(".")[0] == "calibrant"]:
+        del sys.modules[module]
+    sys.path[0] = folder
     sys.argv[1:] = arguments
     runpy.run_module(f"stages.{name}", run_name="__main__", alter_sys=True)
 
@@ -102,4 +103,8 @@ if __name__ == "__main__":
         fork_stages()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    sys.exit(main(sys.argv[1:]))
+    sys.path.insert(0, str(Path(__file__).parents[2]))
+    from calibrant.launch.dvc_lock import lock_written_whole
+
+    with lock_written_whole():
+        sys.exit(main(sys.argv[1:]))

@@ -9,6 +9,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from calibrant.errors import CalibrantError
+from calibrant.launch.dvc_lock import is_lock_damaged
 
 
 @contextmanager
@@ -17,6 +18,8 @@ def open_repo(root: Path) -> Iterator[Any]:
         with Repo(str(root)) as repo:
             yield repo
     except DvcException as error:
+        if is_lock_damaged(root):
+            raise CalibrantError("dvc.lock is damaged. `calibrant run` mends it.") from error
         raise CalibrantError(f"DVC cannot read the study: {error}") from error
 
 

@@ -4,12 +4,11 @@ DVC cannot say: after an edit it knows only that `plan` is stale. So the plans, 
 split, are made aside, and their hashes are looked up in dvc.lock and in DVC's run cache.
 """
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,9 +20,11 @@ from calibrant.config.yaml_file import parse_yaml
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import needs_download, read_data
 from calibrant.launch.dvc_stages import locked, open_repo, stages_by_name
-from calibrant.runtime.digests import dvc_digest
+from calibrant.runtime.digests import dvc_digest, dvc_file_digest
 from calibrant.runtime.guard import PLAN_FOLDER
+from calibrant.runtime.remembered import remembered
 from calibrant.storage.files import read_json
+from calibrant.storage.fingerprints import fingerprint
 from calibrant.storage.samples import Samples
 
 TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/validation.npz"}
@@ -133,7 +134,7 @@ class _Forecaster:
         with tempfile.TemporaryDirectory() as folder:
             for stem, file in TRAINING_DATA.items():
                 sets[stem].without_origin().save(aside := Path(folder, f"{stem}.npz"))
-                hashes[file] = _file_md5(aside)
+                hashes[file] = dvc_file_digest(aside)
         return hashes
 
     def _is_current(self, name: str) -> bool:
@@ -161,5 +162,4 @@ class _Forecaster:
 
 
 def _file_md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
+    return remembered("md5", fingerprint(path), lambda: dvc_file_digest(path))

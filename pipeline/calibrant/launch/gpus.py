@@ -1,17 +1,15 @@
-"""Which GPUs to use, from nvidia-smi and CUDA_VISIBLE_DEVICES. Nothing here starts CUDA."""
+"""Which GPUs to use, from nvidia-smi and CUDA_VISIBLE_DEVICES."""
 
 import os
-import shutil
-import subprocess
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, Fault
+from calibrant.runtime.nvidia import DriverError, allowed_names, cards, is_named, query
+from calibrant.runtime.torch_builds import misfit
 
 # A container does not see other processes, only their memory. A display needs less than this.
 BUSY_FROM_MEBIBYTES = 1024
-SECONDS_TO_ANSWER = 60
 
 
 @dataclass(frozen=True)
@@ -25,29 +23,37 @@ class Gpu:
 
 
 def visible_gpus() -> list[Gpu]:
-    """`busy` is for a GPU that another user is on."""
-    cards = _query("gpu", "index,uuid,memory.used")
-    processes = _query("compute-apps", "gpu_uuid,pid") if cards else []
-    known = {}
-    for index, uuid, memory in cards:
+    """`busy` is for a GPU that another user is on. A DriverError says that there is no telling."""
+    if (names := allowed_names()) == []:
+        return []
+    lines = query("gpu", "index,uuid,memory.used")
+    processes = query("compute-apps", "gpu_uuid,pid") if lines else []
+    known = []
+    for index, uuid, memory in lines:
         owners = [_is_ours(pid) for on, pid in processes if on == uuid]
         used = int(memory) if memory.isdecimal() else 0
+        busy = not all(owners) if owners else used >= BUSY_FROM_MEBIBYTES
         # By its UUID, since CUDA may number the cards otherwise than nvidia-smi does.
-        known[index] = Gpu(
-            index, uuid, not all(owners) if owners else used >= BUSY_FROM_MEBIBYTES, used
-        )
-    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if allowed is None:
-        return list(known.values())
+        known.append(Gpu(index, uuid, busy, used))
+    if names is None or not known:
+        return known
+    if os.environ.get("CUDA_DEVICE_ORDER") == "FASTEST_FIRST" and any(map(str.isdecimal, names)):
+        _require_one_kind()
     gpus = []
-    for token in (each.strip() for each in allowed.split(",") if cards):
-        card = known.get(token) or next(
-            (g for g in known.values() if token[4:] and g.token.startswith(token)), None
-        )
-        if card is None and not token.startswith("MIG-"):
+    for name in names:
+        card = next((each for each in known if is_named(name, each.name, each.token)), None)
+        if card is None and not name.startswith("MIG-"):
             break  # As CUDA does at an entry that names no device.
-        gpus.append(replace(card, token=token) if card else Gpu(token, token))
+        gpus.append(card or Gpu(name, name))
     return gpus
+
+
+def _require_one_kind() -> None:
+    if len({name for (name,) in query("gpu", "name")}) > 1:
+        raise CalibrantError(
+            "under CUDA_DEVICE_ORDER=FASTEST_FIRST, the numbers in CUDA_VISIBLE_DEVICES may mean "
+            "other cards than in nvidia-smi. Unset the first, or list the UUIDs of `nvidia-smi -L`."
+        )
 
 
 def named_gpus(option: str) -> list[Gpu]:
@@ -71,16 +77,25 @@ def _is_ours(pid: str) -> bool:
         return False
 
 
-def _query(subject: str, fields: str) -> list[list[str]]:
-    if shutil.which("nvidia-smi") is None:
-        return []
-    command = ["nvidia-smi", f"--query-{subject}={fields}", "--format=csv,noheader,nounits"]
+def faults_of(gpus: list[Gpu]) -> tuple[dict[str, Fault], Fault | None]:
+    """By name, those that PyTorch can never use; and what else keeps CUDA from starting.
+
+    It starts CUDA, on no card in particular, so it needs a process of its own.
+    """
+    os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.token for gpu in gpus)
+    import torch
+
+    from calibrant.runtime import devices
+
+    if not (error := devices.cuda_error()):
+        # Of several MIG instances, CUDA may show only the first.
+        seen = enumerate(gpus[: torch.cuda.device_count()])
+        return {gpu.name: fault for at, gpu in seen if (fault := devices.gpu_fault(at))}, None
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS_TO_ANSWER)
-    except subprocess.TimeoutExpired:
-        raise CalibrantError("nvidia-smi does not answer. Check the driver.") from None
-    if done.returncode:
-        cause = (done.stdout + done.stderr).strip().partition("\n")[0]
-        print(f"warning: nvidia-smi failed ({cause}), so no GPU is chosen.", file=sys.stderr)
-    lines = [[cell.strip() for cell in line.split(",")] for line in done.stdout.splitlines()]
-    return [] if done.returncode else [line for line in lines if len(line) == fields.count(",") + 1]
+        found = {card.uuid: misfit(devices.installed_build(), card) for card in cards()}
+    except DriverError:
+        found = {}
+    # A MIG instance has the fault of the cards.
+    usual = next(iter(found.values()), None)
+    faults = {gpu.name: fault for gpu in gpus if (fault := found.get(gpu.token, usual))}
+    return faults, None if len(faults) == len(gpus) else devices.unknown_fault(error)

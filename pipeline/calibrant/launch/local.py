@@ -10,17 +10,20 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
-from calibrant.errors import CalibrantError
-from calibrant.launch.gpus import Gpu, named_gpus, visible_gpus
+from calibrant.errors import CalibrantError, Fault, warn
+from calibrant.launch.gpus import Gpu, faults_of, named_gpus, visible_gpus
 from calibrant.launch.jobs import Job, exit_fault
 from calibrant.runtime.cores import THREADS, shared_threads
+from calibrant.runtime.nvidia import DriverError
 from calibrant.runtime.processes import VARIABLE
+from calibrant.runtime.torch_builds import driver_fault
 
 SECONDS_BETWEEN_LOOKS = 0.5
 SECONDS_BETWEEN_GPU_CHECKS = 10
@@ -38,15 +41,19 @@ class LocalMachine:
         if gpus is not None and device not in ("auto", "cuda"):
             raise CalibrantError(f"--gpus and CALIBRANT_DEVICE={device} disagree. Use one of them.")
         self._named = gpus is not None
-        self._gpus = named_gpus(gpus) if gpus is not None else []
-        if gpus is None and device in ("auto", "cuda"):
-            self._gpus = visible_gpus()
-        if 0 < len(self._gpus) < processes:
-            raise CalibrantError(
-                f"--processes {processes} needs as many GPUs, not {len(self._gpus)}."
-            )
+        self._gpus: list[Gpu] = []
+        self._is_needed, self._is_checked = self._named or device == "cuda", False
+        self._no_driver = None
+        try:
+            if device in ("auto", "cuda"):
+                self._gpus = visible_gpus() if gpus is None else named_gpus(gpus)
+        except DriverError as error:
+            self._no_driver = driver_fault(error)
+            if self._named:
+                raise CalibrantError(f"--gpus: {self._no_driver}") from None
         self.chooses_devices = bool(self._gpus)
         self._processes = processes
+        self._require_enough()
         self._slots = jobs or (len(self._gpus) // processes if self._named else 1)
         self._idle_place = "the CPU" if not self._gpus and device in ("auto", "cpu") else device
         self._running: dict[Any, tuple[Job, list[Gpu]]] = {}
@@ -68,6 +75,30 @@ class LocalMachine:
             self._context.set_forkserver_preload(["stages", *SHARED_LIBRARIES, *libraries])
             with _without_interrupts():
                 forkserver.ensure_running()
+
+    def check(self) -> None:
+        """Before the first job: leave out the GPUs that PyTorch cannot use, and say why."""
+        if self._is_checked or not (self._gpus or self._no_driver):
+            return
+        self._is_checked, faults, unknown = True, dict[str, Fault](), None
+        if self._gpus:
+            with ProcessPoolExecutor(1, self._context) as pool:
+                faults, unknown = pool.submit(_faults, self._gpus).result()
+        usable = [gpu for gpu in self._gpus if gpu.name not in faults]
+        first = self._no_driver or next(iter(faults.values()), None)
+        if first and (self._named or (self._is_needed and not usable)):
+            raise CalibrantError(f"a GPU was asked for, but {first}")
+        if first and usable:
+            warn(f"GPU {', '.join(faults)} is left out, because {first}")
+        elif first:
+            warn(f"training on the CPU, which can take far longer, because {first}")
+            os.environ["CALIBRANT_DEVICE"], self._idle_place = "cpu", "the CPU"
+        if unknown:
+            # One broken card stops CUDA for all, and a job that sees only its own may yet work.
+            then = "fail" if self._is_needed else "train on the CPU"
+            warn(f"the jobs may {then}, because {unknown}")
+        self._gpus = usable
+        self._require_enough()
 
     def start(self, job: Job) -> bool:
         if len(self._running) >= self._slots or (gpus := self._choose_gpus()) is None:
@@ -96,6 +127,12 @@ class LocalMachine:
             process.join(SECONDS_TO_STOP)
             process.kill()
 
+    def _require_enough(self) -> None:
+        if 0 < len(self._gpus) < self._processes:
+            raise CalibrantError(
+                f"--processes {self._processes} needs as many GPUs, not {len(self._gpus)}."
+            )
+
     def _choose_gpus(self) -> list[Gpu] | None:
         """Those with the fewest of our jobs. None if others are using too many of them."""
         if not self._gpus:
@@ -106,7 +143,7 @@ class LocalMachine:
             if time.monotonic() < self._next_check:
                 return None
             # In a container our own jobs look like anyone's, so a GPU that has one stays ours.
-            usable = [gpu for gpu in visible_gpus() if not gpu.busy or ours[gpu.name]]
+            usable = [gpu for gpu in self._look_again() if not gpu.busy or ours[gpu.name]]
             # A GPU is shared only as far as --jobs asks for more than the machine has.
             most = math.ceil(self._slots * self._processes / len(self._gpus))
             usable = sorted((g for g in usable if ours[g.name] < most), key=lambda g: g.mebibytes)
@@ -118,6 +155,18 @@ class LocalMachine:
             self._next_check = time.monotonic() + SECONDS_BETWEEN_GPU_CHECKS
             return None
         return sorted(usable, key=lambda gpu: ours[gpu.name])[: self._processes]
+
+    def _look_again(self) -> list[Gpu]:
+        try:
+            return [gpu for gpu in visible_gpus() if gpu.name in {g.name for g in self._gpus}]
+        except DriverError as error:
+            warn(f"no job starts for now, because {driver_fault(error)}")
+            return []
+
+
+def _faults(gpus: list[Gpu]) -> tuple[dict[str, Fault], Fault | None]:
+    # Then each job starts afresh, and looks for itself.
+    return ({}, None) if _has_inherited_cuda() else faults_of(gpus)
 
 
 @contextmanager

@@ -16,12 +16,14 @@ from calibrant.config.plans import make_plans, plan_files
 from calibrant.config.recorded import train_stage
 from calibrant.config.study import Study, load_study
 from calibrant.config.watched import forget_missing
-from calibrant.errors import CalibrantError
+from calibrant.doctor.disk import check_locks, study_place, write_fault
+from calibrant.errors import CalibrantError, Fault
 from calibrant.launch.display import open_display
 from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.forecast import forecast, stale_imports, stale_predictions
 from calibrant.launch.jobs import Job, run_jobs
 from calibrant.launch.local import LocalMachine
+from calibrant.launch.mending import mend_study
 from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.until_decided import add_seeds
 from calibrant.reporting.tables.markdown import print_summary
@@ -43,8 +45,10 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
         # Under nohup, a lost connection stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    _check_the_disk(root)
     try:
         with taking_turns(FOLDER / "launcher", "the other `calibrant run` in this study to end"):
+            mend_study(root)
             if until_decided:
                 add_seeds(root, lambda study: _bring_up_to_date(study, machine, "evaluate"))
             _bring_up_to_date(load_study(root), machine)
@@ -56,6 +60,13 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
     print_summary(read_dataclass(root / "out/evaluation.json", Evaluation))
     print("The report is results/report.html. Tables and figures are in folders beside it.")
     return 0
+
+
+def _check_the_disk(root: Path) -> None:
+    """The quick ones of `calibrant doctor`'s checks. The GPUs' come before the first job."""
+    finding = write_fault(place := study_place(root)) or check_locks(place)
+    if finding.level == "FAILED":
+        raise CalibrantError(str(Fault(finding.text, finding.mend)))
 
 
 def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targets: str) -> None:
@@ -90,6 +101,8 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
     ]
     if jobs or imports:
         machine.prepare(_libraries(stale))
+        if isinstance(machine, LocalMachine):
+            machine.check()
     if study.imports:
         # First, so that a fault in one shows before any training.
         _run(imports, machine)

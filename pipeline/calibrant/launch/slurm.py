@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from calibrant.errors import CalibrantError
 from calibrant.launch.jobs import LOGS, Job, exit_fault
 from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.processes import VARIABLE, process_count
+from calibrant.runtime.scratch import FOLDER
 
 DEFAULT_JOBS = 64
 DEFAULT_MINUTES = 240
@@ -27,8 +28,11 @@ MOST_REQUEUES_FOR_TIME = 100
 SECONDS_OF_NOTICE = 60
 SECONDS_BETWEEN_POLLS = 10
 SECONDS_BEFORE_A_RETRY = 60
-# A shared file system may show a job's result some time after the job has left the queue.
-POLLS_FOR_A_RESULT = 3
+# NFS may go on saying for 60 s that a file is not there, after the job has written it and left.
+SECONDS_FOR_A_RESULT = 90
+# These say how to reach the cluster. Slurm's other variables describe our own allocation.
+OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+OF_AN_ALLOCATION = ("SLURMD_", "SRUN_", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
@@ -81,13 +85,14 @@ class SlurmMachine:
         self._processes = processes
         self._parameters = _parameters(options, processes)
         self._running: dict[str, tuple[Job, Any]] = {}
-        self._absent: dict[str, int] = {}
+        self._absent_since: dict[str, float] = {}
         self._next_poll = self._retry = 0.0
 
     def prepare(self, libraries: list[str]) -> None:
         import submitit
 
         os.environ[VARIABLE] = str(self._processes)
+        _leave_the_allocation()
         self._found = _queue("%j") or {}
         self._executor = submitit.SlurmExecutor(LOGS / "slurm", MOST_REQUEUES_FOR_TIME)
         own_code = shlex.quote(str(Path("pipeline").resolve()))
@@ -141,15 +146,17 @@ class SlurmMachine:
         if time.monotonic() >= self._next_poll:
             self._next_poll = time.monotonic() + SECONDS_BETWEEN_POLLS
             states = _queue("%T")
+            _refresh(LOGS / "slurm")
         for job_id, (job, submitted) in list(self._running.items()):
             if submitted.paths.result_pickle.exists():
+                _refresh_results(job)
                 job.end(_fault(job, submitted))
             elif states is not None and job_id in states:
                 job.place = f"Slurm job {job_id} ({states[job_id].lower()})"
-                self._absent[job_id] = 0
+                self._absent_since.pop(job_id, None)
             elif states is not None:
-                self._absent[job_id] = self._absent.get(job_id, 0) + 1
-                if self._absent[job_id] >= POLLS_FOR_A_RESULT:
+                since = self._absent_since.setdefault(job_id, time.monotonic())
+                if time.monotonic() - since >= SECONDS_FOR_A_RESULT:
                     job.end(f"Slurm ended it without a result. See {submitted.paths.stderr}.")
             if job.state != "started":
                 del self._running[job_id]
@@ -158,6 +165,32 @@ class SlurmMachine:
         if self._running:
             subprocess.run(["scancel", *self._running], start_new_session=True)
             print(f"Cancelled the Slurm jobs {', '.join(self._running)}.", file=sys.stderr)
+
+
+def _leave_the_allocation() -> None:
+    """sbatch hands on the environment, and a job's srun would obey SLURM_CPU_BIND and the like."""
+    prefixes = ("SLURM_", *OF_AN_ALLOCATION * ("SLURM_JOB_ID" in os.environ))
+    for name in [*os.environ]:
+        if name.startswith(prefixes) and name not in OF_THE_CLUSTER:
+            del os.environ[name]
+
+
+def _refresh(folder: Path) -> None:
+    """A change of its attributes makes NFS forget which files it did not find there."""
+    with suppress(OSError):
+        folder.chmod(folder.stat().st_mode)
+
+
+def _refresh_results(job: Job) -> None:
+    """Each folder down to them, before it is listed."""
+    for pattern in (
+        "",
+        "*",
+        f"*/{job.run}",
+        *(f"*/{job.run}/seed-{job.seed}{e}" for e in ("", "/*")),
+    ):
+        for folder in FOLDER.parent.glob(f"{FOLDER.name}/{pattern}"):
+            _refresh(folder)
 
 
 def _name(job: Job) -> str:

@@ -5,7 +5,6 @@ on from it, and `dvc repro` in a clone comes to the same results.
 """
 
 import io
-import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
@@ -19,6 +18,7 @@ from calibrant.config.study import Study, load_study
 from calibrant.config.yaml_file import editor
 from calibrant.launch.forecast import forecast
 from calibrant.storage.dataclass_files import read_dataclass
+from calibrant.storage.files import write_text
 
 Seeds = dict[str, list[int]]  # by run
 
@@ -120,7 +120,4 @@ def _write(root: Path, study: Study, seeds: Seeds) -> None:
         params["evaluate"].insert(0, "level", LEVEL_A_LOOK, "stricter, since it looks three times")
     yaml.dump(params, text := io.StringIO())
     if text.getvalue() != before:
-        # Written aside first, so that a kill cannot cut it short.
-        (partial := path.with_name("params.yaml~")).write_text(text.getvalue(), encoding="utf-8")
-        shutil.copymode(path, partial)
-        partial.replace(path)
+        write_text(path, text.getvalue())

@@ -9,8 +9,8 @@ logits, mean/√(1 + factor·variance).
 """
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -65,13 +65,17 @@ class GaussianProcessHead(nn.Module):
         self.register_load_state_dict_post_hook(_forget_cholesky)
 
     def random_features(self, features: Tensor) -> Tensor:
-        if self.projection is not None:
-            features = linear(features, self.projection)
-        angles = linear(self.norm(features), self.frequencies, self.phases)
-        return self.settings.amplitude * angles.cos()
+        # In half precision an angle keeps too few digits, and the variance is far off.
+        with torch.autocast(features.device.type, enabled=False):
+            features = features.to(self.frequencies.dtype)
+            if self.projection is not None:
+                features = linear(features, self.projection)
+            angles = linear(self.norm(features), self.frequencies, self.phases)
+            return self.settings.amplitude * angles.cos()
 
     def forward(self, features: Tensor) -> Tensor:
-        mean: Tensor = self.output(self.random_features(features))
+        with torch.autocast(features.device.type, enabled=False):
+            mean: Tensor = self.output(self.random_features(features))
         return mean
 
     @torch.no_grad()
@@ -98,6 +102,14 @@ class GaussianProcessHead(nn.Module):
     def prepare_for_onnx(self) -> None:
         """It has no triangular solver."""
         self._whitening = torch.linalg.cholesky(self.precision).inverse().contiguous()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """What `to`, `float` and `half` call. The precision follows the device, not the type."""
+        exact = self.precision
+        super()._apply(fn, recurse)
+        if self.precision.dtype != exact.dtype:
+            self.precision = exact.to(self.precision.device)
+        return self
 
     def _prior(self) -> Tensor:
         return self.settings.ridge * torch.eye(self.settings.features, dtype=torch.float64)

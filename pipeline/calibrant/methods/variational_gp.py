@@ -95,6 +95,9 @@ class VariationalHead(nn.Module):
             scale = scale.maximum(features.norm(dim=1).mean())
             self.gp.variational_strategy._variational_distribution.mean_init_std = 1.0
         self.gp.kernel.base_kernel.lengthscale = scale
+        # gpytorch draws the mean in its first pass, which must come before several processes are
+        # given the same weights.
+        self(features[:2])
 
 
 class VariationalGPHead(Part):

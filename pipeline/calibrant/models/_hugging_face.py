@@ -1,7 +1,9 @@
 """What the encoders from transformers share. Code that a hub repository brings is never run."""
 
 import json
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +12,7 @@ import transformers.modeling_utils  # The slow part, named so that `calibrant ru
 from torch import Tensor
 
 from calibrant.errors import CalibrantError
-from calibrant.models._hub import loading
+from calibrant.models._hub import Loaded, cache_first, loading
 
 
 def quietly_loading(name: str) -> AbstractContextManager[None]:
@@ -18,6 +20,15 @@ def quietly_loading(name: str) -> AbstractContextManager[None]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return loading(name)
+
+
+def quietly(name: str, load: Callable[[str], Loaded]) -> Loaded:
+    with quietly_loading(name):
+        return cache_first(name, load)
+
+
+def read_config(name: str) -> Any:
+    return quietly(name, partial(transformers.AutoConfig.from_pretrained, trust_remote_code=False))
 
 
 def describe(config: Any) -> dict[str, Any]:
@@ -29,13 +40,15 @@ def describe(config: Any) -> dict[str, Any]:
 
 def text_model(name: str) -> tuple[Any, dict[str, Any], int]:
     """Its configuration, its tokenizer as preprocessing, and the most tokens that it reads."""
-    with quietly_loading(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    # Without its files, a tokenizer is built all the same, and knows only its special tokens.
-    is_empty = len(tokenizer) <= len(tokenizer.all_special_ids)
-    if is_empty or not hasattr(tokenizer, "backend_tokenizer"):
-        raise CalibrantError(f"params.yaml: model.pretrained: '{name}' has no tokenizer files.")
+
+    def read_tokenizer(source: str) -> Any:
+        found: Any = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        # Without its files, a tokenizer is built all the same, and knows only its special tokens.
+        if len(found) <= len(found.all_special_ids) or not hasattr(found, "backend_tokenizer"):
+            raise CalibrantError(f"params.yaml: model.pretrained: '{name}' has no tokenizer files.")
+        return found
+
+    config, tokenizer = read_config(name), quietly(name, read_tokenizer)
     saved = tokenizer.backend_tokenizer.to_str()
     positions = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
     limit = min(positions, tokenizer.model_max_length)
@@ -48,10 +61,8 @@ def build_encoder(described: dict[str, Any]) -> Any:
 
 
 def pretrained_encoder(name: str) -> Any:
-    with quietly_loading(name):
-        return transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False
-        )
+    load = transformers.AutoModel.from_pretrained
+    return quietly(name, partial(load, dtype=torch.float32, trust_remote_code=False))
 
 
 def pooled(output: Any) -> Tensor:

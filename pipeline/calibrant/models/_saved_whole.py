@@ -16,8 +16,8 @@ from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone, image_encoder
 from calibrant.models import timm as timm_model
-from calibrant.models._hugging_face import describe, quietly_loading, text_model
-from calibrant.models._resizing import resize
+from calibrant.models._hugging_face import describe, quietly, read_config, text_model
+from calibrant.models._image_processor import as_processed
 
 MOST_TOKENS = 512  # unless more are asked for
 
@@ -65,16 +65,8 @@ class SavedWhole(Backbone):
 
     def load_whole(self, inputs: Any) -> nn.Linear:
         """Returns the head. On these inputs, the two parts must give what the whole does."""
-        folder, missing = self.settings.pretrained, []
-        with quietly_loading(folder):
-            if "config" in self._preprocessing:
-                options = {"dtype": torch.float32, "output_loading_info": True}
-                self.network, report = _auto_class(self.settings).from_pretrained(
-                    folder, trust_remote_code=False, **options
-                )
-                missing = sorted(report["missing_keys"])
-            else:
-                self.network = timm.create_model(f"local-dir:{folder}", pretrained=True)
+        folder = self.settings.pretrained
+        self.network, missing = quietly(folder, self._read)
         if missing:
             raise CalibrantError(
                 f"{folder} is no trained classifier: it lacks {missing[0]}. To train a head on it, "
@@ -92,31 +84,30 @@ class SavedWhole(Backbone):
             )
         return head
 
+    def _read(self, folder: str) -> tuple[Any, list[str]]:
+        """The network, and the tensors that the folder lacks."""
+        if "config" not in self._preprocessing:
+            return timm.create_model(f"local-dir:{folder}", pretrained=True), []
+        network, report = _auto_class(self.settings).from_pretrained(
+            folder, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+        return network, sorted(report["missing_keys"])
+
     def forward(self, inputs: Any) -> Tensor:
         if isinstance(inputs, dict):
             output = self.network(**inputs)
         else:
-            output = self.network(resize(inputs, (self._preprocessing["side"],) * 2))
+            output = self.network(as_processed(inputs, self._preprocessing))
         features: Tensor = getattr(output, "logits", output)
         return features
 
 
 def _image_preprocessing(folder: str, side: int | None) -> dict[str, Any]:
     if not any(Path(folder).glob("*processor_config.json")):
-        with quietly_loading(folder):
-            config = describe(transformers.AutoConfig.from_pretrained(folder))
+        config = describe(read_config(folder))
         return {"config": config, "side": side or config.get("image_size", 224)}
     own = image_encoder.Settings(pretrained=folder, image_size=side)
-    found = image_encoder.ImageEncoder.fixed_preprocessing(own)
-    processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(folder)
-    if processor.get("do_flip_channel_order") or processor.get("include_top"):
-        raise CalibrantError(
-            f"{folder} prepares images in a way of its own. Import its saved predictions instead."
-        )
-    if processor.get("do_normalize") is False:
-        found |= {"mean": [0.0] * len(found["mean"]), "std": [1.0] * len(found["std"])}
-    unit = 1 if processor.get("do_rescale") is False else processor.get("rescale_factor", 1 / 255)
-    return found | {key: [x / (255 * unit) for x in found[key]] for key in ("mean", "std")}
+    return image_encoder.ImageEncoder.fixed_preprocessing(own)
 
 
 def _auto_class(settings: Settings) -> Any:

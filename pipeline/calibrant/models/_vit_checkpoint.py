@@ -6,11 +6,9 @@ modules in a later release.
 
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
 from safetensors.torch import load_file
 from timm.layers import resample_abs_pos_embed
@@ -18,7 +16,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor
 
 from calibrant.errors import CalibrantError
-from calibrant.models._hub import loading
+from calibrant.models._hub import cache_first, loading, model_file
 
 # From transformers' names to timm's.
 RENAMED = {
@@ -44,9 +42,9 @@ class Checkpoint:
 
     def preprocessing(self, dimensions: tuple[int, int, int]) -> dict[str, Any]:
         """The standardisation and the LayerNorm ε that the weights were trained with."""
-        with loading(self.name):
-            config = json.loads(self._file("config.json").read_bytes())
-            if "pretrained_cfg" in config:
+        config = self._json("config.json")
+        if "pretrained_cfg" in config:
+            with loading(self.name):
                 return {key: config["pretrained_cfg"][key] for key in ("mean", "std")}
         if config.get("model_type") != "vit" or config.get("hidden_act", "gelu") != "gelu":
             raise self._fault(f"is a {config.get('model_type')}, not a plain ViT. Name another.")
@@ -58,13 +56,13 @@ class Checkpoint:
                 f"has the width, depth and heads {theirs}, not {dimensions}. Correct model.size."
             )
         with loading(self.name):
-            processor = json.loads(self._file("preprocessor_config.json").read_bytes())
+            processor = self._json("preprocessor_config.json")
             mean, std = processor["image_mean"], processor["image_std"]
         return {"mean": mean, "std": std, "norm_eps": config.get("layer_norm_eps", 1e-12)}
 
     def load_into(self, transformer: VisionTransformer) -> None:
         """Every tensor must fit. Position embeddings are resampled to another number of patches."""
-        weights = _with_timms_names(self._weights())
+        weights = _with_timms_names(cache_first(self.name, _read_weights))
         own = transformer.state_dict()
         if odd := sorted(own.keys() ^ weights.keys()):
             raise self._fault(
@@ -81,21 +79,19 @@ class Checkpoint:
         weights["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], grid)
         transformer.load_state_dict(weights)
 
-    def _weights(self) -> dict[str, Tensor]:
-        with loading(self.name):
-            try:
-                return load_file(self._file("model.safetensors"))
-            except (FileNotFoundError, EntryNotFoundError):
-                pickled = self._file("pytorch_model.bin")
-                return dict(torch.load(pickled, map_location="cpu", weights_only=True))
-
-    def _file(self, name: str) -> Path:
-        if Path(self.name).is_dir():
-            return Path(self.name, name)
-        return Path(hf_hub_download(self.name, name))
+    def _json(self, file: str) -> Any:
+        return cache_first(self.name, lambda at: json.loads(model_file(at, file).read_bytes()))
 
     def _fault(self, problem: str) -> CalibrantError:
         return CalibrantError(f"params.yaml: model.pretrained: '{self.name}' {problem}")
+
+
+def _read_weights(source: str) -> dict[str, Tensor]:
+    try:
+        return load_file(model_file(source, "model.safetensors"))
+    except (FileNotFoundError, EntryNotFoundError):
+        pickled = model_file(source, "pytorch_model.bin")
+        return dict(torch.load(pickled, map_location="cpu", weights_only=True))
 
 
 def _with_timms_names(saved: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import torch
-import transformers
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -15,9 +14,9 @@ from calibrant.models._hugging_face import (
     describe,
     pooled,
     pretrained_encoder,
-    quietly_loading,
+    read_config,
 )
-from calibrant.models._resizing import resize
+from calibrant.models._image_processor import as_processed, read_processor
 
 MODALITY = "image"
 
@@ -33,7 +32,7 @@ class ImageEncoder(Backbone):
 
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self._preprocessing = settings, preprocessing
         self.size = (preprocessing["side"],) * 2
         self.encoder = _image_tower(build_encoder(preprocessing["config"]))
         self.dropout = nn.Dropout(settings.dropout)
@@ -51,26 +50,17 @@ class ImageEncoder(Backbone):
 
     @staticmethod
     def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
-        name = settings.pretrained
-        with quietly_loading(name):
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-        sides = processor.get("crop_size") or processor.get("size") or 224
-        side = sides if isinstance(sides, int) else sides.get("height") or sides["shortest_edge"]
-        return {
-            "config": describe(config),
-            "side": settings.image_size or side,
-            "own_side": side,
-            "mean": processor.get("image_mean", [0.5] * 3),
-            "std": processor.get("image_std", [0.5] * 3),
-        }
+        config = read_config(settings.pretrained)
+        found = read_processor(settings.pretrained, config)
+        side = settings.image_size or found["own_side"]
+        return {"config": describe(config), "side": side, **found}
 
     def load_pretrained(self) -> None:
         source = _image_tower(pretrained_encoder(self.settings.pretrained))
         self.encoder.load_state_dict(source.state_dict())
 
     def forward(self, images: Tensor) -> Tensor:
-        output = self.encoder(pixel_values=resize(images, self.size))
+        output = self.encoder(pixel_values=as_processed(images, self._preprocessing))
         features: Tensor = self.dropout(pooled(output))
         return features
 

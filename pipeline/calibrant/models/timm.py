@@ -6,14 +6,13 @@ from typing import Annotated, Any, Self
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.models import Backbone
-from calibrant.models._hub import loading
+from calibrant.models._hub import cache_first, model_file
 from calibrant.models._resizing import resize
 from calibrant.runtime.messages import nearest
 
@@ -71,11 +70,10 @@ class Timm(Backbone):
                     f"{nearest(settings.architecture, timm.list_models())}"
                 )
             return {"architecture": settings.architecture, "arguments": {}}
-        kind, _, name = _source(settings.pretrained).partition(":")
-        with loading(settings.pretrained):
-            file = Path(name, "config.json")
-            file = file if kind == "local-dir" else Path(hf_hub_download(name, file.name))
-            config = json.loads(file.read_bytes())
+        config = cache_first(
+            _full_name(settings.pretrained),
+            lambda source: json.loads(model_file(source, "config.json").read_bytes()),
+        )
         if "pretrained_cfg" not in config:
             raise CalibrantError(
                 f"params.yaml: model.pretrained: '{settings.pretrained}' is not one of timm's. "
@@ -95,17 +93,18 @@ class Timm(Backbone):
         return {"mean": list(usual.mean), "std": list(usual.std)} if usual else {}
 
     def load_pretrained(self) -> None:
-        if name := self.settings.pretrained:
-            with loading(name):
-                source = timm.create_model(_source(name), pretrained=True, **self._options)
-                self.network.load_state_dict(source.state_dict())
+        def load(source: str) -> None:
+            kind = "local-dir" if Path(source).is_dir() else "hf-hub"
+            found = timm.create_model(f"{kind}:{source}", pretrained=True, **self._options)
+            self.network.load_state_dict(found.state_dict())
+
+        if self.settings.pretrained:
+            cache_first(_full_name(self.settings.pretrained), load)
 
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.dropout(self.network(resize(images, self.size)))
         return features
 
 
-def _source(name: str) -> str:
-    if Path(name).is_dir():
-        return f"local-dir:{name}"
-    return f"hf-hub:{name if '/' in name else f'timm/{name}'}"
+def _full_name(name: str) -> str:
+    return name if "/" in name or Path(name).is_dir() else f"timm/{name}"

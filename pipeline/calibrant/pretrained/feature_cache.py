@@ -7,8 +7,8 @@ and jobs that run side by side share the work.
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -20,10 +20,12 @@ from filelock import FileLock, Timeout
 from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.pretrained.frozen import WEIGHTS, FrozenBackbone, as_features, fetch_weights
 from calibrant.pretrained.progress import counting
-from calibrant.runtime.digests import content_digest
+from calibrant.runtime.remembered import remembered, remembered_digest
 from calibrant.runtime.scratch import FOLDER
+from calibrant.storage.damage import is_cut_short
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.samples import Samples
+from calibrant.storage.whole import write_bytes
 
 FEATURES = FOLDER / "features"
 SAMPLES_A_PIECE = 256
@@ -42,10 +44,9 @@ class FeatureCache:
         self.folder = FEATURES / _digest(json.dumps(identity, sort_keys=True).encode())
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "backbone.lock"):
-            if not (self.folder / WEIGHTS).is_file():
-                with _whole(self.folder / WEIGHTS) as partial:
-                    partial.write_bytes(fetch_weights(self._spec, preprocessing))
-        self.digest = content_digest(self.folder / WEIGHTS)
+            if not (file := self.folder / WEIGHTS).is_file() or is_cut_short(file):
+                write_bytes(file, fetch_weights(self._spec, preprocessing))
+        self.digest = remembered_digest(file)
 
     @classmethod
     def of_model(cls, record: dict[str, Any], device: torch.device) -> Self:
@@ -63,7 +64,14 @@ class FeatureCache:
         """`name` is the set's, for the progress shown."""
         starts = range(0, len(samples), SAMPLES_A_PIECE)
         rows = [np.arange(start, min(start + SAMPLES_A_PIECE, len(samples))) for start in starts]
-        files = [self.folder / f"{_piece_digest(samples.take(each))}.npz" for each in rows]
+        digests = remembered(
+            f"pieces for {self.folder.name}",
+            samples.file,
+            lambda: [_piece_digest(samples.take(each)) for each in rows],
+        )
+        files = [self.folder / f"{digest}.npz" for digest in digests]
+        for file in filter(is_cut_short, files):
+            file.unlink(missing_ok=True)
         try:
             if not all(file.is_file() for file in files):
                 self._complete(samples, list(zip(files, rows, strict=True)), name)
@@ -95,15 +103,7 @@ class FeatureCache:
         for batch in self._backbone.batches(samples):
             batches.append(batch)
             show(done := done + len(batch))
-        with _whole(file) as partial:
-            write_arrays(partial, {"features": np.concatenate(batches)})
-
-
-@contextmanager
-def _whole(file: Path) -> Iterator[Path]:
-    """Under the file's lock. It appears at one stroke, so a kill cannot leave half of it."""
-    yield (partial := file.with_suffix(".partial"))
-    partial.replace(file)
+        write_arrays(file, {"features": np.concatenate(batches)})
 
 
 def _read(file: Path) -> Any:

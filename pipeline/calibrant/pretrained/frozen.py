@@ -12,6 +12,7 @@ from safetensors.torch import save
 from calibrant.batches import source_class
 from calibrant.models import Backbone, build_backbone
 from calibrant.pretrained.starting_weights import start_from
+from calibrant.runtime.float32 import full_float32
 from calibrant.storage.model_folder import load_weights, state_on_the_host
 from calibrant.storage.samples import Samples
 
@@ -41,7 +42,7 @@ class FrozenBackbone:
         """The features, in order."""
         source = source_class(samples.modality)(samples, self._preprocessing, self._device)
         for batch in source.in_order(BATCH_SIZES[self._device.type]):
-            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            with torch.no_grad(), full_float32(self._device):
                 # A copy: the class token is a view that would keep all the tokens alive.
                 features = self._backbone(batch.inputs).cpu().numpy().copy()
             yield features

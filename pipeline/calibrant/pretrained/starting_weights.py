@@ -8,19 +8,26 @@ from calibrant.batches import source_class
 from calibrant.errors import CalibrantError
 from calibrant.methods._composed import misfit_of_parts
 from calibrant.models import Backbone, fixed_preprocessing
+from calibrant.runtime.remembered import remembered
 from calibrant.storage.model_folder import read_record, read_weights
 from calibrant.storage.samples import Samples
 
 # What the backbone has learned to expect of its inputs.
-INHERITED = ("mean", "std", "norm_eps")
+INHERITED = ("mean", "std", "norm_eps", "bgr")
 # Tensors that only some methods give a backbone: an attention layer, a power iteration's vector.
 OPTIONAL = re.compile(r"\.attn\.|\.direction$")
 
 
-def fit_preprocessing(model: dict[str, Any], train: Samples) -> dict[str, Any]:
-    """From the training data, as far as a plan's `model` and its weights leave it open."""
-    found = source_class(train.modality).fit_preprocessing(train) | fixed_preprocessing(model)
-    theirs = read_record(Path(model["weights"]))["preprocessing"] if model.get("weights") else {}
+def fit_preprocessing(plan: dict[str, Any], train: Samples) -> dict[str, Any]:
+    """From the training data, as far as the plan's `model` and its weights leave it open."""
+    model, code, source = plan["model"], plan.get("averaging"), source_class(train.modality)
+    file = train.file if code else None
+    found = remembered(f"means by {code}", file, lambda: source.fit_preprocessing(train))
+    found = found | fixed_preprocessing(model)
+    if not model.get("weights"):
+        return found
+    theirs = read_record(Path(model["weights"]))["preprocessing"]
+    found.pop("bgr", None)
     return found | {key: theirs[key] for key in INHERITED if key in theirs}
 
 

@@ -16,15 +16,22 @@ from calibrant.config.recorded import Recorded, plan_entries, train_stage
 from calibrant.config.watched import forget_missing
 from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
+from calibrant.launch.dvc_lock import lock_written_whole
 from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.dvc_stages import locked, open_repo, stages_by_name
 from calibrant.launch.forecast import TRAINING_DATA
 from calibrant.project.merging import Changes
 from calibrant.runtime.digests import source_digest, text_digest
 from calibrant.runtime.guard import PLAN_FOLDER
-from calibrant.runtime.releases import MOVED_FILES, VERSION, trains_differently
+from calibrant.runtime.releases import (
+    MOVED_FILES,
+    VERSION,
+    prepares_differently,
+    trains_differently,
+)
 from calibrant.storage.files import read_json
 from calibrant.storage.lazy_rows import in_pieces
+from calibrant.storage.predictions import seed_folder
 from calibrant.storage.samples import Samples
 
 
@@ -67,9 +74,29 @@ def sort_models(root: Path, release: str, changes: Changes) -> Models:
         }
         moved = {MOVED_FILES.get(f, f): digest for f, digest in code.items()}
         models.kept[stage] = plan | {"code": {f: after.get(f, moved[f]) for f in moved}}
-        if cause := next((text.format(files[0]) for text, files in causes.items() if files), None):
+        cause = next((text.format(files[0]) for text, files in causes.items() if files), None)
+        if not cause and prepares_differently(release, code):
+            cause = _other_inputs(root, run, seed)
+        if cause:
             models.lose(stage, cause)
     return models
+
+
+def _other_inputs(root: Path, run: str, seed: int) -> str | None:
+    """Why the new code may not prepare this model's inputs as they were when it trained."""
+    # Not above: few upgrades need torch.
+    from calibrant.models import fixed_preprocessing
+
+    try:
+        with chdir(root):
+            record = read_json(seed_folder(Path("out/models", run), seed) / "model.json")
+            now = fixed_preprocessing(record["plan"]["model"])
+    except CalibrantError as error:
+        return f"their preprocessing cannot be compared with today's: {error}".rstrip(".")
+    # A model that starts from another study's takes that one's standardisation.
+    keys = ["side", *["mean", "std", "bgr"] * (not record["plan"]["model"].get("weights"))]
+    is_same = all(now.get(key) == record["preprocessing"].get(key) for key in keys)
+    return None if is_same else "their images were not prepared as the pretrained weights expect"
 
 
 def keep_models(root: Path, models: Models) -> None:
@@ -83,7 +110,7 @@ def keep_models(root: Path, models: Models) -> None:
                 "the code is upgraded, but the models cannot be kept until `dvc repro split` "
                 "works. Mend that, and run `calibrant upgrade` again."
             ) from None
-        with open_repo(root) as repo, repo.lock:
+        with open_repo(root) as repo, repo.lock, lock_written_whole():
             stages, kept = stages_by_name(repo), []
             same_data: dict[tuple[str, str | None], bool] = {}
             for name, plan in list(models.kept.items()):

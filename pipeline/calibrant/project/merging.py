@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import text_digest
 from calibrant.runtime.releases import LIBRARY, MOVED_FILES, module_name
+from calibrant.storage.whole import whole
 
 
 @dataclass
@@ -59,18 +61,17 @@ def find_changes(root: Path, manifest: dict[str, Any], new: dict[str, bytes]) ->
 
 
 def apply_changes(root: Path, changes: Changes) -> list[str]:
+    """Every file is written before any is replaced, so a full disk leaves the old code whole."""
     lines = []
-    for name in changes.conflicts:
-        names = (f"{name}.mine{number or ''}" for number in count())
-        aside = next(each for each in names if not (root / each).exists())
-        (root / name).rename(root / aside)
-        lines.append(f"Your {name} is now {aside}. Carry its edits over.")
-    for name, content in changes.contents.items():
-        if content is not None:
-            (path := root / name).parent.mkdir(parents=True, exist_ok=True)
-            # Written aside first, so that a full disk cannot cut a merged file short.
-            (partial := path.with_name(f"{path.name}~")).write_bytes(content)
-            partial.replace(path)
+    with ExitStack() as stack:
+        for name, content in changes.contents.items():
+            if content is not None:
+                stack.enter_context(whole(root / name)).write_bytes(content)
+        for name in changes.conflicts:
+            names = (f"{name}.mine{number or ''}" for number in count())
+            aside = next(each for each in names if not (root / each).exists())
+            (root / name).rename(root / aside)
+            lines.append(f"Your {name} is now {aside}. Carry its edits over.")
     for path in (root / name for name, content in changes.contents.items() if content is None):
         path.unlink(missing_ok=True)
         if {each.name for each in path.parent.glob("*")} == {"__pycache__"}:

@@ -10,6 +10,7 @@ from calibrant.project.presets import preset_params
 from calibrant.runtime.digests import source_digest
 from calibrant.runtime.releases import VERSION
 from calibrant.storage.files import write_json, write_text
+from calibrant.storage.whole import copy
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # pyproject.toml puts these and the presets into the wheel, under calibrant/_template.
@@ -82,8 +83,7 @@ def write_manifest(folder: Path, originals: dict[str, str] | None = None) -> Non
 
 def _copy_code(folder: Path) -> None:
     for name, file in installed_files().items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, folder / name)
+        copy(file, folder / name)
     write_manifest(folder)
 
 

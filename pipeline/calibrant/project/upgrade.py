@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
+from calibrant.launch.dvc_lock import is_lock_damaged
 from calibrant.project.kept_models import Models, keep_models, sort_models
 from calibrant.project.merging import apply_changes, find_changes
 from calibrant.project.new_study import MANIFEST, installed_files, write_manifest
@@ -22,6 +23,11 @@ def upgrade_study(root: Path, dry_run: bool, force: bool) -> list[str]:
         raise CalibrantError(
             f"{root} has no {MANIFEST}, so `calibrant init` did not make it. Update a checkout "
             "with git."
+        )
+    if is_lock_damaged(root):
+        raise CalibrantError(
+            "dvc.lock is damaged, and an upgrade keeps the models that it lists. Take the "
+            "committed one with `git checkout dvc.lock`, or delete it, and run `dvc repro` first."
         )
     release = _release(manifest := read_json(root / MANIFEST))
     new = {name: file.read_bytes() for name, file in installed_files().items()}

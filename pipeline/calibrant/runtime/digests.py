@@ -1,11 +1,10 @@
 """Digests of files."""
 
 import hashlib
+import json
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from pathlib import Path
-
-LARGE_FILE = 64 << 20
 
 
 def source_digest(path: Path) -> str | None:
@@ -32,17 +31,18 @@ def stamp(file: str | Path) -> tuple[int, int] | None:
     return None
 
 
-def remembered_digest(file: Path) -> str | None:
-    """A large file is not read again unless it has been touched."""
-    seen = stamp(file)
-    return _remembered(file, seen) if seen and seen[0] >= LARGE_FILE else content_digest(file)
-
-
-@cache
-def _remembered(file: Path, seen: tuple[int, int]) -> str | None:
-    return content_digest(file)
-
-
 def dvc_digest(content: bytes) -> str:
     """What dvc.lock records of a file."""
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+def dvc_file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
+
+
+def dvc_folder_digest(folder: Path) -> str:
+    """What dvc.lock records of a folder: the digest of its listing."""
+    names = sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
+    listing = [{"md5": dvc_file_digest(folder / name), "relpath": name} for name in names]
+    return f"{dvc_digest(json.dumps(listing).encode())}.dir"

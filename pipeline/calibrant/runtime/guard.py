@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import remembered_digest, source_digest, stamp
+from calibrant.runtime.digests import source_digest, stamp
+from calibrant.runtime.remembered import remembered_digest
 from calibrant.storage.files import read_json
 
 PLAN_FOLDER = Path("out/plan")

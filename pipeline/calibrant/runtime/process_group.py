@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 
 import torch
 from torch import Tensor, distributed
+
+ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,22 @@ class ProcessGroup:
             distributed.broadcast(copy := tensor.contiguous(), 0)
             tensor.copy_(copy)
 
+    def first_unequal(self, tensors: dict[str, Tensor]) -> str | None:
+        """The name of one that differs between the processes by more than rounding."""
+        if self.size == 1:
+            return None
+        values = (each.detach().double() for each in tensors.values())
+        sums = torch.stack([torch.stack([each.sum(), each.abs().sum()]) for each in values])
+        every = self.assemble(sums[None], self.size)
+        apart = ((every - every[0]).abs() > ROUNDING * every[0, :, 1:]).any(dim=2).any(dim=0)
+        return next(compress(tensors, apart.tolist()), None)
+
+    def leave(self) -> None:
+        """All together. NCCL can hang if one ends its part while another has long work to do."""
+        if self.size > 1 and distributed.is_initialized():
+            distributed.barrier()
+            distributed.destroy_process_group()
+
 
 SINGLE_PROCESS = ProcessGroup()
 
@@ -58,5 +77,5 @@ def joined(device: torch.device) -> Iterator[ProcessGroup]:
     """Under torchrun: the group."""
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    yield ProcessGroup(rank, size)
-    distributed.destroy_process_group()
+    yield (group := ProcessGroup(rank, size))
+    group.leave()

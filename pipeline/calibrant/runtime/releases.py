@@ -9,7 +9,12 @@ LIBRARY = "pipeline/calibrant"
 
 # For each release, the files whose code trains other weights than in the release before, as
 # patterns of today's paths. tests/released/test_same_weights.py holds the rest to the same bits.
-TRAINS_DIFFERENTLY: dict[str, list[str]] = {"0.2.0": ["*"], "0.3.0": []}
+TRAINS_DIFFERENTLY: dict[str, list[str]] = {
+    "0.2.0": ["*"],
+    "0.3.0": [f"{LIBRARY}/methods/variational_gp.py"],
+}
+# These train other weights only where they now find another preprocessing than the model has.
+PREPARES_DIFFERENTLY = {"0.3.0": [f"{LIBRARY}/models/image_encoder.py"]}
 
 _SOURCES = ["archives", "array_files", "assembly", "cifar", "digits", "download", "image_folders"]
 _SOURCES += ["local", "moons", "newsgroups", "official", "records", "svhn", "table_files"]
@@ -58,7 +63,13 @@ def numbers(release: str) -> list[int]:
 
 def trains_differently(since: str, files: Iterable[str]) -> list[str]:
     """Those of a release's files whose code has come to train other weights."""
-    later = [
-        p for r, each in TRAINS_DIFFERENTLY.items() if numbers(r) > numbers(since) for p in each
-    ]
+    return _listed(TRAINS_DIFFERENTLY, since, files)
+
+
+def prepares_differently(since: str, files: Iterable[str]) -> list[str]:
+    return _listed(PREPARES_DIFFERENTLY, since, files)
+
+
+def _listed(table: dict[str, list[str]], since: str, files: Iterable[str]) -> list[str]:
+    later = [p for r, each in table.items() if numbers(r) > numbers(since) for p in each]
     return [f for f in files if any(fnmatch(MOVED_FILES.get(f, f), pattern) for pattern in later)]

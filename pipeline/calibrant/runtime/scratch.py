@@ -16,17 +16,20 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from calibrant.errors import CalibrantError
+from calibrant.runtime.digests import dvc_folder_digest, stamp
 from calibrant.runtime.processes import starter
+from calibrant.storage.whole import copy, remove, whole, write_bytes
 
 FOLDER = Path("out/scratch")
 # While it exists, `calibrant upgrade` has changed the code and has yet to keep the models.
 UNFINISHED_UPGRADE = Path("out/upgrade.json")
 # Set by `calibrant run`, so that no work falls to a submitting host, or to a GPU not chosen.
 RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
-# DVC writes this when it has recorded a stage. Until then an interrupt would lose the output, so a
-# result stays in its folder, beside a file that says when it was delivered.
+# Until DVC has recorded an output here, an interrupt or a full disk would lose it. So a result
+# stays in its folder, beside a file with the digest that DVC will record.
 RECORD = Path("dvc.lock")
 DELIVERED = "delivered"
+LAST_LOOK = FOLDER / "last-look"
 _STARTER = starter()
 
 
@@ -36,6 +39,7 @@ class Scratch:
         self._title = f"{run} seed {seed}"
         self._folder = FOLDER / step / run / f"seed-{seed}" / key
         self.result = self._folder / "result"
+        self.mark: Path | None = None  # once it is delivered
 
     def produce(
         self,
@@ -48,7 +52,8 @@ class Scratch:
         `use` gets the result while no other process can take it away.
         """
         with taking_turns(self._folder, f"another process that is working on {self._title}"):
-            _forget_if_recorded(self._folder)
+            if _is_recorded(self._folder / DELIVERED):
+                _forget(self._folder)
             (self._folder / DELIVERED).unlink(missing_ok=True)
             if not self.result.is_dir():
                 self._make(make)
@@ -62,15 +67,11 @@ class Scratch:
     def _make(self, make: Callable[[Path], None]) -> None:
         if RECORD_ONLY in os.environ:
             raise CalibrantError("the study changed while its jobs ran. Run the command again.")
-        for left_by_a_kill in self._folder.glob("result.*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
-        partial = self._folder / f"result.{os.getpid()}"
-        partial.mkdir(parents=True)
-        try:
+        for left_by_a_kill in self._folder.glob("*.partial"):
+            remove(left_by_a_kill)
+        with whole(self.result) as partial:
+            partial.mkdir()
             make(partial)
-            partial.rename(self.result)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
         # The checkpoint is of no more use.
         for file in self._folder.iterdir():
             if file.is_file():
@@ -78,35 +79,62 @@ class Scratch:
 
     def _deliver(self, target: Path) -> None:
         shutil.rmtree(target, ignore_errors=True)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copytree(self.result, target, copy_function=_link_or_copy)
+        with whole(target) as partial:
+            partial.mkdir()
+            _link(self.result, partial)
         forget_recorded()
-        (self._folder / DELIVERED).touch()
+        self.mark = self._folder / DELIVERED
         for earlier in {*filter(Path.is_dir, self._folder.parent.iterdir())} - {self._folder}:
             with suppress(Timeout), _lock(earlier).acquire(timeout=0):
                 shutil.rmtree(earlier, ignore_errors=True)
 
 
+def await_record(output: Path, scratches: list[Scratch]) -> None:
+    """Have the results that were delivered into a stage's `output` deleted once DVC has it."""
+    if marks := [each.mark for each in scratches if each.mark]:
+        digest = dvc_folder_digest(output)
+        for mark in marks:
+            write_bytes(mark, digest.encode())
+
+
 def forget_recorded() -> None:
     """Delete the results that DVC now has."""
-    for mark in list(FOLDER.glob(f"*/*/*/*/{DELIVERED}")):
+    if not FOLDER.is_dir() or _time(LAST_LOOK) > _time(RECORD):
+        return
+    LAST_LOOK.touch()
+    for mark in list(filter(_is_recorded, FOLDER.glob(f"*/*/*/*/{DELIVERED}"))):
         with suppress(Timeout), _lock(mark.parent).acquire(timeout=0):
-            _forget_if_recorded(mark.parent)
+            if mark.exists():
+                _forget(mark.parent)
 
 
-def _forget_if_recorded(folder: Path) -> None:
+def _is_recorded(mark: Path) -> bool:
     with suppress(FileNotFoundError):
-        if RECORD.stat().st_mtime_ns >= (folder / DELIVERED).stat().st_mtime_ns:
-            # The result goes at one stroke, so that a kill cannot leave half of it.
-            (folder / "result").rename(folder / "result.recorded")
-            shutil.rmtree(folder, ignore_errors=True)
+        return _time(RECORD) >= _time(mark) and (mark.read_bytes() or b"\0") in RECORD.read_bytes()
+    return False
 
 
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
+def _time(file: Path) -> int:
+    return (stamp(file) or (0, 0))[1]
+
+
+def _forget(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        # The result goes at one stroke, so that a kill cannot leave half of it.
+        (folder / "result").rename(folder / "recorded.partial")
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link(source: Path, folder: Path) -> None:
+    for each in source.iterdir():
+        if each.is_dir():
+            (folder / each.name).mkdir()
+            _link(each, folder / each.name)
+            continue
+        try:
+            os.link(each, folder / each.name)
+        except OSError:
+            copy(each, folder / each.name)
 
 
 @contextmanager

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError, DamagedFileError
+from calibrant.storage.whole import write_bytes
 
 # A file has the version in which its own kind last changed, so a new format of one kind leaves the
 # bytes of the others, and all that depends on them, as they are.
 NEWEST_FORMAT = 3
-_RESTORE = "Restore it with `dvc checkout --force`, or make it with `dvc repro`."
+RESTORE = "Run `calibrant run`, which restores it or makes it again."
 
 
 def json_text(content: Mapping[str, Any], version: int = 1, *, sort_keys: bool = False) -> str:
@@ -21,9 +22,8 @@ def json_text(content: Mapping[str, Any], version: int = 1, *, sort_keys: bool =
 
 
 def write_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     # The text may hold a file's name that is not UTF-8.
-    path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+    write_bytes(path, text.encode(errors="replace"))
 
 
 def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
@@ -34,7 +34,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise DamagedFileError(f"{path} cannot be read ({error})", _RESTORE) from error
+        raise DamagedFileError(f"{path} cannot be read ({error})", RESTORE) from error
     _check_version(path, content.pop("format_version", None))
     return content
 
@@ -44,7 +44,6 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     # Not above: most stages of a large study only collect a result, and need no NumPy.
     from calibrant.storage.npz import write_npz
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     present = {name: array for name, array in arrays.items() if array is not None}
     write_npz(path, {"format_version": 1, **present})
 
@@ -56,7 +55,7 @@ def read_arrays(path: Path) -> dict[str, Any]:
     try:
         arrays = read_npz(path, lazy_from_dimensions=4)
     except DAMAGE as error:
-        raise DamagedFileError(f"{path} cannot be read ({error})", _RESTORE) from error
+        raise DamagedFileError(f"{path} cannot be read ({error})", RESTORE) from error
     content = {name: array if array.shape else array.item() for name, array in arrays.items()}
     _check_version(path, content.pop("format_version", None))
     return content

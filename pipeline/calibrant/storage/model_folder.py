@@ -11,7 +11,8 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from calibrant.errors import DamagedFileError
-from calibrant.storage.files import read_json, write_json
+from calibrant.storage.files import RESTORE, read_json, write_json
+from calibrant.storage.whole import write_bytes
 
 RECORD = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -21,7 +22,7 @@ def save_model(folder: Path, record: dict[str, Any], model: nn.Module) -> None:
     write_json(folder / RECORD, record)
     if not record["diverged"]:
         # Not save_file, which ignores the umask and so hides the file from the user's group.
-        (folder / WEIGHTS).write_bytes(save(state_on_the_host(model)))
+        write_bytes(folder / WEIGHTS, save(state_on_the_host(model)))
 
 
 def state_on_the_host(model: nn.Module) -> dict[str, Tensor]:
@@ -47,7 +48,4 @@ def load_weights(folder: Path, model: nn.Module, name: str = WEIGHTS) -> None:
 
 
 def _unloadable(file: Path, error: Exception) -> DamagedFileError:
-    return DamagedFileError(
-        f"{file} cannot be loaded ({error})",
-        "Restore it with `dvc checkout --force`, or train it again with `dvc repro --force`.",
-    )
+    return DamagedFileError(f"{file} cannot be loaded ({error})", RESTORE)

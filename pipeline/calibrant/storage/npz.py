@@ -17,6 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from calibrant.storage.lazy_rows import Indices, LazyRows, fits_in_memory, in_pieces
+from calibrant.storage.whole import whole
 
 DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 # Of a zip member's own header: 26 bytes, and the lengths of the two fields before the content.
@@ -25,7 +26,7 @@ LOCAL_HEADER = struct.Struct("<26xHH")
 
 def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
     """Uncompressed, so that a row can be read at its offset."""
-    with zipfile.ZipFile(path, "w") as archive:
+    with whole(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 if not isinstance(array, LazyRows):

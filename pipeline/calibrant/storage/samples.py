@@ -1,6 +1,6 @@
 """A set of samples: what `download` and `split` write, and `train` and `predict` read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.storage.files import read_arrays, write_arrays
+from calibrant.storage.fingerprints import Fingerprint, fingerprint
 
 BY_SAMPLE = ("inputs", "labels", "names", "is_validation", "groups")
 OFFSETS = {"inputs": "offsets", "names": "name_offsets"}
@@ -37,6 +38,8 @@ class Samples:
     understood: tuple[str, ...] = ()
     columns: str | None = None
     groups: NDArray[np.int64] | None = None
+    # Of the file that holds exactly these samples. A changed copy of them has none.
+    file: Fingerprint | None = field(default=None, init=False, compare=False)
 
     @classmethod
     def of_texts(
@@ -71,6 +74,7 @@ class Samples:
 
     def save(self, path: Path) -> None:
         arrays = {**vars(self), "classes": np.array(self.classes, dtype=str)}
+        arrays.pop("file", None)
         for name in ("notes", "understood"):
             arrays[name] = np.array(arrays[name], dtype=str) if arrays[name] else None
         for name, offsets in OFFSETS.items():
@@ -83,11 +87,12 @@ class Samples:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        arrays = read_arrays(path)
+        file, arrays = fingerprint(path), read_arrays(path)
         for name, offsets in OFFSETS.items():
             if offsets in arrays:
                 joined, spans = arrays[name].tobytes(), pairwise(arrays.pop(offsets))
                 arrays[name] = np.array([joined[a:b].decode() for a, b in spans], dtype=object)
         for name in arrays.keys() & {"classes", "notes", "understood"}:
             arrays[name] = tuple(arrays[name].tolist())
-        return cls(**arrays)
+        object.__setattr__(samples := cls(**arrays), "file", file)
+        return samples

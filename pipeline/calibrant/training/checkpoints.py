@@ -4,7 +4,6 @@ Random state and the learning rate follow from the seed and the epoch, so they a
 """
 
 import io
-import os
 import pickle
 import sys
 import time
@@ -17,6 +16,7 @@ import torch
 
 from calibrant.errors import CalibrantError
 from calibrant.runtime.devices import choose_threads
+from calibrant.storage.whole import write_bytes
 
 NAME, THREADS = "checkpoint.pt", "threads.txt"
 MOST_SHARE_OF_TIME = 0.03
@@ -39,7 +39,7 @@ class Checkpoints:
         with suppress(OSError, ValueError):
             earlier = int(file.read_text()) if self.path.is_file() else None
         if (count := choose_threads(earlier)) != earlier:
-            file.write_text(str(count))
+            write_bytes(file, str(count).encode())
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.is_file():
@@ -57,23 +57,15 @@ class Checkpoints:
             return
         if not self._due:
             self._verify()
-            for left_by_a_kill in self.path.parent.glob(f"{NAME}.*.partial"):
-                left_by_a_kill.unlink(missing_ok=True)
         self._write(state())
         self._due = started + (time.monotonic() - started) / MOST_SHARE_OF_TIME
 
     def _write(self, state: dict[str, Any]) -> None:
         # Through memory, since torch's own writer hides the cause when a disk is full.
         torch.save(state, content := io.BytesIO())
-        partial = self.path.with_name(f"{NAME}.{os.getpid()}.partial")
         try:
-            with partial.open("wb") as file:
-                file.write(content.getbuffer())
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path)
+            write_bytes(self.path, content.getbuffer())
         except OSError as error:
-            partial.unlink(missing_ok=True)
             kept = " The last good one is kept, and the run will resume." * self.path.exists()
             raise CalibrantError(
                 f"a checkpoint of {content.tell() / 1e6:,.1f} MB cannot be written in "

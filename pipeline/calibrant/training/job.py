@@ -4,7 +4,7 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
-from calibrant.runtime.devices import detect_device
+from calibrant.runtime.devices import use_device
 from calibrant.runtime.guard import Guard
 from calibrant.runtime.process_group import SINGLE_PROCESS, joined
 from calibrant.runtime.processes import MEMBER
@@ -19,7 +19,7 @@ def train_into(result: Path, run: str, seed: int, data_files: list[Path]) -> Non
     train, validation = map(Samples.load, data_files)
     plan = (guard := Guard()).read_plan(f"train/{run}")
     checkpoints = Checkpoints(result.parent, guard.require_unchanged)
-    device = detect_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
+    device = use_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
     checkpoints.keep_threads()
     with joined(device) if MEMBER in os.environ else nullcontext(SINGLE_PROCESS) as group:
         model, record = train_run(plan, seed, train, validation, device, checkpoints, group)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
+from calibrant.errors import CalibrantError
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
 from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
@@ -102,7 +103,9 @@ class Trainer:
             if checkpoints and self.group.rank == 0:
                 checkpoints.save_if_due(lambda: self._state(outcome))
             progress.end_epoch(epoch, train, unseen)
-        # Only the first process's model is saved.
+        # Only the first process's model is saved, and it finishes that alone.
+        self.group.leave()
+        self.train.group = SINGLE_PROCESS
         for part in self.method.parts.values() if self.group.rank == 0 else ():
             part.after_training(self.model, self.train)
         outcome.seconds = time.perf_counter() - started
@@ -121,6 +124,11 @@ class Trainer:
             total_loss += self.step(batch, rate, statistics)
             progress.advance()
         self.group.follow_first(self.model.buffers())
+        if name := self.group.first_unequal(dict(self.model.named_parameters())):
+            raise CalibrantError(
+                f"the processes hold different values of {name}, so they do not train one model. "
+                "A method must make its random draws for it by the end of `before_training`."
+            )
         loss = self.group.total(total_loss).item() / self.steps
         return {"loss": loss, "learning_rate": rate, **statistics.read()}
 

@@ -37,7 +37,7 @@ def build_trainer(
     else:
         keep_freed_memory()
     source = source_class(train.modality)
-    preprocessing = fit_preprocessing(plan["model"], train)
+    preprocessing = fit_preprocessing(plan, train)
     weights = plan["model"].get("weights")
     seed_epoch(seed, 0)
     method = Method.from_plan(plan["parts"], len(train.classes))
@@ -108,7 +108,7 @@ def _train_on_features(
     group: ProcessGroup,
 ) -> tuple[Classifier, dict[str, Any]]:
     """The record's `preprocessing` is for the backbone, and its `frozen` for the features."""
-    preprocessing = fit_preprocessing(plan["model"], train)
+    preprocessing = fit_preprocessing(plan, train)
     if (warning := size_warning(preprocessing)) and group.rank == 0:
         print(f"warning: {warning}", flush=True)
     cache = FeatureCache(plan, preprocessing, device)

@@ -13,11 +13,14 @@ CACHE_VARIABLE = "CALIBRANT_DOWNLOADS"
 SECONDS_OF_SILENCE = 30
 
 
+def downloads_folder() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get(CACHE_VARIABLE) or user_cache / "calibrant").expanduser()
+
+
 def cached_path(download: Download) -> Path:
     """Where the file is, or will be."""
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache / "calibrant").expanduser()
-    digest = download.checksum.partition(":")[2]
+    folder, digest = downloads_folder(), download.checksum.partition(":")[2]
     return folder / digest[:16] / (Path(urlsplit(download.url).path).name or "download")
 
 

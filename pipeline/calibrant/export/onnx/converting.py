@@ -20,6 +20,7 @@ from calibrant.export.model import ExportedModel
 from calibrant.export.onnx import texts
 from calibrant.export.onnx.module import Served
 from calibrant.posthoc.decisions._rule import STATUSES
+from calibrant.storage.files import write_text
 from calibrant.storage.samples import Samples
 
 TOKENIZER = "tokenizer.json"
@@ -67,7 +68,7 @@ def _feed(samples: Samples, preprocessing: dict[str, Any], folder: Path) -> Feed
         tokenizer, pad = Tokenizer.from_str(preprocessing["tokenizer"]), preprocessing["pad_id"]
         tokenizer.enable_truncation(preprocessing["max_tokens"])
         tokenizer.enable_padding(pad_id=pad, pad_token=tokenizer.id_to_token(pad))
-        tokenizer.save(str(folder / TOKENIZER))
+        write_text(folder / TOKENIZER, tokenizer.to_str(pretty=True))
         found = tokenizer.encode_batch(samples.inputs.tolist())
         ids, masks = zip(*((each.ids, each.attention_mask) for each in found), strict=True)
         return {"input_ids": np.array(ids, np.int64), "attention_mask": np.array(masks, np.int64)}

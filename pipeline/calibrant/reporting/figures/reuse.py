@@ -1,7 +1,6 @@
 """Drawing is slow, so a figure whose data and code are as they were is copied instead."""
 
 import json
-import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import matplotlib
 from calibrant.analysis.results import Evaluation, Identity, Row
 from calibrant.runtime.digests import text_digest
 from calibrant.storage.pruning import prune
+from calibrant.storage.whole import copy, whole
 
 MEASURED = {each.name for each in fields(Row)} - {each.name for each in fields(Identity)}
 
@@ -58,8 +58,6 @@ class EarlierFigures:
 
 
 def keep(files: list[Path], place: Path) -> None:
-    """At one stroke, so that a kill cannot leave half of a figure."""
-    (partial := place.with_suffix(".partial")).mkdir()
-    for file in files:
-        shutil.copyfile(file, partial / file.name)
-    partial.rename(place)
+    with whole(place) as partial:
+        for file in files:
+            copy(file, partial / file.name)

@@ -3,7 +3,6 @@
 import gc
 import math
 import multiprocessing
-import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -33,6 +32,7 @@ from calibrant.reporting.figures import (
 from calibrant.reporting.figures.fonts import drawable
 from calibrant.reporting.figures.reuse import EarlierFigures, keep, narrowed
 from calibrant.runtime.cores import usable_cores
+from calibrant.storage.whole import copy, whole
 
 FIGURES = {
     "forest": forest.draw,
@@ -72,7 +72,8 @@ def save_figures(
     for name, draw, shown in _figures(replace(evaluation, class_names=names)):
         place = earlier.place(name, [shown, fonts]) if earlier else None
         if place and place.is_dir():
-            shutil.copytree(place, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+            for file in place.iterdir():
+                copy(file, folder / file.name)
         else:
             files = [folder / f"{name}.{suffix}" for suffix in formats]
             jobs.append(partial(_save, partial(draw, shown, looks), files, dpi, fonts, place))
@@ -125,6 +126,8 @@ def _save(
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
         for file in files:
-            figure.savefig(file, dpi=dpi, metadata=UNDATED.get(file.suffix[1:]))
+            with whole(file) as aside:
+                kind = file.suffix[1:]
+                figure.savefig(aside, format=kind, dpi=dpi, metadata=UNDATED.get(kind))
     if place:
         keep(files, place)
