@@ -8,13 +8,16 @@ import venv
 
 import pytest
 
+from calibrant.runtime.releases import module_name
+from tests.support.data_files import noise_images
+from tests.support.own_files import save_image
 from tests.support.studies import ROOT, StudyFolder, run
 
 pytestmark = pytest.mark.slow
 
 
 def installed_study(tmp_path, source):
-    """With its PATH. It borrows this environment's libraries, which take minutes to install."""
+    """With its PATH. The wheel gets an empty environment, and the other borrows our libraries."""
     copy = tmp_path / "copy"
     for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).text.splitlines():
         if (ROOT / name).is_file():
@@ -30,12 +33,16 @@ def installed_study(tmp_path, source):
         unpacked = next((tmp_path / "source").iterdir())
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=unpacked)
         (package,) = tmp_path.glob("*.whl")
-    venv.create(tmp_path / "env")
+    venv.create(tmp_path / "env", with_pip=source == "wheel")
     (site,) = tmp_path.glob("env/lib/*/site-packages")
-    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    active = {"PATH": f"{tmp_path / 'env/bin'}{os.pathsep}{os.environ['PATH']}"}
-    install = ["-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
-    run(tmp_path / "env/bin/python", *install, package, cwd=tmp_path)
+    # Nor may it find a program of this environment.
+    others = [each for each in os.get_exec_path() if not each.startswith(sys.prefix)]
+    active = {"PATH": os.pathsep.join([str(tmp_path / "env/bin"), *others]), "PYTHONPATH": ""}
+    options = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
+    if source == "git":
+        (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+        options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
+    run(tmp_path / "env/bin/python", "-m", "pip", "install", *options, package, cwd=tmp_path)
     shutil.rmtree(copy)
     (site / "calibrant/_template/stages/from_the_package").touch()
     run(tmp_path / "env/bin/calibrant", "init", "study", cwd=tmp_path)
@@ -55,7 +62,9 @@ def test_a_study_from_a_git_installation(tmp_path):
 
 def test_the_default_study_from_a_wheel(tmp_path):
     study, active = installed_study(tmp_path, "wheel")
-    assert len(study.repro(env=active).trained) == 9 * 3
+    # Libraries are compiled as they are first used.
+    active["PYTHONDONTWRITEBYTECODE"] = ""
+    assert len(study.run("calibrant", "run", "--jobs", "2", env=active).trained) == 9 * 3
     metrics = study.metrics()
     assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "vit", "tgp", "ensemble"]
     for name, row in metrics.items():
@@ -65,7 +74,23 @@ def test_the_default_study_from_a_wheel(tmp_path):
     verdict = study.read_json("results/verdict.json")
     assert verdict["recommended"] in verdict["best"]
     assert verdict["ruled_out"]
-    assert study.repro().ran == set()
+    assert study.repro(env=active).ran == set()
+    study.run("calibrant", "export", "tgp+ts", "../model", "--unfamiliar", "0.1", env=active)
+    save_image(tmp_path / "noise.png", noise_images(1, (8, 8, 3))[0])
+    answers = run("calibrant", "predict", "model", "noise.png", cwd=tmp_path, env=active)
+    assert "unfamiliar" in answers.text.splitlines()[-1]
+    onnx = study.run(
+        "calibrant", "export", "vanilla", "../graph", "--onnx", env=active, check=False
+    )
+    assert "pip install" in onnx.text
+    # What the default study does not import must be among the dependencies too.
+    modules = [
+        module_name(str(f.relative_to(study.root))) for f in study.root.glob("pipeline/**/*.py")
+    ]
+    wanted = [name for name in modules if ".onnx." not in name and "__" not in name]
+    run("python", "-c", f"import {', '.join(wanted)}", cwd=tmp_path, env=active)
+    # It takes gigabytes, and pytest keeps its folders.
+    shutil.rmtree(tmp_path / "env")
 
 
 def test_real_cifar100_against_svhn(tmp_path, reference_data):

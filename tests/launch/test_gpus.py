@@ -10,6 +10,7 @@ from calibrant.errors import CalibrantError
 from calibrant.launch.gpus import named_gpus, visible_gpus
 from calibrant.launch.jobs import Job
 from calibrant.launch.local import LocalMachine
+from tests.support.machines import A100, V100, with_gpus
 
 
 @pytest.fixture(autouse=True)
@@ -74,3 +75,20 @@ def test_an_interrupt_does_not_reach_a_job_that_is_starting():
     while job.state == "started":
         machine.wait()
     assert job.state == "done"
+
+
+def test_a_number_in_cuda_visible_devices_gets_the_card_that_was_looked_at(monkeypatch):
+    """To CUDA, which by default counts the fastest first, 2 could be the other user's."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,2")
+    assert placed(1, jobs=1) == ["GPU-c"]
+
+
+def test_numbers_in_an_order_that_nvidia_smi_cannot_show_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "FASTEST_FIRST")
+    with_gpus(tmp_path, monkeypatch, "580.65.06", A100, A100)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert [gpu.token for gpu in visible_gpus()] == ["GPU-1f"]
+    with_gpus(tmp_path, monkeypatch, "580.65.06", V100, A100)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    with pytest.raises(CalibrantError, match="list the UUIDs"):
+        visible_gpus()

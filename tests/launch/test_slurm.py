@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from calibrant.doctor.slurm import check_slurm
 from tests.support.studies import until
 
 pytestmark = [
@@ -124,3 +125,18 @@ def test_a_job_that_sbatch_refuses_is_explained(study):
     done = study.run(*LAUNCHER[:-1], "nowhere", check=False)
     assert done.status == 1
     assert done.text.lower().count("invalid partition name") == 1
+
+
+def test_from_inside_an_allocation_its_settings_are_not_handed_on(study):
+    study.set("runs", ["l1=0.01"])
+    # With these, a job's srun asks for a CPU and for memory that the job does not have.
+    allocation = {"SLURM_JOB_ID": "999", "SLURM_CPU_BIND": "mask_cpu:0xf0", "SLURM_NTASKS": "8"}
+    allocation |= {"SLURM_MEM_PER_CPU": "64000", "SLURM_MEM_PER_NODE": "64000"}
+    done = study.run(*LAUNCHER[:-2], env=allocation | {"SBATCH_PARTITION": "main"})
+    assert done.trained == {"l1=0.01-0"}
+
+
+def test_the_doctor_tries_the_cluster_and_leaves_no_job(study):
+    found = check_slurm()
+    assert (found.level, found.mend.split()[-2:]) == ("note", ["--slurm-gpus", "0"])
+    assert queue(study) == []

@@ -6,7 +6,9 @@ import re
 
 import numpy as np
 import pytest
+from transformers import MobileViTImageProcessor
 
+from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images
 from tests.support.own_files import save_image
 from tests.support.releases import Release
@@ -126,3 +128,21 @@ def test_a_study_of_the_first_release_exports_and_upgrades(tmp_path):
     assert (study.root / edited).read_text().endswith("# mine\n")
     assert study.run("calibrant", "run", "--jobs", "2").trained == {"vanilla-0"}
     assert study.metrics() == before
+
+
+def test_only_the_models_that_a_mend_reaches_train_again(tmp_path):
+    study = Release.unpack("0.2.0", tmp_path / "release").small_study(tmp_path / "study")
+    for name in ("plain", "bgr"):
+        write_image_encoder(tmp_path / name)
+        model = {"name": "image_encoder", "pretrained": f"../{name}"}
+        study.set(f"methods.{name}", {"use": ["vanilla"], "model": model})
+    MobileViTImageProcessor(size={"shortest_edge": 8}, crop_size=8).save_pretrained(
+        tmp_path / "bgr"
+    )
+    study.set("recipe", {"epochs": 1, "learning_rate": 0.01})
+    study.set("runs", ["vanilla", "variational_gp", "plain", "bgr"])
+    study.run("calibrant", "run")
+    text = study.run("calibrant", "upgrade").text
+    assert "2 of 4 models will train again: bgr, variational_gp." in text
+    assert "bgr: their images were not prepared" in text
+    assert study.dry_run() == {"bgr-0", "variational_gp-0"}

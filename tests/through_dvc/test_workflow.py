@@ -138,3 +138,19 @@ def test_code_edited_during_training_is_not_recorded(study):
     done = study.repro(check=False)
     assert "restless.py changed while this stage ran" in done.text
     assert "train@restless" not in (study.root / "dvc.lock").read_text()
+
+
+@pytest.mark.slow
+def test_queued_experiments_train_only_what_they_change_and_can_be_applied(study):
+    before = study.metrics()
+    study.run("dvc", "exp", "run", "--queue", "--name", "bins", "-S", "evaluate.ece_bins=5")
+    study.run("dvc", "exp", "run", "--queue", "--name", "l1", "-S", "runs=[vanilla,'l1=0.01']")
+    study.run("dvc", "exp", "run", "--run-all")
+    assert study.run("dvc", "queue", "status").text.count("Success") == 2
+    assert study.run("dvc", "queue", "logs", "bins").trained == set()
+    assert study.run("dvc", "queue", "logs", "l1").trained == {"l1=0.01-0"}
+    assert study.metrics() == before
+    study.run("dvc", "exp", "apply", "l1")
+    assert study.metrics()["l1"]["coefficient"] == 0.01
+    assert study.metrics()["vanilla"]["nll"] == before["vanilla"]["nll"]
+    assert study.run("calibrant", "run").ran == set()

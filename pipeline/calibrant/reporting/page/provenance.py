@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 from calibrant.analysis.results import Evaluation
-from calibrant.runtime.digests import content_digest
 from calibrant.runtime.libraries import installed_version
+from calibrant.runtime.remembered import remembered_digest
 from calibrant.storage.predictions import ood_set
 
 LIBRARIES = ("calibrant", "dvc", "numpy", "scipy", "timm", "transformers", "gpytorch")
@@ -23,7 +23,7 @@ def provenance(root: Path, evaluation: Evaluation) -> dict[str, list[str]]:
         "Seeds": [", ".join(map(str, evaluation.seeds))],
         "Coefficients chosen by": [f"{metric} on validation data"],
         "Trained on": sorted(hardware),
-        "Data (SHA-256)": [f"{s}: {content_digest(root / f'data/split/{s}.npz')}" for s in sets],
+        "Data (SHA-256)": [f"{s}: {remembered_digest(root / f'data/split/{s}.npz')}" for s in sets],
         "Versions when this page was made": [
             ", ".join([f"Python {platform.python_version()}", *map(_version, LIBRARIES)])
         ],

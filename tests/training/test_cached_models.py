@@ -1,0 +1,73 @@
+"""A model in the hub's cache loads without a word to the hub."""
+
+import json
+import socket
+
+import numpy as np
+import pytest
+import timm
+import torch
+from huggingface_hub import constants
+
+from calibrant.models._hub import cache_first
+from calibrant.storage.samples import Samples
+from calibrant.training.run import build_trainer
+from tests.support.backbones import write_image_encoder
+from tests.support.data_files import noise_images
+from tests.support.texts import corpus, write_encoder
+from tests.support.training import make_plan
+
+NAME, COMMIT = "lab/model", "0" * 40
+VIT = {"width": 48, "depth": 1, "heads": 2, "mlp_ratio": 1, "patch": 4}
+
+
+class Asked(BaseException):
+    """No library catches it and tries again."""
+
+
+@pytest.fixture
+def snapshot(tmp_path, monkeypatch):
+    def ask(*_, **__):
+        raise Asked
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(socket, "getaddrinfo", ask)
+    monkeypatch.setattr(socket.socket, "connect", ask)
+    (folder := tmp_path / "models--lab--model/snapshots" / COMMIT).mkdir(parents=True)
+    (folder.parents[1] / "refs").mkdir()
+    (folder.parents[1] / "refs/main").write_text(COMMIT)
+    return folder
+
+
+def write_timm(folder):
+    timm.models._hub.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "write", "settings"),
+    [
+        ("encoder", write_encoder, {"max_tokens": 12}),
+        ("image_encoder", write_image_encoder, {}),
+        ("vit", write_image_encoder, VIT),
+        ("timm", write_timm, {}),
+    ],
+)
+def test_it_is_the_model_of_its_folder(snapshot, model, write, settings):
+    write(snapshot)
+    images = Samples(noise_images(4, (8, 8, 3)), np.arange(4) % 2, ("a", "b"))
+
+    def loaded(name):
+        plan = make_plan(model={"name": model, "settings": settings | {"pretrained": name}})
+        trainer = build_trainer(
+            plan, 0, corpus(8) if model == "encoder" else images, torch.device("cpu")
+        )
+        return trainer.model.state_dict(), json.dumps(trainer.train.preprocessing)
+
+    by_name, by_folder = loaded(NAME), loaded(str(snapshot))
+    torch.testing.assert_close(by_name[0], by_folder[0], atol=0, rtol=0)
+    assert by_name[1] == by_folder[1]
+
+
+def test_what_the_cache_lacks_is_asked_for(snapshot):
+    (snapshot / "config.json").write_text("{}")
+    assert cache_first(NAME, lambda source: {NAME: "fetched"}[source]) == "fetched"
