@@ -1,9 +1,9 @@
-# Joo and Chung's penalties on 8,000 images of CIFAR-10, on a narrow VGG of four layers.
+# Joo and Chung's penalties on 4,000 images of CIFAR-10, on a narrow VGG of four layers.
 
 data:
   name: cifar10
   path: data/sources/cifar10.yaml   # downloaded; or a local copy (the official archive, or Parquet)
-  train_size: 8000
+  train_size: 4000
   validation_size: 2000              # other training images; they fit temperatures and pick coefficients
   split_seed: 0
 

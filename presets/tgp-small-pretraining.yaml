@@ -1,10 +1,10 @@
-# TGP on CIFAR-10, pretrained on CIFAR-100 against from scratch, on tgp-small's ViT and data.
+# TGP on CIFAR-10, pretrained on CIFAR-100 against from scratch, on tgp-small's ViT and half its data.
 # First run the preset tgp-small-cifar100, in a folder of that name beside this study.
 
 data:
   name: cifar10
   path: data/sources/cifar10.yaml    # downloaded; or a local copy
-  train_size: 9000
+  train_size: 4500
   validation_size: 1000              # other training images
   split_seed: 0
 

@@ -36,6 +36,8 @@ def unrun(tmp_path_factory):
     study = StudyFolder.create((folder := tmp_path_factory.mktemp("unrun")) / "study")
     study.set("recipe.epochs", 2)
     study.set("figures.formats", ["png"])
+    study.set("ood", {})
+    study.set("evaluate", {"calibrators": [], "ensembles": []})
     ran = study.copy(folder / "ran")
     with full_from(ran.root) as opened:
         ran.run("calibrant", "run")

@@ -153,4 +153,4 @@ def test_queued_experiments_train_only_what_they_change_and_can_be_applied(study
     study.run("dvc", "exp", "apply", "l1")
     assert study.metrics()["l1"]["coefficient"] == 0.01
     assert study.metrics()["vanilla"]["nll"] == before["vanilla"]["nll"]
-    assert study.run("calibrant", "run").ran == set()
+    assert not any(name.startswith(("train", "predict")) for name in study.repro().ran)

@@ -30,6 +30,7 @@ SECONDS_BETWEEN_GPU_CHECKS = 10
 SECONDS_TO_STOP = 10
 # Every job imports these, beside the libraries that it trains with.
 SHARED_LIBRARIES = ["filelock", "psutil", "pydantic.main", "pydantic.fields", "safetensors.torch"]
+SHARED_LIBRARIES += ["numpy.typing", "numpy.ctypeslib", "torch.utils.serialization"]
 CUDA_DEVICE = "/nvidia-uvm"  # which the driver opens when CUDA starts
 
 

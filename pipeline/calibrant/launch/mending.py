@@ -18,9 +18,13 @@ from calibrant.storage.whole import write_bytes
 SECONDS_TO_WRITE = 1
 
 
-def mend_study(root: Path) -> None:
+def mend_stage_locks(root: Path) -> None:
     if _stays(locks := root / STAGE_LOCKS, lambda: is_cut_short(locks, ".json")):
         locks.unlink()
+
+
+def mend_study(root: Path) -> None:
+    mend_stage_locks(root)
     if not (lock := root / LOCK).is_file():
         return
     stages = locked_stages(lock.read_bytes())

@@ -53,6 +53,8 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
                 add_seeds(root, lambda study: _bring_up_to_date(study, machine, "evaluate"))
             _bring_up_to_date(load_study(root), machine)
     except DvcError as failed:
+        # On a full disk, DVC may speak only of a file of its own that it can no longer read.
+        _check_the_disk(root)
         return failed.status
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.", file=sys.stderr)

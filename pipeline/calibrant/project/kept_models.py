@@ -20,6 +20,7 @@ from calibrant.launch.dvc_lock import lock_written_whole
 from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.dvc_stages import locked, open_repo, stages_by_name
 from calibrant.launch.forecast import TRAINING_DATA
+from calibrant.launch.mending import mend_stage_locks
 from calibrant.project.merging import Changes
 from calibrant.runtime.digests import source_digest, text_digest
 from calibrant.runtime.guard import PLAN_FOLDER
@@ -103,6 +104,7 @@ def keep_models(root: Path, models: Models) -> None:
     """Once the code is changed. Those whose settings or data differ move to `models.lost`."""
     with chdir(root):
         forget_missing(root)
+        mend_stage_locks(root)
         try:
             dvc_repro("split")
         except DvcError:
