@@ -42,7 +42,7 @@ runs:
   - tgp=10                           # pretrained
 
 methods:
-  scratch: {use: [tgp], baseline: scratch}
+  scratch: {use: [tgp], model: {weights: null}, baseline: scratch}
   tgp:
     model: {weights: ../tgp-small-cifar100/out/models/tgp=10/seed-0}
     baseline: scratch

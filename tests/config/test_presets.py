@@ -25,7 +25,11 @@ def test_a_preset_passes_plan_and_explains_each_run(new_study, preset):
         # It starts from the model of another preset.
         earlier = new_study.root / "../tgp-small-cifar100/out/models/tgp=10/seed-0"
         shutil.copytree(ROOT / "tests/released/format-1/model", earlier)
-    rows = json.loads(new_study.plans()["runs"])["rows"]
+    plans = {name: json.loads(text) for name, text in new_study.plans().items()}
+    # An entry inherits more than it may seem to, and two rows could then be one model.
+    trained = [repr(plan | {"run": ""}) for name, plan in plans.items() if "train/" in name]
+    assert len(set(trained)) == len(trained)
+    rows = plans["runs"]["rows"]
     assert {row["baseline"] for row in rows} <= {row["name"] for row in rows}
     assert all("#" in line for line in preset.read_text().splitlines() if line.startswith("  - "))
 
