@@ -10,6 +10,7 @@ The usual loop and torch-uncertainty, if it is installed, have cifar100-small's 
 import argparse
 import importlib.util
 import multiprocessing
+import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -70,6 +71,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time each loop to a validation accuracy.")
     parser.add_argument("data", type=Path, help="CIFAR-100, as data.path would name it")
     parser.add_argument("--target", type=float, default=0.39)
+    parser.add_argument("--only", default="", metavar="PATTERN", help="of the loops' names")
+    parser.add_argument("--most-epochs", type=int, default=1000, help="cut longer recipes short")
     arguments = parser.parse_args()
     small = Task.of("cifar100-small", arguments.data, (10_000, 5000), CPU)
     fast = replace(small, plan=plan_of("cifar100-fast"))
@@ -83,8 +86,11 @@ def main() -> None:
     rivals["Its row `longer`"] = ours, replace(small, plan=plan_of("cifar100-fast", "longer"))
     rivals["`cifar100-fast-table1`"] = ours, replace(small, plan=plan_of("cifar100-fast-table1"))
 
+    rivals = {name: each for name, each in rivals.items() if re.search(arguments.only, name)}
+
     spawn, found = multiprocessing.get_context("spawn"), dict[str, list[tuple[float, float]]]()
     lengths = {name: task.plan["recipe"]["epochs"] for name, (_, task) in rivals.items()}
+    run_for = {name: min(epochs, arguments.most_epochs) for name, epochs in lengths.items()}
     with ExitStack() as stack:
         pools = {}
         for name, (loop, task) in rivals.items():
@@ -94,7 +100,7 @@ def main() -> None:
             )
             pools[name] = stack.enter_context(ProcessPoolExecutor(1, spawn, _start, start))
         # A short recipe's epochs are spread among the long ones', so that drift falls on all.
-        turns = [((at + 0.5) / n, name) for name, n in lengths.items() for at in range(n)]
+        turns = [((at + 0.5) / n, name) for name, n in run_for.items() for at in range(n)]
         for _, name in sorted(turns):
             accuracy, seconds = pools[name].submit(_epoch).result()
             epochs = found.setdefault(name, [(0, 0)])
@@ -105,10 +111,11 @@ def main() -> None:
         accuracy, seconds = found[name][-1]
         best = max(found[name])[0]
         first = f"{reached[0]:.1f}" if reached else f"never; at best {best:.3f}"
-        return [name, first, f"{seconds:.1f}", f"{accuracy:.3f}"]
+        epochs = f"{run_for[name]} of {lengths[name]}"
+        return [name, first, epochs, f"{seconds:.1f}", f"{accuracy:.3f}"]
 
     print(f"{device_name(CPU)}, {resolve_precision('auto', CPU)}, torch {torch.__version__}\n")
-    header = ["Loop", f"Seconds to {arguments.target}", "Whole recipe", "Its accuracy"]
+    header = ["Loop", f"Seconds to {arguments.target}", "Epochs", "Their seconds", "Last accuracy"]
     print_table(header, list(map(line, rivals)))
 
 

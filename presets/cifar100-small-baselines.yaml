@@ -1,11 +1,11 @@
-# PER beside the usual training-time baselines, on cifar100-small's data and the whitened network.
+# PER beside the usual training-time baselines, on 5,000 images of CIFAR-100 and the whitened network.
 # `calibrant run --until-decided` spares it most of the seeds.
 
 data:
   name: cifar100
   path: data/sources/cifar100.yaml   # downloaded; or a local copy (the official archive, or Parquet)
-  train_size: 10000
-  validation_size: 5000              # other training images; they fit temperatures and pick coefficients
+  train_size: 5000
+  validation_size: 2000              # other training images; they fit temperatures and pick coefficients
   split_seed: 0
 
 ood:
