@@ -6,6 +6,7 @@ from calibrant.config.study import load_study
 from calibrant.errors import CalibrantError
 
 ALIASES = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}*a{n}]\n" for n in range(12))
+MERGES = "".join(f"m{n + 1}: &m{n + 1} {{<<: [*m{n}, *m{n}]}}\n" for n in range(40))
 
 
 @pytest.mark.parametrize(
@@ -16,9 +17,10 @@ ALIASES = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}*a{n}]\n" for n in rang
         (f"x:\n{'- ' * 60}1", "more than 50 levels deep"),
         ("x: &x [*x]", "more than 50 levels deep"),
         (f"a0: &a0 1\n{ALIASES}", "aliases for over 200,000 values"),
+        (f"m0: &m0 {{a: 1}}\n{MERGES}", "aliases for over 200,000 values"),
         (f"x: {[*range(100_000)]}", "more than 256,000 bytes"),
     ],
-    ids=["lists", "maps", "blocks", "a circle", "aliases", "size"],
+    ids=["lists", "maps", "blocks", "a circle", "aliases", "merges", "size"],
 )
 def test_an_absurd_file_is_refused(new_study, text, words):
     new_study.append("params.yaml", text)

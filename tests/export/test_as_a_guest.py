@@ -9,6 +9,7 @@ import torch
 from calibrant import nn
 from calibrant.api import load_export
 from tests.support.exports import export, trained_study
+from tests.support.studies import ROOT, run
 
 BACKENDS = torch.backends
 SWITCHES = BACKENDS.cuda.matmul, BACKENDS.cudnn.conv, BACKENDS.mkldnn.matmul, BACKENDS.mkldnn.conv
@@ -40,6 +41,18 @@ def test_the_hosts_lower_precision_is_set_aside_and_given_back(
     assert seen == {"ieee"}
     assert [switch.fp32_precision for switch in SWITCHES] == hosts
     assert BACKENDS.cudnn.benchmark
+
+
+def test_switches_that_inherit_go_on_inheriting():
+    script = (
+        "import torch; from calibrant.runtime.float32 import full_float32\n"
+        "(b := torch.backends).fp32_precision = 'tf32'\n"
+        "with full_float32(torch.device('cpu')): print(b.cudnn.conv.fp32_precision)\n"
+        "for value in ('tf32', 'ieee'):\n"
+        "    b.fp32_precision = value\n"
+        "    print(*{s.fp32_precision for s in (b.cuda.matmul, b.cudnn.conv, b.mkldnn.matmul)})"
+    )
+    assert run("python", "-c", script, cwd=ROOT).text.split() == ["ieee", "tf32", "ieee"]
 
 
 def test_no_generator_of_the_hosts_is_seeded(exported, monkeypatch):

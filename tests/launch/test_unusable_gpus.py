@@ -31,6 +31,7 @@ def _warn_each_time():
         ("470.256.02", A100, "needs 580 or later", "driver 580 or later installed"),
         ("570.86.15", RTX_5090, "driver 570.86.15 is too old", "driver 580 or later installed"),
         ("515.65.01", V100, "compute capability 7.0", "driver 525 or later installed"),
+        ("515.65.01", V100, "compute capability 7.0", "cu126"),
         ("580.65.06", K80, "compute capability 3.7", "No build"),
         ("580.65.06", A100, "CUDA does not start", "dmesg"),
     ],
@@ -55,8 +56,12 @@ def test_nothing_is_said_where_the_user_wants_no_gpu(tmp_path, monkeypatch, caps
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     devices.detect_device()
     failing(tmp_path, monkeypatch, "nvidia-smi", "No devices were found")
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
     devices.detect_device()
     assert capsys.readouterr().err == ""
+    monkeypatch.delenv("SLURM_JOB_ID")
+    devices.detect_device()
+    assert "no working driver" in capsys.readouterr().err
 
 
 def test_a_card_on_the_bus_without_any_driver_is_seen(tmp_path, monkeypatch):
@@ -133,4 +138,5 @@ def test_run_says_why_before_it_trains_on_the_cpu(study, tmp_path, monkeypatch):
     assert not (study.root / "out/logs").exists()
     text = study.run("calibrant", "run").text
     assert text.index("535.183.01 is too old") < text.index("started on the CPU")
+    assert "warning" not in (study.root / "out/logs/l1=0.01/seed-0.log").read_text()
     assert "l1" in study.metrics()

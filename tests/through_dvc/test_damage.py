@@ -50,10 +50,18 @@ def test_a_merge_conflict_in_the_lock_file_is_left_to_the_user(study):
     assert "<<<<<<<" in (study.root / "dvc.lock").read_text()
 
 
-def test_a_damaged_copy_in_the_cache_is_replaced_by_the_studys_own(study):
-    cut_short(cached := in_the_cache(study, WEIGHTS))
-    assert study.run("calibrant", "run").ran == set()
-    assert cached.read_bytes() == study.weights()
+@pytest.mark.parametrize("has_lock", [True, False])
+def test_a_damaged_copy_in_the_cache_is_replaced_by_the_studys_own(study, has_lock):
+    whole = {name: (study.root / name).read_bytes() for name in (WEIGHTS, "results/report.html")}
+    cached = {name: in_the_cache(study, name) for name in whole}
+    list(map(cut_short, cached.values()))
+    if not has_lock:
+        study.run("git", "rm", "--cached", "dvc.lock")
+        study.run("git", "commit", "--message", "Without it")
+        (study.root / "dvc.lock").write_text("")
+    assert study.run("calibrant", "run").trained == set()
+    assert {name: file.read_bytes() for name, file in cached.items()} == whole
+    assert study.weights() == whole[WEIGHTS]
 
 
 @pytest.mark.parametrize(("name", "stage"), [(PREDICTIONS, "predict"), (WEIGHTS, "train")])
@@ -64,7 +72,7 @@ def test_what_dvc_restores_damaged_is_made_again_by_the_advice(study, name, stag
         shutil.rmtree(study.root / "out" / folder)
     shutil.rmtree(study.root / ".dvc/cache/runs")
     # Another sample of the OOD set needs the weights, and leaves the test set's file the same.
-    study.set("ood.noise.samples" if stage == "train" else "evaluate.ece_bins", 15 + 1)
+    study.set("ood.noise.samples" if stage == "train" else "evaluate.ece_bins", 16)
     assert "Run `calibrant run`" in study.repro(check=False).text
     done = study.run("calibrant", "run")
     assert f"{name} is cut short" in done.text

@@ -45,7 +45,9 @@ def frozen_plan(method="vanilla", model=ENCODER):
 
 
 def cache_for(samples, model=ENCODER, device=CPU):
-    return FeatureCache(frozen_plan(model=model), fit_preprocessing(model, samples), device)
+    return FeatureCache(
+        frozen_plan(model=model), fit_preprocessing({"model": model}, samples), device
+    )
 
 
 def test_the_features_are_those_of_transformers(encoder, device):

@@ -24,6 +24,8 @@ def main() -> None:
         own_code = str(study / "pipeline")
         os.execv(sys.executable, [sys.executable, "-c", start, own_code, *sys.argv[1:]])
 
+    # As in the stages: CUDA_VISIBLE_DEVICES counts the GPUs as nvidia-smi does.
+    os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
     from calibrant.cli.commands import app
 
     try:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 
 from calibrant.errors import CalibrantError
@@ -59,4 +60,18 @@ def parse_yaml(text: str) -> Any:
             return [respell(item, level + 1) for item in value]
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    return respell(YAML(typ="safe", pure=True).load(text))
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _CountingMerges
+    return respell(yaml.load(text))
+
+
+class _CountingMerges(SafeConstructor):
+    """`<<` copies what its aliases name, before there is anything for `parse_yaml` to count."""
+
+    _merged = 0
+
+    def flatten_mapping(self, node: Any) -> None:
+        super().flatten_mapping(node)
+        self._merged += len(node.merge or ())
+        if self._merged > MOST_VALUES:
+            raise OverflowError

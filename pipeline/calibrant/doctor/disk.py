@@ -12,6 +12,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from calibrant.doctor import Finding
+from calibrant.errors import CalibrantError
 
 TRIAL_BYTES = 1 << 20  # A quota shows only on writing.
 FULL, LOW = 100e6, 2e9
@@ -36,14 +37,20 @@ def study_place(root: Path) -> Place:
 
 
 def places(root: Path | None) -> list[Place]:
-    from dvc.config import Config
+    from dvc.config import Config, ConfigError
     from dvc.dirs import site_cache_dir
     from huggingface_hub.constants import HF_HUB_CACHE
 
     from calibrant.data.sources.download import CACHE_VARIABLE, downloads_folder
 
     found = [study_place(root) if root else Place("this folder", Path.cwd(), "cd OTHER_DISK")]
-    if cache := root and Config(str(root / ".dvc"))["cache"].get("dir"):
+    try:
+        cache = root and Config(str(root / ".dvc"))["cache"].get("dir")
+    except ConfigError as error:
+        raise CalibrantError(
+            f"DVC cannot read its settings ({error}). Correct them, or: git checkout .dvc/config"
+        ) from error
+    if cache:
         found.append(Place("DVC's cache", Path(cache), "dvc cache dir OTHER_DISK"))
     by_variable = {
         CACHE_VARIABLE: ("downloads", downloads_folder()),

@@ -12,12 +12,13 @@ from voluptuous import Invalid
 from calibrant.storage.whole import copy, whole
 
 LOCK = "dvc.lock"
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def locked_stages(text: bytes) -> dict[str, Any] | None:
     """None if DVC would refuse the text."""
     try:
-        content = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        content = yaml.load(text, LOADER)
         dvcfile.Lockfile.SCHEMA(content)
     except (yaml.YAMLError, Invalid):
         return None

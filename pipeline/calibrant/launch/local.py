@@ -44,6 +44,7 @@ class LocalMachine:
         self._named = gpus is not None
         self._gpus: list[Gpu] = []
         self._is_needed, self._is_checked = self._named or device == "cuda", False
+        self._device = "cuda" if self._named else None  # for the jobs, if not the user's setting
         self._no_driver = None
         try:
             if device in ("auto", "cuda"):
@@ -93,7 +94,7 @@ class LocalMachine:
             warn(f"GPU {', '.join(faults)} is left out, because {first}")
         elif first:
             warn(f"training on the CPU, which can take far longer, because {first}")
-            os.environ["CALIBRANT_DEVICE"], self._idle_place = "cpu", "the CPU"
+            self._device, self._idle_place = "cpu", "the CPU"
         if unknown:
             # One broken card stops CUDA for all, and a job that sees only its own may yet work.
             then = "fail" if self._is_needed else "train on the CPU"
@@ -106,7 +107,7 @@ class LocalMachine:
             return False
         job.begin(f"GPU {','.join(gpu.name for gpu in gpus)}" if gpus else self._idle_place)
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
-        environment |= {"CALIBRANT_DEVICE": "cuda"} if self._named else {}
+        environment |= {"CALIBRANT_DEVICE": self._device} if self._device else {}
         process = self._context.Process(target=_work, args=(job.arguments, job.log, environment))
         with _without_interrupts():
             process.start()

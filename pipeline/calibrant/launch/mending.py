@@ -3,17 +3,20 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from calibrant.errors import CalibrantError, warn
-from calibrant.launch.dvc_lock import LOCK, is_lock_damaged, locked_stages
+from calibrant.launch.dvc_lock import LOADER, LOCK, is_lock_damaged, locked_stages
 from calibrant.launch.dvc_process import STAGE_LOCKS
-from calibrant.launch.dvc_stages import open_repo, stages_by_name
-from calibrant.runtime.digests import dvc_file_digest, dvc_folder_digest, stamp
+from calibrant.launch.dvc_stages import open_repo
+from calibrant.runtime.digests import dvc_digest, dvc_file_digest, dvc_listing, stamp
 from calibrant.storage.damage import is_cut_short
-from calibrant.storage.whole import write_bytes
+from calibrant.storage.whole import copy, write_bytes
 
 SECONDS_TO_WRITE = 1
 
@@ -28,12 +31,22 @@ def mend_study(root: Path) -> None:
     if not (lock := root / LOCK).is_file():
         return
     stages = locked_stages(lock.read_bytes())
-    if stages is None and _stays(lock, lambda: is_lock_damaged(root)):
-        stages = _replace_lock(root)
+    is_replaced = stages is None and _stays(lock, lambda: is_lock_damaged(root))
+    records = [*(_replace_lock(root) if is_replaced else stages or {}).values()]
     with open_repo(root) as repo:
-        for name, stage in (stages or {}).items():
-            for output in (each for each in stage.get("outs", ()) if "md5" in each):
-                _mend_cached(repo, name, root / output["path"], str(output["md5"]))
+        if is_replaced:
+            # DVC is about to restore these over the study's own files.
+            records += _run_cache(Path(repo.stage_cache.cache_dir))
+        for output in (each for record in records for each in record.get("outs", ())):
+            if isinstance(output, dict) and {"path", "md5"} <= output.keys():
+                _mend_cached(repo, root, output)
+
+
+def _run_cache(folder: Path) -> Iterator[dict[str, Any]]:
+    for file in folder.glob("*/*/*"):
+        with suppress(OSError, yaml.YAMLError):
+            if isinstance(record := yaml.load(file.read_bytes(), LOADER), dict):
+                yield record
 
 
 def _stays(file: Path, is_damaged: Callable[[], bool]) -> bool:
@@ -46,7 +59,7 @@ def _stays(file: Path, is_damaged: Callable[[], bool]) -> bool:
     return False
 
 
-def _replace_lock(root: Path) -> dict[str, Any] | None:
+def _replace_lock(root: Path) -> dict[str, Any]:
     """What ran since the last commit comes back from DVC's run cache."""
     if b"\n<<<<<<< " in b"\n" + (root / LOCK).read_bytes():
         raise CalibrantError(
@@ -59,34 +72,39 @@ def _replace_lock(root: Path) -> dict[str, Any] | None:
     else:
         (root / LOCK).unlink()
     warn("dvc.lock was damaged, as by a full disk. It is made again from git and DVC's run cache.")
-    return stages
+    return stages or {}
 
 
-def _mend_cached(repo: Any, stage: str, output: Path, digest: str) -> None:
+def _mend_cached(repo: Any, root: Path, output: dict[str, Any]) -> None:
     """DVC trusts its cache, and would restore a damaged file each time, even after `--force`."""
 
     def cached(oid: str) -> Path:
         return Path(repo.cache.local.oid_to_path(oid))
 
-    files = {digest: output}
-    if (is_folder := digest.endswith(".dir")) and cached(digest).is_file():
-        listing = [] if is_cut_short(cached(digest)) else json.loads(cached(digest).read_bytes())
-        files |= {each["md5"]: output / each["relpath"] for each in listing}
-    damaged = {
-        oid: file
-        for oid, file in files.items()
-        if is_cut_short(cached(oid), ".dir" if oid.endswith(".dir") else file.suffix)
-    }
-    if not damaged:
-        return
-    for oid in {*damaged, digest}:
-        cached(oid).unlink(missing_ok=True)
-    name = next(iter(damaged.values())).relative_to(repo.root_dir)
-    is_intact = output.exists() and not any(map(is_cut_short, damaged.values()))
-    found = is_intact and (dvc_folder_digest if is_folder else dvc_file_digest)(output)
-    if found == digest and (owner := stages_by_name(repo).get(stage)):
-        with repo.lock:
-            next(each for each in owner.outs if Path(each.fs_path) == output).commit()
-        warn(f"DVC's cached copy of {name} was cut short. It is replaced by the study's own.")
-    else:
-        warn(f"{name} is cut short, in DVC's cache too. `{stage}` will make it again.")
+    name, digest = Path(output["path"]), str(output["md5"])
+    files = [(digest, name)]
+    if digest.endswith(".dir"):
+        if is_cut_short(cached(digest)):
+            if dvc_digest(listing := dvc_listing(root / name)) == digest.removesuffix(".dir"):
+                write_bytes(cached(digest), listing)
+            else:
+                cached(digest).unlink()
+        if not cached(digest).is_file():
+            return
+        files = [(f["md5"], name / f["relpath"]) for f in json.loads(cached(digest).read_bytes())]
+    sizes = [seen[0] for oid, _ in files if (seen := stamp(cached(oid)))]
+    is_suspect = len(sizes) == len(files) and sum(sizes) != output.get("size", sum(sizes))
+    for oid, file in files:
+        # DVC may have recorded a damaged file as the right one, so its form counts too.
+        if not (
+            is_cut_short(cached(oid), file.suffix)
+            or (is_suspect and cached(oid).is_file() and dvc_file_digest(cached(oid)) != oid)
+        ):
+            continue
+        if (own := root / file).is_file() and not is_cut_short(own) and dvc_file_digest(own) == oid:
+            copy(own, cached(oid))
+            warn(f"DVC's cached copy of {file} was cut short. It is replaced by the study's own.")
+        else:
+            for each in (oid, digest):
+                cached(each).unlink(missing_ok=True)
+            warn(f"{file} is cut short in DVC's cache. Its stage will make it again.")

@@ -41,8 +41,7 @@ def dvc_file_digest(path: Path) -> str:
         return hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
 
 
-def dvc_folder_digest(folder: Path) -> str:
-    """What dvc.lock records of a folder: the digest of its listing."""
+def dvc_listing(folder: Path) -> bytes:
+    """What DVC stores of a folder, and records the digest of."""
     names = sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
-    listing = [{"md5": dvc_file_digest(folder / name), "relpath": name} for name in names]
-    return f"{dvc_digest(json.dumps(listing).encode())}.dir"
+    return json.dumps([{"md5": dvc_file_digest(folder / n), "relpath": n} for n in names]).encode()

@@ -15,16 +15,20 @@ def full_float32(device: torch.device) -> Iterator[None]:
     """
     backends: Any = torch.backends
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
-    switches = backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
-    lowered = [(s, s.fp32_precision) for s in switches if s.fp32_precision not in ("ieee", "none")]
+    # A switch inherits from those before it, and would stop doing so if it were set needlessly.
+    switches = [backends, cudnn, mkldnn, backends.cuda.matmul, cudnn.conv, cudnn.rnn]
+    switches += [mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+    changed = []
     # The search for the fastest kernel would be made again for each new shape.
     searches, cudnn.benchmark = cudnn.benchmark, False
     try:
-        for switch, _ in lowered:
-            switch.fp32_precision = "ieee"
+        for switch in switches:
+            if switch.fp32_precision != "ieee":
+                changed.append((switch, switch.fp32_precision))
+                switch.fp32_precision = "ieee"
         with torch.autocast(device.type, enabled=False):
             yield
     finally:
         cudnn.benchmark = searches
-        for switch, before in lowered:
+        for switch, before in reversed(changed):
             switch.fp32_precision = before

@@ -10,7 +10,9 @@ from pathlib import Path
 SECONDS_TO_ANSWER = 30
 BUS, DRIVER_FILE = Path("/sys/bus/pci/devices"), Path("/dev/nvidiactl")
 VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
-NONE_FOR_US = "No devices were found"  # as in a Slurm job that asked for none
+NONE_FOUND = "No devices were found"
+# In a scheduler's job that means that it asked for none, and elsewhere that the card did not start.
+JOB_VARIABLES = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}
 
 
 class DriverError(Exception):
@@ -37,7 +39,7 @@ def query(subject: str, fields: str) -> list[list[str]]:
         done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS_TO_ANSWER)
     except subprocess.TimeoutExpired:
         raise DriverError("nvidia-smi does not answer") from None
-    if done.returncode and NONE_FOR_US not in done.stdout:
+    if done.returncode and not (NONE_FOUND in done.stdout and JOB_VARIABLES & os.environ.keys()):
         raise DriverError((done.stdout + done.stderr).strip().partition("\n")[0].partition(". ")[0])
     lines = [[cell.strip() for cell in line.split(",")] for line in done.stdout.splitlines()]
     return [line for line in lines if len(line) == fields.count(",") + 1]

@@ -16,7 +16,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import dvc_folder_digest, stamp
+from calibrant.runtime.digests import dvc_digest, dvc_listing, stamp
 from calibrant.runtime.processes import starter
 from calibrant.storage.whole import copy, remove, whole, write_bytes
 
@@ -92,7 +92,7 @@ class Scratch:
 def await_record(output: Path, scratches: list[Scratch]) -> None:
     """Have the results that were delivered into a stage's `output` deleted once DVC has it."""
     if marks := [each.mark for each in scratches if each.mark]:
-        digest = dvc_folder_digest(output)
+        digest = dvc_digest(dvc_listing(output))
         for mark in marks:
             write_bytes(mark, digest.encode())
 

@@ -57,11 +57,11 @@ def misfit(build: Build, card: Card) -> Fault | None:
         )
     else:
         return None
-    return Fault(cause, _mend(card))
+    return Fault(cause, _mend(build, card))
 
 
 def driver_fault(error: DriverError) -> Fault:
-    cause = f"there is an NVIDIA GPU, but no working driver ({error})"
+    cause = f"NVIDIA's GPUs have no working driver here ({error})"
     if "mismatch" in str(error):
         return Fault(cause, "The driver was updated while it ran. Restart the machine: sudo reboot")
     return Fault(cause, f"A container must be started with `--gpus all`. {_new_driver(580)}")
@@ -78,14 +78,17 @@ def install_command(name: str) -> str:
     return f"{python} -m pip install uv && {python} -m uv pip install {shlex.join(words)}"
 
 
-def _mend(card: Card) -> str:
+def _mend(installed: Build, card: Card) -> str:
     able = {name: each for name, each in PUBLISHED.items() if each.runs_on(card.capability)}
     if not able:
         return f"No build of this PyTorch runs on it. Use another GPU, or {ON_THE_CPU}"
     for name, build in able.items():
         if not _is_older(card.driver, build.least_driver):
             return f"Install the CUDA {build.cuda} build: {install_command(name)}"
-    return _new_driver(next(iter(able.values())).least_driver)
+    name, build = next(iter(able.items()))
+    if installed.cuda and installed.runs_on(card.capability):
+        return _new_driver(max(build.least_driver, installed.least_driver))
+    return f"{_new_driver(build.least_driver)}\n  Then: {install_command(name)}"
 
 
 def _new_driver(least: int) -> str:
