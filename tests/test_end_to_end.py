@@ -6,10 +6,11 @@ import sys
 import sysconfig
 import venv
 
+import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from calibrant.runtime.releases import module_name
-from tests.support.data_files import noise_images
 from tests.support.own_files import save_image
 from tests.support.studies import ROOT, StudyFolder, run
 
@@ -76,9 +77,13 @@ def test_the_default_study_from_a_wheel(tmp_path):
     assert verdict["ruled_out"]
     assert study.repro(env=active).ran == set()
     study.run("calibrant", "export", "tgp+ts", "../model", "--unfamiliar", "0.1", env=active)
-    save_image(tmp_path / "noise.png", noise_images(1, (8, 8, 3))[0])
-    answers = run("calibrant", "predict", "model", "noise.png", cwd=tmp_path, env=active)
-    assert "unfamiliar" in answers.text.splitlines()[-1]
+    digits = load_digits(n_class=7)
+    for at, pixels in enumerate(digits.images[:70]):
+        save_image(tmp_path / f"new/{at:02}.png", pixels * 255 / 16)
+    run("calibrant", "predict", "model", "new", "--output", "new.csv", cwd=tmp_path, env=active)
+    answers = pd.read_csv(tmp_path / "new.csv")
+    assert (answers["predicted"] == digits.target[:70]).mean() > 0.7
+    assert (answers["status"] == "answer").mean() > 0.5
     onnx = study.run(
         "calibrant", "export", "vanilla", "../graph", "--onnx", env=active, check=False
     )
