@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d
 
+from benchmarks.loops import Task
 from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
 from calibrant.storage.samples import Samples
@@ -42,7 +43,8 @@ def test_newton_schulz_changes_the_singular_values_alone(shape):
     np.testing.assert_allclose(found, by_singular_values(matrix), atol=1e-10)
 
 
-def test_filters_take_muons_step_and_the_rest_pytorchs_nesterov_step(device):
+@pytest.mark.parametrize("steepness", [1, 100])
+def test_filters_take_muons_step_and_the_rest_pytorchs_nesterov_step(device, steepness):
     torch.manual_seed(0)
     model = nn.ModuleDict({"conv": nn.Conv2d(2, 4, 3), "head": nn.Linear(4, 3, bias=False)})
     model.to(device, memory_format=torch.channels_last)
@@ -53,13 +55,14 @@ def test_filters_take_muons_step_and_the_rest_pytorchs_nesterov_step(device):
     plain = torch.optim.SGD(groups, 0.1, momentum=0.85, nesterov=True)
     expected, moment = filters.detach().cpu().flatten(1).numpy().copy(), 0
     for _ in range(3):
-        slopes = [torch.randn_like(each) for each in model.parameters()]
+        slopes = [steepness * torch.randn_like(each) for each in model.parameters()]
         descend(
             updater,
             sum((p * s).sum() for p, s in zip(model.parameters(), slopes, strict=True)),
             0.12,
         )
         twins[0].grad, twins[1].grad = slopes[1:]
+        nn.utils.clip_grad_norm_(twins, 10)
         plain.step()
         moment = 0.8 * moment + (slope := slopes[0].cpu().flatten(1).numpy())
         expected = 2 * expected / np.linalg.norm(expected) - 0.12 * by_singular_values(
@@ -91,6 +94,17 @@ def test_every_method_of_a_resnet_learns_on_it_with_muon(method, device):
     plan, sets = make_plan(method, WHITENED, precision="auto", **MUON | epochs), easy_digits()
     _, record = train_run(plan, 0, sets["train"], sets["validation"], device)
     assert record["history"][-1]["validation"]["accuracy"] > 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "coefficient"), [("duq", 0.5), ("sw1", 0.1)])
+def test_a_steep_penalty_learns_at_the_presets_rates(method, coefficient, reference_data):
+    task = Task.of("cifar10-fast", reference_data / "cifar10", (4000, 500), CPU)
+    plan = task.with_recipe(epochs=3).plan
+    plan["parts"] = [*plan["parts"], {"name": method, "settings": {"coefficient": coefficient}}]
+    _, record = train_run(plan, 0, task.train, task.validation, CPU)
+    assert not record["diverged"]
+    assert record["history"][-1]["validation"]["accuracy"] > 0.2  # twice that of guessing
 
 
 @pytest.mark.parametrize("model", [None, VIT], ids=["resnet", "vit"])

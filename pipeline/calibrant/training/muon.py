@@ -17,6 +17,9 @@ from calibrant.training.precision import has_bfloat16
 COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 ITERATIONS = 3
 SGD_MOMENTUM = 0.85
+# Muon's own steps have a fixed length. SGD's, at rates as high as it wants here, would run away
+# under a steep loss such as DUQ's penalty. Cross-entropy's gradient stays under half of this norm.
+SGD_LARGEST_NORM = 10.0
 TINY = 1e-7
 
 
@@ -25,11 +28,13 @@ class Muon:
 
     def __init__(self, groups: list[dict[str, Any]], momentum: float, precision: str) -> None:
         self.param_groups, self._momentum = groups, momentum
+        self._of_sgd = [p for group in groups if not group["orthogonal"] for p in group["params"]]
         self._state = {p: torch.zeros_like(p) for group in groups for p in group["params"]}
         self._is_rough = precision == "bfloat16" and has_bfloat16(next(iter(self._state)).device)
 
     @torch.no_grad()
     def step(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self._of_sgd, SGD_LARGEST_NORM, foreach=True)
         for group in self.param_groups:
             parameters = [each for each in group["params"] if each.grad is not None]
             if not parameters:
