@@ -20,13 +20,13 @@ model:
 recipe:
   epochs: 20
   batch_size: 14
-  optimizer: sgd                     # sgd or adam
+  optimizer: sgd                     # sgd, adam, lamb or muon
   learning_rate: 0.2
   momentum: 0.9
   weight_decay: 1.0e-4
   clip_norm: 1.0                     # of all gradients together
   warmup: 0.1                        # share of the run
-  schedule: step                     # step, cosine or constant
+  schedule: step                     # step, cosine, linear or constant
   milestones: [0.7, 0.9]             # shares of the run at which the rate is multiplied...
   milestone_factor: 0.1              # ...by this
   crop_padding: 0                    # pixels of random shift

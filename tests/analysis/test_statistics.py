@@ -135,6 +135,7 @@ def test_one_seed_says_what_its_interval_leaves_out(tmp_path):
     interval = rows(evaluation)["vanilla"].intervals["accuracy"]
     assert interval == pytest.approx([0.8 - half, 0.8 + half], abs=0.002)
     assert "samples only" in results_page(evaluation)
+    assert "worth more seeds" not in results_page(evaluation)
     assert "vanilla+ts has one seed, which gives no verdict about a method." in headlines(
         evaluation
     )

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -87,6 +88,13 @@ def test_an_unsupported_gpu_an_old_driver_and_a_misspelt_model(new_study, tmp_pa
     assert all(words in card for words in ("GPU 0", "V100", "compute capability 7.0", "cu126"))
     assert all(words in driver for words in ("GPU 1", "535.183.01 is too old", "cu126"))
     assert "no model 'timm/misspelt'" in model
+
+
+def test_a_hub_that_answers_with_an_error_is_no_missing_network(tmp_path):
+    script = "from calibrant.doctor.hub import check_hub; print(check_hub(None))"
+    wrong = {"HF_ENDPOINT": f"{os.environ['HF_ENDPOINT']}/misspelt"}
+    text = run("python", "-c", script, cwd=tmp_path, env=wrong).text
+    assert all(words in text for words in ("FAILED", "an error comes from", "HF_ENDPOINT"))
 
 
 def test_a_study_that_needs_no_model_needs_no_network(new_study, no_network):

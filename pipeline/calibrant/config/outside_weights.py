@@ -16,7 +16,8 @@ def check_weights(root: Path, folder: Any, key: str) -> str:
     if not isinstance(folder, str) or not folder:
         raise SettingError(key, f"should be the path of a model's folder, not {folder!r}.")
     if not (root / folder).exists():
-        raise SettingError(key, f"'{folder}' does not exist. {nearest_path(root, folder)}")
+        advice = "If another study is to train that model, run that study first."
+        raise SettingError(key, f"'{folder}' does not exist. {nearest_path(root, folder)} {advice}")
     if not all((root / folder / name).is_file() for name in MODEL_FILES):
         raise SettingError(
             key,

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
 
 from calibrant.config.study import Study
 from calibrant.doctor import Finding
@@ -26,13 +26,16 @@ def check_hub(study: Study | None) -> Finding:
             mend = "Correct model.pretrained, or for a private model log in: hf auth login"
             return Finding("Hub", "FAILED", f"it has no model '{name}' that is open to you", mend)
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        text = f"there is no network to the model hub at {constants.ENDPOINT} ({cause:.100})"
+        fault = (
+            "an error comes from" if isinstance(error, HfHubHTTPError) else "there is no network to"
+        )
+        text = f"{fault} the model hub at {constants.ENDPOINT} ({cause:.100})"
         if constants.HF_HUB_OFFLINE:
             text = "HF_HUB_OFFLINE shuts the model hub off"
         if study and not missing:
             return Finding("Hub", "note", f"{text}, but this study needs no model from it")
         mend = (
-            "If there is a proxy, set https_proxy. Or on a machine with a network that shares "
+            "Check HF_ENDPOINT and https_proxy. Or on a machine with a network that shares "
             f"{constants.HF_HUB_CACHE}: hf download {shlex.quote(name) if missing else 'NAME'}"
         )
         is_meant = constants.HF_HUB_OFFLINE and not missing

@@ -56,7 +56,9 @@ def next_step(evaluation: Evaluation) -> str | None:
     rows = [
         each for each in verdict.open if is_worthwhile(each, verdict) and each.row in contenders
     ]
-    sentences = _to_settle(evaluation, verdict, rows) or ["No open row is worth more seeds."]
+    sentences = _to_settle(evaluation, verdict, rows)
+    if not sentences and len(evaluation.seeds) != 1:
+        sentences.append("No open row is worth more seeds.")
     if evaluation.selection:
         row = verdict.recommended.replace(f"+{ON_TEST}", "+ts")
         command = f"`calibrant export {row} DIR`"
