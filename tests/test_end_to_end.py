@@ -42,6 +42,7 @@ def installed_study(tmp_path, source):
     options = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
     if source == "git":
         (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+        (tmp_path / "env/bin/dvc").symlink_to(shutil.which("dvc"))
         options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
     run(tmp_path / "env/bin/python", "-m", "pip", "install", *options, package, cwd=tmp_path)
     shutil.rmtree(copy)

@@ -86,13 +86,17 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
 
 
 def test_edits_of_files_that_have_moved_follow_them(old_study):
-    edits = {"prediction.py": "inference/prediction.py", "data/digits.py": "data/sources/digits.py"}
-    for name in edits:
-        old_study.append(f"{LIBRARY}/{name}", "# mine\n")
+    edits = [
+        ("prediction.py", "inference/prediction.py", "from pathlib import Path\n"),
+        ("data/digits.py", "data/sources/digits.py", "TEST_SIZE = 900\n"),
+    ]
+    for old, _, line in edits:
+        old_study.replace(f"{LIBRARY}/{old}", line, f"{line}# mine\n")
     assert "8 of 8 models are kept" in old_study.run("calibrant", "upgrade").text
-    for old, new in edits.items():
+    for old, new, line in edits:
         assert not (old_study.root / LIBRARY / old).exists()
-        expected = (ROOT / LIBRARY / new).read_text() + "# mine\n"
+        expected = (ROOT / LIBRARY / new).read_text().replace(line, f"{line}# mine\n")
+        assert "# mine" in expected
         assert (old_study.root / LIBRARY / new).read_text() == expected
 
 

@@ -89,9 +89,9 @@ def test_an_interrupt_keeps_the_finished_pieces(encoder, embedded, monkeypatch, 
     samples, write = easy_digits()["train"], feature_cache.write_arrays
 
     def interrupted(path, arrays):
-        write(path, arrays)
         if len(embedded) == 3:
             raise KeyboardInterrupt
+        write(path, arrays)
 
     monkeypatch.setattr(feature_cache, "write_arrays", interrupted)
     with pytest.raises(KeyboardInterrupt):
