@@ -1,6 +1,7 @@
 """How far samples lie from the training set, as a model sees them."""
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 MOST_TRAINING_SAMPLES = 5000
@@ -16,8 +17,10 @@ def distances(train: NDArray[np.float32], features: NDArray[np.float32]) -> NDAr
     rows = np.random.RandomState(0).permutation(len(features))[:MOST_MEASURED]
     # Without their common part, near neighbours differ by more than float32 rounds away.
     centre = train.mean(axis=0)
-    return np.asarray(1 - (_units(features[rows] - centre) @ _units(train - centre).T).max(axis=1))
+    # In torch: NumPy's threads would go on spinning, and halve the speed of the next predictions.
+    cosines = _units(features[rows] - centre) @ _units(train - centre).T
+    return np.asarray(1 - cosines.amax(dim=1))
 
 
-def _units(features: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-20))
+def _units(features: NDArray[np.float32]) -> torch.Tensor:
+    return torch.from_numpy(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-20))
