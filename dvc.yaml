@@ -143,3 +143,4 @@ stages:
       - data/split
     outs:
       - results/report.html
+      - results/gallery.html

@@ -7,7 +7,7 @@ from pathlib import Path
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.page.gallery import gallery
 from calibrant.reporting.page.provenance import provenance
-from calibrant.reporting.page.render import report_page
+from calibrant.reporting.page.render import gallery_page, report_page
 from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
 from calibrant.runtime.guard import planned
 from calibrant.storage.dataclass_files import read_dataclass
@@ -27,8 +27,9 @@ def main() -> None:
 
             save_figures(evaluation, figures := Path(aside), ["png"], DPI, plan["looks"])
         mistakes = gallery(evaluation, Samples.load(Path("data/split/test.npz")))
-        page = report_page(evaluation, figures, provenance(Path(), evaluation), mistakes)
+        page = report_page(evaluation, figures, provenance(Path(), evaluation), bool(mistakes))
         write_text(Path("results/report.html"), page)
+        write_text(Path("results/gallery.html"), gallery_page(evaluation, mistakes))
     if QUIET_VARIABLE not in os.environ:
         print_summary(evaluation)
 

@@ -25,9 +25,11 @@ def split(plan: dict[str, Any]) -> None:
     pool, test = map(Samples.load, files)
     sets = prepare_sets(plan, pool, test, {name: Samples.load(f) for name, f in ood_files.items()})
     for name, samples in sets.items():
-        # A guarantee is certified on one test sample of each group.
-        groups = samples.groups if name == "test" else None
-        replace(samples.without_origin(), groups=groups).save(Path(f"data/split/{name}.npz"))
+        stored = samples.without_origin()
+        if name == "test":
+            # A promise is certified on one test sample of each group, and checked for drift.
+            stored = replace(stored, groups=samples.groups, times=samples.times)
+        stored.save(Path(f"data/split/{name}.npz"))
     sizes = ", ".join(f"{name} {len(samples):,}" for name, samples in sets.items())
     print(f"{len(sets['train'].classes)} classes; {sizes}")
     print(f"Classes: {summarize_names([ascii(name) for name in sets['train'].classes])}")

@@ -5,7 +5,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -14,12 +14,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from calibrant.data.groups import groups_of
 from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import all_metrics, classification_metrics
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator, require_calibrator
-from calibrant.posthoc.decisions import conformal
-from calibrant.posthoc.decisions.guarantee import Guarantee
+from calibrant.posthoc.decisions import Outputs, _certifying, conformal
+from calibrant.posthoc.decisions._asked import EACH, Promises
+from calibrant.posthoc.decisions._held_out import HeldOut, Marks
+from calibrant.posthoc.decisions._rule import Rule
+from calibrant.posthoc.decisions._walks import Walks
 from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.predictions import Predictions
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CalibrantError",
+    "certify",
     "conformal_sets",
     "fit_calibrator",
     "fit_detector",
@@ -198,7 +203,71 @@ def guaranteed_threshold(
         or not np.isin(hits, (0, 1)).all()
     ):
         raise CalibrantError(f"correct must be {len(values)} values that are true or false.")
-    return Guarantee(float(accuracy), float(risk)).threshold(values.astype(float), hits == 1)
+    return Walks(float(accuracy), float(risk)).threshold(values.astype(float), hits == 1)
+
+
+class CertifiedRule:
+    """What `certify` returns. `promises` has its promises in words."""
+
+    def __init__(self, rule: Rule, classes: list[str]) -> None:
+        self._rule, self.classes = rule, classes
+        self.promises = [each.sentence(classes) for each in rule.promises]
+
+    def answers(self, probabilities: ArrayLike) -> NDArray[np.bool_]:
+        """Which samples may be answered with their likeliest class."""
+        return self._rule.answers(self._outputs(probabilities))
+
+    def sets(self, probabilities: ArrayLike) -> NDArray[np.bool_]:
+        """Which classes are in each sample's set."""
+        if (found := self._rule.sets(self._outputs(probabilities))) is None:
+            raise CalibrantError("this rule has no sets. Pass `sets` to `certify`.")
+        return found
+
+    def _outputs(self, probabilities: ArrayLike) -> Outputs:
+        found = _as_outputs(probabilities)
+        if (width := found.probabilities.shape[1]) != len(self.classes):
+            raise CalibrantError(
+                f"probabilities has {width} classes, and the rule {len(self.classes)}."
+            )
+        return found
+
+
+def certify(
+    probabilities: ArrayLike,
+    labels: ArrayLike,
+    *,
+    guarantee: float | None = None,
+    recall: float | Mapping[int | str, float] | None = None,
+    precision: float | Mapping[int | str, float] | None = None,
+    sets: float | None = None,
+    risk: float | None = None,
+    classes: Sequence[str] | None = None,
+    groups: ArrayLike | None = None,
+) -> CertifiedRule:
+    """A rule that keeps these promises together. Each is as the option of `calibrant export`.
+
+    Give samples that nothing was trained, fitted or chosen on. `recall` and `precision` take one
+    share for each class, or a mapping from a class's index, or its name among `classes`, to a
+    share. Only one sample of each of the `groups` certifies.
+    """
+    outputs = _as_outputs(probabilities)
+    targets = _checked(outputs.probabilities, _array(labels), "probabilities").known_labels
+    width = outputs.probabilities.shape[1]
+    names = [*map(str, range(width) if classes is None else classes)]
+    if len(set(names)) != width:
+        raise CalibrantError(f"classes must be {width} different names, not {len(set(names))}.")
+    asked = Promises(guarantee, risk, None, sets, _shares(recall, names), _shares(precision, names))
+    if not asked:
+        raise CalibrantError("certify needs guarantee, recall, precision or sets.")
+    marks = Marks()
+    if groups is not None:
+        if (members := _array(groups)).shape != targets.shape:
+            raise CalibrantError(
+                f"groups must be {len(targets)} values, not of shape {members.shape}."
+            )
+        marks = Marks(groups=groups_of(members.tolist()))
+    held_out = HeldOut(replace(outputs, labels=targets), "the arrays", marks=marks)
+    return CertifiedRule(_certifying.certify(asked, held_out, names)[0], names)
 
 
 def probabilities(logits: ArrayLike, *, temperature: float = 1.0) -> NDArray[np.float64]:
@@ -219,6 +288,24 @@ def _fit(validation: Predictions, name: str) -> Fitted:
     if (fitted := Fitted.on(validation, name)).warning:
         warnings.warn(fitted.warning, stacklevel=3)
     return fitted
+
+
+def _as_outputs(probabilities: ArrayLike) -> Outputs:
+    values = _array(probabilities)
+    if values.ndim == 1 and values.dtype.kind in "iuf":
+        # Of the second of two classes.
+        values = np.column_stack([1 - values, values])
+    chances = _distributions(values, "probabilities")
+    confidence = chances.max(axis=1)
+    return Outputs(chances.argmax(axis=1), confidence, confidence, chances)
+
+
+def _shares(given: float | Mapping[int | str, float] | None, names: list[str]) -> dict[str, float]:
+    """By the name of the class."""
+    if not isinstance(given, Mapping):
+        return {} if given is None else {EACH: given}
+    by_index = dict[object, str](enumerate(names))
+    return {by_index.get(key, str(key)): share for key, share in given.items()}
 
 
 def _features(features: ArrayLike) -> NDArray[Any]:

@@ -59,7 +59,11 @@ def likeness_sentence(found: Likeness) -> str:
         )
     if not found.is_unlike:
         return f"Validation data is like enough to the test data: {figures}."
-    is_easier = found.validation_accuracy > found.test_accuracy
-    flatters = is_easier if found.differs_in_accuracy else (found.nearness or 0) > 0.5
+    if found.differs_in_accuracy and found.test_accuracy > found.validation_accuracy:
+        return (
+            f"Validation data is unlike the test data: {figures}. If the model has seen test "
+            "samples, or copies of them, its test results flatter it."
+        )
+    flatters = found.differs_in_accuracy or (found.nearness or 0) > 0.5
     verdict = "flatters, and is" if flatters else "is"
     return f"Validation data {verdict} unlike the test data: {figures}. {MEND}"

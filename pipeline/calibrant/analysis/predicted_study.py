@@ -9,6 +9,7 @@ from calibrant.analysis.results import Setting
 from calibrant.storage.files import read_arrays, read_json
 from calibrant.storage.predictions import (
     IMPORTED,
+    MARKS,
     NEARNESS,
     TRAINING_RECORD,
     Predictions,
@@ -87,6 +88,9 @@ class PredictedStudy:
         """Each set's distances to the training set. Saved predictions have none."""
         file = self._folder(run, seed) / NEARNESS
         return read_arrays(file) if file.is_file() else {}
+
+    def marks_file(self, run: str, seed: int) -> Path:
+        return self._folder(run, seed) / MARKS
 
     def prediction_setting(self, run: str, seed: int, key: str) -> Any:
         """As whichever of the run's parts has it predicted with; None if none has."""

@@ -35,7 +35,7 @@ def in_the_order_of(first: PredictionFile, other: PredictionFile) -> PredictionF
         )
     rows = _matched_rows(first, other)
     other = other if rows is None else _take(other, rows)
-    ours, theirs = _labels(first), _labels(other)
+    ours, theirs = labels_in(first), labels_in(other)
     if ours is None or theirs is None or np.array_equal(ours, theirs):
         return other
     at = int((ours != theirs).argmax())
@@ -113,7 +113,7 @@ def _with_columns_of(first: PredictionFile, other: PredictionFile) -> Prediction
 def _as_top_labels(file: PredictionFile, classes: tuple[str, ...]) -> PredictionFile:
     top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
     positions = {name: at for at, name in enumerate(classes)}
-    index, labels = np.array([positions[name] for name in file.classes]), _labels(file)
+    index, labels = np.array([positions[name] for name in file.classes]), labels_in(file)
     true = None if labels is None else index[labels]
     content = TopLabels(top.confidence, index[top.predicted], true, len(classes))
     return replace(file, content=content, classes=classes)
@@ -127,7 +127,7 @@ def _take(file: PredictionFile, rows: NDArray[np.intp]) -> PredictionFile:
     return replace(file, content=TopLabels(*arrays, labels, content.classes))
 
 
-def _labels(file: PredictionFile) -> NDArray[Any] | None:
+def labels_in(file: PredictionFile) -> NDArray[Any] | None:
     return file.content.labels if isinstance(file.content, Predictions) else file.content.true
 
 

@@ -122,7 +122,7 @@ def _readings(
     except CalibrantError as error:
         errors.append((Rank.OTHER, error))
         return
-    for scores in [_declared_scores(table, declared.scores)] if declared.scores else found:
+    for scores in [declared_scores(table, declared.scores)] if declared.scores else found:
         has_guesses = (
             scores.is_single and not scores.words & LOGITS and not _names_a_class(scores, labels)
         )
@@ -156,7 +156,7 @@ def _predicted(table: RawTable, labels: Labels | None, declared: Declared) -> li
     return [Labels.of(each, table) for each in found]
 
 
-def _declared_scores(table: RawTable, text: str) -> Scores:
+def declared_scores(table: RawTable, text: str) -> Scores:
     titles = [each.title for each in table.columns]
     columns, classes = list[Column](), []
     for part in [text] if find_column(titles, [text]) else text.split(","):

@@ -126,8 +126,10 @@ class AuditedModel:
         fit = Fitted.on if self.validation else cross_fit
         fits: dict[str | None, Fitted] = {name: fit(file.content, name) for name in names}
         self.notes += [f"{file.path}: {each.warning}." for each in fits.values() if each.warning]
-        if self.validation and isinstance(file.content, Predictions):
-            self._warn_of_overlap(_digests(ours), _digests(file.content))
+        # The scores of trees, and rounded ones, are so few that any two sets share most of them.
+        distinct = _digests(ours) if self.validation and isinstance(test, Predictions) else set()
+        if 2 * len(distinct) > len(ours.logits):
+            self._warn_of_overlap(distinct, _digests(as_predictions(file.content)))
         elif self.validation:
             self.overlaps = np.array_equal(ours.logits, as_predictions(file.content).logits)
         return fits

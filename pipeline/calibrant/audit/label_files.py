@@ -5,7 +5,7 @@ import numpy as np
 from calibrant.audit.labels import Labels
 from calibrant.audit.raw_table import TRUTHS, Column, RawTable
 from calibrant.errors import CalibrantError
-from calibrant.tables.cells import find_column, plain_name
+from calibrant.tables.cells import find_column, plain_name, without_apostrophe
 from calibrant.tables.labels import is_one_hot
 
 
@@ -79,4 +79,4 @@ def _join(labels: RawTable, predictions: RawTable) -> list[int] | None:
 
 
 def ids(column: Column) -> list[str]:
-    return [str(cell).strip().removesuffix(".0") for cell in column.cells or ()]
+    return [without_apostrophe(str(cell).strip()).removesuffix(".0") for cell in column.cells or ()]

@@ -1,8 +1,7 @@
 """From a file of predictions to its content, with a word on how it was read."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +16,31 @@ from calibrant.audit.labels import IGNORED
 from calibrant.audit.raw_table import ROLE_OF, TRUTHS, RawTable, from_table
 from calibrant.audit.readings import Declared, Reading
 from calibrant.audit.top_labels import read_top_labels
+from calibrant.data.sources.records import splits_in
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.runtime.messages import nearest_path, summarize_names
 from calibrant.storage.predictions import Predictions
-from calibrant.tables.cells import plain_name
+from calibrant.tables.cells import name_in_words, plain_name
 from calibrant.tables.formats import file_format, refuse_if_huge
 from calibrant.tables.labels import refuse_too_many
 from calibrant.tables.reading import TABLE_FORMATS, open_table
-from calibrant.tables.table import ROWS_AT_A_TIME
 
-CELLS_AT_A_TIME, MOST_BATCHES = 1 << 18, 32
 NOT_READ = {"archive": "is an archive. Unpack it", "matlab": "is a MATLAB file. Use numpy.savez"}
-SPLIT_NAMES = ("split", "subset", "partition")
+SPLIT_NAME = re.compile(
+    r"(.*_)?(split|subset|partition)(_name)?|set|dataset|phase|stage|mode|fold|usage"
+    r"|((is|in)_)?(train|training|val|valid|validation|test)(_set)?"
+)
 HEADER_NAMES = [name for name, role in ROLE_OF.items() if role in TRUTHS] + ["confidence"]
 
 
 @dataclass(frozen=True)
 class PredictionFile:
-    """`columns` are those that were read, as the flags would name them."""
+    """`columns` are those that were read, as the flags would name them.
+
+    `score_titles` are those of the scores, in the order of the classes. `context` has the cells of
+    unused columns that may say which split a row is of, or whose it is.
+    """
 
     path: Path
     content: Predictions | TopLabels
@@ -44,6 +49,8 @@ class PredictionFile:
     notes: list[str]
     ids: dict[str, list[str]] = field(default_factory=dict)  # the columns that name the samples
     columns: Declared = field(default_factory=Declared)
+    score_titles: tuple[str, ...] = ()
+    context: dict[str, list[str]] = field(default_factory=dict)
 
 
 def read_prediction_file(
@@ -58,25 +65,16 @@ def read_prediction_file(
 
     What is declared `is_optional` if it may be meant for another file.
     """
-    return _interpret(_read_table(path, declared), labels_file, kind, option, declared, is_optional)
+    return interpret(
+        read_raw_table(path, declared), labels_file, kind, option, declared, is_optional
+    )
 
 
-def read_in_pieces(path: Path, kind: str | None, declared: Declared) -> Iterator[PredictionFile]:
-    """Without labels. A table is never held whole, and its first piece settles the columns."""
-    if not path.is_file() or (file_kind := file_format(path)) not in TABLE_FORMATS:
-        yield read_prediction_file(path, None, kind, None, declared, True)
-        return
-    table = open_table(path, file_kind, [*HEADER_NAMES, *filter(None, [declared.label])])
-    batches, is_first = table.batches(), True
-    count = 1 + CELLS_AT_A_TIME // (len(table.header) * ROWS_AT_A_TIME)
-    while (some := list(islice(batches, min(count, MOST_BATCHES)))) or is_first:
-        raw = from_table(table, iter(some))
-        raw.notes = raw.notes if is_first else []
-        yield (piece := _interpret(raw, None, kind, None, declared, is_optional=is_first))
-        declared, is_first = piece.columns, False
+def is_split_name(title: str) -> bool:
+    return bool(SPLIT_NAME.fullmatch(name_in_words(title)))
 
 
-def _interpret(
+def interpret(
     table: RawTable,
     labels_file: Path | None,
     kind: str | None,
@@ -88,7 +86,7 @@ def _interpret(
     names = {plain_name(c.name): ids(c) for c in table.columns if c.role == "name" and c.cells}
     given = None
     if labels_file:
-        given = labels_of(_read_table(labels_file, declared), table, declared.label)
+        given = labels_of(read_raw_table(labels_file, declared), table, declared.label)
     _name_the_unnamed(table, with_top_labels=not kind)
     reading = choose_reading(
         table, given, declared.within(table) if is_optional else declared, option
@@ -98,28 +96,36 @@ def _interpret(
     if unused := [c.name or c.title for c in table.columns if c not in used and c.role != "name"]:
         weights = " Every sample counts the same." * any("weight" in n.lower() for n in unused)
         table.notes.append(f"{path}: not used: {summarize_names(unused)}.{weights}")
-    for each in (c for c in table.columns if plain_name(c.name) in SPLIT_NAMES and c not in used):
-        if len(splits := sorted({*map(str, each.cells or ())})) > 1:
+    for each in (c for c in table.columns if is_split_name(c.name) and c not in used):
+        splits = sorted({*map(str, each.cells or ())})
+        if len(splits) > 1 and any(map(splits_in, [each.name, *splits])):
             table.notes.append(
                 f"{path}: the rows of every {each.name} ({summarize_names(splits)}) are measured "
                 "together. Keep only those that the model was not trained on."
             )
+    spare = (c for c in table.columns if labels and c.cells and c not in used and c.role != "name")
+    size = scores.columns[0].size
+    context = {c.name: ids(c) for c in spare if c.name and not c.is_wide and c.size == size}
     kept = np.flatnonzero([label != IGNORED for label in labels.parsed]) if labels else None
     values = table.matrix(list(scores.columns))
     if kept is not None and len(kept) < len(values):
         left_out = f"{len(values) - len(kept):,} samples with the label {IGNORED} are left out"
         table.notes.append(f"{path}: {left_out}.")
         names = {name: [own[at] for at in kept] for name, own in names.items()}
+        context = {name: [own[at] for at in kept] for name, own in context.items()}
     else:
         kept = None
     if predicted:
         content, classes, taken_for = read_top_labels(reading, values[:, 0], kept)
     else:
         content, classes, taken_for = _with_every_class(reading, values, kind, kept)
-    return PredictionFile(path, content, classes, taken_for, table.notes, names, reading.declared)
+    titles = tuple(each.title for each in scores.columns)
+    return PredictionFile(
+        path, content, classes, taken_for, table.notes, names, reading.declared, titles, context
+    )
 
 
-def _read_table(path: Path, declared: Declared) -> RawTable:
+def read_raw_table(path: Path, declared: Declared) -> RawTable:
     if not path.is_file():
         missing = f"does not exist. {nearest_path(Path(), str(path))}"
         raise CalibrantError(f"'{path}' {'is a folder.' if path.is_dir() else missing}")

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -129,10 +129,11 @@ def from_table(table: Table, batches: Iterator[Batch] | None = None) -> RawTable
     columns = list(map(Column, table.titles, table.header))
     single, lists = list[Column](), dict[Column, tuple[int, "array[float]"]]()
     for column, cells in zip(columns, first[1], strict=True):
-        numbers = [n for cell in cells[:40] if (n := as_number(cell)) is not None]
+        cells = list(islice((c for c in cells if c is not None and str(c)), 40)) or [None]
+        numbers = [n for cell in cells if (n := as_number(cell)) is not None]
         if np.ndim(cells[0]) and all(as_number(each) is not None for each in cells[0][:1]):
             lists[column] = len(cells[0]), array("d")
-        elif 2 * len(numbers) >= len(cells[:40]):
+        elif 2 * len(numbers) >= len(cells):
             single.append(column)
         if column not in lists and not any(0 < n % 1 < 1 for n in numbers[len(numbers) // 2 :]):
             column.cells = []

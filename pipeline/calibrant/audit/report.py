@@ -1,39 +1,67 @@
-"""An audit's report folder: the page, its figures and its tables."""
+"""An audit's report folder: the page, its figures and its tables.
+
+The folder may hold the user's own files too. So each report lists what it wrote, and a later one
+replaces only those files, as long as they are unchanged.
+"""
 
 import json
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from calibrant.audit.comparing import Audit
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import content_digest
-from calibrant.storage.files import write_text
+from calibrant.runtime.messages import summarize_names
+from calibrant.storage.files import read_json, write_json, write_text
+from calibrant.storage.whole import copy
 
-PAGE = "report.html"
+PAGE, FIGURES_AS_JSON, WRITTEN = "report.html", "audit.json", ".calibrant-report.json"
 FORMATS, DPI = ["png", "pdf"], 200
 
 
-def require_report_folder(folder: Path) -> None:
-    """An earlier audit's report may be replaced, and nothing else."""
-    earlier = (folder / "audit.json").is_file()
-    taken = [name for name in (PAGE, "figures", "tables") if (folder / name).exists()]
-    if folder.is_file() or (taken and not earlier):
+def require_report_folder(folder: Path, names: Iterable[str] = (PAGE, FIGURES_AS_JSON)) -> None:
+    """It raises if one of these files is there, and is not as an earlier report left it."""
+    if folder.is_file():
+        raise CalibrantError(f"--report: {folder} is a file, which would be overwritten.")
+    ours = _written_earlier(folder)
+    if taken := [name for name in names if (folder / name).exists() and name not in ours]:
         raise CalibrantError(
-            f"--report: {folder} holds files that would be overwritten. Name another."
+            f"--report: {summarize_names(taken)} in {folder} would be overwritten. Name another "
+            "folder, or remove that first."
         )
 
 
 def write_report(audit: Audit, folder: Path) -> None:
-    from calibrant.reporting.figures.saving import FIGURES, save_figures
+    with tempfile.TemporaryDirectory() as aside:
+        _write_files(audit, made := Path(aside))
+        files = (each for each in sorted(made.rglob("*")) if each.is_file())
+        digests = {each.relative_to(made).as_posix(): content_digest(each) for each in files}
+        require_report_folder(folder, digests)
+        for stale in _written_earlier(folder):
+            (folder / stale).unlink()
+        # First, so that an interrupt leaves no file that the next report would take for the user's.
+        write_json(folder / WRITTEN, {"files": digests})
+        for name in digests:
+            copy(made / name, folder / name)
+
+
+def _written_earlier(folder: Path) -> list[str]:
+    listed = read_json(folder / WRITTEN)["files"] if (folder / WRITTEN).is_file() else {}
+    inside = (name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve()))
+    return [name for name in inside if content_digest(folder / name) == listed[name]]
+
+
+def _write_files(audit: Audit, folder: Path) -> None:
+    from calibrant.reporting.figures.saving import save_figures
     from calibrant.reporting.page.render import report_page
     from calibrant.reporting.tables.csv_files import table_files
     from calibrant.reporting.tables.latex import latex_files
     from calibrant.reporting.tables.markdown import results_page
 
     evaluation = audit.evaluation
-    write_text(folder / "audit.json", json.dumps(audit.entry, indent=2, default=vars) + "\n")
-    (folder / "figures").mkdir(exist_ok=True)
-    for stale in (folder / f"figures/{name}.{suffix}" for name in FIGURES for suffix in FORMATS):
-        stale.unlink(missing_ok=True)
+    write_text(folder / FIGURES_AS_JSON, json.dumps(audit.entry, indent=2, default=vars) + "\n")
+    (folder / "figures").mkdir()
     save_figures(evaluation, folder / "figures", FORMATS, DPI, {})
     write_text(folder / "tables/results.md", results_page(evaluation))
     write_text(folder / "tables/comparisons.csv", table_files(evaluation)["comparisons.csv"])

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.storage.samples import Samples
+from calibrant.tables.cells import category_key
 
 MOST_CATEGORIES = 100  # of a column. Rarer ones, new ones and gaps set none of its inputs
 SOFT_LIMIT = 3.0
@@ -39,12 +40,20 @@ def encode(samples: Samples, fitted: dict[str, Any]) -> NDArray[np.float32]:
     inputs = []
     for (name, categories), values in zip(_columns(samples).items(), samples.inputs.T, strict=True):
         if categories is not None:
-            codes = {each: at for at, each in enumerate(categories)}
-            inputs += [values == codes.get(each, -1) for each in fitted[name]["categories"]]
+            inputs += [values == code for code in _codes(fitted[name]["categories"], categories)]
             continue
         z = np.nan_to_num((values - fitted[name]["median"]) / fitted[name]["spread"])
         inputs += [z / np.hypot(1, z / SOFT_LIMIT), *[np.isnan(values)] * fitted[name]["gaps"]]
     return np.stack(inputs, axis=1, dtype=np.float32)
+
+
+def _codes(fitted: list[str], given: list[str]) -> list[int]:
+    """Each fitted category's place among the given ones, in any spelling. −1 if it is absent."""
+    exact = {name: at for at, name in enumerate(given)}
+    by_key = {category_key(name): at for name, at in exact.items()}
+    # A model of an earlier release may have an input for `true` and another for `1`.
+    by_key = {key: at for key, at in by_key.items() if given[at] not in fitted}
+    return [exact.get(name, by_key.get(category_key(name), -1)) for name in fitted]
 
 
 def _columns(samples: Samples) -> dict[str, list[str] | None]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
-from calibrant.storage.samples import Samples
+from calibrant.storage.samples import CHARACTERS_A_TOKEN, Samples
 
 TEXTS_AT_A_TIME = 1024
 
@@ -29,7 +29,8 @@ class TextBatches(BatchSource):
         ids = np.full((self.size, limit), preprocessing["pad_id"], dtype=np.int32)
         lengths = np.empty(self.size, dtype=np.int64)
         for start in range(0, self.size, TEXTS_AT_A_TIME):
-            texts = samples.inputs[start : start + TEXTS_AT_A_TIME].tolist()
+            whole = samples.inputs[start : start + TEXTS_AT_A_TIME]
+            texts = [text[: CHARACTERS_A_TOKEN * limit] for text in whole]
             for row, encoding in enumerate(tokenizer.encode_batch_fast(texts), start):
                 ids[row, : len(encoding)] = encoding.ids
                 # Attention needs one position to attend to, also for an empty text.

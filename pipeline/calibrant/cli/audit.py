@@ -9,7 +9,7 @@ from typing import Any
 
 from calibrant.audit.comparing import Audit
 from calibrant.audit.report import PAGE, require_report_folder, write_report
-from calibrant.posthoc.decisions._rule import Promises
+from calibrant.posthoc.decisions._asked import Promises
 from calibrant.reporting.tables.classes import one_line
 from calibrant.runtime.messages import summarize_names
 
@@ -34,7 +34,7 @@ def show_audit(
     for note in audit.notes:
         _say(f"warning: {note}")
     certified: dict[str, Any] = {}
-    if asked and (asked.guarantee or save):
+    if asked is not None and (asked.has_a_risk or save):
         certified = _certify(audit, asked, save)
     # First, since a reader of the output, such as `head`, may end this command.
     if report:
@@ -50,26 +50,27 @@ def show_audit(
 
 
 def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]:
+    from calibrant.cli.summary import export_summary
     from calibrant.export import findings
+    from calibrant.export.folder import as_stored
     from calibrant.imported.audited import certify_audit
 
     found = certify_audit(audit, asked)
-    made = json.loads(json.dumps(found.made, default=vars))
-    made["notes"] = [note for note in made["notes"] if note not in audit.notes]
+    made = as_stored(found.made)
     if save:
         found.save(save)
+    if summary := export_summary(made):
+        print(f"\n{summary}\n", file=sys.stderr)
     if asked.guarantee:
         _say(f"It abstains below {made['threshold']:.6g}.")
-    for line in findings.promises(made) + findings.certificate(made) + findings.measurements(made):
-        _say(line)
     for line in findings.warnings(made):
         _say(f"warning: {line}")
     if save:
         _say(f"Saved. Apply it with `calibrant predict {shlex.quote(str(save))} PREDICTIONS`.")
-    keys = ("promises", "threshold", "set_threshold")
-    return (
-        {"certificate": made["certificate"] | {k: made[k] for k in keys}} if asked.decisions else {}
-    )
+    if not asked:
+        return {}
+    keys = ("promises", "rule", "threshold", "by_class")
+    return {"certificate": made["certificate"] | {key: made[key] for key in keys}}
 
 
 def _say(line: str) -> None:

@@ -162,7 +162,21 @@ def _promise(text: str, metavar: str = "SHARE") -> Any:
 
 
 Guaranteed = Annotated[float | None, _promise("Certify that this share of answers is right: 0.95.")]
-Risk = Annotated[float | None, _promise("The chance that the guarantee is false; 0.05 by default.")]
+Recalls = Annotated[
+    list[str] | None,
+    _promise(
+        "Certify that this share of a class, or of each, is never answered as another: fraud=0.9.",
+        "[CLASS=]SHARE",
+    ),
+]
+Precisions = Annotated[
+    list[str] | None,
+    _promise(
+        "Certify that this share of the answers that name a class, or each, is right: fraud=0.9.",
+        "[CLASS=]SHARE",
+    ),
+]
+Risk = Annotated[float | None, _promise("The chance that any of these is false; 0.05 by default.")]
 
 
 @app.command()
@@ -214,9 +228,11 @@ def audit(
         Path | None, typer.Option(metavar="DIR", help="Write the HTML report and figures here.")
     ] = None,
     guarantee: Guaranteed = None,
+    recall: Recalls = None,
+    precision: Precisions = None,
     risk: Risk = None,
     save: Annotated[
-        Path | None, _promise("Save the calibrator, guarantee and sets, for `predict`.", "DIR")
+        Path | None, _promise("Save the calibrator and the promises, for `predict`.", "DIR")
     ] = None,
 ) -> None:
     """Judge the saved predictions of any model, or compare several."""
@@ -225,13 +241,17 @@ def audit(
     from calibrant.audit.readings import Declared
     from calibrant.cli.audit import show_audit
     from calibrant.export.folder import require_unused
-    from calibrant.posthoc.decisions._rule import Promises
+    from calibrant.posthoc.decisions._asked import Promises, parse_shares
 
-    asked, names = Promises(guarantee, risk, sets=sets), [*dict.fromkeys(calibrator or ())]
+    by_class = parse_shares("recall", recall), parse_shares("precision", precision)
+    asked, names = (
+        Promises(guarantee, risk, None, sets, *by_class),
+        [*dict.fromkeys(calibrator or ())],
+    )
     if save:
         require_unused(save)
     columns = Declared(label_column, score_columns, predicted_column)
-    needs_a_fit = bool(save and (validation or not asked.decisions))
+    needs_a_fit = bool(save and (validation or not asked))
     options = Options(kind.value if kind else None, bins, names, sets, columns, needs_a_fit)
     found = read_audit((files, labels), (validation or [], validation_labels), ood or [], options)
     show_audit(found, as_json, report, asked, save)
@@ -245,7 +265,9 @@ def _estimate(text: str) -> Any:
 
 @app.command()
 def export(
-    row: Annotated[str, typer.Argument(metavar="ROW", help="A row of the results, as per+ts.")],
+    row: Annotated[
+        str, typer.Argument(metavar="ROW", help="`best` on validation data, or a row, as per+ts.")
+    ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="By default the best on validation data.")
@@ -254,12 +276,14 @@ def export(
         bool, typer.Option("--onnx", help="Add model.onnx, which needs ONNX Runtime alone.")
     ] = False,
     guarantee: Guaranteed = None,
+    recall: Recalls = None,
+    precision: Precisions = None,
     risk: Risk = None,
     unfamiliar: Annotated[
         float | None, _promise("Flag strange inputs, and at most this share of others: 0.05.")
     ] = None,
     detector: Annotated[
-        str | None, _promise("For --unfamiliar; combined, where there are features.", "NAME")
+        str | None, _promise("For --unfamiliar; combined_centres by default.", "NAME")
     ] = None,
     sets: Annotated[
         float | None, _promise("Add sets of classes, of which this share is right: 0.9.")
@@ -274,9 +298,10 @@ def export(
     from calibrant.cli.deploy import export_row
     from calibrant.export.request import Request
     from calibrant.imported.saved_predictions import read_labelled
-    from calibrant.posthoc.decisions._rule import Promises
+    from calibrant.posthoc.decisions._asked import Promises, parse_shares
 
-    asked = Promises(guarantee, risk, unfamiliar, sets)
+    by_class = parse_shares("recall", recall), parse_shares("precision", precision)
+    asked = Promises(guarantee, risk, unfamiliar, sets, *by_class)
     request = Request(asked, certify_on, detector, onnx, read_labelled)
     export_row(current_study(), row, folder, seed, coverage, accuracy, request)
 

@@ -3,13 +3,16 @@
 import sys
 from pathlib import Path
 
+from calibrant.cli.summary import export_summary
 from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export import findings
-from calibrant.export.folder import CARD, read_description
+from calibrant.export.folder import CARD, as_stored
 from calibrant.export.own_code import edits_left_behind
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
+from calibrant.launch.freshness import require_fresh
+from calibrant.posthoc.decisions._asked import Promises
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.markdown import print_text
 
@@ -24,30 +27,26 @@ def export_row(
     request: Request | None = None,
 ) -> None:
     aims = {"--coverage": coverage, "--accuracy": accuracy}
-    aims["--guarantee"] = request.promises.guarantee if request else None
     given = {option: value for option, value in aims.items() if value is not None}
-    if len(given) > 1:
-        raise CalibrantError(f"give {' or '.join([*given][:2])}, not both.")
+    asked = request.promises if request else Promises()
+    promised = [
+        f"--{name}" for name in ("guarantee", "recall", "precision") if getattr(asked, name)
+    ]
+    if given and len(options := [*given, *promised]) > 1:
+        raise CalibrantError(f"give {' or '.join(options[:2])}, not both.")
     for option, value in given.items():
         if not 0 < value <= 1:
             raise CalibrantError(f"{option} is a fraction above 0 and up to 1, not {value:g}.")
-    write_export(root, row, folder, seed, coverage, accuracy, request)
-    made = read_description(folder)
-    seeds = ", ".join(str(member["seed"]) for member in made["members"])
-    scaling = f"Temperature {made['temperature']:.3f}; it" if made["temperature"] != 1 else "It"
-    paragraphs = [
-        [
-            f"Exported {row} ({made['run']}, seed {seeds}) to {folder}. Its model card is {CARD}.",
-            f"{scaling} abstains below {made['threshold']:.4f}.",
-        ],
-        findings.promises(made) + findings.certificate(made),
-        findings.measurements(made),
-        findings.checks(made),
-    ]
-    print_text("\n\n".join("\n".join(map(one_line, each)) for each in paragraphs if each))
+    made = as_stored(
+        write_export(root, row, folder, seed, coverage, accuracy, request, require_fresh)
+    )
+    is_best = made["row"] != row
+    row, seeds = made["row"], ", ".join(str(member["seed"]) for member in made["members"])
+    title = f"Exported {row} ({made['run']}, seed {seeds}) to {folder}. Its model card is {CARD}."
+    print_text(f"{one_line(title)}\n\n{export_summary(made)}")
     sys.stdout.flush()
-    lines = findings.warnings(made)
-    if not made["calibrator"]:
+    lines = [*made["reading_notes"], *findings.warnings(made)]
+    if not made["calibrator"] and not is_best:
         lines.append(f"{row} is not calibrated. For that, export a row such as {row}+ts.")
     if made["own_code"]:
         lines.append(
@@ -57,7 +56,7 @@ def export_row(
         lines.append(
             f"it does not hold your edits of {', '.join(edited)}, so its answers may differ."
         )
-    if Recorded(root).params_changed():
+    if Recorded(root).changed_sections():
         lines.append("params.yaml has changed since the last run. This is the last run's model.")
     for line in lines:
         print(f"warning: {one_line(line)}", file=sys.stderr)

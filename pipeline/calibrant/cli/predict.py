@@ -38,11 +38,11 @@ def predict_files(
     trust_code: bool,
 ) -> int:
     """Returns the exit status."""
-    described = read_description(folder)
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
     if output and output.resolve() in [path.resolve() for path in paths]:
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
+    described = read_description(folder)
     if saved := described.get(PREDICTIONS):
         if asked.probabilities and saved["kind"] == TOP_LABELS:
             raise CalibrantError(f"--probabilities: {folder} knows the top label's alone.")
@@ -52,12 +52,12 @@ def predict_files(
         inputs = read_inputs(paths, described["modality"], preprocessing, text_column)
     for note in (known := dict.fromkeys(inputs.notes)):
         _warn(note)
-    model, counts = ExportedModel(folder, None, trust_code), Counter[str]()
+    model, counts = ExportedModel(folder, None, trust_code, described), Counter[str]()
     classes = [f"probability_{name}" for name in model.classes] * asked.probabilities
     header = ["input", "predicted", "confidence", "abstain", *classes]
-    header += ["set"] * (described.get("set_threshold") is not None)
+    header += ["set"] * model.has_sets
     header += ["status"] * (asked.status or described.get("statuses", False))
-    records, places = tee(inputs)
+    (records, places), wild = tee(inputs), Counter[str]()
     with _opened(output) as file:
         for answers in model.stream(record.value for record in records):
             lines = [
@@ -67,10 +67,13 @@ def predict_files(
             file.write(csv_text(lines, 7, with_header=not counts).encode(errors="surrogateescape"))
             file.flush()
             counts.update(answers.status)
+            wild.update(cause for causes in answers.causes for cause in causes)
             for error in filter(None, answers.errors):
                 _warn(error)
     for note in dict.fromkeys(each for each in inputs.notes if each not in known):
         _warn(note)
+    for cause, count in wild.most_common():
+        _warn(f"{count:,} row{' is' if count == 1 else 's are'} unfamiliar for {cause}.")
     causes = " and ".join(f"{counts[s]:,} {s}" for s in (UNFAMILIAR, UNREADABLE) if counts[s])
     summary = f"{counts.total():,} inputs; abstained on {counts.total() - counts[ANSWER]:,}"
     print(f"{summary}{f', of which {causes}' * bool(causes)}.", file=sys.stderr)

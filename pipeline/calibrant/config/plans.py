@@ -23,7 +23,7 @@ from calibrant.storage.predictions import GRID, ood_set, shift_set
 READING = (
     *("name", "path", "text_column", "label_column", "image_size", "test_size", "class_folder"),
     *("unlabelled", "validation_split", "ignore_columns", "category_columns", "modality"),
-    "group_column",
+    *("group_column", "time_column", "independent"),
 )
 Plans = dict[str, dict[str, Any]]
 

@@ -60,8 +60,10 @@ class Recorded:
         digests = {dep.get("md5") for dep in deps}
         return next((json.loads(text) for text in texts if dvc_digest(text) in digests), None)
 
-    def params_changed(self) -> bool:
+    def changed_sections(self) -> list[str]:
+        """Of params.yaml, since the study was last planned."""
         if "plan" not in self.stages:
-            return False
+            return []
         planned = read_yaml(self._root / "dvc.lock")["stages"]["plan"].get("params", {})
-        return bool(planned.get("params.yaml") != read_yaml(self._root / "params.yaml"))
+        before, now = planned.get("params.yaml") or {}, read_yaml(self._root / "params.yaml")
+        return [section for section in before | now if before.get(section) != now.get(section)]

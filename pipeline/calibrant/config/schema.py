@@ -97,6 +97,8 @@ class Shift(BaseSettings):
 class Data(Source):
     label_column: ColumnName | None = None
     group_column: ColumnName | None = None
+    time_column: ColumnName | None = None
+    independent: bool = False
     ignore_columns: list[PathText] = Field(default=[])
     category_columns: list[PathText] = Field(default=[])
     class_folder: Literal["outermost", "innermost"] | None = None

@@ -1,12 +1,11 @@
 """What a user should know of a study's sets: samples that occur twice, and classes too small."""
 
-import hashlib
 from itertools import combinations
 
 import numpy as np
 
+from calibrant.data.groups import sample_digests
 from calibrant.runtime.messages import summarize_names
-from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.predictions import GRID
 from calibrant.storage.samples import Samples
 
@@ -61,14 +60,6 @@ def _repeats(sets: dict[str, Samples]) -> list[str]:
                 f"{first}, and are kept: {summarize_names(pairs)}."
             )
     return notes
-
-
-def sample_digests(samples: Samples) -> list[bytes]:
-    if samples.modality == "text":
-        contents = (text.strip().encode(errors="replace") for text in samples.inputs)
-    else:
-        contents = (row.tobytes() for piece in in_pieces(samples.inputs) for row in piece)
-    return [hashlib.sha256(content).digest()[:16] for content in contents]
 
 
 def _name(samples: Samples, set_name: str, row: int) -> str:

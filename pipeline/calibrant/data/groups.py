@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.samples import Samples
 from calibrant.tables.cells import is_gap
 
@@ -25,6 +27,45 @@ def group_of(cell: Any, place: str) -> int:
     name = re.sub(r"^0*(\d+)(\.0*)?$", r"\1", str(cell).strip().casefold())
     digest = hashlib.sha256(name.encode(errors="replace")).digest()
     return int.from_bytes(digest[:8], signed=True)
+
+
+def groups_of(cells: Sequence[Any]) -> NDArray[np.int64]:
+    """Of a column that may have gaps. A row with a gap is a group of its own."""
+    found = [row if is_gap(cell) else group_of(cell, "") for row, cell in enumerate(cells)]
+    return np.array(found, dtype=np.int64)
+
+
+def sample_digests(samples: Samples) -> list[bytes]:
+    if samples.modality == "text":
+        contents = (text.strip().encode(errors="replace") for text in samples.inputs)
+    else:
+        contents = (row.tobytes() for piece in in_pieces(samples.inputs) for row in piece)
+    return [hashlib.sha256(content).digest()[:16] for content in contents]
+
+
+def equal_inputs(samples: Samples) -> NDArray[np.int64]:
+    """For each sample, the first row that has the same input."""
+    firsts: dict[bytes, int] = {}
+    digests = enumerate(sample_digests(samples))
+    return np.array([firsts.setdefault(digest, row) for row, digest in digests], dtype=np.int64)
+
+
+def joined(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The groups of samples that share a group of either kind, directly or through others."""
+    rows, leaders = np.arange(len(first)), []
+    for groups in (first, second):
+        _, firsts, member_of = np.unique(groups, return_index=True, return_inverse=True)
+        leaders.append(firsts[member_of])
+    return components(len(rows), np.tile(rows, 2), np.concatenate(leaders))
+
+
+def components(count: int, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.int64]:
+    """A number for each of `count` rows, which the two ends of each link share."""
+    # Not above: it is slow to import, and most data needs none of it.
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], dtype=np.int64)
 
 
 def require_groups_apart(train: Samples, test: Samples) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from calibrant.config.source_files import Download, is_source_file, read_source_file
 from calibrant.data.groups import require_groups_apart
 from calibrant.data.pictures import resized
-from calibrant.data.sources.assembly import assemble_one
+from calibrant.data.sources.assembly import NO_TIMES, assemble_one
 from calibrant.data.sources.digits import read_digits
 from calibrant.data.sources.download import cached_path, fetch
 from calibrant.data.sources.local import read_file, read_local
@@ -22,6 +22,7 @@ from calibrant.storage.samples import Samples
 from calibrant.tables.formats import file_format
 
 OFFLINE = {"digits": read_digits, "moons": read_moons, "ring": read_ring}
+BUILT_IN = ("digits", "moons", "cifar10", "cifar100", "svhn", "20newsgroups", "wos", "imagenet")
 BUILT_IN_CLASS_COUNTS = {
     "digits": 10,
     "cifar10": 10,
@@ -36,6 +37,9 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
 
     `options` are those of `ReadOptions`.
     """
+    if name in BUILT_IN:
+        # Its splits must stay those that published figures were measured on.
+        options["independent"] = True
     splits = _read(name, path, ReadOptions(**options))
     if (side := options.get("image_size")) and splits["train"].modality == "image":
         splits = {
@@ -45,6 +49,8 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
     train, test = splits["train"], splits["test"]
     if options.get("group_column"):
         require_groups_apart(train, test)
+    if options.get("time_column") and train.times is None:
+        raise CalibrantError(NO_TIMES)
     if train.inputs.shape[1:] != test.inputs.shape[1:]:
         raise CalibrantError(
             f"{path}: training inputs have shape {train.inputs.shape[1:]}, and test inputs "

@@ -24,24 +24,43 @@ def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
 
 
 def set_aside(samples: Samples, count: int, seed: int) -> NDArray[np.bool_]:
-    """So many samples with the classes in proportion, or whole groups that come nearest to that."""
+    """About `count` samples: the latest ones, or else a draw with the classes in proportion.
+
+    Groups and related samples stay whole.
+    """
     labels = samples.known_labels
-    if samples.groups is None:
+    groups = samples.related if samples.groups is None else samples.groups
+    if samples.times is not None:
+        member_of = _latest_first(samples.times, groups)
+        order = np.arange(member_of.max() + 1)
+    elif groups is None:
         return np.isin(np.arange(len(labels)), stratified_order(labels, seed)[:count])
-    # In the order of their first rows, so that renaming a group changes no split.
-    _, firsts, member_of = np.unique(samples.groups, return_index=True, return_inverse=True)
-    member_of = firsts.argsort().argsort()[member_of]
-    if len(firsts) < 2:
+    else:
+        # In the order of their first rows, so that renaming a group changes no split.
+        _, firsts, member_of = np.unique(groups, return_index=True, return_inverse=True)
+        member_of = firsts.argsort().argsort()[member_of]
+        # A group counts for its rarest class, which is the one that a split could lose.
+        rarest_first = np.lexsort((labels, np.bincount(labels)[labels]))
+        of_group = labels[rarest_first[np.unique(member_of[rarest_first], return_index=True)[1]]]
+        order = stratified_order(of_group, seed)
+    if len(order) < 2:
+        key, units = ("group", "groups") if samples.times is None else ("time", "different times")
         raise CalibrantError(
-            "params.yaml: data.group_column: there are too few groups to give training, "
+            f"params.yaml: data.{key}_column: there are too few {units} to give training, "
             "validation and testing one each. Name a column with more."
         )
-    # A group counts for its rarest class, which is the one that a split could lose.
-    rarest_first = np.lexsort((labels, np.bincount(labels)[labels]))
-    of_group = labels[rarest_first[np.unique(member_of[rarest_first], return_index=True)[1]]]
-    order = stratified_order(of_group, seed)
     totals = np.bincount(member_of)[order[:-1]].cumsum()
     return np.isin(member_of, order[: 1 + np.abs(totals - count).argmin()])
+
+
+def _latest_first(times: NDArray[np.float64], groups: NDArray[np.int64] | None) -> NDArray[np.intp]:
+    """Each sample's rank among the distinct times. A group has the time of its first sample."""
+    if groups is not None:
+        distinct, member_of = np.unique(groups, return_inverse=True)
+        starts = np.full(len(distinct), np.inf)
+        np.minimum.at(starts, member_of, times)
+        times = starts[member_of]
+    return np.unique(-times, return_inverse=True)[1]
 
 
 def some_rows(labels: NDArray[np.int64], count: int) -> NDArray[np.intp]:
@@ -66,7 +85,8 @@ def split_validation(
     order = stratified_order(pool.known_labels, seed)
     validation_count = sample_count(validation_size, len(pool))
     chosen = pool.is_validation
-    if pool.groups is not None and (chosen is None or not chosen.any()):
+    has_structure = any(each is not None for each in (pool.groups, pool.related, pool.times))
+    if has_structure and (chosen is None or not chosen.any()):
         chosen = set_aside(pool, validation_count, seed) if validation_count < len(pool) else None
     if chosen is not None and chosen.any():
         order, validation_count = (

@@ -1,17 +1,23 @@
 """The model card: what an export is, what it promises on what assumption, and what it does not."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from calibrant.export import findings
-from calibrant.export.folder import CARD, GRAPH, PREDICTIONS, Description, read_description
+from calibrant.export.folder import CARD, DESCRIPTION, GRAPH, PREDICTIONS, Description, as_stored
 from calibrant.posthoc.calibrators import calibrator_names, find_calibrator
-from calibrant.reporting.tables.markdown import escape
+from calibrant.posthoc.decisions._rule import Rule
+from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
+from calibrant.reporting.tables.markdown import escape, markdown_table
+from calibrant.reporting.tables.table import Table
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.files import write_text
 
+CLASSES_AT_A_GLANCE = 10
 MOST_CLASSES_NAMED = 50
-OUR_CODE = re.compile(r"(`(?:--|calibrant |dvc |data\.)[\w .-]+`)")
+MOST_CLASSES_LISTED = 1000
+OUR_CODE = re.compile(r"(`(?:--|calibrant |dvc |data\.)[\w .-]+`|`abstain`|`id`)")
 READS = {
     "image": "images",
     "text": "texts",
@@ -20,24 +26,34 @@ READS = {
 }
 
 
-def write_card(folder: Path) -> None:
-    made = read_description(folder)
-    sections = {
-        "Data": _data(made),
-        "Method": _method(made),
-        "What is promised": findings.promises(made) + findings.certificate(made),
-        "On what assumption": _assumptions(made),
-        "What is not promised": _limits(made),
-        "Measured": findings.measurements(made) + findings.checks(made),
-        "Warnings": findings.warnings(made),
-        "Use": _use(made),
-    }
-    blocks = [f"# Model card: {escape(made['row'])}"]
-    for title, lines in sections.items():
-        blocks += [f"## {title}", "\n".join(f"- {_as_markdown(line)}" for line in lines)] * bool(
-            lines
-        )
+def write_card(folder: Path, described: Description) -> None:
+    """What a reader needs comes first, and in plain words. The details follow."""
+    made = as_stored(described)
+    blocks = [f"# Model card: {escape(made['row'])}", "## The promise"]
+    blocks.append(_bullets(findings.promises(made) or ["It promises nothing."]))
+    if "by_class" in made:
+        blocks += ["## How it did", _as_markdown(findings.outcome(made))]
+        blocks += _table(findings.class_table(made, CLASSES_AT_A_GLANCE))
+    blocks += ["## What it assumes", _bullets(_assumptions(made))]
+    blocks += ["## What it does not promise", _bullets(_limits(made))]
+    if warnings := findings.warnings(made):
+        blocks += ["## Warnings", _bullets(warnings)]
+    blocks += ["## Details", "### Use", _bullets(_use(made)), "### Data", _bullets(_data(made))]
+    blocks += ["### Method", _bullets(_method(made) + findings.checks(made))]
+    if (sets := findings.set_table(made, with_ranges=True)).lines:
+        blocks += ["### On each set", *_table(sets)]
+    if "by_class" in made and len(made["classes"]) > CLASSES_AT_A_GLANCE:
+        blocks += ["### Every class", *_table(findings.class_table(made, MOST_CLASSES_LISTED))]
     write_text(folder / CARD, "\n\n".join(blocks) + "\n")
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {_as_markdown(line)}" for line in lines)
+
+
+def _table(table: Table) -> list[str]:
+    lines = [[escape(name).replace("|", r"\|"), *figures] for name, *figures in table.lines]
+    return [markdown_table(replace(table, lines=lines)), table.note]
 
 
 def _as_markdown(line: str) -> str:
@@ -68,7 +84,15 @@ def _data(made: Description) -> list[str]:
         f"It has {len(classes):,} classes: {summarize_names(classes, MOST_CLASSES_NAMED)}.",
         *[f"The data set is '{origin['data']}'."] * bool(origin["data"]),
         *[f"Samples: {sizes}."] * bool(sizes),
+        *filter(None, [(made["certificate"] or {}).get("left_out"), _stored_values(made)]),
     ]
+
+
+def _stored_values(made: Description) -> str | None:
+    if not (columns := made["origin"].get("stored_values")):
+        return None
+    named = summarize_names(columns, MOST_CLASSES_NAMED)
+    return f"The export holds the names of the categories in {named}."
 
 
 def _method(made: Description) -> list[str]:
@@ -89,37 +113,44 @@ def _method(made: Description) -> list[str]:
     is_ours = name in calibrator_names() and not made["own_code"]
     title = find_calibrator(name).title if is_ours else name
     lines.append(f"Its calibrator is {title}." if name else "It is not calibrated.")
-    if made["threshold"]:
-        lines.append(f"It abstains below {made['threshold']:.6g}.")
-    if made.get("detector"):
-        limit = made["unfamiliar_above"]
+    rule = Rule.load(made["rule"])
+    if rule.threshold:
+        lines.append(f"It abstains below {rule.threshold:.6g}.")
+    if unfamiliar := rule.first(Unfamiliar):
         lines.append(
-            f"An input is unfamiliar if the score of {made['detector']} is above {limit:.6g}."
+            f"An input is unfamiliar if the score of {made['detector']} is above "
+            f"{unfamiliar.threshold:.6g}."
         )
-    if made["set_threshold"] is not None:
+    if made.get("limits"):
         lines.append(
-            f"A set has each class with a probability of at least {made['set_threshold']:.6g}."
+            "A row is unfamiliar if it has a number far outside its column's range in training, or "
+            "a category or a gap that the training rows make unlikely."
         )
-    return [*lines, f"Calibrant {made['calibrant']} made it."]
+    if made["promises"]["risk"] and (candidates := made["certificate"]["candidates"]) > 1:
+        lines.append(
+            f"Its row was picked by name, so the risk is shared among the {candidates} models that "
+            "test results could have picked."
+        )
+    return [*lines, f"Calibrant {made['calibrant']} made it. {DESCRIPTION} has every threshold."]
 
 
 def _assumptions(made: Description) -> list[str]:
-    found = made["certificate"]
-    samples = "certifying" if found else "validation"
-    lines = [
-        f"Inputs to come are like the {samples} samples: drawn independently from the same "
-        "population, with the classes in the same proportions, and labelled by the same standard."
-    ]
-    if found and found["by_group"]:
+    certificate, asked, origin = made["certificate"], made["promises"], made["origin"]
+    lines = [findings.assumption(made)]
+    if asked["guarantee"] or asked["precision"] or not certificate:
+        lines.append("Each class stays about as common as it is in the table above.")
+    if certificate and certificate["by_group"]:
+        lines.append("Inputs come from new groups, such as new patients, which all weigh the same.")
+    if origin.get("time_column"):
+        lines.append("It was tested on the latest samples, and the data does not change further.")
+    if origin.get("independent"):
+        lines.append("The samples are independent draws, as `data.independent` says, unchecked.")
+    if certificate and not origin.get("parts"):
+        lines.append("The model was neither trained nor chosen on the certifying samples.")
+    if certificate:
         lines.append(
-            "That population is one sample from each new group, so every group weighs the same."
-        )
-    if found:
-        lines.append("Nothing was fitted or chosen on the certifying samples.")
-    if found and found["is_test"]:
-        lines.append(
-            "Choosing a row by its test results, or trying options until one passes, weakens the "
-            "certificate. For a clean one, give fresh labelled data to `--certify-on`."
+            "The options were not tried until one passed. If they were, certify on fresh labelled "
+            "data, as `--certify-on` does."
         )
     return lines
 
@@ -127,24 +158,24 @@ def _assumptions(made: Description) -> list[str]:
 def _limits(made: Description) -> list[str]:
     asked = made["promises"]
     lines = [
-        "Nothing is promised of a single input, of one class or subgroup, or of inputs from other "
-        "conditions, such as another camera, site or year.",
+        "Nothing is promised of a single input, or of inputs from other conditions, such as "
+        "another camera, site or year.",
         "It may answer inputs of unknown classes, above all if they look like known ones.",
     ]
-    if asked["guarantee"]:
+    if not asked["guarantee"]:
+        lines.append("No accuracy over all answers is guaranteed.")
+    elif not (asked["recall"] or asked["precision"]):
+        lines.append("The accuracy is over all answers, and one class may fare worse.")
+    if asked["risk"]:
         lines.append("The share of inputs that it answers is not promised.")
-    else:
-        lines.append("No accuracy is guaranteed.")
     if asked["unfamiliar"] or asked["sets"]:
-        lines.append(
-            "Rates of false alarms and of sets hold on average over certifying sets, and not at a "
-            "stated risk. This model's own may lie on either side."
-        )
+        lines.append("What holds on average may be a little higher or lower for this one model.")
     return lines
 
 
 def _use(made: Description) -> list[str]:
     lines = ["Run `calibrant predict DIR INPUT`, where DIR is this folder."]
+    lines.append("Act on the rows where `abstain` is false, and pass the others to a person.")
     if made["own_code"]:
         lines.append(f"It needs `--trust-code`, for {', '.join(made['own_code'])}.")
     if graph := made.get("onnx"):

@@ -1,96 +1,160 @@
 """Fitting an export's detector and thresholds, and measuring how they fare on each set."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from calibrant.analysis.likeness import measure_likeness
-from calibrant.data.groups import one_of_each
 from calibrant.errors import CalibrantError
-from calibrant.export.certifying_data import read_certifying_samples
+from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.folder import PREDICTIONS, Description
+from calibrant.export.held_out import read_certifying_samples, repeats_the_test_set, with_relatives
 from calibrant.export.request import Request
 from calibrant.export.scoring import Scorer
-from calibrant.export.study_sets import STALE, StudySets
+from calibrant.export.study_sets import StudySets
 from calibrant.posthoc.calibrators import Fitted
-from calibrant.posthoc.decisions import Outputs
-from calibrant.posthoc.decisions._rule import Promises, Rule
+from calibrant.posthoc.decisions import Flags, Outputs
+from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions._certifying import Certificate, certify
+from calibrant.posthoc.decisions._held_out import HeldOut, Marks
+from calibrant.posthoc.decisions._objections import require_unseen
+from calibrant.posthoc.decisions._rule import Rule
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.runtime.messages import summarize_names
-from calibrant.storage.files import read_json
 from calibrant.storage.predictions import Predictions
+from calibrant.storage.samples import Samples
 
-ON_FEATURES = "combined"
+ON_FEATURES = "combined_centres"
 TEST_SET = "the study's test set"
+OTHER_DATA = "To use other labelled data, name it with --certify-on."
+MANY_WILD_ROWS = 0.02
+# Of the errors on validation data. A model of the study has seen no test sample but by a copy.
+FEWEST_ERRORS_OF_A_TRAINED_MODEL = 1 / 3
 
 
-def certify(
-    sets: StudySets, calibrator: Fitted | None, request: Request, estimate: Estimate
-) -> tuple[Scorer, Description]:
-    """`estimate` gives the threshold unless a guarantee does."""
-    asked, samples, notes = request.promises, None, _data_notes(sets.root)
-    # First, since a fault in it must show before the long work.
-    if request.certify_on and PREDICTIONS not in sets.described:
-        sets.require_samples("test")
-        samples = read_certifying_samples(sets.root, request.certify_on)
-    scorer, on_validation = _scorer(sets, calibrator, request)
-    validation, test = scorer(on_validation), None
+class Certifier:
+    """For one model of a study. `candidates` counts those that test results could have picked."""
 
-    def outputs(stem: str) -> Outputs:
-        return scorer(sets.raw(stem, scorer.needs_features))
+    def __init__(
+        self, sets: StudySets, calibrator: Fitted | None, request: Request, candidates: int
+    ) -> None:
+        self._sets, self._request, self._candidates = sets, request, candidates
+        self._classes = sets.described["classes"]
+        # On how the data of --certify-on was read. They name files, so they stay out of the export.
+        self.reading_notes: list[str] = []
+        # First, since a fault in these must show before the long work.
+        request.promises.listed(self._classes)
+        self._fresh: Samples | None = None
+        if request.certify_on and PREDICTIONS not in sets.described:
+            self._fresh = read_certifying_samples(sets, request.certify_on)
+        self._limits = None
+        if sets.columns:
+            self._limits = ColumnLimits.fit(sets.columns, sets.samples("train"))
+        self.scorer, on_validation = _scorer(sets, calibrator, request)
+        self._validation = self._outputs("validation", on_validation)
+        self._test = self._outputs("test")
 
-    groups, source = None, TEST_SET
-    if samples is not None and request.certify_on:
-        raw = sets.predicted(samples, request.certify_on.name, scorer.needs_features)
-        held_out, groups, notes = scorer(raw), samples.groups, list(samples.notes)
-    elif request.certify_on and request.read_predictions:
-        saved, classes = sets.described[PREDICTIONS], tuple(sets.described["classes"])
-        raw, notes = request.read_predictions(request.certify_on, saved, classes)
-        held_out = scorer(raw)
-        notes += ["A file of predictions has no groups, so each row counts."] * _has_groups(
-            sets.root
-        )
-    else:
-        held_out = test = outputs("test")
-        if asked.decisions and _has_groups(sets.root):
-            groups = sets.samples("test").groups
-            if groups is None or len(groups) != len(held_out):
-                raise CalibrantError(f"data.group_column {STALE}")
-    if request.certify_on:
-        source = request.certify_on.resolve().name
-        notes += _absent_classes(held_out, sets.described["classes"], source)
-    if groups is not None:
-        held_out = held_out.take(one_of_each(groups))
-    try:
-        rule = Rule.certified(asked, held_out)
-    except CalibrantError as error:
-        counted = " Each group counts as one sample." * (groups is not None)
-        mend = "To use other labelled data, name it with --certify-on."
-        raise CalibrantError(f"{error}{counted} {mend}") from error
-    if not asked.guarantee:
-        rule = rule.aiming_at(estimate, validation)
-    found = certificate(asked, rule, held_out, source, groups is not None) | {
-        "statuses": bool(asked.decisions or request.onnx),
-        "detector": scorer.detector,
-        "estimate": None if asked.guarantee else estimate,
-        "validation": rule.measure(validation),
-        "test": rule.measure(outputs("test") if test is None else test),
-        "likeness": measure_likeness(sets.calibration.study, sets.model.run, sets.model.seeds[0]),
-        "notes": notes if asked.decisions else [],
-    }
-    for key, stems in (("ood", sets.ood), ("shift", sets.shifts)):
-        found[key] = {name: rule.measure(outputs(stem)) for name, stem in stems.items()}
-    return scorer, found
+    def describe(self, estimate: Estimate) -> Description:
+        """`estimate` gives the threshold, unless a promise at a risk does."""
+        asked, sets = self._request.promises, self._sets
+        rule, certificate, notes = Rule(), None, []
+        if asked:
+            held_out, candidates = self._held_out()
+            self._require_unseen(held_out)
+            rule, certificate = certify(
+                asked, held_out, self._classes, self._validation, candidates
+            )
+            notes = absent_classes(certificate, self._classes)
+        if not asked.has_a_risk:
+            familiar = rule.answers(self._validation)
+            rule = Rule((estimate.fitted(self._validation, familiar), *rule.promises))
+        found = described(asked, rule, certificate) | {
+            "statuses": bool(asked or self._request.onnx),
+            "detector": self.scorer.detector,
+            "limits": self._limits and self._limits.limits,
+            "validation": rule.measure(self._validation),
+            "test": rule.measure(self._test),
+            "likeness": measure_likeness(
+                sets.calibration.study, sets.model.run, sets.model.seeds[0]
+            ),
+            "notes": notes,
+        }
+        if not certificate:
+            found["by_class"] = rule.count_by_class(self._test, len(self._classes))
+        for key, stems in (("ood", sets.ood), ("shift", sets.shifts)):
+            found[key] = {name: rule.measure(self._outputs(stem)) for name, stem in stems.items()}
+        return found
+
+    def _outputs(self, stem: str, raw: Predictions | None = None) -> Outputs:
+        found = self.scorer(raw or self._sets.raw(stem, self.scorer.needs_features))
+        if self._limits:
+            found = replace(
+                found, is_wild=self._limits.is_wild(self._sets.samples(stem, len(found)))
+            )
+        return found
+
+    def _held_out(self) -> tuple[HeldOut, int]:
+        """With the number of models that these samples may have helped to pick from."""
+        sets, path = self._sets, self._request.certify_on
+        if path is None:
+            test = sets.samples("test", len(self._test))
+            held_out = HeldOut(
+                self._test, TEST_SET, self._way_out(test), Marks.load(sets.marks_file)
+            )
+            return with_relatives(held_out, test, sets, is_test=True), self._candidates
+        if self._fresh is None:
+            return self._of_saved_predictions(path)
+        self.reading_notes += self._fresh.notes
+        outputs = self.scorer(sets.predicted(self._fresh, path.name, self.scorer.needs_features))
+        if self._limits:
+            outputs = replace(outputs, is_wild=self._limits.is_wild(self._fresh))
+        held_out = HeldOut(outputs, path.resolve().name, self._way_out(self._fresh))
+        candidates = self._candidates if repeats_the_test_set(self._fresh, sets) else 1
+        return with_relatives(held_out, self._fresh, sets, is_test=False), candidates
+
+    def _of_saved_predictions(self, path: Path) -> tuple[HeldOut, int]:
+        assert self._request.read_predictions
+        sets = self._sets
+        reading, classes = sets.described[PREDICTIONS], tuple(self._classes)
+        raw, marks, self.reading_notes = self._request.read_predictions(path, reading, classes)
+        is_validated = _are_among(raw, sets.raw("validation"))
+        unfit = marks.unfit | {"are in the validation file too": is_validated}
+        held_out = HeldOut(self.scorer(raw), path.resolve().name, "", replace(marks, unfit=unfit))
+        return held_out, self._candidates if _are_among(raw, sets.raw("test")).any() else 1
+
+    def _way_out(self, samples: Samples) -> str:
+        if not self._limits or (is_wild := self._limits.is_wild(samples)).mean() < MANY_WILD_ROWS:
+            return OTHER_DATA
+        causes = summarize_names(list(self._limits.wild_cells(samples)))
+        return f"{is_wild.sum():,} of the samples get no answer, for {causes}. {OTHER_DATA}"
+
+    def _require_unseen(self, held_out: HeldOut) -> None:
+        if self._sets.model.run in self._sets.calibration.study.imports:
+            require_unseen(held_out, self._validation)
+        elif not self._sets.plan("download").get("independent"):
+            require_unseen(held_out, self._validation, FEWEST_ERRORS_OF_A_TRAINED_MODEL)
 
 
-def certificate(
-    asked: Promises, rule: Rule, held_out: Outputs, source: str, by_group: bool = False
-) -> Description:
-    found = {"on": source, "is_test": source == TEST_SET, "by_group": by_group}
-    found["figures"] = rule.measure(held_out)
-    return asdict(rule) | {"promises": asked, "certificate": found if asked.decisions else None}
+def described(asked: Promises, rule: Rule, certificate: Certificate | None) -> Description:
+    """What an export's description says of its rule."""
+    found: Description = {"promises": asked, "rule": rule.stored(), "threshold": rule.threshold}
+    if not certificate:
+        return found | {"certificate": None}
+    own = vars(certificate) | {"is_test": certificate.on == TEST_SET}
+    return found | {"by_class": own.pop("by_class"), "certificate": own}
+
+
+def absent_classes(certificate: Certificate, classes: list[str]) -> list[str]:
+    counts = zip(classes, certificate.by_class, strict=True)
+    absent = [repr(name) for name, own in counts if not own.samples]
+    if not absent:
+        return []
+    return [
+        f"There is no sample of {summarize_names(absent)} in {certificate.on}, so the promises "
+        "hold only as long as that stays so rare."
+    ]
 
 
 def _scorer(
@@ -114,23 +178,9 @@ def _scorer(
     return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation)), validation
 
 
-def _absent_classes(held_out: Outputs, classes: list[str], source: str) -> list[str]:
-    present = {*np.asarray(held_out.labels).tolist()}
-    absent = [repr(name) for at, name in enumerate(classes) if at not in present]
-    note = (
-        f"{source} has no sample of {summarize_names(absent)}. The promises hold only where the "
-        "classes are as common as they are there."
-    )
-    return [note] * bool(absent)
-
-
-def _has_groups(root: Path) -> bool:
-    plan = root / "out/plan/download.json"
-    return plan.is_file() and bool(read_json(plan).get("group_column"))
-
-
-def _data_notes(root: Path) -> list[str]:
-    """Those on test samples that the model has seen."""
-    file = root / "out/data-notes.json"
-    notes = read_json(file)["notes"] if file.is_file() else []
-    return [note for note in notes if " samples in test also occur in " in note]
+def _are_among(ours: Predictions, theirs: Predictions) -> Flags:
+    """By their scores. That shows nothing where scores are so coarse that they repeat anyway."""
+    known = {row.tobytes() for row in theirs.logits.astype(np.float32)}
+    found = np.array([row.tobytes() in known for row in ours.logits.astype(np.float32)])
+    are_fine = len(known) > 0.9 * len(theirs.logits)
+    return found if are_fine and found.mean() > 0.1 else np.zeros(len(found), bool)

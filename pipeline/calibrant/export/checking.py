@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import PREDICTIONS
+from calibrant.export.folder import PREDICTIONS, Description
 from calibrant.export.model import ExportedModel
 from calibrant.export.own_code import edits_left_behind
 from calibrant.export.scoring import Scorer
@@ -19,8 +19,8 @@ LEAST_LOG = -30.0
 TIMES_ITS_NOISE = 4
 
 
-def check_export(sets: StudySets, scorer: Scorer) -> int:
-    """Returns on how many test samples its network was checked."""
+def check_export(sets: StudySets, scorer: Scorer) -> Description:
+    """Returns on how many test samples its network was checked, and whether it samples."""
     model = ExportedModel(sets.folder, None, trust_code=True)
     saved = sets.raw("test")
     rows = spread_rows(len(saved.logits))
@@ -38,7 +38,10 @@ def check_export(sets: StudySets, scorer: Scorer) -> int:
                 raise _differs(sets, f"its log-probabilities are {gap:.3g} off, in the mean")
     if is_run or not scorer.needs_features:
         require_same(model._scorer, scorer, found)
-    return len(rows) if is_run or PREDICTIONS in sets.described else 0
+    return {
+        "checked_on": len(rows) if is_run or PREDICTIONS in sets.described else 0,
+        "is_random": model._network.has_drawn if is_run else True,
+    }
 
 
 def require_same(loaded: Scorer, fitted: Scorer, raw: Predictions | TopLabels) -> None:

@@ -1,50 +1,108 @@
-"""What an export promises and how it fared, in sentences. The command and the card share them."""
+"""What an export promises and how it fared, in sentences and tables.
 
-from typing import Any
+The command and the card share them. They may hold the user's text, and are not escaped.
+"""
 
 from scipy.special import betaincinv
 
 from calibrant.analysis.likeness import likeness_sentence
 from calibrant.analysis.results import Likeness
 from calibrant.export.folder import GRAPH, Description
-from calibrant.posthoc.decisions import percent
-from calibrant.posthoc.decisions._rule import Answered, Promises
+from calibrant.posthoc.decisions import BoundedErrors, Promise, percent
+from calibrant.posthoc.decisions._rule import Answered, ClassCounts, Rule
 from calibrant.posthoc.decisions.abstention import Estimate
+from calibrant.posthoc.decisions.conformal import Sets
+from calibrant.posthoc.decisions.guarantee import Guarantee
+from calibrant.posthoc.decisions.precision import Precision
+from calibrant.posthoc.decisions.recall import Recall
+from calibrant.reporting.tables.table import Table
 
 TAIL = 0.025
 HOLDS_FEATURES = ("knn", "combined")
+MOST_SENTENCES_OF_A_KIND = 3
 
 
 def promises(made: Description) -> list[str]:
-    estimate = [Estimate(**made["estimate"])] if made["estimate"] else []
-    return [each.promise for each in (*estimate, *Promises(**made["promises"]).decisions)]
+    rule, classes = Rule.load(made["rule"]), made["classes"]
+    alike: dict[tuple[type, float], list[Promise]] = {}
+    for each in sorted(rule.promises, key=_prominence):
+        alike.setdefault((type(each), each.share), []).append(each)
+    lines = []
+    for same in alike.values():
+        if len(same) <= MOST_SENTENCES_OF_A_KIND:
+            lines += [each.sentence(classes) for each in same]
+        else:
+            which = "every other class" if len(same) == len(classes) else f"{len(same) - 1} more"
+            lines.append(f"{same[0].sentence(classes)} The same holds for {which}.")
+    if risk := made["promises"]["risk"]:
+        lines.append(
+            "Labelled samples can flatter a model by luck. The chance that they did, so that it "
+            f"promises too much, is at most {percent(risk)}."
+        )
+    return lines
 
 
-def certificate(made: Description) -> list[str]:
-    if not (found := made["certificate"]):
-        return []
-    figures, each = Answered(**found["figures"]), ", one from each group" * found["by_group"]
-    return [
-        f"Certified on {figures.samples:,} samples of {found['on']}{each}: {_figures(figures)}. "
-        "These figures are part of the certificate, and no fresh estimate."
-    ]
-
-
-def measurements(made: Description) -> list[str]:
-    """On the sets that the certificate does not speak for."""
-    found, sets = (
-        made["certificate"],
-        {name.title(): made.get(name) for name in ("validation", "test")},
+def outcome(made: Description) -> str:
+    """On the samples that `class_table` counts."""
+    if certificate := made["certificate"]:
+        figures = Answered(**certificate["figures"])
+        text = f"Certified on {figures.samples:,} samples of {certificate['on']}"
+        text += ", one from each group." if certificate["by_group"] else "."
+    else:
+        figures = Answered(**made["test"])
+        text = f"Tested on {figures.samples:,} samples."
+    if figures.accuracy is None:
+        return f"{text} It answered none of them."
+    return (
+        f"{text} It answered {figures.coverage:.1%} of them, and {figures.accuracy:.1%} of those "
+        "answers were right."
     )
-    if found and found["is_test"]:
-        del sets["Test"]
+
+
+def class_table(made: Description, most: int) -> Table:
+    """Of more classes than `most`, it has those with a promise and those that are missed most."""
+    rule, classes = Rule.load(made["rule"]), made["classes"]
+    counts = [ClassCounts(**each) for each in made["by_class"]]
+    promised = {each.label for each in rule.promises if isinstance(each, Recall | Precision)}
+    order = sorted(range(len(classes)), key=lambda at: (at not in promised, -counts[at].missed))
+    lines = [(classes[at], counts[at]) for at in (order[:most] if order[most:] else sorted(order))]
+    if others := [counts[at] for at in order[most:]]:
+        lines.append((f"The other {len(others):,}", _total(others)))
+    header = ["Class", "Samples", "Answered", "Right", "Missed"]
+    cells = []
+    for name, own in [*lines, ("All", _total(counts))]:
+        shares = (_count(each, own.samples) for each in (own.answered, own.right, own.missed))
+        cells.append([name, f"{own.samples:,}", *shares])
+        if rule.first(Precision):
+            cells[-1].append(f"{own.right:,} of {own.named:,}")
+    if rule.first(Precision):
+        header.append("Right when it names the class")
+    note = "A missed sample was answered as another class. The rest got no answer."
+    return Table("classes", "By class", header, cells, note)
+
+
+def set_table(made: Description, with_ranges: bool = False) -> Table:
+    """On the sets that `outcome` does not speak for."""
+    sets = {"Validation": made.get("validation")}
+    if made["certificate"] and not made["certificate"]["is_test"]:
+        sets["Test"] = made.get("test")
+    if with_ranges:
+        sets["Certifying" if made["certificate"] else "Test"] = _main_figures(made)
     sets |= {f"Shift {name}": each for name, each in made.get("shift", {}).items()}
     sets |= {f"OOD set {name}": each for name, each in made.get("ood", {}).items()}
-    return [
-        f"{name} ({each['samples']:,} samples): {_figures(Answered(**each))}."
-        for name, each in sets.items()
-        if each
-    ]
+    columns = {name: _figures(Answered(**each), with_ranges) for name, each in sets.items() if each}
+    titles = list(dict.fromkeys(title for each in columns.values() for title in each))
+    lines = [[name, *(own.get(title, "") for title in titles)] for name, own in columns.items()]
+    note = "In brackets is the range that the true share lies in, with 95% confidence."
+    return Table("sets", "On each set", ["Set", *titles], lines, note if with_ranges else "")
+
+
+def assumption(made: Description) -> str:
+    samples = "certifying" if made["certificate"] else "validation"
+    return (
+        f"This holds for inputs that are like the {samples} samples: from the same source, and "
+        "labelled in the same way."
+    )
 
 
 def checks(made: Description) -> list[str]:
@@ -57,23 +115,23 @@ def checks(made: Description) -> list[str]:
         lines.append(
             f"{GRAPH} gives the same probabilities there, within {made['onnx']['gap']:.0e}."
         )
-    if made.get("detector") in HOLDS_FEATURES:
-        lines.append(
-            f"The detector {made['detector']} stores features of the training samples. Where those "
-            "are private, use `--detector rmds`."
-        )
     return lines
 
 
 def warnings(made: Description) -> list[str]:
-    lines = [*_missed(made), *made["notes"]]
+    rule, lines = Rule.load(made["rule"]), list(made["notes"])
+    if estimate := rule.first(Estimate):
+        lines[:0] = _missed(estimate, Answered(**made["test"]))
     if "likeness" in made and (likeness := Likeness(**made["likeness"])).is_unlike:
-        is_safe = made["promises"]["guarantee"]
-        lines.append(
-            likeness_sentence(likeness) + " The guarantee does not rest on it." * bool(is_safe)
-        )
-    if made["set_threshold"] == 0:
+        aside = " The promises do not rest on it." if made["promises"]["risk"] else ""
+        lines.append(likeness_sentence(likeness) + aside)
+    if (sets := rule.first(Sets)) and not any(sets.threshold):
         lines.append("The sets hold every class: the certifying samples support no smaller ones.")
+    if made.get("detector") in HOLDS_FEATURES:
+        lines.append(
+            f"The detector {made['detector']} stores features of the training samples. Where those "
+            "are private, leave out `--detector`."
+        )
     if "warning" in made:
         lines.append(f"{made['warning']}.")
     if not made["checked_on"]:
@@ -84,42 +142,63 @@ def warnings(made: Description) -> list[str]:
     return lines
 
 
-def _missed(made: Description) -> list[str]:
-    if not (aim := made["estimate"]):
-        return []
-    test, mend = Answered(**made["test"]), "For a promise that holds, use `--guarantee`."
-    if (target := aim["accuracy"]) is not None and (test.accuracy or 0) < target:
+def _prominence(promise: Promise) -> tuple[bool, bool]:
+    """The promises at a risk lead, and first the one about all answers."""
+    return not isinstance(promise, BoundedErrors), not isinstance(promise, Guarantee)
+
+
+def _main_figures(made: Description) -> Description:
+    return dict(made["certificate"]["figures"] if made["certificate"] else made["test"])
+
+
+def _total(counts: list[ClassCounts]) -> ClassCounts:
+    return ClassCounts(*map(sum, zip(*(vars(each).values() for each in counts), strict=True)))
+
+
+def _count(count: int, samples: int) -> str:
+    return f"{count:,} ({count / samples:.1%})" if samples else "0"
+
+
+def _missed(aim: Estimate, test: Answered) -> list[str]:
+    if aim.of_accuracy:
+        if (test.accuracy or 0) >= aim.share:
+            return []
         found = "none is answered" if test.accuracy is None else f"{test.accuracy:.1%} are right"
-        return [f"The test set misses the target accuracy of {percent(target)}: {found}. {mend}"]
-    # Of the default, a miss by chance is worth no word.
-    reached = test.coverage if aim["is_asked"] else _interval(test.coverage, test.samples)[1]
-    if target is None and reached < aim["coverage"]:
         return [
-            f"The test set misses the target coverage of {percent(aim['coverage'])}: "
-            f"{test.coverage:.1%} are answered."
+            f"The test set misses the target accuracy of {percent(aim.share)}: {found}. For a "
+            "promise that holds, use `--guarantee`."
         ]
-    return []
+    # Of the default, a miss by chance is worth no word.
+    reached = test.coverage if aim.is_asked else _interval(test.coverage, test.samples)[1]
+    if reached >= aim.share:
+        return []
+    return [
+        f"The test set misses the target coverage of {percent(aim.share)}: {test.coverage:.1%} "
+        "are answered."
+    ]
 
 
-def _figures(found: Answered) -> str:
-    text, shares = f"{found.coverage:.1%} answered", [(found.coverage, found.samples)]
+def _figures(found: Answered, with_ranges: bool) -> dict[str, str]:
+    """By the title of their column."""
+
+    def share(value: float, count: int) -> str:
+        low, high = _interval(value, count)
+        return f"{value:.1%} ({low:.1%} to {high:.1%})" if with_ranges else f"{value:.1%}"
+
+    cells = {"Samples": f"{found.samples:,}", "Answered": share(found.coverage, found.samples)}
     if found.accuracy is not None:
-        text += f", with an accuracy of {found.accuracy:.1%}"
-        shares.append((found.accuracy, round(found.coverage * found.samples)))
-    ranges = ("{:.1%} to {:.1%}".format(*_interval(*each)) for each in shares)
-    text += f" (95% interval{'s' * (len(shares) > 1)}: {', and '.join(ranges)})"
-    if found.accuracy_of_all is not None:
-        text += f"; {found.accuracy_of_all:.1%} of all are right"
+        cells["Right answers"] = share(found.accuracy, round(found.coverage * found.samples))
     if found.unfamiliar is not None:
-        text += f"; {found.unfamiliar:.1%} unfamiliar"
+        cells["Unfamiliar"] = f"{found.unfamiliar:.1%}"
+    if with_ranges and found.accuracy_of_all is not None:
+        cells["Right if all were answered"] = f"{found.accuracy_of_all:.1%}"
     if found.set_coverage is not None:
-        text += (
-            f"; sets of {found.set_size:.2f} classes hold the true one for {found.set_coverage:.1%}"
-        )
-    return text
+        cells["Right sets"] = f"{found.set_coverage:.1%}"
+        cells["Classes in a set"] = f"{found.set_size:.2f}"
+    return cells
 
 
-def _interval(share: float, count: int) -> tuple[Any, Any]:
+def _interval(share: float, count: int) -> tuple[float, float]:
     """Clopper and Pearson's."""
     hits = round(share * count)
     low = betaincinv(hits, count - hits + 1, TAIL) if hits else 0.0

@@ -109,7 +109,8 @@ def _read(file: Path, options: ReadOptions, notes: list[str]) -> Iterator[Record
             yield Record(str(file), text.read())
         notes += found.notes
     elif (kind := sample_format(file)) in TABLE_FORMATS:
-        table, learned = open_table(file, kind, header_names(options)), Records()
+        table = open_table(file, kind, header_names(options), keeps_empty_rows=True)
+        learned = Records()
 
         def rows() -> Iterator[Record]:
             return table_records(table, None, options, learned)

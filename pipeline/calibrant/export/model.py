@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,22 @@ from PIL import Image
 
 from calibrant.errors import CalibrantError
 from calibrant.export import values
-from calibrant.export.folder import PREDICTIONS, TOP_LABELS, read_description, reading_an_export
+from calibrant.export.column_limits import ColumnLimits
+from calibrant.export.folder import (
+    PREDICTIONS,
+    TOP_LABELS,
+    Description,
+    read_description,
+    reading_an_export,
+)
+from calibrant.export.frames import Frame
 from calibrant.export.own_code import own_code
 from calibrant.export.scoring import Scorer
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.posthoc.decisions._rule import ANSWER, UNREADABLE, Rule
+from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import Samples
+from calibrant.storage.samples import CHARACTERS_A_TOKEN, Samples
 
 INPUTS_AT_A_TIME = 1024
 BYTES_AT_A_TIME = 16 << 20  # of images
@@ -31,7 +40,8 @@ class Answers:
     """For N inputs: `probabilities` is (N, K), in the order of the model's `classes`.
 
     `errors` says why an input is unreadable. Its numbers are then NaN. Each of `sets` begins with
-    its likeliest class, and is None where the export has none.
+    its likeliest class, and is None where the export has none. `causes` names the cells that made
+    a table's row unfamiliar.
     """
 
     labels: list[str]
@@ -41,17 +51,28 @@ class Answers:
     status: list[str] = field(default_factory=list)
     sets: list[list[str] | None] = field(default_factory=list)
     errors: list[str | None] = field(default_factory=list)
+    causes: list[list[str]] = field(default_factory=list)
 
 
 class ExportedModel:
     @reading_an_export()
-    def __init__(self, folder: Path, device: str | None, trust_code: bool) -> None:
-        described = read_description(folder)
+    def __init__(
+        self,
+        folder: Path,
+        device: str | None,
+        trust_code: bool,
+        described: Description | None = None,
+    ) -> None:
+        """`described` is the folder's description, if the caller has read it already."""
+        described = described or read_description(folder)
         self.classes: list[str] = described["classes"]
         self.temperature: float = described["temperature"]
         self.threshold: float = described["threshold"]
         self.modality: str = described["modality"]
-        self._rule = Rule(*(described.get(each.name) for each in fields(Rule)))  # type: ignore[arg-type]
+        self._rule = Rule.load(described["rule"])
+        self.promises = [each.sentence(self.classes) for each in self._rule.promises]
+        self.has_sets = self._rule.first(Sets) is not None
+        self._limits: ColumnLimits | None = None
         self._saved: dict[str, Any] = described.get(PREDICTIONS, {})
         self._has_top_labels = self._saved.get("kind") == TOP_LABELS
         with own_code(folder, described["own_code"], trust_code):
@@ -61,6 +82,8 @@ class ExportedModel:
                 from calibrant.export.network import Network
 
                 self._network = Network(folder, described, device)
+                if columns := self._network.record["preprocessing"].get("columns"):
+                    self._limits = ColumnLimits.load(columns, described.get("limits") or {})
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
         """Texts, feature vectors, a table's rows, or images as paths, PIL images or arrays."""
@@ -74,7 +97,8 @@ class ExportedModel:
 
     def stream(self, inputs: Iterable[Any]) -> Iterator[Answers]:
         """As `predict`, for some inputs at a time, so that there may be any number of them."""
-        inputs = inputs.to_dict("records") if hasattr(inputs, "to_dict") else inputs
+        if hasattr(inputs, "columns"):
+            inputs = self._of_a_frame(Frame(inputs))
         shape = inputs.shape if isinstance(inputs, np.ndarray) and self.modality == "image" else ()
         one_image = len(shape) == 2 or shape[2:] in ((1,), (3,), (4,))
         if one_image or isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping):
@@ -85,8 +109,22 @@ class ExportedModel:
             batch = self._network.members[0].batch_size
             size = batch * math.ceil(min(size, BYTES_AT_A_TIME / pixels) / batch)
             predictor = self._network.predictor(self._scorer.needs_features)
+        if self.modality == "text":
+            longest = CHARACTERS_A_TOKEN * self._network.record["preprocessing"]["max_tokens"]
+            numbered = enumerate(
+                each[:longest] if isinstance(each, str) else each for each in inputs
+            )
         while given := dict(islice(numbered, size)):
             yield self._answers(given, predictor)
+
+    def _of_a_frame(self, frame: Frame) -> Iterable[Any]:
+        if self._has_top_labels:
+            return frame.top_labels(self._saved)
+        if self._saved:
+            return frame.scores(self._saved, self.classes)
+        if self.modality == "point":
+            return frame.records() if self._limits else frame.rows()
+        return frame.samples(self.modality)
 
     def _answers(
         self, given: values.Values, predictor: Callable[[Samples], Predictions] | None
@@ -94,25 +132,32 @@ class ExportedModel:
         faults = {at: each for at, each in given.items() if isinstance(each, CalibrantError)}
         readable, names = {at: given[at] for at in given if at not in faults}, self.classes
         raw: Predictions | TopLabels | None = None
+        wild: dict[str, NDArray[np.bool_]] = {}
         if readable and predictor:
             samples, more = self._samples(readable)
             raw, faults = predictor(samples) if len(samples) else None, faults | more
+            wild = self._limits.wild_cells(samples) if self._limits else {}
         elif readable and self._has_top_labels:
-            raw, names = values.as_top_labels(readable)
+            raw, names = values.as_top_labels(readable, self.classes)
         elif readable:
             raw = values.as_predictions(readable, self._saved, len(names))
         answers = self._unread([str(faults[at]) if at in faults else None for at in given])
         if raw is None:
             return answers
         rows, found = [row for row, at in enumerate(given) if at not in faults], self._scorer(raw)
+        if wild:
+            found = replace(found, is_wild=np.any([*wild.values()], axis=0))
+        for cause, flags in wild.items():
+            for at in np.flatnonzero(flags).tolist():
+                answers.causes[rows[at]].append(cause)
         statuses, sets = self._rule.statuses(found), self._rule.sets(found)
         answers.confidence[rows], answers.abstain[rows] = found.confidence, statuses != ANSWER
         answers.probabilities[rows] = found.probabilities
         for at, row in enumerate(rows):
             answers.labels[row], answers.status[row] = names[found.predicted[at]], str(statuses[at])
             if sets is not None:
-                likeliest = np.argsort(-found.probabilities[at], kind="stable")[: sets[at].sum()]
-                answers.sets[row] = [names[each] for each in likeliest]
+                likeliest = np.argsort(-found.probabilities[at], kind="stable")
+                answers.sets[row] = [names[each] for each in likeliest[sets[at][likeliest]]]
         return answers
 
     def _unread(self, errors: list[str | None]) -> Answers:
@@ -125,6 +170,7 @@ class ExportedModel:
             status=[UNREADABLE] * size,
             sets=[None] * size,
             errors=errors,
+            causes=[[] for _ in errors],
         )
 
     def _samples(self, given: values.Values) -> tuple[Samples, values.Faults]:
@@ -132,7 +178,7 @@ class ExportedModel:
         if self.modality == "image":
             return values.as_images(given, tuple(preprocessing["shape"]))
         if self.modality == "text":
-            return values.as_texts(given), {}
+            return values.as_texts(given)
         if "columns" in preprocessing:
             return values.as_table(given, preprocessing["columns"]), {}
         return values.as_points(given, len(preprocessing["mean"])), {}

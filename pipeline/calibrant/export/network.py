@@ -1,6 +1,8 @@
 """The part of an export that needs torch: from samples to raw predictions."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +18,18 @@ from calibrant.runtime.devices import detect_device
 from calibrant.storage.predictions import Predictions, seed_folder
 from calibrant.storage.samples import Samples
 
+# Random generators, hooks and the switches of precision are shared by all threads.
+ONE_AT_A_TIME = threading.RLock()
+
 
 class Network:
-    """It leaves the caller's random state as it is."""
+    """It leaves the caller's random state as it is. `has_drawn` says if it used its own."""
 
     def __init__(self, folder: Path, described: Description, device: str | None) -> None:
         self.device = detect_device(device)
         self.factors = [member["factor"] for member in described["members"]]
-        with self._own_random_state():
+        self._is_random, self.has_drawn = described.get("is_random", True), False
+        with ONE_AT_A_TIME, self._own_random_state():
             self.members = [
                 Predictor(seed_folder(folder, member["seed"]), described["prediction"], self.device)
                 for member in described["members"]
@@ -41,8 +47,10 @@ class Network:
         Another `draw` gives it other random numbers.
         """
         states: dict[int, list[Any]] = {}
-        generators = [torch.default_generator]
-        if self.device.type == "cuda":
+        # Another thread of the caller's may be drawing from them, so they are touched only if need
+        # be.
+        generators = [torch.default_generator] if self._is_random else []
+        if self._is_random and self.device.type == "cuda":
             generators.append(torch.cuda.default_generators[self.device.index])
 
         def of_member(at: int, samples: Samples) -> Predictions:
@@ -51,14 +59,16 @@ class Network:
                     generator.set_state(states[at][index])
                 else:
                     generator.manual_seed(self.members[at].record["seed"] + draw)
+            before = [generator.get_state() for generator in generators]
             found = self.members[at].unseeded(samples, with_features and at == 0)
             states[at] = [generator.get_state() for generator in generators]
+            self.has_drawn |= not all(map(torch.equal, before, states[at]))
             return mean_field(found, self.factors[at])
 
         def predict(samples: Samples) -> Predictions:
-            if self.frozen and samples.modality != "features":
-                samples = self.frozen.embed(samples)
-            with self._own_random_state():
+            with ONE_AT_A_TIME, self._own_random_state() if self._is_random else nullcontext():
+                if self.frozen and samples.modality != "features":
+                    samples = self.frozen.embed(samples)
                 first, *others = (of_member(at, samples) for at in range(len(self.members)))
             return replace(pool([first, *others]), features=first.features) if others else first
 

@@ -7,12 +7,15 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import require_paths
-from calibrant.posthoc.decisions._rule import Promises
+from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions._held_out import Marks
 from calibrant.posthoc.detectors import detectors
 from calibrant.runtime.messages import nearest
 from calibrant.storage.predictions import Predictions
 
-PredictionReader = Callable[[Path, dict[str, Any], tuple[str, ...]], tuple[Predictions, list[str]]]
+PredictionReader = Callable[
+    [Path, dict[str, Any], tuple[str, ...]], tuple[Predictions, Marks, list[str]]
+]
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,10 @@ class Request:
     read_predictions: PredictionReader | None = None
 
     def __post_init__(self) -> None:
-        if self.certify_on and not self.promises.decisions:
-            raise CalibrantError("--certify-on needs --guarantee, --unfamiliar or --sets.")
+        if self.certify_on and not self.promises:
+            raise CalibrantError(
+                "--certify-on needs --guarantee, --recall, --precision, --unfamiliar or --sets."
+            )
         require_paths([self.certify_on] if self.certify_on else [])
         if self.detector is not None and not self.promises.unfamiliar:
             raise CalibrantError("--detector needs --unfamiliar, as in --unfamiliar 0.05.")

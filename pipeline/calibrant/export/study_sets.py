@@ -4,13 +4,14 @@ from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import Description
+from calibrant.export.folder import Description, read_preprocessing
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import Predictions, ood_set, shift_set
 from calibrant.storage.samples import Samples
@@ -38,8 +39,7 @@ class StudySets:
 
     @property
     def shifts(self) -> dict[str, str]:
-        plan = self.root / "out/plan/evaluate.json"
-        listed = read_json(plan).get("shift", {}) if plan.is_file() else {}
+        listed = self.plan("evaluate").get("shift", {})
         found = {
             name + f" at severity {severity}" * bool(severity): shift_set(name, severity)
             for name, severities in listed.items()
@@ -57,15 +57,34 @@ class StudySets:
         with np.load(self._file(stem)) as arrays:
             return len(arrays["labels"])
 
-    def require_samples(self, stem: str) -> None:
-        if not self.has_samples(stem):
-            raise CalibrantError(
-                f"{self._file(stem)} is missing. Get it with `dvc checkout`, or `dvc pull`."
-            )
+    def samples(self, stem: str, size: int | None = None) -> Samples:
+        """`size` is the number of the predictions that they must go with."""
+        samples = Samples.load(_present(self._file(stem)))
+        if size not in (None, len(samples)):
+            raise CalibrantError(f"{self._file(stem)} {STALE}")
+        return samples
 
-    def samples(self, stem: str) -> Samples:
-        self.require_samples(stem)
-        return Samples.load(self._file(stem))
+    def raw_file(self, split: str) -> Path:
+        """The data as it was read, before the validation set was cut."""
+        return _present(self.root / f"data/raw/{split}.npz")
+
+    def training_groups(self) -> NDArray[np.int64]:
+        """Those of the training and validation samples."""
+        with np.load(self.raw_file("train")) as arrays:
+            return np.asarray(arrays.get("groups", []), dtype=np.int64)
+
+    def plan(self, stage: str) -> dict[str, Any]:
+        file = self.root / f"out/plan/{stage}.json"
+        return read_json(file) if file.is_file() else {}
+
+    @property
+    def marks_file(self) -> Path:
+        return self.calibration.study.marks_file(self.model.run, self.model.seeds[0])
+
+    @cached_property
+    def columns(self) -> dict[str, Any] | None:
+        """What the network learned of a table's columns."""
+        return read_preprocessing(self.folder, self.described).get("columns")
 
     def raw(self, stem: str, with_features: bool = False) -> Predictions:
         study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
@@ -113,3 +132,9 @@ class StudySets:
 
     def _file(self, stem: str) -> Path:
         return self.root / f"data/split/{stem}.npz"
+
+
+def _present(file: Path) -> Path:
+    if not file.is_file():
+        raise CalibrantError(f"{file} is missing. Get it with `dvc checkout`, or `dvc pull`.")
+    return file

@@ -1,18 +1,18 @@
 """`calibrant export`: a folder that works without the study."""
 
+from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.predicted_study import PredictedStudy
-from calibrant.analysis.results import ON_TEST, Selection, row_name
-from calibrant.config.defaults import defaults
 from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
-from calibrant.export.certifying import certify
+from calibrant.export.certifying import Certifier
 from calibrant.export.checking import check_export
+from calibrant.export.choosing import Rows
 from calibrant.export.folder import (
     PREDICTIONS,
     RECORD,
@@ -21,6 +21,7 @@ from calibrant.export.folder import (
     require_unused,
     write_description,
 )
+from calibrant.export.held_out import require_todays_split
 from calibrant.export.onnx import require_convertible, write_graph
 from calibrant.export.own_code import carry_code, own_code
 from calibrant.export.request import Request
@@ -28,11 +29,8 @@ from calibrant.export.study_sets import StudySets
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
-from calibrant.posthoc.ensemble import ensemble_name
 from calibrant.runtime.imports import ImportGraph
-from calibrant.runtime.messages import nearest
 from calibrant.runtime.releases import VERSION
-from calibrant.storage.dataclass_files import read_dataclass
 from calibrant.storage.files import read_json
 from calibrant.storage.whole import copy, whole
 
@@ -47,16 +45,21 @@ def write_export(
     coverage: float | None,
     accuracy: float | None,
     request: Request | None = None,
+    require_fresh: Callable[[Path, str, list[int]], None] | None = None,
 ) -> Description:
-    """On any failure no folder is left."""
+    """On any failure no folder is left.
+
+    `require_fresh` refuses a run whose results, at these seeds, are stale.
+    """
     require_unused(folder)
     if not (root / "out/selection.json").is_file():
         raise CalibrantError("the study has no results yet. Run `dvc repro`, or `dvc pull`.")
     calibration, request = Calibration.load(PredictedStudy(root / "out")), request or Request()
-    models, calibrator = _resolve(calibration, row, seed)
+    chosen = Rows(calibration).choose(row, seed)
+    row, models, calibrator = chosen.row, chosen.models, chosen.calibrator
     record = calibration.study.record(models[0].run, models[0].seeds[0])
-    if record["modality"] == PREDICTIONS and models[0].is_ensemble:
-        raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
+    if require_fresh:
+        require_fresh(root, models[0].run, [each for model in models for each in model.seeds])
     with whole(folder) as partial:
         partial.mkdir()
         code = _code(root, models[0], record["plan"]["code"], calibrator, calibration)
@@ -86,76 +89,50 @@ def write_export(
                 **({"warning": fitted.warning} if fitted and fitted.warning else {}),
             }
             if record["modality"] == PREDICTIONS:
-                keys = ("reading", "as_probabilities", "kind")
-                made[PREDICTIONS] = {key: record["imported"][key] for key in keys}
+                keys = ("reading", "as_probabilities", "kind", "score_titles")
+                made[PREDICTIONS] = {key: record["imported"].get(key) for key in keys}
             else:
                 _copy_members(root, calibration.study, model, partial)
             if "columns" in (preprocessing := read_preprocessing(partial, made)):
                 made["columns"] = list(preprocessing["columns"])
             sets = StudySets(root, calibration, model, partial, made)
-            aim = Estimate(coverage or DEFAULT_COVERAGE, accuracy, bool(coverage or accuracy))
-            scorer, certified = certify(sets, fitted, request, aim)
-            scorer.save(partial)
-        made |= certified | {
-            "origin": _origin(sets, record) | {"shape": preprocessing.get("shape")}
-        }
+            require_todays_split(sets, bool(request.promises))
+            certifier = Certifier(sets, fitted, request, chosen.candidates)
+            made |= certifier.describe(_estimate(coverage, accuracy))
+            certifier.scorer.save(partial)
+        made["origin"] = _origin(sets, record) | {"shape": preprocessing.get("shape")}
         write_description(partial, made)
-        made["checked_on"] = check_export(sets, scorer)
+        made |= check_export(sets, certifier.scorer)
         if request.onnx:
             made["onnx"] = write_graph(partial, sets.samples("test"))
+        write_card(partial, made)
         write_description(partial, made)
-        write_card(partial)
-    return made
+    return made | {"reading_notes": certifier.reading_notes}
+
+
+def _estimate(coverage: float | None, accuracy: float | None) -> Estimate:
+    if accuracy is not None:
+        return Estimate(accuracy, of_accuracy=True)
+    return Estimate(coverage or DEFAULT_COVERAGE, is_asked=coverage is not None)
 
 
 def _origin(sets: StudySets, record: dict[str, Any]) -> dict[str, Any]:
     """For the model card. It names no path."""
-    plan, file = record["plan"], sets.root / "out/plan/download.json"
+    plan, reading = record["plan"], sets.plan("download")
     settings = plan.get("model", {}).get("settings", {})
     source = settings.get("pretrained") or settings.get("architecture")
     is_trained = "imported" not in record
     return {
-        "data": read_json(file)["name"] if file.is_file() else None,
+        "data": reading.get("name"),
+        "time_column": reading.get("time_column"),
+        "independent": reading.get("independent", False),
+        "stored_values": [n for n, each in (sets.columns or {}).items() if "categories" in each],
         "training_samples": sets.size("train") if is_trained else None,
         "model": plan.get("model", {}).get("name"),
         "backbone": Path(source).name if str(source).startswith(("/", ".", "~")) else source,
         "frozen": "frozen" in record,
         "parts": [part["name"] for part in plan["parts"]] if is_trained else [],
     }
-
-
-def _resolve(
-    calibration: Calibration, row: str, seed: int | None
-) -> tuple[list[Model], str | None]:
-    """The models that could be exported for it, and its calibrator."""
-    study = calibration.study
-    selection = read_dataclass(study.outputs / "selection.json", Selection).rows
-    if row.endswith(f"+{ON_TEST}"):
-        raise CalibrantError(
-            f"{row} has its temperature from test data. Export {row.removesuffix(ON_TEST)}ts, "
-            "which has it from validation data."
-        )
-    pairs = [(each.name, name) for each in study.rows for name in (None, *calibration.calibrators)]
-    single = {row_name(*pair): pair for pair in pairs}
-    baseline = study.baseline or defaults().baseline
-    pooled = {row_name(ensemble_name(of, baseline), name): (of, name) for of, name in pairs}
-    if row not in single | pooled:
-        known = [*single, *(pooled if len(study.seeds) > 1 else ())]
-        raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
-    of, calibrator = (single | pooled)[row]
-    if (choice := selection.get(of if row in pooled else row)) is None:
-        raise CalibrantError(f"{row} has no results yet. Run `dvc repro`.")
-    if choice.winner is None:
-        raise CalibrantError(f"{row} has no model: every one of its runs diverged.")
-    seeds = study.finished_seeds(choice.winner)
-    if seed is not None and (row in pooled or seed not in seeds):
-        problem = "pools all its seeds" if row in pooled else f"has the seeds {seeds}"
-        raise CalibrantError(f"--seed: {row} {problem}.")
-    if row not in pooled:
-        return [Model(choice.winner, (s,)) for s in seeds if seed in (None, s)], calibrator
-    if len(seeds) < 2:
-        raise CalibrantError(f"{row} needs the row {of} at two seeds or more.")
-    return [Model(choice.winner, tuple(seeds), is_ensemble=True)], calibrator
 
 
 def _code(

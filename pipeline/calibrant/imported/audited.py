@@ -1,24 +1,34 @@
 """`calibrant audit --save`: an audited model's calibrator and thresholds, as an export."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from calibrant.audit.alignment import labels_in
 from calibrant.audit.comparing import Audit
 from calibrant.audit.judging import AuditedModel
+from calibrant.audit.marks import TRAINING, VALIDATION, marks_of
 from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
-from calibrant.export.certifying import certificate
+from calibrant.export.certifying import absent_classes, described
 from calibrant.export.checking import require_same
 from calibrant.export.folder import PREDICTIONS, TOP_LABELS, Description, write_description
 from calibrant.export.model import ExportedModel
 from calibrant.export.scoring import Scorer
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.posthoc.calibrators import Fitted, as_predictions
-from calibrant.posthoc.decisions._rule import Promises, Rule
+from calibrant.posthoc.decisions import Flags, Outputs
+from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions._certifying import certify
+from calibrant.posthoc.decisions._held_out import HeldOut, Marks
+from calibrant.posthoc.decisions._objections import require_unseen
+from calibrant.posthoc.decisions._rule import Rule
 from calibrant.runtime.releases import VERSION
 from calibrant.storage.whole import whole
+
+HALF = "Half of the file fits the calibrator, so it needs twice as many, or --validation."
+ALL_MARKED = "Only rows that the model was neither trained nor tuned on can certify."
 
 
 @dataclass(frozen=True)
@@ -31,39 +41,35 @@ class Certified:
         with whole(folder) as partial:
             partial.mkdir()
             self.scorer.save(partial)
+            write_card(partial, self.made)
             write_description(partial, self.made)
             loaded = ExportedModel(partial, None, trust_code=False)
             require_same(loaded._scorer, self.scorer, self.model.test.content)
-            write_card(partial)
 
 
 def certify_audit(audit: Audit, asked: Promises) -> Certified:
-    """Without validation data, a random half fits the calibrator and the other half certifies."""
     model, *others = (each for seeds in audit.models.values() for each in seeds)
     if others or len(model.fits) > 1:
-        raise CalibrantError("--guarantee and --save take one file, and one --calibrator at most.")
-    if model.overlaps and asked.decisions:
-        raise CalibrantError(
-            "the validation data equals the audited data, and a promise needs samples that nothing "
-            "was fitted on. Leave out --validation, and the audited file is split."
-        )
+        raise CalibrantError("a promise and --save take one file, and one --calibrator at most.")
+    if asked:
+        _require_other_samples(model)
     file, fitted = model.test, next(iter(model.fits.values()), None)
-    every, is_top = as_predictions(file.content), isinstance(file.content, TopLabels)
-    certifies, source = np.ones(size := len(every.logits), bool), file.path.name
+    every, marks = as_predictions(file.content), marks_of(file, model.validation)
     fitting = len(as_predictions(model.validation.content).logits) if model.validation else 0
+    way_out = ALL_MARKED if (marks.unfit[TRAINING] | marks.unfit[VALIDATION]).any() else ""
     if fitted and not model.validation:
-        if asked.decisions:
-            certifies = np.random.RandomState(0).permutation(size) % 2 == 0
-            source = f"{source} (the random half that the calibrator did not see)"
-        fits = ~certifies if asked.decisions else certifies
+        fits = _fitting_rows(marks, must_leave_some=bool(asked))
         fitted, fitting = Fitted.on(every.take(fits), fitted.name), int(fits.sum())
-    held_out = (scorer := Scorer(fitted))(file.content).take(certifies)
-    try:
-        rule = Rule.certified(asked, held_out)
-    except CalibrantError as error:
-        half = " Half of the file fits the calibrator, so it needs twice as many, or --validation."
-        raise CalibrantError(f"{error}{half * (not certifies.all())}") from error
-    made = certificate(asked, rule, held_out, source) | {
+        marks = replace(marks, unfit=marks.unfit | {"fit the calibrator": fits})
+        way_out = way_out if marks.unfit[VALIDATION].any() else HALF
+    scorer, rule, certificate = Scorer(fitted), Rule(), None
+    if asked:
+        held_out = HeldOut(scorer(file.content), file.path.name, way_out, marks)
+        validation = _validation(model, scorer, held_out)
+        if validation is not None:
+            require_unseen(replace(held_out, way_out=""), validation)
+        rule, certificate = certify(asked, held_out, file.classes)
+    made = described(asked, rule, certificate) | {
         "calibrant": VERSION,
         "row": file.path.name,
         "classes": list(file.classes),
@@ -72,32 +78,60 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         "temperature": fitted(every.take(np.arange(1))).temperature if fitted else 1.0,
         "own_code": [],
         "statuses": True,
-        "estimate": None,
         "ood": {name: rule.measure(scorer(each.content)) for name, each in model.ood.items()},
         "origin": {"data": file.path.name, "fitting_samples": fitting},
-        "notes": model.notes + (_same_samples(model) if asked.decisions else []),
-        "checked_on": size,
+        "notes": absent_classes(certificate, list(file.classes)) if certificate else [],
+        "checked_on": len(every.logits),
         PREDICTIONS: {
             "reading": _reading(model),
             "as_probabilities": file.taken_for.startswith("probabilities"),
-            "kind": TOP_LABELS if is_top else every.kind,
+            "kind": TOP_LABELS if isinstance(file.content, TopLabels) else every.kind,
+            "score_titles": file.score_titles,
         },
     }
-    return Certified(
-        model, scorer, made | ({"warning": fitted.warning} if fitted and fitted.warning else {})
-    )
+    if fitted and fitted.warning:
+        made["warning"] = fitted.warning
+    return Certified(model, scorer, made)
 
 
-def _same_samples(model: AuditedModel) -> list[str]:
-    """Two sets that are each sorted by class can have equal labels too, so this only warns."""
+def _fitting_rows(marks: Marks, must_leave_some: bool) -> Flags:
+    """Those marked as validation data, or else a random half of the groups. Never training data."""
+    if marks.unfit[VALIDATION].any():
+        return marks.unfit[VALIDATION]
+    usable = ~marks.unfit[TRAINING]
+    if must_leave_some:
+        groups = np.arange(len(usable)) if marks.groups is None else marks.groups
+        distinct, member_of = np.unique(groups[usable], return_inverse=True)
+        usable[usable] = (np.random.RandomState(0).permutation(len(distinct)) % 2 == 1)[member_of]
+    if not usable.any():
+        raise CalibrantError(f"no row is left to fit the calibrator on. {ALL_MARKED}")
+    return usable
+
+
+def _validation(model: AuditedModel, scorer: Scorer, held_out: HeldOut) -> Outputs | None:
+    if model.validation:
+        return scorer(model.validation.content)
+    is_marked = held_out.marks.unfit[VALIDATION]
+    return held_out.outputs.take(is_marked) if is_marked.any() else None
+
+
+def _require_other_samples(model: AuditedModel) -> None:
     if not model.validation:
-        return []
-    ours, theirs = (as_predictions(f.content).known_labels for f in (model.test, model.validation))
-    note = (
-        "The validation file has the audited file's labels, row for row. If it holds the same "
-        "samples, the promises do not hold."
-    )
-    return [note] * np.array_equal(ours, theirs)
+        return
+    ours, theirs = labels_in(model.test), labels_in(model.validation)
+    assert ours is not None
+    # Two sets that are sorted by class, or that take the classes in turn, may agree by right.
+    steps = np.unique(np.column_stack([ours[:-1], ours[1:]]), axis=0)
+    is_shuffled = len(steps[steps[:, 0] != steps[:, 1]]) > len(np.unique(ours))
+    if len(np.unique(ours)) == 2:
+        changes = int(np.count_nonzero(np.diff(ours)))
+        is_shuffled = 10 < changes < len(ours) - 1
+    if model.overlaps or (is_shuffled and np.array_equal(ours, np.asarray(theirs))):
+        sign = "the same scores" if model.overlaps else "the same labels, row for row"
+        raise CalibrantError(
+            f"the validation data has {sign} as the audited data, and a promise needs samples that "
+            "nothing was fitted on. Leave out --validation, and the audited file is split."
+        )
 
 
 def _reading(model: AuditedModel) -> dict[str, object]:

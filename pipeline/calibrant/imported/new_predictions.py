@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from calibrant.audit.prediction_file import PredictionFile, read_in_pieces
+from calibrant.audit.pieces import read_in_pieces
+from calibrant.audit.prediction_file import PredictionFile
 from calibrant.audit.readings import FEWEST_ROWS_TO_JUDGE, Declared
 from calibrant.audit.score_columns import LOGITS, PROBABILITIES, ROUNDING, words
 from calibrant.data.sources.records import Record
@@ -23,24 +25,33 @@ from calibrant.tables.cells import plain_name
 def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[str, ...]) -> Inputs:
     """They are read as the kind that the export was fitted on, which a few rows may not show."""
     reading = saved["reading"]
-    declared = Declared(
-        reading["label_column"], reading["score_columns"], reading.get("predicted_column")
-    )
+    scores = _by_title(saved, classes) or reading["score_columns"]
+    declared = Declared(reading["label_column"], scores, reading.get("predicted_column"))
     kind = "probabilities" if saved["as_probabilities"] else "logits"
     stated = None if saved["kind"] in (TOP_LABELS, "log_kernels") else kind
+
+    def readable(file: PredictionFile, notes: list[str], is_first: bool) -> Iterator[Any]:
+        """Each row's id, if it has one, and its numbers."""
+        rows = _rows(file, saved, classes, is_checked=bool(stated and not reading["kind"]))
+        if "of class" in file.taken_for:
+            _require_the_same_column(file, saved, classes)
+        if is_first:
+            notes += _new_labels(file, classes) if saved["kind"] == TOP_LABELS else []
+            notes += file.notes
+        return zip(next(iter(file.ids.values()), repeat(None)), rows, strict=False)
 
     def read(path: Path, notes: list[str]) -> Iterator[Record]:
         done = 0
         for piece in read_in_pieces(path, stated, declared):
-            rows = _rows(piece, saved, classes, is_checked=bool(stated and not reading["kind"]))
-            if "of class" in piece.taken_for:
-                _require_the_same_column(piece, saved, classes)
-            if saved["kind"] == TOP_LABELS and not done:
-                notes += _new_labels(piece, classes)
-            counted = (f"{path}, sample {done + n + 1}" for n in range(len(rows)))
-            yield from map(Record, next(iter(piece.ids.values()), counted), rows)
-            notes += piece.notes * (not done)
-            done += len(rows)
+            rows = readable(piece.file, notes, not done) if piece.file else iter(())
+            for at in range(piece.size):
+                if at in piece.faults:
+                    name, place = piece.faults[at]
+                    value = CalibrantError(f"{place}: a score is missing, or is not a number.")
+                else:
+                    name, value = next(rows)
+                yield Record(name or f"{path}, sample {done + at + 1}", value)
+            done += piece.size
 
     def explained(path: Path, notes: list[str]) -> Iterator[Record]:
         """`audit`'s advice names flags that `predict` lacks."""
@@ -52,6 +63,16 @@ def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[s
             raise CalibrantError(cause if str(path) in cause else f"{path}: {cause}") from error
 
     return Inputs(paths, explained, is_single=lambda _: False)
+
+
+def _by_title(saved: dict[str, Any], classes: tuple[str, ...]) -> str | None:
+    """Each class's column by its name, as `--score-columns` takes them, whatever their order."""
+    titles = saved.get("score_titles") or []
+    is_plain = not any(re.search(r"[,=]|\.\.", each) for each in (*titles, *classes))
+    are_named = all(each and not each.startswith("column ") for each in titles)
+    if len(titles) != len(classes) or not (is_plain and are_named):
+        return None
+    return ",".join(f"{title}={name}" for title, name in zip(titles, classes, strict=True))
 
 
 def _rows(

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.audit.marks import marks_of
 from calibrant.audit.prediction_file import PredictionFile, read_prediction_file
 from calibrant.audit.readings import Declared
 from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
 from calibrant.imported.classes import are_positions, output_order
+from calibrant.posthoc.decisions._held_out import Marks
 from calibrant.storage.files import write_json
-from calibrant.storage.predictions import TRAINING_RECORD, Predictions, ood_set
+from calibrant.storage.predictions import MARKS, TRAINING_RECORD, Predictions, ood_set
 from calibrant.storage.samples import Samples
 
 
@@ -27,11 +29,16 @@ def import_predictions(plan: dict[str, Any], seed: int, data: Path, folder: Path
     files = {"validation": plan["validation"], "test": plan["test"]}
     files |= {ood_set(name): file for name, file in plan["ood"].items()}
     taken_for: dict[str, str] = {}
+    validation = None
     for stem, name in files.items():
         file, found = _read_scores(Path(name), plan, test.classes, stem in ("validation", "test"))
         if stem == "test":
-            found = _in_the_order_of(test, len(raw), file, found)
-        elif stem != "validation":
+            rows = _in_the_order_of(test, len(raw), file, found)
+            found, titles = found.take(rows), _score_titles(file, plan, test.classes)
+            marks_of(file, validation).take(rows).save(folder / MARKS)
+        elif stem == "validation":
+            validation = file
+        else:
             _require_size(file, found, len(Samples.load(data / f"split/{stem}.npz")), stem)
         found.save(folder / f"{stem}.npz")
         notes += file.notes
@@ -46,6 +53,7 @@ def import_predictions(plan: dict[str, Any], seed: int, data: Path, folder: Path
         "reading": {k: plan[k] for k in ("kind", "label_column", "score_columns", "classes")},
         "as_probabilities": file.taken_for.startswith("probabilities"),
         "kind": found.kind,
+        "score_titles": titles,
     }
     record = {"plan": {"run": plan["run"], "code": {}}, "seed": seed, "classes": list(test.classes)}
     record |= {"modality": "predictions", "imported": imported, "diverged": None, "prediction": {}}
@@ -54,12 +62,12 @@ def import_predictions(plan: dict[str, Any], seed: int, data: Path, folder: Path
 
 def read_labelled(
     path: Path, saved: dict[str, Any], classes: tuple[str, ...]
-) -> tuple[Predictions, list[str]]:
+) -> tuple[Predictions, Marks, list[str]]:
     """Further predictions of the same model, read as the study read the first ones."""
     file, scores = _read_scores(path, saved["reading"], classes, is_labelled=True)
     if scores.kind != saved["kind"]:
         raise CalibrantError(f"{path} holds {file.taken_for}, and the study's files did not.")
-    return scores, file.notes
+    return scores, marks_of(file), file.notes
 
 
 def _read_scores(
@@ -80,10 +88,24 @@ def in_the_classes_order(
 ) -> Predictions:
     if not isinstance(found := file.content, Predictions):
         raise CalibrantError(f"{file.path} has no score for every class, which calibrators need.")
-    declared_classes = reading["classes"] if are_positions(file.classes) else None
-    order = output_order(declared_classes or file.classes, found.logits.shape[1], classes)
+    order = _order(file, reading, classes)
     labels = None if found.labels is None else np.argsort(order)[found.labels]
     return replace(found, logits=found.logits[:, order], labels=labels)
+
+
+def _order(file: PredictionFile, reading: dict[str, Any], classes: tuple[str, ...]) -> list[int]:
+    declared = reading["classes"] if are_positions(file.classes) else None
+    return output_order(declared or file.classes, len(file.classes), classes)
+
+
+def _score_titles(
+    file: PredictionFile, reading: dict[str, Any], classes: tuple[str, ...]
+) -> list[str]:
+    """In the order of `classes`. A single column is listed only if it is the second class's."""
+    order, titles = _order(file, reading, classes), file.score_titles
+    if len(titles) == len(order):
+        return [titles[at] for at in order]
+    return list(titles) if order == sorted(order) else [*titles, ""]
 
 
 def _in_keys(message: str) -> str:
@@ -95,12 +117,13 @@ def _in_keys(message: str) -> str:
 
 def _in_the_order_of(
     test: Samples, whole: int, file: PredictionFile, found: Predictions
-) -> Predictions:
-    """`test.inputs` are positions among the `whole` test split."""
+) -> NDArray[np.intp]:
+    """The file's row for each test sample. `test.inputs` are positions in the `whole` split."""
     rows = _by_names(test, file)
     if rows is None and len(found.logits) == whole:
         rows = test.inputs
-    found = found if rows is None else found.take(rows)
+    rows = np.arange(len(found.logits)) if rows is None else rows
+    found = found.take(rows)
     _require_size(file, found, len(test), "test")
     if len(differ := np.flatnonzero(found.known_labels != test.known_labels)):
         is_shuffled = Counter(found.known_labels.tolist()) == Counter(test.known_labels.tolist())
@@ -113,7 +136,7 @@ def _in_the_order_of(
             "name each image in a column `file`. If the model numbers the classes differently, "
             "list them in its order under `classes`."
         )
-    return found
+    return rows
 
 
 def _by_names(test: Samples, file: PredictionFile) -> NDArray[np.intp] | None:

@@ -22,9 +22,8 @@ from calibrant.data.reading import needs_download, read_data
 from calibrant.launch.dvc_stages import locked, open_repo, stages_by_name
 from calibrant.runtime.digests import dvc_digest, dvc_file_digest
 from calibrant.runtime.guard import PLAN_FOLDER
-from calibrant.runtime.remembered import remembered
+from calibrant.runtime.remembered import remembered_md5
 from calibrant.storage.files import read_json
-from calibrant.storage.fingerprints import fingerprint
 from calibrant.storage.samples import Samples
 
 TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/validation.npz"}
@@ -121,7 +120,7 @@ class _Forecaster:
         """Of the training and validation arrays as `split` will leave them; None if unknown."""
         if self._is_current("download"):
             if self._is_current("split"):
-                return {f: _file_md5(self._root / f) for f in TRAINING_DATA.values()}
+                return {f: remembered_md5(self._root / f) for f in TRAINING_DATA.values()}
             pool, test = (Samples.load(self._root / f"data/raw/{s}.npz") for s in ("train", "test"))
         elif needs_download(path):
             return dict.fromkeys(TRAINING_DATA.values())
@@ -159,7 +158,3 @@ class _Forecaster:
             changed.append("the data")
         listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" * (len(changed) > 3))
         return f"{listed or 'its stage or its output'} changed"
-
-
-def _file_md5(path: Path) -> str:
-    return remembered("md5", fingerprint(path), lambda: dvc_file_digest(path))

@@ -15,6 +15,7 @@ from calibrant.launch.dvc_lock import LOADER, LOCK, is_lock_damaged, locked_stag
 from calibrant.launch.dvc_process import STAGE_LOCKS
 from calibrant.launch.dvc_stages import open_repo
 from calibrant.runtime.digests import dvc_digest, dvc_file_digest, dvc_listing, stamp
+from calibrant.runtime.remembered import remembered_md5
 from calibrant.storage.damage import is_cut_short
 from calibrant.storage.whole import copy, write_bytes
 
@@ -39,7 +40,7 @@ def mend_study(root: Path) -> None:
             records += _run_cache(Path(repo.stage_cache.cache_dir))
         for output in (each for record in records for each in record.get("outs", ())):
             if isinstance(output, dict) and {"path", "md5"} <= output.keys():
-                _mend_cached(repo, root, output)
+                _mend_cached(repo, root, output, is_current=not is_replaced)
 
 
 def _run_cache(folder: Path) -> Iterator[dict[str, Any]]:
@@ -75,8 +76,11 @@ def _replace_lock(root: Path) -> dict[str, Any]:
     return stages or {}
 
 
-def _mend_cached(repo: Any, root: Path, output: dict[str, Any]) -> None:
-    """DVC trusts its cache, and would restore a damaged file each time, even after `--force`."""
+def _mend_cached(repo: Any, root: Path, output: dict[str, Any], is_current: bool) -> None:
+    """DVC trusts its cache, and would restore a damaged file each time, even after `--force`.
+
+    An output `is_current` if the study's own files should be these.
+    """
 
     def cached(oid: str) -> Path:
         return Path(repo.cache.local.oid_to_path(oid))
@@ -94,17 +98,28 @@ def _mend_cached(repo: Any, root: Path, output: dict[str, Any]) -> None:
         files = [(f["md5"], name / f["relpath"]) for f in json.loads(cached(digest).read_bytes())]
     sizes = [seen[0] for oid, _ in files if (seen := stamp(cached(oid)))]
     is_suspect = len(sizes) == len(files) and sum(sizes) != output.get("size", sum(sizes))
+    # Changed bytes of a model may keep its size, and it would still load.
+    is_a_model = name.is_relative_to("out/models") or name.is_relative_to("out/imported")
     for oid, file in files:
+        if is_a_model and is_current and _differs(root / file, oid):
+            (root / file).unlink()
+            warn(
+                f"{file} is damaged: its checksum is not dvc.lock's. It is restored or made again."
+            )
         # DVC may have recorded a damaged file as the right one, so its form counts too.
         if not (
             is_cut_short(cached(oid), file.suffix)
-            or (is_suspect and cached(oid).is_file() and dvc_file_digest(cached(oid)) != oid)
+            or ((is_suspect or is_a_model) and _differs(cached(oid), oid))
         ):
             continue
         if (own := root / file).is_file() and not is_cut_short(own) and dvc_file_digest(own) == oid:
             copy(own, cached(oid))
-            warn(f"DVC's cached copy of {file} was cut short. It is replaced by the study's own.")
+            warn(f"DVC's cached copy of {file} was damaged. It is replaced by the study's own.")
         else:
             for each in (oid, digest):
                 cached(each).unlink(missing_ok=True)
-            warn(f"{file} is cut short in DVC's cache. Its stage will make it again.")
+            warn(f"{file} is damaged in DVC's cache. Its stage will make it again.")
+
+
+def _differs(file: Path, oid: str) -> bool:
+    return file.is_file() and remembered_md5(file) != oid

@@ -8,6 +8,7 @@ from calibrant.config.study import Study
 from calibrant.data.checks import reading_notes
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import needs_download, read_data
+from calibrant.data.sources.assembly import LOOK_ALIKES
 from calibrant.runtime.messages import summarize_names
 
 MOST_CLASSES_SHOWN = 12
@@ -24,9 +25,11 @@ def describe_data(study: Study) -> list[str]:
     sets = prepare_sets(plans["split"], read["train"], read["test"], {})
     classes = list(map(repr, sets["train"].classes))
     sizes = (f"{name} {len(sets[name]):,}" for name in ("train", "validation", "test"))
+    # Look-alike photos are found only once the pixels are read, and move the sizes a little.
+    roughly = " (roughly)" if {*LOOK_ALIKES.values()} & {*read["test"].understood} else ""
     return [
         f"{len(classes):,} classes: {summarize_names(classes, MOST_CLASSES_SHOWN)}.",
-        f"Samples: {', '.join(sizes)}.",
+        f"Samples{roughly}: {', '.join(sizes)}.",
         *(f"{line}." for line in read["test"].understood),
         *(f"warning: {note}" for note in reading_notes(sets)),
     ]

@@ -167,5 +167,6 @@ def same_content(first: Path, second: Path) -> bool:
     if (one.inputs.shape, one.inputs.dtype) != (other.inputs.shape, other.inputs.dtype):
         return False
     pieces = zip(in_pieces(one.inputs), in_pieces(other.inputs), strict=True)
+    has_gaps = bool(one.columns)
     labels = one.known_labels, other.known_labels
-    return np.array_equal(*labels) and all(np.array_equal(*pair) for pair in pieces)
+    return np.array_equal(*labels) and all(np.array_equal(*pair, has_gaps) for pair in pieces)

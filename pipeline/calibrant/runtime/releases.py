@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"
 LIBRARY = "pipeline/calibrant"
 
 # For each release, the files whose code trains other weights than in the release before, as

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from calibrant.runtime.digests import content_digest, text_digest
+from calibrant.runtime.digests import content_digest, dvc_file_digest, text_digest
 from calibrant.runtime.scratch import FOLDER
 from calibrant.storage.files import write_text
 from calibrant.storage.fingerprints import Fingerprint, fingerprint
@@ -21,6 +21,11 @@ _IN_THIS_PROCESS: dict[tuple[str, Fingerprint], Any] = {}
 
 def remembered_digest(file: Path) -> str | None:
     return remembered("digest", fingerprint(file), lambda: content_digest(file))
+
+
+def remembered_md5(file: Path) -> str:
+    """As DVC records it."""
+    return remembered("md5", fingerprint(file), lambda: dvc_file_digest(file))
 
 
 def remembered(what: str, file: Fingerprint | None, compute: Callable[[], Value]) -> Value:

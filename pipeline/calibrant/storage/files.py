@@ -10,7 +10,7 @@ from calibrant.storage.whole import write_bytes
 
 # A file has the version in which its own kind last changed, so a new format of one kind leaves the
 # bytes of the others, and all that depends on them, as they are.
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 RESTORE = "Run `calibrant run`, which restores it or makes it again."
 
 

@@ -12,6 +12,7 @@ from calibrant.storage.files import read_arrays, write_arrays
 Kind = Literal["logits", "log_probabilities", "log_kernels"]
 TRAINING_RECORD = "training.json"
 NEARNESS = "nearness.npz"  # the validation and test samples' distances to the training set
+MARKS = "marks.npz"  # the test samples of saved predictions that cannot certify
 IMPORTED = "_imported"  # the folder of the imports' predictions, beside those of the runs
 HELD_OUT = "held_out"  # the OOD set that data.held_out_classes makes
 GRID = "grid"  # the set that a study of points in the plane draws its heat maps from

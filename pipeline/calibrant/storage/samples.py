@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.fingerprints import Fingerprint, fingerprint
 
-BY_SAMPLE = ("inputs", "labels", "names", "is_validation", "groups")
+ORIGIN = ("names", "is_validation", "groups", "related", "times")
+BY_SAMPLE = ("inputs", "labels", *ORIGIN)
+# No token but a run of blanks is nearly this long, so a text is cut there before it is tokenised.
+CHARACTERS_A_TOKEN = 200
 OFFSETS = {"inputs": "offsets", "names": "name_offsets"}
 
 
@@ -25,7 +28,9 @@ class Samples:
 
     A user's own set, as read, also has each sample's file or row in `names`, the samples of its own
     validation split in `is_validation`, in `notes` what was not read, and in `understood` how the
-    rest was. With `data.group_column`, `groups` has a digest of each sample's group.
+    rest was. Where a column names each sample's patient or shop, `groups` has a digest of that.
+    Samples that were found to belong together share a number in `related`, and `times` rise with
+    `data.time_column`.
     """
 
     inputs: Any
@@ -38,6 +43,8 @@ class Samples:
     understood: tuple[str, ...] = ()
     columns: str | None = None
     groups: NDArray[np.int64] | None = None
+    related: NDArray[np.int64] | None = None
+    times: NDArray[np.float64] | None = None
     # Of the file that holds exactly these samples. A changed copy of them has none.
     file: Fingerprint | None = field(default=None, init=False, compare=False)
 
@@ -70,7 +77,8 @@ class Samples:
 
     def without_origin(self) -> Self:
         """What training reads, so that renaming a file trains nothing."""
-        return replace(self, names=None, is_validation=None, notes=(), understood=(), groups=None)
+        origin: dict[str, Any] = dict.fromkeys(ORIGIN)
+        return replace(self, **origin, notes=(), understood=())
 
     def save(self, path: Path) -> None:
         arrays = {**vars(self), "classes": np.array(self.classes, dtype=str)}

@@ -25,8 +25,8 @@ TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
 
 
 class DelimitedTable(Table):
-    def __init__(self, path: Path, known: Collection[str]) -> None:
-        self.path, self._file = path, TextFile(path)
+    def __init__(self, path: Path, known: Collection[str], keeps_empty_rows: bool = False) -> None:
+        self.path, self._file, self._keeps_empty_rows = path, TextFile(path), keeps_empty_rows
         layouts, names = [], set(map(plain_name, known))
         for delimiter in DELIMITERS:
             sample = list[Row]()
@@ -54,12 +54,20 @@ class DelimitedTable(Table):
         layout, width = self._layout, len(self.header)
         last, header = layout.sample[self._start - 1] if self._start else (0, None)
         empty: list[str] = []
-        for number, cells in islice(self._split(layout.delimiter, self._quotes), self._start, None):
-            # Without a cell beside it, an empty row may have been an empty text.
-            if width == 1 and not layout.numeric:
+        for number, cells in self._split(layout.delimiter, self._quotes, self._keeps_empty_rows):
+            if number <= last:
+                continue
+            # Without a cell beside it, an empty line may have been an empty text.
+            if width == 1 and self._keeps_empty_rows:
+                yield from ((each, [""]) for each in range(last + 1, number))
+            elif width == 1 and not layout.numeric:
                 empty += (f"{self.path}, row {each}" for each in range(last + 1, number))
             last = number
-            if cells == header or (cells[0][:1] == "#" and layout.numeric and _is_comment(cells)):
+            if not any(map(str.strip, cells)):
+                # A line of blanks has no cells, unless the table has only one.
+                if len(cells) > 1 or width == 1:
+                    yield number, [""] * width
+            elif cells == header or (cells[0][:1] == "#" and layout.numeric and _is_comment(cells)):
                 self.notes.append(f"{self.path}, row {number} is a comment or a header, no sample.")
             else:
                 yield number, cells if len(cells) == width else self._fitted(cells, number)
@@ -80,8 +88,8 @@ class DelimitedTable(Table):
             )
         return [*cells, *[""] * width][:width]
 
-    def _split(self, delimiter: str, quotes: bool) -> Iterator[Row]:
-        """Counted from 1. Empty rows are passed over."""
+    def _split(self, delimiter: str, quotes: bool, with_empty_cells: bool = False) -> Iterator[Row]:
+        """Counted from 1. It passes over empty lines, and by default rows of empty cells."""
         csv.field_size_limit(LONGEST_CELL)
         with self._file.open() as file:
             lines: Iterable[list[str]] = csv.reader(
@@ -96,7 +104,7 @@ class DelimitedTable(Table):
             number = 0
             try:
                 for number, cells in enumerate(lines, start=1):
-                    if any(map(str.strip, cells)):
+                    if any(map(str.strip, cells)) or (with_empty_cells and cells):
                         yield number, cells
             except csv.Error as error:
                 raise CalibrantError(

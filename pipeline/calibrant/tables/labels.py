@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.tables.cells import without_apostrophe
 
 MOST_CLASSES = 100_000
 LABEL_NAMES = ("label", "fine_label", "labels", "class", "category", "target", "targets", "y")
@@ -25,7 +26,7 @@ Label = int | str
 def parse_label(cell: Any, place: str) -> Label:
     value = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
     if isinstance(value, str):
-        value = unicodedata.normalize("NFC", value.replace("\xa0", " ").strip())
+        value = without_apostrophe(unicodedata.normalize("NFC", value.replace("\xa0", " ").strip()))
         if DIGITS.fullmatch(value):
             # Not through a float, in which long codes that differ would be equal.
             return int(value)

@@ -10,8 +10,13 @@ from calibrant.tables.typed import ArrowTable, JsonTable
 TABLE_FORMATS = ("text", "json", "parquet", "feather")
 
 
-def open_table(path: Path, kind: str, known: Collection[str]) -> Table:
-    """`kind` is one of TABLE_FORMATS. A row of text that has `known` names is the header."""
+def open_table(
+    path: Path, kind: str, known: Collection[str], keeps_empty_rows: bool = False
+) -> Table:
+    """`kind` is one of TABLE_FORMATS. A row of text that has `known` names is the header.
+
+    Where each row must get an answer, in its place, a table `keeps_empty_rows`.
+    """
     if kind == "text":
-        return DelimitedTable(path, known)
+        return DelimitedTable(path, known, keeps_empty_rows)
     return JsonTable(path) if kind == "json" else ArrowTable(path, kind)

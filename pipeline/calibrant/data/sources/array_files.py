@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.groups import KEY, group_of
+from calibrant.data.groups import group_of
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read, split_named
 from calibrant.errors import CalibrantError
@@ -37,13 +37,9 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
             f"{', '.join(arrays)}."
         )
     found = Records(classes=pop_class_names(arrays))
-    groups = _keys(arrays, (plain_name(str(options.group_column)),)) if options.group_column else {}
-    if options.group_column and inputs.keys() - groups.keys():
-        raise CalibrantError(
-            f"{KEY}: {path} needs an array named {options.group_column} beside each array of "
-            f"inputs. It has: {', '.join(arrays)}."
-        )
-    used = {*inputs.values(), *labels.values(), *groups.values()}
+    groups = _declared_arrays(path, arrays, "group_column", options, inputs)
+    times = _declared_arrays(path, arrays, "time_column", options, inputs)
+    used = {*inputs.values(), *labels.values(), *groups.values(), *times.values()}
     found.notes += not_read(
         [f"{path}, {key}" for key in arrays if key not in used], "unknown array"
     )
@@ -51,7 +47,8 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
         values = _values(arrays[key], f"{path}, {key}")
         targets = _targets(arrays[labels[own]]) if options.labelled else [None] * len(values)
         members = np.ravel(arrays[groups[own]]).tolist() if groups else [None] * len(values)
-        for names, each in ((labels, targets), (groups, members)):
+        moments = [*map(str, np.ravel(arrays[times[own]]))] if times else [None] * len(values)
+        for names, each in ((labels, targets), (groups, members), (times, moments)):
             if len(each) != len(values):
                 raise CalibrantError(
                     f"{path}: {key} has {len(values):,} rows, and {names[own]} {len(each):,}."
@@ -61,9 +58,24 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
             if options.labelled:
                 label = parse_label(target, f"{path}, {labels[own]}, row {row}")
             group = group_of(member, place) if groups else None
-            found.records.append(Record(place, value, label, own or split, group))
+            found.records.append(Record(place, value, label, own or split, group, moments[row]))
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
+    return found
+
+
+def _declared_arrays(
+    path: Path, arrays: dict[str, Any], key: str, options: ReadOptions, inputs: dict[Any, str]
+) -> dict[str | None, str]:
+    """Each split's array of the name that this key of `data` gives."""
+    if not (name := getattr(options, key)):
+        return {}
+    found = _keys(arrays, (plain_name(str(name)),))
+    if inputs.keys() - found.keys():
+        raise CalibrantError(
+            f"params.yaml: data.{key}: {path} needs an array named {name} beside each array of "
+            f"inputs. It has: {', '.join(arrays)}."
+        )
     return found
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 
 from calibrant.data.groups import NO_COLUMNS
 from calibrant.data.pictures import Picture, common_shape, decoded
+from calibrant.data.related import related_samples
+from calibrant.data.sources.origin_columns import Origin, examine_origin
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
 from calibrant.data.sources.table_rows import as_array
 from calibrant.data.sources.unlabelled import drop_unlabelled, multi_label_notes
@@ -25,6 +28,18 @@ from calibrant.tables.labels import (
     out_of_range,
     refuse_too_many,
 )
+from calibrant.tables.times import read_times
+
+OTHERWISE = "If the samples are independent draws, set data.independent to true"
+# By the first set that is drawn.
+LOOK_ALIKES = {
+    "test": f"Look-alike photos share a split. {OTHERWISE}",
+    "validation": f"Look-alike photos share a side of the validation split. {OTHERWISE}",
+}
+NO_TIMES = (
+    "params.yaml: data.time_column: this data has no table to take the times from. For images, add "
+    "one beside them that has each image's path and its time."
+)
 
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
@@ -32,9 +47,23 @@ def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samp
     drop_unlabelled(path, found, options)
     records = found.records
     splits = np.array([record.split or "" for record in records])
-    everything = as_samples(records, options, keep_large=found.is_parquet)
+    is_the_data = options.labelled and options.key == "data"
+    origin = examine_origin(records, options) if is_the_data else Origin()
+    everything = as_samples(records, options, keep_large=found.is_parquet, ids=origin.ids)
+    if origin.groups is not None:
+        everything = replace(everything, groups=origin.groups)
+        found.notes.append(
+            f"The values of {summarize_names(origin.ids)} recur, as ids do, so they are taken for "
+            "groups and are no input. If they are not, list the column in data.category_columns or "
+            "data.ignore_columns."
+        )
     if "train" not in options.splits:
         chosen = next(name for name in ("test", "validation", "train", "") if name in splits)
+        if chosen == "train" and options.certifies:
+            raise CalibrantError(
+                f"{path} marks all its samples as training data, which cannot certify. If the "
+                "model has never seen them, call that split `test`."
+            )
         everything = _as_named(everything, found) if options.labelled else everything
         sets = {"test": everything.take(splits == chosen)}
     else:
@@ -64,14 +93,20 @@ def assemble_one(path: Path, found: Records, options: ReadOptions) -> Samples:
     return replace(samples, inputs=_small(samples.inputs), names=None)
 
 
-def as_samples(records: list[Record], options: ReadOptions, keep_large: bool = False) -> Samples:
-    """Without labels. Images are decoded when they are read."""
+def as_samples(
+    records: list[Record], options: ReadOptions, keep_large: bool = False, ids: Sequence[str] = ()
+) -> Samples:
+    """Without labels, and without the columns `ids`. Images are decoded when they are read."""
     values = [record.value for record in records]
     origin: dict[str, Any] = {"names": np.array([each.place for each in records], dtype=object)}
     if options.group_column:
         if records[0].group is None:
             raise CalibrantError(NO_COLUMNS)
         origin["groups"] = np.array([each.group for each in records], dtype=np.int64)
+    if options.time_column:
+        if records[0].time is None:
+            raise CalibrantError(NO_TIMES)
+        origin["times"] = read_times([each.time for each in records], origin["names"])
     first = values[0]
     for record in records:
         other_width = isinstance(first, np.ndarray) and np.shape(record.value) != first.shape
@@ -83,7 +118,7 @@ def as_samples(records: list[Record], options: ReadOptions, keep_large: bool = F
         shape = options.shape or common_shape(values, options.image_size, keep_large)
         return Samples(decoded(values, shape), **origin)
     if isinstance(first, TableRow):
-        return replace(as_array(records, options), **origin)
+        return replace(as_array(records, options, ids), **origin)
     if isinstance(first, str):
         return replace(Samples.of_texts(values), **origin)
     return Samples(np.stack(values), modality="point", **origin)
@@ -172,6 +207,29 @@ def _cut(
                 f"params.yaml: data.test_size: {count} of the {len(samples)} samples in {path} "
                 "leaves none to train on."
             )
+        samples = _with_related(samples, "test", options, found)
         # With a seed of its own, so that the test set does not follow data.split_seed.
         is_test = set_aside(samples, count, 0)
-    return {"train": samples.take(~is_test), "test": samples.take(is_test)}
+        return {"train": samples.take(~is_test), "test": samples.take(is_test)}
+    pool = samples.take(~is_test)
+    if pool.is_validation is None:
+        pool = _with_related(pool, "validation", options, found)
+    return {"train": pool, "test": samples.take(is_test)}
+
+
+def _with_related(samples: Samples, drawn: str, options: ReadOptions, found: Records) -> Samples:
+    """For a set that is `drawn`. Groups and times decide it by themselves."""
+    if options.independent or samples.groups is not None or samples.times is not None:
+        return samples
+    if samples.modality == "image":
+        found.understood.append(LOOK_ALIKES[drawn])
+        if not options.decodes:
+            return samples
+        samples = replace(samples, inputs=_small(samples.inputs))
+    related = related_samples(samples)
+    if related is not None and samples.modality != "image":
+        repeats = len(samples) - len(np.unique(related))
+        found.understood.append(
+            f"{repeats:,} samples repeat another's input, and share its split. {OTHERWISE}"
+        )
+    return replace(samples, related=related)

@@ -15,7 +15,8 @@ PLAIN_LABELS = LABEL_NAMES[:3]  # beside one of these, a `category` is something
 
 def header_names(options: ReadOptions) -> list[str]:
     """Those by which a header is recognised."""
-    declared = [options.text_column, options.label_column, options.group_column]
+    declared = [options.text_column, options.label_column]
+    declared += [options.group_column, options.time_column]
     chosen = filter(None, [*declared, *(options.columns or ())])
     return [*TEXT_NAMES, *IMAGE_NAMES, *PATH_NAMES, *LABEL_NAMES, *map(str, chosen)]
 
@@ -50,6 +51,11 @@ def label_column(table: Table, options: ReadOptions, others: list[int] | None = 
 def group_column(table: Table, options: ReadOptions) -> int | None:
     chosen = options.group_column
     return _required(table, "group", options, chosen, ()) if chosen else None
+
+
+def time_column(table: Table, options: ReadOptions) -> int | None:
+    chosen = options.time_column
+    return _required(table, "time", options, chosen, ()) if chosen else None
 
 
 def _required(

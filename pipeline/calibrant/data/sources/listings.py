@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from calibrant.data.groups import KEY
+from calibrant.data.pictures import Picture
 from calibrant.data.sources.columns import header_names
+from calibrant.data.sources.origin_columns import possible_origins
 from calibrant.data.sources.records import ReadOptions, Records
 from calibrant.data.sources.table_files import path_column, table_records
 from calibrant.errors import CalibrantError
@@ -58,15 +59,29 @@ def require_agreement(listing: Table, classes: dict[str, object], key: str) -> N
         )
 
 
-def add_groups(found: Records, listings: list[Table], options: ReadOptions) -> None:
-    """To images whose folders gave their classes."""
-    options = replace(options, labelled=False, modality="image")
+def add_origins(found: Records, listings: list[Table], options: ReadOptions) -> None:
+    """What the listings say of the groups and times of images whose folders gave their classes."""
+    declared = [kind for kind in ("group", "time") if getattr(options, f"{kind}_column")]
+    if not declared:
+        listings = [each for each in listings if possible_origins(each, _beside_the_paths(each))]
+    options = replace(options, labelled=False, modality="image", keeps_faults=not declared)
     rows = (row for each in listings for row in table_records(each, None, options, Records()))
-    groups = {Path(row.value.place).resolve(): row.group for row in rows}
-    for at, record in enumerate(found.records):
-        if (group := groups.get(Path(record.place).resolve())) is None:
-            raise CalibrantError(f"{KEY}: {listings[0].path} does not list {record.place}. Add it.")
-        found.records[at] = replace(record, group=group)
+    listed = {
+        Path(row.value.place).resolve(): row for row in rows if isinstance(row.value, Picture)
+    }
+    for at, record in enumerate(found.records if listings else ()):
+        if row := listed.get(Path(record.place).resolve()):
+            found.records[at] = replace(record, group=row.group, time=row.time, context=row.context)
+        elif declared:
+            raise CalibrantError(
+                f"params.yaml: data.{declared[0]}_column: {listings[0].path} does not list "
+                f"{record.place}. Add it."
+            )
+
+
+def _beside_the_paths(listing: Table) -> list[int]:
+    paths = path_column(listing)
+    return [at for at in range(len(listing.header)) if at != paths]
 
 
 def _is_label(name: str) -> bool:

@@ -12,7 +12,7 @@ from calibrant.data.sources.image_folders import (
     looks_like_image,
     read_image_folder,
 )
-from calibrant.data.sources.listings import add_groups, find_listings, require_agreement
+from calibrant.data.sources.listings import add_origins, find_listings, require_agreement
 from calibrant.data.sources.official import find_official, read_archive
 from calibrant.data.sources.records import ReadOptions, Records, not_read, splits_in
 from calibrant.data.sources.svhn import read_svhn
@@ -106,9 +106,8 @@ def _read_images(
         else:
             for listing in [] if options.class_folder else listings:
                 require_agreement(listing, {r.place: r.label for r in found.records}, options.key)
-            if listings and options.group_column:
-                add_groups(found, listings, replace(options, images=images))
-            elif listings and not options.class_folder:
+            add_origins(found, listings, replace(options, images=images))
+            if listings and not (options.class_folder or options.group_column):
                 found.notes.append(
                     f"The classes come from the folders. To take them from {listings[0].path.name}"
                     f", set {options.key}.label_column to a column's name, or its position from 1."

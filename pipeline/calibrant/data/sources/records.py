@@ -32,6 +32,8 @@ class ReadOptions:
     text_column: str | int | None = None
     label_column: str | int | None = None
     group_column: str | int | None = None
+    time_column: str | int | None = None
+    independent: bool = False
     class_folder: str | None = None
     validation_split: str | None = None
     unlabelled: Sequence[Label] | None = None
@@ -43,6 +45,7 @@ class ReadOptions:
     decodes: bool = True  # or the images stay on disk
     shape: Shape | None = None
     test_only: bool = False
+    certifies: bool = False  # it is the data of --certify-on
     keeps_faults: bool = False
 
     @property
@@ -58,13 +61,19 @@ class TableRow:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`value` is a text, a `Picture`, a point or a `TableRow`. The data may name no `split`."""
+    """`value` is a text, a `Picture`, a point or a `TableRow`. The data may name no `split`.
+
+    `time` is its cell of `data.time_column`, and `context` has other cells that may be ids or
+    dates.
+    """
 
     place: str
     value: Any
     label: Label | None = None
     split: str | None = None
     group: int | None = None
+    time: str | None = None
+    context: TableRow | None = None
 
 
 @dataclass

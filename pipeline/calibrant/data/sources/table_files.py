@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from calibrant.data.groups import KEY, group_of
+from calibrant.data.groups import group_of
 from calibrant.data.pictures import Picture, Spool
 from calibrant.data.sources.columns import (
     IMAGE_NAMES,
@@ -15,8 +15,10 @@ from calibrant.data.sources.columns import (
     input_column,
     label_column,
     named_column,
+    time_column,
 )
 from calibrant.data.sources.image_folders import IMAGE_SUFFIX
+from calibrant.data.sources.origin_columns import possible_origins
 from calibrant.data.sources.records import (
     ReadOptions,
     Record,
@@ -69,14 +71,21 @@ def table_records(
             None if options.label_column else named_column(table, ("label_text",))
         )
     roles["splits"] = named_column(table, ("split",)) if options.key else None
-    roles["groups"] = group_column(table, options)
-    if roles["groups"] is not None and roles["groups"] in (roles.get("labels"), *inputs):
-        raise CalibrantError(f"{KEY}: that column of {path} holds the samples or their labels.")
+    roles["groups"], roles["times"] = group_column(table, options), time_column(table, options)
+    for kind in ("group", "time"):
+        if (at := roles[f"{kind}s"]) is not None and at in (roles.get("labels"), *inputs):
+            raise CalibrantError(
+                f"params.yaml: data.{kind}_column: that column of {path} holds the samples or "
+                "their labels."
+            )
     used = {role: at for role, at in roles.items() if at is not None}
+    spare = [at for at in range(len(table.header)) if at not in (*used.values(), *inputs)]
     if read is None:
-        inputs = [at for at in range(len(table.header)) if at not in used.values()]
+        inputs, spare = spare, []
         read = _as_a_row([table.titles[at] for at in inputs], path)
-    for number, row in table.cells([*used.values(), *inputs]):
+    origins = possible_origins(table, spare) if options.key == "data" else []
+    origin_titles, end = tuple(table.titles[at] for at in origins), len(used) + len(inputs)
+    for number, row in table.cells([*used.values(), *inputs, *origins]):
         place, cells = f"{path}, row {number}", dict(zip(used, row, strict=False))
         label = parse_label(cells["labels"], place) if "labels" in used else None
         if isinstance(label, int) and isinstance(cells["labels"], str):
@@ -86,12 +95,14 @@ def table_records(
         own = _split(cells["splits"], place) if "splits" in used and not split else split
         group = group_of(cells["groups"], place) if "groups" in used else None
         try:
-            value = read(row[len(used) :], place)
+            value = read(row[len(used) : end], place)
         except CalibrantError as error:
             if not options.keeps_faults:
                 raise
             value = error
-        yield Record(place, value, label, own, group)
+        context = value if isinstance(value, TableRow) else TableRow(origin_titles, row[end:])
+        time = _time_text(cells["times"]) if "times" in used else None
+        yield Record(place, value, label, own, group, time, context)
     if place is None:
         raise CalibrantError(f"{path} has no rows.")
     found.notes += dict.fromkeys(table.notes)
@@ -185,6 +196,10 @@ def _picture(cell: Any, place: str, spool: Spool) -> Picture:
     if not isinstance(content, bytes):
         raise CalibrantError(f"{place}: the image column holds no encoded image.")
     return Picture.of(place, spool.add(content))
+
+
+def _time_text(cell: Any) -> str:
+    return "" if cell is None else str(cell)
 
 
 def _split(cell: Any, place: str) -> str:

@@ -18,7 +18,7 @@ from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest, summarize_names
 from calibrant.storage.samples import Samples
-from calibrant.tables.cells import as_number, is_gap, plain_name
+from calibrant.tables.cells import TRUTH_VALUES, category_key, category_name, is_gap, plain_name
 from calibrant.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
 from calibrant.tables.table import ROWS_AT_A_TIME
 
@@ -28,12 +28,15 @@ MOST_COLUMNS = 10_000
 Columns = dict[str, list[str] | None]  # each one's categories, or None for numbers
 
 
-def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
-    """With `options.columns`, those are read, and as they were in the study's data."""
+def as_array(records: Sequence[Record], options: ReadOptions, ids: Sequence[str] = ()) -> Samples:
+    """With `options.columns`, those are read, and as they were in the study's data.
+
+    The columns `ids` are left out.
+    """
     titles, key = records[0].value.titles, options.key
     if len(titles) > MOST_COLUMNS:
         raise CalibrantError(f"{records[0].place} has over {MOST_COLUMNS:,} columns, the limit.")
-    for name in ("ignore_columns", "category_columns"):
+    for name in () if options.columns else ("ignore_columns", "category_columns"):
         for each in getattr(options, name):
             if plain_name(each) not in map(plain_name, titles):
                 problem = f"there is no column '{each}'. {nearest(each, titles)}"
@@ -46,9 +49,13 @@ def as_array(records: Sequence[Record], options: ReadOptions) -> Samples:
     for title in options.columns or titles:
         cells = places.cells(title)
         marks = decimal_marks(cells) or places.decimal_marks
-        numbers = [math.nan if is_gap(cell) else grouped_number(cell, marks) for cell in cells]
+        read = _as_a_known_number if options.columns else grouped_number
+        numbers = [math.nan if is_gap(cell) else read(cell, marks) for cell in cells]
         if options.columns:
             is_category = options.columns[title] is not None
+        elif title in ids:
+            left.append(f"{title} (ids)")
+            continue
         elif why := "ignored" * (plain_name(title) in ignored) or (
             plain_name(title) not in forced and _why_unused(title, cells, numbers)
         ):
@@ -79,7 +86,7 @@ def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iter
 
     The file is gone through twice, and never held. A row with a bad cell has the error for a value.
     """
-    titles, options = tuple(columns), ReadOptions(columns=columns)
+    titles, options = tuple(columns), ReadOptions(key="", columns=columns)
     marks: dict[str, set[str]] = {title: set() for title in titles if columns[title] is None}
     of_the_file: set[str] = set()
     for _, places in _in_pieces(rows(), titles):
@@ -95,7 +102,7 @@ def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iter
                     if title in marks and not is_gap(cell):
                         own = marks[title] or of_the_file
                         _refuse_unclear([cell], own, title, [record])
-                        number = [grouped_number(cell, own)]
+                        number = [_as_a_known_number(cell, own)]
                         (cells[at],) = _checked(number, [cell], title, [record], options).tolist()
                 yield Record(record.place, TableRow(titles, cells))
             except CalibrantError as error:
@@ -158,16 +165,24 @@ def _why_unused(title: str, cells: list[Any], numbers: list[float | None]) -> st
     return None
 
 
+def _as_a_known_number(cell: Any, marks: set[str]) -> float | None:
+    """In a column that held numbers in training, `True` is 1."""
+    number = grouped_number(cell, marks)
+    return TRUTH_VALUES.get(str(cell).strip().casefold()) if number is None else number
+
+
 def _coded(cells: list[Any]) -> tuple[list[str], Any]:
-    """In the order of their first rows. `Red` is `red`, and 1.0 is 1."""
-
-    def spelt(cell: Any) -> str:
-        number = as_number(cell)
-        return str(cell).strip().casefold() if number is None else f"{number:.15g}"
-
-    codes: dict[str, int] = {}
-    found = [math.nan if is_gap(c) else codes.setdefault(spelt(c), len(codes)) for c in cells]
-    return list(codes), np.array(found, dtype=np.float64)
+    """The categories in the order of their first rows, each as it is first spelt, and the codes."""
+    texts = [None if is_gap(cell) else str(cell) for cell in cells]
+    names: list[str] = []
+    by_key: dict[str, int] = {}
+    codes: dict[str | None, float] = {None: math.nan}
+    for text in texts:
+        if text not in codes:
+            codes[text] = by_key.setdefault(category_key(text), len(names))
+            if codes[text] == len(names):
+                names.append(category_name(text))
+    return names, np.array([codes[text] for text in texts], dtype=np.float64)
 
 
 def _refuse_unclear(
@@ -190,7 +205,8 @@ def _checked(
     options: ReadOptions,
 ) -> Any:
     for row, number in enumerate(numbers):
-        if number is None or math.isinf(number):
+        # In use, infinity is just a wild number, which the export's rule finds.
+        if number is None or (math.isinf(number) and options.key):
             advice = f", or add the column to {options.key}.category_columns" * (
                 not options.columns
             )

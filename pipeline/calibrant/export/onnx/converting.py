@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from tokenizers import Tokenizer
 
 from calibrant.errors import CalibrantError
 from calibrant.export.checking import spread_rows
-from calibrant.export.folder import GRAPH
+from calibrant.export.folder import GRAPH, TOKENIZER
 from calibrant.export.model import ExportedModel
 from calibrant.export.onnx import texts
 from calibrant.export.onnx.module import Served
@@ -23,7 +24,6 @@ from calibrant.posthoc.decisions._rule import STATUSES
 from calibrant.storage.files import write_text
 from calibrant.storage.samples import Samples
 
-TOKENIZER = "tokenizer.json"
 OPSET = 20  # the first with regular expressions
 IR_VERSION = 10
 MOST_BYTES = 1800 << 20  # One file holds 2 GiB at most, so more weights lie beside it.
@@ -35,9 +35,11 @@ def convert(folder: Path, test: Samples) -> dict[str, Any]:
     model = ExportedModel(folder, "cpu", trust_code=True)
     network, samples = model._network, test.take(spread_rows(len(test)))
     expected = model._scorer(network.predictor(model._scorer.needs_features)(samples))
+    if model._limits:
+        expected = replace(expected, is_wild=model._limits.is_wild(samples))
     feed = _feed(samples, preprocessing := network.record["preprocessing"], folder)
     columns = preprocessing.get("columns")
-    proto = _traced(Served(network, model._scorer, model._rule), feed, columns)
+    proto = _traced(Served(network, model._scorer, model._rule, model._limits), feed, columns)
     texts.name_output(proto.graph, f"{texts.INNER}class_index", "predicted", model.classes)
     texts.name_output(proto.graph, f"{texts.INNER}status_index", "status", STATUSES)
     if columns:
@@ -87,7 +89,8 @@ def _feed(samples: Samples, preprocessing: dict[str, Any], folder: Path) -> Feed
 
 def _traced(served: Served, feed: Feed, columns: dict[str, Any] | None) -> Any:
     if columns:
-        width = sum(len(each.get("categories", [0])) for each in columns.values())
+        kinds = (each.get("categories") for each in columns.values())
+        width = sum(1 if own is None else len(own) + texts.MARKS_OF_A_CATEGORY for own in kinds)
         feed = {f"{texts.INNER}cells": np.zeros((1, width))}
     # Of one sample, the tracing would conclude that there is never more than one.
     examples = [torch.from_numpy(each[np.arange(3) % len(each)]) for each in feed.values()]

@@ -1,5 +1,6 @@
 """An export as one torch module, from raw inputs to probabilities and a status."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -7,25 +8,35 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from calibrant.batches._columns import SOFT_LIMIT
+from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.network import Network
 from calibrant.export.onnx.scores import Raw, Scores, constant, entropy
+from calibrant.export.onnx.texts import MARKS_OF_A_CATEGORY
 from calibrant.export.scoring import Scorer
 from calibrant.inference.prediction import Predictor
+from calibrant.posthoc.decisions import Outputs
 from calibrant.posthoc.decisions._rule import ANSWER, STATUSES, UNFAMILIAR, UNSURE, Rule
+from calibrant.posthoc.decisions.conformal import Sets
+from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
 
 
 class Served(nn.Module):
     """It takes the network over, and changes it. `outputs` names what `forward` returns."""
 
-    def __init__(self, network: Network, scorer: Scorer, rule: Rule) -> None:
+    def __init__(
+        self, network: Network, scorer: Scorer, rule: Rule, limits: ColumnLimits | None
+    ) -> None:
         super().__init__()
         self._network, self._scores = network, Scores(scorer)
-        self._limits = {k: constant(v) for k, v in vars(rule).items() if v is not None}
+        self._promises = [replace(p, threshold=constant(p.threshold)) for p in rule.promises]
+        self._has_a_detector = scorer.detector is not None
         self.models = nn.ModuleList(member.model for member in network.members)
         self.frozen = network.frozen and network.frozen._backbone
         self._prepare = _Preparation(network.record["modality"], network.record["preprocessing"])
+        self._checks = limits and _ColumnChecks(limits)
         self.outputs = ["probabilities", "confidence", "class_index", "status_index"]
-        self.outputs += ["sets"] * (rule.set_threshold is not None)
+        if rule.first(Sets):
+            self.outputs.append("sets")
         for layer in list(self.modules()):
             _settle(layer)
         self.eval().requires_grad_(False)
@@ -35,15 +46,17 @@ class Served(nn.Module):
         probabilities = (calibrated := self._scores.calibrated(raw.logits)).exp()
         confidence, predicted = probabilities.amax(1), calibrated.argmax(1)
         certainty = raw.logits.amax(1).exp() if raw.kind == "log_kernels" else confidence
-        is_sure = certainty >= self._limits["threshold"]
-        status = torch.where(is_sure, STATUSES.index(ANSWER), STATUSES.index(UNSURE))
-        if "unfamiliar_above" in self._limits:
-            known = self._scores.strangeness(raw, calibrated) <= self._limits["unfamiliar_above"]
-            status = torch.where(known, status, STATUSES.index(UNFAMILIAR))
-        found = probabilities.float(), confidence.float(), predicted, status
-        if "set_threshold" in self._limits:
-            return *found, probabilities >= self._limits["set_threshold"]
-        return found
+        strangeness = self._scores.strangeness(raw, calibrated) if self._has_a_detector else None
+        tensors: list[Any] = [predicted, confidence, certainty, probabilities, strangeness]
+        outputs, status = Outputs(*tensors), torch.full_like(predicted, STATUSES.index(ANSWER))
+        # Being unfamiliar comes last, and so overrules being unsure.
+        for promise in sorted(self._promises, key=lambda each: isinstance(each, Unfamiliar)):
+            otherwise = UNFAMILIAR if isinstance(promise, Unfamiliar) else UNSURE
+            status = torch.where(promise.allows(outputs), status, STATUSES.index(otherwise))
+        if self._checks:
+            status = torch.where(self._checks.is_wild(*given), STATUSES.index(UNFAMILIAR), status)
+        sets = [each.members(outputs) for each in self._promises if isinstance(each, Sets)]
+        return probabilities.float(), confidence.float(), predicted, status, *sets
 
     def _raw(self, inputs: Any) -> Raw:
         if self.frozen:
@@ -72,6 +85,26 @@ class Served(nn.Module):
         return Raw(logits, output.kind, features, output.variance, output.mutual_information)
 
 
+class _ColumnChecks:
+    """`ColumnLimits`, on a table's cells as `texts.take_columns` lays them out."""
+
+    def __init__(self, limits: ColumnLimits) -> None:
+        cells = list[
+            tuple[float, float, float]
+        ]()  # the least and the largest value, and 1 for no gaps
+        for name, limit in limits.limits.items():
+            if name not in limits.categories:
+                cells.append((limit.low, limit.high, not limit.takes_gaps))
+                continue
+            cells += [(0, 1, 0)] * len(limits.categories[name])
+            cells += [(0, limit.takes_gaps, 0), (0, limit.takes_new_categories, 0)]
+        self._low, self._high, self._has_no_gaps = map(constant, zip(*cells, strict=True))
+
+    def is_wild(self, cells: Tensor) -> Tensor:
+        beyond = (cells < self._low) | (cells > self._high)
+        return (beyond.double() + cells.isnan().double() * self._has_no_gaps).sum(1) > 0
+
+
 class _Preparation:
     """What the files of `batches/` do to a sample."""
 
@@ -79,7 +112,8 @@ class _Preparation:
         self._modality, self._columns = modality, preprocessing.get("columns")
         if modality != "text":
             self._mean, self._std = (torch.tensor(preprocessing[key]) for key in ("mean", "std"))
-        # A table arrives as its numbers, and a 0 or 1 for each category.
+        # A table arrives as its numbers, and a 0 or 1 for each category, for a gap and for a new
+        # one.
         cells, order = list[tuple[float, float, float]](), []
         for fitted in (self._columns or {}).values():
             own = [(0.0, 1.0, 0.0)] * len(fitted.get("categories", ()))
@@ -88,6 +122,7 @@ class _Preparation:
             ):
                 order += [2 * len(cells), *[2 * len(cells) + 1] * fitted.get("gaps", False)]
                 cells.append(cell)
+            cells += [(0.0, 1.0, 0.0)] * (MARKS_OF_A_CATEGORY if "categories" in fitted else 0)
         self._cells, self._order = [*map(constant, zip(*cells, strict=True))], torch.tensor(order)
 
     def __call__(self, *given: Tensor) -> Any:

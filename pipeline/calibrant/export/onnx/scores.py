@@ -39,7 +39,9 @@ class Scores:
         fitted, state = scorer.calibrator, scorer.detector_state
         self._calibrator, self._detector = fitted and fitted.name, scorer.detector
         self._fit, self._state = _constants(fitted.state if fitted else {}), _constants(state)
-        self._neighbours = next((int(state[k]) for k in ("k", "knn.k") if k in state), 0)
+        self._neighbours = next(
+            (int(state[k]) for k in ("k", "knn.k", "centres.k") if k in state), 0
+        )
 
     def calibrated(self, z: Tensor) -> Tensor:
         """Log-probabilities."""
@@ -80,13 +82,13 @@ class Scores:
             case "variance" | "mutual_information":
                 found: Tensor = getattr(raw, self._detector).double()
                 return found
-            case "combined":
+            case "combined" | "combined_centres":
                 return self._combined(raw)
         return self._distance(self._detector, self._state, raw.features)
 
     def _combined(self, raw: Raw) -> Tensor:
         total = torch.zeros_like(raw.logits[:, 0])
-        for name in ("energy", "rmds", "knn"):
+        for name in ("energy", "rmds", "knn", "centres"):
             own = {k.partition(".")[2]: v for k, v in self._state.items() if k.startswith(name)}
             if not own:
                 continue
@@ -104,7 +106,7 @@ class Scores:
         units = features.double()
         lengths = _squares(units).sqrt()[:, None]
         units = units / torch.where(lengths > 0, lengths, lengths + 1)
-        if name == "knn":
+        if name in ("knn", "centres"):
             order = state["half_squares"] - units.float() @ state["train"].T
             nearest = order.topk(self._neighbours, dim=1, largest=False).indices[:, -1]
             return _squares(units - state["train"][nearest].double()).sqrt()

@@ -1,17 +1,23 @@
 """What torch cannot put into a graph: a table's columns as its inputs, and names as outputs."""
 
+import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
 from onnx import TensorProto, helper
 
-from calibrant.tables.cells import as_number
+from calibrant.tables.cells import GAP, TRUTH_VALUES, as_number, category_key
 
 BATCH = "batch"
 OUTPUTS = ("probabilities", "confidence", "predicted", "status", "sets")
+MARKS_OF_A_CATEGORY = (
+    2  # After a column's categories come a cell for a gap, and one for a new value.
+)
 INNER = "calibrant/"  # before every name but those of the inputs and outputs
 
 
@@ -51,28 +57,60 @@ def take_columns(graph: Any, fitted: dict[str, Any]) -> None:
         kind = TensorProto.STRING if "categories" in column else TensorProto.DOUBLE
         graph.input.append(helper.make_tensor_value_info(name, kind, [BATCH]))
         upright = node("Unsqueeze", name, axis)
-        cells += [upright] * ("categories" not in column)
-        for category in column.get("categories", ()):
-            matches = node("RegexFullMatch", upright, pattern=_spellings(category))
-            cells.append(node("Cast", matches, to=TensorProto.DOUBLE))
+        if "categories" not in column:
+            cells.append(upright)
+            continue
+        patterns = [*map(_spellings, column["categories"]), GAP.pattern]
+        matches = [node("RegexFullMatch", upright, pattern=_loosely(each)) for each in patterns]
+        is_known = node("RegexFullMatch", upright, pattern=_loosely("|".join(patterns)))
+        for flags in [*matches, node("Not", is_known)]:
+            cells.append(node("Cast", flags, to=TensorProto.DOUBLE))
     nodes += [helper.make_node("Concat", cells, [whole], axis=1), *graph.node]
     copies = [type(each).FromString(each.SerializeToString()) for each in nodes]
     del graph.node[:]
     graph.node.extend(copies)
 
 
+def _loosely(pattern: str) -> str:
+    """In any letter case, and between any blanks."""
+    return rf"(?i)[\s\pZ]*(?:{pattern})[\s\pZ]*"
+
+
 def _spellings(category: str) -> str:
-    """As the table's reader has it: `Red` is `red`, and 1.0 is 1."""
-    pattern = re.sub(
-        "|".join(sorted(_unfolded(), key=len, reverse=True)),
-        lambda found: f"(?:{found[0]}|[{_unfolded()[found[0]]}])",
-        re.escape(category),
-    )
-    if as_number(category) is not None and (number := re.fullmatch(r"(-?)(\d+)\.?(\d*)", category)):
-        sign, whole, fraction = number.groups()
+    """Those that `category_key` takes for this category."""
+    key = category_key(category)
+    if (number := as_number(key)) is not None and math.isfinite(number):
+        words = [word for word, value in TRUTH_VALUES.items() if value == number]
+        return "|".join([*_numerals(Decimal(key)), *words])
+    return "".join(map(_letters, re.findall(f"{_several_letters()}|.", key, re.DOTALL)))
+
+
+def _numerals(number: Decimal) -> list[str]:
+    """As 0.00001, as 1e-05 and as 0.001%, with either decimal mark and with any spare zeros."""
+
+    def digits(value: Decimal) -> str:
+        whole, _, fraction = f"{abs(value).normalize():f}".partition(".")
         decimals = f"[.,]{fraction}0*" if fraction else "(?:[.,]0*)?"
-        pattern = f"{sign or '[+]?'}0*{whole.lstrip('0') or '0' * (not fraction)}{decimals}"
-    return rf"(?i)[\s\pZ]*{pattern}[\s\pZ]*"
+        return f"0*{whole.lstrip('0') or ('' if fraction else '0')}{decimals}"
+
+    sign = "[-−]" if number < 0 else "[+]?" if number else "[-−+]?"
+    exponent = number.adjusted() if number else 0
+    power = f"e{'[-−]' if exponent < 0 else '[+]?'}0*{abs(exponent)}"
+    forms = digits(number), digits(number.scaleb(-exponent)) + power, digits(number * 100) + " ?%"
+    return [sign + each for each in forms]
+
+
+def _letters(folded: str) -> str:
+    """With an accent as part of its letter or after it, and `ss` as ß too."""
+    forms = {folded, unicodedata.normalize("NFD", folded), *_unfolded().get(folded, "")}
+    return (
+        re.escape(folded) if len(forms) == 1 else f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
+    )
+
+
+@cache
+def _several_letters() -> str:
+    return "|".join(sorted(_unfolded(), key=len, reverse=True))
 
 
 @cache

@@ -1,32 +1,43 @@
 """A threshold that met a target on validation data. It is an estimate, and often falls short."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from calibrant.errors import CalibrantError
 from calibrant.metrics.softmax import Floats
-from calibrant.posthoc.decisions import Decision, Flags, Outputs, just_below, percent
+from calibrant.posthoc.decisions import Flags, Outputs, Promise, just_below, percent
 
 MARGIN = 1e-6
 DEFAULT_COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
-class Estimate(Decision):
-    coverage: float
-    accuracy: float | None = None
+class Estimate(Promise):
+    """`share` is the coverage to aim at, or with `of_accuracy` the accuracy of the answers."""
+
+    of_accuracy: bool = False
     is_asked: bool = True  # or it is the default
 
-    @property
-    def promise(self) -> str:
-        aim = f"to answer {percent(self.coverage)} of the inputs"
-        if self.accuracy is not None:
-            aim = f"for {percent(self.accuracy)} of its answers to be right"
+    def sentence(self, classes: Sequence[str]) -> str:
+        aim = f"to answer {percent(self.share)} of the inputs"
+        if self.of_accuracy:
+            aim = f"for {percent(self.share)} of its answers to be right"
         return f"It aims {aim}. That is an estimate from validation data, and no guarantee."
 
-    def fit(self, held_out: Outputs) -> float:
-        return choose_threshold(held_out.certainty, held_out.correct, self.coverage, self.accuracy)
+    def option(self, classes: Sequence[str]) -> str:
+        return "--accuracy" if self.of_accuracy else "--coverage"
+
+    def fitted(self, held_out: Outputs, answered: Flags) -> Self:
+        """An unfamiliar sample counts against the coverage, and not in the accuracy."""
+        certainty, correct = held_out.certainty, held_out.correct
+        if self.of_accuracy:
+            found = choose_threshold(certainty[answered], correct[answered], 1, self.share)
+        else:
+            found = choose_threshold(np.where(answered, certainty, 0), correct, self.share, None)
+        return replace(self, threshold=found)
 
 
 def choose_threshold(

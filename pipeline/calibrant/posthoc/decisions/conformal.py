@@ -5,14 +5,16 @@ scores on held-out samples. The promise is an average over samples that are like
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.metrics.softmax import Floats, log_softmax, pieces
-from calibrant.posthoc.decisions import Decision, Flags, Outputs, just_below, percent
+from calibrant.posthoc.decisions import Flags, Outputs, Promise, just_below, percent
+from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
 
 Labels = NDArray[np.int64]
@@ -37,24 +39,51 @@ SCORES = {"lac": lac, "aps": aps}
 
 
 @dataclass(frozen=True)
-class Sets(Decision):
-    """By `lac`, which draws no random number, so that an input always gets the same set."""
+class Sets(Promise):
+    """By `lac`, which draws no random number, so that an input always gets the same set.
 
-    coverage: float
+    `threshold` has each class's least probability. A class with enough samples has its own. The
+    others, which `pooled` lists, share one.
+    """
 
-    @property
-    def promise(self) -> str:
-        return f"On average at least {percent(self.coverage)} of its sets hold the true class."
+    pooled: tuple[int, ...] = ()
 
-    def fit(self, held_out: Outputs) -> float:
-        """The least probability of a class in a set."""
-        own = held_out.probabilities[np.arange(len(held_out)), held_out.labels]
-        return just_below(max(0, -quantile(-own, self.coverage)), own)
+    def sentence(self, classes: Sequence[str]) -> str:
+        text = f"On average at least {percent(self.share)} of its sets hold the true class"
+        if not self.pooled:
+            return f"{text}, whichever class that is."
+        if len(self.pooled) == len(classes):
+            return f"{text}. No class has enough samples for a promise of its own."
+        rare = summarize_names([repr(classes[at]) for at in self.pooled])
+        return f"{text}. That is so for each class with enough samples, which leaves out {rare}."
 
-    @staticmethod
-    def decide(threshold: float, given: Outputs) -> Flags:
+    def option(self, classes: Sequence[str]) -> str:
+        return "--sets"
+
+    def fitted(self, held_out: Outputs, answered: Flags) -> Self:
+        labels, classes = held_out.known_labels, held_out.probabilities.shape[1]
+        own = held_out.probabilities[np.arange(len(held_out)), labels]
+        counts = np.bincount(labels, minlength=classes)
+        is_pooled = np.array([_rank(count, self.share) > count for count in counts.tolist()])
+
+        def least(scores: Floats) -> float:
+            return just_below(max(0, -quantile(-scores, self.share)), scores)
+
+        shared = least(own[is_pooled[labels]])
+        found = [shared if is_pooled[at] else least(own[labels == at]) for at in range(classes)]
+        return replace(self, threshold=found, pooled=tuple(np.flatnonzero(is_pooled).tolist()))
+
+    def strictest(self, fits: Sequence[Self]) -> Self:
+        least = np.min([each.threshold for each in fits], axis=0).tolist()
+        pooled = sorted({at for each in fits for at in each.pooled})
+        return replace(self, threshold=least, pooled=tuple(pooled))
+
+    def allows(self, given: Outputs) -> Any:
+        return given.certainty >= 0
+
+    def members(self, given: Outputs) -> Any:
         """(N, K)."""
-        return given.probabilities >= threshold
+        return given.probabilities >= self.threshold
 
 
 def thresholds(
@@ -97,5 +126,9 @@ def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, floa
 
 def quantile(scores: Floats, coverage: float) -> float:
     """Too few samples can promise nothing but every class."""
-    rank = max(1, math.ceil(round((len(scores) + 1) * coverage, 9)))
+    rank = _rank(len(scores), coverage)
     return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else math.inf
+
+
+def _rank(samples: int, coverage: float) -> int:
+    return max(1, math.ceil(round((samples + 1) * coverage, 9)))

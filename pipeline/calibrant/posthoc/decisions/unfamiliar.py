@@ -4,10 +4,14 @@ It is the ⌈(n + 1)(1 − share)⌉-th smallest of n held-out scores. Nothing b
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
 
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import Decision, Flags, Outputs, just_below, percent
+from calibrant.posthoc.decisions import Flags, Outputs, Promise, just_below, percent
 from calibrant.posthoc.decisions.conformal import quantile
 
 # A detector's score magnifies the rounding of the features.
@@ -15,27 +19,33 @@ MARGIN = 1e-3
 
 
 @dataclass(frozen=True)
-class Unfamiliar(Decision):
-    share: float
+class Unfamiliar(Promise):
+    def sentence(self, classes: Sequence[str]) -> str:
+        return f"On average it calls at most {percent(self.share)} of ordinary inputs unfamiliar."
 
-    @property
-    def promise(self) -> str:
-        return f"On average it calls at most {percent(self.share)} of familiar inputs unfamiliar."
+    def option(self, classes: Sequence[str]) -> str:
+        return "--unfamiliar"
 
-    def fit(self, held_out: Outputs) -> float:
-        scores, samples = held_out.strangeness, len(held_out)
-        assert scores is not None
-        if (found := quantile(scores, 1 - self.share)) == math.inf:
-            needed = math.ceil(round(1 / self.share, 9)) - 1
+    def fitted(self, held_out: Outputs, answered: Flags) -> Self:
+        """A row with a wild cell is unfamiliar whatever its score, and counts against the share."""
+        assert held_out.strangeness is not None
+        is_wild = np.zeros(len(held_out), bool) if held_out.is_wild is None else held_out.is_wild
+        scores = np.where(is_wild, np.inf, held_out.strangeness)
+        if (found := quantile(scores, 1 - self.share)) < math.inf:
+            return replace(self, threshold=-just_below(-found, -scores, MARGIN))
+        samples, wild = len(held_out), int(is_wild.sum())
+        cause = f"{samples:,} samples cannot bound false alarms by {percent(self.share)}"
+        offer = f"They can support {math.ceil(1000 * (wild + 1) / (samples + 1)) / 1000:g}."
+        if wild:
             raise CalibrantError(
-                f"{samples:,} samples cannot bound false alarms by {percent(self.share)}. They can "
-                f"support {math.ceil(1000 / (samples + 1)) / 1000:g}. {percent(self.share)} takes "
-                f"{needed - samples:,} more, {needed:,} in all."
+                f"{cause}, since {wild:,} of them have a number, a category or a gap that is "
+                f"unlike any in the training data. {offer}"
             )
-        return -just_below(-found, -scores, MARGIN)
+        needed = math.ceil(round(1 / self.share, 9)) - 1
+        raise CalibrantError(
+            f"{cause}. {offer} {percent(self.share)} takes {needed - samples:,} more, {needed:,} "
+            "in all."
+        )
 
-    @staticmethod
-    def decide(threshold: float, given: Outputs) -> Flags:
-        """Which are unfamiliar."""
-        assert given.strangeness is not None
-        return ~(given.strangeness <= threshold)
+    def allows(self, given: Outputs) -> Any:
+        return given.strangeness <= self.threshold

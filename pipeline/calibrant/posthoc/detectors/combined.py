@@ -4,7 +4,7 @@ Each p is the share of validation scores that are at least as high. Predictions 
 scale have no energy, and combine the other two.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,15 +13,18 @@ from calibrant.posthoc.detectors.energy import Energy
 from calibrant.posthoc.detectors.knn import NearestNeighbours
 from calibrant.posthoc.detectors.rmds import RelativeMahalanobis
 
-PARTS = {"energy": Energy(), "rmds": RelativeMahalanobis(), "knn": NearestNeighbours()}
-
 
 class Combined(Detector):
     needs_features = True
+    parts: ClassVar[dict[str, Detector]] = {
+        "energy": Energy(),
+        "rmds": RelativeMahalanobis(),
+        "knn": NearestNeighbours(),
+    }
 
     def fit(self, train: Predictions, validation: Predictions) -> State:
         state, held_out = dict[str, Any](), ScoredSet(validation)
-        for name, part in PARTS.items():
+        for name, part in self.parts.items():
             if (scores := part.score(own := part.fit(train, validation), held_out)) is not None:
                 state |= {f"{name}.{key}": value for key, value in own.items()}
                 state[f"{name}.validation"] = np.sort(scores)
@@ -29,7 +32,7 @@ class Combined(Detector):
 
     def score(self, state: State, scored: ScoredSet) -> Floats | None:
         total = np.zeros(len(scored))
-        for name, part in PARTS.items():
+        for name, part in self.parts.items():
             own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
             if own and (scores := part.score(own, scored)) is not None:
                 total += _surprise(scores, own["validation"])

@@ -36,25 +36,18 @@ def report_page(
     evaluation: Evaluation,
     figures: Path,
     sources: dict[str, list[str]],
-    gallery: Sequence[Thumbnail] = (),
+    has_gallery: bool = False,
 ) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     notes = [*evaluation.notes, *version_notes(evaluation)]
     has_rows, likeness = bool(evaluation.rows), evaluation.likeness
-    return environment.get_template("report.html.jinja").render(
+    return _template("report.html.jinja").render(
         data=evaluation.data,
         recommendation=recommendation(evaluation),
         findings=findings(evaluation),
         likeness=likeness_sentence(likeness) if likeness and not likeness.is_unlike else None,
         step=next_step(evaluation),
         effects=calibrator_effects(evaluation) if evaluation.verdict else [],
-        gallery=gallery,
+        has_gallery=has_gallery,
         featured=featured_row(evaluation).name if has_rows else None,
         notes=[*(note.replace("`", "") for note in notes), *evaluation.data_notes],
         caption=caption(evaluation),
@@ -62,6 +55,24 @@ def report_page(
         figures=_embedded(evaluation, figures) if has_rows else [],
         provenance=sources,
     )
+
+
+def gallery_page(evaluation: Evaluation, gallery: Sequence[Thumbnail]) -> str:
+    """A page of its own, so that the report can be sent on without the user's images."""
+    featured = featured_row(evaluation).name if evaluation.rows else None
+    template = _template("gallery.html.jinja")
+    return template.render(data=evaluation.data, featured=featured, gallery=gallery)
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(name)
 
 
 def _embedded(evaluation: Evaluation, folder: Path) -> list[dict[str, str]]:

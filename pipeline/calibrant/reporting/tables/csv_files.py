@@ -9,11 +9,11 @@ from typing import Any
 
 from calibrant.analysis.results import SHIFT_METRICS, Evaluation, Row, Selection, shift_metric
 from calibrant.reporting.tables.shift import levels
+from calibrant.tables.cells import as_inert_text
 
 Line = dict[str, object]
 # These metrics have a file of their own.
 BY_DETECTOR = re.compile(r"ood\.(?P<ood>[^.]+)\.scores\.(?P<score>[^.]+)\.(?P<metric>\w+)")
-FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def table_files(evaluation: Evaluation) -> dict[str, str]:
@@ -127,11 +127,6 @@ def csv_text(lines: list[Line], digits: int = 10, with_header: bool = True) -> s
 
 
 def _cell(value: Any, digits: int) -> Any:
-    if (
-        isinstance(value, str)
-        and value.lstrip().startswith(FORMULA_SIGNS)
-        and not re.fullmatch(r"-\d+", value)
-    ):
-        # A spreadsheet would run it. After an apostrophe it is text.
-        return f"'{value}"
+    if isinstance(value, str):
+        return as_inert_text(value)
     return f"{value:.{digits}g}" if isinstance(value, float) else value

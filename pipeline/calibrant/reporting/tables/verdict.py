@@ -7,7 +7,6 @@ from calibrant.analysis.looks import LOOKS
 from calibrant.analysis.results import (
     METRIC_NAMES,
     MOST_SEEDS_ADVISED,
-    ON_TEST,
     Comparison,
     Evaluation,
     OpenRow,
@@ -60,9 +59,10 @@ def next_step(evaluation: Evaluation) -> str | None:
     if not sentences and len(evaluation.seeds) != 1:
         sentences.append("No open row is worth more seeds.")
     if evaluation.selection:
-        row = verdict.recommended.replace(f"+{ON_TEST}", "+ts")
-        command = f"`calibrant export {row} DIR`"
-        sentences.append(f"To deploy the model, with or without `--guarantee 0.95`, run {command}.")
+        sentences.append(
+            "To deploy the model that validation data prefers, with or without `--guarantee 0.95`, "
+            "run `calibrant export best DIR`."
+        )
     elif evaluation.calibrators and not evaluation.rows[0].validation:
         sentences.append("This verdict is on the plain rows. With `--validation`, all compete.")
     return " ".join(sentences)

@@ -1,0 +1,34 @@
+"""The short form of a model card, which `export` and `audit` print."""
+
+import textwrap
+from dataclasses import replace
+
+from calibrant.export import findings
+from calibrant.export.folder import Description
+from calibrant.reporting.tables.classes import one_line
+from calibrant.reporting.tables.markdown import markdown_table
+from calibrant.reporting.tables.table import Table
+
+MOST_CLASSES = 5
+WIDTH = 100
+
+
+def export_summary(made: Description) -> str:
+    blocks = [_paragraph(findings.promises(made))]
+    if "by_class" in made:
+        left_out = (made["certificate"] or {}).get("left_out", "")
+        blocks.append(_paragraph([findings.outcome(made), left_out]))
+        blocks.append(_table(findings.class_table(made, MOST_CLASSES)))
+    blocks.append(_table(findings.set_table(made)))
+    if "by_class" in made:
+        blocks.append(_paragraph([findings.assumption(made)]))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _paragraph(sentences: list[str]) -> str:
+    return "\n".join(textwrap.fill(one_line(each), WIDTH) for each in sentences if each)
+
+
+def _table(table: Table) -> str:
+    lines = [[one_line(name), *figures] for name, *figures in table.lines]
+    return "\n".join(filter(None, [markdown_table(replace(table, lines=lines)), table.note]))

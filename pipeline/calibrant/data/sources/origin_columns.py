@@ -1,0 +1,158 @@
+"""Columns that say whose a sample is, or when it was taken.
+
+A random split would put one patient's rows, or one week's, on both sides. The test set would then
+flatter the model, and a promise that rests on it would be false. So the user is asked.
+"""
+
+import json
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.data.groups import groups_of, joined
+from calibrant.data.sources.records import ReadOptions, Record
+from calibrant.errors import CalibrantError
+from calibrant.tables.cells import as_number, is_gap, plain_name
+from calibrant.tables.ids import holds_ids, is_id_name
+from calibrant.tables.table import Table
+from calibrant.tables.times import holds_dates
+
+ROWS_LOOKED_AT = 100
+LEAST_REPEATED = 0.01  # of the rows. A few repeats among ids are slips, and change no result
+MOST_PLAIN_CATEGORIES = 60  # More words than that may be names of people or places
+
+
+@dataclass
+class Origin:
+    """The columns of ids that must be no input, and the groups that those ids make."""
+
+    ids: list[str] = field(default_factory=list)
+    groups: NDArray[np.int64] | None = None
+
+
+def possible_origins(table: Table, among: list[int]) -> list[int]:
+    """Of the columns that a table of texts or images does not use, by their first rows."""
+    if not among:
+        return []
+    rows = [cells for _, cells in islice(table.cells(among), ROWS_LOOKED_AT)]
+    columns = zip(among, zip(*rows, strict=True), strict=False)
+    return [
+        at
+        for at, cells in columns
+        if is_id_name(table.titles[at])
+        or holds_ids(table.titles[at], cells)
+        or holds_dates(table.titles[at], cells)
+    ]
+
+
+def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
+    """It asks only where Calibrant would draw the test set, and no key has answered yet."""
+    is_drawn = not any(each.split in ("validation", "test") for each in records)
+    asks = is_drawn and not (options.independent or options.certifies)
+    answered = {*map(plain_name, [*options.ignore_columns, *options.category_columns])}
+    answered |= {*map(plain_name, options.columns or ())}
+    found, questions = Origin(), []
+    for title, cells in _columns(records).items():
+        if plain_name(title) in answered:
+            continue
+        if holds_dates(title, cells):
+            if asks and not options.time_column and len({*map(str, cells)}) > 1:
+                questions.append(_about_dates(title, options))
+            continue
+        are_ids = holds_ids(title, cells)
+        if not (are_ids or (asks and options.modality == "point" and _has_many_words(cells))):
+            continue
+        groups = groups_of(cells)
+        if not _recur(groups, records):
+            continue
+        if asks and not (are_ids and _lie_within_the_groups(groups, records)):
+            questions.append(_about_ids(title, len(np.unique(groups)), len(cells), options))
+            continue
+        found.ids.append(title)
+        if not (options.independent or options.group_column):
+            found.groups = groups if found.groups is None else joined(found.groups, groups)
+    if questions:
+        file = records[0].place.rpartition(", row")[0] or "The listing"
+        raise CalibrantError(f"{file}: " + "\nAlso, ".join(questions))
+    return found
+
+
+def _columns(records: list[Record]) -> dict[str, list[Any]]:
+    """By title. A file that lacks a column has gaps there."""
+    columns: dict[str, list[Any]] = {}
+    titles: dict[str, str] = {}
+    for row, record in enumerate(records):
+        if record.context is None:
+            continue
+        for title, cell in zip(record.context.titles, record.context.cells, strict=True):
+            if title not in titles:
+                same = (each for each in columns if plain_name(each) == plain_name(title))
+                titles[title] = next(same, title)
+                columns.setdefault(titles[title], [None] * len(records))
+            columns[titles[title]][row] = cell
+    return columns
+
+
+def _has_many_words(cells: list[Any]) -> bool:
+    """Text that seldom repeats is no input anyway."""
+    values = [each for each in {*map(str, cells)} if not is_gap(each)]
+    words = sum(as_number(each) is None for each in values)
+    return 2 * words > len(values) and MOST_PLAIN_CATEGORIES < words <= len(cells) / 2
+
+
+def _recur(groups: NDArray[np.int64], records: list[Record]) -> bool:
+    """Within a split, since each split's file may count its rows from 1."""
+    distinct = len({*zip(groups.tolist(), (each.split for each in records), strict=True)})
+    return len(records) - distinct > LEAST_REPEATED * len(records)
+
+
+def _lie_within_the_groups(ids: NDArray[np.int64], records: list[Record]) -> bool:
+    """As a patient's e-mail address does, where the patients are the groups."""
+    if records[0].group is None:
+        return False
+    pairs = {*zip(ids.tolist(), (each.group for each in records), strict=True)}
+    return len(pairs) == len(np.unique(ids))
+
+
+def _about_ids(title: str, values: int, rows: int, options: ReadOptions) -> str:
+    choices = {}
+    if not options.group_column:
+        choices[f"group_column: {_quoted(title)}"] = "new ones will come: keep each one's together"
+    if options.modality == "point":
+        choices[_listing("category_columns", title, options)] = (
+            "the same ones will come again: an input, whose values an export holds"
+        )
+    choices[_listing("ignore_columns", title, options)] = "its rows are unrelated: not used"
+    return (
+        f"the column {title} has {values:,} values that recur in {rows:,} rows, as ids do. If rows "
+        "with the same value are related, a random split would flatter the model. "
+        + _choices(choices)
+    )
+
+
+def _about_dates(title: str, options: ReadOptions) -> str:
+    choices = {f"time_column: {_quoted(title)}": "test on the latest rows, as in use"}
+    if options.modality == "point":
+        choices[_listing("category_columns", title, options)] = "split at random: an input"
+    choices[_listing("ignore_columns", title, options)] = "split at random: not used"
+    return (
+        f"the column {title} holds dates. If the data changes over time, a random split would "
+        "flatter the model. " + _choices(choices)
+    )
+
+
+def _listing(key: str, title: str, options: ReadOptions) -> str:
+    return f"{key}: [{', '.join(map(_quoted, [*getattr(options, key), title]))}]"
+
+
+def _quoted(title: str) -> str:
+    return title if title.isidentifier() else json.dumps(title, ensure_ascii=False)
+
+
+def _choices(meanings: dict[str, str]) -> str:
+    width = max(map(len, meanings))
+    lines = (f"\n  data.{key:{width}}   # {meaning}" for key, meaning in meanings.items())
+    return "Add one of these to params.yaml:" + "".join(lines)

@@ -1,0 +1,120 @@
+"""Which of a study's models is exported, and how many others could have been in its place."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from calibrant.analysis.calibration import Calibration, Model
+from calibrant.analysis.evidence import NLL_OF_CERTAINTY
+from calibrant.analysis.results import ON_TEST, Selection, gain, row_name
+from calibrant.config.defaults import defaults
+from calibrant.errors import CalibrantError
+from calibrant.export.folder import PREDICTIONS
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.summary import classification_metrics
+from calibrant.posthoc.ensemble import ensemble_name
+from calibrant.runtime.messages import nearest
+from calibrant.storage.dataclass_files import read_dataclass
+from calibrant.storage.files import read_json
+
+BEST = "best"
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """`models` are those that could stand for the row. Validation data picks one of them.
+
+    `candidates` counts the models that a user could have picked from by their test results.
+    """
+
+    row: str
+    models: list[Model]
+    calibrator: str | None
+    candidates: int = 1
+
+
+class Rows:
+    """The rows of a study's results that can be exported."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self._calibration, self._study = calibration, calibration.study
+        self._selection = read_dataclass(self._study.outputs / "selection.json", Selection)
+        calibrators = (None, *calibration.calibrators)
+        pairs = [(each.name, name) for each in self._study.rows for name in calibrators]
+        baseline = self._study.baseline or defaults().baseline
+        self._single = {row_name(*pair): pair for pair in pairs}
+        self._pooled = {row_name(ensemble_name(of, baseline), c): (of, c) for of, c in pairs}
+
+    def choose(self, row: str, seed: int | None) -> Chosen:
+        if row == BEST and row not in self._single:
+            if seed is not None:
+                raise CalibrantError("--seed: `best` picks its seed too. Name a row instead.")
+            return min(self._in_the_results(), key=self._rank)
+        found = self._named(row, seed)
+        rows = [*self._in_the_results(), self._named(row, None)]
+        # A model's calibrated forms make nearly the same mistakes, and count as one.
+        models = {self._method(each.row): each.models for each in rows}
+        count = len(models) if seed is None else sum(map(len, models.values()))
+        return Chosen(row, found.models, found.calibrator, count)
+
+    def _method(self, row: str) -> tuple[str, bool]:
+        """The row without its calibrator, and whether it is an ensemble."""
+        return (self._single | self._pooled)[row][0], row in self._pooled
+
+    def _named(self, row: str, seed: int | None) -> Chosen:
+        if row.endswith(f"+{ON_TEST}"):
+            raise CalibrantError(
+                f"{row} has its temperature from test data. Export {row.removesuffix(ON_TEST)}ts, "
+                "which has it from validation data."
+            )
+        is_pooled = row in self._pooled
+        if not (is_pooled or row in self._single):
+            known = [BEST, *self._single, *(self._pooled if len(self._study.seeds) > 1 else ())]
+            raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
+        of, calibrator = (self._single | self._pooled)[row]
+        if (choice := self._selection.rows.get(of if is_pooled else row)) is None:
+            raise CalibrantError(f"{row} has no results yet. Run `dvc repro`.")
+        if choice.winner is None:
+            raise CalibrantError(f"{row} has no model: every one of its runs diverged.")
+        seeds = self._study.finished_seeds(choice.winner)
+        if seed is not None and (is_pooled or seed not in seeds):
+            problem = "pools all its seeds" if is_pooled else f"has the seeds {seeds}"
+            raise CalibrantError(f"--seed: {row} {problem}.")
+        if not is_pooled:
+            models = [Model(choice.winner, (each,)) for each in seeds if seed in (None, each)]
+            return Chosen(row, models, calibrator)
+        if len(seeds) < 2:
+            raise CalibrantError(f"{row} needs the row {of} at two seeds or more.")
+        if self._study.record(choice.winner, seeds[0])["modality"] == PREDICTIONS:
+            raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
+        return Chosen(row, [Model(choice.winner, tuple(seeds), is_ensemble=True)], calibrator)
+
+    def _in_the_results(self) -> list[Chosen]:
+        ensembles = self._setting("calibrate", "ensembles") or []
+        found, refusals = [], []
+        for row in [*self._single, *(r for r, (of, _) in self._pooled.items() if of in ensembles)]:
+            try:
+                found.append(self._named(row, None))
+            except CalibrantError as refusal:
+                refusals.append(refusal)
+        if not found:
+            raise refusals[0]
+        return found
+
+    def _rank(self, chosen: Chosen) -> tuple[bool, float, float]:
+        """Lower is better on validation data, as a mean over the row's seeds. NLL breaks ties."""
+        metric, bins = self._selection.metric, self._setting("select", "ece_bins") or 1
+        value = nll = 0.0
+        for model in chosen.models:
+            validation = self._calibration.predictions(model, chosen.calibrator, "validation")
+            found = classification_metrics(ScoredSet(validation), bins)
+            if found["nll"] is None:
+                return True, float("inf"), float("inf")
+            value += found[metric] / len(chosen.models)
+            nll += found["nll"] / len(chosen.models)
+        # Where no validation sample is wrong, a calibrator may win there by claiming certainty.
+        claims_certainty = bool(chosen.calibrator) and nll <= NLL_OF_CERTAINTY
+        return claims_certainty, round(-gain(metric, value), 12), nll
+
+    def _setting(self, stage: str, key: str) -> Any:
+        plan = self._study.outputs / f"plan/{stage}.json"
+        return read_json(plan).get(key) if plan.is_file() else None

@@ -1,0 +1,104 @@
+"""What the columns of a table held in training, so that a row which is unlike that gets no answer.
+
+A detector cannot see such a row. The network's scaling clips a wild number, and a new category or a
+gap sets none of its inputs, so the features look ordinary.
+"""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.storage.samples import Samples
+from calibrant.tables.cells import category_key
+from calibrant.tables.times import holds_dates
+
+LARGEST = 1e300  # JSON holds no infinite limit
+WIDTHS_BEYOND = 0.5  # of the training range, on either side of it
+FEWEST_ROWS = 50  # that show a gap or a new category to be unlikely
+MOST_NEW = 0.003  # the share of ordinary rows that may be expected to bring a new category
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One column's. By default it takes all but infinity."""
+
+    low: float = -LARGEST
+    high: float = LARGEST
+    takes_gaps: bool = True
+    takes_new_categories: bool = True
+
+
+@dataclass(frozen=True)
+class ColumnLimits:
+    """`categories` has the categories that the network knows, for the columns that have any."""
+
+    categories: dict[str, list[str]]
+    limits: dict[str, Limit] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, columns: dict[str, Any], stored: dict[str, Any]) -> Self:
+        """`columns` is the network's preprocessing."""
+        known = {name: each["categories"] for name, each in columns.items() if "categories" in each}
+        return cls(known, {name: Limit(**stored.get(name, {})) for name in columns})
+
+    @classmethod
+    def fit(cls, columns: dict[str, Any], train: Samples) -> Self:
+        found = cls.load(columns, {})
+        for name, own, values in _columns(train):
+            given = values[~np.isnan(values)]
+            takes_gaps = len(given) < len(values) or len(values) < FEWEST_ROWS
+            if own is None:
+                found.limits[name] = Limit(*_widened(given), takes_gaps)
+                continue
+            # Good and Turing: new values are about as common as those that occurred once.
+            once = (np.bincount(given.astype(int)) == 1).sum()
+            rate = (once + found._are_new(name, own, values).sum()) / len(values)
+            is_open = rate > MOST_NEW or len(values) < FEWEST_ROWS or holds_dates(name, own)
+            found.limits[name] = Limit(takes_gaps=takes_gaps, takes_new_categories=bool(is_open))
+        return found
+
+    def wild_cells(self, rows: Samples) -> dict[str, NDArray[np.bool_]]:
+        """Which rows have each kind of wild cell, by the words for it."""
+        found = {}
+        for name, own, values in _columns(rows):
+            limit = self.limits[name]
+            if own is None:
+                found[f"a wild number in {name}"] = (values < limit.low) | (values > limit.high)
+            elif not limit.takes_new_categories:
+                found[f"a new category in {name}"] = self._are_new(name, own, values)
+            if not limit.takes_gaps:
+                found[f"a gap in {name}"] = np.isnan(values)
+        return {cause: flags for cause, flags in found.items() if flags.any()}
+
+    def is_wild(self, rows: Samples) -> NDArray[np.bool_]:
+        return np.asarray(np.any([np.zeros(len(rows), bool), *self.wild_cells(rows).values()], 0))
+
+    def _are_new(self, name: str, own: list[str], codes: NDArray[Any]) -> NDArray[np.bool_]:
+        known = {*map(category_key, self.categories[name])}
+        return np.isin(
+            codes, [at for at, each in enumerate(own) if category_key(each) not in known]
+        )
+
+
+def _columns(rows: Samples) -> list[tuple[str, list[str] | None, NDArray[Any]]]:
+    """Each one's name, its categories if it has any, and its values."""
+    described = json.loads(rows.columns or "")
+    return list(zip(described, described.values(), rows.inputs.T, strict=True))
+
+
+def _widened(numbers: NDArray[Any]) -> tuple[float, float]:
+    """Rounded outwards, so that the limits do not give away the least and the largest value."""
+    if not len(numbers):
+        return -LARGEST, LARGEST
+    low, high = float(numbers.min()), float(numbers.max())
+    if not (width := high - low):
+        return low, high
+    if width > LARGEST:
+        return -LARGEST, LARGEST
+    step = 10.0 ** (math.floor(math.log10(width)) - 1)
+    low, high = low - WIDTHS_BEYOND * width, high + WIDTHS_BEYOND * width
+    return math.floor(low / step) * step, math.ceil(high / step) * step

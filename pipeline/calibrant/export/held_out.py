@@ -1,0 +1,124 @@
+"""A study's samples that are to certify an export, with all that speaks against some of them."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.data.reading import BUILT_IN, like, read_data, read_labelled
+from calibrant.data.shifted_sets import conformed, with_classes
+from calibrant.data.sources.assembly import LOOK_ALIKES
+from calibrant.data.splits import hold_out
+from calibrant.data.twins import Twins, find_twins
+from calibrant.errors import CalibrantError
+from calibrant.export.study_sets import StudySets
+from calibrant.posthoc.decisions._held_out import HeldOut
+from calibrant.storage.samples import Samples
+
+AS_THE_DATA = (
+    *("text_column", "label_column", "group_column", "class_folder", "unlabelled"),
+    *("independent", "ignore_columns"),
+)
+# Beyond this share of near copies, the rest is likely to be copies that were not recognised.
+MOST_NEAR_COPIES = 0.5
+MOST_FURTHER_TWINS = 0.1  # in new data, beyond their share in the test set
+IF_INDEPENDENT = (
+    "If the samples are independent draws that merely coincide, set data.independent to true."
+)
+
+
+def read_certifying_samples(sets: StudySets, path: Path) -> Samples:
+    """The labelled samples of `--certify-on`, read as the study's own data was."""
+    reading, test = sets.plan("download"), Samples.load(sets.raw_file("test"))
+    options = {key: reading[key] for key in AS_THE_DATA if key in reading}
+    try:
+        samples = read_labelled(
+            "", path.absolute(), "data", certifies=True, **options, **like(test)
+        )
+        samples = with_classes(samples, test.classes, "write those names instead")
+    except CalibrantError as error:
+        cause = str(error)
+        if "data.group_column" in cause:
+            cause = (
+                f"{path} must give each sample's {options['group_column']} as the study's data "
+                "does, since one sample of each group certifies."
+            )
+        raise CalibrantError(f"--certify-on: {cause}") from error
+    samples, held_out = hold_out(samples, sets.plan("split")["held_out_classes"])
+    if not len(samples):
+        raise CalibrantError(f"--certify-on: all samples of {path.name} are of held-out classes.")
+    if len(held_out):
+        note = (
+            f"{len(held_out):,} samples of {path.name} are of held-out classes, and are left out."
+        )
+        samples = replace(samples, notes=(*samples.notes, note))
+    return conformed(samples, test, "--certify-on")
+
+
+def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test: bool) -> HeldOut:
+    """`samples` are those of `held_out`. Finds their groups, and their copies."""
+    marks = held_out.marks
+    if samples.groups is not None:
+        shares_a_group = np.isin(samples.groups, sets.training_groups())
+        unfit = {"share a group with the training or validation data": shares_a_group}
+        marks = replace(marks, unfit=marks.unfit | unfit, groups=samples.groups, group_name="group")
+    held_out = replace(held_out, marks=marks, times=samples.times)
+    is_independent = bool(sets.plan("download").get("independent"))
+    if is_independent and is_test:
+        return held_out
+    known = [sets.samples("train"), sets.samples("validation")]
+    twins = find_twins(samples, known)
+    if is_independent:
+        # They may coincide with training samples as often as test samples do, and no more.
+        usual = find_twins(sets.samples("test"), known).is_seen.mean()
+        if twins.is_seen.mean() <= usual + MOST_FURTHER_TWINS:
+            return held_out
+    elif twins.is_seen.mean() > MOST_FURTHER_TWINS or _share_of_repeats(twins) > MOST_FURTHER_TWINS:
+        held_out = replace(held_out, way_out=f"{held_out.way_out} {IF_INDEPENDENT}")
+    if (near := twins.is_seen[~twins.is_equal]).sum() > MOST_NEAR_COPIES * len(near):
+        raise CalibrantError(
+            f"{twins.is_seen.sum():,} of the {len(samples):,} samples of {held_out.source} are "
+            "near copies of training or validation samples, so they cannot show how the model "
+            "fares on new ones. Remove the copies from the data, or name what they share in "
+            f"data.group_column. {held_out.way_out}"
+        )
+    return replace(held_out, is_twin=twins.is_seen, copies=twins.groups)
+
+
+def repeats_the_test_set(samples: Samples, sets: StudySets) -> bool:
+    """Then a row that was picked by its test results was picked by these samples too."""
+    return bool(find_twins(samples, [sets.samples("test")]).is_equal.mean() > MOST_FURTHER_TWINS)
+
+
+def require_todays_split(sets: StudySets, has_promises: bool) -> None:
+    """Up to 0.3.0, a study split related samples at random, and took recurring ids for inputs."""
+    reading: dict[str, Any] = dict(sets.plan("download"))
+    is_table = "columns" in sets.described
+    if "independent" in reading or "path" not in reading or not (has_promises or is_table):
+        return
+    name, path = reading.pop("name"), sets.root / reading.pop("path")
+    if name in BUILT_IN:
+        return
+    del reading["code"]
+    try:
+        today = read_data(name, path, **reading, decodes=False)
+    except CalibrantError as question:
+        cause = f"Today, reading its data ends with:\n{question}"
+    else:
+        has_look_alikes = LOOK_ALIKES["test"] in today["test"].understood
+        inputs = [*json.loads(today["test"].columns or "{}")]
+        if not has_look_alikes and inputs == sets.described.get("columns", []):
+            return
+        cause = "Its test photos may look like its training photos."
+        if is_table:
+            cause = "Its table has columns that are no longer taken as they were."
+    raise CalibrantError(
+        "an earlier Calibrant made this study's splits, without looking for related samples. Run "
+        f"`calibrant upgrade`, and then `calibrant run`. {cause}"
+    )
+
+
+def _share_of_repeats(twins: Twins) -> float:
+    return 1 - len(np.unique(twins.groups)) / len(twins.groups)

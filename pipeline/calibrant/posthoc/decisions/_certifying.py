@@ -1,0 +1,108 @@
+"""From the promises that were asked for to a rule that keeps them all, or to a refusal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from calibrant.errors import CalibrantError
+from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs, Promise, percent
+from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions._held_out import HeldOut
+from calibrant.posthoc.decisions._objections import (
+    require_no_drift,
+    require_no_sacrifice,
+    require_skill,
+)
+from calibrant.posthoc.decisions._rule import Answered, ClassCounts, Rule
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What a rule rests on. `candidates` counts the models that the risk is shared among."""
+
+    on: str
+    by_group: bool
+    candidates: int
+    left_out: str
+    figures: Answered
+    by_class: list[ClassCounts]
+
+
+def certify(
+    asked: Promises,
+    held_out: HeldOut,
+    classes: Sequence[str],
+    validation: Outputs | None = None,
+    candidates: int = 1,
+) -> tuple[Rule, Certificate]:
+    """`validation` only adds evidence against a certificate."""
+    promises = asked.listed(classes, candidates)
+    selections, left_out = held_out.selections()
+    views = [held_out.outputs.take(rows) for rows in selections]
+    explanation = held_out.explained(left_out)
+    try:
+        require_skill([views[0]] if validation is None else [views[0], validation], classes)
+    except CalibrantError as error:
+        raise CalibrantError(f"{error} {explanation}".strip()) from error
+    try:
+        rule = fit_together(promises, views, classes)
+    except CalibrantError as error:
+        parts = [str(error), _shared_risk(asked, promises, candidates), explanation]
+        raise CalibrantError(" ".join(filter(None, [*parts, held_out.way_out]))) from error
+    require_no_sacrifice(rule, views[0], classes)
+    if held_out.times is not None:
+        require_no_drift(rule, views[0], held_out.times[selections[0]], validation)
+    return rule, Certificate(
+        on=held_out.source,
+        by_group=held_out.marks.groups is not None,
+        candidates=candidates,
+        left_out=explanation,
+        figures=rule.measure(views[0]),
+        by_class=rule.count_by_class(views[0], len(classes)),
+    )
+
+
+def fit_together(promises: list[Promise], views: list[Outputs], classes: Sequence[str]) -> Rule:
+    """Every promise must hold on every view of the samples, under the rule as it is served.
+
+    Each is fitted to the samples that those before it still answer. A later one may then take away
+    answers that an earlier one counted on, so any that no longer holds is fitted again. Thresholds
+    only ever tighten, so this ends.
+    """
+    answered = [Rule().answers(view) for view in views]
+    fits = list(promises)
+    waiting = list(range(len(fits)))
+    while waiting:
+        for at in waiting:
+            fits[at] = _fitted(fits[at], views, answered, classes)
+            answered = [own & fits[at].allows(v) for v, own in zip(views, answered, strict=True)]
+        waiting = [at for at, each in enumerate(fits) if not _holds(each, views, answered)]
+    return Rule(tuple(fits))
+
+
+def _fitted(
+    promise: Promise, views: list[Outputs], answered: list[Flags], classes: Sequence[str]
+) -> Promise:
+    try:
+        fits = [promise.fitted(view, own) for view, own in zip(views, answered, strict=True)]
+    except CalibrantError as error:
+        raise CalibrantError(f"{promise.option(classes)}: {error}") from error
+    return promise.strictest(fits if promise.threshold is None else [promise, *fits])
+
+
+def _holds(promise: Promise, views: list[Outputs], answered: list[Flags]) -> bool:
+    """A promise on average does not depend on what the others answer."""
+    return not isinstance(promise, BoundedErrors) or all(map(promise.holds, views, answered))
+
+
+def _shared_risk(asked: Promises, promises: list[Promise], candidates: int) -> str:
+    count, among = sum(isinstance(each, BoundedErrors) for each in promises), []
+    if count > 1:
+        among.append(f"{count} promises")
+    if count and candidates > 1:
+        among.append(
+            f"the {candidates} models that could have been picked by their test results. "
+            "`calibrant export best` picks on validation data, and needs fewer samples"
+        )
+    if not among or asked.risk is None:
+        return ""
+    return f"The risk of {percent(asked.risk)} is shared among {', and among '.join(among)}."

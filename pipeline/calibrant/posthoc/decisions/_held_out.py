@@ -1,0 +1,98 @@
+"""Labelled samples that are to certify a model, and which of them can."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.data.groups import one_of_each
+from calibrant.errors import CalibrantError
+from calibrant.posthoc.decisions import Flags, Outputs
+from calibrant.storage.files import read_arrays, write_arrays
+
+
+@dataclass(frozen=True)
+class Marks:
+    """`unfit` has the samples that never certify, each kind under the words that say why.
+
+    Only one sample of each of the `groups` certifies.
+    """
+
+    unfit: dict[str, Flags] = field(default_factory=dict)
+    groups: NDArray[np.int64] | None = None
+    group_name: str = "group"
+
+    def take(self, rows: NDArray[np.intp]) -> "Marks":
+        groups = None if self.groups is None else self.groups[rows]
+        return Marks({why: each[rows] for why, each in self.unfit.items()}, groups, self.group_name)
+
+    def save(self, path: Path) -> None:
+        """Without a mark, there is no file."""
+        unfit = {why: each for why, each in self.unfit.items() if each.any()}
+        if unfit or self.groups is not None:
+            arrays = {"reasons": np.array([*unfit], str), "unfit": np.array([*unfit.values()])}
+            write_arrays(path, arrays | {"groups": self.groups, "group_name": self.group_name})
+
+    @classmethod
+    def load(cls, path: Path) -> "Marks":
+        if not path.is_file():
+            return cls()
+        saved = read_arrays(path)
+        unfit = dict(zip(saved["reasons"].tolist(), saved["unfit"], strict=True))
+        return cls(unfit, saved.get("groups"), saved["group_name"])
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`source` names the samples, and `way_out` says what to do if too few can certify.
+
+    `is_twin` marks those with a copy among the training or validation samples. Samples that are
+    copies of each other share a number in `copies`.
+    """
+
+    outputs: Outputs
+    source: str
+    way_out: str = ""
+    marks: Marks = field(default_factory=Marks)
+    is_twin: Flags | None = None
+    copies: NDArray[np.int64] | None = None
+    times: NDArray[np.float64] | None = None
+
+    def selections(self) -> tuple[list[NDArray[np.intp]], list[str]]:
+        """The sets of rows on which a promise must hold, and words on the rows that are left out.
+
+        The first set is without twins and copies. Those may also be ordinary, as in a table of
+        coarse columns, and then they belong to the population. So a second set has them.
+        """
+        rows, left_out = np.arange(len(self.outputs)), []
+
+        def keep(kept: NDArray[np.intp], why: str) -> NDArray[np.intp]:
+            if len(kept) < len(rows):
+                left_out.append(f"{len(rows) - len(kept):,} {why}")
+            return kept
+
+        for why, is_unfit in self.marks.unfit.items():
+            rows = keep(rows[~is_unfit[rows]], why)
+        if (groups := self.marks.groups) is not None:
+            rows = keep(
+                rows[one_of_each(groups[rows])], f"repeat another's {self.marks.group_name}"
+            )
+        with_twins = rows
+        if self.is_twin is not None:
+            rows = keep(rows[~self.is_twin[rows]], "have a copy in the training or validation data")
+        if self.copies is not None:
+            rows = keep(rows[one_of_each(self.copies[rows])], "are copies of another among them")
+        if not len(rows):
+            raise CalibrantError(
+                f"no sample can certify. {self.explained(left_out)} {self.way_out}"
+            )
+        return [rows, with_twins] if len(rows) < len(with_twins) else [rows], left_out
+
+    def explained(self, left_out: list[str]) -> str:
+        if not left_out:
+            return ""
+        return (
+            f"Of the {len(self.outputs):,} samples of {self.source}, {', and '.join(left_out)}, so "
+            "those do not count."
+        )

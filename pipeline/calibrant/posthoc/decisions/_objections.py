@@ -1,0 +1,142 @@
+"""Certificates that the binomial test would grant, but that would be false or of no use."""
+
+import math
+import shlex
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from calibrant.errors import CalibrantError
+from calibrant.metrics.softmax import Floats
+from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs
+from calibrant.posthoc.decisions._held_out import HeldOut
+from calibrant.posthoc.decisions._rule import Rule
+from calibrant.posthoc.decisions.guarantee import Guarantee
+from calibrant.posthoc.decisions.recall import Recall
+from calibrant.runtime.messages import summarize_names
+
+CHANCE = (
+    0.005  # that a sound model, or steady data, is taken for the opposite by one of these tests
+)
+BEYOND_CHANCE = float(ndtri(1 - CHANCE))  # standard errors
+MOST_NUMBERS = 20_000_000
+# So few wrong answers about one class prove nothing. Among many classes, some class is unlucky.
+FEWEST_MISSES, FEWEST_MISSES_OF_TWO_CLASSES = 5, 3
+
+
+def require_skill(sets: Sequence[Outputs], classes: Sequence[str]) -> None:
+    """A constant is beaten by a higher accuracy, or else by scores that rise with their class.
+
+    The second matters for a rare class, which a useful model may never predict outright.
+    """
+    labels = np.concatenate([each.known_labels for each in sets])
+    correct = np.concatenate([each.correct for each in sets])
+    commonest = int(np.bincount(labels).argmax())
+    constant = labels == commonest
+    won, lost = int((correct & ~constant).sum()), int((constant & ~correct).sum())
+    if won - lost > BEYOND_CHANCE * math.sqrt(won + lost):
+        return
+    step = math.ceil(len(labels) * len(classes) / MOST_NUMBERS)
+    some = [each.take(np.arange(0, len(each), step)) for each in sets]
+    scores = np.concatenate([_class_scores(each, len(classes)) for each in some])
+    if _rise(scores, np.concatenate([each.known_labels for each in some])) > BEYOND_CHANCE:
+        return
+    raise CalibrantError(
+        f"on {len(labels):,} labelled samples, this model is no better than a constant. It is "
+        f"right on {correct.mean():.1%} of them, always answering {classes[commonest]!r} is right "
+        f"on {constant.mean():.1%}, and its scores do not tell the classes apart beyond chance. So "
+        "it can promise nothing. That takes a better model, or more samples of the other classes."
+    )
+
+
+def require_unseen(held_out: HeldOut, validation: Outputs, ratio: float = 0.75) -> None:
+    """Fewer errors than `ratio` of those on validation data show that the model has seen them."""
+    (rows, *_), _ = held_out.selections()
+    ours, theirs = ~held_out.outputs.correct[rows], ~validation.correct
+    error = np.concatenate([ours, theirs]).std() * math.sqrt(1 / len(ours) + 1 / len(theirs))
+    if ours.mean() < ratio * theirs.mean() and theirs.mean() - ours.mean() > 3 * error:
+        raise CalibrantError(
+            f"the model is right on {1 - ours.mean():.1%} of {held_out.source}, and on only "
+            f"{1 - theirs.mean():.1%} of the validation data. So it has probably seen those "
+            "samples in training, or they are easier than others, and a promise that rests on them "
+            f"would be false. Certify on samples that the model has never seen. {held_out.way_out}"
+        )
+
+
+def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) -> None:
+    """A guarantee over all answers is cheap to keep by getting a rare class wrong every time."""
+    if not rule.first(Guarantee):
+        return
+    counts = rule.count_by_class(held_out, len(classes))
+    protected = {each.label for each in rule.promises if isinstance(each, Recall)}
+    fewest = FEWEST_MISSES_OF_TWO_CLASSES if len(classes) == 2 else FEWEST_MISSES
+    lost = [
+        at
+        for at, own in enumerate(counts)
+        if own.missed >= fewest and own.missed > own.right and at not in protected
+    ]
+    missed, answered = (sum(getattr(counts[at], k) for at in lost) for k in ("missed", "answered"))
+    wrong = sum(each.missed for each in counts)
+    if 2 * missed > wrong:
+        names = summarize_names([repr(classes[at]) for at in lost])
+        options = (f"--recall {shlex.quote(f'{classes[at]}=0.9')}" for at in lost[:3])
+        raise CalibrantError(
+            f"--guarantee: it would be kept by sacrificing {names}. Of {answered:,} such samples "
+            f"that get an answer, {missed:,} get a wrong one, out of {wrong:,} wrong answers in "
+            f"all. To limit how many of them are missed, add {' '.join(options)}, or another share."
+        )
+
+
+def require_no_drift(
+    rule: Rule, held_out: Outputs, times: NDArray[np.float64], validation: Outputs | None
+) -> None:
+    """Mistakes that grow with time, and are near their limit already, will soon be beyond it.
+
+    The validation data, if there is any, is earlier than all the held-out samples.
+    """
+    answered = rule.answers(held_out)
+    for promise in (each for each in rule.promises if isinstance(each, BoundedErrors)):
+        mistakes = promise.mistakes(held_out, answered)
+        when = times[promise.concerns(held_out, answered)]
+        if validation is not None:
+            earlier = promise.mistakes(validation, rule.answers(validation))
+            mistakes = np.concatenate([earlier, mistakes])
+            when = np.concatenate([np.full(len(earlier), -np.inf), when])
+        is_late = when >= np.median(times)
+        if not is_late.any() or is_late.all() or mistakes[is_late].mean() < (1 - promise.share) / 2:
+            continue
+        if _rise(np.column_stack([-when, when]), mistakes.astype(np.int64)) > BEYOND_CHANCE:
+            raise CalibrantError(
+                f"the data drifts. Mistakes rise with time, from {mistakes[~is_late].mean():.1%} "
+                f"on the earlier samples to {mistakes[is_late].mean():.1%} on the latest, so a "
+                "promise would not last. Train on more recent data, or certify on a recent sample "
+                "of its own with --certify-on, and renew that often."
+            )
+
+
+def _class_scores(outputs: Outputs, classes: int) -> Floats:
+    """(N, K). With top labels alone, the other classes share what the confidence leaves."""
+    if outputs.probabilities.shape[1]:
+        return outputs.probabilities
+    is_top: Flags = outputs.predicted[:, None] == np.arange(classes)
+    confidence = outputs.confidence[:, None]
+    return np.where(is_top, confidence, (1 - confidence) / max(1, classes - 1))
+
+
+def _rise(scores: Floats, labels: NDArray[np.int64]) -> float:
+    """How far each sample's own column ranks it above the others, in standard errors.
+
+    The mean and the variance are those over all orders of the labels (Hoeffding, 1951). For two
+    classes this is the Mann-Whitney test.
+    """
+    # Not above: it is slow to import, and most models have shown their skill by now.
+    from scipy.stats import rankdata
+
+    count, sizes = len(labels), np.bincount(labels, minlength=scores.shape[1])
+    ranks = rankdata(scores, axis=0)
+    ranks -= ranks.mean(axis=0)
+    ranks -= (ranks @ sizes / count)[:, None]
+    variance = (ranks**2 @ sizes).sum() / max(1, count - 1)
+    return float(ranks[np.arange(count), labels].sum() / math.sqrt(variance)) if variance else 0.0

@@ -1,0 +1,117 @@
+"""The lowest threshold whose answers reach an accuracy, at a stated risk (Learn then Test,
+Angelopoulos et al., 2021).
+
+A walk goes from strict thresholds to loose ones, and ends where the Clopper-Pearson bound on the
+error among the answered exceeds the target. One early mistake ends a walk, so there are several,
+which share the risk equally. Where they start depends on the number of samples alone. A walk that
+reaches the start of the next one hands its share on to it (Wiens's fallback procedure, 2003).
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.errors import CalibrantError
+from calibrant.metrics.softmax import Floats
+from calibrant.posthoc.decisions import Flags, chance_of_so_few, percent
+
+SHARES = (0.1, 0.25, 0.5, 0.75)  # of the samples, which a walk answers at its start
+MOST_LABELS = 10**8
+STEPS = 1000  # of the accuracy that a refusal offers
+
+
+@dataclass(frozen=True)
+class Walks:
+    """`counted` is what a refusal calls the samples."""
+
+    accuracy: float
+    risk: float
+    counted: str = "samples"
+
+    def threshold(self, certainties: Floats, correct: Flags, set_aside: int = 0) -> float:
+        """The lowest certainty that is answered. `set_aside` counts samples that never are."""
+        if not len(correct):
+            raise CalibrantError(f"there are no {self.counted} that could be answered.")
+        levels, group, sizes = np.unique(-certainties, return_inverse=True, return_counts=True)
+        answered, errors = sizes.cumsum(), np.bincount(group, ~correct).cumsum()
+        if (last := _loosest(answered, errors, self.accuracy, self.risk)) is not None:
+            return float(-levels[last])
+        total = len(correct) + set_aside
+        raise CalibrantError(
+            f"{total:,} {self.counted} cannot support an accuracy of {percent(self.accuracy)} at a "
+            f"risk of {100 * self.risk:.3g}%. {self._offer(answered, errors, total)} "
+            f"{self._labels_needed(answered, errors, total)}"
+        )
+
+    def _offer(self, answered: Floats, errors: Floats, total: int) -> str:
+        def last(step: int) -> int | None:
+            return _loosest(answered, errors, step / STEPS, self.risk)
+
+        steps = range(1, math.ceil(self.accuracy * STEPS))
+        if not (step := bisect_left(steps, True, key=lambda each: last(each) is None)):
+            return "They can support no accuracy at all."
+        share = answered[last(step)] / total
+        return f"They can support {step / STEPS:g}, with {share:.0%} of them answered."
+
+    def _labels_needed(self, answered: Floats, errors: Floats, total: int) -> str:
+        def suffice(more: int) -> bool:
+            samples = answered[-1] * (total + more) // total
+            grown = answered * samples / answered[-1], errors * samples / answered[-1]
+            return _loosest(*grown, self.accuracy, self.risk) is not None
+
+        if not suffice(MOST_LABELS):
+            at = np.searchsorted(answered, SHARES[0] * answered[-1])
+            return (
+                f"More labels are unlikely to help: even of its {answered[at]:,} surest answers, "
+                f"only {1 - errors[at] / answered[at]:.1%} are right. That takes a better model."
+            )
+        enough = next(2**power for power in range(64) if suffice(min(2**power, MOST_LABELS)))
+        more = bisect_left(range(enough), True, lo=enough // 2, key=suffice)
+        return (
+            f"At the same rates of mistakes, {percent(self.accuracy)} would take about {more:,} "
+            f"more labelled sample{'s' * (more != 1)}, {total + more:,} in all."
+        )
+
+
+def _loosest(answered: Floats, errors: Floats, accuracy: float, risk: float) -> int | None:
+    """The last threshold that some walk passes. Both arrays have a count for each threshold."""
+    starts = _starts(round(answered[-1]), accuracy, risk)
+    chances = chance_of_so_few(errors, answered, accuracy)
+    firsts = np.sort(np.searchsorted(answered, starts)).tolist()
+    last, shares = None, 0
+    for first, end in zip(firsts, [*firsts[1:], len(answered)], strict=True):
+        shares += 1
+        passes = chances[first:end] <= shares * risk / len(starts)
+        if steps := int(np.append(passes, False).argmin()):
+            last = first + steps - 1
+        if steps < len(passes):
+            shares = 0
+    return last
+
+
+def _starts(samples: int, accuracy: float, risk: float) -> list[int]:
+    """Each is the fewest answers that allow as many mistakes as its share does.
+
+    With few samples several shares allow none, and their one walk then has all their risk.
+    """
+
+    def allowed(count: int) -> int:
+        limit = risk / len(SHARES)
+        return max(
+            0,
+            bisect_left(
+                range(count), True, key=lambda k: chance_of_so_few(k, count, accuracy) > limit
+            )
+            - 1,
+        )
+
+    def fewest(errors: int) -> int:
+        limit = risk / len(mistakes)
+        return bisect_left(
+            range(samples + 1), True, key=lambda n: chance_of_so_few(errors, n, accuracy) <= limit
+        )
+
+    mistakes = {allowed(math.ceil(share * samples)) for share in SHARES}
+    return list(map(fewest, mistakes))

@@ -1,0 +1,55 @@
+"""Columns that say whose a row is, such as a patient's number or an e-mail address."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from calibrant.tables.cells import as_number, is_gap, name_in_words
+
+OWNERS = (
+    "patient|subject|participant|person|customer|client|user|member|account|student|employee"
+    "|driver|author|speaker|household|device|session|policy|claim|case|lesion|group"
+)
+PERSONAL_NAME = re.compile(
+    rf"({OWNERS})_?(id|no|nr|nbr|num|number|code|key|name)"
+    r"|patient|subject|participant|person|customer|client|user|author|speaker"
+    r"|(.*_)?(e_?mail|phone)(_address|_number)?|pid|uid|mrn|ssn|(first|last|full)_?name"
+)
+ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
+# These name a part of an experiment or a class, and not where a sample came from.
+OTHER_IDS = re.compile(
+    r"(.*_)?(run|model|fold|batch|seed|experiment|epoch|class|label|category|target|pred)_id"
+)
+E_MAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+# As in P0042, CUST-17, a UUID or a hash.
+SERIAL = re.compile(r"([a-z]{1,12}[-_ #]?)\d+|[0-9a-f]{8}[0-9a-f-]*")
+# Fewer values than these are more likely to be categories.
+FEWEST_PERSONS, FEWEST_IDS, FEWEST_SERIALS = 4, 10, 30
+
+
+def is_id_name(title: str) -> bool:
+    name = name_in_words(title)
+    is_an_id = ID_NAME.fullmatch(name) and not OTHER_IDS.fullmatch(name)
+    return bool(is_an_id or PERSONAL_NAME.fullmatch(name))
+
+
+def holds_ids(title: str, cells: Sequence[Any]) -> bool:
+    """By its name, or because its values are e-mail addresses or serial numbers."""
+    values = {str(cell).strip().casefold() for cell in cells if not is_gap(cell)}
+    if is_id_name(title):
+        if any((as_number(each) or 0) % 1 for each in values):
+            return False
+        is_personal = PERSONAL_NAME.fullmatch(name_in_words(title))
+        if len(values) >= (FEWEST_PERSONS if is_personal else FEWEST_IDS):
+            return True
+    if 2 * sum(bool(E_MAIL.fullmatch(each)) for each in values) > len(values):
+        return True
+    return len(values) >= FEWEST_SERIALS and _are_serials(values)
+
+
+def _are_serials(values: Collection[str]) -> bool:
+    """They share their prefix, which codes of diagnoses or of postal districts do not."""
+    matches = [SERIAL.fullmatch(each) for each in values if as_number(each) is None]
+    prefixes = [match[1] for match in matches if match]
+    commonest = max(map(prefixes.count, set(prefixes[:20])), default=0)
+    return commonest > 0.9 * len(values)

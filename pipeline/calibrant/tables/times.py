@@ -1,0 +1,105 @@
+"""Columns of dates and times, however they are spelt."""
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+from dateutil import parser
+from numpy.typing import NDArray
+
+from calibrant.errors import CalibrantError
+from calibrant.tables.cells import as_number, is_gap, name_in_words
+
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+CLOCK = r"([T\s,]+\d{1,2}:\d{2}.{0,25})?"
+YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])\s?(\d{{1,2}})\2\s?(\d{{4}}|\d{{2}}){CLOCK}")
+OTHER_DATES = re.compile(
+    rf"(19|20)\d\d[-/.]\d{{1,2}}[-/.]\d{{1,2}}{CLOCK}"  # 2008-05-13
+    r"|(19|20)\d\d[-/](0[1-9]|1[0-2])"  # 2008-05
+    rf"|([a-z]+,?\s+)?(\d{{1,2}}\w{{0,2}}[-\s./]+)?{MONTH}[-\s,/]+(\d{{1,2}}\w{{0,2}}[-\s,/]+)?"
+    rf"(\d{{4}}|\d{{2}}){CLOCK}",  # 13 May 2008; Tuesday, May 13th, 2008; May-08
+    re.IGNORECASE,
+)
+TIME_NAME = re.compile(r"(.*_)?(date|datetime|timestamp)(_.*)?|(created|updated)_(at|on)")
+# A date that lacks a part takes it from here, and not from today.
+DEFAULT_PARTS = datetime(2000, 1, 1)
+CELLS_LOOKED_AT = 200
+LEAST_DATE_AS_NUMBER = 10_000  # as in 20080513, in seconds since 1970, or in a spreadsheet's days
+
+
+def holds_dates(title: str, cells: Sequence[Any]) -> bool:
+    """Most cells are spelt as dates, or they are large numbers under a name such as `date`."""
+    step = max(1, len(cells) // CELLS_LOOKED_AT)
+    some = [cell for cell in cells[::step] if not is_gap(cell)]
+    is_named = bool(TIME_NAME.fullmatch(name_in_words(title)))
+    return 2 * sum(_is_date(cell, is_named) for cell in some) > len(some)
+
+
+def read_times(cells: Sequence[Any], places: Sequence[str]) -> NDArray[np.float64]:
+    """Numbers that rise with time. A column of numbers, such as years, is taken as it is."""
+    texts = ["" if is_gap(cell) else str(cell).strip() for cell in cells]
+    first_places: dict[str, str] = {}
+    for text, place in zip(texts, places, strict=True):
+        first_places.setdefault(text, place)
+    if "" in first_places:
+        raise CalibrantError(f"{first_places['']} has no time. Give it one, or remove the row.")
+    times = {text: as_number(text) for text in first_places}
+    if not all(each is not None and math.isfinite(each) for each in times.values()):
+        is_day_first = _is_day_first(first_places)
+        times = {text: _seconds(text, is_day_first, at) for text, at in first_places.items()}
+    return np.array([times[text] for text in texts], dtype=np.float64)
+
+
+def _is_date(cell: Any, is_named: bool) -> bool:
+    text = str(cell).strip()
+    if isinstance(cell, date) or YEAR_LAST.fullmatch(text) or OTHER_DATES.fullmatch(text):
+        return True
+    return is_named and (as_number(text) or 0) >= LEAST_DATE_AS_NUMBER
+
+
+def _is_day_first(places: dict[str, str]) -> bool:
+    """For dates such as 05/06/2008. A day above 12 anywhere in the column shows the order."""
+    dates = {text: match for text in places if (match := YEAR_LAST.fullmatch(text))}
+    day_first = [text for text, match in dates.items() if int(match[1]) > 12]
+    month_first = [text for text, match in dates.items() if int(match[3]) > 12]
+    way_out = "Write the column's dates as 2008-05-13."
+    if day_first and month_first:
+        raise CalibrantError(
+            f"{places[day_first[0]]} has the day first ({day_first[0]}), and "
+            f"{places[month_first[0]]} the month ({month_first[0]}). {way_out}"
+        )
+    if day_first or month_first:
+        return bool(day_first)
+    if all(match[2] == "." for match in dates.values()):
+        return True
+    # Where one of the two parts never changes, both readings give the same order.
+    if all(len({int(match[part]) for match in dates.values()}) > 1 for part in (1, 3)):
+        text = next(iter(dates))
+        raise CalibrantError(
+            f"{places[text]}: no date in this column shows whether {text} has the day or the "
+            f"month first. {way_out}"
+        )
+    return False
+
+
+def _seconds(text: str, is_day_first: bool, place: str) -> float:
+    """Since 1970. A time without a zone counts as UTC."""
+    fault = CalibrantError(f"{place}: {text!r:.40} is no date. Write it as 2008-05-13.")
+    if as_number(text) is not None or not re.search(r"\d\d", text):
+        raise fault
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        day_first = is_day_first and bool(YEAR_LAST.fullmatch(text))
+        # May-08 is a month of 2008, and not a day in May.
+        text = re.sub(rf"^({MONTH})[-\s/](\d\d)$", r"1 \1 \3", text, flags=re.IGNORECASE)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                moment = parser.parse(text, default=DEFAULT_PARTS, dayfirst=day_first)
+        except (ValueError, OverflowError) as error:
+            raise fault from error
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
