@@ -5,8 +5,8 @@ data:
   name: own
   path: data/sources/own.yaml        # a folder a class, a listing, Parquet or .npz
   image_size: 224                    # every image is resized to this, which is the backbone's own size
-  test_size: 0.25                    # where the data has no test split
-  validation_size: 0.25              # of the rest, where it has no validation split
+  test_size: 0.3                     # where the data has no test split
+  validation_size: 0.2               # of the rest, where it has no validation split
 
 ood: {}
 

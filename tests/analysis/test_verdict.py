@@ -164,7 +164,7 @@ def test_the_recommendation_has_its_coefficient_and_ends_in_a_command(tmp_path):
     runs = {"vanilla": seeds(2, 1400), "per=1": seeds(2, 1500), "per=2": seeds(2, 1600)}
     first, *_, last = headlines(evaluate(save_study(tmp_path, runs)))
     assert first.startswith("Use per+ts with a coefficient of 2: ")
-    assert last.endswith("`calibrant export per+ts DIR`.")
+    assert last.endswith("`calibrant export best DIR`.")
 
 
 def test_a_calibrator_that_saw_no_mistake_is_not_recommended(tmp_path):

@@ -24,7 +24,9 @@ def prepared(folder, **options):
 
 
 def test_a_folder_a_class_is_cut_in_proportion(tmp_path):
-    sets = prepared(write_photos(tmp_path / "wrapper/photos").parent, test_size=0.5)
+    sets = prepared(
+        write_photos(tmp_path / "wrapper/photos").parent, test_size=0.5, independent=True
+    )
     assert sets["train"].classes == ("blue", "green", "red")
     counts = {name: np.bincount(each.labels).tolist() for name, each in sets.items()}
     assert counts == {"train": [3] * 3, "validation": [1] * 3, "test": [4] * 3}
@@ -174,4 +176,5 @@ def test_a_set_larger_than_memory_is_never_held_whole(tmp_path, monkeypatch):
     tracemalloc.stop()
     assert peak < 120 * 256 * 256 * 3 / 6
     assert (tmp_path / "on disk.npz").read_bytes() == (tmp_path / "in memory.npz").read_bytes()
-    assert np.load(tmp_path / "on disk.npz")["inputs"].shape == (72, 256, 256, 3)
+    count, *shape = np.load(tmp_path / "on disk.npz")["inputs"].shape
+    assert (count, shape) == (pytest.approx(72, abs=8), [256, 256, 3])

@@ -67,7 +67,10 @@ def test_it_applies_what_the_api_fits_to_a_long_file_and_to_one_row(tmp_path, ca
         < 1e-3
     )
     sizes = [len(row["set"].replace("\\|", "").split("|")) for row in rows]
-    assert np.mean(sizes != api.conformal_sets(held_out, test[1], expected).sum(1)) < 1e-3
+    assert (
+        np.mean(sizes != api.conformal_sets(held_out, test[1], expected, by_class=True).sum(1))
+        < 1e-3
+    )
     assert rows[-1]["input"].endswith("sample 9000")
     one = save(tmp_path / "one.csv", form, logits := np.array([[0.1, 0.7, 0.4]]))
     (row,) = rows_of(calibrant("predict", tmp_path / "m", one)[1])
@@ -157,7 +160,7 @@ def test_a_lone_column_is_never_taken_for_the_other_class_or_kind(
         assert [(row["input"], row["predicted"]) for row in rows] == [("a", "spam"), ("b", "ham")]
 
 
-def test_what_may_be_of_another_model_or_of_the_same_samples_is_warned_of(tmp_path, calibrant):
+def test_another_models_labels_are_warned_of_and_the_same_samples_are_refused(tmp_path, calibrant):
     logits, labels = overconfident(300, 0)
     calibrant("audit", save(tmp_path / "a.csv", "top", logits, labels), "--save", tmp_path / "m")
     (tmp_path / "b.csv").write_text("pred_label,confidence\ndog,0.9\n1,0.8\n")
@@ -165,9 +168,8 @@ def test_what_may_be_of_another_model_or_of_the_same_samples_is_warned_of(tmp_pa
         "audited file did not: dog" in calibrant("predict", tmp_path / "m", tmp_path / "b.csv")[2]
     )
     first, second = (save(tmp_path / f"{n}.csv", "logits", n * logits, labels) for n in (1, 2))
-    err = calibrant(
-        "audit", first, "--validation", second, "--sets", 0.9, "--save", tmp_path / "n"
-    )[2]
-    assert "row for row" in err
+    with pytest.raises(api.CalibrantError, match="row for row"):
+        calibrant("audit", first, "--validation", second, "--sets", 0.9, "--save", tmp_path / "n")
+    calibrant("audit", first, "--save", tmp_path / "n")
     with pytest.warns(UserWarning, match="reads logits"):
         api.load_export(tmp_path / "n").predict([[0.2, 0.3, 0.5]])

@@ -15,6 +15,7 @@ from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.api import CalibrantError, load_export
 from calibrant.cli.deploy import export_row
+from calibrant.export.checksums import write_checksums
 from calibrant.export.writing import write_export
 from calibrant.posthoc.decisions.abstention import choose_threshold
 from calibrant.storage.whole import whole
@@ -88,6 +89,7 @@ def test_an_exports_own_code_runs_only_when_trusted(tmp_path):
         "    def predict(self, model, inputs, settings):\n"
         "        return Output(0 * model(inputs))\n"
     )
+    write_checksums(folder)
     with pytest.raises(CalibrantError, match=r"code/methods/flat\.py.*--trust-code"):
         load_export(folder)
     assert load_export(folder, trust_code=True).predict(images).confidence == pytest.approx(0.1)

@@ -113,7 +113,7 @@ def test_what_a_graph_cannot_hold_is_named():
 @pytest.mark.parametrize(
     ("row", "detector"),
     [
-        ("vanilla+ts", "combined"),
+        ("vanilla+ts", "combined_centres"),
         ("vanilla+sms", "max_probability"),
         ("vanilla+platt", "mahalanobis"),
         ("vanilla+isotonic", "dempster_shafer"),
@@ -121,7 +121,9 @@ def test_what_a_graph_cannot_hold_is_named():
     ],
 )
 def test_a_table_model_reads_raw_columns(clinic, tmp_path, bare_python, row, detector):
-    export(clinic, row, tmp_path, None, detector, True, guarantee=0.9, unfamiliar=0.1, sets=0.95)
+    by_class = {"recall": {"ill": 0.9}, "precision": {"well": 0.9}} if row == "vanilla+ts" else {}
+    asked = {"guarantee": 0.9, "unfamiliar": 0.1, "sets": 0.95, **by_class}
+    export(clinic, row, tmp_path, None, detector, True, **asked)
     rows = patients(500, seed=1)
     for at, spelling in enumerate([" hs-GRAD", "İZMIR STRASSE", "01", "1", "new", "NA", "11"]):
         rows[at]["status"] = spelling

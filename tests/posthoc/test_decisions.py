@@ -1,8 +1,10 @@
 """Thresholds that promise something, against the binomial distribution and by simulation."""
 
+import json
 import pkgutil
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,11 +15,21 @@ from scipy.stats import binomtest
 
 from calibrant.api import CalibrantError, guaranteed_threshold
 from calibrant.posthoc import decisions
-from calibrant.posthoc.decisions import Decision, Outputs
-from calibrant.posthoc.decisions._rule import Promises, Rule
+from calibrant.posthoc.decisions import Outputs, Promise
+from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions._certifying import fit_together
+from calibrant.posthoc.decisions._rule import Rule
 from calibrant.runtime.plugins import find_class
 
-ARGUMENTS = {"abstention": [0.8], "conformal": [0.9], "guarantee": [0.8, 0.1], "unfamiliar": [0.1]}
+FIELDS = {
+    "abstention": {"share": 0.8},
+    "conformal": {"share": 0.9},
+    "guarantee": {"share": 0.8, "risk": 0.1},
+    "precision": {"share": 0.8, "risk": 0.1, "label": 2},
+    "recall": {"share": 0.9, "risk": 0.1, "label": 2},
+    "unfamiliar": {"share": 0.1},
+}
+CLASSES = ("a", "b", "c", "d")
 FILES = [each.name for each in pkgutil.iter_modules(decisions.__path__) if each.name[0] != "_"]
 
 
@@ -30,22 +42,32 @@ def calibrated(count, seed):
     return Outputs(chances.argmax(axis=1), top, top, chances, random.random(count), labels)
 
 
+def certified(held_out, **asked):
+    return fit_together(Promises(**asked).listed(CLASSES), [held_out], CLASSES)
+
+
 @pytest.mark.parametrize("name", FILES)
-def test_a_decision_ignores_order_company_and_rounding(name):
-    decision = find_class(decisions.__name__, name, Decision)(*ARGUMENTS[name])
-    held_out = calibrated(500, 0)
-    threshold = decision.fit(held_out)
-    assert re.fullmatch(r"[A-Z].*\d%.*\.", decision.promise)
-    assert decision.fit(held_out.take(np.arange(500)[::-1])) == threshold
-    found = decision.decide(threshold, held_out)
+def test_a_promise_ignores_order_company_and_rounding_and_is_stored_whole(name):
+    asked = find_class(decisions.__name__, name, Promise)(**FIELDS[name])
+    held_out, everyone = calibrated(500, 0), np.ones(500, bool)
+    promise = asked.fitted(held_out, everyone)
+    assert re.fullmatch(r"[A-Z].*\d%.*\.", promise.sentence(CLASSES))
+    assert asked.fitted(held_out.take(np.arange(500)[::-1]), everyone) == promise
+
+    def decided(promise, given):
+        rule = Rule((promise,))
+        return rule.sets(given) if name == "conformal" else rule.answers(given)
+
+    found = decided(promise, held_out)
     assert found.dtype == bool
     assert 0 < found.mean() < 1
-    np.testing.assert_array_equal(decision.decide(threshold, held_out.take([7])), found[[7]])
+    np.testing.assert_array_equal(decided(promise, held_out.take([7])), found[[7]])
     own = (np.arange(500), held_out.labels)[: found.ndim]
     for factor in (1 - 1e-7, 1 + 1e-7):
-        np.testing.assert_array_equal(
-            decision.decide(threshold * factor, held_out)[own], found[own]
-        )
+        rounded = replace(promise, threshold=np.multiply(promise.threshold, factor))
+        np.testing.assert_array_equal(decided(rounded, held_out)[own], found[own])
+    (loaded,) = Rule.load(json.loads(json.dumps(Rule((promise,)).stored()))).promises
+    np.testing.assert_array_equal(decided(loaded, held_out), found)
 
 
 def test_97_percent_is_seldom_missed_and_answers_most(reference_data):
@@ -136,18 +158,18 @@ def test_bad_arguments_are_named(confidence, correct, options, words):
 
 
 def test_false_alarms_and_sets_have_the_rates_of_their_ranks():
-    """Of 39 samples, the ranks ⌈40 × 0.95⌉ and ⌈40 × 0.9⌉ give exactly those rates on average."""
-    new, asked = calibrated(4000, 1000), Promises(unfamiliar=0.05, sets=0.9)
-    found = [Rule.certified(asked, calibrated(39, seed)).measure(new) for seed in range(600)]
+    """Of 39 samples, the ranks ⌈40 × 0.95⌉ and ⌈40 × 0.975⌉ give exactly those rates on average."""
+    new, asked = calibrated(4000, 1000), {"unfamiliar": 0.05, "sets": 0.975}
+    found = [certified(calibrated(39, seed), **asked).measure(new) for seed in range(600)]
     assert np.mean([each.unfamiliar for each in found]) == pytest.approx(0.05, abs=0.008)
-    assert np.mean([each.set_coverage for each in found]) == pytest.approx(0.9, abs=0.012)
+    assert np.mean([each.set_coverage for each in found]) == pytest.approx(0.975, abs=0.006)
 
 
 def test_too_few_samples_bound_no_false_alarms_and_give_every_class():
     few = calibrated(8, 0)
     with pytest.raises(CalibrantError, match=r"--unfamiliar: 8 samples.* 0\.112\..* 11 more, 19"):
-        Rule.certified(Promises(unfamiliar=0.05), few)
-    assert Rule.certified(Promises(sets=0.9), few).sets(calibrated(50, 1)).all()
+        certified(few, unfamiliar=0.05)
+    assert certified(few, sets=0.9).sets(calibrated(50, 1)).all()
 
 
 def test_the_guarantee_is_of_the_familiar_samples_alone():
@@ -157,6 +179,6 @@ def test_the_guarantee_is_of_the_familiar_samples_alone():
         np.zeros(1000, int), place, place, np.empty((1000, 0)), place, 1 * (place >= 0.9)
     )
     with pytest.raises(CalibrantError, match="--guarantee"):
-        Rule.certified(Promises(guarantee=0.95), given)
-    found = Rule.certified(Promises(guarantee=0.95, unfamiliar=0.101), given).measure(given)
+        certified(given, guarantee=0.95)
+    found = certified(given, guarantee=0.95, unfamiliar=0.101).measure(given)
     assert (found.coverage, found.accuracy) == (0.9, 1)

@@ -152,7 +152,7 @@ def test_a_study_ranks_its_detectors_and_keeps_its_default(tmp_path):
 @pytest.mark.parametrize(
     ("name", "features", "labels", "words"),
     [
-        ("energy", [[1, 2]], [0], "one of knn, mahalanobis, rmds"),
+        ("energy", [[1, 2]], [0], "one of centres, knn, mahalanobis, rmds"),
         ("knn", [[1, np.inf]], [0], "row 0"),
         ("knn", [1, 2], [0, 1], "shape"),
         ("knn", [[1, 2]], [0, 1], "must be 1 classes"),

@@ -15,7 +15,7 @@ from PIL import Image
 
 from calibrant.reporting.figures.saving import save_figures
 from calibrant.reporting.page.gallery import gallery
-from calibrant.reporting.page.render import report_page
+from calibrant.reporting.page.render import gallery_page, report_page
 from calibrant.reporting.tables.classes import class_tables
 from calibrant.reporting.tables.csv_files import table_files
 from calibrant.reporting.tables.latex import latex_files
@@ -101,7 +101,10 @@ def test_the_confusions_and_the_gallery_show_what_went_wrong(tmp_path):
     shown = gallery(evaluation, Samples(images, labels, ("a", "b", "c"), "image"))
     shades = [Image.open(io.BytesIO(base64.b64decode(each.png))).getpixel((0, 0)) for each in shown]
     assert shades == [4, 5, 2]
-    assert "c, taken for a at 98.7%" in report_page(evaluation, tmp_path, {}, shown)
+    assert "c, taken for a at 98.7%" in gallery_page(evaluation, shown)
+    report = report_page(evaluation, tmp_path, {}, has_gallery=True)
+    assert 'href="gallery.html"' in report
+    assert "data:image" not in report
 
 
 def test_the_papers_table_has_the_best_set_in_bold_marks_intervals_and_display_names(evaluation):

@@ -9,12 +9,13 @@ import torch
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
+from calibrant.api import load_export
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
 from calibrant.inference.prediction import save_predictions
-from calibrant.posthoc.decisions._rule import Promises
+from calibrant.posthoc.decisions._asked import Promises
 from calibrant.storage.dataclass_files import write_dataclass
 from calibrant.storage.files import write_json
 from calibrant.storage.model_folder import save_model
@@ -82,13 +83,27 @@ def rows_of(text):
 def table_study(root, method="vanilla", calibrators=("ts",), seeds=(0,)):
     """On 1,500 rows of `patients`, split by patient."""
     root.mkdir(exist_ok=True)
+    file = write_rows(root / "a.csv", patients(1500))
     reading = {"group_column": "patient", "test_size": 0.5}
-    raw = read_data("own", write_rows(root / "a.csv", patients(1500)), modality="point", **reading)
+    return study_of(root, file, reading, method, calibrators, seeds, model=MLP, epochs=4)
+
+
+def study_of(root, file, reading=None, method="vanilla", calibrators=("ts",), seeds=(0,), **plan):
+    """Of a table, read and split as the stages do. `reading` has keys of `data`."""
+    reading = reading or {}
+    raw = read_data("own", file, modality="point", **reading)
     for name, samples in raw.items():
         samples.save(root / f"data/raw/{name}.npz")
     write_json(root / "out/plan/download.json", {"name": "clinic", **reading})
     write_json(root / "out/plan/split.json", CUTS)
     sets = prepare_sets(CUTS, raw["train"], raw["test"], {})
-    del sets["grid"]
-    trained_study(root, method, seeds, sets, calibrators, model=MLP, **ADAM | {"epochs": 4})
+    sets.pop("grid", None)
+    trained_study(root, method, seeds, sets, calibrators, **ADAM | {"model": MLP} | plan)
     return root
+
+
+def on_fresh_rows(folder, frame):
+    """The share of a DataFrame's rows that an export answers, and of those that it gets right."""
+    answers = load_export(folder, device="cpu").predict(frame)
+    right = np.array(answers.labels) == frame["label"].astype(str).to_numpy()
+    return (~answers.abstain).mean(), right[~answers.abstain].mean()

@@ -11,8 +11,8 @@ import yaml
 from tests.support.data_files import noise_images, write_parquet
 from tests.support.studies import ROOT, SMALL_PARAMS, StudyFolder, run
 
-COMMITS = {"0.1.0": "d71b06a", "0.2.0": "0c709ee"}
-LAST_RELEASE = "0.2.0"
+COMMITS = {"0.1.0": "d71b06a", "0.2.0": "0c709ee", "0.3.0": "65fc130"}
+LAST_RELEASE = "0.3.0"
 
 
 @dataclass

@@ -13,7 +13,7 @@ from calibrant.posthoc.decisions._held_out import Marks
 from calibrant.tables.cells import as_number, category_key, name_in_words
 from calibrant.tables.ids import holds_ids
 
-TRAINING, VALIDATION = "are marked as training data", "are marked as validation data"
+TRAINING, VALIDATION = "marked as training data", "marked as validation data"
 # These count rows, and start again where files were put together.
 COUNTERS = (*POSITIONS, "", "index", "row", "no", "nr")
 SATURATED = 1 - 1e-6
@@ -28,9 +28,9 @@ def marks_of(file: PredictionFile, validation: PredictionFile | None = None) -> 
     for title, cells in _id_columns(file).items():
         ids = groups_of(cells)
         if not _starts_again(cells, splits):
-            unfit[f"have the {title} of a row that is marked so"] = np.isin(ids, ids[is_known])
+            unfit[f"with the {title} of a training or validation row"] = np.isin(ids, ids[is_known])
         if validation:
-            unfit[f"have their {title} in {validation.path.name} too"] = _are_in(
+            unfit[f"whose {title} is in {validation.path.name} too"] = _are_in(
                 file, validation, title
             )
         if len(np.unique(ids[~is_known])) < (~is_known).sum():

@@ -10,16 +10,22 @@ from calibrant.runtime.messages import nearest
 from calibrant.storage.samples import Samples
 
 
-def stratified_order(labels: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
-    """A random order of the rows in which every stretch holds the classes in proportion."""
+def stratified_order(
+    labels: NDArray[np.int64], seed: int, sizes: NDArray[np.int64] | None = None
+) -> NDArray[np.intp]:
+    """A random order of the rows in which every stretch holds the classes in proportion.
+
+    With `sizes`, each row stands for so many samples.
+    """
     # RandomState, unlike Generator, promises the same numbers in every NumPy release.
     shuffled = np.random.RandomState(seed).permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    counts = np.bincount(labels)
+    sizes = np.ones(len(labels), np.int64) if sizes is None else sizes
+    counts = np.bincount(labels, sizes)
     starts = np.cumsum(counts) - counts
     position = np.empty(len(labels))
-    rank = np.arange(len(labels)) - starts[labels[by_class]]
-    position[by_class] = (rank + 0.5) / counts[labels[by_class]]
+    middles = sizes[by_class].cumsum() - sizes[by_class] / 2 - starts[labels[by_class]]
+    position[by_class] = middles / counts[labels[by_class]]
     return shuffled[np.argsort(position[shuffled], kind="stable")]
 
 
@@ -42,7 +48,9 @@ def set_aside(samples: Samples, count: int, seed: int) -> NDArray[np.bool_]:
         # A group counts for its rarest class, which is the one that a split could lose.
         rarest_first = np.lexsort((labels, np.bincount(labels)[labels]))
         of_group = labels[rarest_first[np.unique(member_of[rarest_first], return_index=True)[1]]]
-        order = stratified_order(of_group, seed)
+        # Look-alikes come in clusters of very different sizes, which would upset the proportions.
+        sizes = np.bincount(member_of) if samples.groups is None else None
+        order = stratified_order(of_group, seed, sizes)
     if len(order) < 2:
         key, units = ("group", "groups") if samples.times is None else ("time", "different times")
         raise CalibrantError(

@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.neighbors import NearestNeighbors
 
 from calibrant.data.groups import components, sample_digests
 from calibrant.data.neighbourhoods import neighbourhoods
@@ -72,6 +70,9 @@ def find_twins(new: Samples, known: list[Samples]) -> Twins:
 
 def _near_pairs(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> NDArray[np.intp]:
     """(2, pairs): the row of a new point, and the row of one of its near copies."""
+    # Not above: it is slow to import, and an export without a promise needs none of it.
+    from sklearn.neighbors import NearestNeighbors
+
     pairs = [np.empty((2, 0), np.intp)]
     for rows in neighbourhoods(points, MOST_AT_A_TIME):
         count, asked = min(NEIGHBOURS, len(rows) // 4), rows[is_new[rows]]
@@ -109,6 +110,8 @@ def _points(sets: list[Samples]) -> tuple[Points, Spread]:
         return points, _spread_of_all(points)
     points = np.concatenate([each.inputs for each in sets])
     if sets[0].modality == "text":
+        from sklearn.feature_extraction.text import HashingVectorizer
+
         words = HashingVectorizer(n_features=MOST_DIMENSIONS, ngram_range=(1, 2), dtype=np.float32)
         points = words.transform(points).toarray()
     if sets[0].columns:

@@ -10,13 +10,13 @@ from calibrant.errors import CalibrantError
 from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.folder import PREDICTIONS, Description
 from calibrant.export.held_out import read_certifying_samples, repeats_the_test_set, with_relatives
+from calibrant.export.promised import TEST_SET, describe_promises
 from calibrant.export.request import Request
 from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions import Flags, Outputs
-from calibrant.posthoc.decisions._asked import Promises
-from calibrant.posthoc.decisions._certifying import Certificate, certify
+from calibrant.posthoc.decisions._certifying import certify
 from calibrant.posthoc.decisions._held_out import HeldOut, Marks
 from calibrant.posthoc.decisions._objections import require_unseen
 from calibrant.posthoc.decisions._rule import Rule
@@ -27,7 +27,6 @@ from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import Samples
 
 ON_FEATURES = "combined_centres"
-TEST_SET = "the study's test set"
 OTHER_DATA = "To use other labelled data, name it with --certify-on."
 MANY_WILD_ROWS = 0.02
 # Of the errors on validation data. A model of the study has seen no test sample but by a copy.
@@ -59,18 +58,17 @@ class Certifier:
     def describe(self, estimate: Estimate) -> Description:
         """`estimate` gives the threshold, unless a promise at a risk does."""
         asked, sets = self._request.promises, self._sets
-        rule, certificate, notes = Rule(), None, []
+        rule, certificate = Rule(), None
         if asked:
             held_out, candidates = self._held_out()
             self._require_unseen(held_out)
             rule, certificate = certify(
                 asked, held_out, self._classes, self._validation, candidates
             )
-            notes = absent_classes(certificate, self._classes)
         if not asked.has_a_risk:
             familiar = rule.answers(self._validation)
             rule = Rule((estimate.fitted(self._validation, familiar), *rule.promises))
-        found = described(asked, rule, certificate) | {
+        found = describe_promises(asked, rule, certificate, self._classes) | {
             "statuses": bool(asked or self._request.onnx),
             "detector": self.scorer.detector,
             "limits": self._limits and self._limits.limits,
@@ -79,7 +77,6 @@ class Certifier:
             "likeness": measure_likeness(
                 sets.calibration.study, sets.model.run, sets.model.seeds[0]
             ),
-            "notes": notes,
         }
         if not certificate:
             found["by_class"] = rule.count_by_class(self._test, len(self._classes))
@@ -120,7 +117,7 @@ class Certifier:
         reading, classes = sets.described[PREDICTIONS], tuple(self._classes)
         raw, marks, self.reading_notes = self._request.read_predictions(path, reading, classes)
         is_validated = _are_among(raw, sets.raw("validation"))
-        unfit = marks.unfit | {"are in the validation file too": is_validated}
+        unfit = marks.unfit | {"also in the validation file": is_validated}
         held_out = HeldOut(self.scorer(raw), path.resolve().name, "", replace(marks, unfit=unfit))
         return held_out, self._candidates if _are_among(raw, sets.raw("test")).any() else 1
 
@@ -135,26 +132,6 @@ class Certifier:
             require_unseen(held_out, self._validation)
         elif not self._sets.plan("download").get("independent"):
             require_unseen(held_out, self._validation, FEWEST_ERRORS_OF_A_TRAINED_MODEL)
-
-
-def described(asked: Promises, rule: Rule, certificate: Certificate | None) -> Description:
-    """What an export's description says of its rule."""
-    found: Description = {"promises": asked, "rule": rule.stored(), "threshold": rule.threshold}
-    if not certificate:
-        return found | {"certificate": None}
-    own = vars(certificate) | {"is_test": certificate.on == TEST_SET}
-    return found | {"by_class": own.pop("by_class"), "certificate": own}
-
-
-def absent_classes(certificate: Certificate, classes: list[str]) -> list[str]:
-    counts = zip(classes, certificate.by_class, strict=True)
-    absent = [repr(name) for name, own in counts if not own.samples]
-    if not absent:
-        return []
-    return [
-        f"There is no sample of {summarize_names(absent)} in {certificate.on}, so the promises "
-        "hold only as long as that stays so rare."
-    ]
 
 
 def _scorer(

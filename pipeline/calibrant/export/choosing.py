@@ -1,16 +1,15 @@
 """Which of a study's models is exported, and how many others could have been in its place."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
-from calibrant.analysis.results import ON_TEST, Selection, gain, row_name
+from calibrant.analysis.results import ON_TEST, Evaluation, Selection, gain, row_name
 from calibrant.config.defaults import defaults
 from calibrant.errors import CalibrantError
 from calibrant.export.folder import PREDICTIONS
-from calibrant.metrics.scored_set import ScoredSet
-from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.ensemble import ensemble_name
 from calibrant.runtime.messages import nearest
 from calibrant.storage.dataclass_files import read_dataclass
@@ -36,7 +35,7 @@ class Rows:
     """The rows of a study's results that can be exported."""
 
     def __init__(self, calibration: Calibration) -> None:
-        self._calibration, self._study = calibration, calibration.study
+        self._study = calibration.study
         self._selection = read_dataclass(self._study.outputs / "selection.json", Selection)
         calibrators = (None, *calibration.calibrators)
         pairs = [(each.name, name) for each in self._study.rows for name in calibrators]
@@ -89,7 +88,8 @@ class Rows:
         return Chosen(row, [Model(choice.winner, tuple(seeds), is_ensemble=True)], calibrator)
 
     def _in_the_results(self) -> list[Chosen]:
-        ensembles = self._setting("calibrate", "ensembles") or []
+        plan = self._study.outputs / "plan/calibrate.json"
+        ensembles = read_json(plan).get("ensembles", []) if plan.is_file() else []
         found, refusals = [], []
         for row in [*self._single, *(r for r, (of, _) in self._pooled.items() if of in ensembles)]:
             try:
@@ -102,19 +102,23 @@ class Rows:
 
     def _rank(self, chosen: Chosen) -> tuple[bool, float, float]:
         """Lower is better on validation data, as a mean over the row's seeds. NLL breaks ties."""
-        metric, bins = self._selection.metric, self._setting("select", "ece_bins") or 1
-        value = nll = 0.0
-        for model in chosen.models:
-            validation = self._calibration.predictions(model, chosen.calibrator, "validation")
-            found = classification_metrics(ScoredSet(validation), bins)
-            if found["nll"] is None:
-                return True, float("inf"), float("inf")
-            value += found[metric] / len(chosen.models)
-            nll += found["nll"] / len(chosen.models)
+        metric = self._selection.metric
+        if chosen.row in self._pooled:
+            found = self._of_ensembles.get(chosen.row, {})
+            value, nll = found.get(metric), found.get("nll")
+        else:
+            choice = self._selection.rows[chosen.row]
+            winner = next(each for each in choice.candidates if each.name == choice.winner)
+            value, nll = winner.value, winner.nll
+        if value is None or nll is None:
+            return True, math.inf, math.inf
         # Where no validation sample is wrong, a calibrator may win there by claiming certainty.
         claims_certainty = bool(chosen.calibrator) and nll <= NLL_OF_CERTAINTY
         return claims_certainty, round(-gain(metric, value), 12), nll
 
-    def _setting(self, stage: str, key: str) -> Any:
-        plan = self._study.outputs / f"plan/{stage}.json"
-        return read_json(plan).get(key) if plan.is_file() else None
+    @cached_property
+    def _of_ensembles(self) -> dict[str, dict[str, float | None]]:
+        """Their figures on validation data, which `select` does not measure."""
+        file = self._study.outputs / "evaluation.json"
+        rows = read_dataclass(file, Evaluation).rows if file.is_file() else []
+        return {each.name: dict(each.validation) for each in rows if each.is_ensemble}

@@ -86,7 +86,7 @@ def set_table(made: Description, with_ranges: bool = False) -> Table:
     sets = {"Validation": made.get("validation")}
     if made["certificate"] and not made["certificate"]["is_test"]:
         sets["Test"] = made.get("test")
-    if with_ranges:
+    if with_ranges and "by_class" in made:
         sets["Certifying" if made["certificate"] else "Test"] = _main_figures(made)
     sets |= {f"Shift {name}": each for name, each in made.get("shift", {}).items()}
     sets |= {f"OOD set {name}": each for name, each in made.get("ood", {}).items()}

@@ -62,7 +62,7 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
     marks = held_out.marks
     if samples.groups is not None:
         shares_a_group = np.isin(samples.groups, sets.training_groups())
-        unfit = {"share a group with the training or validation data": shares_a_group}
+        unfit = {"in a group of the training or validation data": shares_a_group}
         marks = replace(marks, unfit=marks.unfit | unfit, groups=samples.groups, group_name="group")
     held_out = replace(held_out, marks=marks, times=samples.times)
     is_independent = bool(sets.plan("download").get("independent"))

@@ -11,10 +11,10 @@ from calibrant.audit.judging import AuditedModel
 from calibrant.audit.marks import TRAINING, VALIDATION, marks_of
 from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
-from calibrant.export.certifying import absent_classes, described
 from calibrant.export.checking import require_same
 from calibrant.export.folder import PREDICTIONS, TOP_LABELS, Description, write_description
 from calibrant.export.model import ExportedModel
+from calibrant.export.promised import describe_promises
 from calibrant.export.scoring import Scorer
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.posthoc.calibrators import Fitted, as_predictions
@@ -60,7 +60,7 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
     if fitted and not model.validation:
         fits = _fitting_rows(marks, must_leave_some=bool(asked))
         fitted, fitting = Fitted.on(every.take(fits), fitted.name), int(fits.sum())
-        marks = replace(marks, unfit=marks.unfit | {"fit the calibrator": fits})
+        marks = replace(marks, unfit=marks.unfit | {"used to fit the calibrator": fits})
         way_out = way_out if marks.unfit[VALIDATION].any() else HALF
     scorer, rule, certificate = Scorer(fitted), Rule(), None
     if asked:
@@ -69,7 +69,7 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         if validation is not None:
             require_unseen(replace(held_out, way_out=""), validation)
         rule, certificate = certify(asked, held_out, file.classes)
-    made = described(asked, rule, certificate) | {
+    made = describe_promises(asked, rule, certificate, list(file.classes)) | {
         "calibrant": VERSION,
         "row": file.path.name,
         "classes": list(file.classes),
@@ -80,7 +80,6 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         "statuses": True,
         "ood": {name: rule.measure(scorer(each.content)) for name, each in model.ood.items()},
         "origin": {"data": file.path.name, "fitting_samples": fitting},
-        "notes": absent_classes(certificate, list(file.classes)) if certificate else [],
         "checked_on": len(every.logits),
         PREDICTIONS: {
             "reading": _reading(model),

@@ -114,11 +114,14 @@ def _mend_cached(repo: Any, root: Path, output: dict[str, Any], is_current: bool
             continue
         if (own := root / file).is_file() and not is_cut_short(own) and dvc_file_digest(own) == oid:
             copy(own, cached(oid))
-            warn(f"DVC's cached copy of {file} was damaged. It is replaced by the study's own.")
+            warn(
+                f"DVC's cached copy of {file} was cut short or changed. It is replaced by the "
+                "study's own."
+            )
         else:
             for each in (oid, digest):
                 cached(each).unlink(missing_ok=True)
-            warn(f"{file} is damaged in DVC's cache. Its stage will make it again.")
+            warn(f"{file} is cut short or changed in DVC's cache. Its stage will make it again.")
 
 
 def _differs(file: Path, oid: str) -> bool:

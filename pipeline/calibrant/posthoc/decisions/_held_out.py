@@ -75,14 +75,12 @@ class HeldOut:
         for why, is_unfit in self.marks.unfit.items():
             rows = keep(rows[~is_unfit[rows]], why)
         if (groups := self.marks.groups) is not None:
-            rows = keep(
-                rows[one_of_each(groups[rows])], f"repeat another's {self.marks.group_name}"
-            )
+            rows = keep(rows[one_of_each(groups[rows])], f"with another's {self.marks.group_name}")
         with_twins = rows
         if self.is_twin is not None:
-            rows = keep(rows[~self.is_twin[rows]], "have a copy in the training or validation data")
+            rows = keep(rows[~self.is_twin[rows]], "very like a training or validation sample")
         if self.copies is not None:
-            rows = keep(rows[one_of_each(self.copies[rows])], "are copies of another among them")
+            rows = keep(rows[one_of_each(self.copies[rows])], "very like another of them")
         if not len(rows):
             raise CalibrantError(
                 f"no sample can certify. {self.explained(left_out)} {self.way_out}"
@@ -92,7 +90,5 @@ class HeldOut:
     def explained(self, left_out: list[str]) -> str:
         if not left_out:
             return ""
-        return (
-            f"Of the {len(self.outputs):,} samples of {self.source}, {', and '.join(left_out)}, so "
-            "those do not count."
-        )
+        kinds = "; ".join(left_out)
+        return f"Left out of the {len(self.outputs):,} samples of {self.source}: {kinds}."

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ CHANCE = (
     0.005  # that a sound model, or steady data, is taken for the opposite by one of these tests
 )
 BEYOND_CHANCE = float(ndtri(1 - CHANCE))  # standard errors
+LEAST_GROWTH = 1.15  # of the mistakes. With very many samples, less is real too
 MOST_NUMBERS = 20_000_000
 # So few wrong answers about one class prove nothing. Among many classes, some class is unlucky.
 FEWEST_MISSES, FEWEST_MISSES_OF_TWO_CLASSES = 5, 3
@@ -92,27 +94,35 @@ def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) 
 def require_no_drift(
     rule: Rule, held_out: Outputs, times: NDArray[np.float64], validation: Outputs | None
 ) -> None:
-    """Mistakes that grow with time, and are near their limit already, will soon be beyond it.
+    """Mistakes that grow with time will soon be beyond their limit, unless they are far below it.
 
-    The validation data, if there is any, is earlier than all the held-out samples.
+    They may show first among the answers, or among the inputs that get none. The validation data,
+    if there is any, is earlier than all the held-out samples.
     """
-    answered = rule.answers(held_out)
-    for promise in (each for each in rule.promises if isinstance(each, BoundedErrors)):
-        mistakes = promise.mistakes(held_out, answered)
-        when = times[promise.concerns(held_out, answered)]
-        if validation is not None:
-            earlier = promise.mistakes(validation, rule.answers(validation))
-            mistakes = np.concatenate([earlier, mistakes])
-            when = np.concatenate([np.full(len(earlier), -np.inf), when])
+    sets = [(held_out, times)]
+    if validation is not None:
+        sets.append((validation, np.full(len(validation), -np.inf)))
+    promises = [each for each in rule.promises if isinstance(each, BoundedErrors)]
+    for promise, served in product(promises, (Rule(), rule)):
+        pieces = []
+        for outputs, own_times in sets:
+            answered = served.answers(outputs)
+            concerned = promise.concerns(outputs, answered)
+            pieces.append((promise.mistakes(outputs, answered), own_times[concerned]))
+        mistakes, when = (np.concatenate(each) for each in zip(*pieces, strict=True))
         is_late = when >= np.median(times)
-        if not is_late.any() or is_late.all() or mistakes[is_late].mean() < (1 - promise.share) / 2:
+        if is_late.all() or not is_late.any():
             continue
-        if _rise(np.column_stack([-when, when]), mistakes.astype(np.int64)) > BEYOND_CHANCE:
+        earlier, latest = mistakes[~is_late].mean(), mistakes[is_late].mean()
+        if latest < max(LEAST_GROWTH * earlier, (1 - promise.share) / 2):
+            continue
+        rise = _rise(np.column_stack([-when, when]), mistakes.astype(np.int64))
+        if rise > ndtri(1 - CHANCE / len(promises)):
             raise CalibrantError(
-                f"the data drifts. Mistakes rise with time, from {mistakes[~is_late].mean():.1%} "
-                f"on the earlier samples to {mistakes[is_late].mean():.1%} on the latest, so a "
-                "promise would not last. Train on more recent data, or certify on a recent sample "
-                "of its own with --certify-on, and renew that often."
+                f"the data drifts. Mistakes rise with time, from {earlier:.1%} on the earlier "
+                f"samples to {latest:.1%} on the latest, so a promise would not last. Train on a "
+                "shorter, recent period. Or certify on a recent sample with --certify-on, and do "
+                "so again as the data moves on."
             )
 
 
@@ -131,12 +141,15 @@ def _rise(scores: Floats, labels: NDArray[np.int64]) -> float:
     The mean and the variance are those over all orders of the labels (Hoeffding, 1951). For two
     classes this is the Mann-Whitney test.
     """
-    # Not above: it is slow to import, and most models have shown their skill by now.
-    from scipy.stats import rankdata
-
     count, sizes = len(labels), np.bincount(labels, minlength=scores.shape[1])
-    ranks = rankdata(scores, axis=0)
+    ranks = np.column_stack([_ranks(column) for column in scores.T])
     ranks -= ranks.mean(axis=0)
     ranks -= (ranks @ sizes / count)[:, None]
     variance = (ranks**2 @ sizes).sum() / max(1, count - 1)
     return float(ranks[np.arange(count), labels].sum() / math.sqrt(variance)) if variance else 0.0
+
+
+def _ranks(values: Floats) -> Floats:
+    """Equal values share the middle of their ranks."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[places])

@@ -10,6 +10,7 @@ reaches the start of the next one hands its share on to it (Wiens's fallback pro
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -91,7 +92,8 @@ def _loosest(answered: Floats, errors: Floats, accuracy: float, risk: float) -> 
     return last
 
 
-def _starts(samples: int, accuracy: float, risk: float) -> list[int]:
+@lru_cache(maxsize=1024)
+def _starts(samples: int, accuracy: float, risk: float) -> tuple[int, ...]:
     """Each is the fewest answers that allow as many mistakes as its share does.
 
     With few samples several shares allow none, and their one walk then has all their risk.
@@ -114,4 +116,4 @@ def _starts(samples: int, accuracy: float, risk: float) -> list[int]:
         )
 
     mistakes = {allowed(math.ceil(share * samples)) for share in SHARES}
-    return list(map(fewest, mistakes))
+    return tuple(map(fewest, mistakes))
