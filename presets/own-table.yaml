@@ -6,6 +6,8 @@ data:
   label_column: null                 # by default `label`, `class` or the like
   ignore_columns: []                 # whatever would not be known when you predict
   category_columns: []               # numbers that are codes, such as postcodes
+  # group_column: patient            # if several rows are of one patient, shop or customer
+  # time_column: date                # to test on the latest rows
   test_size: 0.2                     # where the data has no test split
   validation_size: 0.2               # of the rest, where it has no validation split
 

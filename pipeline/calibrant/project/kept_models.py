@@ -155,7 +155,7 @@ def _changed_input(stage: Any, same_data: dict[tuple[str, str | None], bool]) ->
             earlier = Path(stage.repo.cache.local.oid_to_path(digest))
             same_data[key] = earlier.is_file() and same_content(earlier, Path(path))
         if not same_data[key]:
-            return "the data"
+            return "the data or its split"
     return None
 
 

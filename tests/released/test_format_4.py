@@ -1,0 +1,19 @@
+"""A table's export with a list of promises, as release 0.4.0 wrote it, must open in later ones."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from calibrant.api import load_export
+
+FOLDER = Path(__file__).parent / "format-4"
+
+
+def test_its_export_gives_the_statuses_and_sets_that_it_gave():
+    stored = json.loads((FOLDER / "export-answers.json").read_text())
+    answers = load_export(FOLDER / "export", device="cpu").predict(stored["rows"])
+    np.testing.assert_allclose(answers.probabilities, stored["probabilities"], atol=1e-4)
+    assert (answers.status, answers.sets) == (stored["status"], stored["sets"])
+    assert {*answers.status} == {"answer", "unsure", "unfamiliar"}
+    assert ["a wild number in age"] in answers.causes
