@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from calibrant.api import load_export
-from tests.support.hub import require_hub_model
+from tests.support.hub import download_or_skip
 from tests.support.studies import run
 
 
 @pytest.mark.slow
 def test_the_guarantee_nearly_holds_on_the_publishers_test_photos(reference_data, tmp_path):
-    require_hub_model("facebook/dinov2-small")
+    download_or_skip("facebook/dinov2-small")
     with tarfile.open(reference_data / "photos/grocery.tar") as archive:
         archive.extractall(tmp_path, filter="data")
     for product in {each.parent for each in tmp_path.glob("grocery/train/**/*.jpg")}:

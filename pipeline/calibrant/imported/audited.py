@@ -28,7 +28,7 @@ from calibrant.runtime.releases import VERSION
 from calibrant.storage.whole import whole
 
 HALF = "Half of the file fits the calibrator, so it needs twice as many, or --validation."
-ALL_MARKED = "Only rows that the model was neither trained nor tuned on can certify."
+ALL_MARKED = "If the model was neither trained nor tuned on such a row, mark it `test`."
 
 
 @dataclass(frozen=True)

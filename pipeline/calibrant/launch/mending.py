@@ -40,7 +40,7 @@ def mend_study(root: Path) -> None:
             records += _run_cache(Path(repo.stage_cache.cache_dir))
         for output in (each for record in records for each in record.get("outs", ())):
             if isinstance(output, dict) and {"path", "md5"} <= output.keys():
-                _mend_cached(repo, root, output, is_current=not is_replaced)
+                _mend_cached(repo, root, output)
 
 
 def _run_cache(folder: Path) -> Iterator[dict[str, Any]]:
@@ -76,11 +76,8 @@ def _replace_lock(root: Path) -> dict[str, Any]:
     return stages or {}
 
 
-def _mend_cached(repo: Any, root: Path, output: dict[str, Any], is_current: bool) -> None:
-    """DVC trusts its cache, and would restore a damaged file each time, even after `--force`.
-
-    An output `is_current` if the study's own files should be these.
-    """
+def _mend_cached(repo: Any, root: Path, output: dict[str, Any]) -> None:
+    """DVC trusts its cache, and would restore a damaged file each time, even after `--force`."""
 
     def cached(oid: str) -> Path:
         return Path(repo.cache.local.oid_to_path(oid))
@@ -101,11 +98,10 @@ def _mend_cached(repo: Any, root: Path, output: dict[str, Any], is_current: bool
     # Changed bytes of a model may keep its size, and it would still load.
     is_a_model = name.is_relative_to("out/models") or name.is_relative_to("out/imported")
     for oid, file in files:
-        if is_a_model and is_current and _differs(root / file, oid):
-            (root / file).unlink()
-            warn(
-                f"{file} is damaged: its checksum is not dvc.lock's. It is restored or made again."
-            )
+        if is_a_model and _differs(root / file, oid):
+            # DVC looks at a file again only once its time or size has changed.
+            with suppress(OSError):
+                (root / file).touch()
         # DVC may have recorded a damaged file as the right one, so its form counts too.
         if not (
             is_cut_short(cached(oid), file.suffix)

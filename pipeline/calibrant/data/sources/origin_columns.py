@@ -5,6 +5,7 @@ flatter the model, and a promise that rests on it would be false. So the user is
 """
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -81,19 +82,28 @@ def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
 
 
 def _columns(records: list[Record]) -> dict[str, list[Any]]:
-    """By title. A file that lacks a column has gaps there."""
-    columns: dict[str, list[Any]] = {}
-    titles: dict[str, str] = {}
+    """By title, for those that may hold ids or dates. A file that lacks a column has gaps there."""
+    by_header: dict[int, list[int]] = defaultdict(list)
     for row, record in enumerate(records):
-        if record.context is None:
-            continue
-        for title, cell in zip(record.context.titles, record.context.cells, strict=True):
-            if title not in titles:
-                same = (each for each in columns if plain_name(each) == plain_name(title))
-                titles[title] = next(same, title)
-                columns.setdefault(titles[title], [None] * len(records))
-            columns[titles[title]][row] = cell
-    return columns
+        if record.context is not None:
+            by_header[id(record.context.titles)].append(row)
+    columns: dict[str, tuple[str, list[Any]]] = {}
+    for rows in by_header.values():
+        contexts = [each for row in rows if (each := records[row].context)]
+        some = contexts[:: max(1, len(contexts) // ROWS_LOOKED_AT)]
+        for at, title in enumerate(contexts[0].titles):
+            if _are_plain_numbers(title, [each.cells[at] for each in some]):
+                continue
+            _, cells = columns.setdefault(plain_name(title), (title, [None] * len(records)))
+            for row, context in zip(rows, contexts, strict=True):
+                cells[row] = context.cells[at]
+    return dict(columns.values())
+
+
+def _are_plain_numbers(title: str, cells: list[Any]) -> bool:
+    """Most columns are, and need no closer look."""
+    are_numbers = all(as_number(each) is not None for each in cells)
+    return are_numbers and not (is_id_name(title) or holds_dates(title, cells))
 
 
 def _has_many_words(cells: list[Any]) -> bool:
