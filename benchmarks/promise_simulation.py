@@ -15,15 +15,19 @@ import numpy as np
 from scipy.special import softmax
 
 from calibrant.errors import CalibrantError
+from calibrant.export.choosing import SHARE_OF_TS
 from calibrant.export.scoring import Scorer
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions import Flags, Outputs
 from calibrant.posthoc.decisions._asked import EACH, Promises
 from calibrant.posthoc.decisions._certifying import certify
 from calibrant.posthoc.decisions._held_out import HeldOut
+from calibrant.posthoc.decisions._walks import Walks
+from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.storage.predictions import Predictions
 
 CLASSES = ("common", "usual", "rare")
+WEIGHTS = (1 - SHARE_OF_TS) / 2, SHARE_OF_TS, (1 - SHARE_OF_TS) / 2
 POPULATION, SAMPLES = 100_000, 2000
 AT_A_RISK: dict[str, Any] = {"guarantee": 0.9, "recall": {"rare": 0.9}, "precision": {"rare": 0.8}}
 CASES: dict[str, dict[str, Any]] = {
@@ -86,7 +90,8 @@ def simulate(asked: Promises, draws: int, in_use: Outputs | None = None) -> Tall
 def simulate_picking(models: int, draws: int, is_shared: bool) -> int:
     """In how many draws some row is certified, where every row is just short at every threshold.
 
-    Each model has three rows: as it is, after `ts` and after `sms`.
+    Each model has three rows: as it is, after `ts` and after `sms`. They share the risk as in a
+    study.
     """
     random, asked, certified = np.random.default_rng(models), Promises(guarantee=0.9), 0
 
@@ -106,17 +111,18 @@ def simulate_picking(models: int, draws: int, is_shared: bool) -> int:
         labels, passed = random.integers(3, size=SAMPLES), False
         for forms in scorers:
             test = just_short(labels)
-            passed |= any(_passes(asked, each(test), models if is_shared else 1) for each in forms)
+            for scorer, weight in zip(forms, WEIGHTS, strict=True):
+                passed = passed or _passes(asked, scorer(test), weight / models if is_shared else 1)
         certified += passed
     return certified
 
 
-def _passes(asked: Promises, held_out: Outputs, candidates: int) -> bool:
-    try:
-        certify(asked, HeldOut(held_out, "a draw"), CLASSES, candidates=candidates)
-    except CalibrantError:
-        return False
-    return True
+def _passes(asked: Promises, held_out: Outputs, risk_share: float) -> bool:
+    """By the walks alone. The other checks could only refuse more."""
+    (promise,) = asked.listed(CLASSES, risk_share)
+    assert isinstance(promise, Guarantee)
+    walks = Walks(promise.share, promise.risk)
+    return walks.lowest(held_out.certainty, held_out.correct) is not None
 
 
 def main() -> None:

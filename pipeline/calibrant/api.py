@@ -22,6 +22,7 @@ from calibrant.posthoc.calibrators import Fitted, State, find_calibrator, requir
 from calibrant.posthoc.decisions import Outputs, _certifying, conformal
 from calibrant.posthoc.decisions._asked import EACH, Promises
 from calibrant.posthoc.decisions._held_out import HeldOut, Marks
+from calibrant.posthoc.decisions._repeats import repeated_samples
 from calibrant.posthoc.decisions._rule import Rule
 from calibrant.posthoc.decisions._walks import Walks
 from calibrant.posthoc.detectors import detectors, with_ood_scores
@@ -259,14 +260,18 @@ def certify(
     asked = Promises(guarantee, risk, None, sets, _shares(recall, names), _shares(precision, names))
     if not asked:
         raise CalibrantError("certify needs guarantee, recall, precision or sets.")
-    marks = Marks()
-    if groups is not None:
+    outputs = replace(outputs, labels=targets)
+    way_out = "If they are different samples, pass groups=range(len(labels))."
+    if groups is None:
+        repeats = repeated_samples(outputs)
+        marks = Marks() if repeats is None else Marks({}, repeats, "scores and label", way_out)
+    else:
         if (members := _array(groups)).shape != targets.shape:
             raise CalibrantError(
                 f"groups must be {len(targets)} values, not of shape {members.shape}."
             )
         marks = Marks(groups=groups_of(members.tolist()))
-    held_out = HeldOut(replace(outputs, labels=targets), "the arrays", marks=marks)
+    held_out = HeldOut(outputs, "the arrays", marks=marks)
     return CertifiedRule(_certifying.certify(asked, held_out, names)[0], names)
 
 
@@ -305,6 +310,12 @@ def _shares(given: float | Mapping[int | str, float] | None, names: list[str]) -
     if not isinstance(given, Mapping):
         return {} if given is None else {EACH: given}
     by_index = dict[object, str](enumerate(names))
+    for key in (each for each in given if str(each) in names and each in by_index):
+        if by_index[key] != str(key):
+            raise CalibrantError(
+                f"{key} is both a class's name and another's index. Give the name as a text: "
+                f"{str(key)!r} or {by_index[key]!r}."
+            )
     return {by_index.get(key, str(key)): share for key, share in given.items()}
 
 

@@ -19,6 +19,7 @@ from calibrant.tables.reading import TABLE_FORMATS, open_table
 from calibrant.tables.table import ROWS_AT_A_TIME
 
 CELLS_AT_A_TIME, MOST_BATCHES = 1 << 18, 32
+FEW = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def read_in_pieces(path: Path, kind: str | None, declared: Declared) -> Iterator
     is_first = True
     for raw in _raw_pieces(path, declared):
         declared = declared.within(raw) if is_first else declared
-        is_broken = _lacks_a_score(raw, declared)
+        is_broken = _lacks_a_score(
+            raw, declared, kind == "probabilities" or bool(declared.predicted)
+        )
         names = next((ids(c) for c in raw.columns if c.role == "name" and c.cells), None)
         faults = {
             at: (names[at] if names else None, raw.place(at))
@@ -59,7 +62,7 @@ def _raw_pieces(path: Path, declared: Declared) -> Iterator[RawTable]:
         yield read_raw_table(path, declared)
         return
     known = [*HEADER_NAMES, *filter(None, [declared.label])]
-    table = open_table(path, file_kind, known, keeps_empty_rows=True)
+    table = open_table(path, file_kind, known, keeps_every_row=True)
     batches, is_first = table.batches(), True
     count = 1 + CELLS_AT_A_TIME // (len(table.header) * ROWS_AT_A_TIME)
     while (some := list(islice(batches, min(count, MOST_BATCHES)))) or is_first:
@@ -67,7 +70,7 @@ def _raw_pieces(path: Path, declared: Declared) -> Iterator[RawTable]:
         is_first = False
 
 
-def _lacks_a_score(table: RawTable, declared: Declared) -> NDArray[np.bool_]:
+def _lacks_a_score(table: RawTable, declared: Declared, are_fractions: bool) -> NDArray[np.bool_]:
     """Where no column is declared, any that holds fractions may be a score."""
     if all(each.values is None and not any(each.cells or [1]) for each in table.columns):
         return np.ones(len(table.rows), bool)
@@ -79,6 +82,10 @@ def _lacks_a_score(table: RawTable, declared: Declared) -> NDArray[np.bool_]:
     for each in (each for each in columns if each.values is not None and each.size == size):
         values = np.reshape(each.values, (size, -1))  # type: ignore[arg-type]
         found |= (np.isnan(values) | np.isposinf(values)).any(axis=1)
+        is_outside = ((values < 0) | (values > 1)).any(axis=1)
+        # Where many are, the file holds another kind of number, and is refused as a whole.
+        if are_fractions and declared.scores and is_outside.mean() < FEW:
+            found |= is_outside
     for each in table.columns:
         if each.title == declared.predicted and each.cells:
             found |= np.array([is_gap(cell) for cell in each.cells])

@@ -29,7 +29,7 @@ from calibrant.tables.reading import TABLE_FORMATS, open_table
 NOT_READ = {"archive": "is an archive. Unpack it", "matlab": "is a MATLAB file. Use numpy.savez"}
 SPLIT_NAME = re.compile(
     r"(.*_)?(split|subset|partition)(_name)?|set|dataset|phase|stage|mode|fold|usage"
-    r"|train|training|(is|in)_(train|training|val|valid|validation|test)(_set)?"
+    r"|train|training|(is|in)_(train|training|val|valid|validation|test|hold_?out)(_set)?"
 )
 HEADER_NAMES = [name for name, role in ROLE_OF.items() if role in TRUTHS] + ["confidence"]
 

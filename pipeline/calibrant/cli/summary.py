@@ -21,7 +21,7 @@ def export_summary(made: Description) -> str:
         blocks.append(_table(findings.class_table(made, MOST_CLASSES)))
     blocks.append(_table(findings.set_table(made)))
     if "by_class" in made:
-        blocks.append(_paragraph([findings.assumption(made)]))
+        blocks.append(_paragraph([findings.assumption(made), findings.stored_values(made) or ""]))
     return "\n\n".join(filter(None, blocks))
 
 

@@ -10,46 +10,49 @@ must also be near in what varies freely: the pixels, the words, or the columns w
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from calibrant.data.groups import components, sample_digests
 from calibrant.data.neighbourhoods import neighbourhoods
-from calibrant.storage.lazy_rows import in_pieces
+from calibrant.data.points import Points, Spread, as_points
 from calibrant.storage.samples import Samples
 from calibrant.tables.cells import category_key
 
 NEIGHBOURS = 100
 LEAST_GAP = 1.5
+PLAIN_GAP = 2.5
+FEW = 0.05  # of the samples, which chance alone may give a copy
 CHANCE = 0.005
 NEAR = 0.2  # of the usual distance between two samples, which a copy lies within
-MOST_LEVELS = 20  # A column with no more values than that does not vary freely.
 MOST_AT_A_TIME = 10_000
-MOST_DIMENSIONS = 256
-THUMBNAIL = (9, 9)
-WIDTH_OF_A_CATEGORY = 8
-Points = NDArray[np.float32]
-
-
-class Spread(NamedTuple):
-    """How many coordinates vary freely, and their total variance."""
-
-    coordinates: int
-    variance: float
 
 
 @dataclass(frozen=True)
 class Twins:
-    """For each new sample: whether a known one equals it, whether a known one is a copy of it
-    (equal or near), and a number that it shares with its copies among the new ones."""
+    """For each new sample: whether a known one equals it, and whether one is an equal or near copy.
+
+    New samples that are copies of each other share a number in `groups`. `suggests_more` says that
+    the near copies are real, but so faint that many others must have been missed.
+    """
 
     is_equal: NDArray[np.bool_]
     is_seen: NDArray[np.bool_]
     groups: NDArray[np.int64]
+    suggests_more: bool
+
+
+class Near(NamedTuple):
+    """The rows of a point, its near copies and its next neighbour, and the gap to that one."""
+
+    point: int
+    copies: NDArray[np.intp]
+    beyond: int
+    gap: float
 
 
 def find_twins(new: Samples, known: list[Samples]) -> Twins:
@@ -59,21 +62,34 @@ def find_twins(new: Samples, known: list[Samples]) -> Twins:
     _, firsts, distinct = np.unique(digests, return_index=True, return_inverse=True)
     of_new, of_known = distinct[: len(new)], distinct[len(new) :]
     is_new, is_known = (np.isin(np.arange(len(firsts)), each) for each in (of_new, of_known))
-    points, spread = _points(sets)
-    samples, copies = _near_pairs(points[firsts], is_new, spread)
+    points, spread = as_points(sets)
+    found = list(_near_copies(points[firsts], is_new, spread))
+    pairs = [(each.point, copy) for each in found for copy in each.copies]
+    samples, copies = np.array(pairs, np.intp).reshape(-1, 2).T
     is_seen = is_known.copy()
     is_seen[samples[is_known[copies]]] = True
-    among_new = is_new[copies]
-    groups = components(len(firsts), samples[among_new], copies[among_new])
-    return Twins(is_known[of_new], is_seen[of_new], groups[of_new])
+    groups = components(len(firsts), samples[is_new[copies]], copies[is_new[copies]])
+    suggests_more = False
+    if all(each.labels is not None for each in sets) and len(found) > FEW * is_new.sum():
+        suggests_more = _are_real_but_faint(
+            found, np.concatenate([s.known_labels for s in sets])[firsts]
+        )
+    return Twins(is_known[of_new], is_seen[of_new], groups[of_new], suggests_more)
 
 
-def _near_pairs(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> NDArray[np.intp]:
-    """(2, pairs): the row of a new point, and the row of one of its near copies."""
+def _are_real_but_faint(found: list[Near], labels: NDArray[np.int64]) -> bool:
+    """Real copies share their label far more often than the next neighbour does."""
+    unlike_copy = sum(labels[each.point] != labels[each.copies[0]] for each in found)
+    unlike_next = sum(labels[each.point] != labels[each.beyond] for each in found)
+    are_real = unlike_next >= 10 + 5 * unlike_copy
+    return bool(are_real and np.median([each.gap for each in found]) < PLAIN_GAP)
+
+
+def _near_copies(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> Iterator[Near]:
+    """For each new point that has any."""
     # Not above: it is slow to import, and an export without a promise needs none of it.
     from sklearn.neighbors import NearestNeighbors
 
-    pairs = [np.empty((2, 0), np.intp)]
     for rows in neighbourhoods(points, MOST_AT_A_TIME):
         count, asked = min(NEIGHBOURS, len(rows) // 4), rows[is_new[rows]]
         if count < 4 or not len(asked):
@@ -82,10 +98,12 @@ def _near_pairs(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> ND
         search.fit(points[rows].astype(np.float64))
         distances, neighbours = search.kneighbors(points[asked].astype(np.float64))
         # The nearest one is the point itself, or another that is as near.
-        is_copy = np.arange(count + 1) <= _number_of_copies(distances[:, 1:], spread)[:, None]
-        is_copy &= rows[neighbours] != asked[:, None]
-        pairs.append(np.array([asked[is_copy.nonzero()[0]], rows[neighbours[is_copy]]]))
-    return np.concatenate(pairs, axis=1)
+        copies = _number_of_copies(distances[:, 1:], spread)
+        for at in np.flatnonzero(copies):
+            last, own = copies[at], rows[neighbours[at]]
+            gap = distances[at, last + 1] / max(distances[at, last], 1e-30)
+            near = own[: last + 1]
+            yield Near(asked[at], near[near != asked[at]], own[last + 1], gap)
 
 
 def _number_of_copies(distances: NDArray[np.float64], spread: Spread) -> NDArray[np.intp]:
@@ -100,69 +118,6 @@ def _number_of_copies(distances: NDArray[np.float64], spread: Spread) -> NDArray
     is_gap = (gaps >= math.log(LEAST_GAP)) & (ranks * dimension * gaps >= -math.log(CHANCE))
     is_gap &= distances[:, :-1] <= NEAR * math.sqrt(2 * spread.variance)
     return np.asarray((is_gap * ranks).max(axis=1))
-
-
-def _points(sets: list[Samples]) -> tuple[Points, Spread]:
-    """All their samples, as vectors that lie close together for copies."""
-    if sets[0].modality == "image":
-        pieces = (piece for each in sets for piece in in_pieces(each.inputs))
-        points = np.array([_thumbnail(image) for piece in pieces for image in piece])
-        return points, _spread_of_all(points)
-    points = np.concatenate([each.inputs for each in sets])
-    if sets[0].modality == "text":
-        from sklearn.feature_extraction.text import HashingVectorizer
-
-        words = HashingVectorizer(n_features=MOST_DIMENSIONS, ngram_range=(1, 2), dtype=np.float32)
-        points = words.transform(points).toarray()
-    if sets[0].columns:
-        points, spread = _table_points(points, json.loads(sets[0].columns))
-    else:
-        spread = _spread_of_all(points)
-    if points.shape[1] > MOST_DIMENSIONS:
-        # A random projection keeps the distances, roughly.
-        shape = points.shape[1], MOST_DIMENSIONS
-        points = points @ np.random.RandomState(0).normal(0, MOST_DIMENSIONS**-0.5, shape)
-    return points.astype(np.float32), spread
-
-
-def _spread_of_all(points: NDArray[Any]) -> Spread:
-    return Spread(points.shape[1], float(points.var(axis=0).sum()))
-
-
-def _table_points(rows: NDArray[Any], columns: dict[str, Any]) -> tuple[Points, Spread]:
-    parts, free_columns = [], 0
-    for categories, values in zip(columns.values(), rows.T, strict=True):
-        if categories is None:
-            parts.append(_scaled(values))
-            free_columns += len(np.unique(values)) > MOST_LEVELS
-        else:
-            parts.append(_as_corners(values))
-    return np.column_stack(parts), Spread(free_columns, variance=free_columns)
-
-
-def _thumbnail(image: NDArray[np.uint8]) -> Points:
-    picture = Image.fromarray(image[..., :3] if image.shape[2] >= 3 else image[..., 0])
-    return np.asarray(picture.resize(THUMBNAIL, Image.Resampling.BOX), np.float32).ravel()
-
-
-def _scaled(numbers: NDArray[Any]) -> Points:
-    """In standard deviations, of all but the extremes. A gap lies at the mean."""
-    given = numbers[~np.isnan(numbers)]
-    if not len(given):
-        return np.zeros(len(numbers), np.float32)
-    usual = given.clip(*np.percentile(given, [1, 99]))
-    scaled = (numbers - usual.mean()) / (usual.std() or given.std() or 1)
-    return np.nan_to_num(scaled).clip(-1e6, 1e6).astype(np.float32)
-
-
-def _as_corners(codes: NDArray[Any]) -> Points:
-    """Each category at a corner of its own, or where there are many, in a random direction."""
-    distinct, places = np.unique(codes, return_inverse=True)
-    if len(distinct) <= WIDTH_OF_A_CATEGORY:
-        return np.eye(len(distinct), dtype=np.float32)[places]
-    directions = np.random.RandomState(0).normal(size=(len(distinct), WIDTH_OF_A_CATEGORY))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return directions.astype(np.float32)[places]
 
 
 def _coded_as(samples: Samples, others: Samples) -> Samples:

@@ -84,15 +84,8 @@ def _data(made: Description) -> list[str]:
         f"It has {len(classes):,} classes: {summarize_names(classes, MOST_CLASSES_NAMED)}.",
         *[f"The data set is '{origin['data']}'."] * bool(origin["data"]),
         *[f"Samples: {sizes}."] * bool(sizes),
-        *filter(None, [(made["certificate"] or {}).get("left_out"), _stored_values(made)]),
+        *filter(None, [(made["certificate"] or {}).get("left_out"), findings.stored_values(made)]),
     ]
-
-
-def _stored_values(made: Description) -> str | None:
-    if not (columns := made["origin"].get("stored_values")):
-        return None
-    named = summarize_names(columns, MOST_CLASSES_NAMED)
-    return f"The export holds the names of the categories in {named}."
 
 
 def _method(made: Description) -> list[str]:
@@ -128,7 +121,7 @@ def _method(made: Description) -> list[str]:
         )
     if made["promises"]["risk"] and (candidates := made["certificate"]["candidates"]) > 1:
         lines.append(
-            f"Its row was picked by name, so the risk is shared among the {candidates} models that "
+            f"Its row was picked by name, so the risk is shared among the {candidates} rows that "
             "test results could have picked."
         )
     return [*lines, f"Calibrant {made['calibrant']} made it. {DESCRIPTION} has every threshold."]
@@ -141,7 +134,7 @@ def _assumptions(made: Description) -> list[str]:
         lines.append("Each class stays about as common as it is in the table above.")
     if certificate and certificate["by_group"]:
         lines.append("Inputs come from new groups, such as new patients, which all weigh the same.")
-    if origin.get("time_column"):
+    if origin.get("time_column") and (not certificate or certificate["is_test"]):
         lines.append("It was tested on the latest samples, and the data does not change further.")
     if origin.get("independent"):
         lines.append("The samples are independent draws, as `data.independent` says, unchecked.")

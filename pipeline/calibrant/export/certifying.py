@@ -16,6 +16,7 @@ from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions import Flags, Outputs
+from calibrant.posthoc.decisions._asked import Pick
 from calibrant.posthoc.decisions._certifying import certify
 from calibrant.posthoc.decisions._held_out import HeldOut, Marks
 from calibrant.posthoc.decisions._objections import require_unseen
@@ -34,12 +35,12 @@ FEWEST_ERRORS_OF_A_TRAINED_MODEL = 1 / 3
 
 
 class Certifier:
-    """For one model of a study. `candidates` counts those that test results could have picked."""
+    """For one model of a study."""
 
     def __init__(
-        self, sets: StudySets, calibrator: Fitted | None, request: Request, candidates: int
+        self, sets: StudySets, calibrator: Fitted | None, request: Request, pick: Pick
     ) -> None:
-        self._sets, self._request, self._candidates = sets, request, candidates
+        self._sets, self._request, self._pick = sets, request, pick
         self._classes = sets.described["classes"]
         # On how the data of --certify-on was read. They name files, so they stay out of the export.
         self.reading_notes: list[str] = []
@@ -58,16 +59,13 @@ class Certifier:
     def describe(self, estimate: Estimate) -> Description:
         """`estimate` gives the threshold, unless a promise at a risk does."""
         asked, sets = self._request.promises, self._sets
-        rule, certificate = Rule(), None
         if asked:
-            held_out, candidates = self._held_out()
+            held_out, pick = self._held_out()
             self._require_unseen(held_out)
-            rule, certificate = certify(
-                asked, held_out, self._classes, self._validation, candidates
-            )
-        if not asked.has_a_risk:
-            familiar = rule.answers(self._validation)
-            rule = Rule((estimate.fitted(self._validation, familiar), *rule.promises))
+            aim = None if asked.has_a_risk else estimate
+            rule, certificate = certify(asked, held_out, self._classes, self._validation, pick, aim)
+        else:
+            rule, certificate = Rule().aiming_at(estimate, self._validation), None
         found = describe_promises(asked, rule, certificate, self._classes) | {
             "statuses": bool(asked or self._request.onnx),
             "detector": self.scorer.detector,
@@ -92,26 +90,29 @@ class Certifier:
             )
         return found
 
-    def _held_out(self) -> tuple[HeldOut, int]:
-        """With the number of models that these samples may have helped to pick from."""
+    def _held_out(self) -> tuple[HeldOut, Pick]:
+        """With the model's share of the risk, if these samples may have helped to pick it."""
         sets, path = self._sets, self._request.certify_on
         if path is None:
             test = sets.samples("test", len(self._test))
             held_out = HeldOut(
                 self._test, TEST_SET, self._way_out(test), Marks.load(sets.marks_file)
             )
-            return with_relatives(held_out, test, sets, is_test=True), self._candidates
+            return with_relatives(held_out, test, sets, is_test=True), self._pick
         if self._fresh is None:
             return self._of_saved_predictions(path)
         self.reading_notes += self._fresh.notes
         outputs = self.scorer(sets.predicted(self._fresh, path.name, self.scorer.needs_features))
         if self._limits:
             outputs = replace(outputs, is_wild=self._limits.is_wild(self._fresh))
-        held_out = HeldOut(outputs, path.resolve().name, self._way_out(self._fresh))
-        candidates = self._candidates if repeats_the_test_set(self._fresh, sets) else 1
-        return with_relatives(held_out, self._fresh, sets, is_test=False), candidates
+        # Then a row that was picked by its test results was picked by these samples too.
+        is_the_test = repeats_the_test_set(self._fresh, sets)
+        way_out = self._way_out(self._fresh)
+        held_out = HeldOut(outputs, path.resolve().name, way_out, follows_validation=is_the_test)
+        held_out = with_relatives(held_out, self._fresh, sets, is_test=False)
+        return held_out, self._pick if is_the_test else Pick()
 
-    def _of_saved_predictions(self, path: Path) -> tuple[HeldOut, int]:
+    def _of_saved_predictions(self, path: Path) -> tuple[HeldOut, Pick]:
         assert self._request.read_predictions
         sets = self._sets
         reading, classes = sets.described[PREDICTIONS], tuple(self._classes)
@@ -119,7 +120,7 @@ class Certifier:
         is_validated = _are_among(raw, sets.raw("validation"))
         unfit = marks.unfit | {"also in the validation file": is_validated}
         held_out = HeldOut(self.scorer(raw), path.resolve().name, "", replace(marks, unfit=unfit))
-        return held_out, self._candidates if _are_among(raw, sets.raw("test")).any() else 1
+        return held_out, self._pick if _are_among(raw, sets.raw("test")).any() else Pick()
 
     def _way_out(self, samples: Samples) -> str:
         if not self._limits or (is_wild := self._limits.is_wild(samples)).mean() < MANY_WILD_ROWS:
@@ -156,8 +157,13 @@ def _scorer(
 
 
 def _are_among(ours: Predictions, theirs: Predictions) -> Flags:
-    """By their scores. That shows nothing where scores are so coarse that they repeat anyway."""
-    known = {row.tobytes() for row in theirs.logits.astype(np.float32)}
-    found = np.array([row.tobytes() in known for row in ours.logits.astype(np.float32)])
-    are_fine = len(known) > 0.9 * len(theirs.logits)
+    """By their scores. Coarse scores repeat anyway, so of those only the same set is recognised."""
+    rows, known = (
+        [row.tobytes() for row in each.logits.astype(np.float32)] for each in (ours, theirs)
+    )
+    if sorted(rows) == sorted(known):
+        return np.ones(len(rows), bool)
+    distinct = set(known)
+    found = np.array([row in distinct for row in rows])
+    are_fine = len(distinct) > 0.9 * len(known)
     return found if are_fine and found.mean() > 0.1 else np.zeros(len(found), bool)

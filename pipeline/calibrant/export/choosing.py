@@ -1,7 +1,7 @@
 """Which of a study's models is exported, and how many others could have been in its place."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from calibrant.analysis.calibration import Calibration, Model
@@ -10,25 +10,24 @@ from calibrant.analysis.results import ON_TEST, Evaluation, Selection, gain, row
 from calibrant.config.defaults import defaults
 from calibrant.errors import CalibrantError
 from calibrant.export.folder import PREDICTIONS
+from calibrant.posthoc.decisions._asked import Pick
 from calibrant.posthoc.ensemble import ensemble_name
 from calibrant.runtime.messages import nearest
 from calibrant.storage.dataclass_files import read_dataclass
 from calibrant.storage.files import read_json
 
 BEST = "best"
+SHARE_OF_TS = 0.8
 
 
 @dataclass(frozen=True)
 class Chosen:
-    """`models` are those that could stand for the row. Validation data picks one of them.
-
-    `candidates` counts the models that a user could have picked from by their test results.
-    """
+    """`models` are those that could stand for the row. Validation data picks one of them."""
 
     row: str
     models: list[Model]
     calibrator: str | None
-    candidates: int = 1
+    pick: Pick = field(default_factory=Pick)
 
 
 class Rows:
@@ -49,11 +48,23 @@ class Rows:
                 raise CalibrantError("--seed: `best` picks its seed too. Name a row instead.")
             return min(self._in_the_results(), key=self._rank)
         found = self._named(row, seed)
-        rows = [*self._in_the_results(), self._named(row, None)]
-        # A model's calibrated forms make nearly the same mistakes, and count as one.
-        models = {self._method(each.row): each.models for each in rows}
-        count = len(models) if seed is None else sum(map(len, models.values()))
-        return Chosen(row, found.models, found.calibrator, count)
+        rows = {each.row: each for each in [*self._in_the_results(), self._named(row, None)]}
+        weights = {
+            name: self._weight(each, [*rows.values()]) * (1 if seed is None else len(each.models))
+            for name, each in rows.items()
+        }
+        count = len(rows) if seed is None else sum(len(each.models) for each in rows.values())
+        share = self._weight(found, [*rows.values()]) / sum(weights.values())
+        return replace(found, pick=Pick(count, share))
+
+    def _weight(self, chosen: Chosen, rows: list[Chosen]) -> float:
+        """Of a method's rows, the one after `ts` is the usual pick, and gets most of their risk."""
+        own = [
+            each.calibrator for each in rows if self._method(each.row) == self._method(chosen.row)
+        ]
+        if "ts" not in own or len(own) == 1:
+            return 1 / len(own)
+        return SHARE_OF_TS if chosen.calibrator == "ts" else (1 - SHARE_OF_TS) / (len(own) - 1)
 
     def _method(self, row: str) -> tuple[str, bool]:
         """The row without its calibrator, and whether it is an ensemble."""

@@ -16,6 +16,7 @@ from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.precision import Precision
 from calibrant.posthoc.decisions.recall import Recall
 from calibrant.reporting.tables.table import Table
+from calibrant.runtime.messages import summarize_names
 
 TAIL = 0.025
 HOLDS_FEATURES = ("knn", "combined")
@@ -65,19 +66,20 @@ def class_table(made: Description, most: int) -> Table:
     counts = [ClassCounts(**each) for each in made["by_class"]]
     promised = {each.label for each in rule.promises if isinstance(each, Recall | Precision)}
     order = sorted(range(len(classes)), key=lambda at: (at not in promised, -counts[at].missed))
-    lines = [(classes[at], counts[at]) for at in (order[:most] if order[most:] else sorted(order))]
-    if others := [counts[at] for at in order[most:]]:
+    shown = sorted(order) if len(order) <= most + 1 else order[:most]
+    lines = [(classes[at], counts[at]) for at in shown]
+    if others := [counts[at] for at in order[len(shown) :]]:
         lines.append((f"The other {len(others):,}", _total(others)))
-    header = ["Class", "Samples", "Answered", "Right", "Missed"]
+    header = ["Class", "Samples", "Answered", "Right (of the answered)", "Missed"]
     cells = []
     for name, own in [*lines, ("All", _total(counts))]:
-        shares = (_count(each, own.samples) for each in (own.answered, own.right, own.missed))
-        cells.append([name, f"{own.samples:,}", *shares])
+        shares = (own.answered, own.samples), (own.right, own.answered), (own.missed, own.samples)
+        cells.append([name, f"{own.samples:,}", *(_count(*each) for each in shares)])
         if rule.first(Precision):
             cells[-1].append(f"{own.right:,} of {own.named:,}")
     if rule.first(Precision):
         header.append("Right when it names the class")
-    note = "A missed sample was answered as another class. The rest got no answer."
+    note = "Missed is the share of all the samples that were answered as another class."
     return Table("classes", "By class", header, cells, note)
 
 
@@ -103,6 +105,12 @@ def assumption(made: Description) -> str:
         f"This holds for inputs that are like the {samples} samples: from the same source, and "
         "labelled in the same way."
     )
+
+
+def stored_values(made: Description) -> str | None:
+    if not (columns := made["origin"].get("stored_values")):
+        return None
+    return f"The export holds the names of the categories in {summarize_names(columns, 50)}."
 
 
 def checks(made: Description) -> list[str]:

@@ -19,7 +19,7 @@ from calibrant.storage.samples import Samples
 
 AS_THE_DATA = (
     *("text_column", "label_column", "group_column", "class_folder", "unlabelled"),
-    *("independent", "ignore_columns"),
+    *("time_column", "independent", "ignore_columns"),
 )
 # Beyond this share of near copies, the rest is likely to be copies that were not recognised.
 MOST_NEAR_COPIES = 0.5
@@ -63,7 +63,9 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
     if samples.groups is not None:
         shares_a_group = np.isin(samples.groups, sets.training_groups())
         unfit = {"in a group of the training or validation data": shares_a_group}
-        marks = replace(marks, unfit=marks.unfit | unfit, groups=samples.groups, group_name="group")
+        marks = replace(
+            marks, unfit=marks.unfit | unfit, groups=samples.groups, group_name="group", way_out=""
+        )
     held_out = replace(held_out, marks=marks, times=samples.times)
     is_independent = bool(sets.plan("download").get("independent"))
     if is_independent and is_test:
@@ -75,20 +77,23 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
         usual = find_twins(sets.samples("test"), known).is_seen.mean()
         if twins.is_seen.mean() <= usual + MOST_FURTHER_TWINS:
             return held_out
-    elif twins.is_seen.mean() > MOST_FURTHER_TWINS or _share_of_repeats(twins) > MOST_FURTHER_TWINS:
+    elif (
+        twins.suggests_more
+        or max(twins.is_seen.mean(), _share_of_repeats(twins)) > MOST_FURTHER_TWINS
+    ):
         held_out = replace(held_out, way_out=f"{held_out.way_out} {IF_INDEPENDENT}")
-    if (near := twins.is_seen[~twins.is_equal]).sum() > MOST_NEAR_COPIES * len(near):
+    near = twins.is_seen[~twins.is_equal]
+    if twins.suggests_more or near.sum() > MOST_NEAR_COPIES * len(near):
         raise CalibrantError(
-            f"{twins.is_seen.sum():,} of the {len(samples):,} samples of {held_out.source} are "
-            "near copies of training or validation samples, so they cannot show how the model "
-            "fares on new ones. Remove the copies from the data, or name what they share in "
-            f"data.group_column. {held_out.way_out}"
+            f"at least {twins.is_seen.sum():,} of the {len(samples):,} samples of "
+            f"{held_out.source} are near copies of training or validation samples, and others are "
+            "likely to be. So they cannot show how the model fares on new ones. Remove the copies "
+            f"from the data, or name what they share in data.group_column. {held_out.way_out}"
         )
     return replace(held_out, is_twin=twins.is_seen, copies=twins.groups)
 
 
 def repeats_the_test_set(samples: Samples, sets: StudySets) -> bool:
-    """Then a row that was picked by its test results was picked by these samples too."""
     return bool(find_twins(samples, [sets.samples("test")]).is_equal.mean() > MOST_FURTHER_TWINS)
 
 

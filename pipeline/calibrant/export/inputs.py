@@ -109,7 +109,7 @@ def _read(file: Path, options: ReadOptions, notes: list[str]) -> Iterator[Record
             yield Record(str(file), text.read())
         notes += found.notes
     elif (kind := sample_format(file)) in TABLE_FORMATS:
-        table = open_table(file, kind, header_names(options), keeps_empty_rows=True)
+        table = open_table(file, kind, header_names(options), keeps_every_row=True)
         learned = Records()
 
         def rows() -> Iterator[Record]:

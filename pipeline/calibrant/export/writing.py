@@ -97,7 +97,7 @@ def write_export(
                 made["columns"] = list(preprocessing["columns"])
             sets = StudySets(root, calibration, model, partial, made)
             require_todays_split(sets, bool(request.promises))
-            certifier = Certifier(sets, fitted, request, chosen.candidates)
+            certifier = Certifier(sets, fitted, request, chosen.pick)
             made |= certifier.describe(_estimate(coverage, accuracy))
             certifier.scorer.save(partial)
         made["origin"] = _origin(sets, record) | {"shape": preprocessing.get("shape")}

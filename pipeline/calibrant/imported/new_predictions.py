@@ -47,7 +47,7 @@ def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[s
             for at in range(piece.size):
                 if at in piece.faults:
                     name, place = piece.faults[at]
-                    value = CalibrantError(f"{place}: a score is missing, or is not a number.")
+                    value = CalibrantError(f"{place}: a score is missing, or is no possible one.")
                 else:
                     name, value = next(rows)
                 yield Record(name or f"{path}, sample {done + at + 1}", value)

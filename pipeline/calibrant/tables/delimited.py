@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
@@ -25,8 +26,8 @@ TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
 
 
 class DelimitedTable(Table):
-    def __init__(self, path: Path, known: Collection[str], keeps_empty_rows: bool = False) -> None:
-        self.path, self._file, self._keeps_empty_rows = path, TextFile(path), keeps_empty_rows
+    def __init__(self, path: Path, known: Collection[str], keeps_every_row: bool = False) -> None:
+        self.path, self._file, self._keeps_every_row = path, TextFile(path), keeps_every_row
         layouts, names = [], set(map(plain_name, known))
         for delimiter in DELIMITERS:
             sample = list[Row]()
@@ -54,11 +55,11 @@ class DelimitedTable(Table):
         layout, width = self._layout, len(self.header)
         last, header = layout.sample[self._start - 1] if self._start else (0, None)
         empty: list[str] = []
-        for number, cells in self._split(layout.delimiter, self._quotes, self._keeps_empty_rows):
+        for number, cells in self._split(layout.delimiter, self._quotes, self._keeps_every_row):
             if number <= last:
                 continue
             # Without a cell beside it, an empty line may have been an empty text.
-            if width == 1 and self._keeps_empty_rows:
+            if width == 1 and self._keeps_every_row:
                 yield from ((each, [""]) for each in range(last + 1, number))
             elif width == 1 and not layout.numeric:
                 empty += (f"{self.path}, row {each}" for each in range(last + 1, number))
@@ -73,7 +74,7 @@ class DelimitedTable(Table):
                 yield number, cells if len(cells) == width else self._fitted(cells, number)
         self.notes += [f"Not read (empty): {summarize_names(empty)}."] if empty else []
 
-    def _fitted(self, cells: list[str], number: int) -> list[str]:
+    def _fitted(self, cells: list[str], number: int) -> list[Any]:
         """A delimiter may end a row or not. Among numbers, a missing cell would move the others."""
         width, numeric = len(self.header), self._layout.numeric
         if len(cells) > width:
@@ -82,10 +83,13 @@ class DelimitedTable(Table):
             fits = len(numeric) < 2 or (numeric[-1] < len(cells) and not self.header[-1])
         if not fits:
             quote = f" Put a text that holds {self._layout.delimiter!r} in quotation marks."
-            raise CalibrantError(
+            error = CalibrantError(
                 f"{self.path}, row {number} has {len(cells)} cells, and the table {width} columns."
                 + quote * (len(cells) > width > len(numeric))
             )
+            if not self._keeps_every_row:
+                raise error
+            return [error] * width
         return [*cells, *[""] * width][:width]
 
     def _split(self, delimiter: str, quotes: bool, with_empty_cells: bool = False) -> Iterator[Row]:

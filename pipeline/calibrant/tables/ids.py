@@ -6,21 +6,26 @@ from typing import Any
 
 from calibrant.tables.cells import as_number, is_gap, name_in_words
 
-OWNERS = (
-    "patient|subject|participant|person|customer|client|user|member|account|student|employee"
-    "|driver|author|speaker|household|device|session|policy|claim|case|lesion|group"
+PERSONS = (
+    "patient|subject|subj|participant|person|customer|cust|client|user|author|speaker|doctor"
+    "|physician|employee|student"
+)
+OTHER_OWNERS = (
+    "member|account|acct|driver|household|device|session|policy|claim|case|lesion|group|pat"
+    "|sample|example|record"
 )
 PERSONAL_NAME = re.compile(
-    rf"({OWNERS})_?(id|no|nr|nbr|num|number|code|key|name)"
-    r"|patient|subject|participant|person|customer|client|user|author|speaker"
-    r"|(.*_)?(e_?mail|phone)(_address|_number)?|pid|uid|mrn|ssn|(first|last|full)_?name"
+    rf"{PERSONS}|({PERSONS}|{OTHER_OWNERS})_?(id|idx|index|no|nr|nbr|num|number|code|key|name)"
+    r"|(.*_)?(e_?mail|phone|mobile)(_address|_number)?|pid|uid|mrn|ssn|(first|last|full|sur)_?name"
 )
-ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
+ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)|name|account|case|record|example")
 # These name a part of an experiment or a class, and not where a sample came from.
 OTHER_IDS = re.compile(
     r"(.*_)?(run|model|fold|batch|seed|experiment|epoch|class|label|category|target|pred)_id"
 )
-E_MAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+CONTACT = re.compile(
+    r"\w@[\w-]+\.\w|^(\+|\(\d{3}\)|\d{3}-\d{3}-)[\d ()/-]{4,}\d{2}$"
+)  # e-mail or phone
 # As in P0042, CUST-17, a UUID or a hash.
 SERIAL = re.compile(r"([a-z]{1,12}[-_ #]?)\d+|[0-9a-f]{8}[0-9a-f-]*")
 # Fewer values than these are more likely to be categories.
@@ -34,7 +39,7 @@ def is_id_name(title: str) -> bool:
 
 
 def holds_ids(title: str, cells: Sequence[Any]) -> bool:
-    """By its name, or because its values are e-mail addresses or serial numbers."""
+    """By its name, or because its values are e-mail addresses, phone or serial numbers."""
     values = {str(cell).strip().casefold() for cell in cells if not is_gap(cell)}
     if is_id_name(title):
         if any((as_number(each) or 0) % 1 for each in values):
@@ -42,7 +47,9 @@ def holds_ids(title: str, cells: Sequence[Any]) -> bool:
         is_personal = PERSONAL_NAME.fullmatch(name_in_words(title))
         if len(values) >= (FEWEST_PERSONS if is_personal else FEWEST_IDS):
             return True
-    if 2 * sum(bool(E_MAIL.fullmatch(each)) for each in values) > len(values):
+    if 2 * sum(bool(CONTACT.search(each)) and as_number(each) is None for each in values) > len(
+        values
+    ):
         return True
     return len(values) >= FEWEST_SERIALS and _are_serials(values)
 

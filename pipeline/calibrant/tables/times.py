@@ -20,23 +20,28 @@ YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])\s?(\d{{1,2}})\2\s?(\d{{4}}|\d{{2}})
 OTHER_DATES = re.compile(
     rf"(19|20)\d\d[-/.]\d{{1,2}}[-/.]\d{{1,2}}{CLOCK}"  # 2008-05-13
     r"|(19|20)\d\d[-/](0[1-9]|1[0-2])"  # 2008-05
+    r"|(19|20)\d{6}T\d{4}.{0,20}|(19|20)\d\d-?W\d\d"  # 20080513T093000; 2008-W20
+    r"|(19|20)\d\d[年년] ?\d{1,2}[月월].{0,20}"
+    rf"|\d{{1,2}}{MONTH}\d{{4}}"  # 13MAY2008
     rf"|([a-z]+,?\s+)?(\d{{1,2}}\w{{0,2}}[-\s./]+)?{MONTH}[-\s,/]+(\d{{1,2}}\w{{0,2}}[-\s,/]+)?"
     rf"(\d{{4}}|\d{{2}}){CLOCK}",  # 13 May 2008; Tuesday, May 13th, 2008; May-08
     re.IGNORECASE,
 )
+DIGITS_OF_A_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+FIRST_SECOND, LAST_SECOND = 9.5e8, 2.2e9  # since 1970: the years 2000 to 2039
 TIME_NAME = re.compile(r"(.*_)?(date|datetime|timestamp)(_.*)?|(created|updated)_(at|on)")
 # A date that lacks a part takes it from here, and not from today.
 DEFAULT_PARTS = datetime(2000, 1, 1)
 CELLS_LOOKED_AT = 200
-LEAST_DATE_AS_NUMBER = 10_000  # as in 20080513, in seconds since 1970, or in a spreadsheet's days
+LEAST_DATE_AS_NUMBER = 10_000  # as a spreadsheet counts days
 
 
 def holds_dates(title: str, cells: Sequence[Any]) -> bool:
-    """Most cells are spelt as dates, or they are large numbers under a name such as `date`."""
+    """Nearly all cells are spelt as dates, or have many digits under a name such as `date`."""
     step = max(1, len(cells) // CELLS_LOOKED_AT)
     some = [cell for cell in cells[::step] if not is_gap(cell)]
     is_named = bool(TIME_NAME.fullmatch(name_in_words(title)))
-    return 2 * sum(_is_date(cell, is_named) for cell in some) > len(some)
+    return sum(_is_date(cell, is_named) for cell in some) > 0.8 * len(some)
 
 
 def read_times(cells: Sequence[Any], places: Sequence[str]) -> NDArray[np.float64]:
@@ -56,9 +61,15 @@ def read_times(cells: Sequence[Any], places: Sequence[str]) -> NDArray[np.float6
 
 def _is_date(cell: Any, is_named: bool) -> bool:
     text = str(cell).strip()
-    if isinstance(cell, date) or YEAR_LAST.fullmatch(text) or OTHER_DATES.fullmatch(text):
-        return True
-    return is_named and (as_number(text) or 0) >= LEAST_DATE_AS_NUMBER
+    if (number := as_number(text)) is not None:
+        is_since_1970 = any(FIRST_SECOND <= number / unit <= LAST_SECOND for unit in (1, 1e3))
+        is_large = is_named and number >= LEAST_DATE_AS_NUMBER
+        return is_large or is_since_1970 or bool(DIGITS_OF_A_DATE.fullmatch(text))
+    if match := YEAR_LAST.fullmatch(text):
+        # Unlike 01.02.10, 1.2.10 is a version.
+        return is_named or match[2] != "." or len(match[4]) == 4 or len(match[1] + match[3]) == 4
+    is_spelt_so = isinstance(cell, date) or OTHER_DATES.fullmatch(text)
+    return bool(is_spelt_so or (is_named and re.search(r"\d.*\d.*\d.*\d", text)))
 
 
 def _is_day_first(places: dict[str, str]) -> bool:
@@ -95,6 +106,7 @@ def _seconds(text: str, is_day_first: bool, place: str) -> float:
         moment = datetime.fromisoformat(text)
     except ValueError:
         day_first = is_day_first and bool(YEAR_LAST.fullmatch(text))
+        text = re.sub(r"[年月년월] ?(?=\d)", "-", text).rstrip("月日월일")
         # May-08 is a month of 2008, and not a day in May.
         text = re.sub(rf"^({MONTH})[-\s/](\d\d)$", r"1 \1 \3", text, flags=re.IGNORECASE)
         try:

@@ -71,6 +71,8 @@ def _declared_arrays(
     if not (name := getattr(options, key)):
         return {}
     found = _keys(arrays, (plain_name(str(name)),))
+    if not found and options.certifies and key == "time_column":
+        return {}
     if inputs.keys() - found.keys():
         raise CalibrantError(
             f"params.yaml: data.{key}: {path} needs an array named {name} beside each array of "

@@ -103,9 +103,9 @@ def as_samples(
         if records[0].group is None:
             raise CalibrantError(NO_COLUMNS)
         origin["groups"] = np.array([each.group for each in records], dtype=np.int64)
-    if options.time_column:
-        if records[0].time is None:
-            raise CalibrantError(NO_TIMES)
+    if options.time_column and records[0].time is None and not options.certifies:
+        raise CalibrantError(NO_TIMES)
+    if records[0].time is not None:
         origin["times"] = read_times([each.time for each in records], origin["names"])
     first = values[0]
     for record in records:

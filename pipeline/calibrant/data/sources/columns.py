@@ -54,7 +54,10 @@ def group_column(table: Table, options: ReadOptions) -> int | None:
 
 
 def time_column(table: Table, options: ReadOptions) -> int | None:
+    """Data that only certifies need not have it."""
     chosen = options.time_column
+    if chosen and options.certifies:
+        return named_column(table, (str(chosen),))
     return _required(table, "time", options, chosen, ()) if chosen else None
 
 

@@ -62,6 +62,7 @@ def require_agreement(listing: Table, classes: dict[str, object], key: str) -> N
 def add_origins(found: Records, listings: list[Table], options: ReadOptions) -> None:
     """What the listings say of the groups and times of images whose folders gave their classes."""
     declared = [kind for kind in ("group", "time") if getattr(options, f"{kind}_column")]
+    declared = [kind for kind in declared if not (kind == "time" and options.certifies)]
     if not declared:
         listings = [each for each in listings if possible_origins(each, _beside_the_paths(each))]
     options = replace(options, labelled=False, modality="image", keeps_faults=not declared)

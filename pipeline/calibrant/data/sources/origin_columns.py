@@ -5,9 +5,10 @@ flatter the model, and a promise that rests on it would be false. So the user is
 """
 
 import json
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from calibrant.tables.times import holds_dates
 ROWS_LOOKED_AT = 100
 LEAST_REPEATED = 0.01  # of the rows. A few repeats among ids are slips, and change no result
 MOST_PLAIN_CATEGORIES = 60  # More words than that may be names of people or places
+FULL_NAME, FEW_NAMES = re.compile(r"(?:[^\W\d_][\w.'-]*,? ){1,3}[A-Z][\w'-]+"), 20
+FEWEST_NUMBERED_IDS = 100
 
 
 @dataclass
@@ -59,12 +62,12 @@ def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
     for title, cells in _columns(records).items():
         if plain_name(title) in answered:
             continue
-        if holds_dates(title, cells):
+        if not is_id_name(title) and holds_dates(title, cells):
             if asks and not options.time_column and len({*map(str, cells)}) > 1:
                 questions.append(_about_dates(title, options))
             continue
         are_ids = holds_ids(title, cells)
-        if not (are_ids or (asks and options.modality == "point" and _has_many_words(cells))):
+        if not (are_ids or (asks and options.modality == "point" and _may_be_ids(cells))):
             continue
         groups = groups_of(cells)
         if not _recur(groups, records):
@@ -92,7 +95,7 @@ def _columns(records: list[Record]) -> dict[str, list[Any]]:
         contexts = [each for row in rows if (each := records[row].context)]
         some = contexts[:: max(1, len(contexts) // ROWS_LOOKED_AT)]
         for at, title in enumerate(contexts[0].titles):
-            if _are_plain_numbers(title, [each.cells[at] for each in some]):
+            if _are_measurements([each.cells[at] for each in some]):
                 continue
             _, cells = columns.setdefault(plain_name(title), (title, [None] * len(records)))
             for row, context in zip(rows, contexts, strict=True):
@@ -100,17 +103,25 @@ def _columns(records: list[Record]) -> dict[str, list[Any]]:
     return dict(columns.values())
 
 
-def _are_plain_numbers(title: str, cells: list[Any]) -> bool:
-    """Most columns are, and need no closer look."""
-    are_numbers = all(as_number(each) is not None for each in cells)
-    return are_numbers and not (is_id_name(title) or holds_dates(title, cells))
+def _are_measurements(cells: list[Any]) -> bool:
+    """Numbers with fractions, which need no closer look. Timestamps are larger."""
+    numbers = [as_number(each) for each in cells]
+    return None not in numbers and any(each % 1 for each in numbers if each and each < 1e8)
 
 
-def _has_many_words(cells: list[Any]) -> bool:
-    """Text that seldom repeats is no input anyway."""
-    values = [each for each in {*map(str, cells)} if not is_gap(each)]
-    words = sum(as_number(each) is None for each in values)
-    return 2 * words > len(values) and MOST_PLAIN_CATEGORIES < words <= len(cells) / 2
+def _may_be_ids(cells: list[Any]) -> bool:
+    """Under any name. Text that seldom repeats is no input anyway."""
+    counts = Counter(text for text in map(str, cells) if not is_gap(text))
+    if not 0 < len(counts) <= len(cells) / 2:
+        return False
+    words = [each for each in counts if as_number(each) is None]
+    if 2 * len(words) > len(counts):
+        names = sum(bool(FULL_NAME.fullmatch(each)) for each in words)
+        return len(words) > MOST_PLAIN_CATEGORIES or names > max(FEW_NAMES, 0.8 * len(words))
+    # Numbers that were measured recur unevenly, and are scattered over the rows.
+    sizes, runs = np.array([*counts.values()]), sum(1 for _ in groupby(map(str, cells)))
+    are_regular = sizes.var() < sizes.mean() / 4 or runs < 1.1 * len(counts)
+    return len(counts) >= FEWEST_NUMBERED_IDS and bool(are_regular)
 
 
 def _recur(groups: NDArray[np.int64], records: list[Record]) -> bool:

@@ -95,6 +95,8 @@ def table_records(
         own = _split(cells["splits"], place) if "splits" in used and not split else split
         group = group_of(cells["groups"], place) if "groups" in used else None
         try:
+            if row and isinstance(row[0], CalibrantError):
+                raise row[0]
             value = read(row[len(used) : end], place)
         except CalibrantError as error:
             if not options.keeps_faults:

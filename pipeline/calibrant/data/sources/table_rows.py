@@ -96,7 +96,12 @@ def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iter
             if title in marks:
                 marks[title] |= decimal_marks(cells)
     for some, places in _in_pieces(rows(), titles):
-        for record, *cells in zip(some, *map(places.cells, titles), strict=True):
+        readable = zip(*map(places.cells, titles), strict=True)
+        for record in some:
+            if isinstance(record.value, CalibrantError):
+                yield record
+                continue
+            cells = list(next(readable))
             try:
                 for at, (title, cell) in enumerate(zip(titles, cells, strict=True)):
                     if title in marks and not is_gap(cell):
@@ -113,7 +118,7 @@ def _in_pieces(
     records: Iterator[Record], titles: Iterable[str]
 ) -> Iterator[tuple[list[Record], "_Places"]]:
     while some := list(islice(records, ROWS_AT_A_TIME)):
-        yield some, _Places(some, titles)
+        yield some, _Places([each for each in some if isinstance(each.value, TableRow)], titles)
 
 
 class _Places:

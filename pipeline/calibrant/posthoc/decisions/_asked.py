@@ -20,6 +20,14 @@ EACH = ""  # in place of a class's name
 
 
 @dataclass(frozen=True)
+class Pick:
+    """One of the `candidates` that test results could have picked, with its share of the risk."""
+
+    candidates: int = 1
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
 class Promises:
     """Each field is the option of that name. `recall` and `precision` have shares by class."""
 
@@ -48,10 +56,10 @@ class Promises:
         """The other promises hold on average."""
         return bool(self.guarantee or self.recall or self.precision)
 
-    def listed(self, classes: Sequence[str], candidates: int = 1) -> list[Promise]:
+    def listed(self, classes: Sequence[str], risk_share: float = 1.0) -> list[Promise]:
         """In the order in which they are fitted.
 
-        They share the risk equally, also with those of the other `candidates` for the export.
+        They have equal parts of this model's share of the risk.
         """
         bounded: list[BoundedErrors] = []
         for name, kind in (("recall", Recall), ("precision", Precision)):
@@ -59,7 +67,7 @@ class Promises:
             bounded += [kind(share, label=label) for label, share in sorted(shares.items())]
         if self.guarantee:
             bounded.append(Guarantee(self.guarantee))
-        risk = (self.risk or DEFAULT_RISK) / (candidates * max(1, len(bounded)))
+        risk = (self.risk or DEFAULT_RISK) * risk_share / max(1, len(bounded))
         return [
             *([Unfamiliar(self.unfamiliar)] if self.unfamiliar else []),
             *(replace(each, risk=risk) for each in bounded),

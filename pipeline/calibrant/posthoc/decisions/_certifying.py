@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from calibrant.errors import CalibrantError
 from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs, Promise, percent
-from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions._asked import Pick, Promises
 from calibrant.posthoc.decisions._held_out import HeldOut
 from calibrant.posthoc.decisions._objections import (
     require_no_drift,
@@ -13,11 +13,12 @@ from calibrant.posthoc.decisions._objections import (
     require_skill,
 )
 from calibrant.posthoc.decisions._rule import Answered, ClassCounts, Rule
+from calibrant.posthoc.decisions.abstention import Estimate
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """What a rule rests on. `candidates` counts the models that the risk is shared among."""
+    """What a rule rests on. `candidates` counts the rows that the risk is shared among."""
 
     on: str
     by_group: bool
@@ -32,29 +33,31 @@ def certify(
     held_out: HeldOut,
     classes: Sequence[str],
     validation: Outputs | None = None,
-    candidates: int = 1,
+    pick: Pick | None = None,
+    estimate: Estimate | None = None,
 ) -> tuple[Rule, Certificate]:
-    """`validation` only adds evidence against a certificate."""
-    promises = asked.listed(classes, candidates)
+    """`validation` adds evidence against a certificate, and fits the `estimate`."""
+    pick = pick or Pick()
+    promises = asked.listed(classes, pick.share)
     selections, left_out = held_out.selections()
     views = [held_out.outputs.take(rows) for rows in selections]
     explanation = held_out.explained(left_out)
-    try:
-        require_skill([views[0]] if validation is None else [views[0], validation], classes)
-    except CalibrantError as error:
-        raise CalibrantError(f"{error} {explanation}".strip()) from error
+    require_skill([held_out.unmarked, *([] if validation is None else [validation])], classes)
     try:
         rule = fit_together(promises, views, classes)
     except CalibrantError as error:
-        parts = [str(error), _shared_risk(asked, promises, candidates), explanation]
-        raise CalibrantError(" ".join(filter(None, [*parts, held_out.way_out]))) from error
+        parts = [str(error), _shared_risk(asked, promises, pick.candidates), explanation]
+        raise CalibrantError(" ".join(filter(None, [*parts, *held_out.ways_out]))) from error
+    if estimate and validation is not None:
+        rule = rule.aiming_at(estimate, validation)
     require_no_sacrifice(rule, views[0], classes)
     if held_out.times is not None:
-        require_no_drift(rule, views[0], held_out.times[selections[0]], validation)
+        earlier = validation if held_out.follows_validation else None
+        require_no_drift(rule, views[0], held_out.times[selections[0]], earlier)
     return rule, Certificate(
         on=held_out.source,
         by_group=held_out.marks.groups is not None,
-        candidates=candidates,
+        candidates=pick.candidates,
         left_out=explanation,
         figures=rule.measure(views[0]),
         by_class=rule.count_by_class(views[0], len(classes)),
@@ -100,7 +103,7 @@ def _shared_risk(asked: Promises, promises: list[Promise], candidates: int) -> s
         among.append(f"{count} promises")
     if count and candidates > 1:
         among.append(
-            f"the {candidates} models that could have been picked by their test results. "
+            f"the {candidates} rows that could have been picked by their test results. "
             "`calibrant export best` picks on validation data, and needs fewer samples"
         )
     if not among or asked.risk is None:

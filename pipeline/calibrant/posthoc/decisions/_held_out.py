@@ -1,6 +1,6 @@
 """Labelled samples that are to certify a model, and which of them can."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,23 +16,25 @@ from calibrant.storage.files import read_arrays, write_arrays
 class Marks:
     """`unfit` has the samples that never certify, each kind under the words that say why.
 
-    Only one sample of each of the `groups` certifies.
+    Only one sample of each of the `groups` certifies. `way_out` says what to do if they are none.
     """
 
     unfit: dict[str, Flags] = field(default_factory=dict)
     groups: NDArray[np.int64] | None = None
     group_name: str = "group"
+    way_out: str = ""
 
     def take(self, rows: NDArray[np.intp]) -> "Marks":
         groups = None if self.groups is None else self.groups[rows]
-        return Marks({why: each[rows] for why, each in self.unfit.items()}, groups, self.group_name)
+        unfit = {why: each[rows] for why, each in self.unfit.items()}
+        return replace(self, unfit=unfit, groups=groups)
 
     def save(self, path: Path) -> None:
         """Without a mark, there is no file."""
         unfit = {why: each for why, each in self.unfit.items() if each.any()}
         if unfit or self.groups is not None:
             arrays = {"reasons": np.array([*unfit], str), "unfit": np.array([*unfit.values()])}
-            write_arrays(path, arrays | {"groups": self.groups, "group_name": self.group_name})
+            write_arrays(path, vars(self) | arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Marks":
@@ -40,7 +42,7 @@ class Marks:
             return cls()
         saved = read_arrays(path)
         unfit = dict(zip(saved["reasons"].tolist(), saved["unfit"], strict=True))
-        return cls(unfit, saved.get("groups"), saved["group_name"])
+        return cls(unfit, saved.get("groups"), saved["group_name"], saved["way_out"])
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,17 @@ class HeldOut:
     is_twin: Flags | None = None
     copies: NDArray[np.int64] | None = None
     times: NDArray[np.float64] | None = None
+    follows_validation: bool = True  # directly, in time
+
+    @property
+    def unmarked(self) -> Outputs:
+        """All samples but the unfit ones, with their repeats."""
+        is_unfit = np.any([np.zeros(len(self.outputs), bool), *self.marks.unfit.values()], axis=0)
+        return self.outputs.take(~is_unfit)
+
+    @property
+    def ways_out(self) -> list[str]:
+        return [self.way_out, self.marks.way_out]
 
     def selections(self) -> tuple[list[NDArray[np.intp]], list[str]]:
         """The sets of rows on which a promise must hold, and words on the rows that are left out.

@@ -14,6 +14,7 @@ from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs
 from calibrant.posthoc.decisions._held_out import HeldOut
 from calibrant.posthoc.decisions._rule import Rule
+from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.recall import Recall
 from calibrant.runtime.messages import summarize_names
@@ -55,8 +56,9 @@ def require_skill(sets: Sequence[Outputs], classes: Sequence[str]) -> None:
 
 def require_unseen(held_out: HeldOut, validation: Outputs, ratio: float = 0.75) -> None:
     """Fewer errors than `ratio` of those on validation data show that the model has seen them."""
-    (rows, *_), _ = held_out.selections()
-    ours, theirs = ~held_out.outputs.correct[rows], ~validation.correct
+    ours, theirs = ~held_out.unmarked.correct, ~validation.correct
+    if not len(ours):
+        return
     error = np.concatenate([ours, theirs]).std() * math.sqrt(1 / len(ours) + 1 / len(theirs))
     if ours.mean() < ratio * theirs.mean() and theirs.mean() - ours.mean() > 3 * error:
         raise CalibrantError(
@@ -103,6 +105,9 @@ def require_no_drift(
     if validation is not None:
         sets.append((validation, np.full(len(validation), -np.inf)))
     promises = [each for each in rule.promises if isinstance(each, BoundedErrors)]
+    if not promises and (of_sets := rule.first(Sets)):
+        # Sets fail where the likeliest class does.
+        promises = [Guarantee(of_sets.share)]
     for promise, served in product(promises, (Rule(), rule)):
         pieces = []
         for outputs, own_times in sets:

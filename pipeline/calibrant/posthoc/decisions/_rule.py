@@ -63,6 +63,9 @@ class Rule:
         """A promise's `kind` is the name of its file."""
         return [{"kind": p.__module__.rpartition(".")[2], **asdict(p)} for p in self.promises]
 
+    def aiming_at(self, estimate: Estimate, validation: Outputs) -> "Rule":
+        return Rule((estimate.fitted(validation, self.answers(validation)), *self.promises))
+
     def first(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.promises if isinstance(each, kind)), None)
 

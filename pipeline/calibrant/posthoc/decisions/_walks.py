@@ -11,6 +11,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -35,16 +36,21 @@ class Walks:
         """The lowest certainty that is answered. `set_aside` counts samples that never are."""
         if not len(correct):
             raise CalibrantError(f"there are no {self.counted} that could be answered.")
-        levels, group, sizes = np.unique(-certainties, return_inverse=True, return_counts=True)
-        answered, errors = sizes.cumsum(), np.bincount(group, ~correct).cumsum()
-        if (last := _loosest(answered, errors, self.accuracy, self.risk)) is not None:
-            return float(-levels[last])
+        if (found := self.lowest(certainties, correct)) is not None:
+            return found
+        _, answered, errors = _counts(certainties, correct)
         total = len(correct) + set_aside
         raise CalibrantError(
             f"{total:,} {self.counted} cannot support an accuracy of {percent(self.accuracy)} at a "
             f"risk of {100 * self.risk:.3g}%. {self._offer(answered, errors, total)} "
             f"{self._labels_needed(answered, errors, total)}"
         )
+
+    def lowest(self, certainties: Floats, correct: Flags) -> float | None:
+        """As `threshold`, but None in place of a refusal."""
+        levels, answered, errors = _counts(certainties, correct)
+        last = _loosest(answered, errors, self.accuracy, self.risk)
+        return None if last is None else float(levels[last])
 
     def _offer(self, answered: Floats, errors: Floats, total: int) -> str:
         def last(step: int) -> int | None:
@@ -72,8 +78,14 @@ class Walks:
         more = bisect_left(range(enough), True, lo=enough // 2, key=suffice)
         return (
             f"At the same rates of mistakes, {percent(self.accuracy)} would take about {more:,} "
-            f"more labelled sample{'s' * (more != 1)}, {total + more:,} in all."
+            f"more {self.counted}, {total + more:,} in all."
         )
+
+
+def _counts(certainties: Floats, correct: Flags) -> tuple[Floats, Any, Any]:
+    """Each threshold from the strictest on, with the number of its answers and of their errors."""
+    levels, group, sizes = np.unique(-certainties, return_inverse=True, return_counts=True)
+    return -levels, sizes.cumsum(), np.bincount(group, ~correct).cumsum()
 
 
 def _loosest(answered: Floats, errors: Floats, accuracy: float, risk: float) -> int | None:
