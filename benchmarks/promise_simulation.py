@@ -121,7 +121,7 @@ def _passes(asked: Promises, held_out: Outputs, risk_share: float) -> bool:
     """By the walks alone. The other checks could only refuse more."""
     (promise,) = asked.listed(CLASSES, risk_share)
     assert isinstance(promise, Guarantee)
-    walks = Walks(promise.share, promise.risk)
+    walks = Walks(promise.share, promise.risk, promise.stated_risk)
     return walks.lowest(held_out.certainty, held_out.correct) is not None
 
 

@@ -204,7 +204,9 @@ def guaranteed_threshold(
         or not np.isin(hits, (0, 1)).all()
     ):
         raise CalibrantError(f"correct must be {len(values)} values that are true or false.")
-    return Walks(float(accuracy), float(risk)).threshold(values.astype(float), hits == 1)
+    return Walks(float(accuracy), float(risk), float(risk)).threshold(
+        values.astype(float), hits == 1
+    )
 
 
 class CertifiedRule:

@@ -1,5 +1,6 @@
 """Splits that Calibrant draws keep related samples together, or ask what they are."""
 
+import json
 from datetime import date, timedelta
 
 import numpy as np
@@ -98,7 +99,18 @@ def test_photos_of_one_scene_share_a_split(tmp_path, is_grey):
         ("contact", lambda at: f"n{at % 3}@example.org"),
         ("ref", lambda at: f"P-{at // 5:04}"),
         ("who", lambda at: "".join(chr(97 + int(digit)) for digit in f"{at // 3:03}")),
+        ("custid", lambda at: at % 70),
+        ("k", lambda at: 7 * (at % 100)),
+        ("seen_by", lambda at: f"{'ABCDE'[at % 5]}nn {'FGHIJKL'[at % 7]}ee"),
+        ("reach", lambda at: f"+41 79 555 00{at % 12:02}"),
+        ("sender", lambda at: f"N <n{at % 3}@example.org>"),
         ("when", DAYS.__getitem__),
+        ("stamp", lambda at: f"{DAYS[at]:%Y%m%dT%H%M%S}"),
+        ("week", lambda at: f"{DAYS[at]:%G-W%V}"),
+        ("t", lambda at: f"{DAYS[at]:%s}000"),
+        ("day", lambda at: f"{DAYS[at]:%Y%m%d}"),
+        ("sas", lambda at: f"{DAYS[at]:%d%b%Y}".upper()),
+        ("日付", lambda at: f"{DAYS[at]:%Y年%m月%d日}"),
         ("Sold", lambda at: f"{DAYS[at]:%d.%m.%Y}"),
         ("seen", lambda at: f"{DAYS[at]:%d %b %Y %H:%M}"),
         ("order_date", lambda at: f"{DAYS[at]:%Y%m%d}"),
@@ -113,7 +125,7 @@ def test_ids_and_dates_get_a_question_and_every_answer_works(tmp_path, title, ce
     for answer in [*answers, "independent: true"]:
         train = split(tmp_path / "a.csv", modality="point", **yaml.safe_load(answer))[0]
         if not answer.startswith("independent"):
-            assert (title in train.columns) == answer.startswith("category_columns")
+            assert (title in json.loads(train.columns)) == answer.startswith("category_columns")
 
 
 @pytest.mark.parametrize(
@@ -125,7 +137,7 @@ def test_ids_and_dates_get_a_question_and_every_answer_works(tmp_path, title, ce
         ("age", lambda at: 18 + at % 60),
         ("diagnosis", lambda at: f"{'ABCDE'[at % 5]}{at % 40}"),
         ("month", lambda at: ["may", "jun", "jul"][at % 3]),
-        ("version", lambda at: f"1.{at % 4}.2"),
+        ("version", lambda at: f"1.{at % 4}.10"),
         ("days_since_date", lambda at: at % 90),
     ],
 )
@@ -168,6 +180,9 @@ def test_an_address_that_goes_with_the_group_is_dropped_without_a_question(tmp_p
         "%Y-%m-%dT08:00:00+02:00",
         "%-m/%-d/%Y 1:05 PM",
         "%d-%b-%y",
+        "%d%b%Y",
+        "%Y年%m月%d日",
+        "%Y%m%dT0900",
         "%s",
     ],
 )

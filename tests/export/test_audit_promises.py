@@ -62,7 +62,13 @@ def audit(tmp_path, calibrant):
 
 @pytest.mark.parametrize(
     ("column", "marks"),
-    [("split", ("train", "test")), ("Set", ("TRAINING", "holdout")), ("is_train", (True, False))],
+    [
+        ("split", ("train", "test")),
+        ("Set", ("TRAINING", "holdout")),
+        ("is_train", (True, False)),
+        ("source", ("trn", "tst")),
+        ("is_holdout", (0, 1)),
+    ],
 )
 def test_a_forests_training_rows_do_not_certify(audit, tmp_path, column, marks):
     random = np.random.default_rng(0)
@@ -75,6 +81,40 @@ def test_a_forests_training_rows_do_not_certify(audit, tmp_path, column, marks):
     answers = load_export(tmp_path / "m").predict(frame.probability[5000:])
     right = np.array(answers.labels, int) == labels[5000:]
     assert right[~answers.abstain].mean() >= 0.93
+
+
+def test_splits_that_cannot_be_understood_are_refused(audit):
+    with pytest.raises(CalibrantError, match="split may mark training data"):
+        audit(scored(1000, 0).assign(split=np.arange(1000) % 2), "--guarantee", 0.9)
+
+
+@pytest.mark.parametrize("trees", [30, 60, 100])
+def test_a_forests_votes_hide_neither_seen_samples_nor_repeats(audit, trees):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(4000, 5))
+    labels = (points[:, :2].sum(axis=1) + random.normal(0, 0.7, 4000) > 0).astype(int)
+    forest = RandomForestClassifier(trees, random_state=0).fit(points[:2000], labels[:2000])
+    rows = pd.DataFrame({"probability": forest.predict_proba(points)[:, 1], "label": labels})
+    options = "--guarantee", 0.9, "--label-column", "label"
+    with pytest.raises(CalibrantError, match="probably seen"):
+        audit(rows[:2000], *options, validation=rows[2000:3000])
+    logged = pd.concat([rows[3000:3040]] * 25).assign(id=range(1000))
+    with pytest.raises(CalibrantError, match="with another's scores and label"):
+        audit(logged, "--guarantee", 0.99)
+    assert audit(rows[3000:], *options, validation=rows[2000:3000])["left_out"] == ""
+
+
+def test_a_few_large_groups_are_named_as_the_cause(audit):
+    with pytest.raises(CalibrantError, match=r"12 samples cannot .* store_id are unrelated, drop"):
+        audit(scored(3000, 0).assign(store_id=np.arange(3000) % 12), "--guarantee", 0.9)
+
+
+def test_an_impossible_score_or_a_short_row_costs_its_own_answer(audit, tmp_path, calibrant):
+    audit(scored(500, 8), "--guarantee", 0.85)
+    lines = ["id,p_spam", "a,0.99", "b,1.5", "c", *(f"{name},0.01" for name in "defg")]
+    (tmp_path / "new.csv").write_text("\n".join(lines))
+    rows = rows_of(calibrant("predict", tmp_path / "m", tmp_path / "new.csv")[1])
+    assert [row["predicted"] for row in rows] == ["spam", *["unreadable"] * 2, *["ham"] * 4]
 
 
 def test_rows_marked_as_validation_data_fit_the_calibrator(audit, tmp_path):

@@ -48,6 +48,13 @@ def test_the_promises_hold_on_fresh_data_and_are_on_the_card(clinic, tmp_path):
     assert str(clinic) not in card + (tmp_path / "export.json").read_text()
 
 
+def test_the_card_of_sets_alone_counts_what_is_served(clinic, tmp_path):
+    made = export(clinic, "vanilla+ts", tmp_path, sets=0.9)
+    answered = (~load_export(tmp_path).predict(FRESH).abstain).mean()
+    assert made["certificate"]["figures"].coverage == pytest.approx(answered, abs=0.05)
+    assert answered < 0.96
+
+
 def test_a_refusal_says_what_is_possible_and_leaves_nothing(clinic, tmp_path):
     with pytest.raises(
         CalibrantError,

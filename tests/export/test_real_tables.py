@@ -68,6 +68,14 @@ def test_noisy_copies_get_a_question_or_without_their_ids_a_refusal(magic, tmp_p
         export(tmp_path, "vanilla+ts", tmp_path / "n", fresh, guarantee=0.95)
 
 
+def test_copies_that_are_too_noisy_to_find_them_all_are_refused(magic, tmp_path):
+    rows, numbers = pd.concat([magic[:1000]] * 8), magic.columns[:-1]
+    rows[numbers] += np.random.default_rng(0).normal(0, magic[numbers].std() / 10, (8000, 10))
+    study(tmp_path, rows, epochs=2)
+    with pytest.raises(CalibrantError, match=r"near copies .* others are likely to be"):
+        export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95)
+
+
 def test_clean_rows_are_certified_with_no_new_key(magic, tmp_path):
     study(tmp_path, magic[:12_000], epochs=6)
     made = export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95)
@@ -81,8 +89,12 @@ def test_a_drifting_table_gets_a_question_and_then_a_refusal(tmp_path):
     with pytest.raises(CalibrantError, match=r"data\.time_column: date"):
         study(tmp_path, rows := drifting(5000, 0, 400, 0))
     study(tmp_path, rows, {"time_column": "date"}, epochs=4)
-    with pytest.raises(CalibrantError, match="the data drifts"):
-        export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95)
+    for other, asked in ((None, "guarantee"), (None, "sets"), (tmp_path / "a.csv", "guarantee")):
+        with pytest.raises(CalibrantError, match="the data drifts"):
+            export(tmp_path, "vanilla+ts", tmp_path / "m", other, **{asked: 0.9})
+    drifting(2000, 480, 480, 1).drop(columns="date").to_csv(tmp_path / "new.csv", index=False)
+    export(tmp_path, "vanilla+ts", tmp_path / "m", tmp_path / "new.csv", guarantee=0.7)
+    assert on_fresh_rows(tmp_path / "m", drifting(5000, 480, 480, 2))[1] >= 0.7
 
 
 def test_a_steady_table_is_certified_on_its_latest_rows(tmp_path):

@@ -86,11 +86,13 @@ def test_an_export_without_statuses_abstains(study, tmp_path, calibrant):
     ]
 
 
-def test_a_row_of_empty_cells_keeps_its_place(exported, tmp_path, calibrant):
+def test_a_row_of_empty_or_too_few_cells_keeps_its_place(exported, tmp_path, calibrant):
     line = ",".join(map(str, ORDINARY.values()))
-    (tmp_path / "a.csv").write_text("\n".join([",".join(ORDINARY), line, ",,,,", "", line, "", ""]))
+    (tmp_path / "a.csv").write_text(
+        "\n".join([",".join(ORDINARY), line, ",,,,", "", "40,0.5", line, "", ""])
+    )
     rows = rows_of(calibrant("predict", exported, tmp_path / "a.csv")[1])
-    assert [row["status"] for row in rows] == ["answer", "unfamiliar", "answer"]
+    assert [row["status"] for row in rows] == ["answer", "unfamiliar", "unreadable", "answer"]
 
 
 def test_a_name_that_a_spreadsheet_would_run_is_read_back_exactly(exported, tmp_path, calibrant):

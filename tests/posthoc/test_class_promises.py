@@ -133,9 +133,17 @@ def test_classes_with_too_few_samples_share_a_threshold_for_their_sets():
 
 def test_one_sample_of_each_group_certifies():
     chances, labels = (np.repeat(each, 25) for each in claims(40, 7, share=0.5, separation=6))
-    assert api.certify(chances, labels, guarantee=0.99).answers(chances).any()
-    with pytest.raises(CalibrantError, match="40 samples cannot support"):
-        api.certify(chances, labels, guarantee=0.99, groups=np.arange(1000) // 25)
+    assert api.certify(chances, labels, guarantee=0.99, groups=range(1000)).answers(chances).any()
+    for groups in (np.arange(1000) // 25, None):
+        with pytest.raises(CalibrantError, match="40 samples cannot support"):
+            api.certify(chances, labels, guarantee=0.99, groups=groups)
+
+
+def test_a_number_that_is_one_classs_name_and_anothers_index_is_refused():
+    chances, labels = claims(2000, 8)
+    with pytest.raises(CalibrantError, match="both a class's name and another's index"):
+        api.certify(chances, labels, recall={1: 0.9}, classes=[1, 2])
+    assert "'2'" in api.certify(chances, labels, recall={2: 0.9}, classes=[1, 2]).promises[0]
 
 
 def test_a_classs_own_share_comes_before_that_of_each_and_its_name_may_hold_anything():

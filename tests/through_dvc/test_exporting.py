@@ -31,9 +31,11 @@ def test_best_is_chosen_on_validation_data_and_a_named_row_shares_the_risk(study
     with (study.root / "results/tables/selection.csv").open() as file:
         expected = min(csv.DictReader(file), key=lambda line: float(line["validation_nll"]))["row"]
     best = exported(study, "best", "--guarantee", 0.8)
-    named = exported(study, expected, "--guarantee", 0.8, name="named")
+    named = exported(study, "vanilla+ts", "--guarantee", 0.8, name="named")
     assert best["row"] == expected
-    assert [each["rule"][0]["risk"] for each in (best, named)] == [0.05, 0.05 / 2]
+    assert [each["rule"][0]["risk"] for each in (best, named)] == pytest.approx(
+        [0.05, 0.05 / 2 * 0.8]
+    )
     assert "data:image" in (study.root / "results/gallery.html").read_text()
 
 

@@ -21,6 +21,7 @@ SPACES = " "
 # In the order of preference. A comma comes late, since it may be a decimal mark.
 DELIMITERS = ("\t", ";", "|", ",", SPACES)
 LONGEST_CELL = 1 << 24
+WORDS_OF_A_LONG_TEXT = 1000
 MOST_ROWS_ABOVE_HEADER = 30
 TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
 
@@ -104,7 +105,7 @@ class DelimitedTable(Table):
                 quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
             )
             if delimiter == SPACES:
-                lines = ([cell.strip('"') for cell in line.split()] for line in file)
+                lines = map(_words, file)
             number = 0
             try:
                 for number, cells in enumerate(lines, start=1):
@@ -230,6 +231,17 @@ class _Layout:
         if not any(digits == [str(n + first) for n in range(len(digits) or 1)] for first in (0, 1)):
             return False
         return has_words or (len(digits) > 1 and any(is_fraction(c) for row in below for c in row))
+
+
+def _words(line: str) -> list[str]:
+    """Spaces only ever set numbers apart. So a long text, whose words recur, is not split up."""
+    cells = line.split(maxsplit=WORDS_OF_A_LONG_TEXT)
+    if len(cells) > WORDS_OF_A_LONG_TEXT:
+        is_a_header = len({*cells}) == len(cells)
+        if not (is_a_header or 2 * sum(map(_is_number, cells[:-1])) > len(cells)):
+            return cells
+        cells = line.split()
+    return [cell.strip('"') for cell in cells]
 
 
 def _is_number(cell: str) -> bool:

@@ -85,9 +85,13 @@ class Promise:
 
 @dataclass(frozen=True)
 class BoundedErrors(Promise):
-    """Of some kind of input, at most 1 − `share` get a wrong answer, but for a chance of `risk`."""
+    """Of some kind of input, at most 1 − `share` get a wrong answer, but for a chance of `risk`.
+
+    That is this promise's part of the `stated_risk`.
+    """
 
     risk: float = 0.0
+    stated_risk: float = 1.0
 
     def concerns(self, held_out: Outputs, answered: Flags) -> Flags:
         """The samples that the share is of."""

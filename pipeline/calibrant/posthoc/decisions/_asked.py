@@ -67,10 +67,11 @@ class Promises:
             bounded += [kind(share, label=label) for label, share in sorted(shares.items())]
         if self.guarantee:
             bounded.append(Guarantee(self.guarantee))
-        risk = (self.risk or DEFAULT_RISK) * risk_share / max(1, len(bounded))
+        stated = self.risk or DEFAULT_RISK
+        risk = stated * risk_share / max(1, len(bounded))
         return [
             *([Unfamiliar(self.unfamiliar)] if self.unfamiliar else []),
-            *(replace(each, risk=risk) for each in bounded),
+            *(replace(each, risk=risk, stated_risk=stated) for each in bounded),
             *([Sets(self.sets)] if self.sets else []),
         ]
 

@@ -3,12 +3,17 @@ Angelopoulos et al., 2021).
 
 A walk goes from strict thresholds to loose ones, and ends where the Clopper-Pearson bound on the
 error among the answered exceeds the target. One early mistake ends a walk, so there are several,
-which share the risk equally. Where they start depends on the number of samples alone. A walk that
-reaches the start of the next one hands its share on to it (Wiens's fallback procedure, 2003).
+which share the risk. Where they start depends on the number of samples alone. A walk that
+reaches the start of the next one hands its share on to it (Wiens's fallback procedure).
+
+No walk uses more than an equal share of the risk that the user stated. So a promise that has all of
+that risk keeps a margin for samples that are not quite independent, and one that has only a part of
+it loses few answers.
 """
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -19,17 +24,20 @@ from calibrant.errors import CalibrantError
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.decisions import Flags, chance_of_so_few, percent
 
-SHARES = (0.1, 0.25, 0.5, 0.75)  # of the samples, which a walk answers at its start
+# The share of the samples that each walk answers at its start, and its share of the risk. Risk is
+# handed on forwards only, so the early ones get more.
+WALKS = {0.1: 0.25, 0.25: 0.5, 0.5: 0.15, 0.75: 0.1}
 MOST_LABELS = 10**8
 STEPS = 1000  # of the accuracy that a refusal offers
 
 
 @dataclass(frozen=True)
 class Walks:
-    """`counted` is what a refusal calls the samples."""
+    """`risk` may be a part of the `stated_risk`. `counted` is what a refusal calls the samples."""
 
     accuracy: float
     risk: float
+    stated_risk: float
     counted: str = "samples"
 
     def threshold(self, certainties: Floats, correct: Flags, set_aside: int = 0) -> float:
@@ -49,12 +57,29 @@ class Walks:
     def lowest(self, certainties: Floats, correct: Flags) -> float | None:
         """As `threshold`, but None in place of a refusal."""
         levels, answered, errors = _counts(certainties, correct)
-        last = _loosest(answered, errors, self.accuracy, self.risk)
+        last = self._loosest(answered, errors, self.accuracy)
         return None if last is None else float(levels[last])
+
+    def _loosest(self, answered: Floats, errors: Floats, accuracy: float) -> int | None:
+        """The last threshold that some walk passes. Both arrays have a count for each threshold."""
+        starts, risks = zip(
+            *_walks(round(answered[-1]), accuracy, self.risk, self.stated_risk), strict=True
+        )
+        chances = chance_of_so_few(errors, answered, accuracy)
+        firsts = np.searchsorted(answered, starts).tolist()
+        last, in_hand, most = None, 0.0, self.stated_risk / len(starts)
+        for first, end, own_risk in zip(firsts, [*firsts[1:], len(answered)], risks, strict=True):
+            in_hand += own_risk
+            passes = chances[first:end] <= min(in_hand, self.risk, most)
+            if steps := int(np.append(passes, False).argmin()):
+                last = first + steps - 1
+            if steps < len(passes):
+                in_hand = 0.0
+        return last
 
     def _offer(self, answered: Floats, errors: Floats, total: int) -> str:
         def last(step: int) -> int | None:
-            return _loosest(answered, errors, step / STEPS, self.risk)
+            return self._loosest(answered, errors, step / STEPS)
 
         steps = range(1, math.ceil(self.accuracy * STEPS))
         if not (step := bisect_left(steps, True, key=lambda each: last(each) is None)):
@@ -66,10 +91,10 @@ class Walks:
         def suffice(more: int) -> bool:
             samples = answered[-1] * (total + more) // total
             grown = answered * samples / answered[-1], errors * samples / answered[-1]
-            return _loosest(*grown, self.accuracy, self.risk) is not None
+            return self._loosest(*grown, self.accuracy) is not None
 
         if not suffice(MOST_LABELS):
-            at = np.searchsorted(answered, SHARES[0] * answered[-1])
+            at = np.searchsorted(answered, min(WALKS) * answered[-1])
             return (
                 f"More labels are unlikely to help: even of its {answered[at]:,} surest answers, "
                 f"only {1 - errors[at] / answered[at]:.1%} are right. That takes a better model."
@@ -78,7 +103,7 @@ class Walks:
         more = bisect_left(range(enough), True, lo=enough // 2, key=suffice)
         return (
             f"At the same rates of mistakes, {percent(self.accuracy)} would take about {more:,} "
-            f"more {self.counted}, {total + more:,} in all."
+            f"more labelled {self.counted}, {total + more:,} in all."
         )
 
 
@@ -88,44 +113,31 @@ def _counts(certainties: Floats, correct: Flags) -> tuple[Floats, Any, Any]:
     return -levels, sizes.cumsum(), np.bincount(group, ~correct).cumsum()
 
 
-def _loosest(answered: Floats, errors: Floats, accuracy: float, risk: float) -> int | None:
-    """The last threshold that some walk passes. Both arrays have a count for each threshold."""
-    starts = _starts(round(answered[-1]), accuracy, risk)
-    chances = chance_of_so_few(errors, answered, accuracy)
-    firsts = np.sort(np.searchsorted(answered, starts)).tolist()
-    last, shares = None, 0
-    for first, end in zip(firsts, [*firsts[1:], len(answered)], strict=True):
-        shares += 1
-        passes = chances[first:end] <= shares * risk / len(starts)
-        if steps := int(np.append(passes, False).argmin()):
-            last = first + steps - 1
-        if steps < len(passes):
-            shares = 0
-    return last
-
-
 @lru_cache(maxsize=1024)
-def _starts(samples: int, accuracy: float, risk: float) -> tuple[int, ...]:
-    """Each is the fewest answers that allow as many mistakes as its share does.
+def _walks(
+    samples: int, accuracy: float, risk: float, stated_risk: float
+) -> tuple[tuple[int, float], ...]:
+    """Each one's start and its risk. The start is the fewest answers that allow as many mistakes
+    as its share of the samples does.
 
     With few samples several shares allow none, and their one walk then has all their risk.
     """
 
-    def allowed(count: int) -> int:
-        limit = risk / len(SHARES)
-        return max(
-            0,
-            bisect_left(
-                range(count), True, key=lambda k: chance_of_so_few(k, count, accuracy) > limit
-            )
-            - 1,
-        )
+    def allowed(count: int, limit: float) -> int:
+        def is_too_many(errors: int) -> bool:
+            return bool(chance_of_so_few(errors, count, accuracy) > limit)
 
-    def fewest(errors: int) -> int:
-        limit = risk / len(mistakes)
-        return bisect_left(
-            range(samples + 1), True, key=lambda n: chance_of_so_few(errors, n, accuracy) <= limit
-        )
+        return max(0, bisect_left(range(count), True, key=is_too_many) - 1)
 
-    mistakes = {allowed(math.ceil(share * samples)) for share in SHARES}
-    return tuple(map(fewest, mistakes))
+    def fewest(errors: int, limit: float) -> int:
+        def is_enough(count: int) -> bool:
+            return bool(chance_of_so_few(errors, count, accuracy) <= limit)
+
+        return bisect_left(range(samples + 1), True, key=is_enough)
+
+    by_mistakes: dict[int, float] = defaultdict(float)
+    for share, weight in WALKS.items():
+        limit = min(weight * risk, stated_risk / len(WALKS))
+        by_mistakes[allowed(math.ceil(share * samples), limit)] += weight * risk
+    most = stated_risk / len(by_mistakes)
+    return tuple(sorted((fewest(k, min(own, most)), own) for k, own in by_mistakes.items()))

@@ -21,5 +21,7 @@ class Guarantee(BoundedErrors):
 
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         certainty, correct = held_out.certainty[answered], held_out.correct[answered]
-        found = Walks(self.share, self.risk).threshold(certainty, correct, int((~answered).sum()))
+        found = Walks(self.share, self.risk, self.stated_risk).threshold(
+            certainty, correct, int((~answered).sum())
+        )
         return replace(self, threshold=just_below(found, certainty))

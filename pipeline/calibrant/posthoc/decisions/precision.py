@@ -27,7 +27,7 @@ class Precision(BoundedErrors):
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         own = held_out.take(self.concerns(held_out, answered))
         set_aside = int((held_out.predicted == self.label).sum()) - len(own)
-        walks = Walks(self.share, self.risk, "predictions of this class")
+        walks = Walks(self.share, self.risk, self.stated_risk, "predictions of this class")
         found = walks.threshold(own.certainty, own.correct, set_aside)
         return replace(self, threshold=just_below(found, own.certainty))
 
