@@ -21,7 +21,7 @@ from tests.support.exports import SETTINGS, export, trained_study
 from tests.support.second_device import MixedDevicesError, OnSecond, second_device
 from tests.support.studies import ROOT
 from tests.support.texts import corpus, write_encoder
-from tests.support.training import EVERY_METHOD, MUON, VIT, WHITENED, digits, make_plan
+from tests.support.training import EVERY_METHOD, MUON, VIT, WHITENED, digits, easy_digits, make_plan
 
 CPU = torch.device("cpu")
 MODELS = {
@@ -107,7 +107,10 @@ def assert_exported(root, row, inputs, monkeypatch, **promises):
 
 def test_an_export_with_each_detector(tmp_path, monkeypatch):
     own = {"variance": "sngp", "mutual_information": "mc_dropout", "max_kernel": "duq"}
-    inputs = {m: trained_study(tmp_path / m, m, epochs=1)[1] for m in ("vanilla", *own.values())}
+    inputs = {
+        method: trained_study(tmp_path / method, method, sets=easy_digits(), epochs=4)[1]
+        for method in ("vanilla", *own.values())
+    }
     for name in detectors():
         method = own.get(name, "vanilla")
         promises = {"detector": name, "unfamiliar": 0.2, "sets": 0.8}
