@@ -16,7 +16,7 @@ from calibrant.storage.samples import Samples
 from tests.support.releases import LAST_RELEASE, Release
 from tests.support.studies import ROOT
 from tests.support.texts import corpus, write_encoder
-from tests.support.training import EVERY_METHOD, VIT, digits, make_plan
+from tests.support.training import EVERY_METHOD, VIT, WHITENED, digits, make_plan
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("same weights")]
 SCRIPT = ROOT / "tests/support/train_cases.py"
@@ -57,6 +57,7 @@ def cases(folder, release):
         "resnet": ("image", {"widths": [4], "blocks": [2], "block": "bottleneck"}),
         "vgg": ("image", {"widths": [4, 8], "blocks": [1, 1]}),
         "vit": ("image", {**VIT["settings"], "drop_path": 0.1}),
+        "whitened": ("image", WHITENED["settings"]),
         "timm": ("image", {"architecture": "test_resnet"}),
         "image_encoder": ("image", {"pretrained": str(folder / "vit")}),
         "encoder": ("text", {"pretrained": str(write_encoder(folder / "bert")), "max_tokens": 12}),
