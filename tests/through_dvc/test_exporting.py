@@ -41,6 +41,8 @@ def test_best_is_chosen_on_validation_data_and_a_named_row_shares_the_risk(study
 
 @pytest.mark.slow
 def test_a_model_with_changed_bytes_is_refused_and_made_again(study):
+    # DVC now knows each file by its size and time, which the damage leaves as they are.
+    exported(study, "vanilla+ts", name="before")
     whole = study.weights()
     digest = hashlib.md5(whole).hexdigest()
     for file in (
