@@ -22,6 +22,7 @@ SPACES = " "
 DELIMITERS = ("\t", ";", "|", ",", SPACES)
 LONGEST_CELL = 1 << 24
 WORDS_OF_A_LONG_TEXT = 1000
+START_OF_A_CELL = 10_000  # characters, which are enough to tell a text from a name or a number
 MOST_ROWS_ABOVE_HEADER = 30
 TWO_NUMBERS = re.compile(r"\d+\s+-?\d+")
 
@@ -140,6 +141,7 @@ class _Layout:
     known: set[str]
 
     def __post_init__(self) -> None:
+        self.sample = [(n, [c[:START_OF_A_CELL] for c in cells]) for n, cells in self.sample]
         rows = [cells for _, cells in reversed(self.sample) if not _is_comment(cells)]
         with_numbers = [cells for cells in rows if any(map(_is_number, cells))]
         rows = with_numbers if len(with_numbers) * 4 > len(rows) else rows
