@@ -135,8 +135,8 @@ def test_a_table_of_numbers_and_categories(tmp_path):
 
     (tmp_path / "new").mkdir()
     save("new/rows.csv", ["dose", "town", "income"])
-    assert_export_reproduces_the_test_set(study, tmp_path, "new/rows.csv")
-    model = load_export(tmp_path / "model")
+    assert_export_reproduces_the_test_set(study, tmp_path / "new", "rows.csv")
+    model = load_export(tmp_path / "new/model")
     asked = [{"Income": 8e4, "Town": town, "Dose": None} for town in ("BERN", "oslo")]
     assert [each.lower() for each in model.predict(asked).labels] == ["true", "false"]
     with pytest.raises(CalibrantError, match="has no column 'dose'"):
