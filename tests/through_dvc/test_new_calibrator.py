@@ -52,7 +52,7 @@ def test_it_gets_its_rows_figures_verdicts_and_export_and_trains_nothing(study, 
     assert "Blending of vanilla: " in done.text
 
     exported = study.run("calibrant", "export", "per+blend", folder := tmp_path / "model")
-    assert re.search(r"Validation +200 +90.0% ", exported.text)
+    assert re.search(r"Validation\W+200\W+90\.0% ", exported.text)
     with pytest.raises(CalibrantError, match=r"blend\.py.*--trust-code"):
         load_export(folder)
     images = np.load(study.root / "data/split/test.npz")["inputs"]
