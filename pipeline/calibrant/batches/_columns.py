@@ -5,7 +5,6 @@ z/√(1 + (z/3)²), so that no outlier dominates (Holzmüller et al., 2024). A g
 and a further input marks it. Each common category gets an input of its own.
 """
 
-import json
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ SOFT_LIMIT = 3.0
 def fit_columns(train: Samples) -> dict[str, Any]:
     """By name."""
     found: dict[str, Any] = {}
-    for (name, categories), values in zip(_columns(train).items(), train.inputs.T, strict=True):
+    for name, categories, values in train.each_column():
         given = values[~np.isnan(values)]
         if categories is not None:
             counts = np.bincount(given.astype(int), minlength=len(categories))
@@ -38,7 +37,7 @@ def fit_columns(train: Samples) -> dict[str, Any]:
 
 def encode(samples: Samples, fitted: dict[str, Any]) -> NDArray[np.float32]:
     inputs = []
-    for (name, categories), values in zip(_columns(samples).items(), samples.inputs.T, strict=True):
+    for name, categories, values in samples.each_column():
         if categories is not None:
             inputs += [values == code for code in _codes(fitted[name]["categories"], categories)]
             continue
@@ -54,7 +53,3 @@ def _codes(fitted: list[str], given: list[str]) -> list[int]:
     # A model of an earlier release may have an input for `true` and another for `1`.
     by_key = {key: at for key, at in by_key.items() if given[at] not in fitted}
     return [exact.get(name, by_key.get(category_key(name), -1)) for name in fitted]
-
-
-def _columns(samples: Samples) -> dict[str, list[str] | None]:
-    return dict(json.loads(samples.columns or ""))

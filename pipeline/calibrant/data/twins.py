@@ -57,7 +57,7 @@ class Near(NamedTuple):
 
 def find_twins(new: Samples, known: list[Samples]) -> Twins:
     """`known` are the training and the validation set."""
-    sets = [_coded_as(new, known[0]) if new.columns else new, *known]
+    sets = [_coded_as(new, known[0]), *known]
     digests = np.array([each for samples in sets for each in sample_digests(samples)], "V16")
     _, firsts, distinct = np.unique(digests, return_index=True, return_inverse=True)
     of_new, of_known = distinct[: len(new)], distinct[len(new) :]
@@ -75,6 +75,12 @@ def find_twins(new: Samples, known: list[Samples]) -> Twins:
             found, np.concatenate([s.known_labels for s in sets])[firsts]
         )
     return Twins(is_known[of_new], is_seen[of_new], groups[of_new], suggests_more)
+
+
+def share_of_equals(new: Samples, known: Samples) -> float:
+    """Of the new samples, those whose input is a known one's. It searches no neighbours."""
+    digests = set(sample_digests(known))
+    return sum(each in digests for each in sample_digests(_coded_as(new, known))) / len(new)
 
 
 def _are_real_but_faint(found: list[Near], labels: NDArray[np.int64]) -> bool:
@@ -121,13 +127,15 @@ def _number_of_copies(distances: NDArray[np.float64], spread: Spread) -> NDArray
 
 
 def _coded_as(samples: Samples, others: Samples) -> Samples:
-    """With the other table's numbers for its categories, and further numbers for new ones."""
-    inputs, theirs = samples.inputs.copy(), json.loads(others.columns or "")
-    columns = json.loads(samples.columns or "")
-    for values, (name, own) in zip(inputs.T, columns.items(), strict=True):
+    """A table gets the other's numbers for its categories, and further numbers for new ones."""
+    if not samples.columns:
+        return samples
+    recoded = replace(samples, inputs=samples.inputs.copy())
+    theirs = json.loads(others.columns or "")
+    for name, own, values in recoded.each_column():
         if own:
             codes = {category_key(each): at for at, each in enumerate(theirs[name])}
             new_codes = [codes.get(category_key(each), -1 - at) for at, each in enumerate(own)]
             given = ~np.isnan(values)
             values[given] = np.array(new_codes)[values[given].astype(int)]
-    return replace(samples, inputs=inputs)
+    return recoded

@@ -4,7 +4,6 @@ A detector cannot see such a row. The network's scaling clips a wild number, and
 gap sets none of its inputs, so the features look ordinary.
 """
 
-import json
 import math
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -48,7 +47,7 @@ class ColumnLimits:
     @classmethod
     def fit(cls, columns: dict[str, Any], train: Samples) -> Self:
         found = cls.load(columns, {})
-        for name, own, values in _columns(train):
+        for name, own, values in train.each_column():
             given = values[~np.isnan(values)]
             takes_gaps = len(given) < len(values) or len(values) < FEWEST_ROWS
             if own is None:
@@ -64,7 +63,7 @@ class ColumnLimits:
     def wild_cells(self, rows: Samples) -> dict[str, NDArray[np.bool_]]:
         """Which rows have each kind of wild cell, by the words for it."""
         found = {}
-        for name, own, values in _columns(rows):
+        for name, own, values in rows.each_column():
             limit = self.limits[name]
             if own is None:
                 found[f"a wild number in {name}"] = (values < limit.low) | (values > limit.high)
@@ -82,12 +81,6 @@ class ColumnLimits:
         return np.isin(
             codes, [at for at, each in enumerate(own) if category_key(each) not in known]
         )
-
-
-def _columns(rows: Samples) -> list[tuple[str, list[str] | None, NDArray[Any]]]:
-    """Each one's name, its categories if it has any, and its values."""
-    described = json.loads(rows.columns or "")
-    return list(zip(described, described.values(), rows.inputs.T, strict=True))
 
 
 def _widened(numbers: NDArray[Any]) -> tuple[float, float]:

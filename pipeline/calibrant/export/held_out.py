@@ -11,7 +11,7 @@ from calibrant.data.reading import BUILT_IN, like, read_data, read_labelled
 from calibrant.data.shifted_sets import conformed, with_classes
 from calibrant.data.sources.assembly import LOOK_ALIKES
 from calibrant.data.splits import hold_out
-from calibrant.data.twins import Twins, find_twins
+from calibrant.data.twins import Twins, find_twins, share_of_equals
 from calibrant.errors import CalibrantError
 from calibrant.export.study_sets import StudySets
 from calibrant.posthoc.decisions._held_out import HeldOut
@@ -94,7 +94,7 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
 
 
 def repeats_the_test_set(samples: Samples, sets: StudySets) -> bool:
-    return bool(find_twins(samples, [sets.samples("test")]).is_equal.mean() > MOST_FURTHER_TWINS)
+    return share_of_equals(samples, sets.samples("test")) > MOST_FURTHER_TWINS
 
 
 def require_todays_split(sets: StudySets, has_promises: bool) -> None:

@@ -1,5 +1,6 @@
 """A set of samples: what `download` and `split` write, and `train` and `predict` read."""
 
+import json
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -70,6 +71,11 @@ class Samples:
     @property
     def is_plane(self) -> bool:
         return (self.modality, self.inputs.shape[1:], self.columns) == ("point", (2,), None)
+
+    def each_column(self) -> list[tuple[str, list[str] | None, NDArray[Any]]]:
+        """Of a table: its name, its categories if it has any, and its values."""
+        described = json.loads(self.columns or "")
+        return list(zip(described, described.values(), self.inputs.T, strict=True))
 
     def take(self, rows: NDArray[Any]) -> Self:
         arrays = {name: getattr(self, name) for name in BY_SAMPLE}
