@@ -33,12 +33,16 @@ def marks_of(file: PredictionFile, validation: PredictionFile | None = None) -> 
     if unclear:
         why = f"whose {unclear} may mark training data, and should read `train` or `test`"
         unfit[why] = np.ones(len(splits), bool)
-    for title, cells in (columns := _id_columns(file)).items():
+    columns, of_validation = _id_columns(file), _id_columns(validation) if validation else {}
+    for title, cells in columns.items():
         ids = groups_of(cells)
         if not _starts_again(cells, splits):
             unfit[f"with the {title} of a training or validation row"] = np.isin(ids, ids[is_known])
         if validation:
-            shared = _are_in(file, validation, title)
+            theirs = of_validation.get(title, [])
+            shared = np.isin(cells, theirs)
+            if title in file.ids and shared.any():
+                shared &= _name_the_same_samples(file, cells, validation, theirs)
             unfit[f"whose {title} is in {validation.path.name} too"] = shared
         if len(np.unique(ids[~is_known])) < (~is_known).sum():
             groups = ids if groups is None else joined(groups, ids)
@@ -116,16 +120,12 @@ def _counts(cells: list[str]) -> bool:
     return numbers in ([*range(len(cells))], [*range(1, len(cells) + 1)])
 
 
-def _are_in(file: PredictionFile, other: PredictionFile, title: str) -> NDArray[np.bool_]:
-    """Which rows have an id of the other file.
-
-    Two folders may each have an `001.jpg`, so a sample's own name counts only if the labels agree.
-    """
-    ours, theirs = _id_columns(file)[title], _id_columns(other).get(title, [])
-    shared = np.isin(ours, theirs)
-    if title not in file.ids or not shared.any():
-        return shared
+def _name_the_same_samples(
+    file: PredictionFile, ours: list[str], other: PredictionFile, theirs: list[str]
+) -> bool:
+    """Two folders may each have an `001.jpg`, so shared names count only if the labels agree."""
     own, others = (np.asarray(labels_in(each)) for each in (file, other))
     label_of = dict(zip(theirs, (other.classes[at] for at in others), strict=True))
-    agree = all(label_of[ours[at]] == file.classes[own[at]] for at in np.flatnonzero(shared))
-    return shared & (agree and not (_counts(ours) and _counts(theirs)))
+    shared = (at for at, name in enumerate(ours) if name in label_of)
+    agree = all(label_of[ours[at]] == file.classes[own[at]] for at in shared)
+    return agree and not (_counts(ours) and _counts(theirs))

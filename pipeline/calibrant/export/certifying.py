@@ -96,7 +96,7 @@ class Certifier:
         if path is None:
             test = sets.samples("test", len(self._test))
             held_out = HeldOut(
-                self._test, TEST_SET, self._way_out(test), Marks.load(sets.marks_file)
+                self._test, TEST_SET, self._way_out(test, self._test), Marks.load(sets.marks_file)
             )
             return with_relatives(held_out, test, sets, is_test=True), self._pick
         if self._fresh is None:
@@ -107,7 +107,7 @@ class Certifier:
             outputs = replace(outputs, is_wild=self._limits.is_wild(self._fresh))
         # Then a row that was picked by its test results was picked by these samples too.
         is_the_test = repeats_the_test_set(self._fresh, sets)
-        way_out = self._way_out(self._fresh)
+        way_out = self._way_out(self._fresh, outputs)
         held_out = HeldOut(outputs, path.resolve().name, way_out, follows_validation=is_the_test)
         held_out = with_relatives(held_out, self._fresh, sets, is_test=False)
         return held_out, self._pick if is_the_test else Pick()
@@ -122,8 +122,8 @@ class Certifier:
         held_out = HeldOut(self.scorer(raw), path.resolve().name, "", replace(marks, unfit=unfit))
         return held_out, self._pick if _are_among(raw, sets.raw("test")).any() else Pick()
 
-    def _way_out(self, samples: Samples) -> str:
-        if not self._limits or (is_wild := self._limits.is_wild(samples)).mean() < MANY_WILD_ROWS:
+    def _way_out(self, samples: Samples, outputs: Outputs) -> str:
+        if not self._limits or (is_wild := outputs.wild_rows).mean() < MANY_WILD_ROWS:
             return OTHER_DATA
         causes = summarize_names(list(self._limits.wild_cells(samples)))
         return f"{is_wild.sum():,} of the samples get no answer, for {causes}. {OTHER_DATA}"

@@ -41,6 +41,7 @@ class Rows:
         baseline = self._study.baseline or defaults().baseline
         self._single = {row_name(*pair): pair for pair in pairs}
         self._pooled = {row_name(ensemble_name(of, baseline), c): (of, c) for of, c in pairs}
+        self._every = self._single | self._pooled
 
     def choose(self, row: str, seed: int | None) -> Chosen:
         if row == BEST and row not in self._single:
@@ -68,7 +69,7 @@ class Rows:
 
     def _method(self, row: str) -> tuple[str, bool]:
         """The row without its calibrator, and whether it is an ensemble."""
-        return (self._single | self._pooled)[row][0], row in self._pooled
+        return self._every[row][0], row in self._pooled
 
     def _named(self, row: str, seed: int | None) -> Chosen:
         if row.endswith(f"+{ON_TEST}"):
@@ -77,10 +78,10 @@ class Rows:
                 "which has it from validation data."
             )
         is_pooled = row in self._pooled
-        if not (is_pooled or row in self._single):
+        if row not in self._every:
             known = [BEST, *self._single, *(self._pooled if len(self._study.seeds) > 1 else ())]
             raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
-        of, calibrator = (self._single | self._pooled)[row]
+        of, calibrator = self._every[row]
         if (choice := self._selection.rows.get(of if is_pooled else row)) is None:
             raise CalibrantError(f"{row} has no results yet. Run `dvc repro`.")
         if choice.winner is None:

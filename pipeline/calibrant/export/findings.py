@@ -45,12 +45,11 @@ def promises(made: Description) -> list[str]:
 
 def outcome(made: Description) -> str:
     """On the samples that `class_table` counts."""
+    figures = Answered(**_main_figures(made))
     if certificate := made["certificate"]:
-        figures = Answered(**certificate["figures"])
         text = f"Certified on {figures.samples:,} samples of {certificate['on']}"
         text += ", one from each group." if certificate["by_group"] else "."
     else:
-        figures = Answered(**made["test"])
         text = f"Tested on {figures.samples:,} samples."
     if figures.accuracy is None:
         return f"{text} It answered none of them."

@@ -48,6 +48,11 @@ class Outputs:
     def correct(self) -> Flags:
         return np.equal(self.predicted, self.known_labels)
 
+    @property
+    def wild_rows(self) -> Flags:
+        """Only a table has any."""
+        return np.zeros(len(self), bool) if self.is_wild is None else self.is_wild
+
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})
 

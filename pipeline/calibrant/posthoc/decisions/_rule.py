@@ -76,7 +76,7 @@ class Rule:
         return float(max((each.threshold for each in own), default=0.0))
 
     def unfamiliar(self, given: Outputs) -> Flags:
-        found = np.zeros(len(given), bool) if given.is_wild is None else given.is_wild
+        found = given.wild_rows
         if promise := self.first(Unfamiliar):
             found = found | ~promise.allows(given)
         return found

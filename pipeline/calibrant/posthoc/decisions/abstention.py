@@ -27,9 +27,6 @@ class Estimate(Promise):
             aim = f"for {percent(self.share)} of its answers to be right"
         return f"It aims {aim}. That is an estimate from validation data, and no guarantee."
 
-    def option(self, classes: Sequence[str]) -> str:
-        return "--accuracy" if self.of_accuracy else "--coverage"
-
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         """An unfamiliar sample counts against the coverage, and not in the accuracy."""
         certainty, correct = held_out.certainty, held_out.correct

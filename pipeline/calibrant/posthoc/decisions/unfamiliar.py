@@ -29,11 +29,10 @@ class Unfamiliar(Promise):
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         """A row with a wild cell is unfamiliar whatever its score, and counts against the share."""
         assert held_out.strangeness is not None
-        is_wild = np.zeros(len(held_out), bool) if held_out.is_wild is None else held_out.is_wild
-        scores = np.where(is_wild, np.inf, held_out.strangeness)
+        scores = np.where(held_out.wild_rows, np.inf, held_out.strangeness)
         if (found := quantile(scores, 1 - self.share)) < math.inf:
             return replace(self, threshold=-just_below(-found, -scores, MARGIN))
-        samples, wild = len(held_out), int(is_wild.sum())
+        samples, wild = len(held_out), int(held_out.wild_rows.sum())
         cause = f"{samples:,} samples cannot bound false alarms by {percent(self.share)}"
         offer = f"They can support {math.ceil(1000 * (wild + 1) / (samples + 1)) / 1000:g}."
         if wild:
