@@ -244,10 +244,8 @@ def audit(
     from calibrant.posthoc.decisions._asked import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
-    asked, names = (
-        Promises(guarantee, risk, None, sets, *by_class),
-        [*dict.fromkeys(calibrator or ())],
-    )
+    asked = Promises(guarantee, risk, None, sets, *by_class)
+    names = [*dict.fromkeys(calibrator or ())]
     if save:
         require_unused(save)
     columns = Declared(label_column, score_columns, predicted_column)

@@ -23,9 +23,8 @@ ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)|name|account|case|record|example")
 OTHER_IDS = re.compile(
     r"(.*_)?(run|model|fold|batch|seed|experiment|epoch|class|label|category|target|pred)_id"
 )
-CONTACT = re.compile(
-    r"\w@[\w-]+\.\w|^(\+|\(\d{3}\)|\d{3}-\d{3}-)[\d ()/-]{4,}\d{2}$"
-)  # e-mail or phone
+# An e-mail address or a phone number.
+CONTACT = re.compile(r"\w@[\w-]+\.\w|^(\+|\(\d{3}\)|\d{3}-\d{3}-)[\d ()/-]{4,}\d{2}$")
 # As in P0042, CUST-17, a UUID or a hash.
 SERIAL = re.compile(r"([a-z]{1,12}[-_ #]?)\d+|[0-9a-f]{8}[0-9a-f-]*")
 # Fewer values than these are more likely to be categories.
@@ -47,9 +46,8 @@ def holds_ids(title: str, cells: Sequence[Any]) -> bool:
         is_personal = PERSONAL_NAME.fullmatch(name_in_words(title))
         if len(values) >= (FEWEST_PERSONS if is_personal else FEWEST_IDS):
             return True
-    if 2 * sum(bool(CONTACT.search(each)) and as_number(each) is None for each in values) > len(
-        values
-    ):
+    contacts = sum(bool(CONTACT.search(each)) and as_number(each) is None for each in values)
+    if 2 * contacts > len(values):
         return True
     return len(values) >= FEWEST_SERIALS and _are_serials(values)
 

@@ -89,9 +89,8 @@ class _ColumnChecks:
     """`ColumnLimits`, on a table's cells as `texts.take_columns` lays them out."""
 
     def __init__(self, limits: ColumnLimits) -> None:
-        cells = list[
-            tuple[float, float, float]
-        ]()  # the least and the largest value, and 1 for no gaps
+        # For each: the least and the largest value, and 1 if it takes no gaps.
+        cells: list[tuple[float, float, float]] = []
         for name, limit in limits.limits.items():
             if name not in limits.categories:
                 cells.append((limit.low, limit.high, not limit.takes_gaps))

@@ -15,9 +15,8 @@ from calibrant.tables.cells import GAP, TRUTH_VALUES, as_number, category_key
 
 BATCH = "batch"
 OUTPUTS = ("probabilities", "confidence", "predicted", "status", "sets")
-MARKS_OF_A_CATEGORY = (
-    2  # After a column's categories come a cell for a gap, and one for a new value.
-)
+# After a column's categories come a cell for a gap, and one for a new value.
+MARKS_OF_A_CATEGORY = 2
 INNER = "calibrant/"  # before every name but those of the inputs and outputs
 
 

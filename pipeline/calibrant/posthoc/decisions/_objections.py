@@ -19,9 +19,8 @@ from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.recall import Recall
 from calibrant.runtime.messages import summarize_names
 
-CHANCE = (
-    0.005  # that a sound model, or steady data, is taken for the opposite by one of these tests
-)
+# That one of these tests takes a sound model, or steady data, for the opposite.
+CHANCE = 0.005
 BEYOND_CHANCE = float(ndtri(1 - CHANCE))  # standard errors
 LEAST_GROWTH = 1.15  # of the mistakes. With very many samples, less is real too
 MOST_NUMBERS = 20_000_000

@@ -24,10 +24,8 @@ class CombinedCentres(Combined):
     def fit(self, train: Predictions, validation: Predictions) -> State:
         """`rmds` stores each class's mean, which would give the samples of a tiny class away."""
         assert train.features is not None
-        labels, distinct = (
-            train.known_labels,
-            np.unique(train.features, axis=0, return_index=True)[1],
-        )
+        labels = train.known_labels
+        _, distinct = np.unique(train.features, axis=0, return_index=True)
         sizes = np.bincount(labels[distinct], minlength=labels.max() + 1)
         if sizes[labels].min() < FEWEST_FOR_A_CLASS_MEAN:
             # They count as the smallest class that is large enough, or else all as one.
