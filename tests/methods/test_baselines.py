@@ -63,7 +63,7 @@ def test_mixup_mixes_inputs_and_labels_alike_with_beta_weights():
 
 
 def test_the_manuals_example_trains_only_its_own_runs(study):
-    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/new-method.md").read_text(), re.S)
+    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[1]
     study.add_method("confidence_penalty", source)
     study.set("runs", ["vanilla", "per=0.1", "confidence_penalty=0.5"])
     assert study.repro().trained == {"confidence_penalty=0.5-0"}

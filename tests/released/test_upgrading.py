@@ -16,7 +16,7 @@ from tests.support.studies import ROOT, StudyFolder, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrading")]
 LIBRARY = "pipeline/calibrant"
-OWN_METHOD = re.search(r"```python\n(.*?)```", (ROOT / "docs/new-method.md").read_text(), re.S)[1]
+OWN_METHOD = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[1]
 ROWS = ("confidence_penalty+ts", "own_network", "ensemble+ts", "gp_head+ts")
 
 

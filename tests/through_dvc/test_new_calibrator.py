@@ -1,4 +1,4 @@
-"""The calibrator of docs/new-calibrator.md: one file, and one word in params.yaml."""
+"""The calibrator of docs/extending.md: one file, and one word in params.yaml."""
 
 import csv
 import re
@@ -10,7 +10,8 @@ from scipy.special import softmax
 from calibrant.api import CalibrantError, load_export
 from tests.support.studies import ROOT
 
-SOURCE = re.search(r"```python\n(.*?)```", (ROOT / "docs/new-calibrator.md").read_text(), re.S)[1]
+PAGE = (ROOT / "docs/extending.md").read_text()
+SOURCE = re.search(r"## A calibrator\n.*?```python\n(.*?)```", PAGE, re.S)[1]
 FILE = "pipeline/calibrant/posthoc/calibrators/blend.py"
 
 

@@ -1,4 +1,4 @@
-"""The steps of docs/servers.md for working with colleagues."""
+"""The steps of the manual for working with colleagues."""
 
 import stat
 
