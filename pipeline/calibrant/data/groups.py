@@ -20,6 +20,10 @@ NO_COLUMNS = (
 )
 
 
+class GroupColumnError(CalibrantError):
+    """The data does not give each sample's group in the way that `data.group_column` says."""
+
+
 def group_of(cell: Any, place: str) -> int:
     """The same in every file. `P7` is `p7`, and `007` is `7.0`."""
     if is_gap(cell):
@@ -71,7 +75,7 @@ def components(count: int, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> 
 def require_groups_apart(train: Samples, test: Samples) -> None:
     """In the splits that came with the data."""
     if train.groups is None or test.groups is None:
-        raise CalibrantError(NO_COLUMNS)
+        raise GroupColumnError(NO_COLUMNS)
     mend = "Move each group into one split, or remove the splits, and Calibrant cuts them."
     _refuse_shared(train, test, f"the training and the test split. {mend}")
     if (own := train.is_validation) is not None:

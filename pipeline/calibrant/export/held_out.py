@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.data.duplicates import Duplicates, find_duplicates, share_of_equals
 from calibrant.data.reading import BUILT_IN, like, read_data, read_labelled
 from calibrant.data.shifted_sets import conformed, with_classes
 from calibrant.data.sources.assembly import LOOK_ALIKES
 from calibrant.data.splits import hold_out
-from calibrant.data.twins import Twins, find_twins, share_of_equals
 from calibrant.errors import CalibrantError
 from calibrant.export.study_sets import StudySets
 from calibrant.posthoc.decisions._held_out import HeldOut
@@ -71,10 +71,10 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
     if is_independent and is_test:
         return held_out
     known = [sets.samples("train"), sets.samples("validation")]
-    twins = find_twins(samples, known)
+    twins = find_duplicates(samples, known)
     if is_independent:
         # They may coincide with training samples as often as test samples do, and no more.
-        usual = find_twins(sets.samples("test"), known).is_seen.mean()
+        usual = find_duplicates(sets.samples("test"), known).is_seen.mean()
         if twins.is_seen.mean() <= usual + MOST_FURTHER_TWINS:
             return held_out
     elif (
@@ -125,5 +125,5 @@ def require_todays_split(sets: StudySets, has_promises: bool) -> None:
     )
 
 
-def _share_of_repeats(twins: Twins) -> float:
+def _share_of_repeats(twins: Duplicates) -> float:
     return 1 - len(np.unique(twins.groups)) / len(twins.groups)

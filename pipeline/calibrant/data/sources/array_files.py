@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.groups import group_of
+from calibrant.data.groups import GroupColumnError, group_of
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read, split_named
 from calibrant.errors import CalibrantError
@@ -74,7 +74,8 @@ def _declared_arrays(
     if not found and options.certifies and key == "time_column":
         return {}
     if inputs.keys() - found.keys():
-        raise CalibrantError(
+        error_class = GroupColumnError if key == "group_column" else CalibrantError
+        raise error_class(
             f"params.yaml: data.{key}: {path} needs an array named {name} beside each array of "
             f"inputs. It has: {', '.join(arrays)}."
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.data.groups import NO_COLUMNS
+from calibrant.data.groups import NO_COLUMNS, GroupColumnError
 from calibrant.data.pictures import Picture, common_shape, decoded
 from calibrant.data.related import related_samples
 from calibrant.data.sources.origin_columns import Origin, examine_origin
@@ -101,7 +101,7 @@ def as_samples(
     origin: dict[str, Any] = {"names": np.array([each.place for each in records], dtype=object)}
     if options.group_column:
         if records[0].group is None:
-            raise CalibrantError(NO_COLUMNS)
+            raise GroupColumnError(NO_COLUMNS)
         origin["groups"] = np.array([each.group for each in records], dtype=np.int64)
     if options.time_column and records[0].time is None and not options.certifies:
         raise CalibrantError(NO_TIMES)

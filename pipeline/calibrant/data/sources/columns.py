@@ -1,5 +1,6 @@
 """Which columns of a table hold the samples and the labels. Where two could, the user must say."""
 
+from calibrant.data.groups import GroupColumnError
 from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest
@@ -49,8 +50,12 @@ def label_column(table: Table, options: ReadOptions, others: list[int] | None = 
 
 
 def group_column(table: Table, options: ReadOptions) -> int | None:
-    chosen = options.group_column
-    return _required(table, "group", options, chosen, ()) if chosen else None
+    if not options.group_column:
+        return None
+    try:
+        return _required(table, "group", options, options.group_column, ())
+    except CalibrantError as error:
+        raise GroupColumnError(str(error)) from error
 
 
 def time_column(table: Table, options: ReadOptions) -> int | None:

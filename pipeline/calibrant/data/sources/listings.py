@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from calibrant.data.groups import GroupColumnError
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.columns import header_names
 from calibrant.data.sources.origin_columns import possible_origins
@@ -74,7 +75,8 @@ def add_origins(found: Records, listings: list[Table], options: ReadOptions) -> 
         if row := listed.get(Path(record.place).resolve()):
             found.records[at] = replace(record, group=row.group, time=row.time, context=row.context)
         elif declared:
-            raise CalibrantError(
+            error_class = GroupColumnError if options.group_column else CalibrantError
+            raise error_class(
                 f"params.yaml: data.{declared[0]}_column: {listings[0].path} does not list "
                 f"{record.place}. Add it."
             )

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from calibrant.data.groups import group_of
+from calibrant.data.groups import GroupColumnError, group_of
 from calibrant.data.pictures import Picture, Spool
 from calibrant.data.sources.columns import (
     IMAGE_NAMES,
@@ -72,9 +72,10 @@ def table_records(
         )
     roles["splits"] = named_column(table, ("split",)) if options.key else None
     roles["groups"], roles["times"] = group_column(table, options), time_column(table, options)
-    for kind in ("group", "time"):
-        if (at := roles[f"{kind}s"]) is not None and at in (roles.get("labels"), *inputs):
-            raise CalibrantError(
+    for kind, error_class in (("group", GroupColumnError), ("time", CalibrantError)):
+        position = roles[f"{kind}s"]
+        if position is not None and position in (roles.get("labels"), *inputs):
+            raise error_class(
                 f"params.yaml: data.{kind}_column: that column of {path} holds the samples or "
                 "their labels."
             )

@@ -1,11 +1,12 @@
-"""Copies among the samples that would certify a model: of training samples, and of each other.
+"""Finds the samples that duplicate training samples or each other, and so cannot certify a model.
 
-A copy has an equal input, or one that differs by a little noise, as a rounded number, a re-encoded
+A near-duplicate differs from its original by a little noise, as a rounded number, a re-encoded
 photo or a text with another signature does. Such neighbours are far nearer than all others. So a
-sample's j nearest neighbours are its copies if the next one is half as far again or more, and if
-chance would seldom leave such a gap. Among independent samples in d dimensions, the chance that the
-next is g times as far is g^(−jd). Rows that merely share rare categories stand apart too, so copies
-must also be near in what varies freely: the pixels, the words, or the columns with many values.
+sample's j nearest neighbours are its near-duplicates if the next one is half as far again or more,
+and if chance would seldom leave such a gap. Among independent samples in d dimensions, the chance
+that the next is g times as far is g^(−jd). Rows that merely share rare categories stand apart too,
+so near-duplicates must also be near in what varies freely: the pixels, the words, or the columns
+with many values.
 """
 
 import json
@@ -33,11 +34,13 @@ MOST_AT_A_TIME = 10_000
 
 
 @dataclass(frozen=True)
-class Twins:
-    """For each new sample: whether a known one equals it, and whether one is an equal or near copy.
+class Duplicates:
+    """What was found for each new sample.
 
-    New samples that are copies of each other share a number in `groups`. `suggests_more` says that
-    the near copies are real, but so faint that many others must have been missed.
+    `is_equal` says that a known sample has the same input, and `is_seen` that one has the same or
+    nearly the same. New samples that duplicate each other share a number in `groups`.
+    `suggests_more` says that the near-duplicates are real, but so faint that many others must have
+    been missed.
     """
 
     is_equal: NDArray[np.bool_]
@@ -47,7 +50,7 @@ class Twins:
 
 
 class Near(NamedTuple):
-    """The rows of a point, its near copies and its next neighbour, and the gap to that one."""
+    """A point's row, its near-duplicates' rows, its next neighbour's, and the gap to that one."""
 
     point: int
     copies: NDArray[np.intp]
@@ -55,15 +58,16 @@ class Near(NamedTuple):
     gap: float
 
 
-def find_twins(new: Samples, known: list[Samples]) -> Twins:
-    """`known` are the training and the validation set."""
+def find_duplicates(new: Samples, known: list[Samples]) -> Duplicates:
+    """Compare the new samples with each other and with `known`, the training and validation sets."""
     sets = [_coded_as(new, known[0]), *known]
     digests = np.array([each for samples in sets for each in sample_digests(samples)], "V16")
     _, firsts, distinct = np.unique(digests, return_index=True, return_inverse=True)
     of_new, of_known = distinct[: len(new)], distinct[len(new) :]
-    is_new, is_known = (np.isin(np.arange(len(firsts)), each) for each in (of_new, of_known))
+    is_new = np.isin(np.arange(len(firsts)), of_new)
+    is_known = np.isin(np.arange(len(firsts)), of_known)
     points, spread = as_points(sets)
-    found = list(_near_copies(points[firsts], is_new, spread))
+    found = list(_near_duplicates(points[firsts], is_new, spread))
     pairs = [(each.point, copy) for each in found for copy in each.copies]
     samples, copies = np.array(pairs, np.intp).reshape(-1, 2).T
     is_seen = is_known.copy()
@@ -71,29 +75,28 @@ def find_twins(new: Samples, known: list[Samples]) -> Twins:
     groups = components(len(firsts), samples[is_new[copies]], copies[is_new[copies]])
     suggests_more = False
     if all(each.labels is not None for each in sets) and len(found) > FEW * is_new.sum():
-        suggests_more = _are_real_but_faint(
-            found, np.concatenate([s.known_labels for s in sets])[firsts]
-        )
-    return Twins(is_known[of_new], is_seen[of_new], groups[of_new], suggests_more)
+        labels = np.concatenate([each.known_labels for each in sets])
+        suggests_more = _are_real_but_faint(found, labels[firsts])
+    return Duplicates(is_known[of_new], is_seen[of_new], groups[of_new], suggests_more)
 
 
 def share_of_equals(new: Samples, known: Samples) -> float:
-    """Of the new samples, those whose input is a known one's. It searches no neighbours."""
+    """Return the share of new samples whose input equals a known one's. This is quick."""
     digests = set(sample_digests(known))
     return sum(each in digests for each in sample_digests(_coded_as(new, known))) / len(new)
 
 
 def _are_real_but_faint(found: list[Near], labels: NDArray[np.int64]) -> bool:
-    """Real copies share their label far more often than the next neighbour does."""
+    """Real near-duplicates share their label far more often than the next neighbour does."""
     unlike_copy = sum(labels[each.point] != labels[each.copies[0]] for each in found)
     unlike_next = sum(labels[each.point] != labels[each.beyond] for each in found)
     are_real = unlike_next >= 10 + 5 * unlike_copy
     return bool(are_real and np.median([each.gap for each in found]) < PLAIN_GAP)
 
 
-def _near_copies(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> Iterator[Near]:
-    """For each new point that has any."""
-    # Not above: it is slow to import, and an export without a promise needs none of it.
+def _near_duplicates(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> Iterator[Near]:
+    """Yield the near-duplicates of each new point that has any."""
+    # Imported here because it is slow to load, and an export without a promise never needs it.
     from sklearn.neighbors import NearestNeighbors
 
     for rows in neighbourhoods(points, MOST_AT_A_TIME):
@@ -104,7 +107,7 @@ def _near_copies(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> I
         search.fit(points[rows].astype(np.float64))
         distances, neighbours = search.kneighbors(points[asked].astype(np.float64))
         # The nearest one is the point itself, or another that is as near.
-        copies = _number_of_copies(distances[:, 1:], spread)
+        copies = _count_near_duplicates(distances[:, 1:], spread)
         for at in np.flatnonzero(copies):
             last, own = copies[at], rows[neighbours[at]]
             gap = distances[at, last + 1] / max(distances[at, last], 1e-30)
@@ -112,8 +115,8 @@ def _near_copies(points: Points, is_new: NDArray[np.bool_], spread: Spread) -> I
             yield Near(asked[at], near[near != asked[at]], own[last + 1], gap)
 
 
-def _number_of_copies(distances: NDArray[np.float64], spread: Spread) -> NDArray[np.intp]:
-    """`distances` is (N, neighbours), in rising order along each row."""
+def _count_near_duplicates(distances: NDArray[np.float64], spread: Spread) -> NDArray[np.intp]:
+    """Count each point's near-duplicates. `distances` is (N, neighbours), rising along each row."""
     count = distances.shape[1]
     logs = np.log(np.maximum(distances, 1e-5 * distances[:, -1:]).clip(1e-30))
     # The number of neighbours within a distance r grows as r to the power of the dimension.
@@ -127,7 +130,7 @@ def _number_of_copies(distances: NDArray[np.float64], spread: Spread) -> NDArray
 
 
 def _coded_as(samples: Samples, others: Samples) -> Samples:
-    """A table gets the other's numbers for its categories, and further numbers for new ones."""
+    """Number a table's categories as `others` does. Categories that it lacks get further numbers."""
     if not samples.columns:
         return samples
     recoded = replace(samples, inputs=samples.inputs.copy())
