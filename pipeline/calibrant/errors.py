@@ -11,6 +11,18 @@ class CalibrantError(Exception):
     """Shown without a traceback, so the message names the file or key, the cause and the mend."""
 
 
+class SettingError(CalibrantError):
+    """A problem with one key of params.yaml. A caller can report it under another key."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key = key
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"params.yaml: {self.key}: {self.problem}"
+
+
 class DamagedFileError(CalibrantError):
     """A stored file cannot be read. The mend is a study's, and a caller may know a better one."""
 
