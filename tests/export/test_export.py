@@ -59,7 +59,7 @@ def test_an_ensemble_averages_its_members_and_abstains_as_promised(tmp_path):
     members = [softmax(study.predictions("vanilla", seed, "test").logits, 1) for seed in (0, 1)]
     np.testing.assert_allclose(model.predict(images).probabilities, np.mean(members, 0), atol=1e-6)
     assert model.predict(digits()["validation"].inputs[:100]).abstain.sum() == 30
-    assert made["validation"].coverage == 0.7
+    assert made.description.validation.coverage == 0.7
     for row, folder, words in (
         ("vanilla+ts_test", "new", r"Export vanilla\+ts,"),
         ("vanila", "new", "Did you mean"),

@@ -11,6 +11,8 @@ import torch
 from tokenizers import Tokenizer
 
 from calibrant.api import CalibrantError, load_export
+from calibrant.export.folder import read_description
+from calibrant.runtime.digests import content_digest
 from tests.support.exports import export, rows_of, trained_study
 from tests.support.texts import corpus, write_encoder
 from tests.support.training import ADAM
@@ -46,6 +48,19 @@ def test_a_changed_byte_of_any_file_is_refused(exported, tmp_path):
             load_export(folder)
 
 
+def test_exporting_hashes_each_file_once(clinic, tmp_path, monkeypatch):
+    hashed = []
+
+    def counted(path):
+        hashed.append(path)
+        return content_digest(path)
+
+    monkeypatch.setattr("calibrant.export.checksums.content_digest", counted)
+    made = export(clinic, "vanilla+ts", tmp_path, guarantee=0.9, unfamiliar=0.1)
+    assert len(hashed) == len(set(hashed)) == 6
+    assert read_description(tmp_path) == made
+
+
 def test_the_card_may_go_and_the_checksums_may_not(exported, tmp_path):
     shutil.copytree(exported, folder := tmp_path / "m")
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=folder, check=True)
@@ -59,7 +74,7 @@ def test_the_card_may_go_and_the_checksums_may_not(exported, tmp_path):
 @pytest.mark.parametrize("method", ["vanilla", "mc_dropout"])
 def test_six_threads_get_the_same_answers_and_leave_the_random_state(tmp_path, method):
     _, images = trained_study(tmp_path, method)
-    assert export(tmp_path, method, tmp_path / "m")["is_random"] == (method == "mc_dropout")
+    assert export(tmp_path, method, tmp_path / "m").is_random == (method == "mc_dropout")
     model, before = load_export(tmp_path / "m", device="cpu"), torch.get_rng_state()
     expected = model.predict(images).probabilities
     with ThreadPoolExecutor(6) as pool:

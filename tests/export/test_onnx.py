@@ -12,11 +12,14 @@ import pytest
 import torch
 
 from calibrant.api import CalibrantError, load_export
-from calibrant.export.onnx import CALIBRATORS, require_convertible
-from calibrant.export.onnx.scores import Raw, Scores
+from calibrant.export.onnx import require_convertible
+from calibrant.export.onnx.module import TensorScorer
 from calibrant.export.scoring import Scorer
 from calibrant.posthoc.calibrators import Fitted, calibrator_names
+from calibrant.posthoc.calibrators.ts import TemperatureScaling
 from calibrant.posthoc.detectors import detectors
+from calibrant.posthoc.detectors.knn import NearestNeighbours
+from calibrant.posthoc.onnx_form import TensorPredictions
 from calibrant.storage.predictions import Predictions
 from tests.support.exports import MLP, export, patients, trained_study
 from tests.support.studies import run
@@ -83,26 +86,54 @@ def predictions(seed, kind):
 
 @pytest.mark.parametrize("calibrator", [None, *calibrator_names()])
 @pytest.mark.parametrize("detector", detectors())
-def test_every_calibrator_and_detector_has_its_twin(calibrator, detector):
-    assert calibrator in (None, *CALIBRATORS)
+def test_every_calibrator_and_detector_agrees_with_its_onnx_form(calibrator, detector):
     kind = "log_kernels" if detector == "max_kernel" else "logits"
     train, validation, new = (predictions(seed, kind) for seed in range(3))
     fitted = calibrator and Fitted.on(validation, calibrator)
+    assert detectors()[detector].has_onnx_form
+    assert not fitted or fitted.calibrator.has_onnx_form
     scorer = Scorer(fitted, detector, detectors()[detector].fit(train, validation))
     rest = map(torch.from_numpy, (new.features, new.variance, new.mutual_information))
-    raw, twin = Raw(torch.from_numpy(new.logits).double(), kind, *rest), Scores(scorer)
-    calibrated, expected = twin.calibrated(raw.logits), scorer(new)
-    np.testing.assert_allclose(calibrated.exp(), expected.probabilities, atol=1e-6)
-    np.testing.assert_allclose(twin.strangeness(raw, calibrated), expected.strangeness, atol=1e-5)
+    raw = TensorPredictions(torch.from_numpy(new.logits).double(), kind, *rest)
+    found, expected = TensorScorer(scorer)(raw), scorer(new)
+    np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-6)
+    np.testing.assert_allclose(found.strangeness, expected.strangeness, atol=1e-5)
 
 
-def test_what_a_graph_cannot_hold_is_named():
+def test_a_file_without_an_onnx_form_is_refused_by_onnx_alone(clinic, tmp_path, monkeypatch):
+    """As a user's edited copies of the files of 0.3.0 are."""
+    monkeypatch.delattr(TemperatureScaling, "apply_in_onnx")
+    monkeypatch.delattr(NearestNeighbours, "score_units_in_onnx")
+    export(clinic, "vanilla+ts", tmp_path / "plain", unfamiliar=0.1)
+    monkeypatch.setattr("calibrant.export.writing.Certifier", None)
+    with pytest.raises(
+        CalibrantError, match=r"calibrator ts, .*`apply_in_onnx`.*detector combined_centres"
+    ):
+        export(clinic, "vanilla+ts", tmp_path / "graph", onnx=True, unfamiliar=0.1)
+    assert [each.name for each in tmp_path.iterdir()] == ["plain"]
+
+
+def test_a_subclass_with_another_formula_does_not_inherit_the_onnx_form():
+    class Renamed(NearestNeighbours):
+        pass
+
+    class Negated(NearestNeighbours):
+        def score_units(self, state, units):
+            return -super().score_units(state, units)
+
+    assert Renamed().has_onnx_form
+    assert not Negated().has_onnx_form
+
+
+def test_what_a_graph_cannot_hold_is_named(monkeypatch):
+    monkeypatch.delattr(TemperatureScaling, "apply_in_onnx")
+
     def record(*parts):
         return {"modality": "image", "plan": {"parts": [{"name": name} for name in parts]}}
 
     for given, calibrator, words in (
-        (record("mc_dropout"), "ts", "mc_dropout"),
-        (record("spectral_norm", "variational_gp"), "mine", "due.*the calibrator mine"),
+        (record("mc_dropout"), "svs", "mc_dropout"),
+        (record("spectral_norm", "variational_gp"), "ts", "due.*the calibrator ts"),
         ({"modality": "predictions", "plan": {}}, None, "saved predictions"),
     ):
         with pytest.raises(CalibrantError, match=f"--onnx: a graph cannot hold .*{words}"):

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from calibrant.api import CalibrantError, load_export
 from calibrant.cli.deploy import export_row
 from calibrant.export.request import Request
-from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions import Promises
 from calibrant.storage.files import write_json
 from calibrant.storage.samples import Samples
 from tests.support.exports import export, patients, trained_study, write_rows
@@ -22,9 +22,9 @@ FRESH = patients(9000, seed=1, first=1000)
 def test_the_promises_hold_on_fresh_data_and_are_on_the_card(clinic, tmp_path):
     made = export(clinic, "vanilla+ts", tmp_path, guarantee=0.95, unfamiliar=0.05, sets=0.97)
     # One row of each of 250 patients, less a few that lie close to a training row by chance.
-    samples = made["certificate"]["figures"].samples
+    samples = made.certificate.figures.samples
     assert 230 <= samples <= 250
-    assert made["detector"] == "combined_centres"
+    assert made.detector == "combined_centres"
     answers = load_export(tmp_path).predict(FRESH)
     status, labels = np.array(answers.status), np.array([row["label"] for row in FRESH])
     assert (np.array(answers.labels) == labels)[status == "answer"].mean() >= 0.95
@@ -51,7 +51,7 @@ def test_the_promises_hold_on_fresh_data_and_are_on_the_card(clinic, tmp_path):
 def test_the_card_of_sets_alone_counts_what_is_served(clinic, tmp_path):
     made = export(clinic, "vanilla+ts", tmp_path, sets=0.9)
     answered = (~load_export(tmp_path).predict(FRESH).abstain).mean()
-    assert made["certificate"]["figures"].coverage == pytest.approx(answered, abs=0.05)
+    assert made.certificate.figures.coverage == pytest.approx(answered, abs=0.05)
     assert answered < 0.96
 
 
@@ -71,16 +71,16 @@ def test_other_data_certifies_without_what_the_study_has_seen(clinic, tmp_path):
     given = [*single, old | {"patient": "new"}, FRESH[-1] | {"patient": old["patient"]}]
     file = write_rows(tmp_path / "new.csv", given)
     made = export(clinic, "vanilla+ts", tmp_path / "a", file, guarantee=0.98, unfamiliar=0.1)
-    assert "new.csv: 1 in a group of the training" in made["certificate"]["left_out"]
-    assert "very like a training or validation sample" in made["certificate"]["left_out"]
+    assert "new.csv: 1 in a group of the training" in made.certificate.left_out
+    assert "very like a training or validation sample" in made.certificate.left_out
     answers = load_export(tmp_path / "a").predict(single)
     assert answers.status.count("unfamiliar") <= 3001 - math.ceil(3002 * 0.9)
     assert answers.status.count("unfamiliar") > 280
     right = (np.array(answers.labels) == [row["label"] for row in single])[~answers.abstain]
-    assert made["certificate"]["figures"].coverage == pytest.approx(len(right) / 3000, abs=0.01)
+    assert made.certificate.figures.coverage == pytest.approx(len(right) / 3000, abs=0.01)
     assert binomtest(right.sum(), len(right), 0.98, alternative="greater").pvalue <= 0.05
     ill = write_rows(file, [row for row in patients(1500) if row["label"] == "ill"])
-    (note,) = export(clinic, "vanilla", tmp_path / "c", ill, sets=0.9)["notes"]
+    (note,) = export(clinic, "vanilla", tmp_path / "c", ill, sets=0.9).notes
     assert "no sample of 'well'" in note
     for rows, words in (
         ([old], "no sample can certify"),

@@ -79,7 +79,7 @@ def test_copies_that_are_too_noisy_to_find_them_all_are_refused(magic, tmp_path)
 def test_clean_rows_are_certified_with_no_new_key(magic, tmp_path):
     study(tmp_path, magic[:12_000], epochs=6)
     made = export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95)
-    assert made["certificate"]["figures"].samples > 0.95 * 2400
+    assert made.certificate.figures.samples > 0.95 * 2400
     answered, right = on_fresh_rows(tmp_path / "m", magic[12_000:])
     assert answered > 0.4
     assert right >= 0.95
@@ -102,7 +102,7 @@ def test_a_steady_table_is_certified_on_its_latest_rows(tmp_path):
     rows["x"] += np.random.default_rng(1).normal(0, 0.5, 5000)
     study(tmp_path, rows[:3000], {"time_column": "date"}, epochs=4)
     made = export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95, risk=0.01)
-    assert made["test"].samples == pytest.approx(600, abs=10)
+    assert made.test.samples == pytest.approx(600, abs=10)
     assert on_fresh_rows(tmp_path / "m", rows[3000:])[1] >= 0.95
 
 

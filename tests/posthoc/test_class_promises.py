@@ -9,7 +9,7 @@ from scipy.stats import binom, binomtest, mannwhitneyu, norm
 from benchmarks.promise_simulation import CASES, population, simulate, simulate_picking
 from calibrant import api
 from calibrant.api import CalibrantError
-from calibrant.posthoc.decisions._asked import Promises, parse_shares
+from calibrant.posthoc.decisions import Promises, parse_shares
 from calibrant.posthoc.decisions._objections import _rise
 
 NAMES = ["honest", "fraud"]

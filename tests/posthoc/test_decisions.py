@@ -15,10 +15,8 @@ from scipy.stats import binomtest
 
 from calibrant.api import CalibrantError, guaranteed_threshold
 from calibrant.posthoc import decisions
-from calibrant.posthoc.decisions import Outputs, Promise
-from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions import Outputs, Promise, Promises, Rule
 from calibrant.posthoc.decisions._certifying import fit_together
-from calibrant.posthoc.decisions._rule import Rule
 from calibrant.runtime.plugins import find_class
 
 FIELDS = {

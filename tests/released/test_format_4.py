@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.api import load_export
+from calibrant.export.description import FORMAT
+from calibrant.export.folder import read_description
+from calibrant.storage.files import json_text
 
 FOLDER = Path(__file__).parent / "format-4"
 
@@ -17,3 +20,10 @@ def test_its_export_gives_the_statuses_and_sets_that_it_gave():
     assert (answers.status, answers.sets) == (stored["status"], stored["sets"])
     assert {*answers.status} == {"answer", "unsure", "unfamiliar"}
     assert ["a wild number in age"] in answers.causes
+
+
+def test_its_description_is_written_again_with_every_key_and_value():
+    stored = json.loads((FOLDER / "export/export.json").read_text())
+    again = json.loads(json_text(read_description(FOLDER / "export").stored(), FORMAT))
+    assert again.pop("origin").items() >= stored.pop("origin").items()
+    assert again == stored

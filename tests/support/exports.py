@@ -15,7 +15,7 @@ from calibrant.data.reading import read_data
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
 from calibrant.inference.prediction import save_predictions
-from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions import Promises
 from calibrant.storage.dataclass_files import write_dataclass
 from calibrant.storage.files import write_json
 from calibrant.storage.model_folder import save_model
@@ -53,7 +53,7 @@ def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **pl
 
 def export(root, row, folder, certify_on=None, detector=None, onnx=False, **promises):
     request = Request(Promises(**promises), certify_on, detector, onnx)
-    return write_export(root, row, folder, None, None, None, request)
+    return write_export(root, row, folder, None, None, None, request).description
 
 
 def patients(count, seed=0, first=0):

@@ -1,4 +1,7 @@
-"""What callers pass, as checked NumPy arrays."""
+"""Turns the lists, arrays and tensors that callers of the API pass into checked NumPy arrays.
+
+A wrong shape or a NaN is refused here, by the argument's name, and not deep inside a formula.
+"""
 
 import warnings
 from dataclasses import replace
@@ -11,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.errors import CalibrantError
 from calibrant.storage.predictions import Predictions
 
-ROUNDING = 0.03  # of a row of probabilities' sum
+ROUNDING = 0.03  # how far from 1 a row of probabilities may sum
 ROWS_LOOKED_AT = 1000
 AS_LOGITS = (
     "each row of `logits` sums to 1, as probabilities do, so the results are likely wrong. Pass "
@@ -20,7 +23,7 @@ AS_LOGITS = (
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """A torch tensor may be on a GPU, in bfloat16 or part of a graph."""
+    """Convert to NumPy. A torch tensor may be on a GPU, in bfloat16, or require gradients."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
@@ -41,7 +44,8 @@ def as_predictions(
             f"{name} must be numbers of shape (samples, classes), not {values.dtype} of shape "
             f"{values.shape}."
         )
-    if (broken := ~np.isfinite(values.max(axis=1))).any():
+    broken = ~np.isfinite(values.max(axis=1))
+    if broken.any():
         raise CalibrantError(f"{name}, row {broken.argmax()}: a value is NaN or infinite.")
     some = values[:ROWS_LOOKED_AT]
     if name == "logits" and some.min() >= 0 and (abs(some.sum(axis=1) - 1) < 1e-3).all():
@@ -54,7 +58,8 @@ def as_predictions(
             f"labels must be {len(values)} class indices, not {targets.dtype} "
             f"of shape {targets.shape}."
         )
-    if (wrong := ~np.isin(targets, np.arange(values.shape[1]))).any():
+    wrong = ~np.isin(targets, np.arange(values.shape[1]))
+    if wrong.any():
         raise CalibrantError(
             f"labels, row {wrong.argmax()}: {targets[wrong.argmax()]} is no index of "
             f"{values.shape[1]} classes."
@@ -70,7 +75,8 @@ def as_scaled(logits: ArrayLike, labels: ArrayLike | None, temperature: float) -
 
 def as_distributions(values: ArrayLike, name: str) -> NDArray[np.float64]:
     found = as_predictions(values, None, name).logits.astype(np.float64)
-    if (wrong := (found.min(axis=1) < 0) | (abs(found.sum(axis=1) - 1) > ROUNDING)).any():
+    wrong = (found.min(axis=1) < 0) | (abs(found.sum(axis=1) - 1) > ROUNDING)
+    if wrong.any():
         raise CalibrantError(
             f"{name}, row {wrong.argmax()}: the values must be at least 0, and sum to 1. For "
             "logits, pass `probabilities(logits)`."
@@ -85,6 +91,7 @@ def as_features(features: ArrayLike) -> NDArray[Any]:
             f"features must be numbers of shape (samples, width), not {values.dtype} of shape "
             f"{values.shape}."
         )
-    if (broken := ~np.isfinite(values).all(axis=1)).any():
+    broken = ~np.isfinite(values).all(axis=1)
+    if broken.any():
         raise CalibrantError(f"features, row {broken.argmax()}: a value is NaN or infinite.")
     return values

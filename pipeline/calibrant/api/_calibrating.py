@@ -1,4 +1,4 @@
-"""Calibrators: fitted, saved and loaded."""
+"""The API's functions that fit a calibrator to arrays of logits, and that save and load it."""
 
 import os
 import warnings
@@ -21,14 +21,15 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
 
 
 class FittedCalibrator:
-    """What `fit_calibrator` and `load_calibrator` return."""
+    """A calibrator with its state, as `fit_calibrator` and `load_calibrator` return it."""
 
     def __init__(self, fitted: Fitted, classes: int) -> None:
         self._fitted, self.name, self.classes = fitted, fitted.name, classes
 
     def probabilities(self, logits: ArrayLike) -> NDArray[np.float64]:
         given = as_predictions(logits, None)
-        if (classes := given.logits.shape[1]) != self.classes:
+        classes = given.logits.shape[1]
+        if classes != self.classes:
             raise CalibrantError(f"logits has {classes} classes, and the fit had {self.classes}.")
         return np.exp(ScoredSet(self._fitted(given)).log_probabilities)
 
@@ -38,14 +39,15 @@ class FittedCalibrator:
 
 
 def fit_calibrator(logits: ArrayLike, labels: ArrayLike, *, name: str = "ts") -> FittedCalibrator:
-    """Fit it on samples that the model did not train on. It warns of a fit that means little."""
+    """Fit a calibrator on samples that the model did not train on. A doubtful fit warns."""
     validation = as_predictions(logits, as_array(labels))
-    require_calibrator(name, classes := validation.logits.shape[1], "logits")
+    classes = validation.logits.shape[1]
+    require_calibrator(name, classes, "logits")
     return FittedCalibrator(_fit(validation, name), classes)
 
 
 def load_calibrator(path: str | os.PathLike[str]) -> FittedCalibrator:
-    """What `save` wrote. The file holds numbers only, and no code."""
+    """Load what `FittedCalibrator.save` wrote. The file holds numbers only, and no code."""
     try:
         saved = read_arrays(Path(path))
         name, classes = saved.pop("calibrator"), saved.pop("classes")
@@ -58,6 +60,7 @@ def load_calibrator(path: str | os.PathLike[str]) -> FittedCalibrator:
 
 
 def _fit(validation: Predictions, name: str) -> Fitted:
-    if (fitted := Fitted.on(validation, name)).warning:
+    fitted = Fitted.on(validation, name)
+    if fitted.warning:
         warnings.warn(fitted.warning, stacklevel=3)
     return fitted

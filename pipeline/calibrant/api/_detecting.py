@@ -1,4 +1,4 @@
-"""Detectors of unfamiliar samples, fitted on features."""
+"""The API's function that fits an out-of-distribution detector to an array of features."""
 
 from typing import TYPE_CHECKING
 
@@ -15,20 +15,22 @@ if TYPE_CHECKING:
 
 
 class FittedDetector:
-    """What `fit_detector` returns."""
+    """A detector with its state, as `fit_detector` returns it."""
 
     def __init__(self, detector: "FeatureDetector", state: State, width: int) -> None:
         self._detector, self._state, self._width = detector, state, width
 
     def score(self, features: ArrayLike) -> NDArray[np.float64]:
-        """Higher for a less familiar sample."""
-        if (width := (values := as_features(features)).shape[1]) != self._width:
+        """Return a score for each row, which is higher for a less familiar sample."""
+        values = as_features(features)
+        width = values.shape[1]
+        if width != self._width:
             raise CalibrantError(f"features has {width} columns, and the fit had {self._width}.")
         return self._detector.score_features(self._state, values)
 
 
 def fit_detector(name: str, features: ArrayLike, labels: ArrayLike) -> FittedDetector:
-    """Fit it on training samples. `features` is (N, D): what the model's last layer reads."""
+    """Fit a detector on training samples. `features` is (N, D), the last layer's inputs."""
     from calibrant.posthoc.detectors._features import FeatureDetector
 
     known = {k: each for k, each in detectors().items() if isinstance(each, FeatureDetector)}

@@ -1,4 +1,4 @@
-"""Exported models."""
+"""The API's function that loads an export. It imports the export's code only when called."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Probabilities and metrics from logits."""
+"""The API's functions that compute probabilities and metrics from arrays of logits."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,7 @@
-"""Prediction sets, thresholds and rules that come with a guarantee."""
+"""The API's functions that make promises: prediction sets, thresholds and certified rules.
+
+They check the caller's arrays, and then use the same code as `calibrant export`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +13,18 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.api._arrays import as_array, as_distributions, as_predictions
 from calibrant.data.groups import groups_of
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import Outputs, _certifying, conformal
-from calibrant.posthoc.decisions._asked import EACH, Promises
-from calibrant.posthoc.decisions._held_out import HeldOut, Marks
-from calibrant.posthoc.decisions._repeats import repeated_samples
-from calibrant.posthoc.decisions._rule import Rule
-from calibrant.posthoc.decisions._walks import Walks
+from calibrant.posthoc import decisions
+from calibrant.posthoc.decisions import (
+    EACH,
+    FixedSequenceTests,
+    HeldOut,
+    Marks,
+    Outputs,
+    Promises,
+    Rule,
+    conformal,
+    repeated_samples,
+)
 
 
 def conformal_sets(
@@ -47,7 +56,7 @@ def conformal_sets(
 def guaranteed_threshold(
     confidence: ArrayLike, correct: ArrayLike, *, accuracy: float, risk: float = 0.05
 ) -> float:
-    """Answers with at least this confidence reach the accuracy, but for the risk.
+    """Return the confidence from which on answers reach `accuracy`, except with chance `risk`.
 
     Give samples that nothing was fitted or chosen on. If they cannot support the accuracy, the
     error says what they can.
@@ -61,7 +70,8 @@ def guaranteed_threshold(
             f"confidence must be one number for each sample, not {values.dtype} of shape "
             f"{values.shape}."
         )
-    if (broken := ~np.isfinite(values)).any():
+    broken = ~np.isfinite(values)
+    if broken.any():
         raise CalibrantError(f"confidence, row {broken.argmax()}: the value is NaN or infinite.")
     if (
         hits.shape != values.shape
@@ -69,7 +79,7 @@ def guaranteed_threshold(
         or not np.isin(hits, (0, 1)).all()
     ):
         raise CalibrantError(f"correct must be {len(values)} values that are true or false.")
-    return Walks(float(accuracy), float(risk), float(risk)).threshold(
+    return FixedSequenceTests(float(accuracy), float(risk), float(risk)).threshold(
         values.astype(float), hits == 1
     )
 
@@ -87,13 +97,15 @@ class CertifiedRule:
 
     def sets(self, probabilities: ArrayLike) -> NDArray[np.bool_]:
         """Which classes are in each sample's set."""
-        if (found := self._rule.sets(self._outputs(probabilities))) is None:
+        found = self._rule.sets(self._outputs(probabilities))
+        if found is None:
             raise CalibrantError("this rule has no sets. Pass `sets` to `certify`.")
         return found
 
     def _outputs(self, probabilities: ArrayLike) -> Outputs:
         found = _as_outputs(probabilities)
-        if (width := found.probabilities.shape[1]) != len(self.classes):
+        width = found.probabilities.shape[1]
+        if width != len(self.classes):
             raise CalibrantError(
                 f"probabilities has {width} classes, and the rule {len(self.classes)}."
             )
@@ -133,19 +145,20 @@ def certify(
         repeats = repeated_samples(outputs)
         marks = Marks() if repeats is None else Marks({}, repeats, "scores and label", way_out)
     else:
-        if (members := as_array(groups)).shape != targets.shape:
+        members = as_array(groups)
+        if members.shape != targets.shape:
             raise CalibrantError(
                 f"groups must be {len(targets)} values, not of shape {members.shape}."
             )
         marks = Marks(groups=groups_of(members.tolist()))
     held_out = HeldOut(outputs, "the arrays", marks=marks)
-    return CertifiedRule(_certifying.certify(asked, held_out, names)[0], names)
+    return CertifiedRule(decisions.certify(asked, held_out, names)[0], names)
 
 
 def _as_outputs(probabilities: ArrayLike) -> Outputs:
     values = as_array(probabilities)
     if values.ndim == 1 and values.dtype.kind in "iuf":
-        # Of the second of two classes.
+        # One number a sample is the probability of the second of two classes.
         values = np.column_stack([1 - values, values])
     chances = as_distributions(values, "probabilities")
     confidence = chances.max(axis=1)
@@ -153,12 +166,12 @@ def _as_outputs(probabilities: ArrayLike) -> Outputs:
 
 
 def _shares(given: float | Mapping[int | str, float] | None, names: list[str]) -> dict[str, float]:
-    """By the name of the class."""
+    """Return the argument `recall` or `precision` as shares by the class's name."""
     if not isinstance(given, Mapping):
         return {} if given is None else {EACH: given}
     by_index = dict[object, str](enumerate(names))
-    for key in (each for each in given if str(each) in names and each in by_index):
-        if by_index[key] != str(key):
+    for key in given:
+        if key in by_index and str(key) in names and by_index[key] != str(key):
             raise CalibrantError(
                 f"{key} is both a class's name and another's index. Give the name as a text: "
                 f"{str(key)!r} or {by_index[key]!r}."

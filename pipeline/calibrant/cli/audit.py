@@ -9,7 +9,7 @@ from typing import Any
 
 from calibrant.audit.comparing import Audit
 from calibrant.audit.report import PAGE, require_report_folder, write_report
-from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions import Promises
 from calibrant.reporting.tables.classes import one_line
 from calibrant.runtime.messages import summarize_names
 
@@ -50,19 +50,19 @@ def show_audit(
 
 
 def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]:
+    """Certify, print the summary and save if asked. Return what `--json` adds for it."""
     from calibrant.cli.summary import export_summary
     from calibrant.export import findings
-    from calibrant.export.folder import as_stored
     from calibrant.imported.audited import certify_audit
 
     found = certify_audit(audit, asked)
-    made = as_stored(found.made)
+    made = found.description
     if save:
         found.save(save)
     if summary := export_summary(made):
         print(f"\n{summary}\n", file=sys.stderr)
     if asked.guarantee:
-        _say(f"It abstains below {made['threshold']:.6g}.")
+        _say(f"It abstains below {made.rule.threshold:.6g}.")
     for line in findings.warnings(made):
         _say(f"warning: {line}")
     if save:
@@ -70,7 +70,8 @@ def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]
     if not asked:
         return {}
     keys = ("promises", "rule", "threshold", "by_class")
-    return {"certificate": made["certificate"] | {key: made[key] for key in keys}}
+    stored = made.stored()
+    return {"certificate": stored["certificate"] | {key: stored[key] for key in keys}}
 
 
 def _say(line: str) -> None:

@@ -1,4 +1,4 @@
-"""What `calibrant export` prints."""
+"""`calibrant export`: checks its options, writes the export, and prints a summary and warnings."""
 
 import sys
 from pathlib import Path
@@ -7,12 +7,12 @@ from calibrant.cli.summary import export_summary
 from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export import findings
-from calibrant.export.folder import CARD, as_stored
+from calibrant.export.folder import CARD
 from calibrant.export.own_code import edits_left_behind
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
 from calibrant.launch.freshness import require_fresh
-from calibrant.posthoc.decisions._asked import Promises
+from calibrant.posthoc.decisions import Promises
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.markdown import print_text
 
@@ -26,33 +26,21 @@ def export_row(
     accuracy: float | None,
     request: Request | None = None,
 ) -> None:
-    aims = {"--coverage": coverage, "--accuracy": accuracy}
-    given = {option: value for option, value in aims.items() if value is not None}
-    asked = request.promises if request else Promises()
-    promised = [
-        f"--{name}" for name in ("guarantee", "recall", "precision") if getattr(asked, name)
-    ]
-    if given and len(options := [*given, *promised]) > 1:
-        raise CalibrantError(f"give {' or '.join(options[:2])}, not both.")
-    for option, value in given.items():
-        if not 0 < value <= 1:
-            raise CalibrantError(f"{option} is a fraction above 0 and up to 1, not {value:g}.")
-    made = as_stored(
-        write_export(root, row, folder, seed, coverage, accuracy, request, require_fresh)
-    )
-    is_best = made["row"] != row
-    row, seeds = made["row"], ", ".join(str(member["seed"]) for member in made["members"])
-    title = f"Exported {row} ({made['run']}, seed {seeds}) to {folder}. Its model card is {CARD}."
+    _check_estimates(coverage, accuracy, request.promises if request else Promises())
+    written = write_export(root, row, folder, seed, coverage, accuracy, request, require_fresh)
+    made = written.description
+    is_best = made.row != row
+    row, seeds = made.row, ", ".join(str(member.seed) for member in made.members)
+    title = f"Exported {row} ({made.run}, seed {seeds}) to {folder}. Its model card is {CARD}."
     print_text(f"{one_line(title)}\n\n{export_summary(made)}")
     sys.stdout.flush()
-    lines = [*made["reading_notes"], *findings.warnings(made)]
-    if not made["calibrator"] and not is_best:
+    lines = [*written.reading_notes, *findings.warnings(made)]
+    if not made.calibrator and not is_best:
         lines.append(f"{row} is not calibrated. For that, export a row such as {row}+ts.")
-    if made["own_code"]:
-        lines.append(
-            f"it holds your {', '.join(made['own_code'])}, so `predict` needs --trust-code."
-        )
-    if edited := edits_left_behind(root, made["run"]):
+    if made.own_code:
+        lines.append(f"it holds your {', '.join(made.own_code)}, so `predict` needs --trust-code.")
+    assert made.run, "a study's export is of one of its runs"
+    if edited := edits_left_behind(root, made.run):
         lines.append(
             f"it does not hold your edits of {', '.join(edited)}, so its answers may differ."
         )
@@ -60,3 +48,18 @@ def export_row(
         lines.append("params.yaml has changed since the last run. This is the last run's model.")
     for line in lines:
         print(f"warning: {one_line(line)}", file=sys.stderr)
+
+
+def _check_estimates(coverage: float | None, accuracy: float | None, asked: Promises) -> None:
+    """`--coverage` and `--accuracy` each set the threshold, as a promise at a risk does."""
+    aims = {"--coverage": coverage, "--accuracy": accuracy}
+    given = {option: value for option, value in aims.items() if value is not None}
+    promised = [
+        f"--{name}" for name in ("guarantee", "recall", "precision") if getattr(asked, name)
+    ]
+    options = [*given, *promised]
+    if given and len(options) > 1:
+        raise CalibrantError(f"give {' or '.join(options[:2])}, not both.")
+    for option, value in given.items():
+        if not 0 < value <= 1:
+            raise CalibrantError(f"{option} is a fraction above 0 and up to 1, not {value:g}.")

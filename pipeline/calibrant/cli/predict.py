@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import tee
+from itertools import chain, tee
 from pathlib import Path
 from typing import BinaryIO
 
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import PREDICTIONS, TOP_LABELS, read_description, read_preprocessing
+from calibrant.export.description import TOP_LABELS
+from calibrant.export.folder import read_description, read_preprocessing
 from calibrant.export.inputs import read_inputs
 from calibrant.export.model import Answers, ExportedModel
 from calibrant.imported.new_predictions import prediction_inputs
-from calibrant.posthoc.decisions._rule import ANSWER, UNFAMILIAR, UNREADABLE
+from calibrant.posthoc.decisions import ANSWER, UNFAMILIAR, UNREADABLE
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.csv_files import Line, csv_text
 from calibrant.storage.whole import whole
@@ -23,7 +24,7 @@ from calibrant.storage.whole import whole
 
 @dataclass(frozen=True)
 class Columns:
-    """Those that are asked for, beyond the export's own."""
+    """The optional columns that the user asked for."""
 
     probabilities: bool
     status: bool
@@ -37,27 +38,31 @@ def predict_files(
     text_column: str | None,
     trust_code: bool,
 ) -> int:
-    """Returns the exit status."""
+    """Write the answers as CSV. Return the exit status, which is 1 if an input is unreadable."""
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise CalibrantError(f"--output: '{output}' is no file in a folder that exists.")
     if output and output.resolve() in [path.resolve() for path in paths]:
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
     described = read_description(folder)
-    if saved := described.get(PREDICTIONS):
-        if asked.probabilities and saved["kind"] == TOP_LABELS:
+    if saved := described.predictions:
+        if asked.probabilities and saved.kind == TOP_LABELS:
             raise CalibrantError(f"--probabilities: {folder} knows the top label's alone.")
-        inputs = prediction_inputs(paths, saved, tuple(described["classes"]))
+        inputs = prediction_inputs(paths, vars(saved), tuple(described.classes))
     else:
         preprocessing = read_preprocessing(folder, described)
-        inputs = read_inputs(paths, described["modality"], preprocessing, text_column)
-    for note in (known := dict.fromkeys(inputs.notes)):
+        inputs = read_inputs(paths, described.modality, preprocessing, text_column)
+    known = dict.fromkeys(inputs.notes)
+    for note in known:
         _warn(note)
-    model, counts = ExportedModel(folder, None, trust_code, described), Counter[str]()
-    classes = [f"probability_{name}" for name in model.classes] * asked.probabilities
+    model = ExportedModel(folder, None, trust_code, described)
+    classes = [f"probability_{name}" for name in model.classes] if asked.probabilities else []
     header = ["input", "predicted", "confidence", "abstain", *classes]
-    header += ["set"] * model.has_sets
-    header += ["status"] * (asked.status or described.get("statuses", False))
-    (records, places), wild = tee(inputs), Counter[str]()
+    if model.has_sets:
+        header.append("set")
+    if asked.status or described.statuses:
+        header.append("status")
+    records, places = tee(inputs)
+    counts, wild = Counter[str](), Counter[str]()
     with _opened(output) as file:
         for answers in model.stream(record.value for record in records):
             lines = [
@@ -67,17 +72,24 @@ def predict_files(
             file.write(csv_text(lines, 7, with_header=not counts).encode(errors="surrogateescape"))
             file.flush()
             counts.update(answers.status)
-            wild.update(cause for causes in answers.causes for cause in causes)
+            wild.update(chain.from_iterable(answers.causes))
             for error in filter(None, answers.errors):
                 _warn(error)
     for note in dict.fromkeys(each for each in inputs.notes if each not in known):
         _warn(note)
     for cause, count in wild.most_common():
         _warn(f"{count:,} row{' is' if count == 1 else 's are'} unfamiliar for {cause}.")
-    causes = " and ".join(f"{counts[s]:,} {s}" for s in (UNFAMILIAR, UNREADABLE) if counts[s])
-    summary = f"{counts.total():,} inputs; abstained on {counts.total() - counts[ANSWER]:,}"
-    print(f"{summary}{f', of which {causes}' * bool(causes)}.", file=sys.stderr)
+    print(_summary(counts), file=sys.stderr)
     return 1 if counts[UNREADABLE] else 0
+
+
+def _summary(counts: Counter[str]) -> str:
+    """The closing line, from the number of inputs that got each status."""
+    text = f"{counts.total():,} inputs; abstained on {counts.total() - counts[ANSWER]:,}"
+    causes = [f"{counts[each]:,} {each}" for each in (UNFAMILIAR, UNREADABLE) if counts[each]]
+    if causes:
+        text += f", of which {' and '.join(causes)}"
+    return f"{text}."
 
 
 def _line(place: str, answers: Answers, at: int, classes: list[str]) -> Line:
@@ -85,6 +97,7 @@ def _line(place: str, answers: Answers, at: int, classes: list[str]) -> Line:
     line["abstain"] = str(answers.abstain[at]).lower()
     if answers.status[at] != UNREADABLE:
         line["confidence"] = answers.confidence[at]
+        # A backslash escapes a bar, or another backslash, within a class's name.
         line["set"] = "|".join(
             re.sub(r"[|\\]", r"\\\g<0>", each) for each in answers.sets[at] or ()
         )

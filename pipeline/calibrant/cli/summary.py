@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import replace
 
 from calibrant.export import findings
-from calibrant.export.folder import Description
+from calibrant.export.description import Description
 from calibrant.reporting.tables.classes import one_line
 from calibrant.reporting.tables.markdown import markdown_table
 from calibrant.reporting.tables.table import Table
@@ -15,12 +15,12 @@ WIDTH = 100
 
 def export_summary(made: Description) -> str:
     blocks = [_paragraph(findings.promises(made))]
-    if "by_class" in made:
-        left_out = (made["certificate"] or {}).get("left_out", "")
+    if made.by_class:
+        left_out = made.certificate.left_out if made.certificate else ""
         blocks.append(_paragraph([findings.outcome(made), left_out]))
         blocks.append(_table(findings.class_table(made, MOST_CLASSES)))
     blocks.append(_table(findings.set_table(made)))
-    if "by_class" in made:
+    if made.by_class:
         blocks.append(_paragraph([findings.assumption(made), findings.stored_values(made) or ""]))
     return "\n\n".join(filter(None, blocks))
 

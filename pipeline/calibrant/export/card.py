@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from calibrant.export import findings
-from calibrant.export.folder import CARD, DESCRIPTION, GRAPH, PREDICTIONS, Description, as_stored
+from calibrant.export.description import PREDICTIONS, Description
+from calibrant.export.folder import CARD, DESCRIPTION, GRAPH
 from calibrant.posthoc.calibrators import calibrator_names, find_calibrator
-from calibrant.posthoc.decisions._rule import Rule
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
 from calibrant.reporting.tables.markdown import escape, markdown_table
 from calibrant.reporting.tables.table import Table
@@ -26,12 +26,11 @@ READS = {
 }
 
 
-def write_card(folder: Path, described: Description) -> None:
-    """What a reader needs comes first, and in plain words. The details follow."""
-    made = as_stored(described)
-    blocks = [f"# Model card: {escape(made['row'])}", "## The promise"]
+def write_card(folder: Path, made: Description) -> None:
+    """Write the card. What a reader needs comes first, in plain words, and the details follow."""
+    blocks = [f"# Model card: {escape(made.row)}", "## The promise"]
     blocks.append(_bullets(findings.promises(made) or ["It promises nothing."]))
-    if "by_class" in made:
+    if made.by_class:
         blocks += ["## How it did", _as_markdown(findings.outcome(made))]
         blocks += _table(findings.class_table(made, CLASSES_AT_A_GLANCE))
     blocks += ["## What it assumes", _bullets(_assumptions(made))]
@@ -40,9 +39,10 @@ def write_card(folder: Path, described: Description) -> None:
         blocks += ["## Warnings", _bullets(warnings)]
     blocks += ["## Details", "### Use", _bullets(_use(made)), "### Data", _bullets(_data(made))]
     blocks += ["### Method", _bullets(_method(made) + findings.checks(made))]
-    if (sets := findings.set_table(made, with_ranges=True)).lines:
+    sets = findings.set_table(made, with_ranges=True)
+    if sets.lines:
         blocks += ["### On each set", *_table(sets)]
-    if "by_class" in made and len(made["classes"]) > CLASSES_AT_A_GLANCE:
+    if made.by_class and len(made.classes) > CLASSES_AT_A_GLANCE:
         blocks += ["### Every class", *_table(findings.class_table(made, MOST_CLASSES_LISTED))]
     write_text(folder / CARD, "\n\n".join(blocks) + "\n")
 
@@ -57,88 +57,93 @@ def _table(table: Table) -> list[str]:
 
 
 def _as_markdown(line: str) -> str:
-    """Users' names stay text. Only an option or a key of ours, between backticks, is code."""
+    """Escape a line, which may hold users' names. Only our own options and keys stay code."""
     pieces = OUR_CODE.split(line)
     return "".join(piece if at % 2 else escape(piece) for at, piece in enumerate(pieces))
 
 
 def _data(made: Description) -> list[str]:
-    origin, classes = made["origin"], made["classes"]
-    reads = READS[made["modality"]]
-    if shape := origin.get("shape"):
+    origin, classes = made.origin, made.classes
+    reads = READS[made.modality]
+    if shape := origin.shape:
         reads += f", which it resizes to a height of {shape[0]} pixels and a width of {shape[1]}"
-    if "columns" in made:
-        reads = f"a table with the columns {summarize_names(made['columns'], MOST_CLASSES_NAMED)}"
+    if made.columns:
+        reads = f"a table with the columns {summarize_names(made.columns, MOST_CLASSES_NAMED)}"
     counts = {
-        "training": origin.get("training_samples"),
-        "fitting the calibrator": origin.get("fitting_samples"),
-    }
-    counts |= {
-        name: made[key]["samples"]
-        for name, key in (("validation", "validation"), ("testing", "test"))
-        if key in made
+        "training": origin.training_samples,
+        "fitting the calibrator": origin.fitting_samples,
+        "validation": made.validation.samples if made.validation else None,
+        "testing": made.test.samples if made.test else None,
     }
     sizes = ", ".join(f"{count:,} for {name}" for name, count in counts.items() if count)
-    return [
+    lines = [
         f"It reads {reads}.",
         f"It has {len(classes):,} classes: {summarize_names(classes, MOST_CLASSES_NAMED)}.",
-        *[f"The data set is '{origin['data']}'."] * bool(origin["data"]),
-        *[f"Samples: {sizes}."] * bool(sizes),
-        *filter(None, [(made["certificate"] or {}).get("left_out"), findings.stored_values(made)]),
     ]
+    if origin.data:
+        lines.append(f"The data set is '{origin.data}'.")
+    if sizes:
+        lines.append(f"Samples: {sizes}.")
+    if made.certificate and made.certificate.left_out:
+        lines.append(made.certificate.left_out)
+    if stored_values := findings.stored_values(made):
+        lines.append(stored_values)
+    return lines
 
 
 def _method(made: Description) -> list[str]:
-    origin, lines = made["origin"], []
-    if origin.get("model"):
-        backbone = f" ({origin['backbone']}{', frozen' * origin['frozen']})" * bool(
-            origin["backbone"]
-        )
-        lines.append(f"The network is {origin['model']}{backbone}.")
-    if origin.get("parts"):
-        seeds = ", ".join(str(member["seed"]) for member in made["members"])
-        parts = f", which joins {' and '.join(origin['parts'])}" * (len(origin["parts"]) > 1)
-        pooled = "It averages the seeds" if len(made["members"]) > 1 else "Its seed is"
-        lines.append(f"It is the run {made['run']}{parts}. {pooled} {seeds}.")
+    origin, lines = made.origin, []
+    if origin.model:
+        backbone = ""
+        if origin.backbone:
+            backbone = f" ({origin.backbone}, frozen)" if origin.frozen else f" ({origin.backbone})"
+        lines.append(f"The network is {origin.model}{backbone}.")
+    if origin.parts:
+        seeds = ", ".join(str(member.seed) for member in made.members)
+        parts = f", which joins {' and '.join(origin.parts)}" if len(origin.parts) > 1 else ""
+        pooled = "It averages the seeds" if len(made.members) > 1 else "Its seed is"
+        lines.append(f"It is the run {made.run}{parts}. {pooled} {seeds}.")
     else:
         lines.append("The model was trained elsewhere. Calibrant does not know on what.")
-    name = made["calibrator"]
-    is_ours = name in calibrator_names() and not made["own_code"]
-    title = find_calibrator(name).title if is_ours else name
+    name = made.calibrator
+    title = name
+    if name and name in calibrator_names() and not made.own_code:
+        title = find_calibrator(name).title
     lines.append(f"Its calibrator is {title}." if name else "It is not calibrated.")
-    rule = Rule.load(made["rule"])
+    rule = made.rule
     if rule.threshold:
         lines.append(f"It abstains below {rule.threshold:.6g}.")
     if unfamiliar := rule.first(Unfamiliar):
         lines.append(
-            f"An input is unfamiliar if the score of {made['detector']} is above "
+            f"An input is unfamiliar if the score of {made.detector} is above "
             f"{unfamiliar.threshold:.6g}."
         )
-    if made.get("limits"):
+    if made.limits:
         lines.append(
             "A row is unfamiliar if it has a number far outside its column's range in training, or "
             "a category or a gap that the training rows make unlikely."
         )
-    if made["promises"]["risk"] and (candidates := made["certificate"]["candidates"]) > 1:
+    candidates = made.certificate.candidates if made.certificate else 1
+    if made.promises.risk and candidates > 1:
         lines.append(
             f"Its row was picked by name, so the risk is shared among the {candidates} rows that "
             "test results could have picked."
         )
-    return [*lines, f"Calibrant {made['calibrant']} made it. {DESCRIPTION} has every threshold."]
+    return [*lines, f"Calibrant {made.calibrant} made it. {DESCRIPTION} has every threshold."]
 
 
 def _assumptions(made: Description) -> list[str]:
-    certificate, asked, origin = made["certificate"], made["promises"], made["origin"]
+    certificate, asked, origin = made.certificate, made.promises, made.origin
     lines = [findings.assumption(made)]
-    if asked["guarantee"] or asked["precision"] or not certificate:
+    if asked.guarantee or asked.precision or not certificate:
         lines.append("Each class stays about as common as it is in the table above.")
-    if certificate and certificate["by_group"]:
+    if certificate and certificate.by_group:
         lines.append("Inputs come from new groups, such as new patients, which all weigh the same.")
-    if origin.get("time_column") and (not certificate or certificate["is_test"]):
+    if origin.time_column and (not certificate or certificate.is_test):
         lines.append("It was tested on the latest samples, and the data does not change further.")
-    if origin.get("independent"):
+    if origin.independent:
         lines.append("The samples are independent draws, as `data.independent` says, unchecked.")
-    if certificate and not origin.get("parts"):
+    if certificate and not origin.parts:
         lines.append("The model was neither trained nor chosen on the certifying samples.")
     if certificate:
         lines.append(
@@ -149,19 +154,19 @@ def _assumptions(made: Description) -> list[str]:
 
 
 def _limits(made: Description) -> list[str]:
-    asked = made["promises"]
+    asked = made.promises
     lines = [
         "Nothing is promised of a single input, or of inputs from other conditions, such as "
         "another camera, site or year.",
         "It may answer inputs of unknown classes, above all if they look like known ones.",
     ]
-    if not asked["guarantee"]:
+    if not asked.guarantee:
         lines.append("No accuracy over all answers is guaranteed.")
-    elif not (asked["recall"] or asked["precision"]):
+    elif not (asked.recall or asked.precision):
         lines.append("The accuracy is over all answers, and one class may fare worse.")
-    if asked["risk"]:
+    if asked.risk:
         lines.append("The share of inputs that it answers is not promised.")
-    if asked["unfamiliar"] or asked["sets"]:
+    if asked.unfamiliar or asked.sets:
         lines.append("What holds on average may be a little higher or lower for this one model.")
     return lines
 
@@ -169,10 +174,10 @@ def _limits(made: Description) -> list[str]:
 def _use(made: Description) -> list[str]:
     lines = ["Run `calibrant predict DIR INPUT`, where DIR is this folder."]
     lines.append("Act on the rows where `abstain` is false, and pass the others to a person.")
-    if made["own_code"]:
-        lines.append(f"It needs `--trust-code`, for {', '.join(made['own_code'])}.")
-    if graph := made.get("onnx"):
-        inputs = [f"{name} ({kind})" for name, kind in graph["inputs"].items()]
-        takes, gives = summarize_names(inputs, MOST_CLASSES_NAMED), ", ".join(graph["outputs"])
+    if made.own_code:
+        lines.append(f"It needs `--trust-code`, for {', '.join(made.own_code)}.")
+    if graph := made.onnx:
+        inputs = [f"{name} ({kind})" for name, kind in graph.inputs.items()]
+        takes, gives = summarize_names(inputs, MOST_CLASSES_NAMED), ", ".join(graph.outputs)
         lines.append(f"{GRAPH} takes {takes}, and gives {gives}.")
     return lines

@@ -1,4 +1,8 @@
-"""Fitting an export's detector and thresholds, and measuring how they fare on each set."""
+"""Fits the detector and the thresholds of a study's export, and measures them on each set.
+
+The statistics are in `posthoc/decisions`. This file finds the samples for them: the study's test
+set, or the data of `--certify-on`.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,46 +12,50 @@ import numpy as np
 from calibrant.analysis.likeness import measure_likeness
 from calibrant.errors import CalibrantError
 from calibrant.export.column_limits import ColumnLimits
-from calibrant.export.folder import PREDICTIONS, Description
+from calibrant.export.description import Description
 from calibrant.export.held_out import read_certifying_samples, repeats_the_test_set, with_relatives
-from calibrant.export.promised import TEST_SET, describe_promises
-from calibrant.export.request import Request
+from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
 from calibrant.posthoc.calibrators import Fitted
-from calibrant.posthoc.decisions import Flags, Outputs
-from calibrant.posthoc.decisions._asked import Pick
-from calibrant.posthoc.decisions._certifying import certify
-from calibrant.posthoc.decisions._held_out import HeldOut, Marks
-from calibrant.posthoc.decisions._objections import require_unseen
-from calibrant.posthoc.decisions._rule import Rule
+from calibrant.posthoc.decisions import (
+    Answered,
+    Flags,
+    HeldOut,
+    Marks,
+    Outputs,
+    Pick,
+    Rule,
+    certify,
+    require_unseen,
+)
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.detectors import detectors, with_ood_scores
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import Samples
 
-ON_FEATURES = "combined_centres"
+TEST_SET = "the study's test set"
 OTHER_DATA = "To use other labelled data, name it with --certify-on."
 MANY_WILD_ROWS = 0.02
-# Of the errors on validation data. A model of the study has seen no test sample but by a copy.
+# As a share of its errors on validation data. The study's own model can have seen a test sample
+# only through a duplicate, so it takes stronger evidence to suspect that than of an imported one.
 FEWEST_ERRORS_OF_A_TRAINED_MODEL = 1 / 3
 
 
 class Certifier:
-    """For one model of a study."""
+    """It fits one model's `scorer` when it is made. `describe` then fits the thresholds."""
 
     def __init__(
         self, sets: StudySets, calibrator: Fitted | None, request: Request, pick: Pick
     ) -> None:
         self._sets, self._request, self._pick = sets, request, pick
-        self._classes = sets.described["classes"]
-        # On how the data of --certify-on was read. They name files, so they stay out of the export.
+        self._classes = sets.described.classes
         self.reading_notes: list[str] = []
-        # First, since a fault in these must show before the long work.
+        # A wrong class name or an unreadable file must show before the long work.
         request.promises.listed(self._classes)
         self._fresh: Samples | None = None
-        if request.certify_on and PREDICTIONS not in sets.described:
+        if request.certify_on and not sets.described.predictions:
             self._fresh = read_certifying_samples(sets, request.certify_on)
         self._limits = None
         if sets.columns:
@@ -57,7 +65,10 @@ class Certifier:
         self._test = self._outputs("test")
 
     def describe(self, estimate: Estimate) -> Description:
-        """`estimate` gives the threshold, unless a promise at a risk does."""
+        """Return the export's description with its rule, and with its figures on each set.
+
+        `estimate` gives the threshold, unless a promise at a risk does.
+        """
         asked, sets = self._request.promises, self._sets
         if asked:
             held_out, pick = self._held_out()
@@ -66,21 +77,23 @@ class Certifier:
             rule, certificate = certify(asked, held_out, self._classes, self._validation, pick, aim)
         else:
             rule, certificate = Rule().aiming_at(estimate, self._validation), None
-        found = describe_promises(asked, rule, certificate, self._classes) | {
-            "statuses": bool(asked or self._request.onnx),
-            "detector": self.scorer.detector,
-            "limits": self._limits and self._limits.limits,
-            "validation": rule.measure(self._validation),
-            "test": rule.measure(self._test),
-            "likeness": measure_likeness(
-                sets.calibration.study, sets.model.run, sets.model.seeds[0]
-            ),
-        }
-        if not certificate:
-            found["by_class"] = rule.count_by_class(self._test, len(self._classes))
-        for key, stems in (("ood", sets.ood), ("shift", sets.shifts)):
-            found[key] = {name: rule.measure(self._outputs(stem)) for name, stem in stems.items()}
-        return found
+
+        def measured(stems: dict[str, str]) -> dict[str, Answered]:
+            return {name: rule.measure(self._outputs(stem)) for name, stem in stems.items()}
+
+        described = sets.described.with_rule(asked, rule, certificate)
+        return replace(
+            described,
+            statuses=bool(asked or self._request.onnx),
+            detector=self.scorer.detector,
+            limits=self._limits.limits if self._limits else None,
+            by_class=described.by_class or rule.count_by_class(self._test, len(self._classes)),
+            validation=rule.measure(self._validation),
+            test=rule.measure(self._test),
+            likeness=measure_likeness(sets.calibration.study, sets.model.run, sets.model.seeds[0]),
+            ood=measured(sets.ood),
+            shift=measured(sets.shifts),
+        )
 
     def _outputs(self, stem: str, raw: Predictions | None = None) -> Outputs:
         found = self.scorer(raw or self._sets.raw(stem, self.scorer.needs_features))
@@ -91,13 +104,15 @@ class Certifier:
         return found
 
     def _held_out(self) -> tuple[HeldOut, Pick]:
-        """With the model's share of the risk, if these samples may have helped to pick it."""
+        """Return the certifying samples, and the model's share of the risk on them.
+
+        The risk is shared with other models only if these samples may have helped to pick this one.
+        """
         sets, path = self._sets, self._request.certify_on
         if path is None:
             test = sets.samples("test", len(self._test))
-            held_out = HeldOut(
-                self._test, TEST_SET, self._way_out(test, self._test), Marks.load(sets.marks_file)
-            )
+            way_out, marks = self._way_out(test, self._test), Marks.load(sets.marks_file)
+            held_out = HeldOut(self._test, TEST_SET, way_out, marks, is_test=True)
             return with_relatives(held_out, test, sets, is_test=True), self._pick
         if self._fresh is None:
             return self._of_saved_predictions(path)
@@ -113,9 +128,10 @@ class Certifier:
         return held_out, self._pick if is_the_test else Pick()
 
     def _of_saved_predictions(self, path: Path) -> tuple[HeldOut, Pick]:
-        assert self._request.read_predictions
         sets = self._sets
-        reading, classes = sets.described[PREDICTIONS], tuple(self._classes)
+        assert self._request.read_predictions
+        assert sets.described.predictions
+        reading, classes = vars(sets.described.predictions), tuple(self._classes)
         raw, marks, self.reading_notes = self._request.read_predictions(path, reading, classes)
         is_validated = _are_among(raw, sets.raw("validation"))
         unfit = marks.unfit | {"also in the validation file": is_validated}
@@ -123,7 +139,9 @@ class Certifier:
         return held_out, self._pick if _are_among(raw, sets.raw("test")).any() else Pick()
 
     def _way_out(self, samples: Samples, outputs: Outputs) -> str:
-        if not self._limits or (is_wild := outputs.wild_rows).mean() < MANY_WILD_ROWS:
+        """The advice with which a refusal ends. It names wild cells if many rows have any."""
+        is_wild = outputs.wild_rows
+        if not self._limits or is_wild.mean() < MANY_WILD_ROWS:
             return OTHER_DATA
         causes = summarize_names(list(self._limits.wild_cells(samples)))
         return f"{is_wild.sum():,} of the samples get no answer, for {causes}. {OTHER_DATA}"
@@ -138,11 +156,11 @@ class Certifier:
 def _scorer(
     sets: StudySets, calibrator: Fitted | None, request: Request
 ) -> tuple[Scorer, Predictions]:
-    """With the validation predictions that it reads, whose features may take a pass to make."""
-    plain, has_features = sets.raw("validation"), PREDICTIONS not in sets.described
+    """Fit the scorer. Also return the validation predictions, whose features are costly."""
+    plain, has_features = sets.raw("validation"), not sets.described.predictions
     if not request.promises.unfamiliar:
         return Scorer(calibrator), plain
-    name = request.detector or (ON_FEATURES if has_features else plain.ood_score)
+    name = request.detector or (DEFAULT_DETECTOR if has_features else plain.ood_score)
     suitable = [*with_ood_scores(plain, calibrator).ood_scores]
     suitable += [key for key, each in detectors().items() if each.needs_features and has_features]
     if name not in suitable:
@@ -157,10 +175,12 @@ def _scorer(
 
 
 def _are_among(ours: Predictions, theirs: Predictions) -> Flags:
-    """By their scores. Coarse scores repeat anyway, so of those only the same set is recognised."""
-    rows, known = (
-        [row.tobytes() for row in each.logits.astype(np.float32)] for each in (ours, theirs)
-    )
+    """Mark the rows of `ours` that are samples of `theirs`, judging by equal scores.
+
+    Coarse scores are often equal by chance, so with those only a copy of the entire set counts.
+    """
+    rows = [row.tobytes() for row in ours.logits.astype(np.float32)]
+    known = [row.tobytes() for row in theirs.logits.astype(np.float32)]
     if sorted(rows) == sorted(known):
         return np.ones(len(rows), bool)
     distinct = set(known)

@@ -21,7 +21,7 @@ def write_checksums(folder: Path) -> None:
 
 
 def verify_checksums(folder: Path, optional: Collection[str]) -> None:
-    """The `optional` files may have been deleted, since predicting needs none of them."""
+    """Refuse a folder in which a listed file has changed, or is missing and not `optional`."""
     listing = folder / CHECKSUMS
     lines = listing.read_bytes().decode(errors="replace").splitlines() if listing.is_file() else []
     if not lines:

@@ -1,16 +1,21 @@
-"""Which of a study's models is exported, and how many others could have been in its place."""
+"""Chooses the model to export, and counts how many others could have been in its place.
+
+A user who names a row may have picked it by its test results, and the same test set then certifies
+it. So the risk is shared among all rows. `best` picks on validation data, and keeps all the risk.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
 from calibrant.analysis.results import ON_TEST, Evaluation, Selection, gain, row_name
 from calibrant.config.defaults import defaults
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import PREDICTIONS
-from calibrant.posthoc.decisions._asked import Pick
+from calibrant.export.description import PREDICTIONS
+from calibrant.posthoc.decisions import Pick
 from calibrant.posthoc.ensemble import ensemble_name
 from calibrant.runtime.messages import nearest
 from calibrant.storage.dataclass_files import read_dataclass
@@ -37,10 +42,14 @@ class Rows:
         self._study = calibration.study
         self._selection = read_dataclass(self._study.outputs / "selection.json", Selection)
         calibrators = (None, *calibration.calibrators)
-        pairs = [(each.name, name) for each in self._study.rows for name in calibrators]
+        pairs = list(product([each.name for each in self._study.rows], calibrators))
         baseline = self._study.baseline or defaults().baseline
+        # Each maps a row's name to its uncalibrated row and its calibrator.
         self._single = {row_name(*pair): pair for pair in pairs}
-        self._pooled = {row_name(ensemble_name(of, baseline), c): (of, c) for of, c in pairs}
+        self._pooled = {
+            row_name(ensemble_name(base, baseline), calibrator): (base, calibrator)
+            for base, calibrator in pairs
+        }
         self._every = self._single | self._pooled
 
     def choose(self, row: str, seed: int | None) -> Chosen:
@@ -50,16 +59,15 @@ class Rows:
             return min(self._in_the_results(), key=self._rank)
         found = self._named(row, seed)
         rows = {each.row: each for each in [*self._in_the_results(), self._named(row, None)]}
-        weights = {
-            name: self._weight(each, [*rows.values()]) * (1 if seed is None else len(each.models))
-            for name, each in rows.items()
-        }
-        count = len(rows) if seed is None else sum(len(each.models) for each in rows.values())
-        share = self._weight(found, [*rows.values()]) / sum(weights.values())
-        return replace(found, pick=Pick(count, share))
+        candidates = list(rows.values())
+        # A user who names the seed too could have named any seed of any row.
+        counts = [1 if seed is None else len(each.models) for each in candidates]
+        weights = [self._weight(each, candidates) for each in candidates]
+        total = sum(weight * count for weight, count in zip(weights, counts, strict=True))
+        return replace(found, pick=Pick(sum(counts), self._weight(found, candidates) / total))
 
     def _weight(self, chosen: Chosen, rows: list[Chosen]) -> float:
-        """Of a method's rows, the one after `ts` is the usual pick, and gets most of their risk."""
+        """The row's part of its method's risk. The row with `ts`, the usual pick, gets most."""
         own = [
             each.calibrator for each in rows if self._method(each.row) == self._method(chosen.row)
         ]
@@ -81,8 +89,9 @@ class Rows:
         if row not in self._every:
             known = [BEST, *self._single, *(self._pooled if len(self._study.seeds) > 1 else ())]
             raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
-        of, calibrator = self._every[row]
-        if (choice := self._selection.rows.get(of if is_pooled else row)) is None:
+        base, calibrator = self._every[row]
+        choice = self._selection.rows.get(base if is_pooled else row)
+        if choice is None:
             raise CalibrantError(f"{row} has no results yet. Run `dvc repro`.")
         if choice.winner is None:
             raise CalibrantError(f"{row} has no model: every one of its runs diverged.")
@@ -94,16 +103,18 @@ class Rows:
             models = [Model(choice.winner, (each,)) for each in seeds if seed in (None, each)]
             return Chosen(row, models, calibrator)
         if len(seeds) < 2:
-            raise CalibrantError(f"{row} needs the row {of} at two seeds or more.")
+            raise CalibrantError(f"{row} needs the row {base} at two seeds or more.")
         if self._study.record(choice.winner, seeds[0])["modality"] == PREDICTIONS:
             raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
         return Chosen(row, [Model(choice.winner, tuple(seeds), is_ensemble=True)], calibrator)
 
     def _in_the_results(self) -> list[Chosen]:
+        """Every row of the results that can be exported."""
         plan = self._study.outputs / "plan/calibrate.json"
         ensembles = read_json(plan).get("ensembles", []) if plan.is_file() else []
         found, refusals = [], []
-        for row in [*self._single, *(r for r, (of, _) in self._pooled.items() if of in ensembles)]:
+        pooled = [row for row, (base, _) in self._pooled.items() if base in ensembles]
+        for row in [*self._single, *pooled]:
             try:
                 found.append(self._named(row, None))
             except CalibrantError as refusal:
@@ -113,7 +124,7 @@ class Rows:
         return found
 
     def _rank(self, chosen: Chosen) -> tuple[bool, float, float]:
-        """Lower is better on validation data, as a mean over the row's seeds. NLL breaks ties."""
+        """A sort key: the mean validation metric of the row's seeds, best first, and then NLL."""
         metric = self._selection.metric
         if chosen.row in self._pooled:
             found = self._of_ensembles.get(chosen.row, {})
@@ -130,7 +141,7 @@ class Rows:
 
     @cached_property
     def _of_ensembles(self) -> dict[str, dict[str, float | None]]:
-        """Their figures on validation data, which `select` does not measure."""
+        """The ensembles' figures on validation data, which `select` does not measure."""
         file = self._study.outputs / "evaluation.json"
         rows = read_dataclass(file, Evaluation).rows if file.is_file() else []
         return {each.name: dict(each.validation) for each in rows if each.is_ensemble}

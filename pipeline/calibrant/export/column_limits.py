@@ -23,7 +23,7 @@ MOST_NEW = 0.003  # the share of ordinary rows that may be expected to bring a n
 
 @dataclass(frozen=True)
 class Limit:
-    """One column's. By default it takes all but infinity."""
+    """What one column may hold. By default that is anything but infinity."""
 
     low: float = -LARGEST
     high: float = LARGEST
@@ -39,10 +39,10 @@ class ColumnLimits:
     limits: dict[str, Limit] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, columns: dict[str, Any], stored: dict[str, Any]) -> Self:
-        """`columns` is the network's preprocessing."""
+    def load(cls, columns: dict[str, Any], stored: dict[str, Limit]) -> Self:
+        """`columns` is the network's preprocessing. A column without a stored limit takes all."""
         known = {name: each["categories"] for name, each in columns.items() if "categories" in each}
-        return cls(known, {name: Limit(**stored.get(name, {})) for name in columns})
+        return cls(known, {name: stored.get(name, Limit()) for name in columns})
 
     @classmethod
     def fit(cls, columns: dict[str, Any], train: Samples) -> Self:
@@ -61,7 +61,7 @@ class ColumnLimits:
         return found
 
     def wild_cells(self, rows: Samples) -> dict[str, NDArray[np.bool_]]:
-        """Which rows have each kind of wild cell, by the words for it."""
+        """Mark the rows that break each limit, under words such as "a gap in age"."""
         found = {}
         for name, own, values in rows.each_column():
             limit = self.limits[name]
@@ -74,21 +74,24 @@ class ColumnLimits:
         return {cause: flags for cause, flags in found.items() if flags.any()}
 
     def is_wild(self, rows: Samples) -> NDArray[np.bool_]:
-        return np.asarray(np.any([np.zeros(len(rows), bool), *self.wild_cells(rows).values()], 0))
+        found = np.zeros(len(rows), bool)
+        for flags in self.wild_cells(rows).values():
+            found |= flags
+        return found
 
     def _are_new(self, name: str, own: list[str], codes: NDArray[Any]) -> NDArray[np.bool_]:
         known = {*map(category_key, self.categories[name])}
-        return np.isin(
-            codes, [at for at, each in enumerate(own) if category_key(each) not in known]
-        )
+        new = [at for at, each in enumerate(own) if category_key(each) not in known]
+        return np.isin(codes, new)
 
 
 def _widened(numbers: NDArray[Any]) -> tuple[float, float]:
-    """Rounded outwards, so that the limits do not give away the least and the largest value."""
+    """Return the limits around a column's numbers, rounded so as not to reveal its extremes."""
     if not len(numbers):
         return -LARGEST, LARGEST
     low, high = float(numbers.min()), float(numbers.max())
-    if not (width := high - low):
+    width = high - low
+    if not width:
         return low, high
     if width > LARGEST:
         return -LARGEST, LARGEST

@@ -1,15 +1,17 @@
 """What an export promises and how it fared, in sentences and tables.
 
-The command and the card share them. They may hold the user's text, and are not escaped.
+The printed summary and the model card share them. They may hold the user's text, so whoever shows
+them must escape it.
 """
+
+from itertools import chain
 
 from scipy.special import betaincinv
 
 from calibrant.analysis.likeness import likeness_sentence
-from calibrant.analysis.results import Likeness
-from calibrant.export.folder import GRAPH, Description
-from calibrant.posthoc.decisions import BoundedErrors, Promise, percent
-from calibrant.posthoc.decisions._rule import Answered, ClassCounts, Rule
+from calibrant.export.description import Description
+from calibrant.export.folder import GRAPH
+from calibrant.posthoc.decisions import Answered, BoundedErrors, ClassCounts, Promise, percent
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
@@ -24,7 +26,8 @@ MOST_SENTENCES_OF_A_KIND = 3
 
 
 def promises(made: Description) -> list[str]:
-    rule, classes = Rule.load(made["rule"]), made["classes"]
+    """Each promise in a sentence. The same promise about many classes is stated once."""
+    rule, classes = made.rule, made.classes
     alike: dict[tuple[type, float], list[Promise]] = {}
     for each in sorted(rule.promises, key=_prominence):
         alike.setdefault((type(each), each.share), []).append(each)
@@ -35,7 +38,7 @@ def promises(made: Description) -> list[str]:
         else:
             which = "every other class" if len(same) == len(classes) else f"{len(same) - 1} more"
             lines.append(f"{same[0].sentence(classes)} The same holds for {which}.")
-    if risk := made["promises"]["risk"]:
+    if risk := made.promises.risk:
         lines.append(
             "Labelled samples can flatter a model by luck. The chance that they did, so that it "
             f"promises too much, is at most {percent(risk)}."
@@ -44,11 +47,11 @@ def promises(made: Description) -> list[str]:
 
 
 def outcome(made: Description) -> str:
-    """On the samples that `class_table` counts."""
-    figures = Answered(**_main_figures(made))
-    if certificate := made["certificate"]:
-        text = f"Certified on {figures.samples:,} samples of {certificate['on']}"
-        text += ", one from each group." if certificate["by_group"] else "."
+    """Say how the export fared on its certifying samples, or without any on the test set."""
+    figures = _main_figures(made)
+    if certificate := made.certificate:
+        text = f"Certified on {figures.samples:,} samples of {certificate.on}"
+        text += ", one from each group." if certificate.by_group else "."
     else:
         text = f"Tested on {figures.samples:,} samples."
     if figures.accuracy is None:
@@ -60,9 +63,13 @@ def outcome(made: Description) -> str:
 
 
 def class_table(made: Description, most: int) -> Table:
-    """Of more classes than `most`, it has those with a promise and those that are missed most."""
-    rule, classes = Rule.load(made["rule"]), made["classes"]
-    counts = [ClassCounts(**each) for each in made["by_class"]]
+    """Tabulate `outcome` by class.
+
+    If there are more classes than `most`, it lists those with a promise and those that are missed
+    most, and sums up the others.
+    """
+    rule, classes = made.rule, made.classes
+    counts = made.by_class or []
     promised = {each.label for each in rule.promises if isinstance(each, Recall | Precision)}
     order = sorted(range(len(classes)), key=lambda at: (at not in promised, -counts[at].missed))
     shown = sorted(order) if len(order) <= most + 1 else order[:most]
@@ -83,23 +90,23 @@ def class_table(made: Description, most: int) -> Table:
 
 
 def set_table(made: Description, with_ranges: bool = False) -> Table:
-    """On the sets that `outcome` does not speak for."""
-    sets = {"Validation": made.get("validation")}
-    if made["certificate"] and not made["certificate"]["is_test"]:
-        sets["Test"] = made.get("test")
-    if with_ranges and "by_class" in made:
-        sets["Certifying" if made["certificate"] else "Test"] = _main_figures(made)
-    sets |= {f"Shift {name}": each for name, each in made.get("shift", {}).items()}
-    sets |= {f"OOD set {name}": each for name, each in made.get("ood", {}).items()}
-    columns = {name: _figures(Answered(**each), with_ranges) for name, each in sets.items() if each}
-    titles = list(dict.fromkeys(title for each in columns.values() for title in each))
+    """Tabulate the sets that `outcome` leaves out. `with_ranges` adds that set, and intervals."""
+    sets = {"Validation": made.validation}
+    if made.certificate and not made.certificate.is_test:
+        sets["Test"] = made.test
+    if with_ranges and made.by_class:
+        sets["Certifying" if made.certificate else "Test"] = _main_figures(made)
+    sets |= {f"Shift {name}": each for name, each in made.shift.items()}
+    sets |= {f"OOD set {name}": each for name, each in made.ood.items()}
+    columns = {name: _figures(each, with_ranges) for name, each in sets.items() if each}
+    titles = list(dict.fromkeys(chain.from_iterable(columns.values())))
     lines = [[name, *(own.get(title, "") for title in titles)] for name, own in columns.items()]
     note = "In brackets is the range that the true share lies in, with 95% confidence."
     return Table("sets", "On each set", ["Set", *titles], lines, note if with_ranges else "")
 
 
 def assumption(made: Description) -> str:
-    samples = "certifying" if made["certificate"] else "validation"
+    samples = "certifying" if made.certificate else "validation"
     return (
         f"This holds for inputs that are like the {samples} samples: from the same source, and "
         "labelled in the same way."
@@ -107,41 +114,42 @@ def assumption(made: Description) -> str:
 
 
 def stored_values(made: Description) -> str | None:
-    if not (columns := made["origin"].get("stored_values")):
+    """Say which columns' categories the export stores, since those may be private."""
+    columns = made.origin.stored_values
+    if not columns:
         return None
     return f"The export holds the names of the categories in {summarize_names(columns, 50)}."
 
 
 def checks(made: Description) -> list[str]:
     lines = []
-    if "likeness" in made and not (likeness := Likeness(**made["likeness"])).is_unlike:
-        lines.append(likeness_sentence(likeness))
-    if count := made["checked_on"]:
+    if made.likeness and not made.likeness.is_unlike:
+        lines.append(likeness_sentence(made.likeness))
+    if count := made.checked_on:
         lines.append(f"It was loaded again, and repeats the saved predictions on {count} samples.")
-    if "onnx" in made:
-        lines.append(
-            f"{GRAPH} gives the same probabilities there, within {made['onnx']['gap']:.0e}."
-        )
+    if made.onnx:
+        lines.append(f"{GRAPH} gives the same probabilities there, within {made.onnx.gap:.0e}.")
     return lines
 
 
 def warnings(made: Description) -> list[str]:
-    rule, lines = Rule.load(made["rule"]), list(made["notes"])
-    if estimate := rule.first(Estimate):
-        lines[:0] = _missed(estimate, Answered(**made["test"]))
-    if "likeness" in made and (likeness := Likeness(**made["likeness"])).is_unlike:
-        aside = " The promises do not rest on it." if made["promises"]["risk"] else ""
-        lines.append(likeness_sentence(likeness) + aside)
-    if (sets := rule.first(Sets)) and not any(sets.threshold):
+    rule, lines = made.rule, list(made.notes)
+    estimate, sets = rule.first(Estimate), rule.first(Sets)
+    if estimate and made.test:
+        lines = _missed(estimate, made.test) + lines
+    if made.likeness and made.likeness.is_unlike:
+        aside = " The promises do not rest on it." if made.promises.risk else ""
+        lines.append(likeness_sentence(made.likeness) + aside)
+    if sets and not any(sets.threshold):
         lines.append("The sets hold every class: the certifying samples support no smaller ones.")
-    if made.get("detector") in HOLDS_FEATURES:
+    if made.detector in HOLDS_FEATURES:
         lines.append(
-            f"The detector {made['detector']} stores features of the training samples. Where those "
+            f"The detector {made.detector} stores features of the training samples. Where those "
             "are private, leave out `--detector`."
         )
-    if "warning" in made:
-        lines.append(f"{made['warning']}.")
-    if not made["checked_on"]:
+    if made.warning:
+        lines.append(f"{made.warning}.")
+    if not made.checked_on:
         lines.append(
             "The export loads, but its answers are unchecked, since the study had no "
             "data/split/test.npz. `dvc checkout` or `dvc pull` brings it."
@@ -150,16 +158,23 @@ def warnings(made: Description) -> list[str]:
 
 
 def _prominence(promise: Promise) -> tuple[bool, bool]:
-    """The promises at a risk lead, and first the one about all answers."""
+    """A sort key: first the guarantee over all answers, then the other promises at a risk."""
     return not isinstance(promise, BoundedErrors), not isinstance(promise, Guarantee)
 
 
-def _main_figures(made: Description) -> Description:
-    return dict(made["certificate"]["figures"] if made["certificate"] else made["test"])
+def _main_figures(made: Description) -> Answered:
+    figures = made.certificate.figures if made.certificate else made.test
+    assert figures is not None, "an audit without promises has no figures"
+    return figures
 
 
 def _total(counts: list[ClassCounts]) -> ClassCounts:
-    return ClassCounts(*map(sum, zip(*(vars(each).values() for each in counts), strict=True)))
+    return ClassCounts(
+        samples=sum(each.samples for each in counts),
+        answered=sum(each.answered for each in counts),
+        right=sum(each.right for each in counts),
+        named=sum(each.named for each in counts),
+    )
 
 
 def _count(count: int, samples: int) -> str:
@@ -167,6 +182,7 @@ def _count(count: int, samples: int) -> str:
 
 
 def _missed(aim: Estimate, test: Answered) -> list[str]:
+    """A warning if the test set falls short of what the threshold aimed at."""
     if aim.of_accuracy:
         if (test.accuracy or 0) >= aim.share:
             return []
@@ -175,7 +191,7 @@ def _missed(aim: Estimate, test: Answered) -> list[str]:
             f"The test set misses the target accuracy of {percent(aim.share)}: {found}. For a "
             "promise that holds, use `--guarantee`."
         ]
-    # Of the default, a miss by chance is worth no word.
+    # The user did not ask for the default coverage, so missing it by chance gets no warning.
     reached = test.coverage if aim.is_asked else _interval(test.coverage, test.samples)[1]
     if reached >= aim.share:
         return []
@@ -186,7 +202,7 @@ def _missed(aim: Estimate, test: Answered) -> list[str]:
 
 
 def _figures(found: Answered, with_ranges: bool) -> dict[str, str]:
-    """By the title of their column."""
+    """The cells of one line of `set_table`, by the title of their column."""
 
     def share(value: float, count: int) -> str:
         low, high = _interval(value, count)
@@ -206,7 +222,7 @@ def _figures(found: Answered, with_ranges: bool) -> dict[str, str]:
 
 
 def _interval(share: float, count: int) -> tuple[float, float]:
-    """Clopper and Pearson's."""
+    """The 95% Clopper-Pearson interval of a share of `count` samples."""
     hits = round(share * count)
     low = betaincinv(hits, count - hits + 1, TAIL) if hits else 0.0
     return low, betaincinv(hits + 1, count - hits, 1 - TAIL) if hits < count else 1.0

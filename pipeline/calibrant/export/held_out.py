@@ -100,7 +100,7 @@ def repeats_the_test_set(samples: Samples, sets: StudySets) -> bool:
 def require_todays_split(sets: StudySets, has_promises: bool) -> None:
     """Up to 0.3.0, a study split related samples at random, and took recurring ids for inputs."""
     reading: dict[str, Any] = dict(sets.plan("download"))
-    is_table = "columns" in sets.described
+    is_table = sets.described.columns is not None
     if "independent" in reading or "path" not in reading or not (has_promises or is_table):
         return
     name, path = reading.pop("name"), sets.root / reading.pop("path")
@@ -114,7 +114,7 @@ def require_todays_split(sets: StudySets, has_promises: bool) -> None:
     else:
         has_look_alikes = LOOK_ALIKES["test"] in today["test"].understood
         inputs = [*json.loads(today["test"].columns or "{}")]
-        if not has_look_alikes and inputs == sets.described.get("columns", []):
+        if not has_look_alikes and inputs == (sets.described.columns or []):
             return
         cause = "Its test photos may look like its training photos."
         if is_table:

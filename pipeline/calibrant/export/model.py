@@ -1,10 +1,14 @@
-"""An exported model, from raw inputs to calibrated probabilities and a status."""
+"""An exported model, from raw inputs to calibrated probabilities and a status.
+
+`api.load_export` returns it, and `calibrant predict` prints its answers. It works on some inputs at
+a time, and an unreadable input gets a status of its own and does not stop the others.
+"""
 
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +19,13 @@ from PIL import Image
 from calibrant.errors import CalibrantError
 from calibrant.export import values
 from calibrant.export.column_limits import ColumnLimits
-from calibrant.export.folder import (
-    PREDICTIONS,
-    TOP_LABELS,
-    Description,
-    read_description,
-    reading_an_export,
-)
+from calibrant.export.description import TOP_LABELS, Description
+from calibrant.export.folder import read_description, reading_an_export
 from calibrant.export.frames import Frame
 from calibrant.export.own_code import own_code
 from calibrant.export.scoring import Scorer
 from calibrant.metrics.scored_set import TopLabels
-from calibrant.posthoc.decisions._rule import ANSWER, UNREADABLE, Rule
+from calibrant.posthoc.decisions import ANSWER, UNREADABLE
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import CHARACTERS_A_TOKEN, Samples
@@ -37,7 +36,7 @@ BYTES_AT_A_TIME = 16 << 20  # of images
 
 @dataclass(frozen=True)
 class Answers:
-    """For N inputs: `probabilities` is (N, K), in the order of the model's `classes`.
+    """The answers to N inputs. `probabilities` is (N, K), in the order of the model's `classes`.
 
     `errors` says why an input is unreadable. Its numbers are then NaN. Each of `sets` begins with
     its likeliest class, and is None where the export has none. `causes` names the cells that made
@@ -65,43 +64,43 @@ class ExportedModel:
     ) -> None:
         """`described` is the folder's description, if the caller has read it already."""
         described = described or read_description(folder)
-        self.classes: list[str] = described["classes"]
-        self.temperature: float = described["temperature"]
-        self.threshold: float = described["threshold"]
-        self.modality: str = described["modality"]
-        self._rule = Rule.load(described["rule"])
+        self.classes: list[str] = described.classes
+        self.temperature: float = described.temperature
+        self.threshold: float = described.rule.threshold
+        self.modality: str = described.modality
+        self._rule = described.rule
         self.promises = [each.sentence(self.classes) for each in self._rule.promises]
         self.has_sets = self._rule.first(Sets) is not None
         self._limits: ColumnLimits | None = None
-        self._saved: dict[str, Any] = described.get(PREDICTIONS, {})
+        self._saved: dict[str, Any] = vars(described.predictions) if described.predictions else {}
         self._has_top_labels = self._saved.get("kind") == TOP_LABELS
-        with own_code(folder, described["own_code"], trust_code):
+        with own_code(folder, described.own_code, trust_code):
             self._scorer = Scorer.load(folder, described)
             if not self._saved:
-                # Not above: saved predictions need no torch.
+                # Imported here, since an export of saved predictions needs no torch.
                 from calibrant.export.network import Network
 
                 self._network = Network(folder, described, device)
                 if columns := self._network.record["preprocessing"].get("columns"):
-                    self._limits = ColumnLimits.load(columns, described.get("limits") or {})
+                    self._limits = ColumnLimits.load(columns, described.limits or {})
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
-        """Texts, feature vectors, a table's rows, or images as paths, PIL images or arrays."""
+        """Answer texts, feature vectors, a table's rows, or images (paths, PIL images, arrays)."""
         pieces = [self._unread([]), *self.stream(inputs)]
         joined: dict[str, Any] = {}
         for name, empty in vars(pieces[0]).items():
             parts = [getattr(piece, name) for piece in pieces]
-            is_list = isinstance(empty, list)
-            joined[name] = [x for part in parts for x in part] if is_list else np.concatenate(parts)
+            if isinstance(empty, list):
+                joined[name] = list(chain.from_iterable(parts))
+            else:
+                joined[name] = np.concatenate(parts)
         return Answers(**joined)
 
     def stream(self, inputs: Iterable[Any]) -> Iterator[Answers]:
-        """As `predict`, for some inputs at a time, so that there may be any number of them."""
+        """Yield `predict`'s answers for some inputs at a time, so that memory stays bounded."""
         if hasattr(inputs, "columns"):
             inputs = self._of_a_frame(Frame(inputs))
-        shape = inputs.shape if isinstance(inputs, np.ndarray) and self.modality == "image" else ()
-        one_image = len(shape) == 2 or shape[2:] in ((1,), (3,), (4,))
-        if one_image or isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping):
+        if self._is_one_input(inputs):
             raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
         numbered, size, predictor = enumerate(inputs), INPUTS_AT_A_TIME, None
         if not self._saved:
@@ -117,6 +116,12 @@ class ExportedModel:
         while given := dict(islice(numbered, size)):
             yield self._answers(given, predictor)
 
+    def _is_one_input(self, inputs: object) -> bool:
+        if isinstance(inputs, np.ndarray) and self.modality == "image":
+            # (height, width), or (height, width, channels).
+            return inputs.ndim == 2 or inputs.shape[2:] in ((1,), (3,), (4,))
+        return isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping)
+
     def _of_a_frame(self, frame: Frame) -> Iterable[Any]:
         if self._has_top_labels:
             return frame.top_labels(self._saved)
@@ -129,22 +134,26 @@ class ExportedModel:
     def _answers(
         self, given: values.Values, predictor: Callable[[Samples], Predictions] | None
     ) -> Answers:
-        faults = {at: each for at, each in given.items() if isinstance(each, CalibrantError)}
-        readable, names = {at: given[at] for at in given if at not in faults}, self.classes
+        """Answer some inputs, which `given` has by their numbers. One may be a reader's error."""
+        errors = {at: each for at, each in given.items() if isinstance(each, CalibrantError)}
+        readable = {at: each for at, each in given.items() if at not in errors}
+        names = self.classes
         raw: Predictions | TopLabels | None = None
         wild: dict[str, NDArray[np.bool_]] = {}
         if readable and predictor:
-            samples, more = self._samples(readable)
-            raw, faults = predictor(samples) if len(samples) else None, faults | more
+            samples, unreadable = self._samples(readable)
+            errors |= unreadable
+            raw = predictor(samples) if len(samples) else None
             wild = self._limits.wild_cells(samples) if self._limits else {}
         elif readable and self._has_top_labels:
             raw, names = values.as_top_labels(readable, self.classes)
         elif readable:
             raw = values.as_predictions(readable, self._saved, len(names))
-        answers = self._unread([str(faults[at]) if at in faults else None for at in given])
+        answers = self._unread([str(errors[at]) if at in errors else None for at in given])
         if raw is None:
             return answers
-        rows, found = [row for row, at in enumerate(given) if at not in faults], self._scorer(raw)
+        rows = [row for row, at in enumerate(given) if at not in errors]
+        found = self._scorer(raw)
         if wild:
             found = replace(found, is_wild=np.any([*wild.values()], axis=0))
         for cause, flags in wild.items():
@@ -161,6 +170,7 @@ class ExportedModel:
         return answers
 
     def _unread(self, errors: list[str | None]) -> Answers:
+        """Answers in which every input is unreadable, for the readable ones to be filled in."""
         size, width = len(errors), 0 if self._has_top_labels else len(self.classes)
         return Answers(
             labels=[UNREADABLE] * size,

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from calibrant.export.folder import Description
+from calibrant.export.description import Description
 from calibrant.inference.prediction import Predictor
 from calibrant.posthoc.ensemble import pool
 from calibrant.posthoc.mean_field import mean_field
@@ -23,16 +23,19 @@ ONE_AT_A_TIME = threading.RLock()
 
 
 class Network:
-    """It leaves the caller's random state as it is. `has_drawn` says if it used its own."""
+    """An export's trained networks. Loading and predicting leave the caller's random state alone.
+
+    `has_drawn` says whether predicting has used random numbers so far.
+    """
 
     def __init__(self, folder: Path, described: Description, device: str | None) -> None:
         self.device = detect_device(device)
-        self.factors = [member["factor"] for member in described["members"]]
-        self._is_random, self.has_drawn = described.get("is_random", True), False
+        self.factors = [member.factor for member in described.members]
+        self._is_random, self.has_drawn = described.is_random, False
         with ONE_AT_A_TIME, self._own_random_state():
             self.members = [
-                Predictor(seed_folder(folder, member["seed"]), described["prediction"], self.device)
-                for member in described["members"]
+                Predictor(seed_folder(folder, member.seed), described.prediction, self.device)
+                for member in described.members
             ]
             self.record = self.members[0].record
             self.frozen = None
@@ -41,14 +44,14 @@ class Network:
                 self.frozen = FrozenBackbone(spec, preprocessing, folder, self.device)
 
     def predictor(self, with_features: bool, draw: int = 0) -> Callable[[Samples], Predictions]:
-        """For the pieces of one set, in turn. An ensemble's features are its first member's.
+        """Return a function that predicts the pieces of one set, in turn.
 
-        A method that samples goes on from piece to piece, as over a whole set in the study.
-        Another `draw` gives it other random numbers.
+        A method that samples continues its random numbers from piece to piece, as it does over the
+        entire set in the study. Another `draw` gives it other random numbers. An ensemble's
+        features are those of its first member.
         """
         states: dict[int, list[Any]] = {}
-        # Another thread of the caller's may be drawing from them, so they are touched only if need
-        # be.
+        # The caller's other threads may use these generators, so only a random model touches them.
         generators = [torch.default_generator] if self._is_random else []
         if self._is_random and self.device.type == "cuda":
             generators.append(torch.cuda.default_generators[self.device.index])
@@ -70,9 +73,12 @@ class Network:
                 if self.frozen and samples.modality != "features":
                     samples = self.frozen.embed(samples)
                 first, *others = (of_member(at, samples) for at in range(len(self.members)))
-            return replace(pool([first, *others]), features=first.features) if others else first
+            if not others:
+                return first
+            return replace(pool([first, *others]), features=first.features)
 
         return predict
 
     def _own_random_state(self) -> Any:
-        return torch.random.fork_rng(devices=[self.device] * (self.device.type == "cuda"))
+        gpus = [self.device] if self.device.type == "cuda" else []
+        return torch.random.fork_rng(devices=gpus)

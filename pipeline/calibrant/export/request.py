@@ -7,12 +7,12 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import require_paths
-from calibrant.posthoc.decisions._asked import Promises
-from calibrant.posthoc.decisions._held_out import Marks
+from calibrant.posthoc.decisions import Marks, Promises
 from calibrant.posthoc.detectors import detectors
 from calibrant.runtime.messages import nearest
 from calibrant.storage.predictions import Predictions
 
+DEFAULT_DETECTOR = "combined_centres"  # of a model with features
 PredictionReader = Callable[
     [Path, dict[str, Any], tuple[str, ...]], tuple[Predictions, Marks, list[str]]
 ]

@@ -1,12 +1,16 @@
-"""From a model's raw predictions to what the decisions read: its calibrator and its detector."""
+"""An export's calibrator and detector together, as a `Scorer`.
 
-from dataclasses import dataclass, field
+It turns raw predictions into the outputs that the promises read. Certifying and predicting share
+it, so a threshold is applied to exactly the numbers that it was fitted to.
+"""
+
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from calibrant.export.folder import Description
+from calibrant.export.description import Description
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
@@ -61,15 +65,14 @@ class Scorer:
 
     @classmethod
     def load(cls, folder: Path, described: Description) -> Self:
-        def state(file: str) -> State:
-            return {key: np.asarray(value) for key, value in read_arrays(folder / file).items()}
+        def as_arrays(saved: dict[str, Any]) -> State:
+            return {key: np.asarray(value) for key, value in saved.items()}
 
         calibrator = None
-        if "calibrator" not in described:
-            # Format 1 has a temperature alone.
-            temperature = {"temperature": np.asarray(described["temperature"])}
-            calibrator = Fitted("ts", find_calibrator("ts"), temperature)
-        elif name := described["calibrator"]:
-            calibrator = Fitted(name, find_calibrator(name), state(CALIBRATOR))
-        found = cls(calibrator, described.get("detector"))
-        return cls(calibrator, found.detector, state(DETECTOR)) if found.needs_features else found
+        if name := described.calibrator:
+            saved = described.calibrator_state or read_arrays(folder / CALIBRATOR)
+            calibrator = Fitted(name, find_calibrator(name), as_arrays(saved))
+        scorer = cls(calibrator, described.detector)
+        if scorer.needs_features:
+            return replace(scorer, detector_state=as_arrays(read_arrays(folder / DETECTOR)))
+        return scorer

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import Description, read_preprocessing
+from calibrant.export.description import Description
+from calibrant.export.folder import read_preprocessing
 from calibrant.storage.files import read_json
 from calibrant.storage.predictions import Predictions, ood_set, shift_set
 from calibrant.storage.samples import Samples
@@ -24,7 +25,10 @@ STALE = "is newer than the study's results. Run `dvc repro`."
 
 @dataclass
 class StudySets:
-    """`folder` has the export's weights by now, and `described` what loads them."""
+    """The study at `root`, as its exported `model` sees it.
+
+    The weights must already be in the export's `folder`, and `described` must be able to load them.
+    """
 
     root: Path
     calibration: Calibration
@@ -34,17 +38,17 @@ class StudySets:
 
     @property
     def ood(self) -> dict[str, str]:
-        """Each one's name, and its file stem."""
+        """The file stem of each OOD set, by the set's name."""
         return {name: ood_set(name) for name in self.calibration.study.ood_of(self.model.run)}
 
     @property
     def shifts(self) -> dict[str, str]:
-        listed = self.plan("evaluate").get("shift", {})
-        found = {
-            name + f" at severity {severity}" * bool(severity): shift_set(name, severity)
-            for name, severities in listed.items()
-            for severity in severities or [None]
-        }
+        """The file stem of each shifted test set that the model was run on, by its title."""
+        found = {}
+        for name, severities in self.plan("evaluate").get("shift", {}).items():
+            for severity in severities or [None]:
+                title = f"{name} at severity {severity}" if severity else name
+                found[title] = shift_set(name, severity)
         study = self.calibration.study
         return {name: stem for name, stem in found.items() if study.has_set(self.model.run, stem)}
 
@@ -58,7 +62,7 @@ class StudySets:
             return len(arrays["labels"])
 
     def samples(self, stem: str, size: int | None = None) -> Samples:
-        """`size` is the number of the predictions that they must go with."""
+        """Load a set. If it has not the `size` of its saved predictions, it is refused as stale."""
         samples = Samples.load(_present(self._file(stem)))
         if size not in (None, len(samples)):
             raise CalibrantError(f"{self._file(stem)} {STALE}")
@@ -69,7 +73,7 @@ class StudySets:
         return _present(self.root / f"data/raw/{split}.npz")
 
     def training_groups(self) -> NDArray[np.int64]:
-        """Those of the training and validation samples."""
+        """The group of each training and validation sample."""
         with np.load(self.raw_file("train")) as arrays:
             return np.asarray(arrays.get("groups", []), dtype=np.int64)
 
@@ -87,6 +91,7 @@ class StudySets:
         return read_preprocessing(self.folder, self.described).get("columns")
 
     def raw(self, stem: str, with_features: bool = False) -> Predictions:
+        """The uncalibrated predictions. Features that the study did not save are computed."""
         study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
         saved = replace(self.calibration.raw(self.model, stem), feature_scores=None)
         if not with_features:
@@ -100,7 +105,7 @@ class StudySets:
         return replace(saved, features=features)
 
     def train(self) -> Predictions:
-        """Its features and labels, which are all that a detector reads of it."""
+        """The training set's features and labels, which are all that a detector reads of it."""
         from calibrant.inference.prediction import enough
 
         study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
@@ -115,13 +120,13 @@ class StudySets:
 
     @cached_property
     def _network(self) -> "Network":
-        # Not above: saved predictions need no torch.
+        # Imported here, since an export of saved predictions needs no torch.
         from calibrant.export.network import Network
 
         return Network(self.folder, self.described, None)
 
     def _embedded(self, samples: Samples, name: str) -> Samples:
-        """A frozen backbone's features come from the study's store, and new ones go there."""
+        """Replace samples by a frozen backbone's features, if there is one, through their cache."""
         from calibrant.pretrained.feature_cache import FeatureCache
 
         if not self._network.frozen:

@@ -1,7 +1,13 @@
-"""`calibrant export`: a folder that works without the study."""
+"""`calibrant export`: writes one of a study's models into a folder that works without the study.
+
+It copies the model, fits its thresholds, and loads the copy again to check it against the study's
+own predictions. The folder appears only once all of that has succeeded.
+"""
 
 from collections.abc import Callable
 from contextlib import chdir
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +18,31 @@ from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
 from calibrant.export.certifying import Certifier
 from calibrant.export.checking import check_export
-from calibrant.export.choosing import Rows
-from calibrant.export.folder import (
-    PREDICTIONS,
-    RECORD,
-    Description,
-    read_preprocessing,
-    require_unused,
-    write_description,
-)
+from calibrant.export.choosing import Chosen, Rows
+from calibrant.export.description import PREDICTIONS, Description, Member, Origin, SavedPredictions
+from calibrant.export.folder import RECORD, read_preprocessing, require_unused, write_description
 from calibrant.export.held_out import require_todays_split
 from calibrant.export.onnx import require_convertible, write_graph
 from calibrant.export.own_code import carry_code, own_code
-from calibrant.export.request import Request
+from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.study_sets import StudySets
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
 from calibrant.runtime.imports import ImportGraph
-from calibrant.runtime.releases import VERSION
 from calibrant.storage.files import read_json
 from calibrant.storage.whole import copy, whole
 
+# The entries of a model's record that must be as they were when its predictions were made.
 COMPARED = ("plan", "classes", "history", "imported")
+
+
+@dataclass(frozen=True)
+class Written:
+    """`reading_notes` say how `--certify-on` was read. They name files, so no export has them."""
+
+    description: Description
+    reading_notes: list[str]
 
 
 def write_export(
@@ -46,8 +54,8 @@ def write_export(
     accuracy: float | None,
     request: Request | None = None,
     require_fresh: Callable[[Path, str, list[int]], None] | None = None,
-) -> Description:
-    """On any failure no folder is left.
+) -> Written:
+    """Export `row` of the study at `root` into `folder`.
 
     `require_fresh` refuses a run whose results, at these seeds, are stale.
     """
@@ -56,58 +64,69 @@ def write_export(
         raise CalibrantError("the study has no results yet. Run `dvc repro`, or `dvc pull`.")
     calibration, request = Calibration.load(PredictedStudy(root / "out")), request or Request()
     chosen = Rows(calibration).choose(row, seed)
-    row, models, calibrator = chosen.row, chosen.models, chosen.calibrator
+    models, calibrator = chosen.models, chosen.calibrator
     record = calibration.study.record(models[0].run, models[0].seeds[0])
     if require_fresh:
-        require_fresh(root, models[0].run, [each for model in models for each in model.seeds])
+        seeds = [*chain.from_iterable(model.seeds for model in models)]
+        require_fresh(root, models[0].run, seeds)
     with whole(folder) as partial:
         partial.mkdir()
         code = _code(root, models[0], record["plan"]["code"], calibrator, calibration)
         own = carry_code(root, code, partial)
         with own_code(partial, own, trusted=True):
             if request.onnx:
-                require_convertible(row, record, calibrator)
-
-            def validation(model: Model) -> ScoredSet:
-                return ScoredSet(calibration.predictions(model, calibrator, "validation"))
-
-            model = min(models, key=lambda each: nll(validation(each)))
-            fitted = calibration.fitted(model, calibrator)
-            made: Description = {
-                "calibrant": VERSION,
-                "row": row,
-                "run": model.run,
-                "classes": record["classes"],
-                "modality": record["modality"],
-                "members": [
-                    {"seed": s, "factor": calibration.factor(model.run, s)} for s in model.seeds
-                ],
-                "prediction": record["prediction"],
-                "calibrator": calibrator,
-                "temperature": validation(model).temperature,
-                "own_code": own,
-                **({"warning": fitted.warning} if fitted and fitted.warning else {}),
-            }
-            if record["modality"] == PREDICTIONS:
-                keys = ("reading", "as_probabilities", "kind", "score_titles")
-                made[PREDICTIONS] = {key: record["imported"].get(key) for key in keys}
-            else:
+                default = DEFAULT_DETECTOR if request.promises.unfamiliar else None
+                require_convertible(chosen.row, record, calibrator, request.detector or default)
+            model, described = _choose_seed(calibration, chosen, record)
+            if not described.predictions:
                 _copy_members(root, calibration.study, model, partial)
-            if "columns" in (preprocessing := read_preprocessing(partial, made)):
-                made["columns"] = list(preprocessing["columns"])
-            sets = StudySets(root, calibration, model, partial, made)
+            columns = read_preprocessing(partial, described).get("columns")
+            described = replace(described, own_code=own, columns=columns and list(columns))
+            sets = StudySets(root, calibration, model, partial, described)
             require_todays_split(sets, bool(request.promises))
-            certifier = Certifier(sets, fitted, request, chosen.pick)
-            made |= certifier.describe(_estimate(coverage, accuracy))
+            certifier = Certifier(sets, calibration.fitted(model, calibrator), request, chosen.pick)
+            described = certifier.describe(_estimate(coverage, accuracy))
             certifier.scorer.save(partial)
-        made["origin"] = _origin(sets, record) | {"shape": preprocessing.get("shape")}
-        write_description(partial, made)
-        made |= check_export(sets, certifier.scorer)
+        described = replace(described, origin=_origin(sets, record))
+        described = check_export(described, sets, certifier.scorer)
         if request.onnx:
-            made["onnx"] = write_graph(partial, sets.samples("test"))
-        write_card(partial, made)
-        write_description(partial, made)
-    return made | {"reading_notes": certifier.reading_notes}
+            graph = write_graph(partial, described, sets.samples("test"))
+            described = replace(described, onnx=graph)
+        write_card(partial, described)
+        write_description(partial, described)
+    return Written(described, certifier.reading_notes)
+
+
+def _choose_seed(
+    calibration: Calibration, chosen: Chosen, record: dict[str, Any]
+) -> tuple[Model, Description]:
+    """Return the row's model with the lowest validation NLL, and a description that can load it."""
+
+    def validation(model: Model) -> ScoredSet:
+        return ScoredSet(calibration.predictions(model, chosen.calibrator, "validation"))
+
+    model = min(chosen.models, key=lambda each: nll(validation(each)))
+    fitted, saved = calibration.fitted(model, chosen.calibrator), None
+    if record["modality"] == PREDICTIONS:
+        imported = record["imported"]
+        saved = SavedPredictions(
+            imported["reading"],
+            imported["as_probabilities"],
+            imported["kind"],
+            imported.get("score_titles"),
+        )
+    return model, Description(
+        row=chosen.row,
+        run=model.run,
+        classes=record["classes"],
+        modality=record["modality"],
+        members=[Member(seed, calibration.factor(model.run, seed)) for seed in model.seeds],
+        prediction=record["prediction"],
+        predictions=saved,
+        calibrator=chosen.calibrator,
+        temperature=validation(model).temperature,
+        warning=fitted.warning if fitted else None,
+    )
 
 
 def _estimate(coverage: float | None, accuracy: float | None) -> Estimate:
@@ -116,29 +135,32 @@ def _estimate(coverage: float | None, accuracy: float | None) -> Estimate:
     return Estimate(coverage or DEFAULT_COVERAGE, is_asked=coverage is not None)
 
 
-def _origin(sets: StudySets, record: dict[str, Any]) -> dict[str, Any]:
-    """For the model card. It names no path."""
+def _origin(sets: StudySets, record: dict[str, Any]) -> Origin:
     plan, reading = record["plan"], sets.plan("download")
     settings = plan.get("model", {}).get("settings", {})
-    source = settings.get("pretrained") or settings.get("architecture")
+    backbone = settings.get("pretrained") or settings.get("architecture")
+    if str(backbone).startswith(("/", ".", "~")):
+        backbone = Path(backbone).name
     is_trained = "imported" not in record
-    return {
-        "data": reading.get("name"),
-        "time_column": reading.get("time_column"),
-        "independent": reading.get("independent", False),
-        "stored_values": [n for n, each in (sets.columns or {}).items() if "categories" in each],
-        "training_samples": sets.size("train") if is_trained else None,
-        "model": plan.get("model", {}).get("name"),
-        "backbone": Path(source).name if str(source).startswith(("/", ".", "~")) else source,
-        "frozen": "frozen" in record,
-        "parts": [part["name"] for part in plan["parts"]] if is_trained else [],
-    }
+    columns = sets.columns or {}
+    return Origin(
+        data=reading.get("name"),
+        time_column=reading.get("time_column"),
+        independent=bool(reading.get("independent")),
+        stored_values=[name for name, column in columns.items() if "categories" in column],
+        training_samples=sets.size("train") if is_trained else None,
+        model=plan.get("model", {}).get("name"),
+        backbone=backbone,
+        frozen="frozen" in record,
+        parts=[part["name"] for part in plan["parts"]] if is_trained else [],
+        shape=read_preprocessing(sets.folder, sets.described).get("shape"),
+    )
 
 
 def _code(
     root: Path, model: Model, trained: dict[str, str], calibrator: str | None, fit: Calibration
 ) -> dict[str, str]:
-    """The files that the model and its calibrator import, with the digests that they must have."""
+    """Return the files that the model and its calibrator import, with their expected digests."""
     is_trained = model.run in fit.study.trained
     plan = Recorded(root).training_plan(model.run, model.seeds[0]) if is_trained else None
     modules = [f"calibrant.posthoc.calibrators.{calibrator}"] if calibrator and fit.code else []
@@ -151,7 +173,7 @@ def _code(
 
 
 def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path) -> None:
-    # Not above: saved predictions need no torch.
+    # Imported here, since an export of saved predictions needs no torch.
     from calibrant.storage.model_folder import WEIGHTS, read_weights
 
     for seed in model.seeds:
@@ -159,7 +181,7 @@ def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path)
         record, measured = read_json(source / RECORD), study.record(model.run, seed)
         if any(record.get(key) != measured.get(key) for key in COMPARED):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
-        # Damage is reported here, where DVC can mend it.
+        # Damage is reported here, where DVC can restore the file.
         read_weights(source)
         for name in (RECORD, WEIGHTS):
             copy(source / name, folder / source.name / name)
@@ -168,7 +190,7 @@ def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path)
 
 
 def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
-    """The study holds it once, and not with each head."""
+    """Copy a frozen backbone, which the study stores once and not with each model."""
     from calibrant.pretrained.feature_cache import FeatureCache
     from calibrant.pretrained.frozen import WEIGHTS
     from calibrant.runtime.devices import detect_device

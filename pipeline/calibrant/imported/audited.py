@@ -1,4 +1,8 @@
-"""`calibrant audit --save`: an audited model's calibrator and thresholds, as an export."""
+"""`calibrant audit` with promises or `--save`: turns an audited file into an export.
+
+Such an export has no network. It holds a calibrator and thresholds, and reads the model's saved
+predictions. The calibrator and the promises never share a sample, so the file may be split.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,19 +16,27 @@ from calibrant.audit.marks import TRAINING, VALIDATION, marks_of
 from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
 from calibrant.export.checking import require_same
-from calibrant.export.folder import PREDICTIONS, TOP_LABELS, Description, write_description
-from calibrant.export.model import ExportedModel
-from calibrant.export.promised import describe_promises
+from calibrant.export.description import (
+    PREDICTIONS,
+    TOP_LABELS,
+    Description,
+    Origin,
+    SavedPredictions,
+)
+from calibrant.export.folder import as_read_back, write_description
 from calibrant.export.scoring import Scorer
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.posthoc.calibrators import Fitted, as_predictions
-from calibrant.posthoc.decisions import Flags, Outputs
-from calibrant.posthoc.decisions._asked import Promises
-from calibrant.posthoc.decisions._certifying import certify
-from calibrant.posthoc.decisions._held_out import HeldOut, Marks
-from calibrant.posthoc.decisions._objections import require_unseen
-from calibrant.posthoc.decisions._rule import Rule
-from calibrant.runtime.releases import VERSION
+from calibrant.posthoc.decisions import (
+    Flags,
+    HeldOut,
+    Marks,
+    Outputs,
+    Promises,
+    Rule,
+    certify,
+    require_unseen,
+)
 from calibrant.storage.whole import whole
 
 HALF = "Half of the file fits the calibrator, so it needs twice as many, or --validation."
@@ -35,29 +47,32 @@ ALL_MARKED = "If the model was neither trained nor tuned on such a row, mark it 
 class Certified:
     model: AuditedModel
     scorer: Scorer
-    made: Description
+    description: Description
 
     def save(self, folder: Path) -> None:
         with whole(folder) as partial:
             partial.mkdir()
             self.scorer.save(partial)
-            write_card(partial, self.made)
-            write_description(partial, self.made)
-            loaded = ExportedModel(partial, None, trust_code=False)
-            require_same(loaded._scorer, self.scorer, self.model.test.content)
+            loaded = Scorer.load(partial, as_read_back(self.description))
+            require_same(loaded, self.scorer, self.model.test.content)
+            write_card(partial, self.description)
+            write_description(partial, self.description)
 
 
 def certify_audit(audit: Audit, asked: Promises) -> Certified:
+    """Fit the promises `asked` to the audit's one file. Without any, only calibrate it."""
     model, *others = (each for seeds in audit.models.values() for each in seeds)
     if others or len(model.fits) > 1:
         raise CalibrantError("a promise and --save take one file, and one --calibrator at most.")
     if asked:
         _require_other_samples(model)
-    file, fitted = model.test, next(iter(model.fits.values()), None)
+    file = model.test
+    (fitted,) = model.fits.values() or [None]
     every, marks = as_predictions(file.content), marks_of(file, model.validation)
     fitting = len(as_predictions(model.validation.content).logits) if model.validation else 0
     way_out = ALL_MARKED if (marks.unfit[TRAINING] | marks.unfit[VALIDATION]).any() else ""
     if fitted and not model.validation:
+        # The audit's own fit is cross-fitted, so it has seen every sample and cannot be saved.
         fits = _fitting_rows(marks, must_leave_some=bool(asked))
         fitted, fitting = Fitted.on(every.take(fits), fitted.name), int(fits.sum())
         marks = replace(marks, unfit=marks.unfit | {"used to fit the calibrator": fits})
@@ -69,39 +84,42 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         if validation is not None:
             require_unseen(replace(held_out, way_out=""), validation)
         rule, certificate = certify(asked, held_out, file.classes)
-    made = describe_promises(asked, rule, certificate, list(file.classes)) | {
-        "calibrant": VERSION,
-        "row": file.path.name,
-        "classes": list(file.classes),
-        "modality": PREDICTIONS,
-        "calibrator": fitted and fitted.name,
-        "temperature": fitted(every.take(np.arange(1))).temperature if fitted else 1.0,
-        "own_code": [],
-        "statuses": True,
-        "ood": {name: rule.measure(scorer(each.content)) for name, each in model.ood.items()},
-        "origin": {"data": file.path.name, "fitting_samples": fitting},
-        "checked_on": len(every.logits),
-        PREDICTIONS: {
-            "reading": _reading(model),
-            "as_probabilities": file.taken_for.startswith("probabilities"),
-            "kind": TOP_LABELS if isinstance(file.content, TopLabels) else every.kind,
-            "score_titles": file.score_titles,
-        },
-    }
-    if fitted and fitted.warning:
-        made["warning"] = fitted.warning
-    return Certified(model, scorer, made)
+    saved = SavedPredictions(
+        reading=_reading(model),
+        as_probabilities=file.taken_for.startswith("probabilities"),
+        kind=TOP_LABELS if isinstance(file.content, TopLabels) else every.kind,
+        score_titles=list(file.score_titles),
+    )
+    description = Description(
+        row=file.path.name,
+        classes=list(file.classes),
+        modality=PREDICTIONS,
+        predictions=saved,
+        origin=Origin(data=file.path.name, fitting_samples=fitting),
+        calibrator=fitted.name if fitted else None,
+        temperature=fitted(every.take(np.arange(1))).temperature if fitted else 1.0,
+        warning=fitted.warning if fitted else None,
+        statuses=True,
+        ood={name: rule.measure(scorer(each.content)) for name, each in model.ood.items()},
+        checked_on=len(every.logits),
+    )
+    return Certified(model, scorer, description.with_rule(asked, rule, certificate))
 
 
 def _fitting_rows(marks: Marks, must_leave_some: bool) -> Flags:
-    """Those marked as validation data, or else a random half of the groups. Never training data."""
+    """Mark the rows to fit the calibrator on, which are never those of training data.
+
+    They are the rows marked as validation data if there are any. Otherwise they are all rows, or a
+    random half of the groups if some must be left to certify on.
+    """
     if marks.unfit[VALIDATION].any():
         return marks.unfit[VALIDATION]
     usable = ~marks.unfit[TRAINING]
     if must_leave_some:
         groups = np.arange(len(usable)) if marks.groups is None else marks.groups
         distinct, member_of = np.unique(groups[usable], return_inverse=True)
-        usable[usable] = (np.random.RandomState(0).permutation(len(distinct)) % 2 == 1)[member_of]
+        is_drawn = np.random.RandomState(0).permutation(len(distinct)) % 2 == 1
+        usable[usable] = is_drawn[member_of]
     if not usable.any():
         raise CalibrantError(f"no row is left to fit the calibrator on. {ALL_MARKED}")
     return usable
@@ -115,6 +133,7 @@ def _validation(model: AuditedModel, scorer: Scorer, held_out: HeldOut) -> Outpu
 
 
 def _require_other_samples(model: AuditedModel) -> None:
+    """Refuse a validation file that seems to hold the audited samples again."""
     if not model.validation:
         return
     ours, theirs = labels_in(model.test), labels_in(model.validation)
@@ -134,8 +153,10 @@ def _require_other_samples(model: AuditedModel) -> None:
 
 
 def _reading(model: AuditedModel) -> dict[str, object]:
-    # A column's position may mean something else in a file without labels.
-    by_position = "'column " in model.test.columns.flags
+    """The options with which `predict` will read further files of this model."""
+    # An untitled column is named by its position, which may differ in a file without labels.
+    titles = filter(None, vars(model.test.columns).values())
+    by_position = any(title.startswith("column ") for title in titles)
     columns = model.options.columns if by_position else model.test.columns
     return {
         "kind": model.options.kind,

@@ -1,4 +1,8 @@
-"""Calibrating without validation data: each fold of a set gets what was fitted on the others."""
+"""Cross-fitting: how a calibrator is judged where there is no validation data.
+
+The test set is cut into folds, and each fold is calibrated by a fit to the other folds. So no
+sample is measured by a calibrator that has seen it.
+"""
 
 from dataclasses import replace
 from statistics import fmean
@@ -14,10 +18,14 @@ FOLDS = 5
 
 
 def cross_fit(test: Predictions | TopLabels, name: str) -> Fitted:
-    """Apply it to `test` whole and in its order. Any other set is merely shared among the fits."""
-    whole = as_predictions(test)
-    folds = _folds(len(whole.logits))
-    fits = [Fitted.on(whole.take(folds != fold), name) for fold in range(FOLDS)]
+    """Fit the calibrator `name` once for each fold of `test`, and return the fits as one.
+
+    Apply the result to all of `test`, in the same order, so that each sample meets the fit that
+    left it out. The samples of any other set are shared among the fits at random.
+    """
+    predictions = as_predictions(test)
+    folds = _folds(len(predictions.logits))
+    fits = [Fitted.on(predictions.take(folds != fold), name) for fold in range(FOLDS)]
     warnings = [np.array(fit.warning) for fit in fits if fit.warning]
     return Fitted(name, _ByFold(fits), {"warning": warnings[0]} if warnings else {})
 
@@ -32,11 +40,13 @@ class _ByFold(Calibrator):
         logits: NDArray[Any] = np.empty(predictions.logits.shape)
         folds, temperatures = _folds(len(logits)), []
         for fold in np.unique(folds):
-            found = self._fits[fold](predictions.take(rows := folds == fold))
+            rows = folds == fold
+            found = self._fits[fold](predictions.take(rows))
             logits[rows] = found.logits.astype(np.float64) / found.temperature
             temperatures.append(found.temperature)
         # The tables then show the folds' mean temperature.
-        logits *= (mean := fmean(temperatures))
+        mean = fmean(temperatures)
+        logits *= mean
         return replace(predictions, logits=logits, kind=found.kind, temperature=mean)
 
 

@@ -1,11 +1,12 @@
 """A deep ensemble (Lakshminarayanan et al., 2017) of the seeds that a run already has."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from calibrant.metrics.softmax import Floats, entropy, log_softmax
+from calibrant.posthoc.onnx_form import TensorPredictions, entropy_in_onnx
 from calibrant.storage.predictions import Predictions
 
 
@@ -29,4 +30,17 @@ def pool(members: Iterable[Predictions]) -> Predictions:
         labels=member.labels,
         mutual_information=information.astype(np.float32),
         points=member.points,
+    )
+
+
+def pool_in_onnx(members: Sequence[TensorPredictions]) -> TensorPredictions:
+    """`pool` on tensors. The ensemble's features are those of its first member."""
+    import torch
+
+    log_probabilities = torch.stack([each.logits.log_softmax(1) for each in members])
+    pooled = log_probabilities.logsumexp(0).log_softmax(1)
+    entropies = torch.stack([entropy_in_onnx(each.logits) for each in members])
+    information = (entropy_in_onnx(pooled) - entropies.mean(0)).clamp(min=0)
+    return TensorPredictions(
+        pooled, "log_probabilities", members[0].features, mutual_information=information
     )

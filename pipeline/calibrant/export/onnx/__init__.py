@@ -1,29 +1,38 @@
-"""`--onnx`: the whole export as one graph, which needs ONNX Runtime alone."""
+"""`--onnx`: the entire export as one graph, which needs ONNX Runtime alone.
+
+`module.py` joins the network and the ONNX forms of its calibrator, detector and promises into one
+torch module. `converting.py` traces and checks it, and `texts.py` adds what torch cannot trace.
+"""
 
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import PREDICTIONS
+from calibrant.export.description import PREDICTIONS, Description, Graph
+from calibrant.posthoc.calibrators import find_calibrator
+from calibrant.posthoc.detectors import detectors
 from calibrant.runtime.plugins import find_class
 from calibrant.storage.samples import Samples
 
 LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
-CALIBRATORS = ("ts", "svs", "sms", "platt", "isotonic")
 
 
-def require_convertible(row: str, record: dict[str, Any], calibrator: str | None) -> None:
-    # Not above: it needs torch.
+def require_convertible(
+    row: str, record: dict[str, Any], calibrator: str | None, detector: str | None = None
+) -> None:
+    """Refuse, before any long work, a model with a part that has no ONNX form."""
+    # Imported here, since it needs torch.
     from calibrant.methods import Part
 
-    names = (part["name"] for part in record["plan"].get("parts", ()))
-    parts = {name: find_class(Part.__module__, name, Part) for name in names}
-    causes = [
-        f"{name}, which {part.not_for_onnx}" for name, part in parts.items() if part.not_for_onnx
-    ]
-    if calibrator not in (None, *CALIBRATORS):
-        causes.append(f"the calibrator {calibrator}. It holds {', '.join(CALIBRATORS)}")
+    causes = []
+    for part in record["plan"].get("parts", ()):
+        if reason := find_class(Part.__module__, part["name"], Part).not_for_onnx:
+            causes.append(f"{part['name']}, which {reason}")
+    if calibrator and not find_calibrator(calibrator).has_onnx_form:
+        causes.append(f"the calibrator {calibrator}, which has no method `apply_in_onnx`")
+    if detector and not detectors()[detector].has_onnx_form:
+        causes.append(f"the detector {detector}, which has no ONNX form (`score_in_onnx`)")
     if record["modality"] == PREDICTIONS:
         causes.append("saved predictions, which come without their network")
     if causes:
@@ -35,9 +44,9 @@ def require_convertible(row: str, record: dict[str, Any], calibrator: str | None
         raise CalibrantError(f"--onnx needs more libraries. Run: pip install {' '.join(missing)}")
 
 
-def write_graph(folder: Path, test: Samples) -> dict[str, Any]:
-    """Returns its inputs and outputs, and how far it is from the export on some test samples."""
-    # Not above: they take seconds to load, and may not be installed.
+def write_graph(folder: Path, described: Description, test: Samples) -> Graph:
+    """Write model.onnx, and check it against the export on some of the `test` samples."""
+    # Imported here, since its libraries take seconds to load and may not be installed.
     from calibrant.export.onnx.converting import convert
 
-    return convert(folder, test)
+    return convert(folder, described, test)

@@ -1,4 +1,8 @@
-"""Writing the graph, and running it as its user will."""
+"""Traces an export into model.onnx, and runs that file as its user will.
+
+A traced graph can differ from its source without any error, so its answers on some test samples
+must match the export's.
+"""
 
 import json
 import logging
@@ -16,11 +20,12 @@ from tokenizers import Tokenizer
 
 from calibrant.errors import CalibrantError
 from calibrant.export.checking import spread_rows
-from calibrant.export.folder import GRAPH, TOKENIZER
+from calibrant.export.description import Description, Graph
+from calibrant.export.folder import GRAPH, TOKENIZER, as_read_back
 from calibrant.export.model import ExportedModel
 from calibrant.export.onnx import texts
 from calibrant.export.onnx.module import Served
-from calibrant.posthoc.decisions._rule import STATUSES
+from calibrant.posthoc.decisions import STATUSES
 from calibrant.storage.files import write_text
 from calibrant.storage.samples import Samples
 
@@ -31,13 +36,14 @@ TOLERANCE = 1e-3
 Feed = dict[str, NDArray[Any]]
 
 
-def convert(folder: Path, test: Samples) -> dict[str, Any]:
-    model = ExportedModel(folder, "cpu", trust_code=True)
+def convert(folder: Path, described: Description, test: Samples) -> Graph:
+    model = ExportedModel(folder, "cpu", trust_code=True, described=as_read_back(described))
     network, samples = model._network, test.take(spread_rows(len(test)))
     expected = model._scorer(network.predictor(model._scorer.needs_features)(samples))
     if model._limits:
         expected = replace(expected, is_wild=model._limits.is_wild(samples))
-    feed = _feed(samples, preprocessing := network.record["preprocessing"], folder)
+    preprocessing = network.record["preprocessing"]
+    feed = _feed(samples, preprocessing, folder)
     columns = preprocessing.get("columns")
     proto = _traced(Served(network, model._scorer, model._rule, model._limits), feed, columns)
     texts.name_output(proto.graph, f"{texts.INNER}class_index", "predicted", model.classes)
@@ -56,14 +62,15 @@ def convert(folder: Path, test: Samples) -> dict[str, Any]:
     # One sample may lie on a threshold.
     if not gap <= TOLERANCE or (statuses != model._rule.statuses(expected)).sum() > 1:
         raise _failure(f"its answers differ from the export's, with probabilities {gap:.2g} off")
-    inputs = {
-        each.name: f"{each.type[7:-1]}, {' x '.join(map(str, each.shape))}"
-        for each in session.get_inputs()
-    }
-    return {"inputs": inputs, "outputs": [each.name for each in proto.graph.output], "gap": gap}
+    inputs = {}
+    for each in session.get_inputs():
+        element = each.type.removeprefix("tensor(").removesuffix(")")
+        inputs[each.name] = f"{element}, {' x '.join(map(str, each.shape))}"
+    return Graph(inputs, [each.name for each in proto.graph.output], gap)
 
 
 def _feed(samples: Samples, preprocessing: dict[str, Any], folder: Path) -> Feed:
+    """Return the samples as the graph's inputs. For texts, also write the tokenizer's file."""
     if samples.modality == "image":
         return {"pixels": np.asarray(samples.inputs)}
     if samples.modality == "text":
@@ -76,23 +83,24 @@ def _feed(samples: Samples, preprocessing: dict[str, Any], folder: Path) -> Feed
         return {"input_ids": np.array(ids, np.int64), "attention_mask": np.array(masks, np.int64)}
     if not samples.columns:
         return {"points": samples.inputs}
-    kinds = json.loads(samples.columns)
-    return {
-        name: values
-        if known is None
-        else np.array([*known, ""], object)[np.nan_to_num(values, nan=-1).astype(int)]
-        for name, known, values in zip(
-            texts.input_names(list(kinds)), kinds.values(), samples.inputs.T.copy(), strict=True
-        )
-    }
+    cells = {}
+    for name, categories, values in samples.each_column():
+        if categories is None:
+            cells[name] = values.copy()
+        else:
+            # A gap is NaN, and becomes the empty text at the end.
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            cells[name] = np.array([*categories, ""], object)[codes]
+    return dict(zip(texts.input_names(list(cells)), cells.values(), strict=True))
 
 
 def _traced(served: Served, feed: Feed, columns: dict[str, Any] | None) -> Any:
+    """Return the ONNX model of `served`. A table still has one input, for all its cells."""
     if columns:
         kinds = (each.get("categories") for each in columns.values())
         width = sum(1 if own is None else len(own) + texts.MARKS_OF_A_CATEGORY for own in kinds)
         feed = {f"{texts.INNER}cells": np.zeros((1, width))}
-    # Of one sample, the tracing would conclude that there is never more than one.
+    # Given one sample, the tracer would fix the size of a batch at 1.
     examples = [torch.from_numpy(each[np.arange(3) % len(each)]) for each in feed.values()]
     axes = {0: texts.BATCH} | ({1: "tokens"} if "input_ids" in feed else {})
     outputs = [each if each in texts.OUTPUTS else texts.INNER + each for each in served.outputs]
@@ -117,7 +125,7 @@ def _traced(served: Served, feed: Feed, columns: dict[str, Any] | None) -> Any:
 
 
 def _tidied(proto: Any, kept: set[str]) -> Any:
-    """No inner name may equal a column's, and the nodes' notes hold paths of this machine."""
+    """Prefix the inner names, lest one equal a column's, and drop notes that hold local paths."""
 
     def renamed(name: str) -> str:
         return name if not name or name in kept else texts.INNER + name
@@ -128,7 +136,8 @@ def _tidied(proto: Any, kept: set[str]) -> Any:
         for each in (graph, *graph.input, *graph.output, *graph.value_info, *graph.node):
             del each.metadata_props[:]
         for node in graph.node:
-            node.input[:], node.output[:] = ([*map(renamed, n)] for n in (node.input, node.output))
+            node.input[:] = [renamed(name) for name in node.input]
+            node.output[:] = [renamed(name) for name in node.output]
             for attribute in node.attribute:
                 if attribute.HasField("g"):
                     tidy(attribute.g)

@@ -1,8 +1,13 @@
-"""An export as one torch module, from raw inputs to probabilities and a status."""
+"""An export as one torch module, from raw inputs to probabilities and a status, ready to trace.
+
+The formulas are not here: each calibrator, detector and promise brings its own ONNX form. This file
+joins them in the order in which `export/model.py` applies them.
+"""
 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
@@ -10,30 +15,76 @@ from torch.nn.utils import parametrize
 from calibrant.batches._columns import SOFT_LIMIT
 from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.network import Network
-from calibrant.export.onnx.scores import Raw, Scores, constant, entropy
 from calibrant.export.onnx.texts import MARKS_OF_A_CATEGORY
 from calibrant.export.scoring import Scorer
 from calibrant.inference.prediction import Predictor
-from calibrant.posthoc.decisions import Outputs
-from calibrant.posthoc.decisions._rule import ANSWER, STATUSES, UNFAMILIAR, UNSURE, Rule
+from calibrant.posthoc.calibrators import State
+from calibrant.posthoc.decisions import ANSWER, STATUSES, UNFAMILIAR, Outputs, Rule
 from calibrant.posthoc.decisions.conformal import Sets
-from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
+from calibrant.posthoc.detectors import detectors
+from calibrant.posthoc.ensemble import pool_in_onnx
+from calibrant.posthoc.mean_field import mean_field_in_onnx
+from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
+
+
+def constant(value: Any) -> Tensor:
+    """Return a tensor for the graph. A plain number would be rounded to float32 on its way in."""
+    array = np.array(value)
+    return torch.from_numpy(array if array.dtype == np.float32 else array.astype(np.float64))
+
+
+class TensorScorer:
+    """A `Scorer` on tensors, through the ONNX forms of its calibrator and its detector."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        fitted = scorer.calibrator
+        self._calibrator = fitted.calibrator if fitted else None
+        self._calibrator_state = _tensor_state(fitted.state if fitted else {})
+        self._detector = detectors()[scorer.detector] if scorer.detector else None
+        self._detector_state = _tensor_state(scorer.detector_state)
+
+    def __call__(self, raw: TensorPredictions) -> Outputs:
+        calibrated = raw
+        if self._calibrator:
+            calibrated = self._calibrator.apply_in_onnx(self._calibrator_state, raw)
+        probabilities = calibrated.logits.log_softmax(1).exp()
+        confidence, predicted = probabilities.amax(1), calibrated.logits.argmax(1)
+        certainty = raw.logits.amax(1).exp() if raw.kind == "log_kernels" else confidence
+        strangeness = self._strangeness(raw, calibrated)
+        # `Outputs` is declared for arrays, but the promises read tensors just as well.
+        tensors: list[Any] = [predicted, confidence, certainty, probabilities, strangeness]
+        return Outputs(*tensors)
+
+    def _strangeness(self, raw: TensorPredictions, calibrated: TensorPredictions) -> Tensor | None:
+        if not self._detector:
+            return None
+        scores = None
+        if not self._detector.needs_features:
+            scores = self._detector.score_in_onnx(self._detector_state, calibrated)
+        if scores is None:
+            # A score that needs the logits' scale reads it from before a calibrator that drops it.
+            scores = self._detector.score_in_onnx(self._detector_state, raw)
+        return scores
 
 
 class Served(nn.Module):
-    """It takes the network over, and changes it. `outputs` names what `forward` returns."""
+    """The module that is traced. `outputs` names what `forward` returns.
+
+    It changes the network's layers for tracing, so the network must not be used afterwards.
+    """
 
     def __init__(
         self, network: Network, scorer: Scorer, rule: Rule, limits: ColumnLimits | None
     ) -> None:
         super().__init__()
-        self._network, self._scores = network, Scores(scorer)
-        self._promises = [replace(p, threshold=constant(p.threshold)) for p in rule.promises]
-        self._has_a_detector = scorer.detector is not None
+        self._network, self._scorer = network, TensorScorer(scorer)
+        promises = [replace(each, threshold=constant(each.threshold)) for each in rule.promises]
+        # Being unfamiliar comes last, and so overrules being unsure.
+        self._promises = sorted(promises, key=lambda each: each.status_of_refused == UNFAMILIAR)
         self.models = nn.ModuleList(member.model for member in network.members)
         self.frozen = network.frozen and network.frozen._backbone
         self._prepare = _Preparation(network.record["modality"], network.record["preprocessing"])
-        self._checks = limits and _ColumnChecks(limits)
+        self._checks = _ColumnChecks(limits) if limits else None
         self.outputs = ["probabilities", "confidence", "class_index", "status_index"]
         if rule.first(Sets):
             self.outputs.append("sets")
@@ -42,54 +93,47 @@ class Served(nn.Module):
         self.eval().requires_grad_(False)
 
     def forward(self, *given: Tensor) -> tuple[Tensor, ...]:
-        raw = self._raw(self._prepare(*given))
-        probabilities = (calibrated := self._scores.calibrated(raw.logits)).exp()
-        confidence, predicted = probabilities.amax(1), calibrated.argmax(1)
-        certainty = raw.logits.amax(1).exp() if raw.kind == "log_kernels" else confidence
-        strangeness = self._scores.strangeness(raw, calibrated) if self._has_a_detector else None
-        tensors: list[Any] = [predicted, confidence, certainty, probabilities, strangeness]
-        outputs, status = Outputs(*tensors), torch.full_like(predicted, STATUSES.index(ANSWER))
-        # Being unfamiliar comes last, and so overrules being unsure.
-        for promise in sorted(self._promises, key=lambda each: isinstance(each, Unfamiliar)):
-            otherwise = UNFAMILIAR if isinstance(promise, Unfamiliar) else UNSURE
-            status = torch.where(promise.allows(outputs), status, STATUSES.index(otherwise))
+        outputs: Any = self._scorer(self._raw(self._prepare(*given)))
+        status = torch.full_like(outputs.predicted, STATUSES.index(ANSWER))
+        for promise in self._promises:
+            refused = STATUSES.index(promise.status_of_refused)
+            status = torch.where(promise.allows(outputs), status, refused)
         if self._checks:
             status = torch.where(self._checks.is_wild(*given), STATUSES.index(UNFAMILIAR), status)
         sets = [each.members(outputs) for each in self._promises if isinstance(each, Sets)]
-        return probabilities.float(), confidence.float(), predicted, status, *sets
+        probabilities, confidence = outputs.probabilities.float(), outputs.confidence.float()
+        return probabilities, confidence, outputs.predicted, status, *sets
 
-    def _raw(self, inputs: Any) -> Raw:
+    def _raw(self, inputs: Any) -> TensorPredictions:
         if self.frozen:
             inputs = self.frozen(inputs)
-        first, *others = (
-            self._of_member(member, factor, inputs)
+        members = [
+            mean_field_in_onnx(self._of_member(member, inputs), factor)
             for member, factor in zip(self._network.members, self._network.factors, strict=True)
-        )
-        if not others:
-            return first
-        members = [each.logits.log_softmax(1) for each in (first, *others)]
-        pooled = torch.stack(members).logsumexp(0).log_softmax(1)
-        information = entropy(pooled) - torch.stack([*map(entropy, members)]).mean(0)
-        return Raw(pooled, "log_probabilities", first.features, None, information.clamp(min=0))
+        ]
+        return pool_in_onnx(members) if len(members) > 1 else members[0]
 
-    def _of_member(self, member: Predictor, factor: float | None, inputs: Any) -> Raw:
+    def _of_member(self, member: Predictor, inputs: Any) -> TensorPredictions:
         if self.frozen:
             inputs = inputs / member.record["frozen"]["scale"]
         passes: list[Tensor] = []
         with member.model.backbone.register_forward_hook(lambda _, __, out: passes.append(out)):
             output = member.predict(inputs)
         features = passes[0] if len(passes) == 1 else member.model.backbone(inputs)
-        logits = output.logits.double()
-        if factor is not None and output.variance is not None:
-            logits = logits / (1 + factor * output.variance.double()).sqrt()[:, None]
-        return Raw(logits, output.kind, features, output.variance, output.mutual_information)
+        return TensorPredictions(
+            output.logits.double(),
+            output.kind,
+            features,
+            output.variance,
+            output.mutual_information,
+        )
 
 
 class _ColumnChecks:
-    """`ColumnLimits`, on a table's cells as `texts.take_columns` lays them out."""
+    """`ColumnLimits` on tensors, for a table's cells as `texts.take_columns` lays them out."""
 
     def __init__(self, limits: ColumnLimits) -> None:
-        # For each: the least and the largest value, and 1 if it takes no gaps.
+        # For each cell: its least and its largest value, and 1 if it may not be NaN.
         cells: list[tuple[float, float, float]] = []
         for name, limit in limits.limits.items():
             if name not in limits.categories:
@@ -105,24 +149,13 @@ class _ColumnChecks:
 
 
 class _Preparation:
-    """What the files of `batches/` do to a sample."""
+    """What the files of `batches/` do to a sample before the network reads it."""
 
     def __init__(self, modality: str, preprocessing: dict[str, Any]) -> None:
-        self._modality, self._columns = modality, preprocessing.get("columns")
+        self._modality, columns = modality, preprocessing.get("columns")
+        self._table = _TablePreparation(columns) if columns else None
         if modality != "text":
             self._mean, self._std = (torch.tensor(preprocessing[key]) for key in ("mean", "std"))
-        # A table arrives as its numbers, and a 0 or 1 for each category, for a gap and for a new
-        # one.
-        cells, order = list[tuple[float, float, float]](), []
-        for fitted in (self._columns or {}).values():
-            own = [(0.0, 1.0, 0.0)] * len(fitted.get("categories", ()))
-            for cell in (
-                own if "categories" in fitted else [(fitted["median"], fitted["spread"], 1.0)]
-            ):
-                order += [2 * len(cells), *[2 * len(cells) + 1] * fitted.get("gaps", False)]
-                cells.append(cell)
-            cells += [(0.0, 1.0, 0.0)] * (MARKS_OF_A_CATEGORY if "categories" in fitted else 0)
-        self._cells, self._order = [*map(constant, zip(*cells, strict=True))], torch.tensor(order)
 
     def __call__(self, *given: Tensor) -> Any:
         if self._modality == "text":
@@ -130,13 +163,57 @@ class _Preparation:
         (inputs,) = given
         if self._modality == "image":
             return ((inputs.float() / 255 - self._mean) / self._std).permute(0, 3, 1, 2)
-        if self._columns:
-            median, spread, is_number = self._cells
-            z = (torch.where(gaps := inputs.isnan(), median, inputs) - median) / spread
-            z = z.clamp(-1e30, 1e30)
-            z = z / (1 + is_number * z * z / SOFT_LIMIT**2).sqrt()
-            inputs = torch.stack([z.float(), gaps.float()], dim=2).flatten(1)[:, self._order]
+        if self._table:
+            inputs = self._table(inputs)
         return (inputs - self._mean) / self._std
+
+
+class _TablePreparation:
+    """From a table's cells to the network's inputs.
+
+    A column of numbers arrives as one cell. A column of categories arrives as a 0 or 1 for each
+    category, then one for a gap and one for a new value. Every cell gives two candidates, its
+    scaled value and whether it is NaN, and the network's inputs are picked from those.
+    """
+
+    def __init__(self, columns: dict[str, Any]) -> None:
+        unscaled = (0.0, 1.0, 0.0)
+        cells: list[tuple[float, float, float]] = []  # the median, the spread, and 1 for a number
+        picked = []
+        for fitted in columns.values():
+            has_categories = "categories" in fitted
+            if has_categories:
+                own = [unscaled] * len(fitted["categories"])
+            else:
+                own = [(fitted["median"], fitted["spread"], 1.0)]
+            for cell in own:
+                picked.append(2 * len(cells))
+                if fitted.get("gaps"):
+                    picked.append(2 * len(cells) + 1)
+                cells.append(cell)
+            if has_categories:
+                cells += [unscaled] * MARKS_OF_A_CATEGORY
+        self._median, self._spread, self._is_number = map(constant, zip(*cells, strict=True))
+        self._picked = torch.tensor(picked)
+
+    def __call__(self, cells: Tensor) -> Tensor:
+        gaps = cells.isnan()
+        z = (torch.where(gaps, self._median, cells) - self._median) / self._spread
+        z = z.clamp(-1e30, 1e30)
+        z = z / (1 + self._is_number * z * z / SOFT_LIMIT**2).sqrt()
+        return torch.stack([z.float(), gaps.float()], dim=2).flatten(1)[:, self._picked]
+
+
+def _tensor_state(state: State) -> TensorState:
+    """Turn a fitted state into constants. Texts, such as a warning, are left out."""
+    found: dict[str, Any] = {}
+    for key, value in state.items():
+        if value.dtype.kind in "iu" and value.ndim == 0:
+            # The tracer cannot read a size, such as a number of neighbours, from a tensor.
+            found[key] = int(value)
+        elif value.dtype.kind in "biuf":
+            found[key] = constant(value)
+    return found
 
 
 @torch.no_grad()

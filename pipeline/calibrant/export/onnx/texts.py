@@ -1,4 +1,8 @@
-"""What torch cannot put into a graph: a table's columns as its inputs, and names as outputs."""
+"""Adds to a traced graph what torch cannot trace, since it has no tensors of texts.
+
+Class names and statuses become outputs, and each column of a table becomes an input. A category is
+recognised by a regular expression, in all the spellings that `calibrant predict` accepts.
+"""
 
 import math
 import re
@@ -43,9 +47,12 @@ def input_names(columns: Sequence[str]) -> list[str]:
 
 def take_columns(graph: Any, fitted: dict[str, Any]) -> None:
     """An input for each column takes the place of the one that holds them all as numbers."""
-    (whole,), nodes, cells = [each.name for each in graph.input], list[Any](), list[str]()
+    (all_cells,) = [each.name for each in graph.input]
     del graph.input[:]
-    graph.initializer.append(helper.make_tensor(axis := f"{INNER}one", TensorProto.INT64, [1], [1]))
+    axis = f"{INNER}one"
+    graph.initializer.append(helper.make_tensor(axis, TensorProto.INT64, [1], [1]))
+    nodes: list[Any] = []
+    cells: list[str] = []
 
     def node(kind: str, *inputs: str, **attributes: Any) -> str:
         output = f"{INNER}column_{len(nodes)}"
@@ -64,35 +71,45 @@ def take_columns(graph: Any, fitted: dict[str, Any]) -> None:
         is_known = node("RegexFullMatch", upright, pattern=_loosely("|".join(patterns)))
         for flags in [*matches, node("Not", is_known)]:
             cells.append(node("Cast", flags, to=TensorProto.DOUBLE))
-    nodes += [helper.make_node("Concat", cells, [whole], axis=1), *graph.node]
+    nodes += [helper.make_node("Concat", cells, [all_cells], axis=1), *graph.node]
+    # The new nodes must come first, and clearing the list would invalidate the old ones.
     copies = [type(each).FromString(each.SerializeToString()) for each in nodes]
     del graph.node[:]
     graph.node.extend(copies)
 
 
 def _loosely(pattern: str) -> str:
-    """In any letter case, and between any blanks."""
+    """Widen a pattern to any letter case, and to blanks around it."""
     return rf"(?i)[\s\pZ]*(?:{pattern})[\s\pZ]*"
 
 
 def _spellings(category: str) -> str:
-    """Those that `category_key` takes for this category."""
+    """A pattern for every text that `category_key` takes for this category."""
     key = category_key(category)
-    if (number := as_number(key)) is not None and math.isfinite(number):
+    number = as_number(key)
+    if number is not None and math.isfinite(number):
         words = [word for word, value in TRUTH_VALUES.items() if value == number]
         return "|".join([*_numerals(Decimal(key)), *words])
     return "".join(map(_letters, re.findall(f"{_several_letters()}|.", key, re.DOTALL)))
 
 
 def _numerals(number: Decimal) -> list[str]:
-    """As 0.00001, as 1e-05 and as 0.001%, with either decimal mark and with any spare zeros."""
+    """Patterns for a number as 0.00001, 1e-05 or 0.001%, with any decimal mark and spare zeros."""
 
     def digits(value: Decimal) -> str:
         whole, _, fraction = f"{abs(value).normalize():f}".partition(".")
         decimals = f"[.,]{fraction}0*" if fraction else "(?:[.,]0*)?"
-        return f"0*{whole.lstrip('0') or ('' if fraction else '0')}{decimals}"
+        whole = whole.lstrip("0")
+        if not whole and not fraction:
+            whole = "0"
+        return f"0*{whole}{decimals}"
 
-    sign = "[-−]" if number < 0 else "[+]?" if number else "[-−+]?"
+    if number < 0:
+        sign = "[-−]"
+    elif number > 0:
+        sign = "[+]?"
+    else:
+        sign = "[-−+]?"
     exponent = number.adjusted() if number else 0
     power = f"e{'[-−]' if exponent < 0 else '[+]?'}0*{abs(exponent)}"
     forms = digits(number), digits(number.scaleb(-exponent)) + power, digits(number * 100) + " ?%"
@@ -100,11 +117,11 @@ def _numerals(number: Decimal) -> list[str]:
 
 
 def _letters(folded: str) -> str:
-    """With an accent as part of its letter or after it, and `ss` as ß too."""
+    """A pattern for a letter, with its accent composed or apart. For `ss` it takes ß too."""
     forms = {folded, unicodedata.normalize("NFD", folded), *_unfolded().get(folded, "")}
-    return (
-        re.escape(folded) if len(forms) == 1 else f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
-    )
+    if len(forms) == 1:
+        return re.escape(folded)
+    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
 
 
 @cache
@@ -117,6 +134,7 @@ def _unfolded() -> dict[str, str]:
     """The letters that `casefold` turns into several, such as ß and İ, by what they become."""
     found = defaultdict[str, str](str)
     for letter in map(chr, range(1 << 16)):
-        if len(folded := letter.casefold()) > 1:
+        folded = letter.casefold()
+        if len(folded) > 1:
             found[folded] += letter
     return dict(found)

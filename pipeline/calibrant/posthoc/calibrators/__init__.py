@@ -1,7 +1,7 @@
 """Calibrators: one file each, found by name. Files that begin with `_` are helpers.
 
-A file defines one subclass of `Calibrator`. Its name in `evaluate.calibrators` gives every row a
-twin, named ROW+NAME.
+A file defines one subclass of `Calibrator`. Its name in `evaluate.calibrators` gives every row
+of the results a calibrated row, named ROW+NAME.
 """
 
 import pkgutil
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.metrics.softmax import log_softmax
+from calibrant.posthoc.onnx_form import TensorPredictions, TensorState, defines_onnx_form
 from calibrant.runtime.messages import nearest
 from calibrant.runtime.plugins import find_class
 from calibrant.storage.predictions import Predictions
@@ -30,12 +31,22 @@ class Calibrator:
     takes_top_labels = False  # whether it also serves files that have the top label alone
 
     def fit(self, validation: Predictions) -> Mapping[str, ArrayLike]:
-        """The state: numbers or arrays, by name. A text named `warning` becomes a note."""
+        """Return the state: numbers or arrays, by name. A text named `warning` becomes a note."""
         return {}
 
     def apply(self, state: State, predictions: Predictions) -> Predictions:
-        """A copy with other `logits` or another `temperature`, from the state alone."""
+        """Return a copy with other `logits` or another `temperature`, using the state alone."""
         raise CalibrantError(f"{type(self).__name__} must define `apply`.")
+
+    def apply_in_onnx(
+        self, state: TensorState, predictions: TensorPredictions
+    ) -> TensorPredictions:
+        """`apply` on tensors, which divides by any temperature itself. Only `--onnx` needs it."""
+        raise NotImplementedError
+
+    @property
+    def has_onnx_form(self) -> bool:
+        return defines_onnx_form(self, "apply", Calibrator)
 
 
 def calibrator_names() -> list[str]:
@@ -43,14 +54,21 @@ def calibrator_names() -> list[str]:
 
 
 def require_calibrator(name: str, classes: int | None, source: str) -> None:
-    """That it exists, and takes the classes that `source` has. None stands for top labels."""
-    if name not in (names := calibrator_names()):
+    """Refuse a calibrator that does not exist, or that cannot take the classes of `source`.
+
+    `classes` is their number, or None if `source` has top labels alone.
+    """
+    names = calibrator_names()
+    if name not in names:
         raise CalibrantError(f"there is no calibrator {name!r}. {nearest(str(name), names)}")
 
     def suits(each: Calibrator) -> bool:
-        return classes <= (each.most_classes or classes) if classes else each.takes_top_labels
+        if not classes:
+            return each.takes_top_labels
+        return not each.most_classes or classes <= each.most_classes
 
-    if not suits(found := find_calibrator(name)):
+    found = find_calibrator(name)
+    if not suits(found):
         problem = f"needs every class's logit or probability, and {source} has the top one only"
         if classes:
             problem = f"takes {found.most_classes:,} classes at most, and {source} has {classes:,}"
@@ -76,9 +94,9 @@ class Fitted:
     def on(cls, validation: Predictions | TopLabels, name: str) -> "Fitted":
         found = find_calibrator(name).fit(_read_only(as_predictions(validation)))
         if not isinstance(found, Mapping) or any(map(_is_no_array, found.values())):
-            raise _fault(name, "`fit` must return a dictionary of numbers or arrays")
+            raise _plugin_error(name, "`fit` must return a dictionary of numbers or arrays")
         state = {str(key): np.array(value) for key, value in found.items()}
-        # A new one: only the state is saved, so only the state may decide the results.
+        # A fresh instance, since only the state is saved and so only it may decide the results.
         return cls(name, find_calibrator(name), state)
 
     @property
@@ -86,22 +104,28 @@ class Fitted:
         return str(self.state["warning"]) if "warning" in self.state else None
 
     def __call__(self, predictions: Predictions) -> Predictions:
-        result = self.calibrator.apply(self.state, given := _read_only(predictions))
+        given = _read_only(predictions)
+        result = self.calibrator.apply(self.state, given)
         if not isinstance(result, Predictions) or np.shape(result.logits) != given.logits.shape:
-            raise _fault(self.name, "`apply` must return Predictions with logits of the same shape")
+            raise _plugin_error(
+                self.name, "`apply` must return Predictions with logits of the same shape"
+            )
         logits, temperature = np.asarray(result.logits), float(result.temperature)
         if not 0 < temperature < np.inf:
-            raise _fault(self.name, f"`apply` returned a temperature of {temperature}")
+            raise _plugin_error(self.name, f"`apply` returned a temperature of {temperature}")
         if logits is not given.logits:
-            if not np.isfinite(top := logits.max(axis=1)).all():
-                raise _fault(self.name, "`apply` returned logits that are NaN or infinite")
+            top = logits.max(axis=1)
+            if not np.isfinite(top).all():
+                raise _plugin_error(self.name, "`apply` returned logits that are NaN or infinite")
             of_predicted = logits[np.arange(len(top)), given.logits.argmax(axis=1)]
             if not self.calibrator.changes_class and (of_predicted < top).any():
-                raise _fault(self.name, "it changed a predicted class, so set changes_class = True")
+                raise _plugin_error(
+                    self.name, "it changed a predicted class, so set changes_class = True"
+                )
         return replace(predictions, logits=logits, kind=result.kind, temperature=temperature)
 
     def of_top_labels(self, top: TopLabels) -> TopLabels:
-        """Each prediction stays, with a new confidence."""
+        """Calibrate top labels: each keeps its predicted class, and gets a new confidence."""
         found = self(as_predictions(top))
         chance = np.exp(log_softmax(found.logits / found.temperature)[:, 1])
         return TopLabels(chance, top.predicted, top.true, top.classes)
@@ -118,8 +142,9 @@ def as_predictions(given: Predictions | TopLabels) -> Predictions:
 
 
 def _read_only(predictions: Predictions) -> Predictions:
-    """Other rows are measured on the same array."""
-    (logits := predictions.logits.view()).flags.writeable = False
+    """Keep a calibrator from changing the logits in place, since other rows share the array."""
+    logits = predictions.logits.view()
+    logits.flags.writeable = False
     return replace(predictions, logits=logits)
 
 
@@ -130,5 +155,5 @@ def _is_no_array(value: Any) -> bool:
         return True
 
 
-def _fault(name: str, problem: str) -> CalibrantError:
+def _plugin_error(name: str, problem: str) -> CalibrantError:
     return CalibrantError(f"posthoc/calibrators/{name}.py: {problem}.")

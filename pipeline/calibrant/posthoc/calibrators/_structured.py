@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from calibrant.metrics.softmax import Floats, pieces
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
 from calibrant.posthoc.calibrators.ts import fit_temperature
+from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
 
 MOST_STEPS = 2000
 TOLERANCE = 1e-8  # of the objective, as its gradient and curvature estimate it
@@ -26,7 +27,7 @@ class StructuredScaling(Calibrator):
     """`weights` is the diagonal of D, or all of it, and the result is softmax(x + Dx + bias)."""
 
     def penalties(self, classes: int) -> Floats:
-        """Of each weight's square, in the weights' shape, before they are divided by n."""
+        """The coefficient of each weight's square in the loss, times n, in the weights' shape."""
         raise NotImplementedError
 
     def fit(self, validation: Predictions) -> dict[str, ArrayLike]:
@@ -38,8 +39,11 @@ class StructuredScaling(Calibrator):
         # On small products, the idle threads of NumPy's and SciPy's BLAS only hold each other up.
         with threadpool_limits(1 if classes < FEWEST_CLASSES_FOR_THREADS else None):
             weights, bias, failure = _solve(_Problem(inputs, labels, self.penalties(classes)))
-        warning = {"warning": text} if (text := failure or scaling.warning) else {}
-        return dict(temperature=scaling.value, share=share, weights=weights, bias=bias, **warning)
+        state: dict[str, ArrayLike] = {"temperature": scaling.value, "share": share}
+        state |= {"weights": weights, "bias": bias}
+        if warning := failure or scaling.warning:
+            state["warning"] = warning
+        return state
 
     def apply(self, state: State, predictions: Predictions) -> Predictions:
         result = np.empty(predictions.logits.shape, np.result_type(predictions.logits, np.float32))
@@ -48,6 +52,16 @@ class StructuredScaling(Calibrator):
             scores = _corrected(x, state["weights"], state["bias"])
             result[rows] = scores - _softmax(scores)[1][:, None]
         return replace(predictions, logits=result, kind="log_probabilities")
+
+    def apply_in_onnx(
+        self, state: TensorState, predictions: TensorPredictions
+    ) -> TensorPredictions:
+        share, weights = state["share"], state["weights"]
+        scaled = (predictions.logits / state["temperature"]).softmax(1)
+        x = ((1 - share) * scaled + share / scaled.shape[1]).log()
+        correction = x * weights if weights.ndim == 1 else x @ weights.T
+        logits = (x + correction + state["bias"]).log_softmax(1)
+        return replace(predictions, logits=logits, kind="log_probabilities")
 
 
 def _bounded(logits: Floats, temperature: float, share: float) -> Floats:
@@ -62,7 +76,7 @@ def _corrected(x: Floats, weights: Floats, bias: Floats) -> Floats:
 
 
 def _softmax(scores: Floats) -> tuple[Floats, Floats]:
-    """With each row's logsumexp, from the same exponentials."""
+    """Return the softmax and each row's logsumexp, which share their exponentials."""
     top = scores.max(axis=1)
     chances = scores - top[:, None]
     total = np.exp(chances, out=chances).sum(axis=1)
@@ -83,12 +97,15 @@ class _Problem:
         self.penalties = np.column_stack([penalties, np.full(classes, classes)]) / samples
 
     def unpacked(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """Adding one row to every class's changes no probability, so the least penalised is taken.
+        """Return the weights and the bias, after shifting the parameters to their least penalty.
 
-        A solver would need hundreds of steps to find it, since only the penalty tells them apart.
+        Adding the same row to every class's parameters changes no probability. A solver would need
+        hundreds of steps to find the best such shift, since only the penalty tells them apart.
         """
         offset = np.average(parameters, axis=0, weights=self.penalties)
-        offset[0] *= self._is_matrix
+        if not self._is_matrix:
+            # Each weight then multiplies another input, so only the bias can be shifted.
+            offset[0] = 0
         parameters -= offset
         return parameters[:, :-1] if self._is_matrix else parameters[:, 0], parameters[:, -1]
 
@@ -109,7 +126,8 @@ class _Problem:
         """Each row's Hessian at the start is about diag(d) + m·mᵀ. This returns d and m."""
         first, second = np.zeros((2, *self.penalties.shape))
         for x in self._rough:
-            spread = (chances := np.exp(x)) * (1 - chances)
+            chances = np.exp(x)
+            spread = chances * (1 - chances)
             first += self._mean(spread, x)
             second += self._mean(spread, x**2)
         means = first / np.sqrt(first[:, -1:])
@@ -122,13 +140,15 @@ class _Problem:
 
 
 def _solve(problem: _Problem) -> tuple[Floats, Floats, str]:
-    """By L-BFGS, in coordinates in which the curvature is about 1 in every direction.
+    """Return the best weights and bias, and a warning that is empty if the solver converged.
 
+    It runs L-BFGS, in coordinates in which the curvature is about 1 in every direction.
     float32 gets near the optimum at a third of the cost. float64 then checks it, or goes on.
     """
     diagonal, means = problem.curvature()
     scale = diagonal**-0.5
-    lengths = np.linalg.norm(steep := scale * means, axis=1, keepdims=True)
+    steep = scale * means
+    lengths = np.linalg.norm(steep, axis=1, keepdims=True)
     shrink = (1 - (1 + lengths**2) ** -0.5) / lengths**2
 
     def flattened(rows: Floats) -> Floats:
@@ -139,12 +159,13 @@ def _solve(problem: _Problem) -> tuple[Floats, Floats, str]:
         loss, gradient = problem.value_and_gradient(scale * flattened(point), rough)
         slope = flattened(scale * gradient).ravel()
         # What is left to gain is about half the slope's square. At a slope of 0 the solver stops.
-        return loss, slope * (slope @ slope / 2 > (TOLERANCE / 2 if rough else TOLERANCE))
+        tolerance = TOLERANCE / 2 if rough else TOLERANCE
+        if slope @ slope / 2 <= tolerance:
+            return loss, np.zeros_like(slope)
+        return loss, slope
 
-    point, options = (
-        np.zeros(scale.size),
-        {"maxiter": MOST_STEPS, "ftol": TOLERANCE / 10, "gtol": 0},
-    )
+    point = np.zeros(scale.size)
+    options = {"maxiter": MOST_STEPS, "ftol": TOLERANCE / 10, "gtol": 0}
     for rough in (True, False):
         found = minimize(objective, point, (rough,), "L-BFGS-B", jac=True, options=options)
         point = found.x

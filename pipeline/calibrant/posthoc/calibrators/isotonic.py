@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
+from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
 
 
 class Isotonic(Calibrator):
@@ -35,7 +36,22 @@ class Isotonic(Calibrator):
         logits = np.log(np.column_stack([1 - found, found]))
         return replace(predictions, logits=logits, kind="log_probabilities")
 
+    def apply_in_onnx(
+        self, state: TensorState, predictions: TensorPredictions
+    ) -> TensorPredictions:
+        import torch
+
+        chance, given, steps = predictions.logits.softmax(1)[:, 1], state["given"], state["found"]
+        # ONNX cannot interpolate. So add to the first value the part of each rise that is climbed.
+        found = 0 * chance + steps[0]
+        if len(given) > 1:
+            climbed = ((chance[:, None] - given[:-1]) / (given[1:] - given[:-1])).clamp(0, 1)
+            found = found + (climbed * (steps[1:] - steps[:-1])).sum(1)
+        found = found.maximum(state["least"]).minimum(1 - state["least"])
+        logits = torch.stack([1 - found, found], dim=1).log()
+        return replace(predictions, logits=logits, kind="log_probabilities")
+
 
 def _chance(predictions: Predictions) -> Floats:
-    """Rounded, so that equal probabilities still tie after their way through the logits."""
+    """P(class 1), rounded so that equal probabilities still tie after a trip through logits."""
     return np.asarray(expit(np.diff(predictions.logits.astype(np.float64))[:, 0])).round(14)

@@ -9,6 +9,7 @@ from scipy.special import expit, log_expit
 
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
+from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
 
 TOLERANCE = 1e-10  # of the gradient
 
@@ -39,6 +40,16 @@ class PlattScaling(Calibrator):
         logits = log_expit(np.column_stack([-odds, odds]))
         return replace(predictions, logits=logits, kind="log_probabilities")
 
+    def apply_in_onnx(
+        self, state: TensorState, predictions: TensorPredictions
+    ) -> TensorPredictions:
+        import torch
+
+        z = predictions.logits
+        odds = state["intercept"] + state["slope"] * (z[:, 1] - z[:, 0])
+        logits = torch.stack([0 * odds, odds], dim=1).log_softmax(1)
+        return replace(predictions, logits=logits, kind="log_probabilities")
+
 
 def _log_odds(predictions: Predictions, surest: float) -> Floats:
     odds: Floats = np.diff(predictions.logits.astype(np.float64))[:, 0]
@@ -46,13 +57,14 @@ def _log_odds(predictions: Predictions, surest: float) -> Floats:
 
 
 def _are_separable(first: Floats, second: Floats) -> bool:
-    """Then the likelihood rises without end."""
+    """Whether one threshold splits the two classes' scores. The likelihood then has no maximum."""
     if not (first.size and second.size):
         return True
     return (first.max() <= second.min()) != (second.max() <= first.min())
 
 
 def _regress(odds: Floats, targets: Floats) -> tuple[float, float, bool]:
+    """Fit a logistic regression. Return its intercept, its slope, and whether it converged."""
     centre, spread = odds.mean(), odds.std() if np.ptp(odds) else np.inf
     inputs = np.column_stack([np.ones(len(odds)), (odds - centre) / spread])
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.metrics.softmax import IMPOSSIBLE, Floats, pieces, top_classes
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
+from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
 
 LOWEST, HIGHEST = 0.01, 100.0
 TOLERANCE = 1e-6  # of the last Newton step, which leaves an error of about its square
@@ -21,10 +22,17 @@ class TemperatureScaling(Calibrator):
 
     def fit(self, validation: Predictions) -> dict[str, ArrayLike]:
         found = fit_temperature(validation.logits, validation.known_labels)
-        return {"temperature": found.value, **({"warning": found.warning} if found.warning else {})}
+        if found.warning:
+            return {"temperature": found.value, "warning": found.warning}
+        return {"temperature": found.value}
 
     def apply(self, state: State, predictions: Predictions) -> Predictions:
         return replace(predictions, temperature=float(state["temperature"]))
+
+    def apply_in_onnx(
+        self, state: TensorState, predictions: TensorPredictions
+    ) -> TensorPredictions:
+        return replace(predictions, logits=predictions.logits / state["temperature"])
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Temperature:
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
-    """logits: (N, K); labels: (N,).
+    """Find the temperature with the lowest NLL, for logits (N, K) and labels (N,).
 
     The NLL is convex in β = 1/T, with the slope mean(E_softmax(βz)[z] − z_label). Its one root is
     bracketed, so the result depends on no starting point, learning rate or count of steps.
@@ -48,23 +56,30 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> Temperature:
     possible = np.isfinite(shortfall)
     if not possible.all():
         # Their loss is infinite at every temperature, so they have no say in it.
-        rest = fit_temperature(values[possible], targets[possible]) if possible.any() else None
+        rest = Temperature(1.0)
+        if possible.any():
+            rest = fit_temperature(values[possible], targets[possible])
         left_out = f"{(~possible).sum():,} samples whose label has a probability of 0 are left out"
-        return Temperature(rest.value if rest else 1.0, (rest and rest.warning) or left_out)
+        return Temperature(rest.value, rest.warning or left_out)
     if not shortfall.any() and (values.min(axis=1) == top).all():
         return Temperature(1.0, "every prediction is uniform, so no temperature changes it")
     value = _solve(values, top, shortfall)
-    return Temperature(value, _doubt(value, bool(correct.all()), not correct.any()))
+    return Temperature(value, _warning(value, bool(correct.all()), not correct.any()))
 
 
 def _solve(logits: NDArray[Any], top: Floats, shortfall: Floats) -> float:
-    """Newton's method in log β, which bisects wherever a step would not do better than that."""
+    """Find the temperature by Newton's method in log β, bisecting where that converges faster.
+
+    `top` is each sample's largest logit, and `shortfall` how far its label's logit lies below it.
+    """
     if not shortfall.any():
         return LOWEST
     softest, sharpest = -math.log(HIGHEST), -math.log(LOWEST)
     low, high, untried = softest, sharpest, {softest, sharpest}
     at, last_step = 0.0, math.inf
-    if (stride := len(logits) // SAMPLES_FOR_A_START) > 1:
+    stride = len(logits) // SAMPLES_FOR_A_START
+    if stride > 1:
+        # The solution for a subset of the samples is a cheap and close start.
         at = -math.log(_solve(logits[::stride], top[::stride], shortfall[::stride]))
     while high - low > TOLERANCE**2:
         untried.discard(at)
@@ -80,6 +95,7 @@ def _solve(logits: NDArray[Any], top: Floats, shortfall: Floats) -> float:
             at, last_step = target, abs(target - at)
         else:
             at, last_step = at + step, abs(step)
+    # A bound is returned exactly, so that the caller can recognise it.
     return {softest: HIGHEST, sharpest: LOWEST}.get(at, math.exp(-at))
 
 
@@ -99,7 +115,7 @@ def _moments(logits: NDArray[Any], top: Floats, beta: float) -> tuple[float, flo
     return float(means.mean()), float((second / total - means**2).mean())
 
 
-def _doubt(value: float, all_right: bool, all_wrong: bool) -> str | None:
+def _warning(value: float, all_right: bool, all_wrong: bool) -> str | None:
     if all_right:
         return (
             f"every validation sample is right, so the temperature fell to {value:g} and means "

@@ -1,18 +1,22 @@
-"""The promises that were asked of a model, checked before any work."""
+"""The promises that the user asked for, as the options of `export` and `audit` give them.
+
+They are checked when they are made, so that a wrong option is refused before any long work.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import BoundedErrors, Promise
+from calibrant.posthoc.decisions._promise import BoundedErrors, Promise
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.precision import Precision
 from calibrant.posthoc.decisions.recall import Recall
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
 from calibrant.runtime.messages import nearest
-from calibrant.tables.cells import category_key, plain_name, without_apostrophe
+from calibrant.tables.cells import without_apostrophe
+from calibrant.tables.class_matching import ClassIndex
 
 DEFAULT_RISK = 0.05
 FAILURES = ("risk", "unfamiliar")
@@ -21,7 +25,11 @@ EACH = ""  # in place of a class's name
 
 @dataclass(frozen=True)
 class Pick:
-    """One of the `candidates` that test results could have picked, with its share of the risk."""
+    """How the exported model was picked, and so what `share` of the risk is its own.
+
+    A user who names a model may have chosen it by its test results. The risk is then shared among
+    all the `candidates` that could have been named.
+    """
 
     candidates: int = 1
     share: float = 1.0
@@ -40,7 +48,8 @@ class Promises:
 
     def __post_init__(self) -> None:
         for name, given in vars(self).items():
-            for share in given.values() if isinstance(given, Mapping) else [given]:
+            shares = given.values() if isinstance(given, Mapping) else [given]
+            for share in shares:
                 if share is not None:
                     _check_share(name, share)
         if self.risk and not self.has_a_risk:
@@ -53,13 +62,13 @@ class Promises:
 
     @property
     def has_a_risk(self) -> bool:
-        """The other promises hold on average."""
+        """Whether a promise is made at a stated risk. `unfamiliar` and `sets` hold on average."""
         return bool(self.guarantee or self.recall or self.precision)
 
     def listed(self, classes: Sequence[str], risk_share: float = 1.0) -> list[Promise]:
-        """In the order in which they are fitted.
+        """Return the promises, still without thresholds, in the order in which they are fitted.
 
-        They have equal parts of this model's share of the risk.
+        Those at a risk get equal parts of `risk_share`, which is this model's share of the risk.
         """
         bounded: list[BoundedErrors] = []
         for name, kind in (("recall", Recall), ("precision", Precision)):
@@ -69,15 +78,17 @@ class Promises:
             bounded.append(Guarantee(self.guarantee))
         stated = self.risk or DEFAULT_RISK
         risk = stated * risk_share / max(1, len(bounded))
-        return [
-            *([Unfamiliar(self.unfamiliar)] if self.unfamiliar else []),
-            *(replace(each, risk=risk, stated_risk=stated) for each in bounded),
-            *([Sets(self.sets)] if self.sets else []),
-        ]
+        promises: list[Promise] = []
+        if self.unfamiliar:
+            promises.append(Unfamiliar(self.unfamiliar))
+        promises += [replace(each, risk=risk, stated_risk=stated) for each in bounded]
+        if self.sets:
+            promises.append(Sets(self.sets))
+        return promises
 
 
 def parse_shares(option: str, arguments: Iterable[str] | None) -> dict[str, float]:
-    """From the arguments of `--recall` or `--precision`, each of which is [CLASS=]SHARE."""
+    """Read the arguments of `--recall` or `--precision`, each [CLASS=]SHARE, as shares by name."""
     shares: dict[str, float] = {}
     for argument in arguments or ():
         name, _, number = argument.rpartition("=")
@@ -106,17 +117,24 @@ def _check_share(name: str, share: object) -> None:
 
 
 def _by_label(shares: Mapping[str, float], classes: Sequence[str], option: str) -> dict[int, float]:
-    """A class's own share comes before the one for each class."""
+    """Return the shares by class index. A class's own share overrules the one for each class."""
     named: dict[int, float] = {}
     for name, share in shares.items():
-        if name != EACH and named.setdefault(_label(name, classes, option), share) != share:
+        if name == EACH:
+            continue
+        label = _label(name, classes, option)
+        if named.setdefault(label, share) != share:
             raise CalibrantError(f"--{option} has two shares for {name}. Give one.")
-    return (dict.fromkeys(range(len(classes)), shares[EACH]) if EACH in shares else {}) | named
+    if EACH in shares:
+        return dict.fromkeys(range(len(classes)), shares[EACH]) | named
+    return named
 
 
 def _label(name: str, classes: Sequence[str], option: str) -> int:
-    for spelt in (str, without_apostrophe, category_key, plain_name):
-        found = [at for at, each in enumerate(classes) if spelt(each) == spelt(name)]
-        if len(found) == 1:
-            return found[0]
+    index = ClassIndex(classes)
+    # The name may be copied from `predict`'s output, which guards some with an apostrophe.
+    for spelling in (name, without_apostrophe(name)):
+        label = index.find(spelling)
+        if label is not None:
+            return label
     raise CalibrantError(f"--{option}: no class is named {name!r}. {nearest(name, classes)}")

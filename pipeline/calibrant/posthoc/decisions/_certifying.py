@@ -1,10 +1,12 @@
-"""From the promises that were asked for to a rule that keeps them all, or to a refusal."""
+"""Certifying: from the promises that were asked for to a rule that keeps them all, or a refusal.
+
+`export`, `audit` and the Python API all come through `certify`, so they apply the same checks.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs, Promise, percent
 from calibrant.posthoc.decisions._asked import Pick, Promises
 from calibrant.posthoc.decisions._held_out import HeldOut
 from calibrant.posthoc.decisions._objections import (
@@ -12,19 +14,25 @@ from calibrant.posthoc.decisions._objections import (
     require_no_sacrifice,
     require_skill,
 )
+from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs, Promise, percent
 from calibrant.posthoc.decisions._rule import Answered, ClassCounts, Rule
 from calibrant.posthoc.decisions.abstention import Estimate
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """What a rule rests on. `candidates` counts the rows that the risk is shared among."""
+    """The evidence for a rule: the samples that it was certified `on`, and how it fared on them.
+
+    `candidates` counts the models that the risk is shared among, and `left_out` says in words
+    which samples could not certify.
+    """
 
     on: str
     by_group: bool
     candidates: int
     left_out: str
     figures: Answered
+    is_test: bool
     by_class: list[ClassCounts]
 
 
@@ -36,13 +44,19 @@ def certify(
     pick: Pick | None = None,
     estimate: Estimate | None = None,
 ) -> tuple[Rule, Certificate]:
-    """`validation` adds evidence against a certificate, and fits the `estimate`."""
+    """Fit the promises to the held-out samples, or raise an error that says what they support.
+
+    The checks of `_objections.py` also look at `validation`, and the `estimate` is fitted to it.
+    """
     pick = pick or Pick()
     promises = asked.listed(classes, pick.share)
     selections, left_out = held_out.selections()
     views = [held_out.outputs.take(rows) for rows in selections]
     explanation = held_out.explained(left_out)
-    require_skill([held_out.unmarked, *([] if validation is None else [validation])], classes)
+    labelled = [held_out.unmarked]
+    if validation is not None:
+        labelled.append(validation)
+    require_skill(labelled, classes)
     try:
         rule = fit_together(promises, views, classes)
     except CalibrantError as error:
@@ -60,16 +74,17 @@ def certify(
         candidates=pick.candidates,
         left_out=explanation,
         figures=rule.measure(views[0]),
+        is_test=held_out.is_test,
         by_class=rule.count_by_class(views[0], len(classes)),
     )
 
 
 def fit_together(promises: list[Promise], views: list[Outputs], classes: Sequence[str]) -> Rule:
-    """Every promise must hold on every view of the samples, under the rule as it is served.
+    """Return a rule under which every promise holds on each of the `views` of the samples.
 
-    Each is fitted to the samples that those before it still answer. A later one may then take away
-    answers that an earlier one counted on, so any that no longer holds is fitted again. Thresholds
-    only ever tighten, so this ends.
+    Each promise is fitted to the samples that those before it still answer. A later one may then
+    take away answers that an earlier one counted on, so any that no longer holds is fitted again.
+    Thresholds only ever tighten, so this ends.
     """
     answered = [Rule().answers(view) for view in views]
     fits = list(promises)
@@ -77,7 +92,9 @@ def fit_together(promises: list[Promise], views: list[Outputs], classes: Sequenc
     while waiting:
         for at in waiting:
             fits[at] = _fitted(fits[at], views, answered, classes)
-            answered = [own & fits[at].allows(v) for v, own in zip(views, answered, strict=True)]
+            answered = [
+                so_far & fits[at].allows(view) for view, so_far in zip(views, answered, strict=True)
+            ]
         waiting = [at for at, each in enumerate(fits) if not _holds(each, views, answered)]
     return Rule(tuple(fits))
 
@@ -98,7 +115,9 @@ def _holds(promise: Promise, views: list[Outputs], answered: list[Flags]) -> boo
 
 
 def _shared_risk(asked: Promises, promises: list[Promise], candidates: int) -> str:
-    count, among = sum(isinstance(each, BoundedErrors) for each in promises), []
+    """A sentence for a refusal on how the risk was divided, or an empty text if it was not."""
+    count = sum(isinstance(each, BoundedErrors) for each in promises)
+    among = []
     if count > 1:
         among.append(f"{count} promises")
     if count and candidates > 1:

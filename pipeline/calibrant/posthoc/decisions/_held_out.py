@@ -1,4 +1,8 @@
-"""Labelled samples that are to certify a model, and which of them can."""
+"""The labelled samples that are to certify a model, and the choice of those that may.
+
+A promise needs independent samples that the model has not seen. So training rows, duplicates and
+all but one sample of each group are left out, and the certificate says how many.
+"""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,15 +12,17 @@ from numpy.typing import NDArray
 
 from calibrant.data.groups import one_of_each
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import Flags, Outputs
+from calibrant.posthoc.decisions._promise import Flags, Outputs
 from calibrant.storage.files import read_arrays, write_arrays
 
 
 @dataclass(frozen=True)
 class Marks:
-    """`unfit` has the samples that never certify, each kind under the words that say why.
+    """What is known of the samples' origin.
 
-    Only one sample of each of the `groups` certifies. `way_out` says what to do if they are none.
+    `unfit` marks the samples that never certify, each kind under the words that say why. Only one
+    sample of each of the `groups` certifies. `way_out` tells the user what to do if the groups are
+    a misreading.
     """
 
     unfit: dict[str, Flags] = field(default_factory=dict)
@@ -30,7 +36,7 @@ class Marks:
         return replace(self, unfit=unfit, groups=groups)
 
     def save(self, path: Path) -> None:
-        """Without a mark, there is no file."""
+        """Write the marks, unless no sample has any."""
         unfit = {why: each for why, each in self.unfit.items() if each.any()}
         if unfit or self.groups is not None:
             arrays = {"reasons": np.array([*unfit], str), "unfit": np.array([*unfit.values()])}
@@ -49,8 +55,8 @@ class Marks:
 class HeldOut:
     """`source` names the samples, and `way_out` says what to do if too few can certify.
 
-    `is_twin` marks those with a copy among the training or validation samples. Samples that are
-    copies of each other share a number in `copies`.
+    `is_twin` marks those with a near-duplicate among the training or validation samples. Samples
+    that are near-duplicates of each other share a number in `copies`.
     """
 
     outputs: Outputs
@@ -60,11 +66,12 @@ class HeldOut:
     is_twin: Flags | None = None
     copies: NDArray[np.int64] | None = None
     times: NDArray[np.float64] | None = None
-    follows_validation: bool = True  # directly, in time
+    follows_validation: bool = True  # whether they come directly after the validation data in time
+    is_test: bool = False  # whether they are a study's test set
 
     @property
     def unmarked(self) -> Outputs:
-        """All samples but the unfit ones, with their repeats."""
+        """The outputs of all samples that are not marked as unfit, duplicates included."""
         is_unfit = np.any([np.zeros(len(self.outputs), bool), *self.marks.unfit.values()], axis=0)
         return self.outputs.take(~is_unfit)
 
@@ -73,9 +80,9 @@ class HeldOut:
         return [self.way_out, self.marks.way_out]
 
     def selections(self) -> tuple[list[NDArray[np.intp]], list[str]]:
-        """The sets of rows on which a promise must hold, and words on the rows that are left out.
+        """Return the sets of rows on which a promise must hold, and why others are left out.
 
-        The first set is without twins and copies. Those may also be ordinary, as in a table of
+        The first set is without near-duplicates. Those may also be ordinary, as in a table of
         coarse columns, and then they belong to the population. So a second set has them.
         """
         rows, left_out = np.arange(len(self.outputs)), []
@@ -87,9 +94,10 @@ class HeldOut:
 
         for why, is_unfit in self.marks.unfit.items():
             rows = keep(rows[~is_unfit[rows]], why)
-        if (groups := self.marks.groups) is not None:
+        groups = self.marks.groups
+        if groups is not None:
             rows = keep(rows[one_of_each(groups[rows])], f"with another's {self.marks.group_name}")
-        with_twins = rows
+        with_duplicates = rows
         if self.is_twin is not None:
             rows = keep(rows[~self.is_twin[rows]], "very like a training or validation sample")
         if self.copies is not None:
@@ -98,7 +106,9 @@ class HeldOut:
             raise CalibrantError(
                 f"no sample can certify. {self.explained(left_out)} {self.way_out}"
             )
-        return [rows, with_twins] if len(rows) < len(with_twins) else [rows], left_out
+        if len(rows) < len(with_duplicates):
+            return [rows, with_duplicates], left_out
+        return [rows], left_out
 
     def explained(self, left_out: list[str]) -> str:
         if not left_out:

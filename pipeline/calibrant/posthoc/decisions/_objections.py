@@ -1,4 +1,8 @@
-"""Certificates that the binomial test would grant, but that would be false or of no use."""
+"""Checks that refuse a certificate which the binomial test would grant, but which would mislead.
+
+They catch a model that is no better than a constant, samples that the model has seen, a guarantee
+that sacrifices a rare class, and data that drifts.
+"""
 
 import math
 import shlex
@@ -11,27 +15,28 @@ from scipy.special import ndtri
 
 from calibrant.errors import CalibrantError
 from calibrant.metrics.softmax import Floats
-from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs
 from calibrant.posthoc.decisions._held_out import HeldOut
+from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs
 from calibrant.posthoc.decisions._rule import Rule
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.recall import Recall
 from calibrant.runtime.messages import summarize_names
 
-# That one of these tests takes a sound model, or steady data, for the opposite.
+# The significance level of the statistical tests below.
 CHANCE = 0.005
 BEYOND_CHANCE = float(ndtri(1 - CHANCE))  # standard errors
-LEAST_GROWTH = 1.15  # of the mistakes. With very many samples, less is real too
+LEAST_GROWTH = 1.15  # of the error rate that counts as drift, however many samples there are
 MOST_NUMBERS = 20_000_000
 # So few wrong answers about one class prove nothing. Among many classes, some class is unlucky.
 FEWEST_MISSES, FEWEST_MISSES_OF_TWO_CLASSES = 5, 3
 
 
 def require_skill(sets: Sequence[Outputs], classes: Sequence[str]) -> None:
-    """A constant is beaten by a higher accuracy, or else by scores that rise with their class.
+    """Refuse a model that is no better than always answering the commonest class.
 
-    The second matters for a rare class, which a useful model may never predict outright.
+    It is better if its accuracy is higher, or if its scores rank each class's samples above the
+    others. The second matters for a rare class, which a useful model may never predict.
     """
     labels = np.concatenate([each.known_labels for each in sets])
     correct = np.concatenate([each.correct for each in sets])
@@ -54,7 +59,10 @@ def require_skill(sets: Sequence[Outputs], classes: Sequence[str]) -> None:
 
 
 def require_unseen(held_out: HeldOut, validation: Outputs, ratio: float = 0.75) -> None:
-    """Fewer errors than `ratio` of those on validation data show that the model has seen them."""
+    """Refuse held-out samples that the model has probably seen in training.
+
+    The sign is an error rate below `ratio` of that on validation data, by more than chance.
+    """
     ours, theirs = ~held_out.unmarked.correct, ~validation.correct
     if not len(ours):
         return
@@ -69,7 +77,7 @@ def require_unseen(held_out: HeldOut, validation: Outputs, ratio: float = 0.75) 
 
 
 def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) -> None:
-    """A guarantee over all answers is cheap to keep by getting a rare class wrong every time."""
+    """Refuse a guarantee over all answers that is kept while a rare class is mostly wrong."""
     if not rule.first(Guarantee):
         return
     counts = rule.count_by_class(held_out, len(classes))
@@ -80,7 +88,8 @@ def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) 
         for at, own in enumerate(counts)
         if own.missed >= fewest and own.missed > own.right and at not in protected
     ]
-    missed, answered = (sum(getattr(counts[at], k) for at in lost) for k in ("missed", "answered"))
+    missed = sum(counts[at].missed for at in lost)
+    answered = sum(counts[at].answered for at in lost)
     wrong = sum(each.missed for each in counts)
     if 2 * missed > wrong:
         names = summarize_names([repr(classes[at]) for at in lost])
@@ -95,7 +104,7 @@ def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) 
 def require_no_drift(
     rule: Rule, held_out: Outputs, times: NDArray[np.float64], validation: Outputs | None
 ) -> None:
-    """Mistakes that grow with time will soon be beyond their limit, unless they are far below it.
+    """Refuse a rule whose mistakes grow with time, unless they are still far below their limit.
 
     They may show first among the answers, or among the inputs that get none. The validation data,
     if there is any, is earlier than all the held-out samples.
@@ -104,7 +113,8 @@ def require_no_drift(
     if validation is not None:
         sets.append((validation, np.full(len(validation), -np.inf)))
     promises = [each for each in rule.promises if isinstance(each, BoundedErrors)]
-    if not promises and (of_sets := rule.first(Sets)):
+    of_sets = rule.first(Sets)
+    if of_sets and not promises:
         # Sets fail where the likeliest class does.
         promises = [Guarantee(of_sets.share)]
     for promise, served in product(promises, (Rule(), rule)):
@@ -131,7 +141,7 @@ def require_no_drift(
 
 
 def _class_scores(outputs: Outputs, classes: int) -> Floats:
-    """(N, K). With top labels alone, the other classes share what the confidence leaves."""
+    """Return (N, K) probabilities. With top labels, the other classes share what is left."""
     if outputs.probabilities.shape[1]:
         return outputs.probabilities
     is_top: Flags = outputs.predicted[:, None] == np.arange(classes)
@@ -145,15 +155,12 @@ def _rise(scores: Floats, labels: NDArray[np.int64]) -> float:
     The mean and the variance are those over all orders of the labels (Hoeffding, 1951). For two
     classes this is the Mann-Whitney test.
     """
+    # scipy.stats is slow to import, and only certifying needs it.
+    from scipy.stats import rankdata
+
     count, sizes = len(labels), np.bincount(labels, minlength=scores.shape[1])
-    ranks = np.column_stack([_ranks(column) for column in scores.T])
+    ranks = rankdata(scores, axis=0)
     ranks -= ranks.mean(axis=0)
     ranks -= (ranks @ sizes / count)[:, None]
     variance = (ranks**2 @ sizes).sum() / max(1, count - 1)
     return float(ranks[np.arange(count), labels].sum() / math.sqrt(variance)) if variance else 0.0
-
-
-def _ranks(values: Floats) -> Floats:
-    """Equal values share the middle of their ranks."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[places])

@@ -1,9 +1,13 @@
-"""One sample that was logged several times, in predictions that have no ids to show it."""
+"""Recognises samples that were logged several times, in predictions that have no ids.
+
+A repeated sample is no new evidence, so counting it each time would make a promise look safer than
+it is.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.posthoc.decisions import Outputs
+from calibrant.posthoc.decisions._promise import Outputs
 
 LEAST_REPEATED = 0.2  # of the rows. Fewer may have equal scores by chance
 SATURATED = 1 - 1e-6
@@ -12,7 +16,7 @@ MOST_VOTES = 1000
 
 
 def repeated_samples(given: Outputs) -> NDArray[np.int64] | None:
-    """A number that rows with the same scores and label share, if those are one sample.
+    """Return a group number for each row if equal rows seem to be one sample, and else None.
 
     The scores of trees, and rounded ones, repeat too. But then rows with equal scores differ in
     their labels about as often as the scores say, and their counts are uneven.
@@ -37,6 +41,6 @@ def repeated_samples(given: Outputs) -> NDArray[np.int64] | None:
 
 
 def _are_votes(shares: NDArray[np.float64]) -> bool:
-    """Whole numbers out of one total, as a forest's shares and rounded ones are."""
+    """Whether the shares are whole numbers out of one total, as a forest's or rounded ones are."""
     votes = np.outer(np.arange(1, MOST_VOTES + 1), shares[:50])
     return bool((np.abs(votes - votes.round()).max(axis=1) < 1e-3).any())

@@ -6,14 +6,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.posthoc.decisions import Flags, Outputs, Promise
+from calibrant.posthoc.decisions._promise import ANSWER, UNFAMILIAR, UNSURE, Flags, Outputs, Promise
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
 from calibrant.runtime.plugins import find_class
 
-ANSWER, UNSURE, UNFAMILIAR, UNREADABLE = STATUSES = ("answer", "unsure", "unfamiliar", "unreadable")
 Kind = TypeVar("Kind", bound=Promise)
 
 
@@ -32,7 +31,7 @@ class Answered:
 
 @dataclass(frozen=True)
 class ClassCounts:
-    """Of one class's samples: all, those answered, and those answered rightly.
+    """How many samples one class has, how many of them are answered, and how many rightly.
 
     `named` counts the answers that name the class, whatever the sample's own class is.
     """
@@ -60,14 +59,21 @@ class Rule:
         return cls(tuple(promises))
 
     def stored(self) -> list[dict[str, Any]]:
-        """A promise's `kind` is the name of its file."""
-        return [{"kind": p.__module__.rpartition(".")[2], **asdict(p)} for p in self.promises]
+        """The promises as export.json lists them. A promise's `kind` is the name of its file."""
+        return [
+            {"kind": each.__module__.rpartition(".")[2], **asdict(each)} for each in self.promises
+        ]
 
     def aiming_at(self, estimate: Estimate, validation: Outputs) -> "Rule":
+        """Return this rule with a further threshold, which meets `estimate` on validation data."""
         return Rule((estimate.fitted(validation, self.answers(validation)), *self.promises))
 
     def first(self, kind: type[Kind]) -> Kind | None:
-        return next((each for each in self.promises if isinstance(each, kind)), None)
+        """The first promise of this kind, if the rule has one."""
+        for promise in self.promises:
+            if isinstance(promise, kind):
+                return promise
+        return None
 
     @property
     def threshold(self) -> float:
@@ -77,8 +83,9 @@ class Rule:
 
     def unfamiliar(self, given: Outputs) -> Flags:
         found = given.wild_rows
-        if promise := self.first(Unfamiliar):
-            found = found | ~promise.allows(given)
+        for promise in self.promises:
+            if promise.status_of_refused == UNFAMILIAR:
+                found = found | ~promise.allows(given)
         return found
 
     def answers(self, given: Outputs) -> Flags:

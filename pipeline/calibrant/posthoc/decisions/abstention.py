@@ -1,4 +1,7 @@
-"""A threshold that met a target on validation data. It is an estimate, and often falls short."""
+"""`--coverage` and `--accuracy`: abstain below the confidence that met a target on validation data.
+
+This is an estimate and no guarantee. On new data it often falls a little short.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +11,7 @@ import numpy as np
 
 from calibrant.errors import CalibrantError
 from calibrant.metrics.softmax import Floats
-from calibrant.posthoc.decisions import Flags, Outputs, Promise, just_below, percent
+from calibrant.posthoc.decisions._promise import Flags, Outputs, Promise, just_below, percent
 
 MARGIN = 1e-6
 DEFAULT_COVERAGE = 0.9
@@ -19,7 +22,7 @@ class Estimate(Promise):
     """`share` is the coverage to aim at, or with `of_accuracy` the accuracy of the answers."""
 
     of_accuracy: bool = False
-    is_asked: bool = True  # or it is the default
+    is_asked: bool = True  # False for the default coverage, which the user did not ask for
 
     def sentence(self, classes: Sequence[str]) -> str:
         aim = f"to answer {percent(self.share)} of the inputs"
@@ -40,7 +43,10 @@ class Estimate(Promise):
 def choose_threshold(
     certainties: Floats, correct: Flags, coverage: float, accuracy: float | None
 ) -> float:
-    """The highest that answers `coverage` of the samples, or the lowest that reaches `accuracy`."""
+    """Return the lowest threshold whose answers reach `accuracy`.
+
+    Without an accuracy, return the highest threshold that answers `coverage` of the samples.
+    """
     levels, group, sizes = np.unique(-certainties, return_inverse=True, return_counts=True)
     answered = np.cumsum(sizes)
     if accuracy is None:
@@ -49,7 +55,8 @@ def choose_threshold(
         last = int(np.searchsorted(answered, coverage * len(correct) - 1e-9))
     else:
         rates = np.cumsum(np.bincount(group, correct)) / answered
-        if (best := rates.max(initial=0)) < accuracy:
+        best = rates.max(initial=0)
+        if best < accuracy:
             raise CalibrantError(
                 f"--accuracy: no threshold reaches {accuracy:g} on validation data. The best is "
                 f"{best:.3f}."

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.metrics.softmax import Floats, log_softmax, pieces
-from calibrant.posthoc.decisions import Flags, Outputs, Promise, just_below, percent
+from calibrant.posthoc.decisions._promise import Flags, Outputs, Promise, just_below, percent
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
 
@@ -40,7 +40,7 @@ SCORES = {"lac": lac, "aps": aps}
 
 @dataclass(frozen=True)
 class Sets(Promise):
-    """By `lac`, which draws no random number, so that an input always gets the same set.
+    """`--sets`. It scores by `lac`, which is not random, so an input always gets the same set.
 
     `threshold` has each class's least probability. A class with enough samples has its own. The
     others, which `pooled` lists, share one.
@@ -75,21 +75,22 @@ class Sets(Promise):
 
     def strictest(self, fits: Sequence[Self]) -> Self:
         least = np.min([each.threshold for each in fits], axis=0).tolist()
-        pooled = sorted({at for each in fits for at in each.pooled})
+        pooled = sorted(set[int]().union(*(each.pooled for each in fits)))
         return replace(self, threshold=least, pooled=tuple(pooled))
 
     def allows(self, given: Outputs) -> Any:
+        """Sets refuse no input."""
         return given.certainty >= 0
 
     def members(self, given: Outputs) -> Any:
-        """(N, K)."""
+        """Mark the classes in each input's set, as (N, K). It serves tensors too, as `allows`."""
         return given.probabilities >= self.threshold
 
 
 def thresholds(
     own: Floats, labels: Labels, classes: int, coverage: float, by_class: bool
 ) -> Floats:
-    """One for each class. `own` has each held-out sample's score for its label."""
+    """Return each class's threshold. `own` has each held-out sample's score for its label."""
     if not by_class:
         return np.full(classes, quantile(own, coverage))
     ends = np.bincount(labels, minlength=classes).cumsum()[:-1]
@@ -97,12 +98,18 @@ def thresholds(
 
 
 def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, float]]:
-    """Over random halves of a set: one half gives the thresholds, and the other is measured."""
+    """Return the coverage and the size of each kind of prediction set, for a study's tables.
+
+    They are means over random halvings of `test`: one half gives the thresholds, and the other is
+    measured.
+    """
     random, labels = np.random.RandomState(0), test.known_labels
-    (samples, classes), uniforms = test.logits.shape, random.random(len(labels))
+    samples, classes = test.logits.shape
+    uniforms = random.random(samples)
+    # Both are (halvings, samples).
     fitting = np.array([random.permutation(samples) < samples // 2 for _ in range(HALVINGS)])
-    times = (~fitting).sum(axis=0)
-    of_class = np.bincount(labels, times)
+    measured = ~fitting
+    of_class = np.bincount(labels, measured.sum(axis=0))
 
     def scores(name: str) -> Iterator[tuple[slice, Floats]]:
         for rows, z in pieces(test.logits):
@@ -110,22 +117,27 @@ def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, floa
 
     found = {}
     for kind, (name, by_class) in KINDS.items():
-        own = np.concatenate([s[np.arange(len(s)), labels[rows]] for rows, s in scores(name)])
+        own: Floats = np.empty(samples)
+        for rows, piece in scores(name):
+            own[rows] = piece[np.arange(len(piece)), labels[rows]]
         limits = np.array(
-            [thresholds(own[f], labels[f], classes, coverage, by_class) for f in fitting]
+            [thresholds(own[half], labels[half], classes, coverage, by_class) for half in fitting]
         )
-        covered = np.bincount(labels, ((own <= limits[:, labels]) & ~fitting).sum(axis=0))
-        sizes = ((s <= limits[:, None]).sum(axis=2)[~fitting[:, rows]] for rows, s in scores(name))
+        covered = np.bincount(labels, ((own <= limits[:, labels]) & measured).sum(axis=0))
+        members = 0
+        for rows, piece in scores(name):
+            sizes = (piece <= limits[:, None]).sum(axis=2)
+            members += sizes[measured[:, rows]].sum()
         found[kind] = {
-            "coverage": float(covered.sum() / times.sum()),
-            "size": float(sum(each.sum() for each in sizes) / times.sum()),
+            "coverage": float(covered.sum() / measured.sum()),
+            "size": float(members / measured.sum()),
             "worst_class": float((covered[of_class > 0] / of_class[of_class > 0]).min()),
         }
     return found
 
 
 def quantile(scores: Floats, coverage: float) -> float:
-    """Too few samples can promise nothing but every class."""
+    """The conformal quantile of the scores. It is infinite if they are too few for the coverage."""
     rank = _rank(len(scores), coverage)
     return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else math.inf
 

@@ -1,11 +1,14 @@
-"""`--guarantee`: a share of all answers is right. `_walks.py` finds the threshold."""
+"""`--guarantee`: the promise that a share of all answers is right.
+
+It abstains below a confidence, which `_fixed_sequence.py` finds.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs, just_below, percent
-from calibrant.posthoc.decisions._walks import Walks
+from calibrant.posthoc.decisions._fixed_sequence import FixedSequenceTests
+from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs, just_below, percent
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Guarantee(BoundedErrors):
 
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         certainty, correct = held_out.certainty[answered], held_out.correct[answered]
-        found = Walks(self.share, self.risk, self.stated_risk).threshold(
+        found = FixedSequenceTests(self.share, self.risk, self.stated_risk).threshold(
             certainty, correct, int((~answered).sum())
         )
         return replace(self, threshold=just_below(found, certainty))

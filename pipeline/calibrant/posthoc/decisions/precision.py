@@ -1,14 +1,14 @@
-"""`--precision`: a share of the answers that name one class is right.
+"""`--precision`: the promise that a share of the answers that name one class is right.
 
-It is the guarantee's walk, on the samples that are predicted as that class.
+It is fitted as `--guarantee` is, on the samples that are predicted as that class.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from calibrant.posthoc.decisions import BoundedErrors, Flags, Outputs, just_below, percent
-from calibrant.posthoc.decisions._walks import Walks
+from calibrant.posthoc.decisions._fixed_sequence import FixedSequenceTests
+from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs, just_below, percent
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,10 @@ class Precision(BoundedErrors):
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         own = held_out.take(self.concerns(held_out, answered))
         set_aside = int((held_out.predicted == self.label).sum()) - len(own)
-        walks = Walks(self.share, self.risk, self.stated_risk, "predictions of this class")
-        found = walks.threshold(own.certainty, own.correct, set_aside)
+        tests = FixedSequenceTests(
+            self.share, self.risk, self.stated_risk, "predictions of this class"
+        )
+        found = tests.threshold(own.certainty, own.correct, set_aside)
         return replace(self, threshold=just_below(found, own.certainty))
 
     def allows(self, given: Outputs) -> Any:

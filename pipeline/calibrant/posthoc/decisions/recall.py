@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import (
+from calibrant.posthoc.decisions._promise import (
     BoundedErrors,
     Flags,
     Outputs,
@@ -47,9 +47,11 @@ class Recall(BoundedErrors):
     def fitted(self, held_out: Outputs, answered: Flags) -> Self:
         own = held_out.take(self.concerns(held_out, answered))
         count = len(own)
-        rank = bisect_left(
-            range(count), True, key=lambda k: chance_of_so_few(k, count, self.share) > self.risk
-        )
+
+        def are_too_many(misses: int) -> bool:
+            return bool(chance_of_so_few(misses, count, self.share) > self.risk)
+
+        rank = bisect_left(range(count), True, key=are_too_many)
         if not rank:
             raise CalibrantError(self._refusal(count))
         chances = np.where(own.correct, NEVER_REACHED, self._chance(own))
@@ -62,7 +64,7 @@ class Recall(BoundedErrors):
         return (given.predicted == self.label) | (self._chance(given) < self.threshold)
 
     def _chance(self, given: Outputs) -> Any:
-        """Of this class. Top labels alone give only the chance of all other classes together."""
+        """This class's probability. Top labels give only that of all other classes together."""
         has_every_class = given.probabilities.shape[1] > 0
         return given.probabilities[:, self.label] if has_every_class else 1 - given.confidence
 

@@ -1,6 +1,7 @@
-"""A threshold on a detector's score that bounds false alarms (Bates et al., 2023).
+"""`--unfamiliar`: a threshold on a detector's score that bounds false alarms.
 
-It is the ⌈(n + 1)(1 − share)⌉-th smallest of n held-out scores. Nothing bounds the misses.
+It is the ⌈(n + 1)(1 − share)⌉-th smallest of n held-out scores (Bates et al., 2023). Nothing bounds
+how many unfamiliar inputs are missed.
 """
 
 import math
@@ -11,7 +12,14 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.errors import CalibrantError
-from calibrant.posthoc.decisions import Flags, Outputs, Promise, just_below, percent
+from calibrant.posthoc.decisions._promise import (
+    UNFAMILIAR,
+    Flags,
+    Outputs,
+    Promise,
+    just_below,
+    percent,
+)
 from calibrant.posthoc.decisions.conformal import quantile
 
 # A detector's score magnifies the rounding of the features.
@@ -20,6 +28,8 @@ MARGIN = 1e-3
 
 @dataclass(frozen=True)
 class Unfamiliar(Promise):
+    status_of_refused = UNFAMILIAR
+
     def sentence(self, classes: Sequence[str]) -> str:
         return f"On average it calls at most {percent(self.share)} of ordinary inputs unfamiliar."
 
@@ -30,7 +40,8 @@ class Unfamiliar(Promise):
         """A row with a wild cell is unfamiliar whatever its score, and counts against the share."""
         assert held_out.strangeness is not None
         scores = np.where(held_out.wild_rows, np.inf, held_out.strangeness)
-        if (found := quantile(scores, 1 - self.share)) < math.inf:
+        found = quantile(scores, 1 - self.share)
+        if found < math.inf:
             return replace(self, threshold=-just_below(-found, -scores, MARGIN))
         samples, wild = len(held_out), int(held_out.wild_rows.sum())
         cause = f"{samples:,} samples cannot bound false alarms by {percent(self.share)}"

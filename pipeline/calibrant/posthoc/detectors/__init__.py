@@ -13,6 +13,7 @@ from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State
+from calibrant.posthoc.onnx_form import Tensor, TensorPredictions, TensorState, defines_onnx_form
 from calibrant.runtime.messages import nearest
 from calibrant.runtime.plugins import find_class
 from calibrant.storage.predictions import Predictions
@@ -22,12 +23,23 @@ class Detector:
     needs_features = False
 
     def fit(self, train: Predictions, validation: Predictions) -> State:
-        """For one that needs features. Both sets have them, and their labels."""
+        """Return the state of a detector that needs features. Both sets have them, and labels."""
         return {}
 
     def score(self, state: State, scored: ScoredSet) -> Floats | None:
-        """Higher for a less familiar sample. None where these predictions do not define it."""
+        """Return a score that is higher for a less familiar sample.
+
+        The result is None if these predictions do not define the score.
+        """
         raise NotImplementedError
+
+    def score_in_onnx(self, state: TensorState, predictions: TensorPredictions) -> "Tensor | None":
+        """`score` on tensors. Only `--onnx` needs it."""
+        raise NotImplementedError
+
+    @property
+    def has_onnx_form(self) -> bool:
+        return defines_onnx_form(self, "score", Detector)
 
 
 @cache
@@ -37,7 +49,7 @@ def detectors() -> dict[str, Detector]:
 
 
 def with_ood_scores(raw: Predictions | TopLabels, fitted: Fitted | None = None) -> TopLabels:
-    """The set after its calibrator, with every score that is defined for it."""
+    """Calibrate a set of predictions, and add every OOD score that is defined for it."""
     if isinstance(raw, TopLabels):
         top = fitted.of_top_labels(raw) if fitted else raw
         top.ood_scores = {top.ood_score: top.doubt}

@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from calibrant.posthoc.detectors import Detector, Floats, Predictions, ScoredSet, State
+from calibrant.posthoc.onnx_form import (
+    Tensor,
+    TensorPredictions,
+    TensorState,
+    defines_onnx_form,
+    squared_lengths,
+)
 
 Features = NDArray[Any]  # (samples, width)
 SHRINKAGE = 1e-4  # of the mean variance, added in every direction
@@ -15,7 +22,7 @@ ROWS_AT_A_TIME = 1024
 
 
 class FeatureDetector(Detector):
-    """It reads nothing but features, each scaled to a length of 1."""
+    """A detector that reads only `units`: the features, each scaled to a length of 1."""
 
     needs_features = True
 
@@ -23,6 +30,9 @@ class FeatureDetector(Detector):
         raise NotImplementedError
 
     def score_units(self, state: State, units: Floats) -> Floats:
+        raise NotImplementedError
+
+    def score_units_in_onnx(self, state: TensorState, units: Tensor) -> Tensor:
         raise NotImplementedError
 
     def score_features(self, state: State, features: Features) -> Floats:
@@ -36,19 +46,31 @@ class FeatureDetector(Detector):
         features = scored.predictions.features
         return None if features is None else self.score_features(state, features)
 
+    def score_in_onnx(self, state: TensorState, predictions: TensorPredictions) -> "Tensor | None":
+        features = predictions.features.double()
+        lengths = squared_lengths(features).sqrt()[:, None]
+        return self.score_units_in_onnx(state, features / lengths.where(lengths > 0, lengths + 1))
+
+    @property
+    def has_onnx_form(self) -> bool:
+        return super().has_onnx_form and defines_onnx_form(self, "score_units", FeatureDetector)
+
 
 def unit_rows(features: Features) -> Iterator[tuple[slice, Floats]]:
-    """Some rows at a time. A row of zeros stays as it is."""
+    """Yield the features at a length of 1, some rows at a time. A row of zeros stays as it is."""
     for start in range(0, len(features), ROWS_AT_A_TIME):
-        units = features[rows := slice(start, start + ROWS_AT_A_TIME)].astype(np.float64)
+        rows = slice(start, start + ROWS_AT_A_TIME)
+        units = features[rows].astype(np.float64)
         lengths = np.sqrt(np.vecdot(units, units))[:, None]
         yield rows, np.divide(units, lengths, out=units, where=lengths > 0)
 
 
 def gaussians(features: Features, labels: NDArray[np.int64]) -> dict[str, Floats]:
-    """Coordinates in which the variance within classes is 1 and all covariances are 0.
+    """Fit a Gaussian to each class, with one covariance, and return coordinates that whiten it.
 
-    `between` is each axis's variance between classes, in rising order, and `means` their centres.
+    In the coordinates (units − `centre`) @ `axes`, the variance within classes is 1 and all
+    covariances are 0. `means` has each class's mean in them. `between` is each axis's variance
+    between classes, in rising order.
     """
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     members = sparse.csc_array((np.ones(len(labels)), (classes, np.arange(len(labels)))))
@@ -67,6 +89,6 @@ def gaussians(features: Features, labels: NDArray[np.int64]) -> dict[str, Floats
 
 
 def to_nearest_class(points: Floats, means: Floats) -> Floats:
-    """The squared distance."""
+    """The squared distance from each point to the nearest of the means."""
     gaps = points - means[(np.vecdot(means, means) - 2 * points @ means.T).argmin(axis=1)]
     return np.asarray(np.vecdot(gaps, gaps))

@@ -1,11 +1,16 @@
 """Dempster-Shafer uncertainty (Sensoy et al., 2018): K/(K + Σ exp z), as its log-odds."""
 
-import numpy as np
+import math
 
 from calibrant.posthoc.detectors import Detector, Floats, ScoredSet, State
+from calibrant.posthoc.onnx_form import Tensor, TensorPredictions, TensorState
 
 
 class DempsterShafer(Detector):
     def score(self, state: State, scored: ScoredSet) -> Floats | None:
         log_evidence = scored.softmax.top + scored.softmax.log_total
-        return np.log(scored.classes) - log_evidence if scored.has_scale else None
+        return math.log(scored.classes) - log_evidence if scored.has_scale else None
+
+    def score_in_onnx(self, state: TensorState, predictions: TensorPredictions) -> "Tensor | None":
+        z = predictions.logits
+        return math.log(z.shape[1]) - z.logsumexp(1) if predictions.has_scale else None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from calibrant.posthoc.detectors import Floats, State
 from calibrant.posthoc.detectors._features import FeatureDetector, Features, unit_rows
+from calibrant.posthoc.onnx_form import Tensor, TensorState, squared_lengths
 
 MOST_NEIGHBOURS = 50
 PAIRS_AT_A_TIME = 1 << 23
@@ -31,3 +32,8 @@ class NearestNeighbours(FeatureDetector):
             order = state["half_squares"] - units[start : start + step].astype(np.float32) @ train.T
             found.append(order.argpartition(rank, axis=1)[:, rank].copy())
         return np.asarray(np.linalg.norm(units - train[np.concatenate(found)], axis=1))
+
+    def score_units_in_onnx(self, state: TensorState, units: Tensor) -> Tensor:
+        order = state["half_squares"] - units.float() @ state["train"].T
+        neighbours = order.topk(state["k"], dim=1, largest=False).indices[:, -1]
+        return squared_lengths(units - state["train"][neighbours].double()).sqrt()

@@ -13,6 +13,7 @@ from calibrant.posthoc.detectors._features import (
     gaussians,
     to_nearest_class,
 )
+from calibrant.posthoc.onnx_form import Tensor, TensorState, to_nearest_in_onnx
 
 
 class Mahalanobis(FeatureDetector):
@@ -21,3 +22,6 @@ class Mahalanobis(FeatureDetector):
 
     def score_units(self, state: State, units: Floats) -> Floats:
         return to_nearest_class((units - state["centre"]) @ state["axes"], state["means"])
+
+    def score_units_in_onnx(self, state: TensorState, units: Tensor) -> Tensor:
+        return to_nearest_in_onnx((units - state["centre"]) @ state["axes"], state["means"])

@@ -13,6 +13,7 @@ from calibrant.posthoc.detectors._features import (
     gaussians,
     to_nearest_class,
 )
+from calibrant.posthoc.onnx_form import Tensor, TensorState, to_nearest_in_onnx
 
 
 class RelativeMahalanobis(FeatureDetector):
@@ -26,3 +27,8 @@ class RelativeMahalanobis(FeatureDetector):
         points = (units - state["centre"]) @ state["axes"]
         overall = points**2 @ (1 / (1 + state["between"].clip(0)))
         return np.asarray(to_nearest_class(points, state["means"]) - overall)
+
+    def score_units_in_onnx(self, state: TensorState, units: Tensor) -> Tensor:
+        points = (units - state["centre"]) @ state["axes"]
+        overall: Tensor = (points * points / (1 + state["between"].clamp(min=0))).sum(1)
+        return to_nearest_in_onnx(points, state["means"]) - overall
