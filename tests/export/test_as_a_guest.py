@@ -43,6 +43,7 @@ def test_the_hosts_lower_precision_is_set_aside_and_given_back(
     assert BACKENDS.cudnn.benchmark
 
 
+@pytest.mark.slow
 def test_switches_that_inherit_go_on_inheriting():
     script = (
         "import torch; from calibrant.runtime.float32 import full_float32\n"

@@ -185,7 +185,7 @@ def test_the_single_probability_that_was_audited_is_taken_in_any_container(audit
         np.testing.assert_allclose(model.predict(given).probabilities, [[0.1, 0.9], [0.8, 0.2]])
 
 
-def test_a_report_replaces_an_earlier_one_and_nothing_of_the_users(tmp_path, calibrant):
+def test_a_report_does_not_overwrite_the_users_page(tmp_path, calibrant):
     scored(100, 9).to_csv(tmp_path / "a.csv", index=False)
     (folder := tmp_path / "report").mkdir()
     command = "audit", tmp_path / "a.csv", "--report", folder
@@ -193,8 +193,15 @@ def test_a_report_replaces_an_earlier_one_and_nothing_of_the_users(tmp_path, cal
         (folder / name).write_text("mine")
     with pytest.raises(CalibrantError, match=r"report\.html, audit\.json .* overwritten"):
         calibrant(*command)
+
+
+@pytest.mark.slow
+def test_a_report_replaces_an_earlier_one_and_nothing_of_the_users(tmp_path, calibrant):
+    scored(100, 9).to_csv(tmp_path / "a.csv", index=False)
+    (folder := tmp_path / "report").mkdir()
+    command = "audit", tmp_path / "a.csv", "--report", folder
     for name in ("report.html", "audit.json"):
-        (folder / name).rename(folder / f"my-{name}")
+        (folder / f"my-{name}").write_text("mine")
     calibrant(*command)
     calibrant(*command)
     (folder / "tables/results.md").write_text("mine")

@@ -53,6 +53,7 @@ def test_repeats_across_the_users_own_splits_certify_nothing(magic, tmp_path):
         export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.8)
 
 
+@pytest.mark.slow
 def test_noisy_copies_get_a_question_or_without_their_ids_a_refusal(magic, tmp_path):
     rows = noisy_copies(magic[:1000]).assign(patient_id=np.tile(np.arange(1000), 8))
     with pytest.raises(CalibrantError, match=r"data\.group_column: patient_id"):
@@ -76,6 +77,7 @@ def test_copies_that_are_too_noisy_to_find_them_all_are_refused(magic, tmp_path)
         export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95)
 
 
+@pytest.mark.slow
 def test_clean_rows_are_certified_with_no_new_key(magic, tmp_path):
     study(tmp_path, magic[:12_000], epochs=6)
     made = export(tmp_path, "vanilla+ts", tmp_path / "m", guarantee=0.95)
@@ -106,6 +108,7 @@ def test_a_steady_table_is_certified_on_its_latest_rows(tmp_path):
     assert on_fresh_rows(tmp_path / "m", rows[3000:])[1] >= 0.95
 
 
+@pytest.mark.slow
 def test_the_banks_subscribers_are_not_sacrificed(reference_data, tmp_path):
     bank = pd.read_csv(reference_data / "tables/bank.csv.gz").sample(frac=1, random_state=0)
     study(tmp_path, bank[:15_000].drop(columns="date"), epochs=4)

@@ -8,6 +8,9 @@ import pytest
 from calibrant.api import load_export
 from tests.support.exports import export, rows_of, study_of
 
+# One process runs them all, so that the graph is traced once.
+pytestmark = pytest.mark.xdist_group("unfamiliar_rows")
+
 ORDINARY = {"age": 40.0, "rate": "1e-05", "town": "Zürich", "member": "True", "flag": 1.0}
 SAME = [
     *({"rate": each} for each in ("0.00001", "1E-5", "0,000010", "0.001%")),

@@ -84,7 +84,7 @@ def test_97_percent_is_seldom_missed_and_answers_most(reference_data):
     assert np.mean(shares) >= 0.78
 
 
-@pytest.mark.parametrize("levels", [1, 10, 10**6])
+@pytest.mark.parametrize("levels", [1, 10, pytest.param(10**6, marks=pytest.mark.slow)])
 def test_a_model_that_is_just_short_everywhere_is_certified_within_the_risk(levels):
     """The worst case: any threshold at all is a false promise."""
     random, certified = np.random.default_rng(levels), 0

@@ -105,7 +105,7 @@ def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, floa
     """
     random, labels = np.random.RandomState(0), test.known_labels
     samples, classes = test.logits.shape
-    uniforms = random.random(samples)
+    uniforms = random.random(len(labels))
     # Both are (halvings, samples).
     fitting = np.array([random.permutation(samples) < samples // 2 for _ in range(HALVINGS)])
     measured = ~fitting
@@ -117,7 +117,7 @@ def measure_sets(test: Predictions, coverage: float) -> dict[str, dict[str, floa
 
     found = {}
     for kind, (name, by_class) in KINDS.items():
-        own: Floats = np.empty(samples)
+        own = np.empty(samples)
         for rows, piece in scores(name):
             own[rows] = piece[np.arange(len(piece)), labels[rows]]
         limits = np.array(
