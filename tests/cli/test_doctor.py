@@ -86,7 +86,7 @@ def test_an_unsupported_gpu_an_old_driver_and_a_misspelt_model(new_study, tmp_pa
     new_study.set("model", {"name": "timm", "pretrained": "misspelt"})
     card, driver, model = failures(new_study.root)
     assert all(words in card for words in ("GPU 0", "V100", "compute capability 7.0", "cu126"))
-    assert all(words in driver for words in ("GPU 1", "535.183.01 is too old", "cu126"))
+    assert all(words in driver for words in ("GPU 1", "driver 535.183.01", "CUDA 13", "cu126"))
     assert "no model 'timm/misspelt'" in model
 
 
@@ -137,20 +137,11 @@ def test_a_file_system_without_locks_stops_a_run_too(new_study, monkeypatch):
         _check_the_disk(new_study.root)
 
 
-@pytest.mark.parametrize(
-    ("name", "message", "level", "mend"),
-    [
-        (
-            "sinfo",
-            "Unable to contact slurm controller (connect failure)",
-            "FAILED",
-            "scontrol ping",
-        ),
-        ("sbatch", "Invalid account or account/partition combination", "note", "account=NAME"),
-    ],
-)
-def test_a_cluster_that_takes_no_job(tmp_path, monkeypatch, name, message, level, mend):
+def test_a_cluster_that_does_not_answer(tmp_path, monkeypatch):
     assert check_slurm().level == "ok"
-    failing(tmp_path, monkeypatch, name, message, "stderr")
+    message = "Unable to contact slurm controller (connect failure)"
+    failing(tmp_path, monkeypatch, "sinfo", message, "stderr")
     found = check_slurm()
-    assert (found.level, message in found.text, mend in found.mend) == (level, True, True)
+    assert found.level == "FAILED"
+    assert message in found.text
+    assert "scontrol ping" in found.mend

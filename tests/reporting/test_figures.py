@@ -9,7 +9,6 @@ import pytest
 from calibrant.config.defaults import defaults
 from calibrant.reporting.figures import saving, style, sweep
 from calibrant.reporting.figures.fonts import drawable
-from calibrant.reporting.figures.reuse import EarlierFigures
 from calibrant.reporting.figures.saving import FIGURES, save_figures
 from calibrant.reporting.page.render import report_page
 from calibrant.storage.predictions import Predictions
@@ -125,29 +124,6 @@ def test_rows_beyond_a_page_go_on_in_a_second_file_and_in_the_report(tmp_path, m
         shown = [[name for name in names if f"<!-- {name} -->" in page] for page in pages]
         assert shown == [["vanilla", "alpha"], ["omega"]]
     assert 'id="entropy-2"' in report_page(evaluation, tmp_path, {})
-
-
-def test_only_figures_whose_data_changed_are_drawn_again(tmp_path, monkeypatch):
-    drawn, save = [], saving._save
-    monkeypatch.setattr(saving, "usable_cores", lambda: 1)
-    monkeypatch.setattr(saving, "_save", lambda *a: (drawn.append(a[1][0].stem), save(*a)))
-
-    def figures(name, right, bins, earlier):
-        study = save_study(tmp_path / name, {"vanilla": [model(2, right)]})
-        (folder := tmp_path / name / "figures").mkdir()
-        drawn.clear()
-        save_figures(evaluate(study, ece_bins=bins), folder, ["png"], 30, {}, earlier)
-        return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-    earlier = EarlierFigures(tmp_path / "earlier", {"code": "one"})
-    figures("first", 8, 15, earlier)
-    reused = figures("other bins", 8, 4, earlier)
-    assert drawn == ["reliability"]
-    assert reused == figures("afresh", 8, 4, None)
-    figures("other predictions", 7, 4, earlier)
-    assert set(drawn) == set(FIGURES) - {"training", "forest"}
-    figures("other code", 7, 4, EarlierFigures(earlier.folder, {"code": "two"}))
-    assert set(drawn) == set(FIGURES) - {"forest"}
 
 
 def test_the_forest_has_gains_to_the_right_and_fills_only_real_ones(tmp_path):

@@ -1,4 +1,8 @@
-"""What validation data decides for each model: a mean-field factor, then each calibrator."""
+"""Fits, saves and applies all that validation data decides for each model.
+
+A model with a Gaussian-process head first gets its mean-field factor. Then every calibrator is
+fitted to every model, and to every ensemble.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,16 +33,23 @@ class Model:
         return f"{self.run}/{'-'.join(map(str, [kind, *self.seeds]))}"
 
     def without_each_member(self) -> list["Model"]:
-        """They show how much an ensemble owes to the luck of its seeds."""
-        others = (tuple(each for each in self.seeds if each != seed) for seed in self.seeds)
-        return [Model(self.run, seeds, True) for seeds in others if seeds]
+        """The ensembles that lack one member each, which show how much is the luck of the seeds."""
+        smaller = []
+        for left_out in self.seeds:
+            others = tuple(seed for seed in self.seeds if seed != left_out)
+            if others:
+                smaller.append(Model(self.run, others, is_ensemble=True))
+        return smaller
 
 
 @dataclass
 class Calibration:
-    """`runs` has each run's mean-field factors by seed, and `code` the digests of the fitters.
+    """The fitted calibrators of a study, as out/calibration.json and out/calibration.npz store
+    them.
 
-    `states` is by MODEL/CALIBRATOR. Under MODEL/scores.SET, it also has the scores of features.
+    `runs` has each run's mean-field factor by seed, and `code` the digests of the calibrators'
+    files. `states` has each calibrator's parameters under MODEL/CALIBRATOR, and the OOD scores that
+    were computed from features under MODEL/scores.SET.
     """
 
     study: PredictedStudy
@@ -56,69 +67,77 @@ class Calibration:
         ensembles: list[str],
         detectors: Sequence[str] = (),
     ) -> "Calibration":
+        """Fits the named calibrators and detectors. `ensembles` names the rows that get one."""
         calibration = cls(study, {}, [])
         for name in names:
-            if len(study.classes) <= (most := find_calibrator(name).most_classes or np.inf):
-                calibration.calibrators.append(name)
-            else:
+            most = find_calibrator(name).most_classes
+            if most and len(study.classes) > most:
                 calibration.notes.append(f"+{name} is left out: it takes {most} classes at most.")
+            else:
+                calibration.calibrators.append(name)
         for row in study.rows:
             for run in row.runs:
-                seeds = study.finished_seeds(run)
-                calibration.runs[run] = {str(s): {"factor": _factor(study, run, s)} for s in seeds}
-                models = [Model(run, (seed,)) for seed in seeds]
-                for seed, model in zip(seeds, models, strict=True):
-                    sets = score_features(
-                        study, run, seed, calibration.factor(run, seed), detectors
-                    )
-                    calibration.states |= {f"{model}/scores.{k}": v for k, v in sets.items()}
-                if row.name in ensembles and len(seeds) > 1:
-                    whole = Model(run, tuple(seeds), is_ensemble=True)
-                    models += [whole, *whole.without_each_member()]
-                for model in models:
-                    for name in calibration.calibrators:
-                        calibration.fitted(model, name)
+                calibration._fit_run(run, row.name in ensembles, detectors)
         return calibration
+
+    def _fit_run(self, run: str, has_ensemble: bool, detectors: Sequence[str]) -> None:
+        seeds = self.study.finished_seeds(run)
+        self.runs[run] = {str(seed): {"factor": _factor(self.study, run, seed)} for seed in seeds}
+        models = [Model(run, (seed,)) for seed in seeds]
+        for seed, model in zip(seeds, models, strict=True):
+            by_set = score_features(self.study, run, seed, self.factor(run, seed), detectors)
+            for set_name, scores in by_set.items():
+                self.states[f"{model}/scores.{set_name}"] = scores
+        if has_ensemble and len(seeds) > 1:
+            ensemble = Model(run, tuple(seeds), is_ensemble=True)
+            models += [ensemble, *ensemble.without_each_member()]
+        for model in models:
+            for name in self.calibrators:
+                self.fitted(model, name)
 
     def save(self, code: dict[str, str]) -> None:
         own = {file: digest for file, digest in code.items() if "/calibrators/" in file}
         content = {"runs": self.runs, "calibrators": self.calibrators, "notes": self.notes}
         write_json(self.study.outputs / "calibration.json", content | {"code": own}, version=2)
-        arrays = {f"{at}/{k}": v for at, state in self.states.items() for k, v in state.items()}
+        arrays: State = {}
+        for owner, state in self.states.items():
+            arrays |= {f"{owner}/{key}": array for key, array in state.items()}
         write_arrays(self.study.outputs / "calibration.npz", arrays)
 
     @classmethod
     def load(cls, study: PredictedStudy) -> "Calibration":
         content = read_json(study.outputs / "calibration.json")
         if "calibrators" not in content:
-            # Format 1 has no states. `fitted` comes to the same temperatures.
+            # Format 1 stored no states. `fitted` fits the same temperatures again.
             return cls(study, content["runs"], ["ts"])
         states: dict[str, dict[str, Any]] = defaultdict(dict)
         for name, array in read_arrays(study.outputs / "calibration.npz").items():
-            *at, key = name.split("/", 3)
-            states["/".join(at)][key] = np.asarray(array)
+            *owner, key = name.split("/", 3)
+            states["/".join(owner)][key] = np.asarray(array)
         return cls(study, **content, states=dict(states))
 
     def factor(self, run: str, seed: int) -> float | None:
         return self.runs[run][str(seed)].get("factor")
 
     def raw(self, model: Model, name: str) -> Predictions:
-        """Its predictions on a set, as a calibrator gets them."""
+        """The model's predictions on the named set, after its mean-field factor and before any
+        calibrator.
+        """
         members = (
             mean_field(self.study.predictions(model.run, seed, name), self.factor(model.run, seed))
             for seed in model.seeds
         )
         if model.is_ensemble:
             return pool(members)
-        return replace(
-            next(members), feature_scores={**self.states.get(f"{model}/scores.{name}", {})}
-        )
+        feature_scores = dict(self.states.get(f"{model}/scores.{name}", {}))
+        return replace(next(members), feature_scores=feature_scores)
 
     def fitted(self, model: Model, name: str | None) -> Fitted | None:
-        """From its saved state. What has none, such as an ensemble without a row, is fitted now."""
+        """The named calibrator for this model. If it has no saved state, it is fitted now."""
         if name is None:
             return None
-        if (key := f"{model}/{name}") not in self.states:
+        key = f"{model}/{name}"
+        if key not in self.states:
             self.states[key] = Fitted.on(self.raw(model, "validation"), name).state
         return Fitted(name, find_calibrator(name), self.states[key])
 
@@ -128,7 +147,9 @@ class Calibration:
 
 
 def _factor(study: PredictedStudy, run: str, seed: int) -> float | None:
-    if not (factors := study.prediction_setting(run, seed, "factors")):
+    """The mean-field factor that validation data prefers, or None for a model without variances."""
+    factors = study.prediction_setting(run, seed, "factors")
+    if not factors:
         return None
     validation = study.predictions(run, seed, "validation")
     return None if validation.variance is None else choose_factor(validation, factors)

@@ -1,7 +1,8 @@
-"""Each row against its baseline: better, worse or cannot tell.
+"""Tests each row against its baseline, and finds it better, worse or "cannot tell".
 
-The primary family asks of each candidate whether it beats its baseline's, on one metric. The rest
-is secondary, and is held to a share of false findings instead of to none.
+The primary tests ask whether each method beats its baseline on one metric, with Holm's correction
+against any false finding. All other tests are secondary. They have the Benjamini-Hochberg
+correction, which allows a small share of false findings.
 """
 
 import math
@@ -12,15 +13,16 @@ from calibrant.analysis.intervals import Spread, benjamini_hochberg, estimate, h
 from calibrant.analysis.results import Comparison, Family, Finding, Identity, gain
 
 HIGHEST = {"nll": math.inf, "brier": 2.0}
-Test = tuple[Identity, Identity, str]
+Test = tuple[Identity, Identity, str]  # a row, the row that it is tested against, and the metric
 
 
 def is_headline(metric: str) -> bool:
-    """Not one under a shift, or by a detector that was not fixed beforehand."""
+    """False for a metric under a shift, and for the AUROC of a named detector."""
     return not metric.startswith("shift.") and metric.split(".")[2:3] != ["scores"]
 
 
 def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float]]:
+    """Each metric's 95% interval, cut to the values that the metric can take."""
     intervals = {}
     for metric, spread in spreads.items():
         low, high = estimate(spread).interval
@@ -31,36 +33,40 @@ def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float
 def primary_comparisons(evidence: Evidence) -> list[Comparison]:
     tests = [(row, other, evidence.metric) for row, other in evidence.primary_pairs]
     adjusted = holm([p_value(evidence, test) for test in tests], evidence.tests)
-    return [judge(evidence, *each, "primary") for each in zip(tests, adjusted, strict=True)]
+    return [judge(evidence, test, p, "primary") for test, p in zip(tests, adjusted, strict=True)]
 
 
 def secondary_comparisons(evidence: Evidence) -> list[Comparison]:
     primary = {(row.name, other.name): (row, other) for row, other in evidence.primary_pairs}
     pairs = {(row.name, other.name): (row, other) for row, other in _pairs(evidence)} | primary
-    tests = [
-        (row, other, metric)
-        for names, (row, other) in pairs.items()
-        for metric in evidence.spreads[row.name]
-        if metric in evidence.spreads[other.name]
-        and is_headline(metric)
-        and not (names in primary and metric == evidence.metric)
-    ]
+    tests: list[Test] = []
+    for names, (row, other) in pairs.items():
+        for metric in evidence.spreads[row.name]:
+            is_primary = names in primary and metric == evidence.metric
+            if metric in evidence.spreads[other.name] and is_headline(metric) and not is_primary:
+                tests.append((row, other, metric))
     # A temperature leaves accuracy as it is, so some tests are repeats and some cannot fail.
-    asked = {
-        _question(*test): p_value(evidence, test)
-        for test in tests
-        if not (evidence.gap(*test).is_exactly_zero or has_one_seed(*test[:2]))
-    }
-    adjusted = dict(zip(asked, benjamini_hochberg(list(asked.values())), strict=True))
-    return [judge(evidence, t, adjusted.get(_question(*t), 1.0), "secondary") for t in tests]
+    # Neither kind counts in the correction.
+    p_values = {}
+    for row, other, metric in tests:
+        gap = evidence.gap(row, other, metric)
+        if not (gap.is_exactly_zero or has_one_seed(row, other)):
+            p_values[_question(row, other, metric)] = gap.p_value
+    adjusted = dict(zip(p_values, benjamini_hochberg(list(p_values.values())), strict=True))
+    return [
+        judge(evidence, test, adjusted.get(_question(*test), 1.0), "secondary") for test in tests
+    ]
 
 
 def p_value(evidence: Evidence, test: Test) -> float:
-    return 1.0 if has_one_seed(*test[:2]) else evidence.gap(*test).p_value
+    row, other, metric = test
+    return 1.0 if has_one_seed(row, other) else evidence.gap(row, other, metric).p_value
 
 
 def judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> Comparison:
-    (row, other, metric), gap = test, evidence.gap(*test)
+    """The result of a test, given its `adjusted` p-value."""
+    row, other, metric = test
+    gap = evidence.gap(row, other, metric)
     finding: Finding = "better" if gain(metric, gap.value) > 0 else "worse"
     return Comparison(
         row.name,
@@ -76,18 +82,29 @@ def judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> Co
 
 
 def _pairs(evidence: Evidence) -> Iterator[tuple[Identity, Identity]]:
+    """Yields each row with the rows of its baseline that it is fair to compare it with."""
     by_name = {(row.plain_name, row.calibrator): row for row in evidence.rows}
     for row in evidence.rows:
         baseline = evidence.baseline_of(row)
         is_baseline = baseline == row.plain_name
-        # Against the plain baseline, a method would get credit for its calibrator's work.
-        wanted = [*[None] * (is_baseline or not row.calibrator), evidence.reference]
-        for calibrator in dict.fromkeys(wanted if row.calibrator or not is_baseline else []):
-            if (other := by_name.get((baseline, calibrator))) and other is not row:
+        if is_baseline and not row.calibrator:
+            continue
+        calibrators = [None, evidence.reference]
+        if row.calibrator and not is_baseline:
+            # Against the plain baseline, a method would get credit for its calibrator's work.
+            calibrators = [evidence.reference]
+        for calibrator in dict.fromkeys(calibrators):
+            other = by_name.get((baseline, calibrator))
+            if other and other is not row:
                 yield row, other
 
 
-def _question(row: Identity, other: Identity, metric: str) -> tuple[str, ...]:
+def _question(row: Identity, other: Identity, metric: str) -> tuple[str, str, str]:
+    """A key that two tests share if they compare the very same numbers."""
     if metric != "accuracy":
         return row.name, other.name, metric
-    return *(f"{r.name if r.changes_class else r.plain_name} {r.run}" for r in (row, other)), metric
+
+    def classifier(each: Identity) -> str:
+        return f"{each.name if each.changes_class else each.plain_name} {each.run}"
+
+    return classifier(row), classifier(other), metric

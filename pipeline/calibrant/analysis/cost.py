@@ -1,4 +1,4 @@
-"""What a row cost to train, to tune and to use, and what it was trained with."""
+"""Sums up what a row cost to train, to tune and to use, and which libraries trained it."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -10,7 +10,9 @@ from calibrant.analysis.results import Cost
 
 
 def run_cost(study: PredictedStudy, run: str, seeds: list[int], tried: list[str]) -> Cost:
-    """`tried` are the runs that competed for the row. Those that lost or diverged count too."""
+    """The cost of the selected `run`. Its tuning counts all `tried` runs, also those that lost or
+    diverged.
+    """
     records = [study.record(run, seed) for seed in seeds]
     every = [study.record(each, seed) for each in tried for seed in study.seeds_of(each)]
     return Cost(
@@ -25,21 +27,29 @@ def run_cost(study: PredictedStudy, run: str, seeds: list[int], tried: list[str]
 
 
 def ensemble_cost(member: Cost, members: int) -> Cost:
-    summed = ("parameters", "passes", "seconds")
-    return replace(member, **{key: members * getattr(member, key) for key in summed})
+    return replace(
+        member,
+        parameters=members * member.parameters,
+        passes=members * member.passes,
+        seconds=members * member.seconds,
+    )
 
 
 def trained_with(study: PredictedStudy) -> dict[str, dict[str, list[str]]]:
-    """Library to version to runs. Releases up to 0.2.0 recorded torch alone."""
+    """The runs that each version of each library trained."""
     found: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for run in study.trained:
-        records = (study.record(run, seed) for seed in study.seeds_of(run))
-        used = (each.get("libraries", {"torch": each["torch"]}).items() for each in records)
-        for library, version in sorted({pair for each in used for pair in each if pair[1]}):
+        used = set()
+        for seed in study.seeds_of(run):
+            record = study.record(run, seed)
+            # Releases up to 0.2.0 recorded torch alone.
+            versions = record.get("libraries", {"torch": record["torch"]})
+            used |= {(library, version) for library, version in versions.items() if version}
+        for library, version in sorted(used):
             found[library].setdefault(version, []).append(run)
     return dict(found)
 
 
 def _hardware(record: dict[str, Any]) -> str:
-    threads = f"{record['threads']} CPU thread{'s' * (record['threads'] > 1)}"
+    threads = f"{record['threads']} CPU threads" if record["threads"] > 1 else "1 CPU thread"
     return f"{record['device']}, {record['precision']}, {threads}, torch {record['torch']}"

@@ -1,4 +1,7 @@
-"""All that a verdict rests on, and the difference between any two rows."""
+"""Holds all that a verdict rests on, and estimates the difference between any two rows.
+
+Comparisons, the verdict and `calibrant audit` all ask this one object, so they cannot disagree.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,10 +23,10 @@ BySeed = dict[int, float]
 
 @dataclass
 class Evidence:
-    """`spreads` is by row and metric, and `metric` is the primary one.
+    """The rows, and in `spreads` how each metric of each row varies. `metric` is the primary one.
 
-    `reference` is the calibrator that methods are to beat. `other_runs` has, by calibrator, metric
-    and run, the values of the coefficients that lost, of which there are `losing`.
+    `reference` is the calibrator that methods are to beat. `losing` is the number of runs whose
+    coefficient was not selected, and `other_runs` has their values by calibrator, metric and run.
     """
 
     rows: Sequence[Identity]
@@ -43,7 +46,9 @@ class Evidence:
 
     @cached_property
     def candidates(self) -> dict[str, Identity]:
-        """For each plain row's name, the one of its twins that validation data prefers."""
+        """For each plain row's name, the row that validation data prefers: itself or a calibrated
+        one.
+        """
         found: dict[str, Identity] = {}
         for row in filter(_can_be_trusted, self.rows):
             found[row.plain_name] = min(found.get(row.plain_name, row), row, key=self.rank)
@@ -51,18 +56,24 @@ class Evidence:
 
     @cached_property
     def primary_pairs(self) -> list[tuple[Identity, Identity]]:
-        pairs = (
-            (row, self.candidates.get(self.baseline_of(row))) for row in self.candidates.values()
-        )
-        return [(row, other) for row, other in pairs if other and other is not row]
+        """Each candidate with its baseline's candidate."""
+        pairs = []
+        for row in self.candidates.values():
+            baseline = self.candidates.get(self.baseline_of(row))
+            if baseline and baseline is not row:
+                pairs.append((row, baseline))
+        return pairs
 
     @property
     def tests(self) -> int:
-        """A losing coefficient counts, since the models that chose the winner are then tested."""
+        """The number of tests to correct for.
+
+        A losing coefficient counts as one, since the models that chose the winner are then tested.
+        """
         return len(self.primary_pairs) + self.losing
 
     def rank(self, row: Identity) -> tuple[float, float]:
-        """Lower is better on validation data. NLL breaks ties."""
+        """A key that sorts the better row on validation data first. NLL breaks ties."""
         value, nll = (row.validation.get(name) for name in (self.metric, "nll"))
         # Rounded, so that equal accuracies summed in another order still tie.
         first = math.inf if value is None else round(-gain(self.metric, value), 12)
@@ -72,8 +83,9 @@ class Evidence:
         return baseline_of(row, self.rows)
 
     def gap(self, row: Identity, other: Identity, metric: str) -> Estimate:
-        """row − other."""
-        if (key := (row.name, other.name, metric)) not in self._gaps:
+        """The row's metric minus the other's, with its uncertainty."""
+        key = row.name, other.name, metric
+        if key not in self._gaps:
             self._gaps[key] = self._gap(row, other, metric)
         return self._gaps[key]
 
@@ -82,7 +94,8 @@ class Evidence:
         shared = [seed for seed in row.seeds if seed in other.seeds]
         if row.run == other.run or row.is_ensemble or other.is_ensemble or len(shared) < 2:
             return difference(ours, theirs, _seeds_are_paired(row, other))
-        here, there = ([each.seeds.index(seed) for seed in shared] for each in (row, other))
+        here = [row.seeds.index(seed) for seed in shared]
+        there = [other.seeds.index(seed) for seed in shared]
         gaps = Spread(
             ours.by_seed[here] - theirs.by_seed[there],
             ours.replicates[here] - theirs.replicates[there],
@@ -91,11 +104,13 @@ class Evidence:
         return pooled_difference(gaps, *pool.variance(row.run, other.run))
 
     def _pool(self, metric: str, calibrator: str | None, other: Identity) -> SeedPool:
-        """Every run after that calibrator, but `other` as it is."""
+        """The pool of every run after that calibrator. `other` joins it with its own calibrator."""
         key = metric, calibrator, None if other.calibrator == calibrator else other.name
         if key not in self._pools:
             runs = dict(self.other_runs.get(calibrator, {}).get(metric, {}))
-            alike = [r for r in self.rows if r.calibrator == calibrator and not r.is_ensemble]
+            alike = [
+                row for row in self.rows if row.calibrator == calibrator and not row.is_ensemble
+            ]
             for row in (*alike, other):
                 if row.seeds and metric in self.spreads[row.name]:
                     values = self.spreads[row.name][metric].by_seed.tolist()
@@ -105,12 +120,16 @@ class Evidence:
 
 
 def has_one_seed(row: Identity, other: Identity) -> bool:
-    """Then chance in training could explain any difference between their methods."""
+    """Whether two runs are compared and one has a single seed, so that chance could explain any
+    gap.
+    """
     return row.run != other.run and 1 in (len(row.seeds), len(other.seeds))
 
 
 def baseline_of(row: Identity, rows: Sequence[Identity]) -> str:
-    """In a sweep, the baseline at the row's own overrides, where the study has that row."""
+    """The name of the row's baseline. In a sweep, it has the same overrides if the study has such a
+    row.
+    """
     alike = (
         other.plain_name
         for other in rows
@@ -129,6 +148,9 @@ def _seeds_are_paired(row: Identity, other: Identity) -> bool:
 
 
 def _can_be_trusted(row: Identity) -> bool:
-    """Where no validation sample is wrong, a calibrator may win there by claiming certainty."""
+    """False for a calibrated row with a validation NLL of nearly 0.
+
+    Where no validation sample is wrong, a calibrator can win there just by claiming certainty.
+    """
     nll = row.validation.get("nll")
     return not row.calibrator or nll is None or nll > NLL_OF_CERTAINTY

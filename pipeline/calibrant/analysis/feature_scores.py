@@ -1,6 +1,6 @@
-"""The OOD scores that need a model's features. One model's features are in memory at a time.
+"""Computes the OOD scores of the detectors that need a model's features, one model at a time.
 
-The scores are kept and the detectors' states are not, since one holds the training features.
+Only the scores are kept. A fitted detector can be as large as the training set's features.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,9 @@ from calibrant.storage.predictions import ood_set
 def score_features(
     study: PredictedStudy, run: str, seed: int, factor: float | None, names: Sequence[str]
 ) -> dict[str, dict[str, Floats]]:
-    """By set and detector."""
+    """Fits those of the named detectors that need features, and returns their scores by set and
+    name.
+    """
     chosen = [name for name in names if detectors()[name].needs_features]
     if not (chosen and study.ood and study.has_set(run, "train")):
         return {}

@@ -1,4 +1,4 @@
-"""The numbers behind the figures, computed apart from drawing them."""
+"""Computes the numbers behind the figures, so that drawing them needs no predictions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -30,17 +30,15 @@ class PooledSeeds:
         self._ood: dict[str, NDArray[np.intp]] = {}
 
     def add(self, test: TopLabels, ood: Mapping[str, TopLabels]) -> None:
+        """Adds one model's predictions."""
         self._bins += Bins.of(test.confidence, test.correct, self._ece_bins)
-        classes = test.classes
-        highest = float(np.log(classes))
+        highest = float(np.log(test.classes))
         rates = risks(test.doubt, test.correct)
         self._risks.append(np.interp(COVERAGES * len(rates), np.arange(1, len(rates) + 1), rates))
-        self._class_sums = self._class_sums + np.array(
-            [
-                np.bincount(test.predicted, each, classes)
-                for each in (None, test.confidence, test.correct)
-            ]
-        )
+        # For each predicted class: its samples, their summed confidence, and those that are right.
+        weights = None, test.confidence, test.correct
+        sums = [np.bincount(test.predicted, each, test.classes) for each in weights]
+        self._class_sums = self._class_sums + np.array(sums)
 
         def count(into: dict[str, NDArray[np.intp]], name: str, entropy: Floats) -> None:
             counts = np.histogram(entropy.clip(0, highest), ENTROPY_BINS, (0, highest))[0]
@@ -74,7 +72,7 @@ class PooledSeeds:
         return ByClass(predicted, means(confidence), means(correct), means(gaps))
 
     def entropy(self) -> Entropies | None:
-        """Top labels alone have none."""
+        """The histograms, or None where only top labels were saved."""
         if not self._test:
             return None
         ood = {name: counts.tolist() for name, counts in self._ood.items()}
@@ -82,7 +80,10 @@ class PooledSeeds:
 
 
 def wilson_interval(share: Floats, count: Floats) -> tuple[Floats, Floats]:
-    """95%, for a share of `count` trials. It stays wide at a share of 0 or 1."""
+    """Wilson's 95% interval for a share of `count` trials, which stays wide at a share of 0 or 1.
+
+    SciPy's version takes whole counts only, and these are means over seeds.
+    """
     prior = NORMAL_QUANTILE**2 / count
     centre = (share + prior / 2) / (1 + prior)
     half = np.sqrt(prior * share * (1 - share) + prior**2 / 4) / (1 + prior)
@@ -90,11 +91,11 @@ def wilson_interval(share: Floats, count: Floats) -> tuple[Floats, Floats]:
 
 
 def training_curves(histories: list[list[dict[str, Any]]]) -> dict[str, Curve]:
-    """For `train_nll`, `validation_nll` and so on."""
+    """Turns the seeds' histories into curves, named as `train_nll` and `validation_nll` are."""
     curves = {}
     for split in ("train", "validation"):
         for name in histories[0][0][split]:
-            values = np.array([[epoch[split][name] for epoch in each] for each in histories])
+            values = np.array([[epoch[split][name] for epoch in history] for history in histories])
             summaries = values.mean(axis=0), values.min(axis=0), values.max(axis=0)
             curves[f"{split}_{name}"] = Curve(*(each.tolist() for each in summaries))
     return curves

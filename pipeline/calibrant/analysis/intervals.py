@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
+from scipy.stats import false_discovery_control
 
 from calibrant.analysis.resampling import RESAMPLES
 from calibrant.metrics.softmax import Floats
@@ -26,7 +27,7 @@ PRECISION_OF_P = 1e-10
 
 @dataclass(frozen=True)
 class Spread:
-    """A metric at each seed, and in `replicates`, (models, RESAMPLES), in each test resample."""
+    """A metric's value at each seed, and in each test resample, (models, RESAMPLES)."""
 
     by_seed: Floats
     replicates: Floats
@@ -42,7 +43,10 @@ class Spread:
 
 @dataclass(frozen=True)
 class Estimate:
-    """`lasting_variance` is the part of `test_variance` that more seeds would not shrink."""
+    """A mean or a difference, with its variance over test samples and over seeds.
+
+    `lasting_variance` is the part of `test_variance` that more seeds would not shrink.
+    """
 
     value: float
     test_variance: float
@@ -62,7 +66,9 @@ class Estimate:
 
     @cached_property
     def p_value(self) -> float:
-        """Two-sided, against a true value of 0: the level at which the interval reaches it."""
+        """The two-sided p-value against a true value of 0: the level at which the interval reaches
+        0.
+        """
 
         def excess(log_level: float) -> float:
             return self.half_width(math.exp(log_level)) - abs(self.value)
@@ -85,7 +91,9 @@ class Estimate:
         return later.half_width(level) + float(ndtri(POWER)) * noise
 
     def test_set_factor(self, level: float) -> float:
-        """If above 1, no seeds would find this value until the test set is so many times larger."""
+        """How many times larger the test set must be before any number of seeds would find this
+        value.
+        """
         deviations = float(ndtri(1 - level / 2) + ndtri(POWER))
         return deviations**2 * self.lasting_variance / max(self.value**2, ROUNDING**2)
 
@@ -99,17 +107,18 @@ def estimate(spread: Spread) -> Estimate:
 
 
 def difference(first: Spread, second: Spread, paired_seeds: bool) -> Estimate:
-    """first − second, by their own variances alone. Test samples are always paired."""
+    """Estimates first − second from these two rows alone. Test samples are always paired."""
     seeds = [first.by_seed - second.by_seed] if paired_seeds else [first.by_seed, second.by_seed]
     value = float(first.by_seed.mean() - second.by_seed.mean())
     return _combine(value, seeds, first.replicates.mean(axis=0) - second.replicates.mean(axis=0))
 
 
 def pooled_difference(gaps: Spread, variance: float, freedom: float) -> Estimate:
-    """From differences seed by seed, and the `variance` of one that other runs helped to estimate.
+    """Estimates a difference from its value at each seed, with a seed `variance` from a `SeedPool`.
 
-    The bootstrap variance B also holds each model's own luck with the samples, which the seeds'
-    variance has already. What lasts is T, the mean covariance between different seeds' replicates.
+    The bootstrap variance also holds each model's own luck with the samples, which the seeds'
+    variance has already. The part that lasts is the mean covariance between different seeds'
+    replicates.
     """
     seeds = len(gaps.by_seed)
     bootstrap = float(gaps.replicates.mean(axis=0).var(ddof=1))
@@ -120,7 +129,7 @@ def pooled_difference(gaps: Spread, variance: float, freedom: float) -> Estimate
 
 
 def holm(p_values: list[float], tests: int = 0) -> list[float]:
-    """Adjusted so that the chance of any false finding is at most the level (Holm, 1979).
+    """Adjusts p-values so that the chance of any false finding is at most the level (Holm, 1979).
 
     If there are more `tests` than p-values, the others count as p = 1.
     """
@@ -132,23 +141,18 @@ def holm(p_values: list[float], tests: int = 0) -> list[float]:
 
 
 def benjamini_hochberg(p_values: list[float]) -> list[float]:
-    """Adjusted so that the expected share of false findings is at most the level.
-
-    SciPy has this, in a module that takes longer to import than `evaluate` to run.
-    """
-    adjusted, lowest = [1.0] * len(p_values), 1.0
-    for rank, index in reversed(list(enumerate(np.argsort(p_values), start=1))):
-        adjusted[index] = lowest = min(lowest, p_values[index] * len(p_values) / rank)
+    """Adjusts p-values so that the expected share of false findings is at most the level."""
+    adjusted: list[float] = np.atleast_1d(false_discovery_control(p_values)).tolist()
     return adjusted
 
 
 def _combine(value: float, seeds: list[Floats], replicates: Floats) -> Estimate:
     of_test = float(replicates.var(ddof=1))
-    by_row = [(float(s.var(ddof=1)) / len(s), len(s) - 1) for s in seeds if len(s) > 1]
-    total, count = (
-        sum(variance for variance, _ in by_row),
-        1 + min((n for _, n in by_row), default=0),
-    )
+    varying = [values for values in seeds if len(values) > 1]
+    # Each row's variance of the mean, with its degrees of freedom.
+    by_row = [(float(values.var(ddof=1)) / len(values), len(values) - 1) for values in varying]
+    total = sum(variance for variance, _ in by_row)
+    count = min(map(len, varying), default=1)
     if total < ROUNDING**2:
         return Estimate(value, of_test, of_test, seeds=count)
     # Welch's degrees of freedom, for two rows.

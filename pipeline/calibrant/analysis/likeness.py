@@ -1,4 +1,8 @@
-"""Whether the validation data is like the test data. All that is chosen on it assumes so."""
+"""Checks whether the validation data is like the test data.
+
+Calibrators, coefficients and thresholds are all chosen on validation data, and mislead if it is
+not. Two things are compared: a model's accuracy, and how near the samples lie to the training set.
+"""
 
 import math
 
@@ -12,9 +16,11 @@ from calibrant.metrics.scored_set import ScoredSet
 STANDARD_ERRORS = 3
 # With very many samples, smaller differences are real too, but change nothing.
 LEAST_ACCURACY_GAP = 0.01
-LEAST_NEARER = 0.05  # of the AUROC, from 0.5
-LEAST_FURTHER = 0.2  # That errs on the side of caution, and so matters less.
-MEND = (
+# How far the AUROC must lie from 0.5. Validation data that lies further from the training set than
+# test data makes choices too cautious, which matters less than data that lies nearer.
+LEAST_NEARER = 0.05
+LEAST_FURTHER = 0.2
+ADVICE = (
     "So the calibrators, the choice of rows and thresholds from validation data may mislead. Give "
     "the data a validation split that was collected as the test split was, or set "
     "`data.group_column`."
@@ -22,23 +28,23 @@ MEND = (
 
 
 def accuracies(study: PredictedStudy, run: str, seed: int) -> tuple[float, float, bool]:
-    """On validation and on test data, and whether they differ beyond chance."""
-    ours, theirs = (
-        ScoredSet(study.predictions(run, seed, s)).correct for s in ("validation", "test")
-    )
-    error = np.concatenate([ours, theirs]).std() * math.sqrt(1 / len(ours) + 1 / len(theirs))
-    validation, test = float(ours.mean()), float(theirs.mean())
-    return validation, test, bool(abs(validation - test) > STANDARD_ERRORS * error)
+    """Returns the validation accuracy, the test accuracy, and whether they differ beyond chance."""
+    validation = ScoredSet(study.predictions(run, seed, "validation")).correct
+    test = ScoredSet(study.predictions(run, seed, "test")).correct
+    pooled_deviation = np.concatenate([validation, test]).std()
+    error = pooled_deviation * math.sqrt(1 / len(validation) + 1 / len(test))
+    differ = abs(validation.mean() - test.mean()) > STANDARD_ERRORS * error
+    return float(validation.mean()), float(test.mean()), bool(differ)
 
 
 def measure_likeness(study: PredictedStudy, run: str, seed: int) -> Likeness:
-    """As one model sees the two sets."""
+    """Compares the two sets through one model's predictions and features."""
     validation, test, is_real = accuracies(study, run, seed)
     nearness, lies_apart = None, False
     if near := study.nearness(run, seed):
         m, n = len(near["validation"]), len(near["test"])
         nearness = auroc(near["validation"], near["test"])
-        # Of the Mann-Whitney statistic, where the two sets are alike.
+        # The standard error of the AUROC (the Mann-Whitney statistic) where the two sets are alike.
         spread = math.sqrt((m + n + 1) / (12 * m * n))
         lead = (nearness or 0) - 0.5
         least = LEAST_NEARER if lead > 0 else LEAST_FURTHER
@@ -66,4 +72,4 @@ def likeness_sentence(found: Likeness) -> str:
         )
     flatters = found.differs_in_accuracy or (found.nearness or 0) > 0.5
     verdict = "flatters, and is" if flatters else "is"
-    return f"Validation data {verdict} unlike the test data: {figures}. {MEND}"
+    return f"Validation data {verdict} unlike the test data: {figures}. {ADVICE}"

@@ -1,4 +1,8 @@
-"""`calibrant run --until-decided`: where further seeds can change the verdict."""
+"""Decides which runs get further seeds under `calibrant run --until-decided`.
+
+The study is analysed at a few numbers of seeds. Each such interim analysis is called a look, as in
+sequential trials, and is made at a stricter level than a single analysis would be.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +11,7 @@ from calibrant.analysis.results import Identity, OpenRow
 LOOKS = (3, 5, 8)  # the numbers of seeds at which a row is judged
 # Three chances at this level keep false findings within 5%.
 LEVEL_A_LOOK = 0.025
-KEPT_OF_A_GRID = 2
+KEPT_OF_A_GRID = 2  # the best coefficients of a grid, which alone get further seeds
 
 
 def next_look(
@@ -16,13 +20,22 @@ def next_look(
     margin: float | None,
     seeds: Mapping[str, int],
 ) -> dict[str, int]:
-    """Each run's number of seeds, now and next. A row stops when it can gain nothing of worth."""
-    runs, wanted = {row.name: row.run for row in rows}, dict(seeds)
-    for each in open_rows:
-        worth = each.findable_gain if margin is None else margin
-        if each.findable_gain is None or each.largest_gain > (worth or 0):
-            # An import has no further seeds.
-            pair = [run for run in (runs[each.row], runs[each.against]) if run in seeds]
-            look = next((n for n in LOOKS if any(n > seeds[run] for run in pair)), 0)
-            wanted |= {run: max(wanted[run], look) for run in pair}
+    """Takes each run's present number of `seeds`, and returns the number for the next analysis.
+
+    An open row gets no more once its largest plausible gain is within the `margin`. Without a
+    margin, it stops when that gain is too small for the last analysis to find.
+    """
+    run_of = {row.name: row.run for row in rows}
+    wanted = dict(seeds)
+    for row in open_rows:
+        if row.findable_gain is not None:
+            least_of_interest = row.findable_gain if margin is None else margin
+            if row.largest_gain <= least_of_interest:
+                continue
+        # An imported model is not among `seeds`, since no more of it can be trained.
+        pair = [run for run in (run_of[row.row], run_of[row.against]) if run in seeds]
+        later = [count for count in LOOKS if any(count > seeds[run] for run in pair)]
+        if later:
+            for run in pair:
+                wanted[run] = max(wanted[run], later[0])
     return wanted

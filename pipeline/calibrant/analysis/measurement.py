@@ -1,4 +1,8 @@
-"""One row's models on the test and OOD sets. One model's predictions are in memory at a time."""
+"""Measures one row: each of its models on the test and OOD sets, and then their means and
+intervals.
+
+Only one model's predictions are in memory at a time.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +19,7 @@ from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
 from calibrant.analysis.shift import UnderShift
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.softmax import Floats
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions.conformal import measure_sets
@@ -24,7 +29,11 @@ from calibrant.storage.predictions import Predictions, ood_set
 
 @dataclass(frozen=True)
 class ScoredSets:
-    """A model's test and OOD sets after its calibrator. `facts` join its metrics."""
+    """A model's test and OOD sets after its calibrator.
+
+    `facts`, such as the temperature, are reported among its metrics. `subsets` is given if these
+    are only parts of the sets.
+    """
 
     test: TopLabels
     ood: Mapping[str, TopLabels]
@@ -39,7 +48,7 @@ class ScoredSets:
         return cls(test, scored, {"temperature": getattr(test, "temperature", 1.0)})
 
     def metrics(self, bins: int, coverage: float | None) -> dict[str, Any]:
-        """With a `coverage`, those of prediction sets too."""
+        """Every metric, in nested dictionaries. A `coverage` adds those of prediction sets."""
         found = all_metrics(self.test, self.ood, bins)
         if coverage and isinstance(self.test, ScoredSet):
             found["sets"] = measure_sets(self.test.predictions, coverage)
@@ -68,7 +77,10 @@ def measure_row(
     resampler: Resampler,
     coverage: float | None = None,
 ) -> tuple[Row, dict[str, Spread]]:
-    """The row, and the spread of each metric that rows are compared on."""
+    """Returns the measured row, and the spread of each metric that rows are compared on.
+
+    `models` has each seed's test data, in one portion or in several whose metrics are averaged.
+    """
     pooled = PooledSeeds(resampler.ece_bins, len(models))
     mistakes, replicates = Mistakes(len(models)), []
     by_seed: dict[str, Metrics] = {}
@@ -76,16 +88,16 @@ def measure_row(
         measured, resampled, size = [], [], 0
         for sets in portions:
             metrics = _flat(sets.metrics(resampler.ece_bins, coverage))
-            measured.append(dict.fromkeys(("factor", "temperature", "weight_norm")) | sets.facts)
-            measured[-1] |= metrics | sets.shifted.metrics
+            facts = dict.fromkeys(("factor", "temperature", "weight_norm")) | sets.facts
+            measured.append(facts | metrics | sets.shifted.metrics)
             pooled.add(sets.test, sets.ood)
-            mistakes.add(sets.test, sets.subsets[TEST][0] if sets.subsets else None, not by_seed)
-            resampled.append(resampler.replicates(sets.test, sets.ood, sets.subsets))
-            resampled[-1] |= sets.shifted.replicates
+            positions = sets.subsets[TEST][0] if sets.subsets else None
+            mistakes.add(sets.test, positions, is_first_model=not by_seed)
+            unshifted = resampler.replicates(sets.test, sets.ood, sets.subsets)
+            resampled.append(unshifted | sets.shifted.replicates)
             size += len(sets.test)
         by_seed[seed] = _combine(measured, fmean)
-        names = [name for name in resampled[0] if all(name in each for each in resampled)]
-        replicates.append({m: np.mean([each[m] for each in resampled], axis=0) for m in names})
+        replicates.append(_mean_of_portions(resampled))
     mean = _combine(list(by_seed.values()), fmean)
     spreads = {
         name: Spread(
@@ -96,14 +108,18 @@ def measure_row(
         if mean[name] is not None
     }
     headline = {name: each for name, each in spreads.items() if is_headline(name)}
-    by_detector = {n: spreads[n] for n in spreads if n.startswith("ood.") and n not in headline}
+    by_detector = {
+        name: each
+        for name, each in spreads.items()
+        if name.startswith("ood.") and name not in headline
+    }
     row = Row(
         **vars(identity),
         ood_score=sets.test.ood_score,
         test_samples=size,
         by_seed=by_seed,
         mean=mean,
-        std=_combine(list(by_seed.values()), lambda v: stdev(v) if len(v) > 1 else None),
+        std=_combine(list(by_seed.values()), _deviation),
         intervals=row_intervals(headline),
         detector_intervals=row_intervals(by_detector),
         reliability=pooled.reliability(),
@@ -117,27 +133,42 @@ def measure_row(
 
 
 def compared_values(portions: Iterator[ScoredSets], resampler: Resampler) -> Metrics:
-    """Of a model that has no row: only the metrics that rows are compared on."""
+    """Only the metrics that rows are compared on, for a model that gets no row."""
     values = [resampler.values(sets.test, sets.ood) | sets.shifted.metrics for sets in portions]
     return _combine(values, fmean)
 
 
-def _half(whole: Predictions, which: int) -> Indices:
+def _half(predictions: Predictions, which: int) -> Indices:
     # Shuffled, since a set may be sorted by class. A single sample stands in both halves.
-    order = np.random.RandomState(0).permutation(len(whole.logits))
+    order = np.random.RandomState(0).permutation(len(predictions.logits))
     return np.array_split(order, 2)[which] if len(order) > 1 else order
 
 
+def _mean_of_portions(portions: list[dict[str, Floats]]) -> dict[str, Floats]:
+    """The mean replicates of each metric that every portion has."""
+    means = {}
+    for name in portions[0]:
+        if all(name in portion for portion in portions):
+            means[name] = np.mean([portion[name] for portion in portions], axis=0)
+    return means
+
+
+def _deviation(values: list[float]) -> float | None:
+    return stdev(values) if len(values) > 1 else None
+
+
 def _flat(nested: dict[str, Any], prefix: str = "") -> Metrics:
+    """Joins the keys of nested dictionaries with dots, as in `ood.svhn.auroc`."""
     flat: Metrics = {}
     for key, value in nested.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat
 
 
 def _combine(measured: list[Metrics], combine: Callable[[list[Any]], float | None]) -> Metrics:
-    """What is undefined once is undefined."""
+    """Combines each metric's values into one, which is None if any of them is."""
     columns = {name: [each.get(name) for each in measured] for name in measured[0]}
     return {name: None if None in values else combine(values) for name, values in columns.items()}

@@ -1,4 +1,4 @@
-"""What a row gets wrong: the classes that it confuses, and its most confident mistakes."""
+"""Collects what a row gets wrong: the classes that it confuses, and its most confident mistakes."""
 
 from collections import Counter
 
@@ -13,19 +13,25 @@ MOST_MISTAKES = 12
 
 
 class Mistakes:
+    """Confusions are averaged over the row's models. Single mistakes are the first model's."""
+
     def __init__(self, models: int) -> None:
         self._models = models
         self._pairs: Counter[tuple[int, int]] = Counter()
         self._confident: list[tuple[float, int, Mistake]] = []
 
     def add(self, test: TopLabels, positions: Indices | None, is_first_model: bool) -> None:
-        """`positions` are those in the whole test set, if this is a part of it."""
+        """Adds one model. If `test` is a part of the test set, `positions` says where its samples
+        lie.
+        """
         wrong = np.flatnonzero(~test.correct)
         self._pairs.update(
             zip(test.labels[wrong].tolist(), test.predicted[wrong].tolist(), strict=True)
         )
+        if not is_first_model:
+            return
         order = wrong[np.argsort(test.doubt[wrong], kind="stable")[:MOST_MISTAKES]]
-        for at in order.tolist() if is_first_model else ():
+        for at in order.tolist():
             sample = at if positions is None else int(positions[at])
             classes = int(test.labels[at]), int(test.predicted[at])
             mistake = Mistake(sample, *classes, float(test.confidence[at]))

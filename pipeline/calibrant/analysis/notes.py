@@ -1,4 +1,7 @@
-"""What a reader must know before trusting a row. The notes stand under every table."""
+"""Writes the notes on what a reader must know before trusting a row, such as that a seed diverged.
+
+They stand with the results in the terminal, in results.md and in the report.
+"""
 
 import math
 from collections import defaultdict
@@ -22,7 +25,7 @@ COLLAPSED = "the model collapsed, and gives every input the same prediction"
 
 
 def divergence_notes(study: PredictedStudy) -> list[str]:
-    """For every run, also those that lost: a coefficient that diverges was not really tried."""
+    """Names each run that diverged, even one that lost: its coefficient was not really tried."""
     notes = []
     for run in study.runs:
         causes = {seed: study.record(run, seed)["diverged"] for seed in study.seeds_of(run)}
@@ -34,22 +37,29 @@ def divergence_notes(study: PredictedStudy) -> list[str]:
 
 
 def calibrator_notes(calibration: Calibration, row: Row, models: list[Model]) -> list[str]:
-    fits = ((model.seeds[0], calibration.fitted(model, row.calibrator)) for model in models)
-    warnings = _by_message((seed, fitted.warning) for seed, fitted in fits if fitted)
-    return [
-        f"{row.name}{'' if models[0].is_ensemble else f', {at}'}: {warning}."
-        for warning, at in warnings.items()
-    ]
+    """Passes on the warnings that the row's calibrator gave when it was fitted."""
+    warnings = []
+    for model in models:
+        if fitted := calibration.fitted(model, row.calibrator):
+            warnings.append((model.seeds[0], fitted.warning))
+    notes = []
+    for warning, seeds in _by_message(warnings).items():
+        subject = row.name if models[0].is_ensemble else f"{row.name}, {seeds}"
+        notes.append(f"{subject}: {warning}.")
+    return notes
 
 
 def learning_notes(
     study: PredictedStudy, run: str, seeds: list[int]
 ) -> tuple[list[int], list[str]]:
-    """The seeds that collapsed, and notes on all that learned nothing.
+    """Returns the seeds that collapsed, and a note on each model that learned nothing.
 
     Such a model can be well calibrated, and must not pass for a good one.
     """
-    faults = {s: _fault(ScoredSet(study.predictions(run, s, "validation"))) for s in seeds}
+    faults = {
+        seed: _failure_to_learn(ScoredSet(study.predictions(run, seed, "validation")))
+        for seed in seeds
+    }
     remarks = [
         f"{run}, {at}: {fault}. It is included in the means."
         for fault, at in _by_message(faults.items()).items()
@@ -64,9 +74,12 @@ def study_notes(study: PredictedStudy) -> list[str]:
             "With one seed, intervals cover test samples only. They leave out how "
             "much another training run would differ, which is often the larger part. Add seeds."
         )
-    frozen = (study.record(run, study.seeds_of(run)[0]).get("frozen") for run in study.runs)
-    for each in filter(None, frozen):
-        notes += [*filter(None, [each["warning"]]), FROZEN_COST]
+    for run in study.runs:
+        frozen = study.record(run, study.seeds_of(run)[0]).get("frozen")
+        if frozen:
+            if frozen["warning"]:
+                notes.append(frozen["warning"])
+            notes.append(FROZEN_COST)
     if not study.ood:
         notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
     if len(study.classes) == 2:
@@ -75,15 +88,23 @@ def study_notes(study: PredictedStudy) -> list[str]:
 
 
 def import_notes(study: PredictedStudy) -> list[str]:
-    """How each was read. They may quote users' text."""
-    records = (study.record(run, seed) for run, seeds in study.imports.items() for seed in seeds)
-    return list(dict.fromkeys(note for each in records for note in each["imported"]["notes"]))
+    """Says how each imported model was read. These notes may quote the user's text."""
+    notes = []
+    for run, seeds in study.imports.items():
+        for seed in seeds:
+            notes += study.record(run, seed)["imported"]["notes"]
+    return list(dict.fromkeys(notes))
 
 
 def overlap_notes(study: PredictedStudy) -> list[str]:
-    """A study cuts its validation set from the training data, which an import may have seen."""
+    """Warns of an imported model that seems to have been trained on the validation samples.
+
+    That happens easily, since a study cuts its validation set from the training data.
+    """
     notes = []
-    for run in (run for run in study.imports if 0 in study.finished_seeds(run)):
+    for run in study.imports:
+        if 0 not in study.finished_seeds(run):
+            continue
         validation, test, is_real = accuracies(study, run, 0)
         if is_real and validation > test:
             notes.append(
@@ -96,15 +117,19 @@ def overlap_notes(study: PredictedStudy) -> list[str]:
 
 
 def thin_evidence_notes(rows: list[Row], seeds: int) -> list[str]:
+    """Warns of rows with too few seeds, or too few test errors, for their intervals to hold."""
     plain = [row for row in rows if not row.calibrator]
     notes = []
-    if alone := [row.name for row in plain if len(row.seeds) == 1 < seeds]:
+    alone = [row.name for row in plain if len(row.seeds) == 1]
+    # With one seed in the whole study, `study_notes` says so.
+    if alone and seeds > 1:
         notes.append(
             f"There is only one seed of {', '.join(alone)}. Intervals there leave "
             "out how much another training run would differ."
         )
     errors = {row.name: (1 - row.value("accuracy")) * row.test_samples for row in plain}
-    if few := [name for name, count in errors.items() if count < FEWEST_ERRORS]:
+    few = [name for name, count in errors.items() if count < FEWEST_ERRORS]
+    if few:
         notes.append(
             f"Under {FEWEST_ERRORS} test samples are wrong for {', '.join(few)}. Resampling cannot "
             "show errors that it has not seen, so do not rely on their intervals and verdicts for "
@@ -114,6 +139,7 @@ def thin_evidence_notes(rows: list[Row], seeds: int) -> list[str]:
 
 
 def factor_notes(calibration: Calibration, run: str, seeds: list[int]) -> list[str]:
+    """Warns if every seed chose the same end of the grid of mean-field factors."""
     factors = calibration.study.prediction_setting(run, seeds[0], "factors") or []
     chosen = {calibration.factor(run, seed) for seed in seeds}
     edges = {"smallest": min(factors), "largest": max(factors)} if len(factors) > 1 else {}
@@ -128,7 +154,8 @@ def baseline_notes(rows: list[Row]) -> list[str]:
     names = {row.plain_name for row in rows}
     lacking = defaultdict(list)
     for row in rows:
-        if not row.calibrator and (baseline := baseline_of(row, rows)) not in names:
+        baseline = baseline_of(row, rows)
+        if not row.calibrator and baseline not in names:
             lacking[baseline].append(row.name)
     return [
         f"There is no verdict on {', '.join(each)}: the baseline {baseline} has no row."
@@ -136,7 +163,7 @@ def baseline_notes(rows: list[Row]) -> list[str]:
     ]
 
 
-def _fault(validation: ScoredSet) -> str | None:
+def _failure_to_learn(validation: ScoredSet) -> str | None:
     labels = validation.predictions.known_labels
     chance = np.bincount(labels).max() / len(labels)
     margin = STANDARD_ERRORS_OVER_CHANCE * math.sqrt(chance * (1 - chance) / len(labels))
@@ -145,15 +172,10 @@ def _fault(validation: ScoredSet) -> str | None:
     return COLLAPSED if validation.log_probabilities.std(axis=0).max() < FLAT_SPREAD else AT_CHANCE
 
 
-def merged(notes: list[str]) -> list[str]:
-    """Notes of the form "row: text", with the rows of one text named together."""
-    rows = defaultdict(list)
-    for row, _, text in (note.partition(": ") for note in notes):
-        rows[text].append(row)
-    return [f"{', '.join(names)}: {text}" for text, names in rows.items()]
-
-
 def _by_message(messages: Iterable[tuple[int, str | None]]) -> dict[str, str]:
+    """Takes each seed's message, if any, and returns each message with its seeds, as in "seeds 0,
+    2".
+    """
     seeds = defaultdict(list)
     for seed, message in messages:
         if message:
@@ -162,4 +184,5 @@ def _by_message(messages: Iterable[tuple[int, str | None]]) -> dict[str, str]:
 
 
 def _name_seeds(seeds: list[int]) -> str:
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+    noun = "seeds" if len(seeds) > 1 else "seed"
+    return f"{noun} {', '.join(map(str, seeds))}"

@@ -1,4 +1,4 @@
-"""The numbers behind the heat maps of a study of 2-D points."""
+"""Computes the heat maps of uncertainty for a study of 2-D points, and the points drawn on them."""
 
 import math
 from collections.abc import Callable
@@ -15,15 +15,18 @@ Load = Callable[[str], Predictions]
 
 
 def heat_map(load: Load) -> list[list[float]]:
-    """One model's uncertainty from 0 to 1: entropy over log K, or of kernels, 1 − the largest."""
+    """One model's uncertainty at each point of a square grid, from 0 to 1.
+
+    It is the entropy divided by log K. For a model whose outputs are kernels, it is 1 − the
+    largest.
+    """
     grid = ScoredSet(load(GRID))
     if grid.predictions.kind == "log_kernels":
         uncertainty = 1 - np.exp(grid.softmax.top)
     else:
         uncertainty = grid.entropy / math.log(grid.classes)
-    rows: list[list[float]] = (
-        uncertainty.reshape(math.isqrt(len(uncertainty)), -1).round(3).tolist()
-    )
+    side = math.isqrt(len(uncertainty))
+    rows: list[list[float]] = uncertainty.reshape(side, -1).round(3).tolist()
     return rows
 
 

@@ -1,4 +1,8 @@
-"""A study's saved predictions, found through its plan and never by listing a folder."""
+"""Gives access to a study's saved predictions and training records.
+
+It finds them through the plan and never lists a folder, since the outputs of removed runs stay on
+disk.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +25,7 @@ from calibrant.storage.predictions import (
 
 @dataclass(frozen=True)
 class PlannedRow:
-    """`runs` has the coefficient of each run that competes for it."""
+    """A row of the results. `runs` has the runs that compete for it, with their coefficients."""
 
     name: str
     method: str
@@ -38,10 +42,10 @@ class PredictedStudy:
         self._seeds_by_run: dict[str, list[int]] = plan.get("seeds_by_run", {})
         self.ood: list[str] = plan["ood"]
         self.baseline: str = plan.get("baseline", "")  # Releases up to 0.2.0 did not name it.
-        self.rows = [
-            PlannedRow(**row | {"runs": {run["name"]: run["coefficient"] for run in row["runs"]}})
-            for row in plan["rows"]
-        ]
+        self.rows: list[PlannedRow] = []
+        for row in plan["rows"]:
+            coefficients = {run["name"]: run["coefficient"] for run in row["runs"]}
+            self.rows.append(PlannedRow(**row | {"runs": coefficients}))
         self.runs = [run for row in self.rows for run in row.runs]
         self.imports = {name: [*range(count)] for name, count in plan.get("imports", {}).items()}
         self.trained = [run for run in self.runs if run not in self.imports]
@@ -51,14 +55,14 @@ class PredictedStudy:
         return list(self.record(self.runs[0], self.seeds_of(self.runs[0])[0])["classes"])
 
     def record(self, run: str, seed: int) -> dict[str, Any]:
-        """How the model was trained."""
+        """The record of how the model was trained or imported."""
         return read_json(self._folder(run, seed) / TRAINING_RECORD)
 
     def seeds_of(self, run: str) -> list[int]:
         return self.imports.get(run) or self._seeds_by_run.get(run, self.seeds)
 
     def has_set(self, run: str, name: str) -> bool:
-        """Saved predictions may lack the OOD sets, and have no shifted ones and no features."""
+        """Whether the run has predictions on the named set. An imported one may lack some."""
         imported = self.record(run, 0)["imported"] if run in self.imports else {}
         return name in imported.get("sets", [name])
 
@@ -66,12 +70,11 @@ class PredictedStudy:
         return [name for name in self.ood if self.has_set(run, ood_set(name))]
 
     def model_folder(self, run: str, seed: int) -> Path:
-        return seed_folder(
-            self.outputs / ("imported" if run in self.imports else "models") / run, seed
-        )
+        kind = "imported" if run in self.imports else "models"
+        return seed_folder(self.outputs / kind / run, seed)
 
     def finished_seeds(self, run: str) -> list[int]:
-        """Those that did not diverge. Only they have predictions."""
+        """The seeds that did not diverge. Only they have predictions."""
         return [seed for seed in self.seeds_of(run) if not self.record(run, seed)["diverged"]]
 
     def predictions(self, run: str, seed: int, name: str) -> Predictions:
@@ -85,7 +88,7 @@ class PredictedStudy:
         return features_file(self._folder(run, seed), name).is_file()
 
     def nearness(self, run: str, seed: int) -> dict[str, Any]:
-        """Each set's distances to the training set. Saved predictions have none."""
+        """Each set's distances to the training set. Imported predictions have none."""
         file = self._folder(run, seed) / NEARNESS
         return read_arrays(file) if file.is_file() else {}
 
@@ -93,9 +96,11 @@ class PredictedStudy:
         return self._folder(run, seed) / MARKS
 
     def prediction_setting(self, run: str, seed: int, key: str) -> Any:
-        """As whichever of the run's parts has it predicted with; None if none has."""
-        parts = self.record(run, seed).get("prediction", {})
-        return next((settings[key] for settings in parts.values() if key in settings), None)
+        """A setting that the model predicted with, such as `passes`, or None if it has none."""
+        for settings in self.record(run, seed).get("prediction", {}).values():
+            if key in settings:
+                return settings[key]
+        return None
 
     def _folder(self, run: str, seed: int) -> Path:
         return seed_folder(self.folder / (IMPORTED if run in self.imports else "") / run, seed)

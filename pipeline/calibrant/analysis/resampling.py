@@ -1,4 +1,4 @@
-"""How a metric would vary with the test samples: a bootstrap that every row shares.
+"""Estimates how a metric would vary with the test samples, by a bootstrap that every row shares.
 
 Each resample is a count for every sample. All rows and seeds get the same counts, so in a
 difference between two rows, the luck that they have in common cancels.
@@ -20,11 +20,13 @@ from calibrant.metrics.softmax import Floats
 RESAMPLES = 400
 SAMPLES_AT_A_TIME = 2048
 Indices = NDArray[np.intp]
-Subset = tuple[Indices, int]  # these rows of a set of that size
-TEST = ""  # the test set, beside the OOD sets' names
+Subset = tuple[Indices, int]  # the positions of a part of a set, and the size of the whole set
+TEST = ""  # the test set's key among the OOD sets' names
 
 
 class Resampler:
+    """Computes the metrics that rows are compared on, in each resample."""
+
     def __init__(
         self, ece_bins: int, with_brier: bool = False, detectors: Sequence[str] = ()
     ) -> None:
@@ -43,34 +45,35 @@ class Resampler:
             rows, size = (subsets or {}).get(name, (np.arange(len(scored)), len(scored)))
             return self._resamples(name, size), rows
 
-        aurocs = {f"ood.{name}.auroc": (name, test.ood_score) for name in ood}
-        for score in [test.ood_score, *self._detectors] if self._detectors else ():
-            if score in test.ood_scores:
-                aurocs |= {f"ood.{name}.scores.{score}.auroc": (name, score) for name in ood}
-        placed = [placements(test.ood_scores[s], ood[n].ood_scores[s]) for n, s in aurocs.values()]
-        columns = self._by_sample(test)
+        # An AUROC is a mean too, of each sample's placement among the other set's samples.
+        aurocs = self._aurocs(test, list(ood))
+        columns, of_ood_samples = self._by_sample(test), {}
+        for metric, (name, score) in aurocs.items():
+            placed = placements(test.ood_scores[score], ood[name].ood_scores[score])
+            columns[metric], of_ood_samples[metric] = placed
         counts, rows = resampled(TEST, test)
+        weight, column_means = _means(counts, rows, list(columns.values()))
+        means = dict(zip(columns, column_means, strict=True))
+        found = {metric: mean for metric, mean in means.items() if metric not in aurocs}
+
         gaps = test.correct - test.confidence
         bins = bin_index(test.confidence, self.ece_bins)
-        by_bin = (
+        gap_by_bin = (
             _weighted_sums(counts, rows[bins == each], gaps[bins == each, None])[:, 0]
             for each in np.unique(bins)
         )
-        weight, means = _means(counts, rows, [*columns.values(), *(x for x, _ in placed)])
-        found = dict(zip(columns, means, strict=False))
-        found["ece"] = sum(map(np.abs, by_bin)) / weight
-        for (metric, (name, _)), (_, outside), inside in zip(
-            aurocs.items(), placed, means[len(columns) :], strict=True
-        ):
+        found["ece"] = sum(map(np.abs, gap_by_bin)) / weight
+
+        for metric, (name, _) in aurocs.items():
             # AUROC to first order in the counts (DeLong et al., 1988), which needs no new ranking.
-            _, (others,) = _means(*resampled(name, ood[name]), [outside])
-            found[metric] = inside + others - outside.mean()
+            _, (ood_means,) = _means(*resampled(name, ood[name]), [of_ood_samples[metric]])
+            found[metric] = means[metric] + ood_means - of_ood_samples[metric].mean()
         return found
 
     def values(self, test: TopLabels, ood: Mapping[str, TopLabels]) -> dict[str, float | None]:
-        """The same metrics, on the sets as they are."""
+        """The same metrics as `replicates` gives, on the sets as they are."""
         found: dict[str, float | None] = {
-            k: float(v.mean()) for k, v in self._by_sample(test).items()
+            metric: float(column.mean()) for metric, column in self._by_sample(test).items()
         }
         found["ece"] = Bins.of(test.confidence, test.correct, self.ece_bins).ece()
         for name, outside in ood.items():
@@ -78,7 +81,17 @@ class Resampler:
             found[f"ood.{name}.auroc"] = auroc(*scores)
         return found
 
+    def _aurocs(self, test: TopLabels, ood: list[str]) -> dict[str, tuple[str, str]]:
+        """The OOD set and the score that each AUROC is made from, by the metric's name."""
+        aurocs = {f"ood.{name}.auroc": (name, test.ood_score) for name in ood}
+        if self._detectors:
+            for score in (test.ood_score, *self._detectors):
+                if score in test.ood_scores:
+                    aurocs |= {f"ood.{name}.scores.{score}.auroc": (name, score) for name in ood}
+        return aurocs
+
     def _by_sample(self, test: TopLabels) -> dict[str, Any]:
+        """Each sample's value of the metrics that are plain means."""
         columns: dict[str, Any] = {"accuracy": test.correct}
         if isinstance(test, ScoredSet) and np.isfinite(test.losses).all():
             columns["nll"] = test.losses
@@ -87,7 +100,7 @@ class Resampler:
         return columns
 
     def _resamples(self, name: str, size: int) -> NDArray[np.uint8]:
-        """(size, RESAMPLES). A set's counts do not depend on the study's other sets."""
+        """How often each sample is drawn, (size, RESAMPLES). The set's name is the only seed."""
         if (name, size) not in self._counts:
             random = np.random.default_rng(zlib.crc32(name.encode()))
             counts = np.empty((RESAMPLES, size), dtype=np.uint8)
@@ -106,7 +119,10 @@ def _means(counts: NDArray[np.uint8], rows: Indices, columns: list[Any]) -> tupl
 
 
 def _weighted_sums(counts: NDArray[np.uint8], rows: Indices, values: Floats) -> Floats:
-    """values: (rows, C), to (RESAMPLES, C). In pieces, so the counts are never all in float64."""
+    """Sums `values`, (rows, C), with each resample's counts as weights, to (RESAMPLES, C).
+
+    It works in pieces, so that the counts are never all in float64.
+    """
     sums = np.zeros((RESAMPLES, values.shape[1]))
     for start in range(0, len(rows), SAMPLES_AT_A_TIME):
         piece = slice(start, start + SAMPLES_AT_A_TIME)

@@ -1,4 +1,8 @@
-"""The results as typed records: all that tables, figures and the report are made from."""
+"""The results as typed records. Tables, figures and the report are made from these alone.
+
+An `Evaluation` holds them all, and is stored as out/evaluation.json. A *row* is one line of the
+results: a method at its selected coefficient, either plain or after one calibrator.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -17,12 +21,16 @@ MOST_SEEDS_ADVISED = 30
 
 
 def gain(metric: str, change: float) -> float:
-    """Positive for a change for the better."""
+    """A change of the metric, with its sign turned so that positive is better."""
     return -change if metric.rpartition(".")[2] in LOWER_IS_BETTER else change
 
 
 def shift_metric(shift: str, metric: str, severity: int | None = None) -> str:
-    """Without a severity it is the mean over them. At 0 it is that of clean test samples."""
+    """The name of a metric under a shift.
+
+    Without a severity it is the mean over all severities. At 0 it is measured on clean test
+    samples.
+    """
     return f"shift.{shift}.{metric}" if severity is None else f"shift.{shift}.{severity}.{metric}"
 
 
@@ -43,6 +51,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Choice:
+    """The run that was selected for a row. There is no `winner` if every candidate diverged."""
+
     winner: str | None
     candidates: list[Candidate]
     warning: str | None
@@ -56,6 +66,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Cost:
+    """The cost of a row. The first three fields are for one model, and the others for all its
+    tuning.
+    """
+
     parameters: int
     passes: int
     seconds: float
@@ -67,7 +81,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Curve:
-    """By epoch: the mean and the range over seeds."""
+    """A training statistic by epoch: its mean and its range over seeds."""
 
     mean: list[float]
     low: list[float]
@@ -76,7 +90,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Reliability:
-    """`counts` has every bin; the other lists have the bins that hold a sample."""
+    """A reliability diagram. `counts` has every bin, and the other lists skip empty bins."""
 
     counts: list[int]
     samples: list[int]
@@ -88,7 +102,7 @@ class Reliability:
 
 @dataclass(frozen=True)
 class Entropies:
-    """Counts in equal bins from 0 to log K."""
+    """Histograms of predictive entropy, in equal bins from 0 to log K."""
 
     correct: list[int]
     wrong: list[int]
@@ -97,7 +111,7 @@ class Entropies:
 
 @dataclass(frozen=True)
 class ByClass:
-    """Of the samples predicted as each class. The means are None for a class that never is."""
+    """Means over the samples predicted as each class, or None for a class that never is."""
 
     predicted: list[float]
     confidence: list[float | None]
@@ -107,7 +121,7 @@ class ByClass:
 
 @dataclass(frozen=True)
 class Confusion:
-    """`samples` of the class `label` are taken for `predicted`, by an average model."""
+    """An average model takes so many `samples` of the class `label` for the class `predicted`."""
 
     label: int
     predicted: int
@@ -116,7 +130,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Mistake:
-    """`sample` is its position in the test set."""
+    """A test sample that a model gets wrong. `sample` is its position in the test set."""
 
     sample: int
     label: int
@@ -126,7 +140,7 @@ class Mistake:
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """What a row is. One of saved predictions has no training, and may have no seeds."""
+    """What a row is, before it is measured. An imported one has no training, and maybe no seeds."""
 
     plain_name: str
     method: str
@@ -153,7 +167,9 @@ class Identity:
 
 @dataclass(frozen=True, kw_only=True)
 class Row(Identity):
-    """`by_seed` has an entry for each model, and an ensemble is one model."""
+    """A row with its measurements. `by_seed` has an entry for each model, and an ensemble is one
+    model.
+    """
 
     ood_score: str
     test_samples: int
@@ -179,7 +195,9 @@ class Row(Identity):
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is the row minus the other, within `low` to `high`."""
+    """One test of a row against another. `difference` is the row minus the other, from `low` to
+    `high`.
+    """
 
     row: str
     against: str
@@ -211,7 +229,11 @@ class OpenRow:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`best` are the candidates that may be the best. `best_single` stands beside an ensemble."""
+    """Which row to use, and why.
+
+    `best` has the candidates that may be the best. If an ensemble is recommended, `best_single` is
+    the best row that is not one.
+    """
 
     metric: str
     level: float
@@ -247,13 +269,19 @@ class Plane:
 
 @dataclass(frozen=True)
 class PaperFigures:
+    """The numbers that a paper reports, by row, to show beside the study's own."""
+
     source: str
     rows: dict[str, Metrics]
 
 
 @dataclass(frozen=True)
 class Likeness:
-    """`nearness` is the AUROC of the distance to the training set, test against validation."""
+    """How alike validation and test data are for one run.
+
+    `nearness` is the chance that a test sample lies further from the training set than a validation
+    sample.
+    """
 
     run: str
     validation_accuracy: float
@@ -269,10 +297,11 @@ class Likeness:
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """`calibrators` has each one's title, and first the one that methods are to beat.
+    """All the results of a study, or of an audit.
 
-    `shifts` has each one's severities, if any, and `trained_with` the runs by each library and
-    version. `data_notes` may quote users' text.
+    `calibrators` has each calibrator's title, beginning with the one that methods are to beat.
+    `shifts` has each shift's severities, and `trained_with` the runs by library and version.
+    `data_notes` may quote the user's text, so they must be escaped.
     """
 
     data: str
@@ -307,4 +336,5 @@ class Evaluation:
 
     @property
     def reference(self) -> str | None:
+        """The calibrator that methods are to beat, if the study has any."""
         return next(iter(self.calibrators), None)

@@ -18,14 +18,18 @@ OUTLIER = 0.001  # a pair whose variance is this unlikely, given the median pair
 
 
 class SeedPool:
-    """`runs` has one metric of each run, by seed. Runs may lack seeds."""
+    """The variance of the difference between every two runs.
+
+    `runs` has one metric of each run, by seed. A run need not have every seed.
+    """
 
     def __init__(self, runs: Mapping[str, Mapping[int, float]]) -> None:
         self._index = {run: at for at, run in enumerate(runs)}
         seeds = sorted({seed for values in runs.values() for seed in values})
         table = np.array([[values.get(s, np.nan) for s in seeds] for values in runs.values()])
-        gaps = table[:, None] - table
-        counts = (shared := np.isfinite(gaps)).sum(axis=2)
+        gaps = table[:, None] - table  # (runs, runs, seeds)
+        shared = np.isfinite(gaps)
+        counts = shared.sum(axis=2)
         gaps -= (gaps.sum(axis=2, where=shared) / np.maximum(counts, 1))[..., None]
         freedom = np.maximum(counts - 1, 0)
         self._variances = np.square(gaps).sum(axis=2, where=shared) / np.maximum(freedom, 1)
@@ -39,8 +43,12 @@ class SeedPool:
         self._against: dict[int, float] = {}
 
     def variance(self, run: str, against: str) -> tuple[float, float]:
-        """Of one seed's difference, with its degrees of freedom. They must share two seeds."""
-        pair = _, other = self._index[run], self._index[against]
+        """The variance of the two runs' difference at one seed, and its degrees of freedom.
+
+        The runs must share at least two seeds.
+        """
+        other = self._index[against]
+        pair = self._index[run], other
         own, freedom = float(self._variances[pair]), int(self._freedom[pair])
         if other not in self._against:
             self._against[other] = self._typical(self._variances[other], self._freedom[other])[0]
@@ -49,7 +57,9 @@ class SeedPool:
         return max(own, self._against[other], self._of_all), freedom
 
     def _typical(self, variances: Floats, freedom: NDArray[np.intp]) -> tuple[float, float]:
-        """Their mean without the outliers, and their median."""
+        """The mean of the variances without their outliers, and a robust estimate from their
+        median.
+        """
         variances, freedom = variances[freedom > 0], freedom[freedom > 0]
         if not freedom.size:
             return 0.0, 0.0

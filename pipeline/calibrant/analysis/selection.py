@@ -1,4 +1,4 @@
-"""Each row's coefficient, chosen on validation data. Test predictions are never opened here."""
+"""Chooses each row's coefficient on validation data. Test predictions are never opened here."""
 
 from statistics import fmean
 
@@ -10,32 +10,45 @@ from calibrant.metrics.summary import classification_metrics
 
 
 def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> Selection:
-    """A calibrated row chooses for itself, after its calibrator."""
+    """Chooses a run for every row. A calibrated row chooses for itself, after its calibrator."""
 
     def candidate(run: str, coefficient: float | None, calibrator: str | None) -> Candidate:
         seeds = calibration.study.finished_seeds(run)
-        sets = (calibration.predictions(Model(run, (s,)), calibrator, "validation") for s in seeds)
-        found = [classification_metrics(ScoredSet(each), ece_bins or 1) for each in sets]
-        if any(each["nll"] is None for each in found):
+        if not seeds:
+            return Candidate(run, coefficient, seeds, None, None)
+        by_seed = []
+        for seed in seeds:
+            validation = calibration.predictions(Model(run, (seed,)), calibrator, "validation")
+            by_seed.append(classification_metrics(ScoredSet(validation), ece_bins or 1))
+        if any(metrics["nll"] is None for metrics in by_seed):
             raise CalibrantError(
                 f"{row_name(run, calibrator)} gives a validation label a probability of 0, so its "
                 "NLL is infinite. Keep the calibrator's probabilities above 0."
             )
-        value, nll = (fmean(each[m] for each in found) if seeds else None for m in (metric, "nll"))
+        value = fmean(metrics[metric] for metrics in by_seed)
+        nll = fmean(metrics["nll"] for metrics in by_seed)
         return Candidate(run, coefficient, seeds, value, nll)
 
     choices = {}
     for row in calibration.study.rows:
         for calibrator in (None, *calibration.calibrators):
-            candidates = [candidate(*run, calibrator) for run in row.runs.items()]
-            name, best = row_name(row.name, calibrator), _best(candidates, metric)
-            warning = _edge_warning(name, best, candidates) if best else None
-            choices[name] = Choice(best.name if best else None, candidates, warning)
+            name = row_name(row.name, calibrator)
+            candidates = [candidate(run, value, calibrator) for run, value in row.runs.items()]
+            best = _best(candidates, metric)
+            if best is None:
+                choices[name] = Choice(None, candidates, None)
+            else:
+                warning = edge_warning(best, candidates)
+                choices[name] = Choice(
+                    best.name, candidates, f"{name}: {warning}" if warning else None
+                )
     return Selection(metric, choices)
 
 
 def _best(candidates: list[Candidate], metric: str) -> Candidate | None:
-    """A run must not win on its lucky seeds, so fewer divergences come first. NLL breaks ties."""
+    """The best run. Fewer divergences come first, or a run could win on its lucky seeds. NLL breaks
+    ties.
+    """
     sign = -1 if metric == "accuracy" else 1
     return min(
         (each for each in candidates if each.seeds),
@@ -45,7 +58,8 @@ def _best(candidates: list[Candidate], metric: str) -> Candidate | None:
     )
 
 
-def _edge_warning(row: str, winner: Candidate, candidates: list[Candidate]) -> str | None:
+def edge_warning(winner: Candidate, candidates: list[Candidate]) -> str | None:
+    """A warning if the winner is at an end of its grid, since a better one may lie beyond."""
     grid = [each.coefficient for each in candidates if each.coefficient is not None]
     coefficient = winner.coefficient
     # No coefficient lies below 0, so a grid that ends there cannot be extended.
@@ -53,6 +67,6 @@ def _edge_warning(row: str, winner: Candidate, candidates: list[Candidate]) -> s
         return None
     edge, beyond = ("upper", "larger") if coefficient == max(grid) else ("lower", "smaller")
     return (
-        f"{row}: the best coefficient, {coefficient:g}, lies at the {edge} edge of its grid "
+        f"the best coefficient, {coefficient:g}, lies at the {edge} edge of its grid "
         f"({', '.join(f'{each:g}' for each in grid)}). Add a {beyond} one to `runs`."
     )

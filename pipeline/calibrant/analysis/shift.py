@@ -1,6 +1,10 @@
-"""A model on the shifted test sets. Its calibrator stays as clean validation data fitted it."""
+"""Measures a model on the shifted test sets.
 
-from collections.abc import Callable, Mapping
+Its calibrator stays as clean validation data fitted it, since a deployed model does not know of a
+shift beforehand.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -17,39 +21,60 @@ from calibrant.storage.predictions import Predictions, shift_set
 
 @dataclass(frozen=True)
 class UnderShift:
-    """`replicates` has each shift's primary metric, as a mean over its severities."""
+    """One model's metrics under every shift.
+
+    `replicates` has the primary metric in each bootstrap resample, as a mean over a shift's
+    severities.
+    """
 
     metrics: Metrics = field(default_factory=dict)
     replicates: dict[str, Floats] = field(default_factory=dict)
 
 
 class ShiftMeter:
-    """`shifts` has each one's severities, if any. `metric` is the primary one."""
+    """Measures models under a study's shifts.
+
+    `shifts` has each shift's severities, or none for a set that the user gave. `metric` is the
+    study's primary metric.
+    """
 
     def __init__(self, shifts: Mapping[str, list[int]], metric: str, ece_bins: int) -> None:
-        self._shifts, self._metric = shifts, metric
-        self.sets = [shift_set(name, at) for name in shifts for at in shifts[name] or [0]]
+        self._metric = metric
+        self._severities: dict[str, Sequence[int | None]] = {
+            name: severities or [None] for name, severities in shifts.items()
+        }
+        self.sets = [
+            shift_set(name, severity)
+            for name, severities in self._severities.items()
+            for severity in severities
+        ]
         self._names = list(dict.fromkeys([*SHIFT_METRICS, metric]))
-        self._resampler = Resampler(ece_bins, metric == "brier")
+        self._resampler = Resampler(ece_bins, with_brier=metric == "brier")
 
     def measure(self, load: Callable[[str], Predictions]) -> UnderShift:
-        """`load` gives a set's predictions by its stem. One set is in memory at a time."""
+        """`load` gives a set's predictions by its name. One shifted set is in memory at a time."""
         found = UnderShift()
-        clean = load("test") if self._shifts else None
-        for name, severities in self._shifts.items():
-            by_severity, resampled = dict[int | None, dict[str, float]](), []
-            for severity in list[int | None](severities) or [None]:
+        if not self._severities:
+            return found
+        clean = load("test")
+        for name, severities in self._severities.items():
+            by_severity, resampled = {}, []
+            for severity in severities:
                 scored = ScoredSet(load(shift_set(name, severity)))
                 by_severity[severity] = self._values(scored)
                 # A shift's severities are the same images, and so get the same resamples.
                 resampled.append(self._resampler.replicates(scored, {})[self._metric])
             found.replicates[shift_metric(name, self._metric)] = np.mean(resampled, axis=0)
-            means = {m: fmean(each[m] for each in by_severity.values()) for m in self._names}
-            # As many samples, since ECE is larger on fewer. For a corruption they are the same.
-            assert clean is not None
-            alike = self._values(ScoredSet(clean.take(some_rows(clean.known_labels, len(scored)))))
-            for at, values in [(0, alike), *by_severity.items(), (None, means)]:
-                found.metrics.update({shift_metric(name, m, at): v for m, v in values.items()})
+            means = {
+                metric: fmean(values[metric] for values in by_severity.values())
+                for metric in self._names
+            }
+            # Severity 0 is as many clean samples as the shifted set has: ECE is larger on fewer.
+            as_many = clean.take(some_rows(clean.known_labels, len(scored)))
+            unshifted = self._values(ScoredSet(as_many))
+            for severity, values in [(0, unshifted), *by_severity.items(), (None, means)]:
+                for metric, value in values.items():
+                    found.metrics[shift_metric(name, metric, severity)] = value
         return found
 
     def _values(self, scored: ScoredSet) -> dict[str, float]:

@@ -1,4 +1,7 @@
-"""A study's rows: each selected run and each ensemble, plain and after every calibrator."""
+"""Evaluates a study: measures every row on the test data, compares the rows, and gives the verdict.
+
+Each selected run and each ensemble has one plain row, and one more for every calibrator.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -36,6 +39,7 @@ from calibrant.analysis.results import (
     Selection,
     row_name,
 )
+from calibrant.analysis.selection import edge_warning
 from calibrant.analysis.shift import ShiftMeter, UnderShift
 from calibrant.analysis.side_questions import detector_comparisons, shift_comparisons
 from calibrant.analysis.sweeps import find_sweeps
@@ -50,6 +54,7 @@ from calibrant.posthoc.ensemble import ensemble_name
 def evaluate_study(
     calibration: Calibration, selection: Selection, plan: dict[str, Any], data_notes: list[str]
 ) -> Evaluation:
+    """`plan` is that of the `evaluate` stage, and `data_notes` say how the data was read."""
     study, table = calibration.study, _Table(calibration, plan, selection.metric)
     for row in study.rows:
         if selection.rows[row.name].winner is None:
@@ -83,8 +88,10 @@ def evaluate_study(
     if verdict:
         run = next(each.run for each in table.rows if each.name == verdict.recommended)
         likeness = measure_likeness(study, run, study.finished_seeds(run)[0])
-        remarks = [likeness_sentence(likeness)] * likeness.is_unlike + remarks
+        if likeness.is_unlike:
+            remarks.insert(0, likeness_sentence(likeness))
     remarks += plan.get("notes", [])
+    edges = [f"{', '.join(rows)}: {warning}" for warning, rows in table.rows_at_an_edge.items()]
     on_features = [name for name in plan["detectors"] if detectors()[name].needs_features]
     return Evaluation(
         data=plan["data"],
@@ -107,13 +114,13 @@ def evaluate_study(
         plane=table.plane,
         likeness=likeness,
         trained_with=trained_with(study),
-        notes=list(dict.fromkeys(table.notes + notes.merged(table.edge_warnings) + remarks)),
+        notes=list(dict.fromkeys(table.notes + edges + remarks)),
         data_notes=data_notes + notes.import_notes(study),
     )
 
 
 def _with_every_metric(rows: list[Row]) -> list[Row]:
-    """Those of a set that saved predictions lack are undefined."""
+    """Gives all rows the same metrics. Those of a set that an imported row lacks become None."""
     names = [name for row in rows for name in row.mean if ".scores." not in name]
     filled = []
     for row in rows:
@@ -124,28 +131,33 @@ def _with_every_metric(rows: list[Row]) -> list[Row]:
 
 
 class _Table:
+    """Collects the rows as they are measured, with their spreads and notes."""
+
     def __init__(self, calibration: Calibration, plan: dict[str, Any], metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
         self._resampler = Resampler(plan["ece_bins"], metric == "brier", plan["detectors"])
         self._shifts = ShiftMeter(plan["shift"], metric, plan["ece_bins"])
         self._metric, self._coverage = metric, plan["sets"]
-        on_test = "ts" if plan["temperature"] == "test_halves" else ""
-        # What each calibrator, and none, adds to a row's name.
-        self.endings = {c: ON_TEST if c == on_test else c for c in (None, *calibration.calibrators)}
+        # What each calibrator adds to a row's name. None stands for the plain row.
+        self.endings = {name: name for name in (None, *calibration.calibrators)}
+        if plan["temperature"] == "test_halves" and "ts" in self.endings:
+            self.endings["ts"] = ON_TEST
         self.rows: list[Row] = []
         self.spreads: dict[str, dict[str, Spread]] = {}
         self.other_runs: dict[str | None, dict[str, dict[str, BySeed]]] = {}
         self.plane: Plane | None = None
         self.notes = notes.divergence_notes(self._study) + calibration.notes
-        self.edge_warnings: list[str] = []
+        self.rows_at_an_edge: dict[str, list[str]] = {}  # of their grids, by warning
         self._plain: dict[str, Identity] = {}
 
     def add_run(self, row: PlannedRow, choice: Choice, calibrator: str | None) -> None:
+        """Adds the row of the run that was selected, after one calibrator or none."""
         winner = next(each for each in choice.candidates if each.name == choice.winner)
         run, seeds = winner.name, winner.seeds
         records = [self._study.record(run, seed) for seed in seeds]
         collapsed, remarks = notes.learning_notes(self._study, run, seeds)
-        self.edge_warnings += filter(None, [choice.warning])
+        if warning := edge_warning(winner, choice.candidates):
+            self.rows_at_an_edge.setdefault(warning, []).append(row_name(row.name, calibrator))
         self.notes += remarks
         self.notes += notes.factor_notes(self._calibration, run, seeds)
         identity = Identity(
@@ -162,28 +174,33 @@ class _Table:
             collapsed_seeds=len(collapsed),
         )
         if run in self._study.trained:
-            curves = None if calibrator else training_curves([r["history"] for r in records])
+            histories = [record["history"] for record in records]
+            curves = None if calibrator else training_curves(histories)
             cost = run_cost(self._study, run, seeds, list(row.runs))
             recipe = records[0]["plan"]["recipe"]
             identity = replace(identity, recipe=recipe, training=curves, cost=cost)
         elif len(seeds) == 1:
-            # It is judged as the model that it is, and not as one draw of a method.
+            # A single imported model is judged as itself, and not as one draw of a method.
             identity = replace(identity, seeds=[])
         self._plain.setdefault(row.name, identity)
         self._add(identity, {str(seed): Model(run, (seed,)) for seed in seeds}, calibrator)
-        for loser in (each for each in choice.candidates if each is not winner):
-            self._add_loser(loser, calibrator)
+        for candidate in choice.candidates:
+            if candidate is not winner and len(candidate.seeds) > 1:
+                self._add_loser(candidate, calibrator)
 
     def _add_loser(self, run: Candidate, calibrator: str | None) -> None:
-        """It has no row, but shows how much runs vary with the seed."""
+        """Measures a run that was not selected. It gets no row, but shows how runs vary with the
+        seed.
+        """
         by_metric = self.other_runs.setdefault(self.endings[calibrator], {})
-        for seed in run.seeds if len(run.seeds) > 1 else ():
+        for seed in run.seeds:
             scored = self._scored(Model(run.name, (seed,)), calibrator)
             for metric, value in compared_values(scored, self._resampler).items():
                 if value is not None:
                     by_metric.setdefault(metric, {}).setdefault(run.name, {})[seed] = value
 
     def add_ensemble(self, of: str) -> None:
+        """Adds the rows of the ensemble that pools the seeds of the row `of`."""
         name, base = ensemble_name(of, self._study.baseline), self._plain.get(of)
         if base is None or len(base.seeds) < 2:
             self.notes.append(f"{name} is left out: it needs the row {of} at two seeds or more.")
@@ -198,13 +215,17 @@ class _Table:
             training=None,
             cost=base.cost and ensemble_cost(base.cost, len(base.seeds)),
         )
-        whole = Model(base.run, tuple(base.seeds), is_ensemble=True)
+        ensemble = Model(base.run, tuple(base.seeds), is_ensemble=True)
         for calibrator in self.endings:
-            held_out = ScoredSet(self._calibration.predictions(whole, calibrator, "validation"))
+            held_out = ScoredSet(self._calibration.predictions(ensemble, calibrator, "validation"))
             found = classification_metrics(held_out, self._resampler.ece_bins)
             validation = {metric: found[metric] for metric in (self._metric, "nll")}
-            self._add(replace(identity, validation=validation), {"all": whole}, calibrator)
-            smaller = {str(m): self._scored(m, calibrator) for m in whole.without_each_member()}
+            self._add(replace(identity, validation=validation), {"all": ensemble}, calibrator)
+            # An ensemble is one model. Leaving out each member shows how it varies with the seeds.
+            smaller = {
+                str(model): self._scored(model, calibrator)
+                for model in ensemble.without_each_member()
+            }
             _, left_out = measure_row(identity, smaller, self._resampler)
             spreads = self.spreads[self.rows[-1].name]
             for metric in spreads.keys() & left_out.keys():
@@ -218,7 +239,8 @@ class _Table:
         row, self.spreads[identity.name] = measure_row(
             identity, scored, self._resampler, self._coverage
         )
-        load = partial(self._calibration.raw, next(iter(models.values())))
+        first_model, *_ = models.values()
+        load = partial(self._calibration.raw, first_model)
         if not calibrator and load("validation").points is not None:
             row = replace(row, heat_map=heat_map(load))
             self.plane = self.plane or plane(load, self._study.ood)
@@ -227,6 +249,11 @@ class _Table:
         self.rows.append(row)
 
     def _scored(self, model: Model, calibrator: str | None) -> Iterator[ScoredSets]:
+        """Yields the model's scored test data: all at once, or in halves for a temperature fitted
+        on it.
+
+        As a generator, it loads nothing until the model's turn comes.
+        """
         sets = load_sets(partial(self._calibration.raw, model), self._study.ood_of(model.run))
         facts = {}
         if not model.is_ensemble:

@@ -1,8 +1,10 @@
-"""What to use, which rows may be the best, and what would settle those that are open."""
+"""Decides which row to recommend, which may be the best, and what would settle the open ones.
 
-from operator import le
+`reporting/tables/verdict.py` puts the result into words.
+"""
 
 from calibrant.analysis.evidence import Evidence, has_one_seed
+from calibrant.analysis.intervals import Estimate
 from calibrant.analysis.looks import LOOKS
 from calibrant.analysis.results import (
     METRIC_NAMES,
@@ -40,7 +42,7 @@ def decide(evidence: Evidence, primary: list[Comparison]) -> Verdict:
 
 
 def best_set(evidence: Evidence, rows: list[Identity]) -> list[Identity]:
-    """Those that no other beats, one-sided and with Bonferroni's correction."""
+    """The rows that no other row beats, in one-sided tests with Bonferroni's correction."""
     two_sided = 2 * evidence.level / max(len(rows) - 1, 1)
 
     def beats(row: Identity, other: Identity) -> bool:
@@ -54,6 +56,7 @@ def best_set(evidence: Evidence, rows: list[Identity]) -> list[Identity]:
 
 
 def open_rows(evidence: Evidence, primary: list[Comparison]) -> list[OpenRow]:
+    """For each primary comparison that is undecided, what it would take to decide it."""
     found = []
     for (row, other), comparison in zip(evidence.primary_pairs, primary, strict=True):
         if comparison.verdict != "cannot tell":
@@ -63,9 +66,7 @@ def open_rows(evidence: Evidence, primary: list[Comparison]) -> list[OpenRow]:
         if has_one_seed(row, other):
             found.append(OpenRow(row.name, other.name, largest, LOOKS[0], None, None))
             continue
-        # A model that was given as it is has no further seeds.
-        more = range(gap.seeds + 1, MOST_SEEDS_ADVISED + 1) if gap.seeds > 1 else ()
-        seeds = next((n for n in more if 0 < gap.findable(n, level) <= abs(gap.value)), None)
+        seeds = _seeds_needed(gap, level)
         factor = 0.0 if seeds or not gap.value else gap.test_set_factor(level)
         findable = gap.findable(LOOKS[-1], level)
         found.append(
@@ -74,7 +75,18 @@ def open_rows(evidence: Evidence, primary: list[Comparison]) -> list[OpenRow]:
     return found
 
 
+def _seeds_needed(gap: Estimate, level: float) -> int | None:
+    """The fewest seeds that would find a gap of this size, or None if it would take too many."""
+    if gap.seeds == 1:
+        return None  # An imported model has no further seeds.
+    for seeds in range(gap.seeds + 1, MOST_SEEDS_ADVISED + 1):
+        if 0 < gap.findable(seeds, level) <= abs(gap.value):
+            return seeds
+    return None
+
+
 def _recommend(evidence: Evidence, best: list[Identity], candidates: int) -> tuple[Identity, str]:
+    """Picks the best row on validation data, or a cheaper one within the margin, and says why."""
     metric = METRIC_NAMES.get(evidence.metric, evidence.metric)
     validated = all(row.validation for row in best)
 
@@ -87,15 +99,11 @@ def _recommend(evidence: Evidence, best: list[Identity], candidates: int) -> tup
         return first, "no other method competes with it"
     if len(best) == 1:
         return first, f"every other candidate is shown to be worse on {metric}"
-    near = [
-        row
-        for row in best
-        if evidence.margin is not None
-        and row.cost
-        and first.cost
-        and rank(row)[0] - rank(first)[0] <= evidence.margin
-        and all(map(le, _cost(row), _cost(first)))
-    ]
+    near = []
+    if evidence.margin is not None:
+        for row in best:
+            if rank(row)[0] - rank(first)[0] <= evidence.margin and _costs_no_more(row, first):
+                near.append(row)
     cheapest = min([first, *near], key=lambda row: (_cost(row), rank(row)))
     if cheapest is not first:
         return cheapest, (
@@ -104,6 +112,13 @@ def _recommend(evidence: Evidence, best: list[Identity], candidates: int) -> tup
         )
     data = "validation" if validated else "test"
     return first, f"of the {len(best)} rows that may be the best, it has the best {data} {metric}"
+
+
+def _costs_no_more(row: Identity, other: Identity) -> bool:
+    """Whether both costs are known, and no part of the row's exceeds the other's."""
+    if row.cost is None or other.cost is None:
+        return False
+    return all(ours <= theirs for ours, theirs in zip(_cost(row), _cost(other), strict=True))
 
 
 def _cost(row: Identity) -> tuple[float, ...]:

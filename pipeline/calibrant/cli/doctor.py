@@ -1,4 +1,4 @@
-"""`calibrant doctor`: all checks side by side, and their findings in order."""
+"""`calibrant doctor` runs all checks of the machine side by side, and prints their findings."""
 
 import threading
 import time
@@ -14,11 +14,11 @@ from calibrant.doctor.slurm import check_slurm
 from calibrant.errors import CalibrantError
 from calibrant.project.finding import find_study
 
-SECONDS_IN_ALL = 52
+SECONDS_IN_ALL = 52  # so that the command ends within a minute
 
 
 def show_findings() -> int:
-    """Returns the exit status."""
+    """Prints a line for each finding, and returns the exit status: 1 if a check failed."""
     deadline, root = time.monotonic() + SECONDS_IN_ALL, find_study(Path.cwd())
     try:
         study = load_study(root) if root else None

@@ -1,4 +1,6 @@
-"""Checks of the machine, one file each. `calibrant doctor` makes all, and `run` the quick ones."""
+"""Checks of the machine, one file each. `calibrant doctor` makes them all, and `run` the quick
+ones.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +8,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
-    """A `note` is of something that matters only for some work."""
+    """The result of a check. A `note` matters only for some work. `mend` says how to fix it."""
 
     subject: str
     level: Literal["ok", "note", "FAILED"]

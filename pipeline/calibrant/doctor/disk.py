@@ -1,4 +1,4 @@
-"""Room and file locks, in each place that a study writes to."""
+"""Checks that each place that a study writes to has room, and that file locks work in the study."""
 
 import errno
 import os
@@ -8,20 +8,18 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from filelock import FileLock, Timeout
 
 from calibrant.doctor import Finding
 from calibrant.errors import CalibrantError
 
 TRIAL_BYTES = 1 << 20  # A quota shows only on writing.
-FULL, LOW = 100e6, 2e9
-NODE_BY_NODE = {"nolock", "localflock", "local_lock=all", "local_lock=flock"}
+LEAST_FREE_BYTES = 100e6
 
 
 @dataclass(frozen=True)
 class Place:
-    """`elsewhere` is the command that moves it."""
+    """A folder that a study writes to. `elsewhere` is the command that moves it to another disk."""
 
     title: str
     folder: Path
@@ -29,6 +27,8 @@ class Place:
 
     @property
     def existing(self) -> Path:
+        """The folder, or the nearest one above it if it has not been made yet."""
+        # Path.is_dir raises in a folder that may not be read.
         return next(each for each in (self.folder, *self.folder.parents) if os.path.isdir(each))  # noqa: PTH112
 
 
@@ -37,6 +37,8 @@ def study_place(root: Path) -> Place:
 
 
 def places(root: Path | None) -> list[Place]:
+    """Every place that the study at `root` writes to, with the study itself first."""
+    # Imported here, since `calibrant run` checks the study's own folder alone.
     from dvc.config import Config, ConfigError
     from dvc.dirs import site_cache_dir
     from huggingface_hub.constants import HF_HUB_CACHE
@@ -65,6 +67,7 @@ def places(root: Path | None) -> list[Place]:
 
 
 def write_fault(place: Place) -> Finding | None:
+    """Writes a trial file, and returns the finding if that fails."""
     try:
         with tempfile.TemporaryFile(dir=place.existing) as file:
             # Random, or a disk that compresses would need no room for it.
@@ -80,27 +83,26 @@ def write_fault(place: Place) -> Finding | None:
 
 
 def check_room(every: list[Place]) -> list[Finding]:
-    """A line for each disk, and for each place that cannot be written."""
-    findings, disks = [], dict[int, list[Place]]()
+    """A finding for each place that cannot be written, and one for each disk of the others."""
+    findings = []
+    by_disk: dict[int, list[Place]] = {}
     for place in every:
         if fault := write_fault(place):
             findings.append(fault)
         else:
-            disks.setdefault(place.existing.stat().st_dev, []).append(place)
-    for first, *others in disks.values():
-        free = shutil.disk_usage(first.existing).free
-        text = f"{free / 1e9:,.1f} GB free for {', '.join(p.title for p in (first, *others))}"
-        if free < FULL:
-            findings.append(_full(first, f"with {free / 1e6:.0f} MB free, the disk"))
-        elif free < LOW:
-            findings.append(Finding("Disk", "note", f"only {text}", _make_room(first)))
+            by_disk.setdefault(place.existing.stat().st_dev, []).append(place)
+    for sharing in by_disk.values():
+        free = shutil.disk_usage(sharing[0].existing).free
+        if free < LEAST_FREE_BYTES:
+            findings.append(_full(sharing[0], f"with {free / 1e6:.0f} MB free, the disk"))
         else:
-            findings.append(Finding("Disk", "ok", text))
+            titles = ", ".join(place.title for place in sharing)
+            findings.append(Finding("Disk", "ok", f"{free / 1e9:,.1f} GB free for {titles}"))
     return findings
 
 
 def check_locks(place: Place) -> Finding:
-    """With the library that the jobs use."""
+    """Takes one lock twice, with the jobs' own library. The second attempt must time out."""
     mend = f"Have it mounted with locks, or use another place: {place.elsewhere}"
     try:
         with tempfile.TemporaryDirectory(dir=place.existing, prefix=".locks-") as folder:
@@ -108,28 +110,16 @@ def check_locks(place: Place) -> Finding:
             with FileLock(file, timeout=0), FileLock(file, timeout=0):
                 cause = "two holders got the same lock"
     except Timeout:
-        if options := NODE_BY_NODE & _mount_options(place.existing):
-            text = f"they hold on one node only ({options.pop()}), which is too little for --slurm"
-            return Finding("Locks", "note", text, mend)
         return Finding("Locks", "ok", f"they work in {place.folder}")
     except (NotImplementedError, OSError) as error:
         if write_fault(place):
-            return Finding("Locks", "note", "they cannot be tried until the disk is mended")
+            return Finding("Locks", "note", "they cannot be tried until the disk can be written")
         cause = getattr(error, "strerror", None) or "the file system has none"
     return Finding("Locks", "FAILED", f"file locks do not work in {place.folder} ({cause})", mend)
 
 
-def _mount_options(folder: Path) -> set[str]:
-    mounts = psutil.disk_partitions(all=True)
-    above = [each for each in mounts if folder.resolve().is_relative_to(each.mountpoint)]
-    return set(max(above, key=lambda each: len(each.mountpoint)).opts.split(",") if above else ())
-
-
 def _full(place: Place, what: str) -> Finding:
     text = f"{what} is full at {place.folder}, which holds {place.title}"
-    return Finding("Disk", "FAILED", text, _make_room(place))
-
-
-def _make_room(place: Place) -> str:
     survey = f"du -h -d 1 {shlex.quote(str(place.existing))}"
-    return f"Free some space (`{survey}` shows what takes it), or move: {place.elsewhere}"
+    fix = f"Free some space (`{survey}` shows what takes it), or move: {place.elsewhere}"
+    return Finding("Disk", "FAILED", text, fix)

@@ -1,4 +1,7 @@
-"""Each GPU, tried by a process of its own, so that one that hangs or crashes spoils no other."""
+"""Tries a training step on each GPU.
+
+Each gets a process of its own, so that a GPU that hangs or crashes does not spoil the other checks.
+"""
 
 import json
 import os
@@ -18,17 +21,21 @@ def check_gpus() -> list[Finding]:
         visible = {f"GPU {card.index}": card.uuid for card in cards()}
     except DriverError as error:
         return [Finding("GPU", "FAILED", *driver_fault(error)), _tried("CPU", "")]
-    if instances := [name for name in allowed_names() or () if name.startswith("MIG-")]:
+    instances = [name for name in allowed_names() or () if name.startswith("MIG-")]
+    if instances:
         visible = {f"MIG {at}": name for at, name in enumerate(instances)}
     if not visible:
-        # PyTorch may yet find one, as of AMD.
+        # PyTorch may still find a GPU of another maker, such as AMD.
         return [_tried("Device", os.environ.get("CUDA_VISIBLE_DEVICES"))]
     with ThreadPoolExecutor(len(visible)) as pool:
         return list(pool.map(_tried, visible, visible.values()))
 
 
 def _tried(subject: str, token: str | None) -> Finding:
-    environment = os.environ | ({} if token is None else {"CUDA_VISIBLE_DEVICES": token})
+    """Runs `training_step` with CUDA_VISIBLE_DEVICES set to `token`, and reads its finding."""
+    environment = dict(os.environ)
+    if token is not None:
+        environment["CUDA_VISIBLE_DEVICES"] = token
     command = [sys.executable, "-P", "-m", "calibrant.doctor.training_step"]
     try:
         done = subprocess.run(

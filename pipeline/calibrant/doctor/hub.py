@@ -1,4 +1,4 @@
-"""The model hub, for the pretrained models that a study names."""
+"""Checks that the model hub answers, and has the study's pretrained models that are not cached."""
 
 import shlex
 from pathlib import Path
@@ -11,39 +11,55 @@ from calibrant.doctor import Finding
 
 ANY_MODEL = "google-bert/bert-base-uncased"
 SECONDS_TO_ANSWER = 10
-WEIGHTS = ("*.safetensors", "*.bin")
+WEIGHTS = (".safetensors", ".bin")
 
 
 def check_hub(study: Study | None) -> Finding:
-    """Outside a study there is no telling what will be needed."""
+    """Asks for each model that must be downloaded. If there is none, it asks for a known one."""
     missing = [name for name in _names(study) if not _is_cached(name)] if study else []
-    name = "NAME"
-    try:
-        for name in missing or [ANY_MODEL]:
+    for name in missing or [ANY_MODEL]:
+        try:
             get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=SECONDS_TO_ANSWER)
-    except Exception as error:  # The hub and its HTTP client have their own.
-        if missing and isinstance(error, GatedRepoError | RepositoryNotFoundError):
-            mend = "Correct model.pretrained, or for a private model log in: hf auth login"
-            return Finding("Hub", "FAILED", f"it has no model '{name}' that is open to you", mend)
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        fault = (
-            "an error comes from" if isinstance(error, HfHubHTTPError) else "there is no network to"
-        )
-        text = f"{fault} the model hub at {constants.ENDPOINT} ({cause:.100})"
-        if constants.HF_HUB_OFFLINE:
-            text = "HF_HUB_OFFLINE shuts the model hub off"
-        if study and not missing:
-            return Finding("Hub", "note", f"{text}, but this study needs no model from it")
-        mend = (
-            "Check HF_ENDPOINT and https_proxy. Or on a machine with a network that shares "
-            f"{constants.HF_HUB_CACHE}: hf download {shlex.quote(name) if missing else 'NAME'}"
-        )
-        is_meant = constants.HF_HUB_OFFLINE and not missing
-        return Finding("Hub", "note" if is_meant else "FAILED", text, mend)
+        except Exception as error:  # The hub's HTTP client has errors of its own.
+            if missing:
+                return _model_finding(name, error)
+            if study:
+                text = f"{_cause(error)}, but this study needs no model from it"
+                return Finding("Hub", "note", text)
+            # Outside a study any model may be needed, unless the user has chosen to stay offline.
+            fix = _fix("NAME")
+            return Finding(
+                "Hub", "note" if constants.HF_HUB_OFFLINE else "FAILED", _cause(error), fix
+            )
     return Finding("Hub", "ok", "the model hub answers")
 
 
+def _model_finding(name: str, error: Exception) -> Finding:
+    if isinstance(error, GatedRepoError | RepositoryNotFoundError):
+        fix = "Correct model.pretrained, or for a private model log in: hf auth login"
+        return Finding("Hub", "FAILED", f"it has no model '{name}' that is open to you", fix)
+    return Finding("Hub", "FAILED", _cause(error), _fix(name))
+
+
+def _cause(error: Exception) -> str:
+    if constants.HF_HUB_OFFLINE:
+        return "HF_HUB_OFFLINE shuts the model hub off"
+    detail = str(error).strip().partition("\n")[0] or type(error).__name__
+    hub = f"the model hub at {constants.ENDPOINT} ({detail:.100})"
+    if isinstance(error, HfHubHTTPError):
+        return f"an error comes from {hub}"
+    return f"there is no network to {hub}"
+
+
+def _fix(name: str) -> str:
+    return (
+        "Check HF_ENDPOINT and https_proxy. Or on a machine with a network that shares "
+        f"{constants.HF_HUB_CACHE}: hf download {shlex.quote(name)}"
+    )
+
+
 def _names(study: Study) -> list[str]:
+    """The hub's names of the study's pretrained models, without those that are local folders."""
     names = set()
     for model in (run.model for run in study.runs):
         name = model["settings"].get("pretrained")
@@ -53,5 +69,7 @@ def _names(study: Study) -> list[str]:
 
 
 def _is_cached(name: str) -> bool:
-    file = try_to_load_from_cache(name, "config.json")
-    return isinstance(file, str) and any(any(Path(file).parent.glob(each)) for each in WEIGHTS)
+    config = try_to_load_from_cache(name, "config.json")
+    if not isinstance(config, str):
+        return False
+    return any(file.suffix in WEIGHTS for file in Path(config).parent.iterdir())

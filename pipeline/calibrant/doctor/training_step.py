@@ -1,4 +1,8 @@
-"""A kernel and a training step on the first visible GPU, against the CPU. It prints its finding."""
+"""Takes one training step on the first visible GPU, and compares it with the same step on the CPU.
+
+`doctor/gpus.py` runs this file as a process of its own, and reads the finding that it prints as
+JSON.
+"""
 
 import json
 
@@ -22,13 +26,14 @@ from calibrant.training.progress import Progress
 
 CPU = torch.device("cpu")
 SAMPLES, WIDTH, CLASSES = 32, 32, 4
-# Of an update's size in float32, and of the loss in half precision.
+# The largest relative difference from the CPU: of the update in float32, and of the loss in half
+# precision.
 MOST_GAP, MOST_GAP_IN_HALF = 1e-2, 5e-2
 Result = tuple[str, str, str]  # a finding's level, text and mend
 
 
 class Network(Backbone):
-    """It has each kind of kernel that the models rely on."""
+    """A tiny model with each kind of kernel that the real ones rely on."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +46,7 @@ class Network(Backbone):
 
 
 def step(device: torch.device, precision: str = "float32") -> tuple[float, Tensor]:
-    """The loss, and what one step of the real loop adds to the weights."""
+    """Takes a step of the real training loop, and returns the loss and the weights' change."""
     images = np.random.default_rng(0).integers(256, size=(SAMPLES, 16, 16, 3), dtype=np.uint8)
     samples = Samples(images, np.arange(SAMPLES) % CLASSES, tuple(map(str, range(CLASSES))))
     batches = ImageBatches(samples, ImageBatches.fit_preprocessing(samples), device)
@@ -60,29 +65,32 @@ def step(device: torch.device, precision: str = "float32") -> tuple[float, Tenso
 
 
 def compare(device: torch.device) -> Result:
-    name, (loss, update) = device_name(device), step(CPU)
+    """Judges whether a step on the device gives what it gives on the CPU."""
+    name = device_name(device)
+    cpu_loss, cpu_update = step(CPU)
     try:
-        gap = float((step(device)[1] - update).norm() / update.norm())
-        gap_in_half = abs(step(device, "auto")[0] / loss - 1)
+        _, update = step(device)
+        loss_in_half, _ = step(device, "auto")
     except RuntimeError as error:
         cause = str(error).strip().partition("\n")[0]
         if any(words in cause for words in (*OUT_OF_MEMORY, "busy or unavailable")):
             return "note", f"the {name} is taken, so it cannot be tried", "See by whom: nvidia-smi"
         mend = f"Install the build that suits the driver: {install_command('auto')}"
         return "FAILED", f"PyTorch cannot run its kernels on the {name} ({cause:.200})", mend
+    gap = float((update - cpu_update).norm() / cpu_update.norm())
+    gap_in_half = abs(loss_in_half / cpu_loss - 1)
+    # Written so that a gap of NaN fails too.
     if not (gap <= MOST_GAP and gap_in_half <= MOST_GAP_IN_HALF):
         text = f"a training step on the {name} is {max(gap, gap_in_half):.0%} off the CPU's"
-        return (
-            "FAILED",
-            text,
-            "Use another GPU. Look for faults of its memory: nvidia-smi -q -d ECC",
-        )
+        mend = "Use another GPU. Look for faults of its memory: nvidia-smi -q -d ECC"
+        return "FAILED", text, mend
     return "ok", f"on the {name}, PyTorch {torch.__version__} trains as on the CPU", ""
 
 
 def examine() -> Result:
     has_gpu = not cuda_error() and torch.cuda.device_count() > 0
-    if fault := gpu_fault(0) if has_gpu else cuda_fault():
+    fault = gpu_fault(0) if has_gpu else cuda_fault()
+    if fault:
         return "FAILED", *fault
     if has_gpu:
         return compare(torch.device("cuda", 0))

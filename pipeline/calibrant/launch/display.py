@@ -1,4 +1,8 @@
-"""The jobs' progress: a live table on a terminal, plain lines in a log."""
+"""Shows the progress of the jobs of `calibrant run`.
+
+It prints a line when a job ends, and repeats the warnings and notes of the jobs' logs. A terminal
+also gets a live table of the running jobs. A log gets their progress as lines, now and then.
+"""
 
 import sys
 import time
@@ -11,73 +15,72 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from calibrant.launch.jobs import Display, Job
+from calibrant.launch.jobs import NOTE, WARNING, Display, Job
 
 SECONDS_BETWEEN_LINES = 30
-SECONDS_BETWEEN_FRAMES = 0.5
+NOTES = (NOTE, "Resuming")
 
 
-class _Lines:
-    def __init__(self, reports_progress: bool = True) -> None:
+class _Progress:
+    def __init__(self, live: Live | None) -> None:
+        self._live = live
         self._states: dict[str, str] = {}
-        self._told: set[tuple[str, str]] = set()
-        self._due = time.monotonic() + SECONDS_BETWEEN_LINES
-        self._reports_progress = reports_progress
+        self._repeated: set[str] = set()
+        self._lines_due = time.monotonic() + SECONDS_BETWEEN_LINES
 
     def show(self, jobs: list[Job]) -> None:
         ended = sum(job.state in ("done", "failed") for job in jobs)
         for job in jobs:
             before = self._states.get(job.title, "waiting")
-            if "started" in (before, job.state):
-                for line in job.last_lines():
-                    if job.place.startswith("GPU") and " (cpu, " in line:
-                        line = "warning: PyTorch cannot use the GPU, and trains on the CPU."
-                    told = line.startswith(("Resuming", "warning: "))
-                    # A warning that many jobs give is shown once.
-                    key = "" if line.startswith("warning: ") else job.title, line
-                    if told and key not in self._told:
-                        self._told.add(key)
-                        print(f"{job.title}: {line}", flush=True)
-            if job.state != before and (job.state != "started" or self._reports_progress):
-                detail = f"on {job.place}" if job.state == "started" else f"after {_elapsed(job)}"
-                print(f"[{ended}/{len(jobs)}] {job.title} {job.state} {detail}", flush=True)
             self._states[job.title] = job.state
-        if self._reports_progress and time.monotonic() > self._due:
-            self._due = time.monotonic() + SECONDS_BETWEEN_LINES
+            if "started" in (before, job.state):
+                self._repeat_messages(job)
+            if job.state == before:
+                continue
+            change = f"[{ended}/{len(jobs)}] {job.title} {job.state}"
+            if job.state != "started":
+                print(f"{change} after {_elapsed(job)}", flush=True)
+            elif not self._live:
+                print(f"{change} on {job.place}", flush=True)
+
+        if self._live:
+            self._live.update(_table(jobs), refresh=True)
+        elif time.monotonic() > self._lines_due:
+            self._lines_due = time.monotonic() + SECONDS_BETWEEN_LINES
             for job in jobs:
                 if job.state == "started":
                     print(f"  {job.title} on {job.place}: {_status(job)}", flush=True)
 
-
-class _Table:
-    def __init__(self, live: Live) -> None:
-        self._live = live
-        self._lines = _Lines(reports_progress=False)
-        self._due = 0.0
-
-    def show(self, jobs: list[Job]) -> None:
-        self._lines.show(jobs)
-        if time.monotonic() < self._due:
-            return
-        self._due = time.monotonic() + SECONDS_BETWEEN_FRAMES
-        counts = Counter(job.state for job in jobs)
-        title = ", ".join(f"{counts[each]} {each}" for each in ("done", "failed", "waiting"))
-        table = Table(
-            "Run", "On", "Time", "Progress", box=None, caption=title, caption_justify="left"
-        )
-        for job in jobs:
-            if job.state == "started":
-                table.add_row(*map(Text, (job.title, job.place, _elapsed(job), _status(job))))
-        self._live.update(table, refresh=True)
+    def _repeat_messages(self, job: Job) -> None:
+        """Prints a warning once however many jobs give it, and a note once for each job."""
+        for line in job.last_lines():
+            message = f"{job.title}: {line}"
+            key = line if line.startswith(WARNING) else message
+            if line.startswith((WARNING, *NOTES)) and key not in self._repeated:
+                self._repeated.add(key)
+                print(message, flush=True)
 
 
 @contextmanager
 def open_display() -> Iterator[Display]:
     if sys.stdout.isatty():
         with Live(auto_refresh=False, transient=True) as live:
-            yield _Table(live)
+            yield _Progress(live)
     else:
-        yield _Lines()
+        yield _Progress(None)
+
+
+def _table(jobs: list[Job]) -> Table:
+    counts = Counter(job.state for job in jobs)
+    caption = f"{counts['done']} done, {counts['failed']} failed, {counts['waiting']} waiting"
+    table = Table(
+        "Run", "On", "Time", "Progress", box=None, caption=caption, caption_justify="left"
+    )
+    for job in jobs:
+        if job.state == "started":
+            # As Text, or rich would read square brackets as markup.
+            table.add_row(*map(Text, (job.title, job.place, _elapsed(job), _status(job))))
+    return table
 
 
 def _elapsed(job: Job) -> str:
@@ -85,5 +88,4 @@ def _elapsed(job: Job) -> str:
 
 
 def _status(job: Job) -> str:
-    line = "".join(job.last_lines()[-1:]) or "starting"
-    return line.partition("): ")[2] if line.startswith(job.title) else line
+    return job.last_line().removeprefix(job.title).strip() or "starting"

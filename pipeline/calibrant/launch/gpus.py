@@ -1,4 +1,6 @@
-"""Which GPUs to use, from nvidia-smi and CUDA_VISIBLE_DEVICES."""
+"""Finds the GPUs that jobs may use: which are visible, which are busy, and which PyTorch cannot
+use.
+"""
 
 import os
 from dataclasses import dataclass
@@ -6,7 +8,7 @@ from pathlib import Path
 
 from calibrant.errors import CalibrantError, Fault
 from calibrant.runtime.nvidia import DriverError, allowed_names, cards, is_named, query
-from calibrant.runtime.torch_builds import misfit
+from calibrant.runtime.torch_builds import card_fault, unexplained_fault
 
 # A container does not see other processes, only their memory. A display needs less than this.
 BUSY_FROM_MEBIBYTES = 1024
@@ -14,25 +16,26 @@ BUSY_FROM_MEBIBYTES = 1024
 
 @dataclass(frozen=True)
 class Gpu:
-    """`name` is as the user knows it, and `token` is for CUDA_VISIBLE_DEVICES."""
+    """`name` is the GPU's number in nvidia-smi, and `token` selects it in CUDA_VISIBLE_DEVICES."""
 
     name: str
     token: str
-    busy: bool = False
+    busy: bool = False  # with another user's work
     mebibytes: int = 0  # in use
 
 
 def visible_gpus() -> list[Gpu]:
-    """`busy` is for a GPU that another user is on. A DriverError says that there is no telling."""
-    if (names := allowed_names()) == []:
+    """The GPUs that CUDA_VISIBLE_DEVICES allows. It raises DriverError if nvidia-smi fails."""
+    names = allowed_names()
+    if names == []:
         return []
     lines = query("gpu", "index,uuid,memory.used")
     processes = query("compute-apps", "gpu_uuid,pid") if lines else []
     known = []
     for index, uuid, memory in lines:
-        owners = [_is_ours(pid) for on, pid in processes if on == uuid]
+        pids = [pid for gpu_uuid, pid in processes if gpu_uuid == uuid]
         used = int(memory) if memory.isdecimal() else 0
-        busy = not all(owners) if owners else used >= BUSY_FROM_MEBIBYTES
+        busy = not all(map(_is_ours, pids)) if pids else used >= BUSY_FROM_MEBIBYTES
         # By its UUID, since CUDA may number the cards otherwise than nvidia-smi does.
         known.append(Gpu(index, uuid, busy, used))
     if names is None or not known:
@@ -57,12 +60,12 @@ def _require_one_kind() -> None:
 
 
 def named_gpus(option: str) -> list[Gpu]:
-    """Those of --gpus, whoever else is on them."""
+    """The GPUs that the option --gpus names, even if other users are on them."""
     visible = {gpu.name: gpu for gpu in visible_gpus()}
     names = [name.strip() for name in option.split(",")]
     for name in names:
         if name not in visible or names.count(name) > 1:
-            limit = " within CUDA_VISIBLE_DEVICES" * ("CUDA_VISIBLE_DEVICES" in os.environ)
+            limit = " within CUDA_VISIBLE_DEVICES" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
             raise CalibrantError(
                 f"--gpus: '{name}' is no GPU here, or is named twice. nvidia-smi shows{limit}: "
                 f"{', '.join(visible) or 'none'}."
@@ -78,24 +81,37 @@ def _is_ours(pid: str) -> bool:
 
 
 def faults_of(gpus: list[Gpu]) -> tuple[dict[str, Fault], Fault | None]:
-    """By name, those that PyTorch can never use; and what else keeps CUDA from starting.
+    """Returns why PyTorch can never use some of the GPUs, by name, and any other failure of CUDA.
 
-    It starts CUDA, on no card in particular, so it needs a process of its own.
+    It starts CUDA, so it must run in a process of its own.
     """
     os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.token for gpu in gpus)
+    # Imported here, since the launcher itself never loads torch.
     import torch
 
     from calibrant.runtime import devices
 
-    if not (error := devices.cuda_error()):
+    faults = {}
+    error = devices.cuda_error()
+    if error is None:
         # Of several MIG instances, CUDA may show only the first.
-        seen = enumerate(gpus[: torch.cuda.device_count()])
-        return {gpu.name: fault for at, gpu in seen if (fault := devices.gpu_fault(at))}, None
+        for index, gpu in enumerate(gpus[: torch.cuda.device_count()]):
+            if fault := devices.gpu_fault(index):
+                faults[gpu.name] = fault
+        return faults, None
+
     try:
-        found = {card.uuid: misfit(devices.installed_build(), card) for card in cards()}
+        seen = cards()
     except DriverError:
-        found = {}
-    # A MIG instance has the fault of the cards.
-    usual = next(iter(found.values()), None)
-    faults = {gpu.name: fault for gpu in gpus if (fault := found.get(gpu.token, usual))}
-    return faults, None if len(faults) == len(gpus) else devices.unknown_fault(error)
+        seen = []
+    build, by_uuid = devices.installed_build(), {card.uuid: card for card in seen}
+    first = seen[0] if seen else None
+    for gpu in gpus:
+        # A MIG instance is not among the cards, and is judged by the first of them.
+        card = by_uuid.get(gpu.token, first)
+        fault = card_fault(build, card, error) if card else None
+        if fault:
+            faults[gpu.name] = fault
+    if len(faults) == len(gpus):
+        return faults, None
+    return faults, unexplained_fault(build, first, error)

@@ -1,15 +1,23 @@
-"""Running jobs side by side. One that fails does not stop the others."""
+"""Runs the jobs of `calibrant run` side by side, on this machine or on a cluster.
+
+A job that fails does not stop the others. Each writes a log, from which the launcher takes its
+progress, its warnings and the cause of a failure.
+"""
 
 import re
 import shutil
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 LOGS = Path("out/logs")
-LAST_BYTES = 4096
-NEARLY_FULL = 16 << 20
+LAST_BYTES = 4096  # of a log, which are all that the launcher reads
+NEARLY_FULL = 16 << 20  # free bytes
+# How the lines of a log begin that are meant for the user. Indented lines continue an error.
+ERROR, WARNING, NOTE = "error: ", "warning: ", "note: "
+ERROR_MESSAGE = re.compile(rf"^{ERROR}(.*(?:\n  .*)*)", re.MULTILINE)
 
 
 @dataclass
@@ -32,9 +40,10 @@ class Job:
 
     @property
     def arguments(self) -> list[str]:
-        """Of `stages.work`."""
-        step = "import" if self.is_import else "train" if self.trains else "predict"
-        return [self.run, str(self.seed), step]
+        """The command line of `stages.work` that does this job."""
+        if self.is_import:
+            return [self.run, str(self.seed), "import"]
+        return [self.run, str(self.seed), "train" if self.trains else "predict"]
 
     @property
     def log(self) -> Path:
@@ -48,14 +57,20 @@ class Job:
         self.started, self.log_start = time.monotonic(), self.log.stat().st_size
 
     def end(self, fault: str | None) -> None:
-        """`fault` is what the launcher knows of a failure. The job's own message is preferred."""
-        self.state = "failed" if fault else "done"
-        # Indented lines go on with a message.
-        own = re.findall(r"^error: (.*(?:\n  .*)*)", "\n".join(self.last_lines()), re.MULTILINE)
-        self.cause = own[-1] if own and fault else fault or ""
+        """Marks the job as done, or as failed if the launcher has seen a `fault`."""
+        if not fault:
+            self.state, self.cause = "done", ""
+            return
+        # The job's own error says more than its exit status.
+        errors = ERROR_MESSAGE.findall("\n".join(self.last_lines()))
+        self.state, self.cause = "failed", errors[-1] if errors else fault
+
+    def last_line(self) -> str:
+        lines = self.last_lines()
+        return lines[-1] if lines else ""
 
     def last_lines(self) -> list[str]:
-        """Of this attempt."""
+        """The end of the log, without what earlier attempts at this job wrote."""
         try:
             with self.log.open("rb") as log:
                 log.seek(max(self.log_start, self.log.stat().st_size - LAST_BYTES))
@@ -69,7 +84,7 @@ class Machine(Protocol):
     """Where jobs run."""
 
     def start(self, job: Job) -> bool:
-        """False if there is no room for it now."""
+        """Starts the job and returns True, or returns False if there is no room for it now."""
 
     def wait(self) -> None:
         """Wait a moment, and end the jobs that have finished."""
@@ -83,6 +98,7 @@ class Display(Protocol):
 
 
 def run_jobs(jobs: list[Job], machine: Machine, display: Display) -> None:
+    """Starts the jobs in order as the machine has room, until all have ended."""
     try:
         while any(job.state in ("waiting", "started") for job in jobs):
             for job in jobs:
@@ -96,10 +112,12 @@ def run_jobs(jobs: list[Job], machine: Machine, display: Display) -> None:
 
 
 def exit_fault(job: Job, status: int) -> str | None:
-    if status == -9:
+    """The likely cause of a job's exit status, or None for success."""
+    if status == 0:
+        return None
+    if status == -signal.SIGKILL:
         return "it was killed, as happens when a machine runs out of memory. Try fewer jobs."
     # The job's own message may not have fitted into its log.
-    if status and shutil.disk_usage(job.log.parent).free < NEARLY_FULL:
+    if shutil.disk_usage(job.log.parent).free < NEARLY_FULL:
         return "the disk is full. Free some space, and run again."
-    last = job.last_lines()[-1:]
-    return f"it ended with status {status}: {''.join(last):.300}" if status else None
+    return f"it ended with status {status}: {job.last_line():.300}"

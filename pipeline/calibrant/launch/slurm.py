@@ -1,4 +1,8 @@
-"""Jobs on a Slurm cluster, through submitit. DVC stays on the submitting host."""
+"""Runs jobs on a Slurm cluster, through submitit.
+
+DVC stays on the submitting host, since its locks know only local processes. The jobs leave their
+results in the study's scratch folder, which the nodes must share.
+"""
 
 import hashlib
 import io
@@ -10,7 +14,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,13 +79,16 @@ class Work:
 
 
 class SlurmMachine:
+    """Submits each job with sbatch, and follows it through squeue and its file of results."""
+
     chooses_devices = True
 
     def __init__(self, jobs: int | None, options: SlurmOptions, processes: int) -> None:
-        if missing := [name for name in ("sbatch", "squeue", "scancel") if not shutil.which(name)]:
-            raise CalibrantError(
-                f"--slurm: {missing[0]} is not on the PATH. Use a submitting host."
-            )
+        for program in ("sbatch", "squeue", "scancel"):
+            if not shutil.which(program):
+                raise CalibrantError(
+                    f"--slurm: {program} is not on the PATH. Use a submitting host."
+                )
         self._slots = jobs or DEFAULT_JOBS
         self._processes = processes
         self._parameters = _parameters(options, processes)
@@ -93,7 +101,7 @@ class SlurmMachine:
 
         os.environ[VARIABLE] = str(self._processes)
         _leave_the_allocation()
-        self._found = _queue("%j") or {}
+        self._earlier_jobs = _queue("%j") or {}
         self._executor = submitit.SlurmExecutor(LOGS / "slurm", MOST_REQUEUES_FOR_TIME)
         own_code = shlex.quote(str(Path("pipeline").resolve()))
         setup = [f"export PYTHONPATH={own_code}${{PYTHONPATH:+:$PYTHONPATH}}"]
@@ -108,22 +116,21 @@ class SlurmMachine:
         if len(self._running) >= self._slots or (self._running and time.monotonic() < self._retry):
             return False
         job.begin("Slurm")
-        self._executor.update_parameters(job_name=(name := _name(job)))
-        if earlier := [job_id for job_id, each in self._found.items() if each == name]:
+        name = _name(job)
+        self._executor.update_parameters(job_name=name)
+        earlier = [job_id for job_id, its_name in self._earlier_jobs.items() if its_name == name]
+        if earlier:
             print(
                 f"{job.title} waits for an earlier launcher's job. To go on without it: "
                 f"scancel {' '.join(earlier)}",
                 flush=True,
             )
-        # An interrupt must not fall between a job's submission and our knowing its id.
-        held: list[int] = []
-        handlers = {n: signal.signal(n, lambda number, _: held.append(number)) for n in INTERRUPTS}
         try:
+            # An interrupt must not fall between a job's submission and our knowing its id.
             # submitit prints sbatch's refusal, which its error holds too.
-            with redirect_stderr(io.StringIO()):
+            with _delaying_interrupts(), redirect_stderr(io.StringIO()):
                 submitted = self._executor.submit(Work(), job.arguments, job.log)
-            self._running[submitted.job_id] = job, submitted
-            job.place = f"Slurm job {submitted.job_id}"
+                self._running[submitted.job_id] = job, submitted
         except FailedJobError as error:
             if not self._running:
                 raise CalibrantError(f"sbatch refused {job.title}: {error}".strip()) from error
@@ -133,11 +140,7 @@ class SlurmMachine:
             )
             job.state, self._retry = "waiting", time.monotonic() + SECONDS_BEFORE_A_RETRY
             return False
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
-            if held:
-                signal.raise_signal(held[0])
+        job.place = f"Slurm job {submitted.job_id}"
         return True
 
     def wait(self) -> None:
@@ -167,35 +170,57 @@ class SlurmMachine:
             print(f"Cancelled the Slurm jobs {', '.join(self._running)}.", file=sys.stderr)
 
 
+@contextmanager
+def _delaying_interrupts() -> Iterator[None]:
+    """Holds back Ctrl-C and the like until the block has ended."""
+    held: list[int] = []
+
+    def hold(number: int, _frame: object) -> None:
+        held.append(number)
+
+    handlers = {number: signal.signal(number, hold) for number in INTERRUPTS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
 def _leave_the_allocation() -> None:
-    """sbatch hands on the environment, and a job's srun would obey SLURM_CPU_BIND and the like."""
-    prefixes = ("SLURM_", *OF_AN_ALLOCATION * ("SLURM_JOB_ID" in os.environ))
-    for name in [*os.environ]:
-        if name.startswith(prefixes) and name not in OF_THE_CLUSTER:
+    """Removes the variables of any Slurm job that the launcher itself runs in.
+
+    sbatch hands on the environment, and a job's srun would obey SLURM_CPU_BIND and the like.
+    """
+    prefixes = ["SLURM_"]
+    if "SLURM_JOB_ID" in os.environ:
+        prefixes += OF_AN_ALLOCATION
+    for name in list(os.environ):
+        if name.startswith(tuple(prefixes)) and name not in OF_THE_CLUSTER:
             del os.environ[name]
 
 
 def _refresh(folder: Path) -> None:
-    """A change of its attributes makes NFS forget which files it did not find there."""
+    """Makes NFS forget which files it did not find in a folder, by setting its mode anew."""
     with suppress(OSError):
         folder.chmod(folder.stat().st_mode)
 
 
 def _refresh_results(job: Job) -> None:
-    """Each folder down to them, before it is listed."""
-    for pattern in (
-        "",
-        "*",
-        f"*/{job.run}",
-        *(f"*/{job.run}/seed-{job.seed}{e}" for e in ("", "/*")),
-    ):
+    """Refreshes the folders down to a job's results, each one before it is listed."""
+    of_the_seed = f"*/{job.run}/seed-{job.seed}"
+    for pattern in ("", "*", f"*/{job.run}", of_the_seed, f"{of_the_seed}/*"):
         for folder in FOLDER.parent.glob(f"{FOLDER.name}/{pattern}"):
             _refresh(folder)
 
 
 def _name(job: Job) -> str:
-    """The same for the same work. Slurm runs one job of a name at a time, so a job that a killed
-    launcher left is waited for in the queue, and not on a GPU."""
+    """The job's name in Slurm, which is the same whenever the work is the same.
+
+    With `dependency=singleton`, Slurm runs one job of a name at a time. So if a killed launcher
+    left this job running, the new one waits in the queue, and not on a GPU.
+    """
     plan = PLAN_FOLDER.resolve() / "train" / f"{job.run}.json"
     digest = hashlib.sha256(os.fsencode(plan) + plan.read_bytes()).hexdigest()
     return f"{job.run}-{job.seed}-{digest[:8]}"
@@ -209,21 +234,28 @@ def _fault(job: Job, submitted: Any) -> str | None:
 
 
 def _queue(field: str) -> dict[str, str] | None:
-    """By job id. From squeue, since not every cluster keeps the accounts that sacct reads."""
+    """One field of each of the user's jobs, by job id, or None if squeue fails.
+
+    sacct would also know finished jobs, but not every cluster keeps the accounts that it reads.
+    """
     command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", f"--format=%i {field}"]
     # A user's own defaults could hide some of the jobs.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        return None
     pairs = (line.split() for line in done.stdout.splitlines())
-    return None if done.returncode else {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
+    return {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
 
 
 def _parameters(options: SlurmOptions, processes: int) -> dict[str, Any]:
+    """Checks the --slurm options, and turns them into submitit's parameters."""
     gpus, minutes = options.gpus or str(processes), options.minutes or DEFAULT_MINUTES
-    kind = re.fullmatch(r"([\w.-]+:)?(\d+)", gpus)
-    if not kind:
+    match = re.fullmatch(r"(?:[\w.-]+:)?(\d+)", gpus)
+    if not match:
         raise CalibrantError(f"--slurm-gpus takes NUMBER or TYPE:NUMBER, not '{gpus}'.")
-    if 0 < int(kind[2]) < processes:
+    gpu_count = int(match[1])
+    if 0 < gpu_count < processes:
         raise CalibrantError(f"--processes {processes} needs --slurm-gpus {processes}.")
     others: dict[str, str | bool] = {"requeue": True}
     for option in options.others or []:
@@ -241,10 +273,11 @@ def _parameters(options: SlurmOptions, processes: int) -> dict[str, Any]:
     parameters = {
         "partition": options.partition,
         "time": minutes,
-        "gres": f"gpu:{gpus}" if int(kind[2]) else None,
-        "cpus_per_task": options.cpus or CPUS_A_GPU * int(kind[2]) or processes,
+        "gres": f"gpu:{gpus}" if gpu_count else None,
+        "cpus_per_task": options.cpus or CPUS_A_GPU * gpu_count or processes,
         "mem": options.memory,
         "ntasks_per_node": 1,
+        # The warning comes a quarter of the time limit ahead at most.
         "signal_delay_s": min(SECONDS_OF_NOTICE, 15 * minutes),
         "additional_parameters": others,
     }

@@ -1,4 +1,4 @@
-"""Calibration over bins: ECE, MCE and ECD, and ECE's equal-mass and class-wise forms."""
+"""Calibration errors over bins of confidence: ECE in three forms, MCE and ECD."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ from calibrant.metrics.softmax import Floats, pieces
 
 
 def bin_index(confidence: Floats, bins: int) -> NDArray[np.intp]:
-    """From 0. A confidence on an edge belongs to the bin below it."""
+    """Each confidence's bin, from 0. A confidence on an edge belongs to the bin below it."""
     return np.searchsorted(np.arange(1, bins) / bins, confidence, side="left")
 
 
@@ -68,7 +68,7 @@ class Bins:
 def equal_mass_ece(confidence: ArrayLike, correct: ArrayLike, bins: int) -> float:
     """ECE over bins that hold equally many samples. Equal confidences stay in one bin."""
     values = np.asarray(confidence, dtype=np.float64)
-    last_of_each = -(-np.arange(1, bins) * len(values) // bins) - 1
+    last_of_each = np.ceil(np.arange(1, bins) * len(values) / bins).astype(np.intp) - 1
     index = np.searchsorted(np.sort(values)[last_of_each], values, side="left")
     gaps = np.bincount(index, np.asarray(correct, dtype=np.float64) - values)
     return float(np.abs(gaps).sum() / len(values))
@@ -76,6 +76,7 @@ def equal_mass_ece(confidence: ArrayLike, correct: ArrayLike, bins: int) -> floa
 
 def classwise_ece(scored: ScoredSet, bins: int) -> float:
     """The mean over classes of the ECE of each class's own probability (Kull et al., 2019)."""
+    # For each bin and class: the summed probability, minus the samples that have that label.
     gaps = np.zeros((bins, scored.classes))
     for rows, z in pieces(scored.predictions.logits):
         z /= scored.temperature

@@ -4,6 +4,8 @@ Each function takes the ordinary samples' values and then those of the samples t
 the positive class. Scores are higher for what should be flagged, and only their order counts.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -51,12 +53,15 @@ def fpr95(ordinary: ArrayLike, flagged: ArrayLike) -> float | None:
     negatives, positives = _sorted(ordinary), _sorted(flagged)
     if not negatives.size or not positives.size:
         return None
-    accepted = -(-95 * negatives.size // 100)
+    accepted = math.ceil(95 * negatives.size / 100)
     return float((positives <= negatives[accepted - 1]).mean())
 
 
 def nbaucc(ordinary: ArrayLike, flagged: ArrayLike, tau: float = 0.5) -> float:
-    """The mean F1 of "confidence below t" over t = 0.02, 0.04 … τ. This one takes confidences."""
+    """The mean F1 of flagging a confidence below t, over t = 0.02, 0.04 … τ.
+
+    Unlike the other functions here, it takes confidences and not scores.
+    """
     negatives, positives = _sorted(ordinary), _sorted(flagged)
     thresholds = np.arange(1, round(tau * THRESHOLDS_A_UNIT) + 1) / THRESHOLDS_A_UNIT
     hits = np.searchsorted(positives, thresholds, side="left")

@@ -1,4 +1,7 @@
-"""The ECE that a model would score if it were perfectly calibrated: on finite data, not 0."""
+"""Simulates the ECE that a model would score if it were perfectly calibrated.
+
+On a finite test set that is not 0, so a measured ECE shows miscalibration only above this floor.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,4 +1,8 @@
-"""One model's predictions on one set, with what the metrics need of each sample."""
+"""One model's predictions on one set, with the numbers that the metrics need of each sample.
+
+A `ScoredSet` is made from all the logits. Its base class `TopLabels` serves files that hold only
+each sample's predicted class and confidence, for which fewer metrics are defined.
+"""
 
 from functools import cached_property
 
@@ -44,12 +48,14 @@ class TopLabels:
 
     @property
     def doubt(self) -> Floats:
-        """Higher for a lower confidence."""
+        """A score that is higher where the confidence is lower."""
         return -self.confidence
 
 
 class ScoredSet(TopLabels):
-    """It holds a few numbers for each sample, beside the predictions themselves."""
+    """Predictions with all their logits. It adds a few numbers for each sample, and copies no
+    logits.
+    """
 
     def __init__(self, predictions: Predictions) -> None:
         self.predictions = predictions
@@ -67,12 +73,14 @@ class ScoredSet(TopLabels):
 
     @property
     def doubt(self) -> Floats:
-        """As log-odds, which still rank where the confidence has rounded to 1."""
+        """The log-odds against the top class, which still rank where the confidence has rounded to
+        1.
+        """
         return self.softmax.log_odds
 
     @property
     def log_probabilities(self) -> Floats:
-        """(N, K), made anew each time."""
+        """Every class's log-probability, (N, K). It is not cached, because it is large."""
         return log_softmax(self.predictions.logits.astype(np.float64) / self.temperature)
 
     @cached_property

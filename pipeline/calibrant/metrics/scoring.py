@@ -1,4 +1,4 @@
-"""Proper scoring rules, and the size of the logits."""
+"""The proper scoring rules, NLL and the Brier score, and the size of the logits."""
 
 import numpy as np
 

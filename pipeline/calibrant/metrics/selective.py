@@ -1,4 +1,4 @@
-"""Abstaining on the least confident samples (Geifman et al., 2019)."""
+"""Metrics of a model that abstains on its least confident samples (Geifman et al., 2019)."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,9 @@ def risks(doubt: ArrayLike, correct: ArrayLike) -> Floats:
 
 
 def share_answered(doubt: ArrayLike, correct: ArrayLike, accuracy: float) -> float:
-    """The most that one threshold on `doubt` lets through, with this share of them right."""
+    """The largest share of samples that a threshold on `doubt` lets through at this accuracy or
+    better.
+    """
     _, group, sizes = np.unique(np.asarray(doubt), return_inverse=True, return_counts=True)
     answered = np.cumsum(sizes)
     right = np.cumsum(np.bincount(group, np.asarray(correct, dtype=np.float64)))

@@ -13,7 +13,7 @@ TOLERANCE = 1e-9
 
 
 def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
-    # Not above: it takes longer to import than `api.metrics` to run.
+    # Imported here, so that callers of the other metrics do not wait for SciPy to load.
     from scipy.optimize import brentq
 
     values = np.asarray(confidence, dtype=np.float64)

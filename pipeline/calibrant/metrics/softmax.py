@@ -1,4 +1,8 @@
-"""From logits, (N, K), to what every metric is made of."""
+"""Computes from logits, (N, K), the few numbers for each sample that every metric is made of.
+
+It works on some rows at a time, so a large test set is never copied into float64. It also works in
+logarithms, so that very confident samples can still be ranked.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ NUMBERS_AT_A_TIME = 1 << 15
 
 
 def pieces(logits: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
-    """Some rows at a time, as a copy in float64. The whole array is never copied."""
+    """Yields some rows at a time: their slice, and their logits as a copy in float64."""
     step = max(1, NUMBERS_AT_A_TIME // logits.shape[1])
     for start in range(0, len(logits), step):
         rows = slice(start, start + step)
@@ -24,7 +28,9 @@ def pieces(logits: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
 
 
 def top_classes(logits: NDArray[Any]) -> NDArray[np.intp]:
-    """In parts, since `argmax` copies all of an array that is a slice of a wider one."""
+    """Each sample's predicted class. It works in parts, since `argmax` copies a slice of a wider
+    array.
+    """
     parts = np.array_split(logits, 1 + logits.size // 2**20)
     return np.concatenate([each.argmax(axis=1) for each in parts])
 

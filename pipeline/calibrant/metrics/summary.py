@@ -1,4 +1,4 @@
-"""Every metric of one model. A metric that is undefined is None."""
+"""Gathers every metric of one model, named as in results.csv. An undefined metric is None."""
 
 import math
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from calibrant.metrics.softmax import Floats
 
 
 def classification_metrics(labelled: TopLabels, ece_bins: int) -> dict[str, Any]:
+    """The quick metrics of a labelled set. With top labels alone, some of them are None."""
     bins = Bins.of(labelled.confidence, labelled.correct, ece_bins)
     metrics = {
         "accuracy": float(labelled.correct.mean()),
@@ -32,11 +33,12 @@ def classification_metrics(labelled: TopLabels, ece_bins: int) -> dict[str, Any]
 
 
 def _finite(value: float) -> float | None:
-    """Saved probabilities can be exactly 0."""
+    """None for an infinite value, which comes from a saved probability of exactly 0."""
     return value if math.isfinite(value) else None
 
 
 def all_metrics(test: TopLabels, ood: Mapping[str, TopLabels], ece_bins: int) -> dict[str, Any]:
+    """The metrics of the test set, and of telling it from each OOD set, in nested dictionaries."""
     doubt, right = test.doubt, test.correct
     return {
         **classification_metrics(test, ece_bins),

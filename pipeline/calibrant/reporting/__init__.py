@@ -1,1 +1,1 @@
-"""Tables and figures. Nothing here imports torch."""
+"""Presents an `Evaluation` as tables, figures and an HTML report. Nothing here imports torch."""

@@ -1,4 +1,4 @@
-"""Keeping freed memory in the process, for computing on the CPU.
+"""Makes the C library keep freed memory in the process, which speeds up computing on the CPU.
 
 glibc hands large blocks back to the kernel as they are freed, so each batch pays a page fault for
 every page of its activations. CUDA tensors have PyTorch's own cache and need none of this.
@@ -7,6 +7,7 @@ every page of its activations. CUDA tensors have PyTorch's own cache and need no
 import ctypes
 import platform
 
+# The numbers of mallopt's parameters, from malloc.h.
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
 LARGEST_MMAP_THRESHOLD = 32 << 20

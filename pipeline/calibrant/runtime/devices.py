@@ -1,4 +1,7 @@
-"""The device to compute on: a machine setting, so it never makes a stage stale."""
+"""Chooses the device and the number of threads to compute on.
+
+Both are settings of the machine and not of the study, so they never make a stage stale.
+"""
 
 import os
 import platform
@@ -11,17 +14,23 @@ import torch
 
 from calibrant.errors import CalibrantError, Fault, warn
 from calibrant.runtime.cores import CHOSEN, SINCE_THE_START, THREADS
-from calibrant.runtime.nvidia import Card, DriverError, cards
-from calibrant.runtime.torch_builds import Build, driver_fault, misfit
+from calibrant.runtime.nvidia import DriverError, cards, first_sentence
+from calibrant.runtime.torch_builds import (
+    Build,
+    build_fault,
+    card_fault,
+    driver_fault,
+    unexplained_fault,
+)
 
 VARIABLE = "CALIBRANT_DEVICE"
 _warn_once = cache(warn)
 
 
 def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
-    """That which is `asked`, or CALIBRANT_DEVICE; by default a GPU that works, or else the CPU.
+    """The device named by `asked` or CALIBRANT_DEVICE. By default, a GPU that works, or the CPU.
 
-    `first` counts on from that GPU, for the processes of one run.
+    `first` is added to the GPU's index, so that each process of one run gets its own.
     """
     name = str(asked or os.environ.get(VARIABLE) or "auto")
     setting = "device" if asked else VARIABLE
@@ -29,9 +38,19 @@ def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
         raise CalibrantError(f"{setting}={name} is not a device. Use auto, cpu, cuda or cuda:N.")
     if name == "cpu":
         return torch.device("cpu")
+
     visible = 0 if cuda_error() else torch.cuda.device_count()
-    index = int(name.partition(":")[2] or (visible and torch.cuda.current_device())) + first
-    fault = gpu_fault(index) if index < visible else None if visible else cuda_fault()
+    index = first
+    if ":" in name:
+        index += int(name.removeprefix("cuda:"))
+    elif visible:
+        index += torch.cuda.current_device()
+
+    fault = None
+    if not visible:
+        fault = cuda_fault()
+    elif index < visible:
+        fault = gpu_fault(index)
     if name == "auto" and (fault or not visible):
         if fault:
             _warn_once(f"the CPU is used, because {fault}")
@@ -48,54 +67,60 @@ def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
 
 
 def use_device(first: int = 0) -> torch.device:
-    """For a process of our own: it also becomes the one that plain "cuda" means."""
-    if (device := detect_device(first=first)).type == "cuda":
+    """Detects the device, and makes it the one that plain "cuda" means in this process.
+
+    Code that runs inside a user's program calls `detect_device`, which changes nothing.
+    """
+    device = detect_device(first=first)
+    if device.type == "cuda":
         torch.cuda.set_device(device)
     return device
 
 
 def cuda_error() -> str | None:
-    """Why CUDA does not start. torch.cuda.is_available() may only have counted the cards."""
+    """Starts CUDA, and returns PyTorch's error if that fails.
+
+    torch.cuda.is_available() is not enough, since it may only have counted the cards.
+    """
     try:
-        # PyTorch's own warnings of a misfit would come before our account of it.
+        # PyTorch would warn of an unsupported card, which `gpu_fault` explains with a fix.
         with warnings.catch_warnings(action="ignore"):
             torch.cuda.init()
     except (AssertionError, RuntimeError) as error:
-        return str(error).strip().partition("\n")[0].partition(". ")[0]
+        return first_sentence(str(error))
     return None
 
 
 def installed_build() -> Build:
-    # torch.cuda.get_arch_list() is empty where CUDA does not start.
-    kernels = torch._C._cuda_getArchFlags() if torch.version.cuda else None
-    return Build(torch.version.cuda, tuple((kernels or "").split()))
+    return Build(torch.version.cuda, tuple(torch.cuda.get_arch_list()))
 
 
 def gpu_fault(index: int) -> Fault | None:
-    """Once CUDA has started, the driver is new enough, whatever its number."""
+    """Why PyTorch cannot use this GPU although CUDA has started, or None if it can."""
     if not torch.version.cuda:
         return None  # a build for AMD's cards
-    found = torch.cuda.get_device_properties(index)
-    if (build := installed_build()).runs_on(capability := (found.major, found.minor)):
-        return None
-    return misfit(build, Card(str(index), "", found.name, "", capability))
-
-
-def unknown_fault(error: str | None) -> Fault:
-    return Fault(f"CUDA does not start ({error})", "Look for the driver's errors: sudo dmesg")
+    card = torch.cuda.get_device_properties(index)
+    return build_fault(installed_build(), card.name, (card.major, card.minor))
 
 
 def cuda_fault() -> Fault | None:
-    """None where there is no GPU to miss."""
+    """Why PyTorch sees no GPU, or None if the machine has none for it to see."""
     try:
         seen = cards()
     except DriverError as error:
         return driver_fault(error)
-    return (misfit(installed_build(), seen[0]) or unknown_fault(cuda_error())) if seen else None
+    if not seen:
+        return None
+    build, message = installed_build(), cuda_error() or "it finds no device"
+    return card_fault(build, seen[0], message) or unexplained_fault(build, seen[0], message)
 
 
 def choose_threads(earlier: int | None = None) -> int:
-    """One for each free core, or the `earlier` count of a run that resumes. The user's stands."""
+    """Sets PyTorch's threads to one for each free core, and returns their number.
+
+    A run that resumes keeps its `earlier` number, since sums depend on it in their last bits. A
+    user's own OMP_NUM_THREADS overrides both.
+    """
     if not os.environ.get(THREADS):
         torch.set_num_threads(earlier or min(torch.get_num_threads(), SINCE_THE_START.free_cores()))
     elif earlier and CHOSEN in os.environ:
@@ -104,8 +129,12 @@ def choose_threads(earlier: int | None = None) -> int:
 
 
 def device_name(device: torch.device) -> str:
+    """The model of the GPU or processor, for the record of what trained a model."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     cpuinfo = Path("/proc/cpuinfo")
-    named = cpuinfo.is_file() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())
-    return named[1] if named else platform.processor() or platform.machine()
+    if cpuinfo.is_file():
+        model = re.search(r"model name\s*: (.+)", cpuinfo.read_text())
+        if model:
+            return model[1]
+    return platform.processor() or platform.machine()

@@ -1,4 +1,4 @@
-"""Computing in full float32, whatever the program around us has set for itself."""
+"""Computes in full float32, so that predictions do not depend on the calling program's settings."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +9,10 @@ import torch
 
 @contextmanager
 def full_float32(device: torch.device) -> Iterator[None]:
-    """Without autocast, and without TF32 or bfloat16 inside products and convolutions.
+    """Turns off autocast, and TF32 and bfloat16 inside products and convolutions, for a block.
 
-    cuDNN's `flags` would raise in a program that uses these newer switches.
+    It sets the `fp32_precision` switches one by one, since `cudnn.flags` raises in a program that
+    uses them.
     """
     backends: Any = torch.backends
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
@@ -20,7 +21,8 @@ def full_float32(device: torch.device) -> Iterator[None]:
     switches += [mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
     changed = []
     # The search for the fastest kernel would be made again for each new shape.
-    searches, cudnn.benchmark = cudnn.benchmark, False
+    was_benchmarking = cudnn.benchmark
+    cudnn.benchmark = False
     try:
         for switch in switches:
             if switch.fp32_precision != "ieee":
@@ -29,6 +31,6 @@ def full_float32(device: torch.device) -> Iterator[None]:
         with torch.autocast(device.type, enabled=False):
             yield
     finally:
-        cudnn.benchmark = searches
+        cudnn.benchmark = was_benchmarking
         for switch, before in reversed(changed):
             switch.fp32_precision = before

@@ -1,4 +1,7 @@
-"""What the system says of its NVIDIA GPUs. Nothing here imports torch or starts CUDA."""
+"""Asks nvidia-smi which NVIDIA GPUs there are, and applies CUDA_VISIBLE_DEVICES as CUDA does.
+
+Nothing here imports torch or starts CUDA, since a process that has started it cannot fork jobs.
+"""
 
 import os
 import shutil
@@ -11,7 +14,7 @@ SECONDS_TO_ANSWER = 30
 BUS, DRIVER_FILE = Path("/sys/bus/pci/devices"), Path("/dev/nvidiactl")
 VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
 NONE_FOUND = "No devices were found"
-# In a scheduler's job that means that it asked for none, and elsewhere that the card did not start.
+# One of these is set inside a scheduler's job.
 JOB_VARIABLES = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}
 
 
@@ -29,9 +32,9 @@ class Card:
 
 
 def query(subject: str, fields: str) -> list[list[str]]:
-    """The lines of nvidia-smi's table of GPUs or processes."""
+    """The cells of nvidia-smi's table of `gpu` or `compute-apps`. Without a GPU it is empty."""
     if shutil.which("nvidia-smi") is None:
-        if _is_on_the_bus() and not DRIVER_FILE.exists():
+        if _has_card_on_the_bus() and not DRIVER_FILE.exists():
             raise DriverError("nvidia-smi is not installed")
         return []
     command = ["nvidia-smi", f"--query-{subject}={fields}", "--format=csv,noheader,nounits"]
@@ -39,15 +42,19 @@ def query(subject: str, fields: str) -> list[list[str]]:
         done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS_TO_ANSWER)
     except subprocess.TimeoutExpired:
         raise DriverError("nvidia-smi does not answer") from None
-    if done.returncode and not (NONE_FOUND in done.stdout and JOB_VARIABLES & os.environ.keys()):
-        raise DriverError((done.stdout + done.stderr).strip().partition("\n")[0].partition(". ")[0])
+    if done.returncode:
+        # A job may have asked for no GPU. Elsewhere, finding none means that a card did not start.
+        if NONE_FOUND in done.stdout and JOB_VARIABLES & os.environ.keys():
+            return []
+        raise DriverError(first_sentence(done.stdout + done.stderr))
     lines = [[cell.strip() for cell in line.split(",")] for line in done.stdout.splitlines()]
     return [line for line in lines if len(line) == fields.count(",") + 1]
 
 
 def cards() -> list[Card]:
-    """Those that CUDA_VISIBLE_DEVICES allows, in its order."""
-    if allowed_names() == []:
+    """The cards that CUDA_VISIBLE_DEVICES allows, in its order."""
+    names = allowed_names()
+    if names == []:
         return []
     fields = "index,uuid,name,driver_version"
     try:
@@ -55,14 +62,20 @@ def cards() -> list[Card]:
     except DriverError:
         # Drivers before 510 do not know that field.
         lines = [[*line, ""] for line in query("gpu", fields)]
-    found = [Card(i, uuid, name, driver, numbers(cc)) for i, uuid, name, driver, cc in lines]
-    if (names := allowed_names()) is None or any(name.startswith("MIG-") for name in names):
+    found = [
+        Card(index, uuid, name, driver, _capability(capability))
+        for index, uuid, name, driver, capability in lines
+    ]
+    if names is None or any(name.startswith("MIG-") for name in names):
         return found
     return [card for name in names for card in found if is_named(name, card.index, card.uuid)]
 
 
 def allowed_names() -> list[str] | None:
-    """The entries of CUDA_VISIBLE_DEVICES, up to one that can name no GPU, where CUDA stops too."""
+    """The entries of CUDA_VISIBLE_DEVICES, or None if it is not set.
+
+    Like CUDA, it stops at the first entry that cannot be a GPU's name, such as -1.
+    """
     if (allowed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return None
     names = []
@@ -74,14 +87,22 @@ def allowed_names() -> list[str] | None:
 
 
 def is_named(name: str, index: str, uuid: str) -> bool:
+    """Whether an entry of CUDA_VISIBLE_DEVICES is that card's index, or the start of its UUID."""
     return name == index or (len(name) > len("GPU-") and uuid.startswith(name))
 
 
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(each) for each in version.split(".") if each.isdecimal())
+def first_sentence(message: str) -> str:
+    """The cause in a message of NVIDIA's or PyTorch's, without the general advice after it."""
+    first_line = message.strip().partition("\n")[0]
+    return first_line.partition(". ")[0]
 
 
-def _is_on_the_bus() -> bool:
+def _capability(text: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in text.split(".") if part.isdecimal())
+
+
+def _has_card_on_the_bus() -> bool:
+    """Whether the PCI bus has an NVIDIA card, which shows even where no driver is installed."""
     for device in BUS.glob("*"):
         with suppress(OSError):
             vendor, kind = ((device / name).read_text() for name in ("vendor", "class"))

@@ -1,4 +1,4 @@
-"""The classes whose predictions deserve the least trust."""
+"""Plots each row's overconfidence on the classes that add most to the calibration error."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from calibrant.reporting.figures import style
 from calibrant.reporting.tables.classes import featured_row, one_line, worst_classes
 
 LONGEST_NAME = 32
-READS = ("by_class", "verdict")  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
@@ -23,11 +22,14 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         # A class that a row never predicts has no gap, and None is not drawn.
         gaps: Any = [row.by_class.gap[index] for index in shown]
         axes.plot(gaps, range(len(shown)), linestyle="", label=style.legend_title(row), **marks)
-    names = [one_line(evaluation.class_names[index]) for index in shown]
-    cut = [n if len(n) <= LONGEST_NAME else f"{n[: LONGEST_NAME - 1]}…" for n in names]
-    axes.set_yticks(range(len(shown)), cut, parse_math=False)
+    names = [_shortened(one_line(evaluation.class_names[index])) for index in shown]
+    axes.set_yticks(range(len(shown)), names, parse_math=False)
     axes.set(xlabel="Confidence − accuracy, where the class is predicted")
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.grid(axis="y", color="#EEEEEE")
     figure.legend(loc="outside right upper")
     return figure
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"

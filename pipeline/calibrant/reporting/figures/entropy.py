@@ -1,4 +1,8 @@
-"""Densities of predictive entropy for correct, wrong and OOD samples (Joo and Chung, figure 4)."""
+"""Plots the density of predictive entropy for correct, wrong and OOD samples.
+
+It follows figure 4 of Joo and Chung. The further apart the three lie, the better entropy tells them
+apart.
+"""
 
 import math
 from itertools import cycle
@@ -16,14 +20,13 @@ from calibrant.reporting.figures import style
 # Colour is taken by the method, so the groups differ in fill and dashes.
 WRONG_DASHES = (0, (1, 1))
 OOD_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1, 1, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
-FULL_BIN = 25
+FULL_BIN = 25  # samples; bins are merged until they hold so many on average
 FEWEST_BINS = 10
 DENSITY_TICKS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
-READS = ("entropy",)  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
-    groups = style.with_twins(evaluation)
+    groups = style.rows_by_plain_name(evaluation)
     highest = math.log(len(evaluation.class_names))
     dashes: dict[str, Any] = dict(zip(evaluation.ood, cycle(OOD_DASHES)))
     panels = len(groups[0])
@@ -36,15 +39,15 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
             peak = max(peak, _draw_row(axes, row.entropy, highest, colour, dashes))
             style.label_left(axes, "Density (root scale)")
         stack[0].set_title(style.title(rows[0]))
-        for twin, axes in zip(rows[1:], stack[1:], strict=True):
-            axes.set_title(style.twin_label(rows[0], twin), fontsize=8)
+        for calibrated, axes in zip(rows[1:], stack[1:], strict=True):
+            axes.set_title(style.calibrated_title(rows[0], calibrated), fontsize=8)
         stack[-1].set(xlabel="Entropy (nats)", xlim=(0, highest))
     for axes in stacks[0]:
         # Confident models pile their samples into the first bin, which would flatten the rest.
         axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
-        axes.yaxis.set_major_locator(
-            FixedLocator([t for t in DENSITY_TICKS if not 0 < t < peak / 16])
-        )
+        # Ticks far below the peak would overlap.
+        ticks = [tick for tick in DENSITY_TICKS if tick == 0 or tick >= peak / 16]
+        axes.yaxis.set_major_locator(FixedLocator(ticks))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.set_ylim(0, 1.1 * peak)
     handles = [
@@ -62,7 +65,7 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
 def _draw_row(
     axes: Any, counts: Entropies, highest: float, colour: str, dashes: dict[str, Any]
 ) -> float:
-    """Returns the highest density drawn. A group without samples is not drawn."""
+    """Draws the density of each group that has samples, and returns the highest value drawn."""
     groups: list[tuple[Any, Any]] = [(counts.correct, None), (counts.wrong, WRONG_DASHES)]
     groups += [(counts.ood.get(name, ()), linestyle) for name, linestyle in dashes.items()]
     peak = 0.0

@@ -1,7 +1,10 @@
-"""Fonts for class names in scripts that Matplotlib's own font lacks."""
+"""Lets figures show class names in scripts that Matplotlib's own font lacks, such as Chinese.
 
+Matplotlib falls back through a list of fonts by itself, but has to be given that list.
+"""
+
+import re
 from contextlib import suppress
-from functools import cache
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
@@ -10,27 +13,21 @@ OWN_FONT = "DejaVu Sans"
 
 
 def drawable(names: list[str]) -> tuple[list[str], list[str]]:
-    """The names, with the code point of any character that no font has, and the fonts to use."""
-    families, missing = [OWN_FONT], {ord(c) for name in names for c in name if c.isprintable()}
-    if missing := {code for code in missing if code > 127}:
-        missing -= _characters(font_manager.findfont(OWN_FONT))
-    # Matplotlib's own list is cached, and lacks fonts that were installed since.
-    files = sorted(font_manager.findSystemFonts(), key=_plainness) if missing else []
-    for file in files:
-        # Such as a font of bitmaps, which cannot be drawn at any size.
-        with suppress(RuntimeError, OSError, NotImplementedError):
-            if missing and (found := missing & _characters(file)):
-                font_manager.fontManager.addfont(file)
-                families.append(FT2Font(file).family_name)
-                missing -= found
-    return [name.translate({c: f"[U+{c:04X}]" for c in missing}) for name in names], families
-
-
-@cache
-def _characters(file: str) -> frozenset[int]:
-    return frozenset(FT2Font(file).get_charmap())
-
-
-def _plainness(file: str) -> tuple[bool, bool, str]:
-    name = file.lower()
-    return any(s in name for s in ("bold", "italic", "oblique", "light")), "sans" not in name, file
+    """Returns the names and the fonts to draw them in. A letter that no font has becomes [U+…]."""
+    families = [OWN_FONT]
+    missing = {ord(letter) for letter in "".join(names) if letter.isprintable()}
+    missing -= FT2Font(font_manager.findfont(OWN_FONT)).get_charmap().keys()
+    if missing:
+        # Matplotlib's own list is cached, and lacks the fonts that were installed since.
+        for file in sorted(font_manager.findSystemFonts()):
+            # Some fonts cannot be used, such as those made of bitmaps.
+            with suppress(RuntimeError, OSError):
+                font = FT2Font(file)
+                supplied = missing & font.get_charmap().keys()
+                is_upright = not re.search("Bold|Italic|Oblique", font.style_name)
+                if supplied and is_upright:
+                    font_manager.fontManager.addfont(file)
+                    families.append(font.family_name)
+                    missing -= supplied
+    code_points = {code: f"[U+{code:04X}]" for code in missing}
+    return [name.translate(code_points) for name in names], families

@@ -1,4 +1,4 @@
-"""Uncertainty over the plane, for a study of 2-D points (Ye, Ma and Cao, figure 1)."""
+"""Plots uncertainty over the plane, for a study of 2-D points (Ye, Ma and Cao, figure 1)."""
 
 import numpy as np
 from matplotlib.figure import Figure

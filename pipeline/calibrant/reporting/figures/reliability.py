@@ -1,4 +1,4 @@
-"""Reliability diagrams: accuracy against confidence, above the samples in each bin."""
+"""Plots reliability diagrams: accuracy against confidence, above the samples in each bin."""
 
 import math
 from collections import defaultdict
@@ -28,7 +28,7 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         diagram.plot([0, 1], [0, 1], color="#BBBBBB", linewidth=0.8, zorder=0)
         for row in rows:
             _draw_row(diagram, counts, row, looks[row.method], dashes[row.calibrator])
-        errors = [f"{r.mean['ece']:.3f}" + f" +{r.calibrator}" * bool(r.calibrator) for r in rows]
+        errors = [style.with_calibrator(f"{row.mean['ece']:.3f}", row) for row in rows]
         errors[0] = f"ECE {errors[0]}"
         subtitle = "\n".join(", ".join(errors[2 * at : 2 * at + 2]) for at in range(lines))
         diagram.set_title(style.title(rows[0]), pad=5 + 8 * lines)
@@ -64,7 +64,7 @@ def _draw_row(diagram: Any, counts: Any, row: Row, look: style.Look, dashes: Any
         "markerfacecolor": "white" if row.calibrator else look.colour,
         "markeredgewidth": 0.8,
     }
-    # The line breaks at a thin bin.
+    # The line breaks at a bin with too few samples.
     accuracy = np.where(enough, bins["accuracy"], np.nan)
     diagram.plot(bins["confidence"], accuracy, linestyle=dashes, **marks)
     diagram.plot(
@@ -80,7 +80,7 @@ def _draw_row(diagram: Any, counts: Any, row: Row, look: style.Look, dashes: Any
 
 
 def _scale_counts(axes: Any, most: float) -> None:
-    """Logarithmic, so that a bin of three samples can be told from an empty one."""
+    """Makes the axis logarithmic, so that a bin of three samples can be told from an empty one."""
     axes.set(yscale="log", ylim=(0.3, 2 * most))
     ticks = [10**power for power in range(math.floor(math.log10(2 * most)) + 1)]
     ticks = ticks[::2] if len(ticks) > 4 else ticks

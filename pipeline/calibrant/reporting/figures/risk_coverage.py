@@ -1,11 +1,9 @@
-"""The error rate that remains when a model answers only where it is most confident."""
+"""Plots the error rate that remains when a model answers only where it is most confident."""
 
 from matplotlib.figure import Figure
 
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import style
-
-READS = ("risk_by_coverage", "aurc")  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:

@@ -1,20 +1,20 @@
-"""Drawing every figure, into files whose bytes depend on the results alone."""
+"""Draws every figure of an evaluation, and saves it in each format.
+
+The files' bytes depend on the results alone, and not on the date or a user's matplotlibrc. So DVC
+sees a figure change only when the results do.
+"""
 
 import gc
 import math
-import multiprocessing
-import sys
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from operator import call
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import (
@@ -30,11 +30,11 @@ from calibrant.reporting.figures import (
     training,
 )
 from calibrant.reporting.figures.fonts import drawable
-from calibrant.reporting.figures.reuse import EarlierFigures, keep, narrowed
-from calibrant.runtime.cores import usable_cores
-from calibrant.storage.whole import copy, whole
+from calibrant.storage.whole import whole
 
-FIGURES = {
+Draw = Callable[[Evaluation, dict[str, style.Look]], Figure]
+
+FIGURES: dict[str, Draw] = {
     "forest": forest.draw,
     "reliability": reliability.draw,
     "entropy": entropy.draw,
@@ -42,92 +42,66 @@ FIGURES = {
     "risk-coverage": risk_coverage.draw,
     "classes": classes.draw,
 }
-READS = {
-    "forest": forest.READS,
-    "entropy": entropy.READS,
-    "training": training.READS,
-    "risk-coverage": risk_coverage.READS,
-    "classes": classes.READS,
-}
 # These have a panel for each row. More rows go on in NAME-2, and so on, which bounds the memory.
 PANELLED = ("reliability", "entropy", "uncertainty")
 ROWS_A_PAGE = 18
-MOST_PROCESSES = 4
 LAYOUT_DPI = 100
-UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+SAVING_OPTIONS: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+}
 
 
 def save_figures(
-    evaluation: Evaluation,
-    folder: Path,
-    formats: list[str],
-    dpi: int,
-    listed: dict[str, list[str]],
-    earlier: EarlierFigures | None = None,
+    evaluation: Evaluation, folder: Path, formats: list[str], dpi: int, listed: dict[str, list[str]]
 ) -> None:
-    """`listed` has the looks of the methods that have their own."""
+    """`listed` has the colour and marker of each method that methods/defaults.yaml lists."""
     looks = style.looks((row.method for row in evaluation.rows), listed)
-    names, fonts = drawable(evaluation.class_names)
-    jobs = []
-    for name, draw, shown in _figures(replace(evaluation, class_names=names)):
-        place = earlier.place(name, [shown, fonts]) if earlier else None
-        if place and place.is_dir():
-            for file in place.iterdir():
-                copy(file, folder / file.name)
-        else:
-            files = [folder / f"{name}.{suffix}" for suffix in formats]
-            jobs.append(partial(_save, partial(draw, shown, looks), files, dpi, fonts, place))
-    # Laying out a figure is slow, and all in Python, so each gets a process where there are cores.
-    workers = min(len(jobs), usable_cores(), MOST_PROCESSES)
-    if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:
-        list(map(call, jobs))
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-        list(pool.map(call, jobs))
+    class_names, fonts = drawable(evaluation.class_names)
+    evaluation = replace(evaluation, class_names=class_names)
+    with matplotlib.style.context(["default", style.RC | {"font.family": fonts}]):
+        for name, draw, shown in _figures(evaluation):
+            _save(draw(shown, looks), [folder / f"{name}.{suffix}" for suffix in formats], dpi)
+            # A figure is full of reference cycles, which would keep its canvas in memory.
+            gc.collect()
 
 
-def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Callable[..., Any], Evaluation]]:
-    """Each one's name, what draws it, and what it shows."""
-    figures = FIGURES | ({"uncertainty": heat_map.draw} if evaluation.plane else {})
+def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Draw, Evaluation]]:
+    """Yields each figure's name, the function that draws it, and the results that it shows."""
+    figures = dict(FIGURES)
+    if evaluation.plane:
+        figures["uncertainty"] = heat_map.draw
+    if not any(each.family == "primary" for each in evaluation.comparisons):
+        del figures["forest"]
+    # Saved predictions come without their training, and may hold the top label alone.
+    if not any(row.training for row in evaluation.rows):
+        del figures["training"]
+    if not any(row.entropy for row in evaluation.rows):
+        del figures["entropy"]
+
+    groups = style.rows_by_plain_name(evaluation)
     for name, draw in figures.items():
-        # Saved predictions come without their training, and may hold the top label alone.
-        if name in ("entropy", "training") and not any(getattr(r, name) for r in evaluation.rows):
-            continue
-        if name == "forest" and all(each.family != "primary" for each in evaluation.comparisons):
-            continue
-        shown = narrowed(evaluation, READS[name]) if name in READS else evaluation
-        groups = style.with_twins(shown)
         pages = math.ceil(len(groups) / ROWS_A_PAGE) if name in PANELLED else 1
         for page in range(pages):
             # The pages share the rows evenly, so that none has a lone panel.
-            own = [rows for at, rows in enumerate(groups) if at * pages // len(groups) == page]
-            rows = [row for group in own for row in group]
-            yield f"{name}-{page + 1}" if page else name, draw, replace(shown, rows=rows)
+            start, stop = (math.ceil(edge * len(groups) / pages) for edge in (page, page + 1))
+            rows = [row for group in groups[start:stop] for row in group]
+            page_name = f"{name}-{page + 1}" if page else name
+            yield page_name, draw, replace(evaluation, rows=rows)
     for name in evaluation.shifts:
-        shown = narrowed(evaluation, shift.reads(evaluation, name))
-        shown = replace(shown, shifts={name: evaluation.shifts[name]})
-        yield f"shift.{name}", partial(shift.draw, name=name), shown
+        yield f"shift.{name}", partial(shift.draw, name=name), evaluation
     for key in evaluation.sweeps:
         yield f"sweep-{key}", partial(sweep.draw_metrics, key=key), evaluation
         yield f"sweep-{key}-norm", partial(sweep.draw_norms, key=key), evaluation
 
 
-def _save(
-    draw: Callable[[], Any], files: list[Path], dpi: int, fonts: list[str], place: Path | None
-) -> None:
-    # The figure before this one is full of cycles, and would keep its canvas.
-    gc.collect()
-    # From the defaults, so that a user's matplotlibrc changes nothing, and is not changed.
-    with matplotlib.style.context(["default", style.RC | {"font.family": fonts}]):
-        figure = draw()
-        # Laid out once. Otherwise each format lays it out again, and draws it twice.
-        figure.set_dpi(LAYOUT_DPI)
-        FigureCanvasAgg(figure)
-        figure.get_layout_engine().execute(figure)
-        figure.set_layout_engine(None)
-        for file in files:
-            with whole(file) as aside:
-                kind = file.suffix[1:]
-                figure.savefig(aside, format=kind, dpi=dpi, metadata=UNDATED.get(kind))
-    if place:
-        keep(files, place)
+def _save(figure: Any, files: list[Path], dpi: int) -> None:
+    # Laid out once. Otherwise each format lays it out again, and draws it twice.
+    figure.set_dpi(LAYOUT_DPI)
+    FigureCanvasAgg(figure)
+    figure.get_layout_engine().execute(figure)
+    figure.set_layout_engine(None)
+    for file in files:
+        kind = file.suffix.removeprefix(".")
+        with whole(file) as temporary:
+            figure.savefig(temporary, format=kind, dpi=dpi, **SAVING_OPTIONS.get(kind, {}))

@@ -1,4 +1,4 @@
-"""Accuracy, NLL and ECE as a shift grows more severe."""
+"""Plots accuracy, NLL and ECE as a shift of the test data grows more severe."""
 
 from matplotlib.figure import Figure
 
@@ -8,19 +8,14 @@ from calibrant.reporting.tables.shift import levels
 from calibrant.reporting.tables.table import metric_title
 
 
-def reads(evaluation: Evaluation, name: str) -> list[str]:
-    """All that it gets of a row's measurements."""
-    shown = levels(evaluation.shifts[name]).values()
-    return [shift_metric(name, metric, at) for metric in SHIFT_METRICS for at in shown]
-
-
 def draw(evaluation: Evaluation, looks: dict[str, style.Look], name: str) -> Figure:
-    """Above, the plain rows. Below, their calibrated twins."""
+    """The upper panels have the plain rows, and the lower ones the calibrated rows."""
     shown = levels(evaluation.shifts[name])
-    places = [1 if at is None else at for at in shown.values()]
-    plain = evaluation.plain_rows
-    twins = [row for row in evaluation.rows if row.calibrator]
-    lines = {"Before calibration": plain} | ({"After calibration": twins} if twins else {})
+    places = [1 if severity is None else severity for severity in shown.values()]
+    lines = {"Before calibration": evaluation.plain_rows}
+    calibrated = [row for row in evaluation.rows if row.calibrator]
+    if calibrated:
+        lines["After calibration"] = calibrated
     height = 2.1 * len(lines) + 0.3 + 0.04 * len(evaluation.rows)
     figure = Figure(figsize=(8, height), layout="constrained")
     grid = figure.subplots(len(lines), len(SHIFT_METRICS), squeeze=False, sharex=True)
@@ -41,7 +36,6 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look], name: str) -> Fig
         panels[1].set_title(title)
     for axes in grid[-1]:
         axes.set_xlabel(f"Severity of {name}" if evaluation.shifts[name] else name)
-    style.legend_below(
-        figure, [handles[row.name] for row in evaluation.rows if row.name in handles], 1.9
-    )
+    in_order = [handles[row.name] for row in evaluation.rows if row.name in handles]
+    style.legend_below(figure, in_order, inches_an_entry=1.9)
     return figure

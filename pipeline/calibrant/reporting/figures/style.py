@@ -1,11 +1,11 @@
-"""What all figures share: type, layout, and one colour and marker a method."""
+"""What all figures share: fonts, the layout of panels, and each method's colour and marker."""
 
 import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, cycle
+from itertools import cycle
 from typing import Any
 
 from matplotlib.colors import is_color_like
@@ -39,13 +39,16 @@ RC: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Look:
+    """How one method is drawn in every figure."""
+
     colour: str
     marker: str
 
 
 def looks(methods: Iterable[str], listed: Mapping[str, Sequence[str]]) -> dict[str, Look]:
-    """A colour follows from the name alone, so that it is the same whatever else a study holds.
+    """Gives a colour and a marker to each method that is not `listed` with its own.
 
+    The colour follows from the name alone, so that it is the same whatever else a study holds.
     So does the marker, unless another method of that colour has it.
     """
     found = {name: Look(*look) for name, look in listed.items()}
@@ -58,32 +61,38 @@ def looks(methods: Iterable[str], listed: Mapping[str, Sequence[str]]) -> dict[s
         first, colour = divmod(zlib.crc32(name.encode()), len(SPARE_COLOURS))
         markers = (MARKERS[(first + step) % len(MARKERS)] for step in range(len(MARKERS)))
         choices = [Look(SPARE_COLOURS[colour], marker) for marker in markers]
-        found[name] = next((each for each in choices if each not in found.values()), choices[0])
+        unused = [look for look in choices if look not in found.values()]
+        found[name] = unused[0] if unused else choices[0]
     return found
 
 
 def row_marks(rows: list[Row], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:
-    """Rows of one method keep its colour, and differ in their markers. A twin's is hollow."""
-    drawn: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    twins: Counter[str] = Counter()
+    """Yields the arguments of `plot` for each row.
+
+    Rows of one method keep its colour, and differ in their markers. A calibrated row's marker is
+    hollow, and for the first calibrator it has the shape of the plain row's.
+    """
+    shapes_by_method: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    calibrated: Counter[str] = Counter()
     for row in rows:
-        look, earlier = looks[row.method], drawn[row.method]
-        twins[row.plain_name] += bool(row.calibrator)
-        # The first twin shares its plain row's shape.
-        key = row.plain_name, max(twins[row.plain_name] - 1, 0)
-        earlier += [key] * (key not in earlier)
-        marker = MARKERS[(MARKERS.index(look.marker) + earlier.index(key)) % len(MARKERS)]
+        shape = row.plain_name, calibrated[row.plain_name]
+        if row.calibrator:
+            calibrated[row.plain_name] += 1
+        look, shapes = looks[row.method], shapes_by_method[row.method]
+        if shape not in shapes:
+            shapes.append(shape)
+        marker = MARKERS[(MARKERS.index(look.marker) + shapes.index(shape)) % len(MARKERS)]
         fill = "white" if row.calibrator else look.colour
         yield {"color": look.colour, "marker": marker, "markerfacecolor": fill}
 
 
 def dashes(evaluation: Evaluation) -> dict[str | None, Any]:
-    """Of each calibrator's rows."""
-    return dict(zip([None, *evaluation.calibrators], chain("-", cycle(DASHES)), strict=False))
+    """The line style of each calibrator's rows. Plain rows, under None, are solid."""
+    return {None: "-", **dict(zip(evaluation.calibrators, cycle(DASHES)))}
 
 
-def with_twins(evaluation: Evaluation) -> list[list[Row]]:
-    """Each plain row, and after it its calibrated twins."""
+def rows_by_plain_name(evaluation: Evaluation) -> list[list[Row]]:
+    """Groups the rows. Each group has a plain row, and then its calibrated rows."""
     groups = defaultdict(list)
     for row in evaluation.rows:
         groups[row.plain_name].append(row)
@@ -93,7 +102,11 @@ def with_twins(evaluation: Evaluation) -> list[list[Row]]:
 def panel_columns(
     count: int, heights: list[float], inches: float
 ) -> tuple[Figure, list[list[Any]]]:
-    """For each of `count` rows of the table, a stack of axes. Stacks wrap after a few."""
+    """Makes a figure with `count` stacks of axes, side by side, which wrap onto further lines.
+
+    `heights` has the relative height of each axes in a stack, and `inches` is the height of a
+    stack. All axes share x, and those at the same place in their stacks share y.
+    """
     lines = math.ceil(count / MOST_COLUMNS)
     columns = math.ceil(count / lines)
     size = (max(columns * PANEL_INCHES + 0.5, 3.6), lines * inches + 0.6)
@@ -119,11 +132,12 @@ def panel_columns(
 
 
 def label_left(axes: Any, text: str) -> None:
+    """Labels the y axis, in the leftmost column only."""
     if axes.get_subplotspec().is_first_col():
         axes.set_ylabel(text)
 
 
-def whole_epochs(axes: Any) -> None:
+def integer_epochs(axes: Any) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
@@ -134,18 +148,24 @@ def legend_below(figure: Figure, handles: list[Any], inches_an_entry: float = 1.
 
 
 def title(row: Row) -> str:
-    """The selected run's name, an override a line, and any seeds that are missing."""
+    """A panel's title: the run's name, with a line for each override and for diverged seeds."""
     lines = row.title.split(",")
-    if lost := row.diverged_seeds:
-        lines.append(f"{lost} seed{'s' * (lost > 1)} diverged")
+    if row.diverged_seeds:
+        noun = "seeds" if row.diverged_seeds > 1 else "seed"
+        lines.append(f"{row.diverged_seeds} {noun} diverged")
     return "\n".join(lines)
 
 
 def legend_title(row: Row) -> str:
-    return title(row).replace("\n", ", ") + f" +{row.calibrator}" * bool(row.calibrator)
+    return with_calibrator(title(row).replace("\n", ", "), row)
 
 
-def twin_label(plain: Row, twin: Row) -> str:
-    """A calibrated row may have chosen another coefficient, and the figure must say so."""
-    elsewhere = "" if plain.run == twin.run else f" at {twin.coefficient:g}"
-    return f"+{twin.calibrator}{elsewhere}"
+def with_calibrator(text: str, row: Row) -> str:
+    return f"{text} +{row.calibrator}" if row.calibrator else text
+
+
+def calibrated_title(plain: Row, calibrated: Row) -> str:
+    """Names the calibrator, and the coefficient if the calibrated row chose another one."""
+    if calibrated.run == plain.run:
+        return f"+{calibrated.calibrator}"
+    return f"+{calibrated.calibrator} at {calibrated.coefficient:g}"

@@ -1,4 +1,4 @@
-"""A sweep of one recipe setting (Joo and Chung, figures 2, 5 and 6)."""
+"""Plots a sweep of one recipe setting over several values (Joo and Chung, figures 2, 5 and 6)."""
 
 from collections import Counter
 from typing import Any
@@ -23,8 +23,10 @@ def draw_metrics(evaluation: Evaluation, looks: dict[str, style.Look], key: str)
     sweep = evaluation.sweeps[key]
     figure = Figure(figsize=(9.25, 2.6), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS), sharex=True), strict=True))
-    place = _axis(list(panels.values()), [v for series in sweep for v in series.values], key)
-    handles, drawn, any_collapsed = [], Counter[str](), False
+    values = [value for series in sweep for value in series.values]
+    place = _set_up_x_axis(list(panels.values()), values, key)
+    handles, any_collapsed = [], False
+    drawn: Counter[str] = Counter()
     cross: dict[str, Any] = {"color": "black", "marker": "x", "markersize": 7, "linestyle": ""}
     for series in sweep:
         look = looks[series.method]
@@ -52,11 +54,10 @@ def draw_norms(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -
     """‖f‖₂ on validation data by epoch, against the norm that temperature scaling arrives at."""
     rows = {row.name: row for row in evaluation.rows}
     sweep = evaluation.sweeps[key]
-    figure = Figure(
-        figsize=(4.6 * min(len(sweep), 2), 2.6 * ((len(sweep) + 1) // 2)), layout="constrained"
-    )
+    lines, columns = (len(sweep) + 1) // 2, min(len(sweep), 2)
+    figure = Figure(figsize=(4.6 * columns, 2.6 * lines), layout="constrained")
     for index, series in enumerate(sweep):
-        axes = figure.add_subplot((len(sweep) + 1) // 2, min(len(sweep), 2), index + 1)
+        axes = figure.add_subplot(lines, columns, index + 1)
         colour = np.array(to_rgb(looks[series.method].colour))
         count = len(series.rows)
         for rank, (value, name) in enumerate(zip(series.values, series.rows, strict=True)):
@@ -68,7 +69,7 @@ def draw_norms(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -
                 color=tuple(1 - (1 - colour) * (0.35 + 0.65 * rank / (count - 1))),
                 marker=style.MARKERS[rank % len(style.MARKERS)],
                 markevery=max(1, len(norms) // 5),
-                label=_text(value) + " (collapsed)" * bool(rows[name].collapsed_seeds),
+                label=f"{_text(value)} (collapsed)" if rows[name].collapsed_seeds else _text(value),
             )
         # The method at the study's own recipe sets the target; failing that, the first value.
         reference = series.method if series.method in rows else series.rows[0]
@@ -77,32 +78,37 @@ def draw_norms(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -
             label = target.name.replace(",", ",\n")
             axes.axhline(target.value("logit_norm"), color=style.GREY, ls="--", label=label)
         axes.set(title=series.label, xlabel="Epoch", ylabel="Logit norm ‖f‖₂", ylim=(0, None))
-        style.whole_epochs(axes)
+        style.integer_epochs(axes)
         axes.legend(title=key, loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
     return figure
 
 
-def _axis(panels: list[Any], values: list[Any], key: str) -> dict[Any, float]:
-    """Put a tick at each value, and return where each lies. What is no number is a category."""
+def _set_up_x_axis(panels: list[Any], values: list[Any], key: str) -> dict[Any, float]:
+    """Puts a tick at each value of the setting, and returns where each lies."""
     distinct = list(dict.fromkeys(values))
-    numeric = all(type(value) in (int, float) for value in distinct)
-    wide = numeric and max(distinct) >= LOG_FROM_RATIO * min(each for each in distinct if each > 0)
-    if numeric and (min(distinct) > 0 or not wide):
+    is_numeric = all(type(value) in (int, float) for value in distinct)
+    scale = "linear"
+    place: dict[Any, float]
+    if not is_numeric:
+        place = {value: index for index, value in enumerate(distinct)}
+    elif max(distinct) < LOG_FROM_RATIO * min(value for value in distinct if value > 0):
         place = {value: value for value in distinct}
+    elif min(distinct) > 0:
+        place, scale = {value: value for value in distinct}, "log"
     else:
-        # Zero has no place on a logarithmic axis, so such values are evenly spaced too.
-        wide = False
-        place = {value: i for i, value in enumerate(sorted(distinct) if numeric else distinct)}
-    labels = list(map(_text, place))
+        # Zero has no place on a logarithmic axis, so the values are evenly spaced.
+        place = {value: index for index, value in enumerate(sorted(distinct))}
+    labels = [_text(value) for value in place]
+    is_crowded = len("".join(labels)) > 18
     for axes in panels:
-        axes.set(xscale="log" if wide else "linear", xlabel=key)
-        axes.set_xticks(list(place.values()), labels, rotation=45 * (len("".join(labels)) > 18))
+        axes.set(xscale=scale, xlabel=key)
+        axes.set_xticks(list(place.values()), labels, rotation=45 if is_crowded else 0)
         axes.set_xticks([], minor=True)
     return place
 
 
 def _text(value: Any) -> str:
-    """As params.yaml spells it."""
+    """A setting's value as params.yaml spells it."""
     if isinstance(value, float):
         return f"{value:g}"
     return "null" if value is None else str(value).lower()

@@ -1,4 +1,4 @@
-"""Training curves: the mean over seeds, in a band from the lowest seed to the highest."""
+"""Plots the training curves: the mean over seeds, in a band from the lowest seed to the highest."""
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -13,7 +13,6 @@ PANELS = {
     "logit_norm": "Logit norm ‖f‖₂",
 }
 MARKERS_A_LINE = 6
-READS = ()  # all that it gets of a row's measurements
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
@@ -24,16 +23,19 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
     for row, marks in zip(rows, style.row_marks(rows, looks), strict=True):
         look, curves = looks[row.method], row.training or {}
         for name, axes in panels.items():
-            unseen = curves[f"validation_{name}"]
-            epochs = range(1, len(unseen.mean) + 1)
+            validation = curves[f"validation_{name}"]
+            epochs = range(1, len(validation.mean) + 1)
             every = max(1, len(epochs) // MARKERS_A_LINE)
-            axes.plot(epochs, unseen.mean, markevery=(len(handles) % every, every), **marks)
-            axes.fill_between(epochs, unseen.low, unseen.high, color=look.colour, alpha=0.15, lw=0)
+            # Each row starts its markers at another epoch, so that they do not cover each other.
+            axes.plot(epochs, validation.mean, markevery=(len(handles) % every, every), **marks)
+            axes.fill_between(
+                epochs, validation.low, validation.high, color=look.colour, alpha=0.15, lw=0
+            )
             axes.plot(epochs, curves[f"train_{name}"].mean, ":", color=look.colour, lw=0.9)
         handles.append(Line2D([], [], label=style.legend_title(row), **marks))
     for name, axes in panels.items():
         axes.set(xlabel="Epoch", ylabel=PANELS[name])
-        style.whole_epochs(axes)
+        style.integer_epochs(axes)
     handles += [
         Line2D([], [], color=style.GREY, label="validation"),
         Line2D([], [], color=style.GREY, label="training", linestyle=":"),

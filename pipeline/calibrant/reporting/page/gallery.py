@@ -1,4 +1,4 @@
-"""The images that the featured row gets wrong with the most confidence."""
+"""Makes thumbnails of the test images that the recommended row most confidently gets wrong."""
 
 import base64
 import io
@@ -16,7 +16,7 @@ MOST_PIXELS = 160  # a side
 
 @dataclass(frozen=True)
 class Thumbnail:
-    png: str
+    png: str  # in base64
     label: str
     predicted: str
     confidence: float
@@ -30,7 +30,8 @@ def gallery(evaluation: Evaluation, test: Samples) -> list[Thumbnail]:
         (pixels,) = np.asarray(test.inputs[each.sample : each.sample + 1])
         image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
         image.thumbnail((MOST_PIXELS, MOST_PIXELS))
-        image.save(file := io.BytesIO(), "png")
+        file = io.BytesIO()
+        image.save(file, "png")
         png = base64.b64encode(file.getvalue()).decode()
         shown.append(Thumbnail(png, names[each.label], names[each.predicted], each.confidence))
     return shown

@@ -1,8 +1,9 @@
-"""Filling the page's template. Jinja escapes every value."""
+"""Fills the templates of the report and of the gallery. Jinja escapes every value, such as class
+names.
+"""
 
 import base64
 from collections.abc import Iterator, Sequence
-from itertools import count, takewhile
 from pathlib import Path
 
 import jinja2
@@ -38,6 +39,7 @@ def report_page(
     sources: dict[str, list[str]],
     has_gallery: bool = False,
 ) -> str:
+    """The report's HTML. It embeds the PNG files in `figures`, and `sources` is its provenance."""
     notes = [*evaluation.notes, *version_notes(evaluation)]
     has_rows, likeness = bool(evaluation.rows), evaluation.likeness
     return _template("report.html.jinja").render(
@@ -58,7 +60,9 @@ def report_page(
 
 
 def gallery_page(evaluation: Evaluation, gallery: Sequence[Thumbnail]) -> str:
-    """A page of its own, so that the report can be sent on without the user's images."""
+    """The gallery's HTML. It is a page of its own, so that the report can be shared without the
+    images.
+    """
     featured = featured_row(evaluation).name if evaluation.rows else None
     template = _template("gallery.html.jinja")
     return template.render(data=evaluation.data, featured=featured, gallery=gallery)
@@ -76,6 +80,7 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _embedded(evaluation: Evaluation, folder: Path) -> list[dict[str, str]]:
+    """The name, caption and encoded image of each figure in the folder, in the report's order."""
     captions = dict(CAPTIONS)
     for name in evaluation.shifts:
         captions[f"shift.{name}"] = f"Under the shift {name}, as a mean over seeds."
@@ -94,5 +99,9 @@ def _embedded(evaluation: Evaluation, folder: Path) -> list[dict[str, str]]:
 
 
 def _pages(folder: Path, name: str) -> Iterator[Path]:
-    files = (folder / (f"{name}-{page}.png" if page > 1 else f"{name}.png") for page in count(1))
-    return takewhile(Path.is_file, files)
+    """Yields those of NAME.png, NAME-2.png and so on that exist."""
+    file, page = folder / f"{name}.png", 1
+    while file.is_file():
+        yield file
+        page += 1
+        file = folder / f"{name}-{page}.png"

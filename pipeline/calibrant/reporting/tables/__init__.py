@@ -1,1 +1,1 @@
-"""The evaluation as text: JSON, Markdown and CSV."""
+"""The evaluation as text: JSON, Markdown, LaTeX and CSV."""

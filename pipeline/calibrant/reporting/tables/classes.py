@@ -1,4 +1,7 @@
-"""Calibration by predicted class. Class names are the user's text, and may hold anything."""
+"""The tables of calibration by predicted class, and of the commonest confusions.
+
+Class names are the user's text and may hold anything, so each format must escape these tables.
+"""
 
 from calibrant.analysis.results import Evaluation, Row
 from calibrant.reporting.tables.table import Table
@@ -7,17 +10,22 @@ MOST_SHOWN = 15
 
 
 def one_line(name: str) -> str:
+    """Replaces line breaks and other unprintable characters with spaces."""
     return "".join(character if character.isprintable() else " " for character in name)
 
 
 def featured_row(evaluation: Evaluation) -> Row:
-    return (
-        evaluation.row(evaluation.verdict.recommended) if evaluation.verdict else evaluation.rows[0]
-    )
+    """The row whose classes and mistakes are shown: the recommended one, or else the first."""
+    if evaluation.verdict:
+        return evaluation.row(evaluation.verdict.recommended)
+    return evaluation.rows[0]
 
 
 def worst_classes(row: Row) -> list[int]:
-    """The gap is weighed by its samples, or rare classes would win by noise."""
+    """The classes with the largest gaps between confidence and accuracy.
+
+    Each gap is weighted by its samples, or rare classes would come first through noise alone.
+    """
     found = row.by_class
     shares = {
         at: abs(gap) * found.predicted[at] for at, gap in enumerate(found.gap) if gap is not None

@@ -1,18 +1,21 @@
-"""The tables of differences between rows."""
+"""The tables of differences between rows: the primary comparisons, and the exploratory ones."""
 
 from collections import defaultdict
 
 from calibrant.analysis.results import Comparison, Evaluation
-from calibrant.reporting.tables.table import UNDEFINED, Table, metric_title, small
+from calibrant.reporting.tables.table import UNDEFINED, Table, metric_title, small, with_finding
 from calibrant.reporting.tables.verdict import open_finding, what_settles
 
 
 def primary_table(evaluation: Evaluation) -> Table:
     verdict, lines = evaluation.verdict, []
-    for each in (each for each in evaluation.comparisons if each.family == "primary"):
-        assert verdict is not None
+    open_rows = {row.row: row for row in verdict.open} if verdict else {}
+    for each in evaluation.comparisons:
+        if each.family != "primary":
+            continue
         cells: list[str] = [each.verdict, UNDEFINED]
-        if row := next((row for row in verdict.open if row.row == each.row), None):
+        if verdict and each.row in open_rows:
+            row = open_rows[each.row]
             cells = [open_finding(row, verdict), what_settles(row, evaluation) or UNDEFINED]
         interval = f"[{small(each.low, '+')}, {small(each.high, '+')}]"
         lines.append([each.row, each.against, small(each.difference, "+"), interval, *cells])
@@ -32,20 +35,20 @@ def primary_table(evaluation: Evaluation) -> Table:
 
 def secondary_table(evaluation: Evaluation) -> Table:
     by_pair: dict[tuple[str, str], dict[str, Comparison]] = defaultdict(dict)
-    for each in (each for each in evaluation.comparisons if each.family == "secondary"):
-        by_pair[each.row, each.against][each.metric] = each
+    for each in evaluation.comparisons:
+        if each.family == "secondary":
+            by_pair[each.row, each.against][each.metric] = each
     metrics = dict.fromkeys(metric for row in evaluation.rows for metric in row.intervals)
-    found = {
-        pair: cells
-        for pair, cells in by_pair.items()
-        if any(each.verdict != "cannot tell" for each in cells.values())
-    }
+    lines = []
+    for pair, by_metric in by_pair.items():
+        if any(each.verdict != "cannot tell" for each in by_metric.values()):
+            lines.append([*pair, *(_cell(by_metric.get(metric)) for metric in metrics)])
     return Table(
         "secondary",
         "Other differences (exploratory)",
         ["Row", "Against", *map(metric_title, metrics)],
-        [[*pair, *(_cell(cells.get(m)) for m in metrics)] for pair, cells in found.items()],
-        f"The {len(found)} of {len(by_pair)} pairs in which something stands out. These marks have "
+        lines,
+        f"The {len(lines)} of {len(by_pair)} pairs in which something stands out. These marks have "
         "the Benjamini-Hochberg correction, so a few may be false. A difference without a mark may "
         "be chance, which does not make the rows equal.",
         labels=2,
@@ -57,4 +60,4 @@ def _cell(each: Comparison | None) -> str:
         return UNDEFINED
     if each.low == each.high == 0:
         return "the same"
-    return small(each.difference, "+") + f" {each.verdict}" * (each.verdict != "cannot tell")
+    return with_finding(small(each.difference, "+"), each)

@@ -1,4 +1,4 @@
-"""Which tables a study has, and what stands in them."""
+"""Says which tables a study has, and what stands in them, for Markdown, LaTeX and HTML alike."""
 
 from dataclasses import replace
 from itertools import compress
@@ -12,26 +12,26 @@ from calibrant.reporting.tables.table import (
     Column,
     Table,
     by_row,
+    coefficient,
+    mean_with_interval,
     metric,
     metric_title,
 )
 
 
 def caption(evaluation: Evaluation) -> str:
-    counts = sorted(
-        {
-            len(row.seeds) + row.diverged_seeds
-            for row in evaluation.rows
-            if row.seeds or not evaluation.seeds
-        }
-    ) or [1]
-    seeds = " to ".join(map(str, dict.fromkeys([max(counts[0], 1), counts[-1]])))
-    spread = f"mean ± standard deviation over {seeds} seeds" if counts[-1] > 1 else "one seed"
+    """Says what the tables are measured on, over how many seeds, and what each calibrator is."""
+    # A single imported model has no seeds, and is not counted beside trained ones.
+    counted = [row for row in evaluation.rows if row.seeds or not evaluation.seeds]
+    counts = [max(len(row.seeds) + row.diverged_seeds, 1) for row in counted]
+    fewest, most = min(counts, default=1), max(counts, default=1)
+    seeds = str(most) if fewest == most else f"{fewest} to {most}"
+    spread = f"mean ± standard deviation over {seeds} seeds" if most > 1 else "one seed"
     if evaluation.seeds:
         sentences = [f"Test set of {evaluation.data}, {spread}."]
     else:
-        size, several = evaluation.rows[0].test_samples, f", {spread}" * (counts[-1] > 1)
-        sentences = [f"{size:,} predictions in {evaluation.data}{several}."]
+        source = f"{evaluation.rows[0].test_samples:,} predictions in {evaluation.data}"
+        sentences = [f"{source}, {spread}." if most > 1 else f"{source}."]
     for name, title in evaluation.calibrators.items():
         sentences.append(
             f"+{name} uses test data: each half of the test set is measured at the temperature "
@@ -44,7 +44,7 @@ def caption(evaluation: Evaluation) -> str:
 
 def summary_table(evaluation: Evaluation) -> Table:
     columns = {
-        "Coefficient": _coefficient,
+        "Coefficient": coefficient,
         "Accuracy": metric("accuracy"),
         "NLL": metric("nll"),
         "ECE": metric("ece"),
@@ -56,6 +56,7 @@ def summary_table(evaluation: Evaluation) -> Table:
 
 
 def all_tables(evaluation: Evaluation) -> list[Table]:
+    """The tables in the order in which they are shown, without empty tables and empty columns."""
     rows = evaluation.rows
     mistakes = {**_detection("misclassification"), "AURC ↓": metric("aurc")}
     tables = [
@@ -84,16 +85,10 @@ def _without_empty_columns(table: Table) -> Table:
 
 def _intervals(rows: list[Row]) -> Table:
     def interval(name: str) -> Column:
-        def cell(row: Row) -> str:
-            if name not in row.intervals:
-                return UNDEFINED
-            low, high = row.intervals[name]
-            return f"{row.mean[name]:.3f} [{low:.3f}, {high:.3f}]"
-
-        return cell
+        return lambda row: mean_with_interval(row, name)
 
     names = dict.fromkeys(name for row in rows for name in row.intervals)
-    columns: dict[str, Column] = {"Coefficient": _coefficient}
+    columns: dict[str, Column] = {"Coefficient": coefficient}
     columns |= {metric_title(name): interval(name) for name in names}
     columns["Covers"] = lambda row: "seeds, samples" if len(row.by_seed) > 1 else "samples only"
     note = "For new seeds and new test samples, with the same training and validation data."
@@ -105,7 +100,7 @@ def _intervals(rows: list[Row]) -> Table:
 
 def _calibration(evaluation: Evaluation) -> Table:
     rows = evaluation.rows
-    columns: dict[str, Column] = {"Coefficient": _coefficient}
+    columns: dict[str, Column] = {"Coefficient": coefficient}
     if any(row.mean["factor"] is not None for row in rows):
         columns["Mean-field factor"] = metric("factor", decimals=1)
     columns |= {
@@ -122,11 +117,13 @@ def _calibration(evaluation: Evaluation) -> Table:
 
 
 def _calibration_errors(rows: list[Row]) -> Table:
+    def noise_floor(row: Row) -> str:
+        mean, low, high = (row.mean[f"noise_floor.{each}"] for each in ("mean", "low", "high"))
+        return f"{mean:.3f} [{low:.3f}, {high:.3f}]"
+
     columns = {
         "ECE ↓": metric("ece"),
-        "Noise floor": lambda row: "{:.3f} [{:.3f}, {:.3f}]".format(
-            *(row.mean[f"noise_floor.{each}"] for each in ("mean", "low", "high"))
-        ),
+        "Noise floor": noise_floor,
         "Equal-mass ↓": metric("equal_mass_ece"),
         "Smooth ↓": metric("smooth_ece"),
         "Class-wise ↓": metric("classwise_ece", decimals=4),
@@ -151,15 +148,11 @@ def _answered(rows: list[Row]) -> Table:
 def _prediction_sets(evaluation: Evaluation) -> list[Table]:
     if not evaluation.set_coverage:
         return []
-    columns = {
-        f"{title}: {what}": metric(f"sets.{kind}.{name}", decimals=decimals, spread=False)
-        for kind, title in (("lac", "LAC"), ("aps", "APS"), ("by_class", "By class"))
-        for name, what, decimals in (
-            ("coverage", "coverage", 3),
-            ("size", "size ↓", 2),
-            ("worst_class", "worst class", 3),
-        )
-    }
+    columns = {}
+    for kind, label in (("lac", "LAC"), ("aps", "APS"), ("by_class", "By class")):
+        columns[f"{label}: coverage"] = metric(f"sets.{kind}.coverage", spread=False)
+        columns[f"{label}: size ↓"] = metric(f"sets.{kind}.size", decimals=2, spread=False)
+        columns[f"{label}: worst class"] = metric(f"sets.{kind}.worst_class", spread=False)
     title = f"Prediction sets for a coverage of {100 * evaluation.set_coverage:g}%"
     note = (
         "Coverage is the share of sets that hold the true class, and size their mean number of "
@@ -223,10 +216,6 @@ def _detection(task: str) -> dict[str, Column]:
         "FPR95 ↓": metric(f"{task}.fpr95"),
         "NBAUCC ↑": metric(f"{task}.nbaucc"),
     }
-
-
-def _coefficient(row: Row) -> str:
-    return UNDEFINED if row.coefficient is None else f"{row.coefficient:g}"
 
 
 def _temperature(row: Row) -> str:

@@ -17,35 +17,30 @@ BY_DETECTOR = re.compile(r"ood\.(?P<ood>[^.]+)\.scores\.(?P<score>[^.]+)\.(?P<me
 
 
 def table_files(evaluation: Evaluation) -> dict[str, str]:
-    """File name to text."""
+    """The text of each CSV file in results/tables, by its name."""
     rows, selection = evaluation.rows, evaluation.selection
-    metrics = [name for row in rows[:1] for name in row.mean if not BY_DETECTOR.fullmatch(name)]
-    further = [*evaluation.shift_comparisons, *evaluation.detector_comparisons]
-    shifted = [line for row in rows for line in _shift_lines(row, evaluation.shifts)]
-    return ({"shift.csv": csv_text(shifted)} if shifted else {}) | {
-        "results.csv": csv_text([_row_line(row, metrics) for row in rows]),
-        "seeds.csv": csv_text(
-            [
-                {"row": row.name, "run": row.run, "seed": seed, **{m: found[m] for m in metrics}}
-                for row in rows
-                for seed, found in row.by_seed.items()
-            ]
-        ),
-        "ood_scores.csv": csv_text([line for row in rows for line in _detector_lines(row)]),
-        "comparisons.csv": csv_text(list(map(vars, evaluation.comparisons + further))),
-        "classes.csv": csv_text(
-            [
-                {"row": row.name, "class": name, **{k: v[i] for k, v in vars(row.by_class).items()}}
-                for row in rows
-                for i, name in enumerate(evaluation.class_names)
-            ]
-        ),
-        "selection.csv": csv_text(_selection_lines(selection) if selection else []),
+    # Every row has the same metrics, but for those of detectors.
+    metrics = [name for name in rows[0].mean if not BY_DETECTOR.fullmatch(name)] if rows else []
+    comparisons = [
+        *evaluation.comparisons,
+        *evaluation.shift_comparisons,
+        *evaluation.detector_comparisons,
+    ]
+    tables = {
+        "results.csv": [_row_line(row, metrics) for row in rows],
+        "seeds.csv": list(_seed_lines(rows, metrics)),
+        "ood_scores.csv": list(_detector_lines(rows)),
+        "comparisons.csv": [vars(each) for each in comparisons],
+        "classes.csv": list(_class_lines(rows, evaluation.class_names)),
+        "selection.csv": _selection_lines(selection) if selection else [],
     }
+    if rows and evaluation.shifts:
+        tables["shift.csv"] = list(_shift_lines(rows, evaluation.shifts))
+    return {name: csv_text(lines) for name, lines in tables.items()}
 
 
 def reliability_files(evaluation: Evaluation) -> dict[str, str]:
-    """A file for each row: `dvc plots diff` draws one line a file and revision."""
+    """A file for each row's reliability diagram, since `dvc plots` draws one line a file."""
     return {
         f"{row.name}.csv": _series(
             {key: getattr(row.reliability, key) for key in ("confidence", "accuracy", "samples")}
@@ -73,19 +68,37 @@ def _row_line(row: Row, metrics: Iterable[str]) -> Line:
     return line
 
 
-def _detector_lines(row: Row) -> Iterator[Line]:
-    columns: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for match in filter(None, map(BY_DETECTOR.fullmatch, row.mean)):
-        columns[match["ood"], match["score"]][match["metric"]] = match[0]
-    for (ood, score), metrics in columns.items():
-        yield {"row": row.name, "ood": ood, "score": score, **_with_std(row, metrics)}
+def _seed_lines(rows: list[Row], metrics: list[str]) -> Iterator[Line]:
+    for row in rows:
+        for seed, measured in row.by_seed.items():
+            values = {name: measured[name] for name in metrics}
+            yield {"row": row.name, "run": row.run, "seed": seed, **values}
 
 
-def _shift_lines(row: Row, shifts: dict[str, list[int]]) -> Iterator[Line]:
-    for name, severities in shifts.items():
-        for severity in levels(severities).values():
-            metrics = {each: shift_metric(name, each, severity) for each in SHIFT_METRICS}
-            yield {"row": row.name, "shift": name, "severity": severity, **_with_std(row, metrics)}
+def _class_lines(rows: list[Row], class_names: list[str]) -> Iterator[Line]:
+    for row in rows:
+        for index, name in enumerate(class_names):
+            values = {key: column[index] for key, column in vars(row.by_class).items()}
+            yield {"row": row.name, "class": name, **values}
+
+
+def _detector_lines(rows: list[Row]) -> Iterator[Line]:
+    for row in rows:
+        columns: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for name in row.mean:
+            if match := BY_DETECTOR.fullmatch(name):
+                columns[match["ood"], match["score"]][match["metric"]] = name
+        for (ood, score), metrics in columns.items():
+            yield {"row": row.name, "ood": ood, "score": score, **_with_std(row, metrics)}
+
+
+def _shift_lines(rows: list[Row], shifts: dict[str, list[int]]) -> Iterator[Line]:
+    for row in rows:
+        for name, severities in shifts.items():
+            for severity in levels(severities).values():
+                metrics = {each: shift_metric(name, each, severity) for each in SHIFT_METRICS}
+                values = _with_std(row, metrics)
+                yield {"row": row.name, "shift": name, "severity": severity, **values}
 
 
 def _selection_lines(selection: Selection) -> list[Line]:
@@ -104,7 +117,7 @@ def _selection_lines(selection: Selection) -> list[Line]:
 
 
 def _with_std(row: Row, metrics: dict[str, str]) -> Line:
-    """`metrics` has each column's metric."""
+    """The mean and the standard deviation of some metrics. `metrics` has each column's metric."""
     line: Line = {}
     for column, name in metrics.items():
         line |= {column: row.mean[name], f"{column}_std": row.std[name]}
@@ -117,10 +130,14 @@ def _series(columns: dict[str, list[Any]]) -> str:
 
 
 def csv_text(lines: list[Line], digits: int = 10, with_header: bool = True) -> str:
+    """Writes the lines as CSV with the first line's columns. A spreadsheet runs no cell as a
+    formula.
+    """
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     header = list(lines[0]) if lines else ["row"]
-    writer.writerows([header] * with_header)
+    if with_header:
+        writer.writerow(header)
     for line in lines:
         writer.writerow(_cell(line.get(column), digits) for column in header)
     return text.getvalue()

@@ -1,13 +1,18 @@
-"""The OOD detectors of `evaluate.detectors`, ranked on each OOD set."""
+"""The tables of the OOD detectors in `evaluate.detectors`: a ranking and a comparison for each OOD
+set.
+"""
 
 from collections import defaultdict
 
-from calibrant.analysis.results import Evaluation
+from calibrant.analysis.results import Evaluation, Row
 from calibrant.reporting.tables.table import UNDEFINED, Table, metric, with_interval
 
 
 def detector_tables(evaluation: Evaluation) -> list[Table]:
-    return [table(evaluation, name) for name in evaluation.ood for table in (_ranking, _verdicts)]
+    tables = []
+    for name in evaluation.ood:
+        tables += [_ranking(evaluation, name), _verdicts(evaluation, name)]
+    return tables
 
 
 def _verdicts(evaluation: Evaluation, ood: str) -> Table:
@@ -33,8 +38,10 @@ def _verdicts(evaluation: Evaluation, ood: str) -> Table:
 def _ranking(evaluation: Evaluation, ood: str) -> Table:
     prefix, lines = f"ood.{ood}.scores.", []
     # A calibrator hardly changes a ranking, so its row is here only if it chose another run.
-    first = {(row.plain_name, row.run): row for row in reversed(evaluation.rows)}
-    for row in (row for row in evaluation.rows if first[row.plain_name, row.run] is row):
+    first_of_each_run: dict[tuple[str, str], Row] = {}
+    for row in evaluation.rows:
+        first_of_each_run.setdefault((row.plain_name, row.run), row)
+    for row in first_of_each_run.values():
         own = (name for name in row.detector_intervals if name.startswith(prefix))
         for name in sorted(own, key=lambda name: -row.value(name)):
             detector = name.removeprefix(prefix).removesuffix(".auroc")
@@ -42,7 +49,7 @@ def _ranking(evaluation: Evaluation, ood: str) -> Table:
             lines.append(
                 [
                     row.name,
-                    detector + " (default)" * (detector == row.ood_score),
+                    f"{detector} (default)" if detector == row.ood_score else detector,
                     f"{row.value(name):.3f} [{low:.3f}, {high:.3f}]",
                     metric(f"{prefix}{detector}.fpr95")(row),
                 ]

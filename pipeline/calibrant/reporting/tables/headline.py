@@ -1,4 +1,7 @@
-"""results/metrics.json, which is short so that `dvc metrics diff` reads well, and verdict.json."""
+"""Writes results/metrics.json and results/verdict.json.
+
+The first has only the main metrics, so that `dvc metrics diff` stays readable.
+"""
 
 import json
 
@@ -15,7 +18,7 @@ def headline_json(evaluation: Evaluation) -> str:
 
 
 def verdict_json(evaluation: Evaluation) -> str:
-    """If every run diverged, nothing is recommended."""
+    """The verdict as JSON. If every run diverged, it recommends nothing."""
     metric = evaluation.selection and evaluation.selection.metric
     nothing: object = {"metric": metric, "recommended": None, "best": [], "open": []}
     return json.dumps(evaluation.verdict or nothing, indent=2, default=vars, allow_nan=False) + "\n"
@@ -26,12 +29,15 @@ def _entry(row: Row, evaluation: Evaluation) -> dict[str, object]:
         means = {name: row.mean[prefix + name] for name in names}
         return {name: mean and round(mean, DECIMALS) for name, mean in means.items()}
 
-    shifts = {name: pick(f"shift.{name}.", METRICS) for name in evaluation.shifts}
-    faults = {"diverged_seeds": row.diverged_seeds, "collapsed_seeds": row.collapsed_seeds}
-    return {
+    entry: dict[str, object] = {
         "coefficient": row.coefficient,
         **pick("", METRICS),
         "ood": {name: pick(f"ood.{name}.", OOD_METRICS) for name in evaluation.ood},
-        **({"shift": shifts} if shifts else {}),
-        **{name: count for name, count in faults.items() if count},
     }
+    if evaluation.shifts:
+        entry["shift"] = {name: pick(f"shift.{name}.", METRICS) for name in evaluation.shifts}
+    if row.diverged_seeds:
+        entry["diverged_seeds"] = row.diverged_seeds
+    if row.collapsed_seeds:
+        entry["collapsed_seeds"] = row.collapsed_seeds
+    return entry

@@ -58,36 +58,34 @@ def escape(text: str) -> str:
 
 
 def latex_files(evaluation: Evaluation) -> dict[str, str]:
-    """File name to text."""
+    """The text of each LaTeX file, by its name. results.tex is the document."""
     tables = []
     if evaluation.rows:
-        of_rows = [paper_table(evaluation), *all_tables(evaluation)]
-        tables = [with_display_names(each, evaluation) for each in of_rows] + class_tables(
-            evaluation
-        )
+        for table in (paper_table(evaluation), *all_tables(evaluation)):
+            tables.append(with_display_names(table, evaluation))
+        tables += class_tables(evaluation)
     files = {f"{table.name}.tex": _tabular(table) for table in tables}
-    # pdfLaTeX stops at a letter that it has no font for. It is shown its code point instead.
-    foreign = sorted(
-        {
-            ord(c)
-            for text in [*files.values(), caption(evaluation)]
-            for c in text
-            if c > LAST_LATIN_1
-        }
-    )
-    stand_ins = "".join(
+    preamble = PREAMBLE % _stand_ins("".join([*files.values(), caption(evaluation)]))
+    body = [escape(one_line(caption(evaluation))), *map(_section, tables), "\\end{document}\n"]
+    return {**files, "results.tex": preamble + "\n\n".join(body)}
+
+
+def _stand_ins(text: str) -> str:
+    """Makes pdfLaTeX show the code point of a letter that it has no font for, and not stop."""
+    codes = sorted({ord(letter) for letter in text if letter > LAST_LATIN_1})
+    return "".join(
         f"  \\ifcsname u8:\\detokenize{{{chr(code)}}}\\endcsname\\else"
         f"\\DeclareUnicodeCharacter{{{code:04X}}}{{{{[U+{code:04X}]}}}}\\fi\n"
-        for code in foreign
+        for code in codes
     )
-    body = [escape(one_line(caption(evaluation))), *map(_section, tables), "\\end{document}\n"]
-    return {**files, "results.tex": PREAMBLE % stand_ins + "\n\n".join(body)}
 
 
 def _tabular(table: Table) -> str:
-    def line(at: int, cells: list[str]) -> str:
-        texts = enumerate(escape(one_line(cell)) for cell in cells)
-        shown = (rf"\textbf{{{text}}}" if (at, c) in table.bold else text for c, text in texts)
+    def line(number: int, cells: list[str]) -> str:
+        shown = []
+        for column, cell in enumerate(cells):
+            text = escape(one_line(cell))
+            shown.append(rf"\textbf{{{text}}}" if (number, column) in table.bold else text)
         return " & ".join(shown) + r" \\"
 
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
@@ -97,7 +95,7 @@ def _tabular(table: Table) -> str:
             r"\toprule",
             line(-1, table.header),
             r"\midrule",
-            *(line(*each) for each in enumerate(table.lines)),
+            *(line(number, cells) for number, cells in enumerate(table.lines)),
             r"\bottomrule",
             "\\end{tabular}\n",
         ]

@@ -22,9 +22,13 @@ QUIET_VARIABLE = "_CALIBRANT_PRINTS_SUMMARY"
 
 
 def headlines(evaluation: Evaluation) -> list[str]:
-    effects = calibrator_effects(evaluation) if evaluation.verdict else []
-    step = [f"Next: {text}"] if (text := next_step(evaluation)) else []
-    return [recommendation(evaluation), *findings(evaluation), *effects, *step]
+    """The verdict, a sentence or two a line: what to use, what was found, and what to do next."""
+    lines = [recommendation(evaluation), *findings(evaluation)]
+    if evaluation.verdict:
+        lines += calibrator_effects(evaluation)
+    if step := next_step(evaluation):
+        lines.append(f"Next: {step}")
+    return lines
 
 
 def summary(evaluation: Evaluation) -> str:
@@ -46,12 +50,13 @@ def print_summary(evaluation: Evaluation) -> None:
 
 
 def print_text(text: str) -> None:
-    """A terminal that has no ± must not fail the run at its last line."""
+    """Prints the text, with ? for a character that the terminal cannot encode, such as ±."""
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "replace").decode(encoding))
 
 
 def results_page(evaluation: Evaluation) -> str:
+    """The text of results.md: the verdict, the notes and every table."""
     blocks = ["# Results", _bullets(headlines(evaluation))]
     blocks += [escape(caption(evaluation)), _bullets(evaluation.notes)]
     blocks.append(_bullets([escape(note) for note in evaluation.data_notes]))
@@ -61,12 +66,14 @@ def results_page(evaluation: Evaluation) -> str:
 
 
 def markdown_table(table: Table) -> str:
-    """Not for users' text. Names of rows and sets hold no character that Markdown acts on."""
+    """Lays out a table without escaping it. The caller must `escape` any text of the user's."""
     if not table.lines:
         return ""
     lines = [table.header, *table.lines]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * (n - 1) + "-:"[i >= table.labels] for i, n in enumerate(widths)])
+    left = ["-" * width for width in widths[: table.labels]]
+    right = [":".rjust(width, "-") for width in widths[table.labels :]]
+    lines.insert(1, left + right)
 
     def padded(line: list[str]) -> Iterable[str]:
         for index, (cell, width) in enumerate(zip(line, widths, strict=True)):
@@ -76,7 +83,7 @@ def markdown_table(table: Table) -> str:
 
 
 def escape(text: str) -> str:
-    """For lines that quote the user's file and class names. Inside a word, `_` is mere text."""
+    """Escapes the user's text, such as file and class names. An `_` inside a word is safe."""
     return re.sub(r"([\\`*<>\[\]&~$]|\b_|_\b)", r"\\\1", one_line(text))
 
 

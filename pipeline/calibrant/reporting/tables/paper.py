@@ -2,38 +2,29 @@
 
 from dataclasses import replace
 
-from calibrant.analysis.results import Evaluation, Row
-from calibrant.reporting.tables.table import UNDEFINED, Column, Table, by_row, metric_title
+from calibrant.analysis.results import Evaluation, Row, row_name
+from calibrant.reporting.tables.table import (
+    Column,
+    Table,
+    by_row,
+    coefficient,
+    mean_with_interval,
+    metric_title,
+)
 
 MARKS = {"better": "∗", "worse": "†"}
 
 
 def paper_table(evaluation: Evaluation) -> Table:
-    marks: dict[tuple[str, str], str] = {}
-    primary = {c.row: c.against for c in evaluation.comparisons if c.family == "primary"}
-    for each in evaluation.comparisons:
-        row, other = evaluation.row(each.row), evaluation.row(each.against)
-        is_alike = other.calibrator == (row.calibrator and evaluation.reference)
-        is_own = other.name == row.plain_name and row.calibrator == evaluation.reference
-        if each.against == primary[each.row] if each.row in primary else is_alike or is_own:
-            marks[each.row, each.metric] = MARKS.get(each.verdict, "")
+    marks = _marks(evaluation)
 
     def column(metric: str) -> Column:
-        def cell(row: Row) -> str:
-            if metric not in row.intervals:
-                return UNDEFINED
-            low, high = row.intervals[metric]
-            mark = marks.get((row.name, metric), "")
-            return f"{row.mean[metric]:.3f}{mark} [{low:.3f}, {high:.3f}]"
-
-        return cell
+        return lambda row: mean_with_interval(row, metric, marks.get((row.name, metric), ""))
 
     metrics = list(dict.fromkeys(metric for row in evaluation.rows for metric in row.intervals))
     columns: dict[str, Column] = {}
     if any(row.coefficient is not None for row in evaluation.rows):
-        columns["Coefficient"] = lambda r: (
-            UNDEFINED if r.coefficient is None else f"{r.coefficient:g}"
-        )
+        columns["Coefficient"] = coefficient
     columns |= {metric_title(metric): column(metric) for metric in metrics}
     note = (
         "Means with 95% intervals. ∗ is better and † worse than the baseline: a plain row than the "
@@ -41,21 +32,46 @@ def paper_table(evaluation: Evaluation) -> Table:
         "plain one."
     )
     table = by_row("summary", "Summary", evaluation.rows, columns, note)
-    if not (verdict := evaluation.verdict):
+    verdict = evaluation.verdict
+    if not verdict:
         return table
     title = metric_title(verdict.metric)
-    best = [at for at, row in enumerate(evaluation.rows) if row.name in verdict.best]
+    bold = set()
+    for line, row in enumerate(evaluation.rows):
+        if row.name in verdict.best:
+            bold |= {(line, 0), (line, table.header.index(title))}
     note += (
         f" Bold rows may be the best on {title}. Only the marks on {title} of each method's "
         "preferred row, against the baseline's preferred row, are primary tests."
     )
-    return replace(
-        table, note=note, bold={(at, c) for at in best for c in (0, table.header.index(title))}
-    )
+    return replace(table, note=note, bold=bold)
+
+
+def _marks(evaluation: Evaluation) -> dict[tuple[str, str], str]:
+    """The mark of each row and metric. A row has several comparisons, and a cell shows one."""
+    primary = {
+        each.row: each.against for each in evaluation.comparisons if each.family == "primary"
+    }
+    marks = {}
+    for each in evaluation.comparisons:
+        row, other = evaluation.row(each.row), evaluation.row(each.against)
+        if row.name in primary:
+            is_shown = other.name == primary[row.name]
+        elif not row.calibrator:
+            is_shown = not other.calibrator
+        elif row.calibrator == evaluation.reference and other.name == row.plain_name:
+            is_shown = True  # the calibrated baseline against the plain one
+        else:
+            is_shown = other.calibrator == evaluation.reference
+        if is_shown:
+            marks[each.row, each.metric] = MARKS.get(each.verdict, "")
+    return marks
 
 
 def with_display_names(table: Table, evaluation: Evaluation) -> Table:
-    """In the columns that name rows, and in the headings that name OOD sets and shifts."""
+    """Puts the user's `display_names` into the cells that name rows, and the headings that name
+    sets.
+    """
     given = evaluation.display_names
 
     def shown(row: Row) -> str:
@@ -63,7 +79,7 @@ def with_display_names(table: Table, evaluation: Evaluation) -> Table:
         plain = given.get(row.plain_name, ", ".join([given.get(method, method), *overrides]))
         if row.calibrator in given:
             return f"{plain} + {given[row.calibrator]}"
-        return plain + f"+{row.calibrator}" * bool(row.calibrator)
+        return row_name(plain, row.calibrator)
 
     names = {row.name: given.get(row.name, shown(row)) for row in evaluation.rows} if given else {}
 

@@ -1,4 +1,4 @@
-"""The results under each `shift`."""
+"""The tables of results under each shift of the test data."""
 
 from calibrant.analysis.results import SHIFT_METRICS, Evaluation, shift_metric
 from calibrant.reporting.tables.table import Table, by_row, metric, metric_title, with_interval
@@ -14,8 +14,10 @@ def shift_tables(evaluation: Evaluation) -> list[Table]:
 
 
 def levels(severities: list[int]) -> dict[str, int | None]:
-    """By title, as `shift_metric` takes them."""
-    return {"clean": 0, **({str(each): each for each in severities} or {"shifted": None})}
+    """The title of each column of a shift, with the severity to give to `shift_metric`."""
+    if not severities:
+        return {"clean": 0, "shifted": None}
+    return {"clean": 0, **{str(severity): severity for severity in severities}}
 
 
 def _by_severity(evaluation: Evaluation, name: str) -> Table:
@@ -25,22 +27,22 @@ def _by_severity(evaluation: Evaluation, name: str) -> Table:
         for each in SHIFT_METRICS
         for title, at in levels(severities).items()
     }
-    title = f"Under the shift {name}" + ", by severity" * bool(severities)
+    title = f"Under the shift {name}"
+    if severities:
+        title += ", by severity"
     return by_row(f"shift-{name}", title, evaluation.rows, columns, NOTE)
 
 
 def _verdicts(evaluation: Evaluation) -> Table:
-    found = evaluation.shift_comparisons
     title = metric_title(evaluation.verdict.metric) if evaluation.verdict else ""
-    pairs = dict.fromkeys((each.row, each.against) for each in found)
+    cells: dict[tuple[str, str], list[str]] = {}
+    for each in evaluation.shift_comparisons:
+        cells.setdefault((each.row, each.against), []).append(with_interval(each))
     return Table(
         "verdicts-under-shift",
         f"Each method against its baseline under shift, on {title}",
         ["Row", "Against", *evaluation.shifts],
-        [
-            [*pair, *(with_interval(c) for c in found if (c.row, c.against) == pair)]
-            for pair in pairs
-        ],
+        [[*pair, *by_shift] for pair, by_shift in cells.items()],
         "The row minus the other, as a mean over the severities, with its 95% interval. The marks "
         "have Holm's correction over this table. A difference without one may be chance.",
         labels=2,

@@ -1,4 +1,4 @@
-"""The verdict in plain words."""
+"""Puts the verdict of `analysis/verdict.py` into sentences, for the terminal and the report."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,6 +20,9 @@ MOST_NAMED = 6
 
 
 def recommendation(evaluation: Evaluation) -> str:
+    """The first sentence: which row to use. An audit of one model says instead if it is
+    miscalibrated.
+    """
     if verdict := evaluation.verdict:
         return f"Use {_with_coefficient(evaluation, verdict.recommended)}: {verdict.reason}."
     if not evaluation.rows:
@@ -28,8 +31,9 @@ def recommendation(evaluation: Evaluation) -> str:
 
 
 def findings(evaluation: Evaluation) -> list[str]:
-    """What a reader must know with the recommendation."""
-    if not (verdict := evaluation.verdict):
+    """The sentences that a reader must see along with the recommendation."""
+    verdict = evaluation.verdict
+    if not verdict:
         return [*map(_against_the_floor, evaluation.rows[1:]), *calibrator_effects(evaluation)]
     metric = METRIC_NAMES.get(verdict.metric, verdict.metric)
     lines = _against_its_baseline(evaluation, verdict, verdict.recommended)
@@ -38,9 +42,11 @@ def findings(evaluation: Evaluation) -> list[str]:
         single = _with_coefficient(evaluation, verdict.best_single)
         lines.append(f"It pools {members} models. The best single model is {single}.")
         lines += _against_its_baseline(evaluation, verdict, verdict.best_single)
-    if others := [name for name in verdict.best if name != verdict.recommended]:
+    others = [name for name in verdict.best if name != verdict.recommended]
+    if others:
         lines.append(f"{_listed(others)} may also be the best.")
-    if beaten := [name for name in verdict.ruled_out if name != verdict.best_single]:
+    beaten = [name for name in verdict.ruled_out if name != verdict.best_single]
+    if beaten:
         lines.append(f"Ruled out, since another row has a better {metric}: {_listed(beaten)}.")
     if verdict.collapsed:
         lines.append(f"Left out for having collapsed: {_listed(verdict.collapsed)}.")
@@ -48,10 +54,14 @@ def findings(evaluation: Evaluation) -> list[str]:
 
 
 def next_step(evaluation: Evaluation) -> str | None:
-    if not (verdict := evaluation.verdict):
+    """Says what would settle the open rows, and how to deploy a model."""
+    verdict = evaluation.verdict
+    if not verdict:
         return None
-    # A row that only an ensemble rules out may still be the best single model.
-    contenders = verdict.best + verdict.ruled_out * bool(verdict.best_single)
+    contenders = list(verdict.best)
+    if verdict.best_single:
+        # A row that only an ensemble rules out may still be the best single model.
+        contenders += verdict.ruled_out
     rows = [
         each for each in verdict.open if is_worthwhile(each, verdict) and each.row in contenders
     ]
@@ -69,44 +79,62 @@ def next_step(evaluation: Evaluation) -> str | None:
 
 
 def _to_settle(evaluation: Evaluation, verdict: Verdict, rows: list[OpenRow]) -> list[str]:
-    by_seeds, trains = defaultdict(list), bool(evaluation.seeds)
+    """Says how many more seeds or test samples would decide these rows."""
+    by_seeds_needed = defaultdict(list)
+    test_set_factors = {}
+    out_of_reach = []
     for each in rows:
-        by_seeds[each.seeds_needed].append(each)
-    counts = sorted(filter(None, by_seeds))[:3]
-    sentences = [f"{n} seeds would settle {_listed([r.row for r in by_seeds[n]])}." for n in counts]
+        if each.seeds_needed:
+            by_seeds_needed[each.seeds_needed].append(each.row)
+        elif each.test_set_factor:
+            test_set_factors[each.row] = each.test_set_factor
+        else:
+            out_of_reach.append(each.row)
+
+    trains = bool(evaluation.seeds)
+    counts = sorted(by_seeds_needed)[:3]
+    sentences = [
+        f"{count} seeds would settle {_listed(by_seeds_needed[count])}." for count in counts
+    ]
     if counts and trains:
         command = "`calibrant run --until-decided` adds seeds where they matter."
         sentences.append(command if counts[0] <= LOOKS[-1] else "Add them to `seeds`.")
-    factors = {each.row: each.test_set_factor for each in by_seeds[None] if each.test_set_factor}
-    if rest := [each.row for each in by_seeds[None] if each.row not in factors]:
-        sentences.append(f"Settling {_listed(rest)} would take {_beyond_advice(evaluation)}.")
-    if factors:
-        size = _times(min(factors.values()))
+    if out_of_reach:
         sentences.append(
-            f"Settling {_listed([*factors])} would take at least {size} the test samples."
+            f"Settling {_listed(out_of_reach)} would take {_beyond_advice(evaluation)}."
         )
-    if by_seeds[None] and trains and verdict.margin is None:
+    if test_set_factors:
+        names, size = _listed(list(test_set_factors)), _times(min(test_set_factors.values()))
+        sentences.append(f"Settling {names} would take at least {size} the test samples.")
+    if (out_of_reach or test_set_factors) and trains and verdict.margin is None:
         sentences.append("Set `evaluate.margin` to close rows whose gain would not matter to you.")
     return sentences
 
 
 def calibrator_effects(evaluation: Evaluation) -> list[str]:
-    """What each calibrator is shown to do to each baseline."""
+    """Says on which metrics each calibrator is shown to make each baseline better or worse."""
     lines = []
     for row in evaluation.rows:
-        own = [
-            c for c in evaluation.comparisons if (c.row, c.against) == (row.name, row.plain_name)
+        against_plain = [
+            each
+            for each in evaluation.comparisons
+            if each.row == row.name and each.against == row.plain_name
         ]
-        if own and row.calibrator:
-            title = evaluation.calibrators[row.calibrator]
-            shown = {f: [_name(c) for c in own if c.verdict == f] for f in ("better", "worse")}
-            effect = "; ".join(f"{f} on {_listed(names)}" for f, names in shown.items() if names)
-            subject = f"{title[0].upper()}{title[1:]} of {row.plain_name}"
-            lines.append(f"{subject}: {effect or 'no effect is shown'}.")
+        if not against_plain or not row.calibrator:
+            continue
+        effects = []
+        for finding in ("better", "worse"):
+            metrics = [_metric_name(each) for each in against_plain if each.verdict == finding]
+            if metrics:
+                effects.append(f"{finding} on {_listed(metrics)}")
+        title = evaluation.calibrators[row.calibrator]
+        subject = f"{title[0].upper()}{title[1:]} of {row.plain_name}"
+        lines.append(f"{subject}: {'; '.join(effects) or 'no effect is shown'}.")
     return lines
 
 
 def is_worthwhile(row: OpenRow, verdict: Verdict) -> bool:
+    """Whether the row may still gain more than the margin."""
     return row.findable_gain is None or row.largest_gain > (verdict.margin or 0)
 
 
@@ -127,14 +155,16 @@ def what_settles(row: OpenRow, evaluation: Evaluation) -> str | None:
 
 
 def _against_its_baseline(evaluation: Evaluation, verdict: Verdict, name: str) -> list[str]:
-    """A win is never told without the losses that come with it."""
+    """Tells the row's primary result, and with it every metric on which the row is worse."""
     own = [each for each in evaluation.comparisons if each.row == name]
-    if not (primary := next((each for each in own if each.family == "primary"), None)):
+    by_family = {each.family: each for each in own}
+    if "primary" not in by_family:
         return []
+    primary = by_family["primary"]
     low, size, high = sorted(
         gain(primary.metric, x) for x in (primary.low, primary.difference, primary.high)
     )
-    pair = f"{primary.against} on {_name(primary)}"
+    pair = f"{primary.against} on {_metric_name(primary)}"
     if primary.verdict == "better":
         text = f"beats {pair} by {small(size)} ({small(low)} to {small(high)})"
     elif primary.verdict == "worse":
@@ -145,9 +175,11 @@ def _against_its_baseline(evaluation: Evaluation, verdict: Verdict, name: str) -
         text = lead if size > 0 else f"is not shown to beat {pair}"
         text += f" ({open_finding(row, verdict)})"
     losses = [
-        c for c in own if c.against == primary.against and c.verdict == "worse" and c is not primary
+        _metric_name(each)
+        for each in own
+        if each.against == primary.against and each.verdict == "worse" and each is not primary
     ]
-    but = f" It is worse on {_listed(list(map(_name, losses)))}." if losses else ""
+    but = f" It is worse on {_listed(losses)}." if losses else ""
     return [f"{name} {text}.{but}"]
 
 
@@ -157,6 +189,7 @@ def _with_coefficient(evaluation: Evaluation, name: str) -> str:
 
 
 def _limits(evaluation: Evaluation, verdict: Verdict) -> list[str]:
+    """Warns of the rows that have fewer than three seeds."""
     by_seeds = defaultdict(list)
     for name in (*verdict.best, *verdict.ruled_out):
         by_seeds[len(evaluation.row(name).seeds)].append(name)
@@ -173,6 +206,7 @@ def _limits(evaluation: Evaluation, verdict: Verdict) -> list[str]:
 
 
 def _against_the_floor(row: Row) -> str:
+    """Says whether the row's ECE is above what a calibrated model would score by chance."""
     ece, low, high = map(row.value, ("ece", "noise_floor.low", "noise_floor.high"))
     finding = "is miscalibrated" if ece > high else "is not shown to be miscalibrated"
     return (
@@ -182,7 +216,9 @@ def _against_the_floor(row: Row) -> str:
 
 
 def _each_of(names: list[str], are_all: bool) -> str:
-    return names[0] if len(names) == 1 else "Each row" if are_all else f"Each of {_listed(names)}"
+    if len(names) == 1:
+        return names[0]
+    return "Each row" if are_all else f"Each of {_listed(names)}"
 
 
 def _beyond_advice(evaluation: Evaluation) -> str:
@@ -190,10 +226,10 @@ def _beyond_advice(evaluation: Evaluation) -> str:
 
 
 def _times(factor: float) -> str:
-    return f"{min(factor, 100):.{int(factor < 10)}f} times"
+    return f"{factor:.1f} times" if factor < 10 else f"{min(factor, 100):.0f} times"
 
 
-def _name(comparison: Comparison) -> str:
+def _metric_name(comparison: Comparison) -> str:
     return metric_title(comparison.metric).replace("Accuracy", "accuracy")
 
 

@@ -1,4 +1,7 @@
-"""Models that were trained with other versions of libraries than the installed ones."""
+"""Notes on models that were trained with other versions of libraries than the installed ones.
+
+An upgrade of a library retrains nothing, so the reader is told instead.
+"""
 
 from calibrant.analysis.results import Evaluation
 from calibrant.runtime.libraries import installed_version
