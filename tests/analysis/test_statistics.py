@@ -70,6 +70,7 @@ def test_the_bootstrap_has_the_textbook_errors():
     assert found["ood.same.auroc"].std() == pytest.approx(np.sqrt(4001 / 36e6), rel=0.1)
 
 
+@pytest.mark.slow
 def test_simulated_studies_with_variation_between_seeds():
     shares = simulate(VARYING, studies=200, seeds=3, size=1000, methods=3)
     assert shares["false primary finding"] <= 0.05

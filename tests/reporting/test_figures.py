@@ -28,6 +28,22 @@ def draw(name, evaluation):
     return FIGURES[name](evaluation, looks(*(row.method for row in evaluation.rows)))
 
 
+QUICK_AND_ALL = [
+    ["classes"],
+    pytest.param([name for name in FIGURES if name != "forest"], marks=pytest.mark.slow),
+]
+
+
+def save_only(monkeypatch, names):
+    """Each figure that `save_figures` is spared makes a test quicker."""
+    every = saving._figures
+    monkeypatch.setattr(
+        saving,
+        "_figures",
+        lambda evaluation: [each for each in every(evaluation) if each[0].startswith(tuple(names))],
+    )
+
+
 def test_a_reliability_diagram_plots_accuracy_against_confidence(tmp_path):
     diagram = draw("reliability", evaluation_of(tmp_path, ["vanilla"], right=60)).axes[0]
     points = [line.get_xydata()[0] for line in diagram.lines if len(line.get_xydata()) == 1]
@@ -70,7 +86,9 @@ def test_fifty_methods_can_be_told_apart():
     assert len({looks(*names)[name] for name in names}) == 50
 
 
-def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
+@pytest.mark.parametrize("names", QUICK_AND_ALL)
+def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path, monkeypatch, names):
+    save_only(monkeypatch, names)
     evaluation = evaluation_of(tmp_path, ["vanilla"], right=100)
     before = dict(matplotlib.rcParams.copy())
     saved = []
@@ -79,8 +97,8 @@ def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path):
         save_figures(evaluation, folder, ["png", "pdf", "svg"], 50, {})
         saved.append({file.name: file.read_bytes() for file in folder.iterdir()})
     assert saved[0] == saved[1]
-    assert len(saved[0]) == 5 * 3
-    assert b"/Type3" not in saved[0]["reliability.pdf"]
+    assert len(saved[0]) == len(names) * 3
+    assert [name for name in names if b"/Type3" in saved[0][f"{name}.pdf"]] == []
     assert matplotlib.rcParams["font.size"] == before["font.size"]
 
 
@@ -116,6 +134,7 @@ def test_a_sweep_of_any_kind_of_setting_gets_its_figures(tmp_path, override):
 
 def test_rows_beyond_a_page_go_on_in_a_second_file_and_in_the_report(tmp_path, monkeypatch):
     monkeypatch.setattr(saving, "ROWS_A_PAGE", 2)
+    save_only(monkeypatch, ["reliability", "entropy"])
     names = ["vanilla", "alpha", "omega"]
     evaluation = evaluation_of(tmp_path, names)
     save_figures(evaluation, tmp_path, ["png", "svg"], 30, {})
@@ -144,7 +163,8 @@ def test_a_reliability_panel_shows_one_coefficient(tmp_path):
     assert [title.split("=")[1][0] for title in titles if title] == ["1", "2"]
 
 
-def test_class_names_in_any_script_are_drawn_without_a_warning(tmp_path):
+def test_class_names_in_any_script_are_drawn_without_a_warning(tmp_path, monkeypatch):
+    save_only(monkeypatch, ["classes"])
     evaluation = replace(
         evaluation_of(tmp_path, ["vanilla"]), class_names=["猫", "кіт", "\U00010900"]
     )

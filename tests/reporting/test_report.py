@@ -35,7 +35,7 @@ def evaluation(tmp_path_factory):
 @pytest.fixture(scope="module")
 def folder(evaluation, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    save_figures(evaluation, folder, ["png", "pdf"], 60, {})
+    save_figures(evaluation, folder, ["png"], 60, {})
     page = report_page(evaluation, folder, {"Commit": ["<i>abc</i>"]})
     (folder / "report.html").write_text(page, encoding="utf-8")
     return folder
@@ -120,8 +120,9 @@ def test_the_papers_table_has_the_best_set_in_bold_marks_intervals_and_display_n
 
 
 @pytest.mark.slow
-def test_class_names_are_text_in_a_figure(folder):
-    text = pdf_text(folder / "classes.pdf")
+def test_class_names_are_text_in_a_figure(evaluation, tmp_path):
+    save_figures(evaluation, tmp_path, ["pdf"], 60, {})
+    text = pdf_text(tmp_path / "classes.pdf")
     assert [name for name in NAMES if name[:20] not in text] == []
 
 

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from calibrant.analysis.results import Evaluation
 from calibrant.reporting.figures import style
+from calibrant.reporting.figures.fonts import drawable
 from calibrant.reporting.tables.classes import featured_row, one_line, worst_classes
 
 LONGEST_NAME = 32
@@ -22,8 +23,9 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         # A class that a row never predicts has no gap, and None is not drawn.
         gaps: Any = [row.by_class.gap[index] for index in shown]
         axes.plot(gaps, range(len(shown)), linestyle="", label=style.legend_title(row), **marks)
-    names = [_shortened(one_line(evaluation.class_names[index])) for index in shown]
-    axes.set_yticks(range(len(shown)), names, parse_math=False)
+    names, fonts = drawable([one_line(evaluation.class_names[index]) for index in shown])
+    labels = [_shortened(name) for name in names]
+    axes.set_yticks(range(len(shown)), labels, parse_math=False, fontfamily=fonts)
     axes.set(xlabel="Confidence − accuracy, where the class is predicted")
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.grid(axis="y", color="#EEEEEE")

@@ -57,9 +57,7 @@ def save_figures(
 ) -> None:
     """`listed` has the colour and marker of each method that methods/defaults.yaml lists."""
     looks = style.looks((row.method for row in evaluation.rows), listed)
-    class_names, fonts = drawable(evaluation.class_names)
-    evaluation = replace(evaluation, class_names=class_names)
-    with matplotlib.style.context(["default", style.RC | {"font.family": fonts}]):
+    with matplotlib.style.context(["default", style.RC]):
         for name, draw, shown in _figures(evaluation):
             _save(draw(shown, looks), [folder / f"{name}.{suffix}" for suffix in formats], dpi)
             # A figure is full of reference cycles, which would keep its canvas in memory.

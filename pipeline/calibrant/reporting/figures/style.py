@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from calibrant.analysis.results import Evaluation, Row
 from calibrant.errors import CalibrantError
+from calibrant.reporting.figures.fonts import OWN_FONT
 
 # For methods that methods/defaults.yaml does not list. All are Paul Tol's.
 SPARE_COLOURS = ("#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#EE7733")
@@ -24,8 +25,10 @@ PANEL_INCHES = 1.75
 MOST_COLUMNS = 6
 
 RC: dict[Any, Any] = {
+    "font.family": OWN_FONT,
     "font.size": 8,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # or each title's place is searched for anew at every drawing
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
