@@ -99,9 +99,10 @@ class Calibration:
         own = {file: digest for file, digest in code.items() if "/calibrators/" in file}
         content = {"runs": self.runs, "calibrators": self.calibrators, "notes": self.notes}
         write_json(self.study.outputs / "calibration.json", content | {"code": own}, version=2)
-        arrays: State = {}
+        arrays = {}
         for owner, state in self.states.items():
-            arrays |= {f"{owner}/{key}": array for key, array in state.items()}
+            for key, array in state.items():
+                arrays[f"{owner}/{key}"] = array
         write_arrays(self.study.outputs / "calibration.npz", arrays)
 
     @classmethod

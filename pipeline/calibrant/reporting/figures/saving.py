@@ -29,7 +29,6 @@ from calibrant.reporting.figures import (
     sweep,
     training,
 )
-from calibrant.reporting.figures.fonts import drawable
 from calibrant.storage.whole import whole
 
 Draw = Callable[[Evaluation, dict[str, style.Look]], Figure]
