@@ -89,6 +89,6 @@ class GaussianProcessHead(gp_head.GaussianProcessHead):
         super().__init__(width, classes, gp_head.Settings.model_validate(settings))
 
     def mean_field_logits(self, features: Tensor, factor: float) -> Tensor:
-        """mean/√(1 + factor·variance)."""
+        """The logits to predict with: mean/√(1 + factor·variance)."""
         mean: Tensor = self(features)
         return mean / (1 + factor * self.variance(features)[:, None]).sqrt()

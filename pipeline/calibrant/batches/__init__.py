@@ -1,4 +1,7 @@
-"""Batch sources: the loop's only view of data. One file a modality, found by name."""
+"""Batch sources turn stored samples into batches on the device, for training and prediction.
+
+They are the loop's only view of the data. Each modality has one file, which is found by its name.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -35,8 +38,11 @@ class Batch:
         return self.whole_size or len(self.labels)
 
     def piece(self, rows: slice) -> "Batch":
-        given = self.inputs
-        inputs = {k: v[rows] for k, v in given.items()} if isinstance(given, dict) else given[rows]
+        """These rows, as a batch that remembers the size of the whole."""
+        if isinstance(self.inputs, dict):
+            inputs = {name: tensor[rows] for name, tensor in self.inputs.items()}
+        else:
+            inputs = self.inputs[rows]
         soft = None if self.soft_labels is None else self.soft_labels[rows]
         return Batch(inputs, self.labels[rows], soft, self.size)
 
@@ -52,8 +58,9 @@ class Batch:
 
 
 class BatchSource(ABC):
-    group = SINGLE_PROCESS  # which may share the work of making each batch
-    epoch = 1  # the one that `shuffled` makes next
+    # The loop sets these two.
+    group = SINGLE_PROCESS  # the processes that may share the work of making each batch
+    epoch = 1  # the epoch that `shuffled` makes next
 
     def __init__(
         self, samples: Samples, preprocessing: dict[str, Any], device: torch.device
@@ -81,7 +88,7 @@ class BatchSource(ABC):
         """One epoch: `steps` full, augmented batches, decided by `generator` alone."""
 
     def steps(self, batch_size: int) -> int:
-        """The remainder is left out: a few samples would give batch norm poor statistics."""
+        """The number of batches in an epoch. A last, small batch would upset batch norm."""
         return max(1, self.size // batch_size)
 
 

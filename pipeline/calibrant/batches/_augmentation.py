@@ -4,7 +4,6 @@ Both libraries draw from global generators. Each call gets a seed, and leaves th
 """
 
 import random
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from calibrant.config.recipe import Recipe
 
 
 class RandAugment:
-    """timm's works on one PIL image at a time, so this step runs on the host."""
+    """timm's RandAugment. It works on one PIL image at a time, so it runs on the host."""
 
     def __init__(self, recipe: Recipe, mean: list[float], grey: bool) -> None:
         fill = tuple(round(255 * each) for each in mean)
@@ -29,16 +28,17 @@ class RandAugment:
         )
 
     def __call__(self, images: NDArray[np.uint8], seed: int) -> NDArray[np.uint8]:
-        """images: (m, H, W, C). Each takes the next seed, so a batch can be made in shares."""
-        states: Any = random.getstate(), np.random.get_state()  # noqa: NPY002
+        """Distort images (m, H, W, C). Image i uses `seed` + i, so processes can share a batch."""
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()  # noqa: NPY002
         planes = images[..., 0] if images.shape[3] == 1 else images
         changed = []
         for own_seed, each in enumerate(planes, start=seed):
             random.seed(own_seed)
             np.random.seed(own_seed % 2**32)  # noqa: NPY002
             changed.append(np.asarray(self._transform(Image.fromarray(each))))
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
         return np.stack(changed).reshape(images.shape)
 
 

@@ -18,7 +18,7 @@ SOFT_LIMIT = 3.0
 
 
 def fit_columns(train: Samples) -> dict[str, Any]:
-    """By name."""
+    """For each column's name, its common categories, or its median and spread."""
     found: dict[str, Any] = {}
     for name, categories, values in train.each_column():
         given = values[~np.isnan(values)]
@@ -27,22 +27,25 @@ def fit_columns(train: Samples) -> dict[str, Any]:
             common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
             found[name] = {"categories": [categories[at] for at in common if counts[at]]}
             continue
-        low, first, median, third, high = np.percentile(
-            given if len(given) else 0, range(0, 101, 25)
-        )
+        numbers = given if len(given) else np.zeros(1)
+        low, first, median, third, high = np.percentile(numbers, [0, 25, 50, 75, 100])
+        # If the middle half is all one value, half the range stands in. A constant column gets 1.
         spread = float(third - first or (high - low) / 2 or 1)
         found[name] = {"median": float(median), "spread": spread, "gaps": len(given) < len(values)}
     return found
 
 
 def encode(samples: Samples, fitted: dict[str, Any]) -> NDArray[np.float32]:
+    """The model's inputs, (m, D). `fitted` is what `fit_columns` returned."""
     inputs = []
     for name, categories, values in samples.each_column():
         if categories is not None:
             inputs += [values == code for code in _codes(fitted[name]["categories"], categories)]
             continue
         z = np.nan_to_num((values - fitted[name]["median"]) / fitted[name]["spread"])
-        inputs += [z / np.hypot(1, z / SOFT_LIMIT), *[np.isnan(values)] * fitted[name]["gaps"]]
+        inputs.append(z / np.hypot(1, z / SOFT_LIMIT))
+        if fitted[name]["gaps"]:
+            inputs.append(np.isnan(values))
     return np.stack(inputs, axis=1, dtype=np.float32)
 
 

@@ -1,4 +1,7 @@
-"""The part of an epoch's images that the host makes: reading from disk, and RandAugment."""
+"""Makes batches of images on the host, for the two steps that a GPU cannot do.
+
+These are reading images that do not fit in memory from disk, and RandAugment.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -31,9 +34,9 @@ def host_batches(
         def __getitem__(self, step: int) -> Tensor:
             span = group.span(len(rows[step]))
             pixels = np.asarray(images[rows[step][span]])
-            return torch.from_numpy(
-                distort(pixels, seeds[step] + span.start) if distort else pixels
-            )
+            if distort:
+                pixels = distort(pixels, seeds[step] + span.start)
+            return torch.from_numpy(pixels)
 
     # Beside a GPU the cores are idle, and work ahead. On a CPU they are busy with the model.
     loaders = min(torch.get_num_threads(), MOST_LOADERS) if device.type == "cuda" else 0
@@ -43,7 +46,7 @@ def host_batches(
         num_workers=loaders,
         multiprocessing_context="fork" if loaders else None,
         pin_memory=loaders > 0,
-        # It would otherwise draw from the model's generator.
+        # The loader would otherwise draw from the model's generator.
         generator=torch.Generator(),
     )
     for own, chosen in zip(shares, rows, strict=False):

@@ -1,4 +1,4 @@
-"""A frozen backbone's features, held on the device."""
+"""Batches of a frozen backbone's features. The whole set is held on the device."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -23,7 +23,10 @@ class FeatureBatches(BatchSource):
 
     @staticmethod
     def fit_preprocessing(train: Samples) -> dict[str, Any]:
-        """One scale and no shift: a recipe then suits any backbone, and directions are kept."""
+        """The features' width, and their root mean square, by which they are divided.
+
+        One recipe then suits any backbone. There is no shift, so that directions are kept.
+        """
         squares = sum(np.square(piece, dtype=float).sum() for piece in in_pieces(train.inputs))
         scale = float(np.sqrt(squares / train.inputs.size))
         return {"width": train.inputs.shape[1], "scale": scale or 1.0}

@@ -1,4 +1,7 @@
-"""Images as uint8, on the device if they fit in memory, and augmented there a batch at a time."""
+"""Batches of images, augmented on the device a whole batch at a time.
+
+The set stays uint8, and is held on the device if it fits in memory. A larger one is read from disk.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -38,9 +41,8 @@ class ImageBatches(BatchSource):
         means, stds = [], []
         histograms = np.zeros((train.inputs.shape[3], 256), dtype=np.int64)
         for piece in in_pieces(train.inputs):
-            for counts, channel in zip(
-                histograms, torch.from_numpy(piece).unbind(dim=3), strict=True
-            ):
+            channels = torch.from_numpy(piece).unbind(dim=3)
+            for counts, channel in zip(histograms, channels, strict=True):
                 counts += torch.bincount(channel.flatten(), minlength=256).numpy()
         for counts in histograms:
             mean = np.average(levels, weights=counts)
@@ -91,16 +93,16 @@ class ImageBatches(BatchSource):
             if recipe.crop_padding or recipe.flip:
                 images = crop_and_flip(images, recipe.crop_padding, offsets[span], flips[span])
             inputs = self._standardise(images)
-            batch = Batch(
-                inputs if boxes is None else zoom(inputs, boxes[span]), self.labels[order[span]]
-            )
+            if boxes is not None:
+                inputs = zoom(inputs, boxes[span])
+            batch = Batch(inputs, self.labels[order[span]])
             yield mix(batch, seed) if mix else batch
 
     def _a3_augmentations(self, recipe: Recipe) -> tuple[Any, Any]:
         """RandAugment and the mixer, each None if the recipe leaves it out."""
         if not (recipe.randaugment or recipe.mixup or recipe.cutmix):
             return None, None
-        # Not above: timm and torchvision take longer to import than a small run trains for.
+        # Imported here: timm and torchvision take longer to load than a small run trains for.
         from calibrant.batches._augmentation import Mixer, RandAugment
 
         mean, grey = self.preprocessing["mean"], self._host_images.shape[3] == 1
@@ -138,7 +140,7 @@ def random_boxes(count: int, least_area: float, generator: torch.Generator) -> T
 
 
 def zoom(inputs: Tensor, boxes: Tensor) -> Tensor:
-    """Each image's box, at the whole image's size. inputs: (m, C, H, W)."""
+    """Enlarge each image's box to the size of the image. inputs: (m, C, H, W)."""
     grid = affine_grid(boxes, list(inputs.shape), align_corners=False)
     zoomed = grid_sample(inputs, grid, padding_mode="border", align_corners=False)
     return zoomed.contiguous(memory_format=torch.channels_last)

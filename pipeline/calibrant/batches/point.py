@@ -1,4 +1,4 @@
-"""Points, feature vectors or a table's rows, held on the device."""
+"""Batches of points, feature vectors or a table's rows. The whole set is held on the device."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,9 +25,10 @@ class PointBatches(BatchSource):
 
     @staticmethod
     def fit_preprocessing(train: Samples) -> dict[str, Any]:
-        """One scale for all coordinates, so that distances keep their proportions."""
+        """A table is scaled by column. Points share one scale, which keeps their geometry."""
         if train.columns:
-            width = encode(train.take(np.arange(1)), columns := fit_columns(train)).shape[1]
+            columns = fit_columns(train)
+            width = encode(train.take(np.arange(1)), columns).shape[1]
             return {"columns": columns, "mean": [0.0] * width, "std": 1.0}
         mean = train.inputs.mean(axis=0, dtype=float)
         spread = float((train.inputs - mean).std()) or 1.0

@@ -29,8 +29,9 @@ class TextBatches(BatchSource):
         ids = np.full((self.size, limit), preprocessing["pad_id"], dtype=np.int32)
         lengths = np.empty(self.size, dtype=np.int64)
         for start in range(0, self.size, TEXTS_AT_A_TIME):
-            whole = samples.inputs[start : start + TEXTS_AT_A_TIME]
-            texts = [text[: CHARACTERS_A_TOKEN * limit] for text in whole]
+            uncut = samples.inputs[start : start + TEXTS_AT_A_TIME]
+            # The tokenizer would work through all of a very long text before it truncates.
+            texts = [text[: CHARACTERS_A_TOKEN * limit] for text in uncut]
             for row, encoding in enumerate(tokenizer.encode_batch_fast(texts), start):
                 ids[row, : len(encoding)] = encoding.ids
                 # Attention needs one position to attend to, also for an empty text.
@@ -42,7 +43,7 @@ class TextBatches(BatchSource):
 
     @staticmethod
     def fit_preprocessing(train: Samples) -> dict[str, Any]:
-        """Nothing: the tokenizer comes with the model."""
+        """There is nothing to fit, since the tokenizer comes with the model."""
         return {}
 
     def in_order(self, batch_size: int) -> Iterator[Batch]:

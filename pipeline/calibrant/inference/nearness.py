@@ -1,4 +1,7 @@
-"""How far samples lie from the training set, as a model sees them."""
+"""Measures how far samples lie from the training set, in the space of a model's features.
+
+A random part of each set is enough, which keeps the cost the same for any size of data.
+"""
 
 import numpy as np
 import torch
@@ -9,13 +12,14 @@ MOST_MEASURED = 2000
 
 
 def training_rows(count: int) -> NDArray[np.intp]:
+    """The rows of the training set to compare with. They are the same for every model."""
     return np.sort(np.random.RandomState(0).permutation(count)[:MOST_TRAINING_SAMPLES])
 
 
 def distances(train: NDArray[np.float32], features: NDArray[np.float32]) -> NDArray[np.float32]:
-    """1 − the cosine to the nearest training feature. Of many samples, for a random part."""
+    """The cosine distance to the nearest row of `train`, for at most MOST_MEASURED random rows."""
     rows = np.random.RandomState(0).permutation(len(features))[:MOST_MEASURED]
-    # Without their common part, near neighbours differ by more than float32 rounds away.
+    # The features are centred, or float32 would round away the gaps between near neighbours.
     centre = train.mean(axis=0)
     # In torch: NumPy's threads would go on spinning, and halve the speed of the next predictions.
     cosines = _units(features[rows] - centre) @ _units(train - centre).T

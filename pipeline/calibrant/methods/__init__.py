@@ -35,9 +35,12 @@ class Part:
     Hooks that run each step should not read a tensor's value: on a GPU that stalls the queue.
     """
 
-    replaces_layers = False  # If so it adapts first, and other parts then reach its layers.
-    bounds_weights = False  # If so, the saved weights are another network's without this part.
-    not_for_onnx = ""  # Why an ONNX graph cannot hold it, if it cannot.
+    # A part that replaces layers adapts the backbone first, so that other parts reach its layers.
+    replaces_layers = False
+    # A part that bounds weights saves them unbounded, so they can be fine-tuned only with it.
+    bounds_weights = False
+    # Why an ONNX graph cannot hold this part. It is empty if one can.
+    not_for_onnx = ""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

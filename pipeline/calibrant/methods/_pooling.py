@@ -1,4 +1,4 @@
-"""One prediction from several passes or draws.
+"""Pools the passes of MC dropout, or the draws of a Gaussian process, into one prediction.
 
 p̄ = mean over passes of softmax(z)
 mutual information = H(p̄) − mean over passes of H(softmax(z))

@@ -54,7 +54,7 @@ class CoBiLiRAttention(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, x: Tensor, **_: Any) -> Tensor:
-        """timm's block also passes a mask, which is None in a ViT."""
+        """Further arguments are ignored: timm's block passes a mask, which is None in a ViT."""
         queries, values = self.qv(x).unflatten(2, (2, self.heads, -1)).unbind(dim=2)
         longest = vector_norm(x, dim=2).amax(dim=1)
         mixed = attend(queries.transpose(1, 2), values.transpose(1, 2), self.alpha, longest)

@@ -62,7 +62,10 @@ class KernelHead(nn.Module):
 
     @torch.no_grad()
     def move_centroids(self, features: Tensor, targets: Tensor) -> None:
-        """targets: (m, classes). A centroid is the ratio of two moving averages: sum and count."""
+        """Update each centroid, which is a moving sum of embeddings over a moving count.
+
+        features: (m, width); targets: (m, classes).
+        """
         step = 1 - self.settings.gamma
         new_sums = torch.einsum("mks,mk->ks", self.embed(features), targets)
         sums = (self.centroids * self.counts).lerp(new_sums, step)

@@ -80,7 +80,7 @@ class GaussianProcessHead(nn.Module):
 
     @torch.no_grad()
     def fit_precision(self, batches: Iterable[Tensor]) -> None:
-        """From the features of every training sample, once each."""
+        """Compute P. `batches` must hold the features of every training sample, once each."""
         self.precision.copy_(self._prior())
         for features in batches:
             phi = self.random_features(features).double()
@@ -88,7 +88,7 @@ class GaussianProcessHead(nn.Module):
         _forget_cholesky(self)
 
     def variance(self, features: Tensor) -> Tensor:
-        """(m,): the same for every class."""
+        """The predictive variance, of shape (m,). It is the same for every class."""
         phi = self.random_features(features).double()
         if self._whitening is not None:
             whitened = self._whitening @ phi.T
@@ -100,11 +100,11 @@ class GaussianProcessHead(nn.Module):
         return variance
 
     def prepare_for_onnx(self) -> None:
-        """It has no triangular solver."""
+        """Invert the Cholesky factor ahead of time, since ONNX has no triangular solver."""
         self._whitening = torch.linalg.cholesky(self.precision).inverse().contiguous()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """What `to`, `float` and `half` call. The precision follows the device, not the type."""
+        """Keep P in float64 when `to`, `float` or `half` convert the module. It does move."""
         exact = self.precision
         super()._apply(fn, recurse)
         if self.precision.dtype != exact.dtype:

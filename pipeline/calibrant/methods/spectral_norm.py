@@ -39,7 +39,7 @@ class SpectralNorm(Part):
 
 
 def bound_layer(layer: nn.Linear | nn.Conv2d, shape: Sequence[int], bound: float) -> None:
-    """`shape` is that of one input."""
+    """Keep the layer's operator norm at or below `bound`. `shape` is that of one input."""
     register_parametrization(layer, "weight", _SoftBound(layer, shape, bound))
 
 
@@ -49,7 +49,7 @@ class _SoftBound(nn.Module):
     def __init__(self, layer: nn.Linear | nn.Conv2d, shape: Sequence[int], bound: float) -> None:
         super().__init__()
         self.bound = bound
-        self.geometry: list[Any] = []
+        self.geometry: list[Any] = []  # It stays empty for a linear layer.
         if isinstance(layer, nn.Conv2d):
             self.geometry = [layer.stride, layer.padding, layer.dilation, layer.groups]
         self.register_buffer("direction", torch.randn(1, *shape))
@@ -66,6 +66,7 @@ class _SoftBound(nn.Module):
 
     @torch.no_grad()
     def _iterate(self, weight: Tensor) -> None:
+        """One power iteration: direction ← WᵀW·direction, at unit length."""
         image = self._image(weight, self.direction)
         if self.geometry:
             back = conv2d_input(self.direction.shape, weight, image, *self.geometry)
@@ -74,11 +75,15 @@ class _SoftBound(nn.Module):
         self.direction.copy_(back / vector_norm(back).clamp(min=TINY))
 
     def _image(self, weight: Tensor, x: Tensor) -> Tensor:
+        """W·x: the layer's output, without its bias."""
         return conv2d(x, weight, None, *self.geometry) if self.geometry else linear(x, weight)
 
 
 def _input_shapes(backbone: Backbone) -> dict[Any, Sequence[int]]:
-    """A convolution's norm depends on the size of its input, which one blank image shows."""
+    """The shape of one input of each linear and convolutional layer.
+
+    A convolution's norm depends on the size of its input, which a pass of a blank image shows.
+    """
     layers = list(backbone.modules())
     shapes: dict[Any, Sequence[int]] = {
         layer: (layer.in_features,) for layer in layers if isinstance(layer, nn.Linear)

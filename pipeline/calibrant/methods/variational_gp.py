@@ -82,6 +82,7 @@ class VariationalHead(nn.Module):
 
     @torch.no_grad()
     def start_from(self, features: Tensor, wide: bool = False) -> None:
+        """Set the inducing points and the length scale. `wide` is the start for a transformer."""
         inducing = self.gp.variational_strategy.inducing_points
         if len(features) < len(inducing):
             raise CalibrantError(

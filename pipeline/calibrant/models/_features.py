@@ -1,4 +1,8 @@
-"""What stands for a frozen backbone in the model that trains: its inputs are the features."""
+"""The stand-in for a frozen backbone in the model that trains.
+
+The real backbone's features are computed once and stored. They are this module's inputs, so all
+that is left for it to do is the dropout before the head.
+"""
 
 from typing import Any
 

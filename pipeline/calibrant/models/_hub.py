@@ -7,17 +7,17 @@ from typing import TypeVar
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, SettingError
 
 Loaded = TypeVar("Loaded")
 
 
 def cache_first(name: str, load: Callable[[str], Loaded]) -> Loaded:
-    """`load` gets the hub's cached folder, and the name itself only if that lacks something.
+    """Call `load` on the model's folder in the hub's cache, and on `name` only if that fails.
 
     Given a name, the libraries first ask the hub, which takes minutes on a node with no network.
     """
-    with suppress(Exception):  # Each library has its own for a missing file.
+    with suppress(Exception):  # Each library has its own exception for a missing file.
         file = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
         if isinstance(file, str):
             return load(str(Path(file).parent))
@@ -26,19 +26,21 @@ def cache_first(name: str, load: Callable[[str], Loaded]) -> Loaded:
 
 
 def model_file(source: str, name: str) -> Path:
-    """Of a folder, or of a name on the hub."""
+    """The path of a model's file. `source` is a folder, or a name on the hub to download from."""
     return Path(source, name) if Path(source).is_dir() else Path(hf_hub_download(source, name))
 
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
+    """Report any failure inside as a problem with `model.pretrained`."""
     try:
         yield
     except CalibrantError:
         raise
     except Exception as error:  # The hub, its HTTP client and each file format have their own.
         cause = str(error).strip().partition("\n")[0]
-        raise CalibrantError(
-            f"params.yaml: model.pretrained: '{name}' could not be loaded ({cause}). Check the "
-            "name and the network, or fetch the model elsewhere and give the path of its folder."
+        raise SettingError(
+            "model.pretrained",
+            f"'{name}' could not be loaded ({cause}). Check the name and the network, or fetch "
+            "the model elsewhere and give the path of its folder.",
         ) from error

@@ -1,4 +1,7 @@
-"""What the encoders from transformers share. Code that a hub repository brings is never run."""
+"""Loading configurations, tokenizers and encoders from transformers, for text and image models.
+
+Code that a hub repository brings along is never run.
+"""
 
 import json
 from collections.abc import Callable
@@ -11,7 +14,7 @@ import transformers
 import transformers.modeling_utils  # The slow part, named so that `calibrant run` loads it once.
 from torch import Tensor
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.models._hub import Loaded, cache_first, loading
 
 
@@ -23,6 +26,7 @@ def quietly_loading(name: str) -> AbstractContextManager[None]:
 
 
 def quietly(name: str, load: Callable[[str], Loaded]) -> Loaded:
+    """Call `load` as `cache_first` does, without the log lines and bars of transformers."""
     with quietly_loading(name):
         return cache_first(name, load)
 
@@ -32,20 +36,20 @@ def read_config(name: str) -> Any:
 
 
 def describe(config: Any) -> dict[str, Any]:
-    """As JSON for the preprocessing, so that a saved model opens without the model hub."""
+    """The configuration as JSON. It is saved with the model, which then opens without the hub."""
     described: dict[str, Any] = json.loads(config.to_json_string(use_diff=False))
     described.pop("_name_or_path", None)
     return described
 
 
 def text_model(name: str) -> tuple[Any, dict[str, Any], int]:
-    """Its configuration, its tokenizer as preprocessing, and the most tokens that it reads."""
+    """A text model's configuration, its tokenizer as preprocessing, and its limit on tokens."""
 
     def read_tokenizer(source: str) -> Any:
         found: Any = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         # Without its files, a tokenizer is built all the same, and knows only its special tokens.
         if len(found) <= len(found.all_special_ids) or not hasattr(found, "backend_tokenizer"):
-            raise CalibrantError(f"params.yaml: model.pretrained: '{name}' has no tokenizer files.")
+            raise SettingError("model.pretrained", f"'{name}' has no tokenizer files.")
         return found
 
     config, tokenizer = read_config(name), quietly(name, read_tokenizer)
@@ -56,6 +60,7 @@ def text_model(name: str) -> tuple[Any, dict[str, Any], int]:
 
 
 def build_encoder(described: dict[str, Any]) -> Any:
+    """An encoder with random weights, from a configuration that `describe` gave."""
     config = transformers.AutoConfig.for_model(**described)
     return transformers.AutoModel.from_config(config, dtype=torch.float32)
 
@@ -66,7 +71,7 @@ def pretrained_encoder(name: str) -> Any:
 
 
 def pooled(output: Any) -> Tensor:
-    """The pooler's output, or else the first token's."""
+    """One feature vector a sample: the pooler's output, or without a pooler the first token's."""
     features = getattr(output, "pooler_output", None)
     found: Tensor = output.last_hidden_state[:, 0] if features is None else features.flatten(1)
     return found

@@ -1,6 +1,7 @@
-"""A classifier from a folder that timm or transformers saved, all but its last linear layer.
+"""The backbone of an imported classifier, from a folder that timm or transformers saved.
 
-That layer becomes the head, so the features are what the classifier itself made its logits from.
+It is the whole classifier except its last linear layer. That layer becomes the head, so the
+features are what the classifier itself made its logits from.
 """
 
 import json
@@ -33,7 +34,7 @@ class SavedWhole(Backbone):
     def __init__(self, settings: Settings, preprocessing: dict[str, Any]) -> None:
         super().__init__()
         self.settings, self._preprocessing = settings, preprocessing
-        if "config" in preprocessing:
+        if "config" in preprocessing:  # Only a model of transformers has one.
             config = transformers.AutoConfig.for_model(**preprocessing["config"])
             self.network = _auto_class(settings).from_config(config, dtype=torch.float32)
         else:
@@ -43,16 +44,11 @@ class SavedWhole(Backbone):
 
     @staticmethod
     def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
-        """With the `classes`, where the folder names them."""
+        """The folder's preprocessing, and under `classes` the names of its outputs or None."""
         folder, side = settings.pretrained, settings.image_size
         config = json.loads(Path(folder, "config.json").read_bytes())
         if "pretrained_cfg" in config:
-            own = timm_model.Settings(pretrained=folder)
-            found = timm_model.Timm.fixed_preprocessing(own)
-            count = config.get("num_classes") or config["pretrained_cfg"].get("num_classes")
-            found["arguments"] |= {"num_classes": count} if count else {}
-            found["arguments"] |= {k: config[k] for k in ("global_pool",) if config.get(k)}
-            return found | {"side": side or found["own_side"], "classes": config.get("label_names")}
+            return _timm_preprocessing(folder, side, config)
         if settings.modality == "text":
             described, found, limit = text_model(folder)
             found["config"] = describe(described)
@@ -61,10 +57,14 @@ class SavedWhole(Backbone):
             found = _image_preprocessing(folder, side)
         labels = found["config"]["id2label"]
         names = [labels[at] for at in sorted(labels, key=int)]
-        return found | {"classes": None if names[0] == "LABEL_0" else names}
+        are_placeholders = names[0] == "LABEL_0"
+        return found | {"classes": None if are_placeholders else names}
 
     def load_whole(self, inputs: Any) -> nn.Linear:
-        """Returns the head. On these inputs, the two parts must give what the whole does."""
+        """Load the folder's weights, and split off and return the head.
+
+        On `inputs`, the backbone and the head together must give the classifier's own logits.
+        """
         folder = self.settings.pretrained
         self.network, missing = quietly(folder, self._read)
         if missing:
@@ -73,7 +73,8 @@ class SavedWhole(Backbone):
                 "name it as model.pretrained."
             )
         with torch.no_grad():
-            logits, head = self.eval()(inputs), _take_head(self.network)
+            logits = self.eval()(inputs)
+            head = _take_head(self.network)
             try:
                 is_same = torch.allclose(head(self(inputs)), logits, atol=1e-4)
             except RuntimeError:
@@ -102,6 +103,15 @@ class SavedWhole(Backbone):
         return features
 
 
+def _timm_preprocessing(folder: str, side: int | None, config: dict[str, Any]) -> dict[str, Any]:
+    found = timm_model.Timm.fixed_preprocessing(timm_model.Settings(pretrained=folder))
+    if count := config.get("num_classes") or config["pretrained_cfg"].get("num_classes"):
+        found["arguments"]["num_classes"] = count
+    if config.get("global_pool"):
+        found["arguments"]["global_pool"] = config["global_pool"]
+    return found | {"side": side or found["own_side"], "classes": config.get("label_names")}
+
+
 def _image_preprocessing(folder: str, side: int | None) -> dict[str, Any]:
     if not any(Path(folder).glob("*processor_config.json")):
         config = describe(read_config(folder))
@@ -117,8 +127,10 @@ def _auto_class(settings: Settings) -> Any:
 
 
 def _take_head(network: nn.Module) -> nn.Linear:
+    """Replace the last linear layer by the identity, and return that layer."""
     layers = {name: each for name, each in network.named_modules() if isinstance(each, nn.Linear)}
     if not layers:
         raise CalibrantError("the model has no linear layer. Import its saved predictions instead.")
-    network.set_submodule(last := [*layers][-1], nn.Identity())
+    last = list(layers)[-1]
+    network.set_submodule(last, nn.Identity())
     return layers[last]

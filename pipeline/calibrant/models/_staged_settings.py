@@ -8,6 +8,8 @@ from calibrant.config.base import BaseSettings
 
 
 class StagedSettings(BaseSettings):
+    """Each stage has a width, in channels, and a number of blocks."""
+
     widths: list[PositiveInt]
     blocks: list[PositiveInt]
 

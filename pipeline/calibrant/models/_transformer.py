@@ -1,4 +1,4 @@
-"""What the transformers for images and for points share: their settings, and timm's blocks."""
+"""Builds timm's Vision Transformer from our settings, for the models `vit` and `point_vit`."""
 
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from calibrant.models._transformer_settings import TransformerSettings
 def build_transformer(
     settings: TransformerSettings, norm_eps: float = 1e-6, **embedding: Any
 ) -> VisionTransformer:
-    """Images to the class token's features. `embedding` says how timm cuts them into tokens."""
+    """A ViT without a head. `embedding` has timm's options for cutting an image into tokens."""
     width, depth, heads = settings.dimensions
     return VisionTransformer(
         num_classes=0,

@@ -26,11 +26,13 @@ class TransformerSettings(BaseSettings):
         return self.width or width, self.depth or depth, self.heads or heads
 
     def misfit(self, theirs: dict[str, Any]) -> str | None:
-        """No tensor's shape shows the number of heads."""
-        heads = theirs.get("heads") or SIZES[theirs.get("size", "mini")][2]
-        return (
-            None if heads == self.dimensions[2] else f"has {heads} heads. Set model.heads to that."
-        )
+        """Compare the numbers of heads, since no tensor's shape would show a difference."""
+        _, _, heads_of_size = SIZES[theirs.get("size", "mini")]
+        their_heads = theirs.get("heads") or heads_of_size
+        _, _, heads = self.dimensions
+        if their_heads == heads:
+            return None
+        return f"has {their_heads} heads. Set model.heads to that."
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

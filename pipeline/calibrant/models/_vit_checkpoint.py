@@ -15,7 +15,7 @@ from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.models._hub import cache_first, loading, model_file
 
 # From transformers' names to timm's.
@@ -43,16 +43,14 @@ class Checkpoint:
     def preprocessing(self, dimensions: tuple[int, int, int]) -> dict[str, Any]:
         """The standardisation and the LayerNorm ε that the weights were trained with."""
         config = self._json("config.json")
-        if "pretrained_cfg" in config:
+        if "pretrained_cfg" in config:  # timm saved it.
             with loading(self.name):
                 return {key: config["pretrained_cfg"][key] for key in ("mean", "std")}
         if config.get("model_type") != "vit" or config.get("hidden_act", "gelu") != "gelu":
-            raise self._fault(f"is a {config.get('model_type')}, not a plain ViT. Name another.")
-        theirs = tuple(
-            config[k] for k in ("hidden_size", "num_hidden_layers", "num_attention_heads")
-        )
+            raise self._error(f"is a {config.get('model_type')}, not a plain ViT. Name another.")
+        theirs = config["hidden_size"], config["num_hidden_layers"], config["num_attention_heads"]
         if theirs != dimensions:
-            raise self._fault(
+            raise self._error(
                 f"has the width, depth and heads {theirs}, not {dimensions}. Correct model.size."
             )
         with loading(self.name):
@@ -61,17 +59,17 @@ class Checkpoint:
         return {"mean": mean, "std": std, "norm_eps": config.get("layer_norm_eps", 1e-12)}
 
     def load_into(self, transformer: VisionTransformer) -> None:
-        """Every tensor must fit. Position embeddings are resampled to another number of patches."""
+        """Load the weights. Position embeddings are resampled, and every other tensor must fit."""
         weights = _with_timms_names(cache_first(self.name, _read_weights))
         own = transformer.state_dict()
         if odd := sorted(own.keys() ^ weights.keys()):
-            raise self._fault(
+            raise self._error(
                 f"and this model differ in the tensor {odd[0]}. Name a plain ViT, and set "
                 "model.size to its size."
             )
         for name, tensor in weights.items():
             if name != "pos_embed" and tensor.shape != own[name].shape:
-                raise self._fault(
+                raise self._error(
                     f"has {name} of shape {tuple(tensor.shape)}, not {tuple(own[name].shape)}. "
                     "Correct model.size or model.patch."
                 )
@@ -82,8 +80,8 @@ class Checkpoint:
     def _json(self, file: str) -> Any:
         return cache_first(self.name, lambda at: json.loads(model_file(at, file).read_bytes()))
 
-    def _fault(self, problem: str) -> CalibrantError:
-        return CalibrantError(f"params.yaml: model.pretrained: '{self.name}' {problem}")
+    def _error(self, problem: str) -> SettingError:
+        return SettingError("model.pretrained", f"'{self.name}' {problem}")
 
 
 def _read_weights(source: str) -> dict[str, Tensor]:
@@ -101,7 +99,9 @@ def _with_timms_names(saved: dict[str, Tensor]) -> dict[str, Tensor]:
             name = re.sub(pattern, replacement, name)
         if not name.startswith(HEADS):
             weights[name] = tensor.float()
-    for name in [name for name in weights if ".query." in name]:
+    # timm has one layer where transformers has three.
+    queries = [name for name in weights if ".query." in name]
+    for name in queries:
         three = [weights.pop(name.replace("query", each)) for each in ("query", "key", "value")]
         weights[name.replace("query", "qkv")] = torch.cat(three)
     return weights

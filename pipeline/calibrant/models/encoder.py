@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from calibrant.config.base import BaseSettings
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.models import Backbone
 from calibrant.models._hugging_face import (
     build_encoder,
@@ -50,28 +50,32 @@ class Encoder(Backbone):
         name = settings.pretrained
         config, tokenizer, limit = text_model(name)
         if config.is_encoder_decoder or _is_causal(config):
-            raise CalibrantError(
-                f"params.yaml: model.pretrained: '{name}' is a {config.model_type}, not an "
-                "encoder. Name one such as google-bert/bert-base-uncased."
+            raise SettingError(
+                "model.pretrained",
+                f"'{name}' is a {config.model_type}, not an encoder. Name one such as "
+                "google-bert/bert-base-uncased.",
             )
         if settings.max_tokens > limit:
-            raise CalibrantError(
-                f"params.yaml: model.max_tokens: {settings.max_tokens} is more than the {limit} "
-                f"that '{name}' reads. Use {limit} or fewer."
+            raise SettingError(
+                "model.max_tokens",
+                f"{settings.max_tokens} is more than the {limit} that '{name}' reads. "
+                f"Use {limit} or fewer.",
             )
         described = describe(config)
         if settings.inner_dropout is not None:
-            rates = [k for k, v in described.items() if "dropout" in k and isinstance(v, float)]
-            described |= dict.fromkeys(rates, settings.inner_dropout)
+            for key, value in described.items():
+                if "dropout" in key and isinstance(value, float):
+                    described[key] = settings.inner_dropout
         return {"config": described, "max_tokens": settings.max_tokens, **tokenizer}
 
     def load_pretrained(self) -> None:
         self.encoder.load_state_dict(pretrained_encoder(self.settings.pretrained).state_dict())
 
     def freeze(self) -> None:
-        """The first token and the pooler describe a text well only after fine-tuning."""
+        """Switch to the tokens' mean. The first token and the pooler need fine-tuning."""
         super().freeze()
-        self._is_frozen, self.encoder.pooler = True, None
+        self._is_frozen = True
+        self.encoder.pooler = None
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         output = self.encoder(**inputs)
@@ -84,7 +88,7 @@ class Encoder(Backbone):
 
 
 def _is_causal(config: Any) -> bool:
-    """The first token of such a model sees nothing of the text."""
+    """Whether tokens attend only to earlier ones, so that the first sees nothing of the text."""
     kind = type(config)
     only_causal = kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING
     return bool(getattr(config, "is_decoder", False)) or (

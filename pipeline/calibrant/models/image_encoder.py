@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from calibrant.config.base import BaseSettings
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.models import Backbone
 from calibrant.models._hugging_face import (
     build_encoder,
@@ -36,15 +36,16 @@ class ImageEncoder(Backbone):
         self.size = (preprocessing["side"],) * 2
         self.encoder = _image_tower(build_encoder(preprocessing["config"]))
         self.dropout = nn.Dropout(settings.dropout)
+        # Configurations name the features' width in many ways, so a blank image measures it.
+        blank = torch.zeros(1, len(preprocessing["mean"]), *self.size)
         try:
             with torch.no_grad():
-                self.width = self.eval()(
-                    torch.zeros(1, len(preprocessing["mean"]), *self.size)
-                ).shape[1]
+                self.width = self.eval()(blank).shape[1]
         except (RuntimeError, TypeError, ValueError) as error:
-            raise CalibrantError(
-                f"params.yaml: model: '{settings.pretrained}' cannot take images of {self.size[0]} "
-                f"pixels ({error}). Change model.image_size, or name an image encoder."
+            raise SettingError(
+                "model",
+                f"'{settings.pretrained}' cannot take images of {self.size[0]} pixels ({error}). "
+                "Change model.image_size, or name an image encoder.",
             ) from error
         self.train()
 
@@ -66,7 +67,7 @@ class ImageEncoder(Backbone):
 
 
 def _image_tower(model: Any) -> Any:
-    """Of a model such as CLIP, the half that reads images."""
+    """The part that reads images: the whole model, or half of a model such as CLIP."""
     tower = getattr(model, "vision_model", model)
     # A ViT's pooler is a layer that its classifier never used, and that most checkpoints lack.
     if hasattr(getattr(tower, "pooler", None), "dense"):

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from calibrant.config.base import BaseSettings
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.models import Backbone
 from calibrant.models._hub import cache_first, model_file
 from calibrant.models._resizing import resize
@@ -44,19 +44,20 @@ class Timm(Backbone):
         height, width, _ = preprocessing["shape"]
         self.size = (settings.image_size or height, settings.image_size or width)
         architecture, channels = preprocessing["architecture"], len(preprocessing["mean"])
-        self._options = {"num_classes": 0, "in_chans": channels}
+        self._options: dict[str, Any] = {"num_classes": 0, "in_chans": channels}
         try:
             described = timm.get_pretrained_cfg(architecture)
             if described is not None and described.fixed_input_size:
-                self._options |= {"img_size": self.size}  # type: ignore[dict-item]
+                self._options["img_size"] = self.size
             arguments = preprocessing["arguments"] | self._options
             self.network = timm.create_model(architecture, **arguments)
             with torch.no_grad():
                 self.width = self.network.eval()(torch.zeros(1, channels, *self.size)).shape[1]
         except (AssertionError, RuntimeError, TypeError) as error:
-            raise CalibrantError(
-                f"params.yaml: model: {architecture} cannot take images of {self.size[0]}×"
-                f"{self.size[1]} pixels ({error}). Set model.image_size."
+            raise SettingError(
+                "model",
+                f"{architecture} cannot take images of {self.size[0]}×{self.size[1]} pixels "
+                f"({error}). Set model.image_size.",
             ) from error
         self.network.train()
         self.dropout = nn.Dropout(settings.dropout)
@@ -65,9 +66,10 @@ class Timm(Backbone):
     def fixed_preprocessing(settings: Settings) -> dict[str, Any]:
         if settings.pretrained is None:
             if not timm.is_model(settings.architecture):
-                raise CalibrantError(
-                    f"params.yaml: model.architecture: timm has no '{settings.architecture}'. "
-                    f"{nearest(settings.architecture, timm.list_models())}"
+                raise SettingError(
+                    "model.architecture",
+                    f"timm has no '{settings.architecture}'. "
+                    f"{nearest(settings.architecture, timm.list_models())}",
                 )
             return {"architecture": settings.architecture, "arguments": {}}
         config = cache_first(
@@ -75,16 +77,18 @@ class Timm(Backbone):
             lambda source: json.loads(model_file(source, "config.json").read_bytes()),
         )
         if "pretrained_cfg" not in config:
-            raise CalibrantError(
-                f"params.yaml: model.pretrained: '{settings.pretrained}' is not one of timm's. "
-                "For a model of transformers, set model.name to image_encoder."
+            raise SettingError(
+                "model.pretrained",
+                f"'{settings.pretrained}' is not one of timm's. For a model of transformers, set "
+                "model.name to image_encoder.",
             )
         return {
             "architecture": config["architecture"],
             "arguments": config.get("model_args", {}),
             "side": settings.image_size,
             "own_side": config["pretrained_cfg"].get("input_size", [None])[-1],
-            **{key: config["pretrained_cfg"][key] for key in ("mean", "std")},
+            "mean": config["pretrained_cfg"]["mean"],
+            "std": config["pretrained_cfg"]["std"],
         }
 
     @staticmethod
@@ -107,4 +111,5 @@ class Timm(Backbone):
 
 
 def _full_name(name: str) -> str:
+    """A name on the hub that has no owner is one of timm's own."""
     return name if "/" in name or Path(name).is_dir() else f"timm/{name}"

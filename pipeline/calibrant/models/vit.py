@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.models import Backbone
 from calibrant.models._resizing import resize
 from calibrant.models._transformer import build_transformer
@@ -36,9 +36,10 @@ class ViT(Backbone):
         height, width, _ = preprocessing["shape"]
         self.size = (settings.image_size or height, settings.image_size or width)
         if any(side % settings.patch for side in self.size):
-            raise CalibrantError(
-                f"params.yaml: model.patch: {settings.patch} does not divide images of "
-                f"{height}×{width} pixels. Change it, or set model.image_size."
+            raise SettingError(
+                "model.patch",
+                f"{settings.patch} does not divide images of {height}×{width} pixels. Change it, "
+                "or set model.image_size.",
             )
         self.transformer = build_transformer(
             settings,

@@ -46,25 +46,27 @@ class Whitened(Backbone):
         self.layers = nn.Sequential(nn.ReLU(inplace=True))
         for width, count in zip(settings.widths, settings.blocks, strict=True):
             for index in range(count):
-                # ceil_mode lets a small image through.
-                pool = [nn.MaxPool2d(2, ceil_mode=True)] * (index == 0)
-                self.layers.extend(
-                    [_conv(channels, width), *pool, _norm(width), nn.ReLU(inplace=True)]
-                )
+                self.layers.append(_conv(channels, width))
+                if index == 0:
+                    # ceil_mode lets a small image through.
+                    self.layers.append(nn.MaxPool2d(2, ceil_mode=True))
+                self.layers.extend([_norm(width), nn.ReLU(inplace=True)])
                 channels = width
-            # It does nothing until a method gives it a rate.
+            # The dropout does nothing until a method gives it a rate.
             self.layers.append(nn.Dropout(0.0))
         self.layers.extend([nn.AdaptiveAvgPool2d(1), _norm(channels), nn.Flatten()])
         self.width = channels
 
     @torch.no_grad()
     def start_from_inputs(self, batches: Iterable[Tensor]) -> None:
+        """Set the whitening filters from the patches of training images."""
         moment, count = torch.zeros(()), 0
         for images in batches:
             windows = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
             patches = windows.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(0, 2)
             moment = moment + (patches.T @ patches).cpu().double()
-            if (count := count + len(patches)) >= MOST_PATCHES:
+            count += len(patches)
+            if count >= MOST_PATCHES:
                 break
         values, vectors = torch.linalg.eigh(moment / count)
         scaled = (vectors / (values + EPSILON).sqrt()).T

@@ -1,4 +1,7 @@
-"""One run over several GPUs, or CPU processes, of one machine. A machine setting."""
+"""Starts torchrun, to train one run on several GPUs or CPU processes of one machine.
+
+Their number comes from the environment and not from params.yaml, since it belongs to the machine.
+"""
 
 import os
 import signal
@@ -15,8 +18,9 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.cores import shared_threads
 
 VARIABLE = "CALIBRANT_PROCESSES"
-MEMBER = "_CALIBRANT_RESULT"  # set for torchrun's processes: the folder for their model
-LEADER = "_CALIBRANT_LEADER"  # and the process that started torchrun
+# These two are set in torchrun's processes only.
+MEMBER = "_CALIBRANT_RESULT"  # the folder for their model
+LEADER = "_CALIBRANT_LEADER"  # the id of the process that started torchrun
 
 
 def process_count() -> int:
@@ -39,12 +43,15 @@ def starter() -> int:
 
 
 def end_with_the_leader() -> None:
-    """For torchrun's processes, which have sessions of their own, and would outlive a kill."""
+    """Exit as soon as torchrun, or the process that started it, has ended.
+
+    torchrun's processes have sessions of their own, so they would outlive a kill of the stage.
+    """
 
     def watch(parent: int, leader: int) -> None:
         with suppress(ProcessLookupError):
             while os.getppid() == parent:
-                os.kill(leader, 0)
+                os.kill(leader, 0)  # Signal 0 only asks whether the process exists.
                 time.sleep(0.5)
         os._exit(1)
 
@@ -53,7 +60,10 @@ def end_with_the_leader() -> None:
 
 
 def torchrun(result: Path, module: str, *arguments: str) -> None:
-    """They meet on loopback, at a port that is free, so other users' runs are not in the way."""
+    """Run `module` in several processes, and wait for them. They write their model to `result`.
+
+    They meet on loopback, at a port that is free, so other users' runs are not in the way.
+    """
     count = process_count()
     defaults = shared_threads(count)
     if sys.platform == "linux":

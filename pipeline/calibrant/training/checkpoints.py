@@ -1,4 +1,4 @@
-"""The state after an epoch, from which a run that was killed goes on.
+"""Saves the state of training after an epoch, so that a run that was killed can go on from there.
 
 Random state and the learning rate follow from the seed and the epoch, so they are not stored.
 """
@@ -18,14 +18,15 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.devices import choose_threads
 from calibrant.storage.whole import write_bytes
 
-NAME, THREADS = "checkpoint.pt", "threads.txt"
-MOST_SHARE_OF_TIME = 0.03
+NAME = "checkpoint.pt"
+THREADS = "threads.txt"
+MOST_SHARE_OF_TIME = 0.03  # that a run spends on writing checkpoints
 
 
 class Checkpoints:
-    """`folder` must be of this run's settings, code, data and seed alone.
+    """The latest checkpoint of one run, in a folder that no other settings, code or seed share.
 
-    `verify` raises if the code is no longer that of the folder.
+    `verify` is called before the first write. It raises if the code was edited in the meantime.
     """
 
     def __init__(self, folder: Path, verify: Callable[[], None] = lambda: None) -> None:
@@ -34,11 +35,14 @@ class Checkpoints:
         self._due = 0.0
 
     def keep_threads(self) -> None:
-        """Choose their number once for a run, since another number rounds differently."""
-        file, earlier = self.path.with_name(THREADS), None
-        with suppress(OSError, ValueError):
-            earlier = int(file.read_text()) if self.path.is_file() else None
-        if (count := choose_threads(earlier)) != earlier:
+        """Use as many threads as before the run was killed: another number rounds differently."""
+        file = self.path.with_name(THREADS)
+        earlier = None
+        if self.path.is_file():
+            with suppress(OSError, ValueError):
+                earlier = int(file.read_text())
+        count = choose_threads(earlier)
+        if count != earlier:
             write_bytes(file, str(count).encode())
 
     def load(self) -> dict[str, Any] | None:
@@ -52,8 +56,9 @@ class Checkpoints:
         return state
 
     def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
-        """After every epoch, unless epochs are so short that writing would slow the run."""
-        if (started := time.monotonic()) < self._due:
+        """Save `state()`, unless the last save was so recent that another would slow the run."""
+        started = time.monotonic()
+        if started < self._due:
             return
         if not self._due:
             self._verify()
@@ -62,12 +67,15 @@ class Checkpoints:
 
     def _write(self, state: dict[str, Any]) -> None:
         # Through memory, since torch's own writer hides the cause when a disk is full.
-        torch.save(state, content := io.BytesIO())
+        content = io.BytesIO()
+        torch.save(state, content)
         try:
             write_bytes(self.path, content.getbuffer())
         except OSError as error:
-            kept = " The last good one is kept, and the run will resume." * self.path.exists()
-            raise CalibrantError(
+            message = (
                 f"a checkpoint of {content.tell() / 1e6:,.1f} MB cannot be written in "
-                f"{self.path.parent}: {error.strerror}. Free some disk space, and run again.{kept}"
-            ) from error
+                f"{self.path.parent}: {error.strerror}. Free some disk space, and run again."
+            )
+            if self.path.exists():
+                message += " The last good one is kept, and the run will resume."
+            raise CalibrantError(message) from error

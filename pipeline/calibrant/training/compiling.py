@@ -1,4 +1,7 @@
-"""torch.compile, for runs long enough to repay its start-up. A machine setting, off by default."""
+"""Runs the model through torch.compile if the environment has CALIBRANT_COMPILE=1.
+
+It is off by default, because only a long run repays the time that compiling takes.
+"""
 
 import os
 import sys
@@ -13,14 +16,14 @@ Forward = Callable[[Any], Tensor]
 
 
 def compiled_if_asked(model: Forward) -> Forward:
+    """The model's forward pass. If compiling fails, it warns and goes on without."""
     if os.environ.get(VARIABLE, "0") in ("", "0"):
         return model
     compiled: Forward | None = torch.compile(model)
 
     def forward(inputs: Any) -> Tensor:
         nonlocal compiled
-        # A penalty on the inputs' gradient needs a second derivative,
-        # which compiled code lacks.
+        # A penalty on the inputs' gradient needs a second derivative, which compiled code lacks.
         if compiled is None or getattr(inputs, "requires_grad", False):
             return model(inputs)
         try:

@@ -1,6 +1,6 @@
-"""PyTorch's fused SGD and Adam, through their functional forms.
+"""PyTorch's fused SGD and Adam, called through their functional forms.
 
-Their classes import PyTorch's compiler, which takes longer than a small run trains for.
+The optimiser classes import PyTorch's compiler, which takes longer than a small run trains for.
 """
 
 from typing import Any
@@ -14,7 +14,10 @@ ADAM_EPSILON = 1e-8
 
 
 class FusedOptimizer:
-    """Each of `groups` has `params` and `weight_decay`. Without a `second_moment` it is SGD."""
+    """Adam with the betas `momentum` and `second_moment`, or SGD if the latter is None.
+
+    Each of `groups` has `params` and `weight_decay`, and is given its `lr` before a step.
+    """
 
     # So GradScaler sets `grad_scale` and `found_inf` for a step, and does not wait for the device.
     _step_supports_amp_scaling = True
@@ -27,6 +30,7 @@ class FusedOptimizer:
         self._state = {p: self._first_state(p) for group in groups for p in group["params"]}
 
     def _first_state(self, parameter: Tensor) -> list[Tensor]:
+        """SGD's momentum, or Adam's two moments and its count of steps."""
         if self._second_moment is None:
             return [torch.zeros_like(parameter)]
         steps = torch.zeros((), device=parameter.device)
@@ -39,17 +43,26 @@ class FusedOptimizer:
             if not parameters:
                 continue
             gradients = [each.grad for each in parameters]
-            first, *rest = map(list, zip(*map(self._state.__getitem__, parameters), strict=True))
-            options: dict[str, Any] = {key: group[key] for key in ("lr", "weight_decay")}
-            options |= {key: getattr(self, key, None) for key in ("grad_scale", "found_inf")}
-            options |= {"fused": True, "foreach": False, "maximize": False}
+            states = [self._state[each] for each in parameters]
+            first_moments: list[Any] = [state[0] for state in states]
+            options: dict[str, Any] = {
+                "lr": group["lr"],
+                "weight_decay": group["weight_decay"],
+                "grad_scale": getattr(self, "grad_scale", None),
+                "found_inf": getattr(self, "found_inf", None),
+                "fused": True,
+                "foreach": False,
+                "maximize": False,
+            }
             if self._second_moment is None:
                 options |= {"momentum": self._momentum, "dampening": 0.0, "nesterov": False}
-                sgd(parameters, gradients, first, **options)
+                sgd(parameters, gradients, first_moments, **options)
             else:
                 options |= {"beta1": self._momentum, "beta2": self._second_moment}
                 options |= {"eps": ADAM_EPSILON, "amsgrad": False}
-                adam(parameters, gradients, first, rest[0], [], rest[1], **options)
+                second_moments = [state[1] for state in states]
+                steps = [state[2] for state in states]
+                adam(parameters, gradients, first_moments, second_moments, [], steps, **options)
 
     def state_dict(self) -> list[list[Tensor]]:
         return list(self._state.values())

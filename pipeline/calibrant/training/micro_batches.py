@@ -1,4 +1,8 @@
-"""A batch's gradient, from micro-batches: one for each process and each step of accumulation."""
+"""Splits a batch into micro-batches, whose gradients add up to that of the whole batch.
+
+There is one for each process and each step of `recipe.accumulation`. With one process and no
+accumulation, which is the usual case, the batch passes through unchanged.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -55,8 +59,8 @@ class MicroBatches:
             together = batch.piece(ProcessGroup(turn, self._accumulation).span(batch.size))
             count = len(together.labels)
             own = together.piece(self._group.span(count))
-            quiet = self._group.size > 1 and turn + 1 < self._accumulation
-            with self._model.no_sync() if quiet else nullcontext():
+            exchanges_later = self._group.size > 1 and turn + 1 < self._accumulation
+            with self._model.no_sync() if exchanges_later else nullcontext():
                 gather = partial(self._group.gather, count=count)
                 yield replace(own, gather=gather), len(own.labels) / batch.size
 
@@ -67,11 +71,13 @@ class MicroBatches:
         if self._group.size == 1:
             return self._forward(inputs)
         # The processes draw the same directions and mixing weights, but not the same dropout.
-        with torch.random.fork_rng(devices=[self._device] * (self._device.type == "cuda")):
+        gpus = [self._device] if self._device.type == "cuda" else []
+        with torch.random.fork_rng(devices=gpus):
             torch.manual_seed(self._seeds.integers(2**62))
             return self._forward(inputs)
 
     def weighted(self, loss: Tensor, share: float) -> Tensor:
+        """The loss to differentiate, for a piece that is `share` of the batch."""
         if self._group.size == 1:
             return loss if share == 1 else share * loss
         # DDP averages over the processes, and waits for a gradient of every parameter, used or not.

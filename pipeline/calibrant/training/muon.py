@@ -28,18 +28,21 @@ class Muon:
 
     def __init__(self, groups: list[dict[str, Any]], momentum: float, precision: str) -> None:
         self.param_groups, self._momentum = groups, momentum
-        self._of_sgd = [p for group in groups if not group["orthogonal"] for p in group["params"]]
+        sgd_groups = [group for group in groups if not group["orthogonal"]]
+        self._sgd_parameters = [p for group in sgd_groups for p in group["params"]]
         self._state = {p: torch.zeros_like(p) for group in groups for p in group["params"]}
-        self._is_rough = precision == "bfloat16" and has_bfloat16(next(iter(self._state)).device)
+        device = groups[0]["params"][0].device
+        self._in_bfloat16 = precision == "bfloat16" and has_bfloat16(device)
 
     @torch.no_grad()
     def step(self) -> None:
-        torch.nn.utils.clip_grad_norm_(self._of_sgd, SGD_LARGEST_NORM, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self._sgd_parameters, SGD_LARGEST_NORM, foreach=True)
         for group in self.param_groups:
             parameters = [each for each in group["params"] if each.grad is not None]
             if not parameters:
                 continue
-            steps, moments = [p.grad for p in parameters], [self._state[p] for p in parameters]
+            steps = [each.grad for each in parameters]
+            moments = [self._state[each] for each in parameters]
             momentum = self._momentum if group["orthogonal"] else SGD_MOMENTUM
             if group["weight_decay"]:
                 torch._foreach_add_(steps, parameters, alpha=group["weight_decay"])
@@ -48,15 +51,16 @@ class Muon:
             torch._foreach_add_(steps, moments, alpha=momentum)
             if group["orthogonal"]:
                 steps = list(map(self._orthogonal, steps))
-                for each in (each for each in parameters if each.ndim == 4):
-                    each.mul_(len(each) ** 0.5 / each.norm().clamp(min=TINY))
+                for each in parameters:
+                    if each.ndim == 4:  # a bank of filters
+                        each.mul_(len(each) ** 0.5 / each.norm().clamp(min=TINY))
             torch._foreach_add_(parameters, steps, alpha=-group["lr"])
 
     def _orthogonal(self, step: Tensor) -> Tensor:
         # Filters lie channels-last, and the order of a matrix's columns does not matter.
         laid_out = step.movedim(1, -1)
         matrix = laid_out.flatten(1) / step.norm().clamp(min=TINY)
-        found = newton_schulz(matrix.bfloat16() if self._is_rough else matrix)
+        found = newton_schulz(matrix.bfloat16() if self._in_bfloat16 else matrix)
         return found.reshape(laid_out.shape).movedim(-1, 1).to(step.dtype)
 
     def state_dict(self) -> list[Tensor]:
@@ -68,7 +72,7 @@ class Muon:
 
 
 def newton_schulz(matrix: Tensor) -> Tensor:
-    """It keeps the singular vectors, and takes singular values of at most 1 towards 1."""
+    """Move the singular values, which must be at most 1, towards 1. The vectors are kept."""
     if matrix.shape[0] > matrix.shape[1]:
         return newton_schulz(matrix.T).T
     a, b, c = COEFFICIENTS

@@ -1,4 +1,8 @@
-"""From a loss to new weights: loss scaling, clipping, weight decay and a fused optimiser."""
+"""Turns a loss into new weights: loss scaling, clipping, weight decay and the optimiser's step.
+
+No step reads a value back from the device, since a fused optimiser skips an overflow by itself.
+LAMB and Muon are not fused, so in float16 they wait for the device once a step.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -14,19 +18,13 @@ ADAM_SECOND_MOMENT = 0.999
 
 
 class Updater:
-    """No step reads a value back from the device: a fused optimiser skips an overflow itself.
-
-    LAMB and Muon are not fused, so in float16 they wait once a step.
-    """
-
     def __init__(
         self, model: nn.Module, recipe: Recipe, precision: str, device: torch.device
     ) -> None:
         self.recipe = recipe
         self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
-        self.optimizer = _build_optimizer(
-            _groups(model, self.parameters, recipe), recipe, precision
-        )
+        groups = _groups(model, self.parameters, recipe)
+        self.optimizer = _build_optimizer(groups, recipe, precision)
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == "float16")
 
     def backward(self, loss: Tensor) -> None:
@@ -56,39 +54,54 @@ class Updater:
 
     @torch.no_grad()
     def _shrink_weights(self) -> None:
+        """Apply the weight decay, unless it is coupled: the optimiser adds that to the gradient."""
         if self.recipe.decay_mode == "coupled":
             return
-        for group in (each for each in self.optimizer.param_groups if each["decays"]):
-            scale = group["lr"] if self.recipe.decay_mode == "decoupled" else 1.0
-            torch._foreach_mul_(group["params"], 1 - scale * self.recipe.weight_decay)
+        for group in self.optimizer.param_groups:
+            if group["decays"]:
+                scale = group["lr"] if self.recipe.decay_mode == "decoupled" else 1.0
+                torch._foreach_mul_(group["params"], 1 - scale * self.recipe.weight_decay)
 
 
 def _is_vector(parameter: Tensor) -> bool:
-    """A bias, a norm's scale or a class token."""
+    """Whether it has one real dimension, as a bias, a norm's scale or a class token has."""
     return sum(side > 1 for side in parameter.shape) <= 1
 
 
 def _groups(model: nn.Module, parameters: list[Tensor], recipe: Recipe) -> list[dict[str, Any]]:
-    """The parameters that share a decay, a rate and a kind of step."""
-    head = {p for name, p in model.named_parameters() if name.startswith("head.")}
-    layers = (each for each in model.modules() if isinstance(each, nn.Conv2d | nn.Linear))
-    of_layers = {p for layer in layers for p in layer.parameters()}
+    """The optimiser's groups: parameters that share a decay, a rate and a kind of step."""
+    head = {each for name, each in model.named_parameters() if name.startswith("head.")}
+    layers = [each for each in model.modules() if isinstance(each, nn.Conv2d | nn.Linear)]
+    in_layers = {each for layer in layers for each in layer.parameters()}
     members = defaultdict(list)
-    for each in parameters:
-        own = recipe.vector_learning_rate if _is_vector(each) else None
-        rate = (recipe.head_learning_rate if each in head else own) or recipe.learning_rate
-        is_inner = each in of_layers and each not in head and not _is_vector(each)
-        orthogonal = recipe.optimizer == "muon" and is_inner
-        decays = not (orthogonal and each.ndim == 4) and (
-            recipe.decay_vectors or not _is_vector(each)
-        )
-        members[decays, rate / recipe.learning_rate, orthogonal].append(each)
-    decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
-    return [
-        {"params": own, "decays": decays, "rate_factor": factor, "weight_decay": decay * decays}
-        | {"orthogonal": orthogonal}
-        for (decays, factor, orthogonal), own in sorted(members.items(), key=lambda m: not m[0][0])
+    for parameter in parameters:
+        is_vector = _is_vector(parameter)
+        if parameter in head:
+            rate = recipe.head_learning_rate or recipe.learning_rate
+        elif is_vector:
+            rate = recipe.vector_learning_rate or recipe.learning_rate
+        else:
+            rate = recipe.learning_rate
+        is_inner_matrix = parameter in in_layers and parameter not in head and not is_vector
+        orthogonal = recipe.optimizer == "muon" and is_inner_matrix
+        decays = recipe.decay_vectors or not is_vector
+        if orthogonal and parameter.ndim == 4:
+            decays = False  # Muon rescales filters instead.
+        members[decays, rate / recipe.learning_rate, orthogonal].append(parameter)
+
+    coupled_decay = recipe.weight_decay if recipe.decay_mode == "coupled" else 0.0
+    groups = [
+        {
+            "params": group,
+            "decays": decays,
+            "rate_factor": rate_factor,
+            "weight_decay": coupled_decay if decays else 0.0,
+            "orthogonal": orthogonal,
+        }
+        for (decays, rate_factor, orthogonal), group in members.items()
     ]
+    # Groups that decay come first. A checkpoint stores the optimiser's state in this order.
+    return sorted(groups, key=lambda group: not group["decays"])
 
 
 def _build_optimizer(groups: list[dict[str, Any]], recipe: Recipe, precision: str) -> Any:

@@ -6,7 +6,7 @@ from calibrant.config.recipe import Recipe
 
 
 def learning_rate(recipe: Recipe, step: int, total_steps: int) -> float:
-    """`step` counts from 0."""
+    """The rate for `step`, which counts from 0."""
     peak = recipe.learning_rate
     if recipe.base_batch_size:
         # The linear scaling rule of Goyal et al., 2017.

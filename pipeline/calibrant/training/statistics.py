@@ -1,4 +1,7 @@
-"""An epoch's running statistics, summed on the device and read once."""
+"""An epoch's mean NLL, accuracy and size of logits.
+
+They are summed on the device and read once an epoch, since reading makes the host wait for a GPU.
+"""
 
 import math
 
@@ -10,6 +13,7 @@ from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 class EpochStatistics:
     def __init__(self, device: torch.device, group: ProcessGroup = SINGLE_PROCESS) -> None:
+        # The four statistics of `read`, and the number of samples.
         self._sums = torch.zeros(5, dtype=torch.float64, device=device)
         self._group = group
 
@@ -23,7 +27,7 @@ class EpochStatistics:
         self._sums += torch.stack([*columns, torch.ones_like(top)]).sum(dim=1)
 
     def read(self) -> dict[str, float]:
-        """Over all the processes of the group, each of which must call this."""
+        """The means over all the processes of the group. Each process must call this."""
         sums = self._group.total(self._sums.clone())
         nll, accuracy, top, square = (sums[:-1] / sums[-1]).tolist()
         return {
