@@ -1,7 +1,9 @@
+import functools
 import json
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from calibrant.errors import CalibrantError
 from calibrant.imported.saved_predictions import import_predictions
@@ -21,6 +23,12 @@ def imported(new_study, monkeypatch):
     Samples(LOGITS, LABELS, tuple(CLASSES), "point", NAMES).save(root / "data/raw/test.npz")
     new_study.set("data.held_out_classes", [])
 
+    @functools.cache
+    def planned(_params):
+        """Planning takes far longer than importing, so it is done once for each params.yaml."""
+        (plan,) = json.loads(new_study.plans()["imports"])["rows"]["old"]
+        return plan
+
     def logits(columns, rows=slice(None), **entry):
         lines = [
             ",".join(map(str, line))
@@ -29,7 +37,7 @@ def imported(new_study, monkeypatch):
         for name in ("v.csv", "t.csv"):
             (root / name).write_text("\n".join([",".join(columns), *lines]))
         new_study.set("imports", {"old": {"validation": "v.csv", "test": "t.csv", **entry}})
-        (plan,) = json.loads(new_study.plans()["imports"])["rows"]["old"]
+        plan = planned((root / "params.yaml").read_text())
         import_predictions(plan, 0, root / "data", root / "made")
         return Predictions.load(root / "made/test.npz").logits
 
@@ -91,3 +99,11 @@ def test_a_faulty_entry_is_refused_by_the_plan(new_study, imports, cause):
     new_study.set("imports", imports)
     with pytest.raises(CalibrantError, match=cause):
         new_study.plans()
+
+
+def test_the_kind_and_a_missing_column_are_asked_about_in_keys(imported):
+    columns = {f"logit_{CLASSES[k]}": softmax(LOGITS, 1)[:, k] for k in range(3)}
+    with pytest.raises(CalibrantError, match="with kind: logits or kind: probabilities"):
+        imported(columns | {"label": CLASSES[LABELS]})
+    with pytest.raises(CalibrantError, match=r"^label_column: v\.csv has no column 'truth'"):
+        imported(named(0, 1, 2), label_column="truth")

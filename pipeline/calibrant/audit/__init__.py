@@ -1,1 +1,1 @@
-"""`calibrant audit`: judging the saved predictions of any model. Nothing here imports torch."""
+"""`calibrant audit`: reads and judges the saved predictions of any model, without torch."""

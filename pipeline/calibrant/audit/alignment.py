@@ -1,6 +1,9 @@
-"""Lining up files of predictions on the same samples, so that tests can be paired."""
+"""Brings several files of predictions into one order of classes and samples.
 
-from collections import Counter
+Models are compared with paired tests, and a calibrator is applied column by column, so both would
+silently go wrong on files that merely differ in their order.
+"""
+
 from dataclasses import replace
 from typing import Any
 
@@ -12,38 +15,72 @@ from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
-from calibrant.tables.cells import plain_name
+from calibrant.tables.class_matching import ClassIndex, order_by_name, united_classes
+from calibrant.tables.row_matching import label_mismatch, rows_by_id, unmatched_rows
 
 # A table library numbers the rows anew whatever their order, so these columns prove nothing.
 POSITIONS = ("unnamed:_0", "index_level_0")
 
 
 def with_common_classes(files: list[PredictionFile]) -> list[PredictionFile]:
-    """In the first file's order. If any has top labels alone, all are cut down to theirs."""
-    files = [_spelt_as(files[0], each) for each in files]
+    """Give all files the classes of the first, in its order.
+
+    If one file has only top labels, every file is reduced to its top labels.
+    """
     if all(isinstance(each.content, Predictions) for each in files):
-        return [_with_columns_of(files[0], each) for each in files]
-    classes = tuple(dict.fromkeys(name for each in files for name in each.classes))
-    return [_as_top_labels(each, classes) for each in files]
+        return [with_columns_of(files[0], each) for each in files]
+    classes: list[str] = []
+    positions = []
+    for file in files:
+        classes, own_positions = united_classes(classes, file.classes)
+        positions.append(np.array(own_positions))
+    return [
+        _as_top_labels(file, own_positions, tuple(classes))
+        for file, own_positions in zip(files, positions, strict=True)
+    ]
+
+
+def with_columns_of(first: PredictionFile, other: PredictionFile) -> PredictionFile:
+    """Return `other` with its scores in the order of `first`'s classes. Both have every score."""
+    ours, theirs = first.classes, other.classes
+    if len(ours) != len(theirs):
+        raise CalibrantError(
+            f"{first.path} has {len(ours)} classes, and {other.path} {len(theirs)}."
+        )
+    # A single column without labels is the second class's, whatever that class is called.
+    if other.has_one_score and other.labels is None:
+        return replace(other, classes=ours)
+    order = order_by_name(theirs, ours)
+    if order is not None:
+        return other.with_class_order(order, ours)
+    # Numbered columns stand for the same classes as named ones, by position.
+    if all(map(str.isdecimal, ours)) or all(map(str.isdecimal, theirs)):
+        return replace(other, classes=ours)
+    lacking = summarize_names([repr(name) for name in ClassIndex(theirs).unknown(ours)])
+    raise CalibrantError(f"{other.path} has other classes than {first.path}: it lacks {lacking}.")
 
 
 def in_the_order_of(first: PredictionFile, other: PredictionFile) -> PredictionFile:
-    if (size := _size(first)) != _size(other):
+    """Return `other` with its samples in the order of `first`, whose labels it must share."""
+    if len(first) != len(other):
         raise CalibrantError(
-            f"{first.path} has {size:,} samples, and {other.path} {_size(other):,}. Models are "
+            f"{first.path} has {len(first):,} samples, and {other.path} {len(other):,}. Models are "
             "compared on the same samples."
         )
     rows = _matched_rows(first, other)
-    other = other if rows is None else _take(other, rows)
-    ours, theirs = labels_in(first), labels_in(other)
-    if ours is None or theirs is None or np.array_equal(ours, theirs):
+    if rows is not None:
+        other = _take(other, rows)
+    ours, theirs = first.labels, other.labels
+    if ours is None or theirs is None:
         return other
-    at = int((ours != theirs).argmax())
+    mismatch = label_mismatch(ours, theirs)
+    if mismatch is None:
+        return other
     where = (
-        f"sample {at + 1:,} is {first.classes[ours[at]]!r} in one and "
-        f"{other.classes[theirs[at]]!r} in the other"
+        f"sample {mismatch.row + 1:,} is {first.classes[ours[mismatch.row]]!r} in one and "
+        f"{other.classes[theirs[mismatch.row]]!r} in the other"
     )
-    if rows is None and Counter(ours.tolist()) == Counter(theirs.tolist()):
+    if rows is None and mismatch.is_reordered:
         raise CalibrantError(
             f"{other.path} has its samples in another order than {first.path}: {where}. Save both "
             "in one order, or give both a column `id`."
@@ -55,81 +92,54 @@ def in_the_order_of(first: PredictionFile, other: PredictionFile) -> PredictionF
 
 
 def _matched_rows(first: PredictionFile, other: PredictionFile) -> NDArray[np.intp] | None:
-    """By a column that names each sample once. None leaves the rows in their order."""
-    repeated = []
-    for column in (name for name in first.ids if name in other.ids and name not in POSITIONS):
-        wanted, rows = first.ids[column], {name: at for at, name in enumerate(other.ids[column])}
-        distinct = min(len({*wanted}), len(rows))
+    """Pair the rows by a column of ids that both have, or return None to keep their order."""
+    with_repeats = []
+    for column, wanted in first.ids.items():
+        given = other.ids.get(column)
+        if given is None or given == wanted or column in POSITIONS:
+            continue
+        distinct = min(len(set(wanted)), len(set(given)))
         # A column of few values names a run or a batch, and not the samples.
-        if wanted == other.ids[column] or distinct <= len(wanted) / 2:
+        if distinct <= len(wanted) / 2:
             continue
         if distinct < len(wanted):
-            repeated.append(column)
+            with_repeats.append(column)
             continue
-        if missing := [name for name in wanted if name not in rows]:
+        rows = rows_by_id(wanted, given)
+        if rows is None:
+            missing = [repr(wanted[row]) for row in unmatched_rows(wanted, given)]
             raise CalibrantError(
                 f"{other.path} has other samples than {first.path}: it lacks the {column} "
-                f"{summarize_names(list(map(repr, missing)))}."
+                f"{summarize_names(missing)}."
             )
-        return np.array([rows[name] for name in wanted])
-    if repeated:
+        return rows
+    if with_repeats:
         raise CalibrantError(
-            f"{other.path} and {first.path} differ in their column {repeated[0]}, and it cannot "
-            "match their rows, since some of its values occur twice. Give each sample its own."
+            f"{other.path} and {first.path} differ in their column {with_repeats[0]}, and it "
+            "cannot match their rows, since some of its values occur twice. Give each sample its "
+            "own."
         )
     return None
 
 
-def _spelt_as(first: PredictionFile, other: PredictionFile) -> PredictionFile:
-    """`Sea lion` is `sea_lion`, unless either file has two classes that differ only so."""
-    ours, theirs = ({plain_name(name): name for name in f.classes} for f in (first, other))
-    if len(ours) < len(first.classes) or len(theirs) < len(other.classes):
-        return other
-    return replace(other, classes=tuple(ours.get(key, name) for key, name in theirs.items()))
-
-
-def _with_columns_of(first: PredictionFile, other: PredictionFile) -> PredictionFile:
-    ours, theirs, content = first.classes, other.classes, other.content
-    assert isinstance(content, Predictions)
-    if len(ours) != len(theirs):
-        raise CalibrantError(
-            f"{first.path} has {len(ours)} classes, and {other.path} {len(theirs)}."
-        )
-    # Numbered columns stand for the same classes as named ones, by position.
-    is_numbered = any(all(map(str.isdecimal, each)) for each in (ours, theirs))
-    if ours == theirs or (is_numbered and {*ours} != {*theirs}):
-        return replace(other, classes=ours)
-    if {*ours} != {*theirs}:
-        lacking = summarize_names([repr(name) for name in ours if name not in theirs])
-        raise CalibrantError(
-            f"{other.path} has other classes than {first.path}: it lacks {lacking}."
-        )
-    columns = np.array([theirs.index(name) for name in ours])
-    labels = None if content.labels is None else np.argsort(columns)[content.labels]
-    moved = replace(content, logits=content.logits[:, columns], labels=labels)
-    return replace(other, content=moved, classes=ours)
-
-
-def _as_top_labels(file: PredictionFile, classes: tuple[str, ...]) -> PredictionFile:
+def _as_top_labels(
+    file: PredictionFile, positions: NDArray[np.intp], classes: tuple[str, ...]
+) -> PredictionFile:
+    """`positions` has the place of each of the file's own classes in `classes`."""
     top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
-    positions = {name: at for at, name in enumerate(classes)}
-    index, labels = np.array([positions[name] for name in file.classes]), labels_in(file)
-    true = None if labels is None else index[labels]
-    content = TopLabels(top.confidence, index[top.predicted], true, len(classes))
+    true = None if file.labels is None else positions[file.labels]
+    content = TopLabels(top.confidence, positions[top.predicted], true, len(classes))
     return replace(file, content=content, classes=classes)
 
 
 def _take(file: PredictionFile, rows: NDArray[np.intp]) -> PredictionFile:
-    if isinstance(content := file.content, Predictions):
+    content = file.content
+    if isinstance(content, Predictions):
         return replace(file, content=content.take(rows))
-    labels = None if content.true is None else content.true[rows]
-    arrays = content.confidence[rows], content.predicted[rows]
-    return replace(file, content=TopLabels(*arrays, labels, content.classes))
+    true = None if content.true is None else content.true[rows]
+    taken = TopLabels(content.confidence[rows], content.predicted[rows], true, content.classes)
+    return replace(file, content=taken)
 
 
 def labels_in(file: PredictionFile) -> NDArray[Any] | None:
-    return file.content.labels if isinstance(file.content, Predictions) else file.content.true
-
-
-def _size(file: PredictionFile) -> int:
-    return len(file.content.logits if isinstance(file.content, Predictions) else file.content)
+    return file.labels

@@ -1,4 +1,4 @@
-"""From the files that `calibrant audit` is given to its models."""
+"""Turns the file arguments of `calibrant audit` into models whose classes and samples line up."""
 
 import os
 import re
@@ -10,11 +10,10 @@ from calibrant.audit.comparing import Audit
 from calibrant.audit.judging import AuditedModel, Options
 from calibrant.audit.prediction_file import PredictionFile, read_prediction_file
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import TopLabels
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 OOD = re.compile(rf"(?:({NAME.pattern}):)?([A-Za-z0-9][\w-]{{0,63}})=(.+)", re.ASCII | re.DOTALL)
-Files = dict[str, list[Path]]  # each name's, a seed after another
+Files = dict[str, list[Path]]  # each model's files, one for each seed
 
 
 def read_audit(
@@ -24,52 +23,67 @@ def read_audit(
     options: Options,
 ) -> Audit:
     """`test` and `validation` each have the arguments for predictions, and a file of labels."""
-    if validation[1] and not validation[0]:
+    test_arguments, test_labels = test
+    validation_arguments, validation_labels = validation
+    if validation_labels and not validation_arguments:
         raise CalibrantError("--validation-labels needs --validation FILE.")
-    tests = _named(test[0], "model" if len(test[0]) == 1 else None)
-    only = next(iter(tests)) if len(tests) == 1 else None
-    held_out = _named(validation[0], only or "")
-    outside = _ood_files(ood, only)
-    for option, files in {
-        "--validation NAME": held_out,
-        **{f"--ood NAME:{k}": v for k, v in outside.items()},
-    }.items():
-        _require_partners(tests, files, option)
+    test_files = _named(test_arguments, "model" if len(test_arguments) == 1 else None)
+    # The other options need not name the model if there is only one.
+    only_model = next(iter(test_files)) if len(test_files) == 1 else ""
+    validation_files = _named(validation_arguments, only_model)
+    ood_files = _ood_files(ood, only_model)
+    _require_partners(test_files, validation_files, "--validation NAME")
+    for set_name, files in ood_files.items():
+        _require_partners(test_files, files, f"--ood NAME:{set_name}")
 
     def paths(files: Files) -> list[Path]:
-        return [path for name in tests for path in files.get(name, ())]
+        return [path for name in test_files for path in files.get(name, ())]
 
-    several = len(paths(tests)) > 1
-    audited = [
-        read_prediction_file(path, test[1], options.kind, "--labels", options.columns, several)
-        for path in paths(tests)
-    ]
-
-    def alike(files: Files, labels: Path | None, option: str | None) -> list[PredictionFile]:
-        """By the columns of the same model's audited file, where they have those."""
-        # A column's position may mean something else there.
-        named = (options.columns if "'column " in f.columns.flags else f.columns for f in audited)
-        return [
-            read_prediction_file(path, labels, options.kind, option, columns, True)
-            for path, columns in zip(paths(files), named, strict=False)
-        ]
-
-    sets = [audited, *(alike(each, None, None) for each in outside.values())]
-    fitting, notes = alike(held_out, validation[1], "--validation-labels"), []
-    if (count := len(sets[0])) > 1:
-        if len({isinstance(each.content, TopLabels) for each in sets[0]}) > 1:
-            notes.append("Some files have the top label only, so all are judged on theirs alone.")
-        sets = [_lined_up(files) for files in sets]
-    models = (
-        AuditedModel(
-            files[0],
-            fitting[at] if fitting else None,
-            dict(zip(outside, files[1:], strict=True)),
-            options,
+    are_several = len(paths(test_files)) > 1
+    tests = [
+        read_prediction_file(
+            path, test_labels, options.kind, "--labels", options.columns, is_optional=are_several
         )
-        for at, files in zip(range(count), zip(*sets, strict=True), strict=True)
+        for path in paths(test_files)
+    ]
+    ood_sets = {
+        set_name: _read_alike(tests, paths(files), None, None, options)
+        for set_name, files in ood_files.items()
+    }
+    validations = _read_alike(
+        tests, paths(validation_files), validation_labels, "--validation-labels", options
     )
-    return Audit({name: [next(models) for _ in paths] for name, paths in tests.items()}, notes)
+    notes = []
+    if are_several:
+        if len({type(each.content) for each in tests}) > 1:
+            notes.append("Some files have the top label only, so all are judged on theirs alone.")
+        tests = _lined_up(tests)
+        ood_sets = {set_name: _lined_up(files) for set_name, files in ood_sets.items()}
+    names = [name for name, seeds in test_files.items() for _ in seeds]
+    models: dict[str, list[AuditedModel]] = {name: [] for name in test_files}
+    for at, name in enumerate(names):
+        own_validation = validations[at] if validations else None
+        own_ood = {set_name: files[at] for set_name, files in ood_sets.items()}
+        models[name].append(AuditedModel(tests[at], own_validation, own_ood, options))
+    return Audit(models, notes)
+
+
+def _read_alike(
+    tests: list[PredictionFile],
+    paths: list[Path],
+    labels: Path | None,
+    option: str | None,
+    options: Options,
+) -> list[PredictionFile]:
+    """Read each path by the columns of the same model's test file, where it has those."""
+    files = []
+    for path, test in zip(paths, tests, strict=False):
+        # A column's position may mean something else in another file.
+        columns = options.columns if test.columns.is_by_position else test.columns
+        files.append(
+            read_prediction_file(path, labels, options.kind, option, columns, is_optional=True)
+        )
+    return files
 
 
 def _lined_up(files: list[PredictionFile]) -> list[PredictionFile]:
@@ -78,13 +92,13 @@ def _lined_up(files: list[PredictionFile]) -> list[PredictionFile]:
 
 
 def _named(arguments: list[str], default: str | None) -> Files:
-    """A file without a name takes `default`, or if that is None, its own."""
+    """Parse FILE and NAME=FILE. A bare file is named `default`, or after itself if that is None."""
     files, unnamed = defaultdict(list), set()
     for argument in arguments:
         name, equals, path = argument.partition("=")
         if os.path.exists(argument) or not equals or "/" in name:  # noqa: PTH110 (Path's can raise)
-            stem = re.sub(r"[^A-Za-z0-9.-]+", "_", Path(argument).stem).strip("_.-")[:64]
-            name, path = (stem or "model") if default is None else default, argument
+            stem = re.sub(r"[^A-Za-z0-9.-]+", "_", Path(argument).stem).strip("_.-")[:64] or "model"
+            name, path = stem if default is None else default, argument
             if default is None and name in unnamed:
                 raise CalibrantError(
                     f"two files are called {name}. Name each, as in best={argument}."
@@ -102,21 +116,26 @@ def _named(arguments: list[str], default: str | None) -> Files:
     return dict(files)
 
 
-def _ood_files(options: list[str], only: str | None) -> dict[str, Files]:
+def _ood_files(arguments: list[str], only_model: str) -> dict[str, Files]:
+    """Parse SET=FILE and NAME:SET=FILE into each set's files."""
     sets: dict[str, Files] = defaultdict(dict)
-    for option in options:
-        if not (match := OOD.fullmatch(option)):
+    for argument in arguments:
+        match = OOD.fullmatch(argument)
+        if not match:
             raise CalibrantError(
                 "--ood takes SET=FILE, with a name for the set in letters, digits, '_' and '-', as "
-                f"in svhn=svhn.npz. '{option}' is not that."
+                f"in svhn=svhn.npz. '{argument}' is not that."
             )
-        sets[match[2]].setdefault(match[1] or only or "", []).append(Path(match[3]).expanduser())
+        model, set_name, path = match.groups()
+        sets[set_name].setdefault(model or only_model, []).append(Path(path).expanduser())
     return sets
 
 
 def _require_partners(tests: Files, others: Files, option: str) -> None:
-    for name in tests | others if others else ():
-        wanted, given = (len(each.get(name, ())) for each in (tests, others))
+    if not others:
+        return
+    for name in tests | others:
+        wanted, given = len(tests.get(name, ())), len(others.get(name, ()))
         if wanted != given:
             raise CalibrantError(
                 f"{option}=FILE must be given once for each audited file, in the same order. "

@@ -1,4 +1,4 @@
-"""Predictions in `.npy`, `.npz` and safetensors files. Each array is a column."""
+"""Loads predictions from `.npy`, `.npz` and safetensors files, taking each array for a column."""
 
 import math
 import zipfile

@@ -1,16 +1,22 @@
-"""Show it, or ask: the one reading that the names and the numbers both support."""
+"""Chooses which columns of a file are the labels and the scores.
+
+A reading is taken only if it is the one that both the columns' names and the numbers support.
+Otherwise the user is asked, and shown the flags for the likeliest readings.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from calibrant.audit.labels import Labels, key
-from calibrant.audit.raw_table import SPLIT, TRUTHS, Column, RawTable
+from calibrant.audit.labels import Labels
+from calibrant.audit.questions import DeclaredColumnError, OptionError
+from calibrant.audit.raw_table import SPLIT, TRUTHS, Column, RawTable, most_plainly_labels
 from calibrant.audit.readings import BEYOND_CHANCE, FEWEST_ROWS_TO_JUDGE, Declared, Reading
 from calibrant.audit.score_columns import LOGITS, Rank, Scores, candidates, named, words
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest
 from calibrant.tables.cells import find_column, plain_name
+from calibrant.tables.class_matching import class_key
 
 MOST_CHOICES = 6
 MOST_UNNAMED_LABELS = 12  # columns that are tried
@@ -19,7 +25,11 @@ MOST_UNNAMED_LABELS = 12  # columns that are tried
 def choose_reading(
     table: RawTable, given: Labels | None, declared: Declared, option: str | None
 ) -> Reading:
-    """`option` is the one that gives this file's labels. An OOD set has none, and needs none."""
+    """Return the one reading of the table, or raise with the choices.
+
+    `given` are labels from another file. `option` is the flag that can give such labels, and None
+    for a file that needs none.
+    """
     errors: list[tuple[int, CalibrantError]] = []
 
     def tried(truths: list[Labels | None]) -> list[Reading]:
@@ -31,10 +41,8 @@ def choose_reading(
         further = tried(others)
         readings += [r for r in further if not plain or (r.is_supported and not r.is_perfect)]
     if not plain and not readings:
-        raise CalibrantError(
-            f"{table.path} has no labels. Add a column or an array named `label`, or give {option} "
-            "FILE."
-        )
+        cause = f"{table.path} has no labels. Add a column or an array named `label`"
+        raise OptionError(f"{cause}, or give {option} FILE.", in_keys=f"{cause}.")
     best = min((each.scores.rank for each in readings), default=Rank.LONE)
     for rank, error in sorted(errors, key=lambda each: each[0]):
         if not readings or (plain and rank == Rank.CLASSES < best):
@@ -82,28 +90,31 @@ def _decide(
         return first
     doubted = [each for each in readings if each.doubt and each.scores.rank == first.scores.rank]
     shown = [each.reordered for each in doubted] + [each.declared for each in (*believed, *left)]
-    lines = list(dict.fromkeys(each.flags for each in shown if each))[:MOST_CHOICES]
-    raise CalibrantError(
+    choices = list(dict.fromkeys(each for each in shown if each))[:MOST_CHOICES]
+    question = (
         f"{table.path}: {cause}. Say what the columns are. List the scores in the order of the "
-        "classes, or as COLUMN=CLASS:\n" + "\n".join(f"  {line}" for line in lines)
+        "classes, or as COLUMN=CLASS:"
+    )
+    raise OptionError(
+        "\n  ".join([question, *(each.flags for each in choices)]),
+        in_keys="\n  ".join([question, *(each.keys for each in choices)]),
     )
 
 
 def _truths(table: RawTable, declared: Declared) -> tuple[list[Labels | None], list[Labels | None]]:
-    """The columns that are most plainly named as the labels, and the others that could be."""
+    """Return the columns that are most plainly named as labels, and the others that could be."""
     if declared.label:
-        return [Labels.of(column(table, declared.label, "--label-column"), table)], []
-    for each in (c for c in table.columns if c.is_wide and c.fault and words(c.name) & LOGITS):
-        raise CalibrantError(each.fault)
+        return [Labels.of(_column(table, declared.label, "label_column"), table)], []
+    for each in table.columns:
+        if each.is_wide and each.fault and words(each.name) & LOGITS:
+            raise CalibrantError(each.fault)
     discrete = [c for c in table.columns if not c.has_fractions or c.cells]
-    by_role = ([each for each in discrete if each.role == role] for role in TRUTHS)
-    plain: list[Column] = next(filter(None, by_role), [])
+    plain = most_plainly_labels(discrete)
     others = [c for c in discrete if c.cells and c.role in (None, *TRUTHS) and c not in plain]
     others = [c for c in others if not {"pred", "predicted"} & {*plain_name(c.name).split("_")}]
     others = [each for each in others if len(set(map(str, (each.cells or ())[:9999]))) > 1]
-    return [Labels.of(c, table) for c in plain], [
-        Labels.of(c, table) for c in others[:MOST_UNNAMED_LABELS]
-    ]
+    others = others[:MOST_UNNAMED_LABELS]
+    return [Labels.of(c, table) for c in plain], [Labels.of(c, table) for c in others]
 
 
 def _readings(
@@ -112,6 +123,7 @@ def _readings(
     declared: Declared,
     errors: list[tuple[int, CalibrantError]],
 ) -> Iterator[Reading]:
+    """Yield every reading with these labels. A failed one adds its rank and error to `errors`."""
     truth = labels.column if labels else None
     try:
         guesses = _predicted(table, labels, declared)
@@ -141,12 +153,12 @@ def _readings(
 
 
 def _names_a_class(scores: Scores, labels: Labels | None) -> bool:
-    return bool(labels and {*map(key, scores.classes)} & labels.keys)
+    return bool(labels and {*map(class_key, scores.classes)} & labels.keys)
 
 
 def _predicted(table: RawTable, labels: Labels | None, declared: Declared) -> list[Labels | None]:
     if declared.predicted:
-        return [Labels.of(column(table, declared.predicted, "--predicted-column"), table)]
+        return [Labels.of(_column(table, declared.predicted, "predicted_column"), table)]
     others = [c for c in table.columns if c.cells and not (labels and c is labels.column)]
     found = [each for each in others if each.role == "predicted" and not each.has_fractions]
     if not found and labels:
@@ -157,33 +169,38 @@ def _predicted(table: RawTable, labels: Labels | None, declared: Declared) -> li
 
 
 def declared_scores(table: RawTable, text: str) -> Scores:
+    """Return the columns that `text` names: A,B or FIRST..LAST or A=CLASS,B=CLASS."""
     titles = [each.title for each in table.columns]
     columns, classes = list[Column](), []
     for part in [text] if find_column(titles, [text]) else text.split(","):
         title, _, name = (part, "", "") if find_column(titles, [part]) else part.partition("=")
         ends = [title] if find_column(titles, [title]) else title.split("..", 1)
-        places = [table.columns.index(column(table, end, "--score-columns")) for end in ends]
+        places = [table.columns.index(_column(table, end, "score_columns")) for end in ends]
         columns += table.columns[places[0] : places[-1] + 1]
-        classes += [name.strip()] * bool(name)
-    for each in (each for each in columns if each.values is None or columns.count(each) > 1):
-        raise CalibrantError(f"--score-columns: {each.title} holds no numbers, or is named twice.")
+        if name:
+            classes.append(name.strip())
+    for each in columns:
+        if each.values is None or columns.count(each) > 1:
+            cause = f"{table.path}: {each.title} holds no numbers, or is named twice."
+            raise DeclaredColumnError("score_columns", cause)
     if not columns or len(classes) not in (0, len(columns)):
-        raise CalibrantError("--score-columns takes A,B or FIRST..LAST or A=CLASS,B=CLASS.")
-    return (
-        Scores(tuple(columns), tuple(classes), Rank.CLASSES) if classes else named(tuple(columns))
-    )
+        cause = f"name the scores of {table.path} as A,B or FIRST..LAST or A=CLASS,B=CLASS."
+        raise DeclaredColumnError("score_columns", cause)
+    if classes:
+        return Scores(tuple(columns), tuple(classes), Rank.CLASSES)
+    return named(tuple(columns))
 
 
-def column(table: RawTable, title: str, option: str) -> Column:
+def _column(table: RawTable, title: str, option: str) -> Column:
     by_title = {each.title: each for each in table.columns}
-    if (found := find_column(by_title, [title, f"column {title}"])) is None:
-        raise CalibrantError(
-            f"{option}: {table.path} has no column '{title}'. {nearest(title, by_title)}"
-        )
+    found = find_column(by_title, [title, f"column {title}"])
+    if found is None:
+        cause = f"{table.path} has no column '{title}'. {nearest(title, by_title)}"
+        raise DeclaredColumnError(option, cause)
     return by_title[found]
 
 
 def _split(column: Column) -> str:
-    """`test_logits` go with `test_labels`, and not with `val_labels`."""
+    """Return the split that a name mentions, so that `test_logits` go with `test_labels` only."""
     match = SPLIT.search(plain_name(column.name))
     return match[0].strip("_")[:3] if match else ""

@@ -1,4 +1,7 @@
-"""An audit: saved predictions as rows, measured and compared by the functions of `evaluate`."""
+"""Measures and compares the audited models with the functions of a study's `evaluate` stage.
+
+The result is an ordinary `Evaluation`, so a study's tables and figures serve an audit too.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +21,7 @@ from calibrant.runtime.messages import summarize_names
 
 @dataclass
 class Audit:
-    """`models` has each name's seeds, and first the baseline's. Their samples are lined up."""
+    """`models` has a list for each name, with one model a seed. The first name is the baseline."""
 
     models: dict[str, list[AuditedModel]]
     notes: list[str]
@@ -27,16 +30,15 @@ class Audit:
         every = [model for seeds in self.models.values() for model in seeds]
         self._first, self._is_single = every[0], len(every) == 1
         self.files: list[PredictionFile] = [file for model in every for file in model.files]
-        self.notes = list(
-            dict.fromkeys([*(n for model in every for n in model.notes), *self.notes])
-        )
+        of_the_models = [note for model in every for note in model.notes]
+        self.notes = list(dict.fromkeys([*of_the_models, *self.notes]))
 
     @cached_property
     def entry(self) -> dict[str, Any]:
         """What --json prints."""
         if self._is_single:
             return self._first.entry
-        found = {n: _mean([m.entry for m in seeds]) for n, seeds in self.models.items()}
+        found = {name: _mean([each.entry for each in seeds]) for name, seeds in self.models.items()}
         verdict = self.evaluation.verdict
         return {"models": found, "comparisons": self.evaluation.comparisons, "verdict": verdict}
 
@@ -58,10 +60,9 @@ class Audit:
         metric = "nll" if all("nll" in each for each in spreads.values()) else "accuracy"
         evidence = Evidence(rows, spreads, metric, next(iter(titles), None))
         primary = primary_comparisons(evidence)
+        file_names = [each.test.path.name for seeds in self.models.values() for each in seeds]
         return Evaluation(
-            data=summarize_names(
-                [m.test.path.name for seeds in self.models.values() for m in seeds]
-            ),
+            data=summarize_names(file_names),
             ece_bins=first.options.bins,
             set_coverage=first.options.sets,
             class_names=list(first.test.classes),
@@ -75,7 +76,8 @@ class Audit:
 
     def _identity(self, name: str, calibrator: str | None) -> Identity:
         models, fit = self.models[name], self._first.fits.get(calibrator)
-        # Names with equally many files are paired in order. Any others share no seed.
+        # Files have no seeds, so they get numbers: 1 and 2 for two files, 3 to 5 for three, and so
+        # on. Names with equally many files are then paired in order, and any others share no seed.
         start = sum(range(len(models)))
         return Identity(
             plain_name=name,
@@ -91,7 +93,7 @@ class Audit:
 
 
 def _mean(values: list[Any]) -> Any:
-    """Of nested metrics. What is undefined once is undefined."""
+    """Average nested dictionaries of metrics. A metric that is None for one seed is None."""
     if any(each is None for each in values):
         return None
     if isinstance(values[0], dict):

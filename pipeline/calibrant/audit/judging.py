@@ -1,4 +1,4 @@
-"""One model's saved predictions: checked, calibrated and scored as a study's are."""
+"""Checks, calibrates and scores one model's saved predictions, with the code that a study uses."""
 
 import hashlib
 import math
@@ -12,6 +12,7 @@ import numpy as np
 from calibrant.analysis.measurement import ScoredSets
 from calibrant.analysis.resampling import TEST
 from calibrant.analysis.results import Metrics
+from calibrant.audit.alignment import with_columns_of
 from calibrant.audit.prediction_file import PredictionFile
 from calibrant.audit.readings import Declared
 from calibrant.errors import CalibrantError
@@ -40,17 +41,23 @@ class Options:
 
 @dataclass
 class AuditedModel:
+    """One model with one seed. `fits` and `scored` are by calibrator, and None is the plain model.
+
+    `overlaps` says that the validation file repeats the test file's samples.
+    """
+
     test: PredictionFile
     validation: PredictionFile | None
     ood: dict[str, PredictionFile]
     options: Options
 
     def __post_init__(self) -> None:
-        others = [*filter(None, [self.validation]), *self.ood.values()]
-        self.files = [self.test, *others]
+        self.ood = {name: self._like_the_test(file) for name, file in self.ood.items()}
+        self.files = [self.test, *self.ood.values()]
+        if self.validation:
+            self.validation = self._like_the_test(self.validation)
+            self.files.insert(1, self.validation)
         self.notes = [note for each in self.files for note in each.notes]
-        for other in others:
-            self._require_same_form(other)
         if self.options.sets and isinstance(self.test.content, TopLabels):
             raise CalibrantError(
                 f"--sets needs every probability, and {self.test.path} has the top one only."
@@ -61,6 +68,9 @@ class AuditedModel:
         self.scored = {
             name: ScoredSets.of(sets, self.fits.get(name)) for name in (None, *self.fits)
         }
+        self._note_implausible_scores()
+
+    def _note_implausible_scores(self) -> None:
         plain = self.scored[None].test
         chance = 1 / max(2, len(self.test.classes))
         if plain.correct.mean() < chance - 3 * math.sqrt(chance * (1 - chance) / len(plain)):
@@ -68,7 +78,8 @@ class AuditedModel:
                 f"{self.test.path}: the accuracy is below that of guessing. Check that the labels "
                 "and the predictions name the classes alike."
             )
-        if isinstance(plain, ScoredSet) and (zeros := int(np.isinf(plain.losses).sum())):
+        zeros = int(np.isinf(plain.losses).sum()) if isinstance(plain, ScoredSet) else 0
+        if zeros:
             self.notes.append(
                 f"{self.test.path}: {zeros:,} samples give their label a probability of 0, so the "
                 "NLL is infinite, and is left out. Save logits, or more decimals."
@@ -76,7 +87,7 @@ class AuditedModel:
 
     @cached_property
     def entry(self) -> dict[str, Any]:
-        """As a row of metrics.json, with every metric."""
+        """The model's figures, in the form of a row of metrics.json but with every metric."""
         bins, coverage = self.options.bins, self.options.sets
         found = {key: sets.metrics(bins, coverage) for key, sets in self.scored.items()}
         entry = found.pop(None)
@@ -90,31 +101,31 @@ class AuditedModel:
         scored = with_ood_scores(self.validation.content, self.fits.get(calibrator))
         return classification_metrics(scored, 1)
 
-    def _require_same_form(self, other: PredictionFile) -> None:
+    def _like_the_test(self, other: PredictionFile) -> PredictionFile:
+        """Return another file of this model, with its classes in the test file's order."""
         ours, theirs = self.test.content, other.content
         if isinstance(ours, Predictions) and isinstance(theirs, Predictions):
             if ours.kind == theirs.kind:
-                return self._require_same_classes(other)
+                return with_columns_of(self.test, other)
         elif type(ours) is type(theirs):
-            return None
+            return other
         raise CalibrantError(
             f"{self.test.path} holds {self.test.taken_for}, and {other.path} {other.taken_for}. "
             "Save both in one form."
         )
 
-    def _require_same_classes(self, other: PredictionFile) -> None:
-        ours, theirs = self.test.classes, other.classes
-        if len(ours) != len(theirs):
-            raise CalibrantError(
-                f"{self.test.path} has {len(ours)} classes, and {other.path} {len(theirs)}."
-            )
+    def _calibrator_names(self) -> Sequence[str]:
+        """Return those that were asked for, or the plainest one if a fit is implied."""
+        if self.options.calibrators:
+            return self.options.calibrators
+        if self.options.needs_a_fit and isinstance(self.test.content, TopLabels):
+            return ["platt"]
+        return ["ts"] if self.validation or self.options.needs_a_fit else []
 
     def _fits(self) -> dict[str | None, Fitted]:
+        """Fit each calibrator on the validation file, or else cross-fit it on the test file."""
         file, test = self.validation or self.test, self.test.content
-        plainest = "platt" if self.options.needs_a_fit and isinstance(test, TopLabels) else "ts"
-        names = self.options.calibrators or [plainest] * bool(
-            self.validation or self.options.needs_a_fit
-        )
+        names = self._calibrator_names()
         for name in names:
             classes = len(file.classes) if isinstance(test, Predictions) else None
             require_calibrator(name, classes, str(file.path))
@@ -135,7 +146,8 @@ class AuditedModel:
         return fits
 
     def _warn_of_overlap(self, ours: set[bytes], theirs: set[bytes]) -> None:
-        if (shared := len(ours & theirs)) > SHARE_THAT_SHOWS_OVERLAP * min(len(ours), len(theirs)):
+        shared = len(ours & theirs)
+        if shared > SHARE_THAT_SHOWS_OVERLAP * min(len(ours), len(theirs)):
             self.overlaps = True
             self.notes.append(
                 f"The validation data equals the audited data in {shared:,} distinct rows, so the "

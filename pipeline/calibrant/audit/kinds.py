@@ -1,31 +1,38 @@
-"""Whether numbers are logits or probabilities. Where that is not plain, the user must say."""
+"""Tells whether a file's numbers are logits or probabilities, and converts them to logits.
+
+The wrong kind would give plausible but wrong figures, so where it is not plain, the user must say.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.audit.questions import KindError
 from calibrant.audit.raw_table import RawTable
 from calibrant.audit.score_columns import LOGITS, PROBABILITIES, ROUNDING
 from calibrant.errors import CalibrantError
-from calibrant.metrics.softmax import Softmax
 from calibrant.storage.predictions import Kind
 
 EXACT = 1e-6
 LOG_ROUNDING = 5e-3
-ASK = "Say which they are with --kind logits or --kind probabilities."
 
 
 def as_logits(
     table: RawTable, values: NDArray[Any], words: set[str], stated: str | None
 ) -> tuple[NDArray[Any], Kind, str]:
-    """Logits, their kind, and what the numbers were taken for. `words` are those of their names."""
+    """Return the logits, their kind, and what the file's numbers were taken for.
+
+    `words` are those that all the score columns' names share. `stated` is the user's word on the
+    kind.
+    """
     # −inf is the logit of a probability of 0, and may stand beside a finite one.
-    if (broken := ~np.isfinite(values.max(axis=1))).any():
+    is_broken = ~np.isfinite(values.max(axis=1))
+    if is_broken.any():
+        others = f", as in {is_broken.sum() - 1:,} more rows" if is_broken.sum() > 1 else ""
         raise CalibrantError(
-            f"{table.place(int(broken.argmax()))}: a value is NaN or infinite"
-            + f", as in {broken.sum() - 1:,} more rows" * int(broken.sum() > 1)
-            + ". Mend or remove the row."
+            f"{table.place(int(is_broken.argmax()))}: a value is NaN or infinite{others}. Correct "
+            "or remove the row."
         )
     if values.shape[1] == 1:
         return _binary(table, values[:, 0].astype(np.float64), words, stated)
@@ -41,30 +48,31 @@ def as_logits(
 def _are_log_probabilities(values: NDArray[Any]) -> bool:
     if values.max() > LOG_ROUNDING:
         return False
-    softmax = Softmax.of(values)
-    return bool(np.abs(softmax.top + softmax.log_total).max() < LOG_ROUNDING)
+    log_sums = np.logaddexp.reduce(values, axis=1, dtype=np.float64)
+    return bool(np.abs(log_sums).max() < LOG_ROUNDING)
 
 
 def _guess(table: RawTable, values: NDArray[Any], words: set[str]) -> str:
+    """Return "logits" or "probabilities", or raise if the names and the numbers leave a doubt."""
     sums = values.sum(axis=1, dtype=np.float64)
     fitting = (np.abs(sums - 1) <= ROUNDING) & (values.min(axis=1) >= 0)
     if fitting.all():
         if words & LOGITS:
-            raise CalibrantError(f"{table.path} says logits, but each row sums to 1. {ASK}")
+            raise KindError(f"{table.path} says logits, but each row sums to 1.")
         return "probabilities"
     if words & LOGITS:
         return "logits"
     row = int(fitting.argmin())
-    odd = (
+    odd_row = (
         f"{table.place(row)} sums to {sums[row]:.4g}, with a least value of {values[row].min():.3g}"
     )
-    if fitting.mean() >= 0.5 or words & PROBABILITIES - {"p"}:
-        raise CalibrantError(f"{odd}, though the file seems to hold probabilities. {ASK}")
+    if fitting.mean() >= 0.5 or words & (PROBABILITIES - {"p"}):
+        raise KindError(f"{odd_row}, though the file seems to hold probabilities.")
     never_negative = values.min() >= 0
     if never_negative and (values.max() <= 1 or np.ptp(sums) <= ROUNDING * sums.mean()):
-        raise CalibrantError(f"{odd}: these may be logits, or scaled probabilities. {ASK}")
+        raise KindError(f"{odd_row}: these may be logits, or scaled probabilities.")
     if never_negative and np.array_equal(values, np.rint(values)):
-        raise CalibrantError(f"{table.path} holds whole numbers only, such as votes. {ASK}")
+        raise KindError(f"{table.path} holds whole numbers only, such as votes.")
     return "logits"
 
 
@@ -73,9 +81,9 @@ def _logarithms(table: RawTable, given: NDArray[Any]) -> NDArray[np.float64]:
     sums = values.sum(axis=1)
     broken = (values.min(axis=1) < 0) | (sums == 0)
     if broken.any():
-        raise CalibrantError(
-            f"{table.place(int(broken.argmax()))}: probabilities cannot be negative, or all 0. "
-            "For logits or log-probabilities, use --kind logits."
+        raise KindError(
+            f"{table.place(int(broken.argmax()))}: probabilities cannot be negative, or all 0.",
+            "For logits or log-probabilities, use {kind}logits.",
         )
     worst = int(np.abs(sums - 1).argmax())
     if abs(sums[worst] - 1) > EXACT:
@@ -90,7 +98,7 @@ def _logarithms(table: RawTable, given: NDArray[Any]) -> NDArray[np.float64]:
 def _binary(
     table: RawTable, column: NDArray[np.float64], words: set[str], stated: str | None
 ) -> tuple[NDArray[Any], Kind, str]:
-    """One column is the second of two classes."""
+    """Convert a single column, which scores the second of two classes."""
     inside = (column >= 0) & (column <= 1)
     if stated is None and np.array_equal(column, np.rint(column)):
         raise CalibrantError(
@@ -99,10 +107,12 @@ def _binary(
         )
     if stated == "logits" or (stated is None and (words & LOGITS or inside.mean() < 0.9)):
         if stated is None and not words & LOGITS and column.min() >= 0:
-            raise CalibrantError(f"{table.path} holds one column, up to {column.max():g}. {ASK}")
+            raise KindError(f"{table.path} holds one column, up to {column.max():g}.")
         return np.column_stack([np.zeros_like(column), column]), "logits", "logits"
     if not inside.all():
         row = int(inside.argmin())
-        advice = "If these are percentages, divide them by 100." if stated else ASK
-        raise CalibrantError(f"{table.place(row)}: {column[row]:g} is no probability. {advice}")
+        cause = f"{table.place(row)}: {column[row]:g} is no probability."
+        if stated:
+            raise CalibrantError(f"{cause} If these are percentages, divide them by 100.")
+        raise KindError(cause)
     return _logarithms(table, np.c_[1 - column, column]), "log_probabilities", "probabilities"

@@ -1,37 +1,45 @@
-"""Labels from a file of their own, in the order of the predictions."""
+"""Reads labels from a file of their own, and puts them in the order of the predictions."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.audit.labels import Labels
-from calibrant.audit.raw_table import TRUTHS, Column, RawTable
+from calibrant.audit.raw_table import TRUTHS, RawTable, most_plainly_labels
 from calibrant.errors import CalibrantError
-from calibrant.tables.cells import find_column, plain_name, without_apostrophe
+from calibrant.tables.cells import find_column, plain_name
 from calibrant.tables.labels import is_one_hot
+from calibrant.tables.row_matching import rows_by_id, unmatched_rows
 
 
 def labels_of(table: RawTable, predictions: RawTable, declared: str | None) -> Labels:
-    """A column by which the files are joined is taken out of both."""
-    order = _join(table, predictions)
-    count, found = len(predictions.rows), _labels(table, len(predictions.rows), declared)
+    """Return a label for each row of `predictions`. `declared` names the column of labels."""
+    rows = _join(table, predictions)
+    count = len(predictions.rows)
+    labels = _labels(table, count, declared)
     predictions.notes += table.notes
-    if (given := len(found.cells)) != count:
-        longer = found.place(count) if given > count else predictions.place(given)
-        advice = " If the labels have a header, call it `label`." * (given == count + 1)
-        if count > given and not count % given and len(predictions.columns) == 1:
+    given = len(labels.cells)
+    if given != count:
+        unpaired = labels.place(count) if given > count else predictions.place(given)
+        advice = ""
+        if given == count + 1:
+            advice = " If the labels have a header, call it `label`."
+        elif count > given and count % given == 0 and len(predictions.columns) == 1:
             advice = f" If that is a flat vector, reshape it to ({given}, {count // given})."
         raise CalibrantError(
             f"{predictions.path} has {count:,} rows, and {table.path} has {given:,} labels: "
-            f"{longer} has no partner.{advice}"
+            f"{unpaired} has no partner.{advice}"
         )
-    return found.take(np.array(order or range(count)))
+    return labels.take(np.arange(count) if rows is None else rows)
 
 
 def _labels(table: RawTable, count: int, declared: str | None) -> Labels:
-    columns = [each for each in table.columns if each.role != "name"]
+    """Find the labels in a column, in one long row, in one-hot rows, or beside a row count."""
     chosen = find_column([each.title for each in table.columns], [declared or ""])
-    named = [[each for each in columns if each.role == role] for role in TRUTHS]
-    candidates = [each for each in table.columns if each.title == chosen]
-    candidates = next(filter(None, [candidates, *named]), columns)
+    candidates = (
+        [each for each in table.columns if each.title == chosen]
+        or most_plainly_labels(table.columns)
+        or [each for each in table.columns if each.role != "name"]
+    )
     if len(candidates) == 1:
         return Labels.of(candidates[0], table)
     if candidates and all(each.values is not None for each in candidates):
@@ -48,35 +56,38 @@ def _labels(table: RawTable, count: int, declared: str | None) -> Labels:
     )
 
 
-def _join(labels: RawTable, predictions: RawTable) -> list[int] | None:
-    """By a column of both files that is called an id, or has the same values, each of them once."""
+def _join(labels: RawTable, predictions: RawTable) -> NDArray[np.intp] | None:
+    """Return each prediction's row of labels, or None if the rows are paired in their order.
+
+    The files are joined by a column that both have, with the same values. It is removed from both,
+    so that it is taken neither for labels nor for scores.
+    """
     theirs = {plain_name(each.name or each.title): each for each in labels.columns if each.cells}
-    for column in [each for each in predictions.columns if each.cells and each.role not in TRUTHS]:
-        if (other := theirs.get(plain_name(column.name or column.title))) is None:
+    for column in predictions.columns:
+        other = theirs.get(plain_name(column.name or column.title))
+        if other is None or not column.cells or column.role in TRUTHS:
             continue
-        wanted, given = ids(column), ids(other)
-        rows = {name: at for at, name in enumerate(given)}
-        is_key = len(rows) == len(given) and rows.keys() == set(wanted)
+        wanted, given = column.ids, other.ids
+        rows = rows_by_id(wanted, given) if set(wanted) == set(given) else None
         if not column.name:
             # The predictions' index may merely count the rows of shuffled data.
-            predictions.notes += [
-                f"{predictions.path} and {labels.path} were paired row by row, though their "
-                "indexes differ in order. To match them by that, name it `id` in both."
-            ] * (is_key and wanted != given)
-        elif is_key and len(labels.columns) > 1:
+            if rows is not None and wanted != given:
+                predictions.notes.append(
+                    f"{predictions.path} and {labels.path} were paired row by row, though their "
+                    "indexes differ in order. To match them by that, name it `id` in both."
+                )
+        elif rows is not None and len(labels.columns) > 1:
             predictions.columns.remove(column)
             labels.columns.remove(other)
-            note = f"{labels.path} was matched with the predictions by the column {column.name}."
-            predictions.notes += [note] * (column.role != "name")
-            return [rows[name] for name in wanted]
+            if column.role != "name":
+                predictions.notes.append(
+                    f"{labels.path} was matched with the predictions by the column {column.name}."
+                )
+            return rows
         elif column.role == "name" and wanted != given and len(wanted) == len(given):
-            row = next((at for at, name in enumerate(wanted) if given.count(name) != 1), 0)
+            row = min(unmatched_rows(wanted, given), default=0)
             raise CalibrantError(
                 f"{predictions.place(row)}: {labels.path} has no one row with the "
                 f"{column.name} {wanted[row]!r}."
             )
     return None
-
-
-def ids(column: Column) -> list[str]:
-    return [without_apostrophe(str(cell).strip()).removesuffix(".0") for cell in column.cells or ()]

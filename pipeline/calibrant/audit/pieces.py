@@ -1,16 +1,19 @@
-"""Reading new predictions a piece at a time, so that a row with a gap costs only its own answer."""
+"""Feeds a file of new predictions to the reader a piece at a time, for `calibrant predict`.
+
+The file need not fit in memory, and a row with a missing score costs only its own answer.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.audit.choosing import declared_scores
-from calibrant.audit.label_files import ids
-from calibrant.audit.prediction_file import HEADER_NAMES, PredictionFile, interpret, read_raw_table
+from calibrant.audit.prediction_file import PredictionFile, header_names, interpret, read_raw_table
 from calibrant.audit.raw_table import Column, RawTable, from_table
 from calibrant.audit.readings import Declared
 from calibrant.tables.cells import is_gap
@@ -19,72 +22,85 @@ from calibrant.tables.reading import TABLE_FORMATS, open_table
 from calibrant.tables.table import ROWS_AT_A_TIME
 
 CELLS_AT_A_TIME, MOST_BATCHES = 1 << 18, 32
-FEW = 0.2
+# If more rows than this share lie outside 0 to 1, the file holds another kind of number.
+MOST_BAD_ROWS = 0.2
+
+
+class BadRow(NamedTuple):
+    id: str | None
+    place: str
 
 
 @dataclass(frozen=True)
 class Piece:
-    """`file` has the rows that can be read, if any can.
-
-    `faults` has the others by their positions in the piece, each with its id and its place.
+    """`size` rows of a file. `file` has those that can be read, and `bad_rows` the rest by
+    position.
     """
 
     file: PredictionFile | None
     size: int
-    faults: dict[int, tuple[str | None, str]]
+    bad_rows: dict[int, BadRow]
 
 
 def read_in_pieces(path: Path, kind: str | None, declared: Declared) -> Iterator[Piece]:
-    """Without labels. A table is never held whole, and its first piece settles the columns."""
+    """Read a file without its labels. The first readable piece settles what the columns mean."""
     is_first = True
-    for raw in _raw_pieces(path, declared):
-        declared = declared.within(raw) if is_first else declared
-        is_broken = _lacks_a_score(
-            raw, declared, kind == "probabilities" or bool(declared.predicted)
-        )
-        names = next((ids(c) for c in raw.columns if c.role == "name" and c.cells), None)
-        faults = {
-            at: (names[at] if names else None, raw.place(at))
-            for at in np.flatnonzero(is_broken).tolist()
-        }
-        file = None
-        if not is_broken.all():
-            raw = _without(raw, is_broken) if faults else raw
-            raw.notes = raw.notes if is_first else []
-            file = interpret(raw, None, kind, None, declared, is_optional=False)
+    for table in _raw_pieces(path, declared):
+        if is_first:
+            declared = declared.within(table)
+        else:
+            table.notes = []
+        are_fractions = kind == "probabilities" or bool(declared.predicted)
+        is_bad = _lacks_a_score(table, declared, are_fractions)
+        bad_rows, file = _described(table, is_bad), None
+        if not is_bad.all():
+            readable = _without(table, is_bad) if bad_rows else table
+            file = interpret(readable, None, kind, None, declared, is_optional=False)
             declared = replace(file.columns, scores=declared.scores or file.columns.scores)
             is_first = False
-        yield Piece(file, len(is_broken), faults)
+        yield Piece(file, len(is_bad), bad_rows)
 
 
 def _raw_pieces(path: Path, declared: Declared) -> Iterator[RawTable]:
-    if not path.is_file() or (file_kind := file_format(path)) not in TABLE_FORMATS:
+    file_kind = file_format(path) if path.is_file() else ""
+    if file_kind not in TABLE_FORMATS:
         yield read_raw_table(path, declared)
         return
-    known = [*HEADER_NAMES, *filter(None, [declared.label])]
-    table = open_table(path, file_kind, known, keeps_every_row=True)
-    batches, is_first = table.batches(), True
-    count = 1 + CELLS_AT_A_TIME // (len(table.header) * ROWS_AT_A_TIME)
-    while (some := list(islice(batches, min(count, MOST_BATCHES)))) or is_first:
-        yield from_table(table, iter(some))
-        is_first = False
+    table = open_table(path, file_kind, header_names(declared), keeps_every_row=True)
+    batches = table.batches()
+    count = min(1 + CELLS_AT_A_TIME // (len(table.header) * ROWS_AT_A_TIME), MOST_BATCHES)
+    # The first piece is read even if it is empty, so that a file without rows is refused.
+    yield from_table(table, islice(batches, count))
+    while more := list(islice(batches, count)):
+        yield from_table(table, iter(more))
+
+
+def _described(table: RawTable, is_bad: NDArray[np.bool_]) -> dict[int, BadRow]:
+    id_columns = [each for each in table.columns if each.role == "name" and each.cells]
+    ids = id_columns[0].ids if id_columns else None
+    return {
+        row: BadRow(ids[row] if ids else None, table.place(row))
+        for row in np.flatnonzero(is_bad).tolist()
+    }
 
 
 def _lacks_a_score(table: RawTable, declared: Declared, are_fractions: bool) -> NDArray[np.bool_]:
-    """Where no column is declared, any that holds fractions may be a score."""
+    """Flag the rows with a missing or impossible score, or without a predicted label."""
     if all(each.values is None and not any(each.cells or [1]) for each in table.columns):
         return np.ones(len(table.rows), bool)
+    # Where no column is declared, any that holds fractions may be a score.
     columns = [each for each in table.columns if each.has_fractions]
     if declared.scores:
         columns = list(declared_scores(table, declared.scores).columns)
     size = columns[0].size if columns else len(table.rows)
     found = np.zeros(size, bool)
-    for each in (each for each in columns if each.values is not None and each.size == size):
-        values = np.reshape(each.values, (size, -1))  # type: ignore[arg-type]
+    for each in columns:
+        if each.values is None or each.size != size:
+            continue
+        values = each.values.reshape(size, -1)
         found |= (np.isnan(values) | np.isposinf(values)).any(axis=1)
         is_outside = ((values < 0) | (values > 1)).any(axis=1)
-        # Where many are, the file holds another kind of number, and is refused as a whole.
-        if are_fractions and declared.scores and is_outside.mean() < FEW:
+        if are_fractions and declared.scores and is_outside.mean() < MOST_BAD_ROWS:
             found |= is_outside
     for each in table.columns:
         if each.title == declared.predicted and each.cells:

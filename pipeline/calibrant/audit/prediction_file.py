@@ -1,7 +1,11 @@
-"""From a file of predictions to its content, with a word on how it was read."""
+"""Reads a file of predictions, and records how it was read.
+
+`audit`, a study's `imports`, `--certify-on` and `predict` all read through `interpret`, so that a
+file means the same to each of them.
+"""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +15,11 @@ from numpy.typing import NDArray
 from calibrant.audit.array_tables import from_arrays
 from calibrant.audit.choosing import choose_reading
 from calibrant.audit.kinds import as_logits
-from calibrant.audit.label_files import ids, labels_of
+from calibrant.audit.label_files import labels_of
 from calibrant.audit.labels import IGNORED
-from calibrant.audit.raw_table import ROLE_OF, TRUTHS, RawTable, from_table
+from calibrant.audit.raw_table import ROLE_OF, TRUTHS, Column, RawTable, from_table
 from calibrant.audit.readings import Declared, Reading
 from calibrant.audit.top_labels import read_top_labels
-from calibrant.data.sources.records import splits_in
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.runtime.messages import nearest_path, summarize_names
@@ -25,6 +28,7 @@ from calibrant.tables.cells import name_in_words, plain_name
 from calibrant.tables.formats import file_format, refuse_if_huge
 from calibrant.tables.labels import refuse_too_many
 from calibrant.tables.reading import TABLE_FORMATS, open_table
+from calibrant.tables.split_names import splits_in
 
 NOT_READ = {"archive": "is an archive. Unpack it", "matlab": "is a MATLAB file. Use numpy.savez"}
 SPLIT_NAME = re.compile(
@@ -36,10 +40,11 @@ HEADER_NAMES = [name for name, role in ROLE_OF.items() if role in TRUTHS] + ["co
 
 @dataclass(frozen=True)
 class PredictionFile:
-    """`columns` are those that were read, as the flags would name them.
+    """A file's predictions, and how they were read.
 
-    `score_titles` are those of the scores, in the order of the classes. `context` has the cells of
-    unused columns that may say which split a row is of, or whose it is.
+    `taken_for` says in words what the numbers are. `columns` are those that were read, as the flags
+    would name them, and `score_titles` those of the scores, in the order of the classes. `context`
+    has the cells of unused columns that may say which split a row is of, or whose it is.
     """
 
     path: Path
@@ -51,6 +56,30 @@ class PredictionFile:
     columns: Declared = field(default_factory=Declared)
     score_titles: tuple[str, ...] = ()
     context: dict[str, list[str]] = field(default_factory=dict)
+    as_probabilities: bool = False  # the file has probabilities, and `content` their logarithms
+    has_one_score: bool = False  # the file scores only the second of two classes
+
+    def __len__(self) -> int:
+        return len(self.content.logits if isinstance(self.content, Predictions) else self.content)
+
+    @property
+    def labels(self) -> NDArray[Any] | None:
+        return self.content.labels if isinstance(self.content, Predictions) else self.content.true
+
+    def with_class_order(self, order: list[int], classes: tuple[str, ...]) -> "PredictionFile":
+        """Return the file with these classes. `order` has the present column of each of them."""
+        content, titles = self.content, self.score_titles
+        assert isinstance(content, Predictions)
+        if order == sorted(order):
+            return replace(self, classes=classes)
+        labels = None if content.labels is None else np.argsort(order)[content.labels]
+        moved = replace(content, logits=content.logits[:, order], labels=labels)
+        if len(titles) == len(order):
+            titles = tuple(titles[column] for column in order)
+        else:
+            # The empty title records that the one column is no longer the second class's.
+            titles = (*titles, "")
+        return replace(self, content=moved, classes=classes, score_titles=titles)
 
 
 def read_prediction_file(
@@ -61,9 +90,11 @@ def read_prediction_file(
     declared: Declared,
     is_optional: bool = False,
 ) -> PredictionFile:
-    """`option` is the one that gives this file's labels; an OOD set has none, and needs none.
+    """Read a whole file. `kind` and `declared` are what the user said of its numbers and columns.
 
-    What is declared `is_optional` if it may be meant for another file.
+    `option` is the flag that can give this file's labels, and None for a file that needs none. With
+    `is_optional`, a declared column that the file lacks is passed over, since it may be meant for
+    another file.
     """
     return interpret(
         read_raw_table(path, declared), labels_file, kind, option, declared, is_optional
@@ -82,47 +113,33 @@ def interpret(
     declared: Declared,
     is_optional: bool,
 ) -> PredictionFile:
-    path = table.path
-    names = {plain_name(c.name): ids(c) for c in table.columns if c.role == "name" and c.cells}
+    """Decide what the columns of a table mean. The arguments are `read_prediction_file`'s."""
+    id_columns = [each for each in table.columns if each.role == "name" and each.cells]
+    ids = {plain_name(each.name): each.ids for each in id_columns}
     given = None
     if labels_file:
         given = labels_of(read_raw_table(labels_file, declared), table, declared.label)
-    _name_the_unnamed(table, with_top_labels=not kind)
-    reading = choose_reading(
-        table, given, declared.within(table) if is_optional else declared, option
-    )
-    labels, predicted, scores = reading.labels, reading.predicted, reading.scores
-    used = {*scores.columns, *(each.column for each in (labels, predicted) if each)}
-    if unused := [c.name or c.title for c in table.columns if c not in used and c.role != "name"]:
-        weights = " Every sample counts the same." * any("weight" in n.lower() for n in unused)
-        table.notes.append(f"{path}: not used: {summarize_names(unused)}.{weights}")
-    for each in (c for c in table.columns if is_split_name(c.name) and c not in used):
-        splits = sorted({*map(str, each.cells or ())})
-        if len(splits) > 1 and any(map(splits_in, [each.name, *splits])):
-            table.notes.append(
-                f"{path}: the rows of every {each.name} ({summarize_names(splits)}) are measured "
-                "together. Keep only those that the model was not trained on."
-            )
-    spare = (c for c in table.columns if labels and c.cells and c not in used and c.role != "name")
-    size = scores.columns[0].size
-    context = {c.name: ids(c) for c in spare if c.name and not c.is_wide and c.size == size}
-    kept = np.flatnonzero([label != IGNORED for label in labels.parsed]) if labels else None
-    values = table.matrix(list(scores.columns))
-    if kept is not None and len(kept) < len(values):
-        left_out = f"{len(values) - len(kept):,} samples with the label {IGNORED} are left out"
-        table.notes.append(f"{path}: {left_out}.")
-        names = {name: [own[at] for at in kept] for name, own in names.items()}
-        context = {name: [own[at] for at in kept] for name, own in context.items()}
+    _recognise_unnamed_columns(table, may_be_top_labels=not kind)
+    if is_optional:
+        declared = declared.within(table)
+    reading = choose_reading(table, given, declared, option)
+    unused = _unused_columns(reading)
+    table.notes += _notes_on_unused(table.path, unused)
+    values = table.matrix(list(reading.scores.columns))
+    context = {}
+    if reading.labels:
+        with_cells = [each for each in unused if each.name and each.cells and not each.is_wide]
+        context = {each.name: each.ids for each in with_cells if each.size == len(values)}
+    kept = _labelled_rows(reading)
+    if kept is not None:
+        ids = {name: [cells[row] for row in kept] for name, cells in ids.items()}
+        context = {name: [cells[row] for row in kept] for name, cells in context.items()}
+    if reading.predicted:
+        file = _with_top_labels(reading, values[:, 0], kept)
     else:
-        kept = None
-    if predicted:
-        content, classes, taken_for = read_top_labels(reading, values[:, 0], kept)
-    else:
-        content, classes, taken_for = _with_every_class(reading, values, kind, kept)
-    titles = tuple(each.title for each in scores.columns)
-    return PredictionFile(
-        path, content, classes, taken_for, table.notes, names, reading.declared, titles, context
-    )
+        file = _with_every_class(reading, values, kind, kept)
+    titles = tuple(each.title for each in reading.scores.columns)
+    return replace(file, ids=ids, columns=reading.declared, score_titles=titles, context=context)
 
 
 def read_raw_table(path: Path, declared: Declared) -> RawTable:
@@ -133,48 +150,106 @@ def read_raw_table(path: Path, declared: Declared) -> RawTable:
     if (kind := file_format(path)) in ("npy", "npz", "safetensors"):
         return from_arrays(path, kind)
     if kind in TABLE_FORMATS:
-        return from_table(open_table(path, kind, [*HEADER_NAMES, *filter(None, [declared.label])]))
+        return from_table(open_table(path, kind, header_names(declared)))
     raise CalibrantError(
         f"{path} {NOT_READ.get(kind, 'is empty, or in an unknown format')}. `audit` reads .npz, "
         ".npy, safetensors, CSV, TSV, JSON Lines, Parquet, Feather and numpy.savetxt text."
     )
 
 
-def _name_the_unnamed(table: RawTable, with_top_labels: bool) -> None:
-    """An index, and without a header two columns of labels before one of fractions."""
-    first, columns = table.columns[0], table.columns
-    counts = first.size > 10 and ids(first) in (
-        [*map(str, range(n, n + first.size))] for n in (0, 1)
-    )
-    if len(columns) > 1 and (counts or (not first.name and all(c.name for c in columns[1:]))):
+def header_names(declared: Declared) -> list[str]:
+    """Return the names by which the header of a file of predictions is recognised."""
+    return [*HEADER_NAMES, declared.label] if declared.label else HEADER_NAMES
+
+
+def _recognise_unnamed_columns(table: RawTable, may_be_top_labels: bool) -> None:
+    """Give roles to an index, and to a true label, predicted label and confidence without names."""
+    first, *others = columns = table.columns
+    is_only_unnamed = not first.name and all(each.name for each in others)
+    if others and (is_only_unnamed or _counts_the_rows(first)):
         first.title, first.role = first.name or "the index", "name"
-        columns = columns[1:]
-    is_plain = [c.has_fractions for c in columns if not (c.name or c.is_wide)] == [
-        False,
-        False,
-        True,
-    ]
-    if with_top_labels and is_plain and len(columns) == 3:
+        columns = others
+    have_fractions = [each.has_fractions for each in columns if not (each.name or each.is_wide)]
+    if may_be_top_labels and len(columns) == 3 and have_fractions == [False, False, True]:
         columns[0].role, columns[1].role, columns[2].name = "label", "predicted", "confidence"
+
+
+def _counts_the_rows(column: Column) -> bool:
+    numbers = list(map(str, range(column.size + 1)))
+    return column.size > 10 and column.ids in (numbers[:-1], numbers[1:])
+
+
+def _unused_columns(reading: Reading) -> list[Column]:
+    used = {each.column for each in (reading.labels, reading.predicted) if each}
+    used.update(reading.scores.columns)
+    return [each for each in reading.table.columns if each not in used and each.role != "name"]
+
+
+def _notes_on_unused(path: Path, unused: list[Column]) -> list[str]:
+    """Name the unused columns, and warn where one shows that training rows are measured too."""
+    if not unused:
+        return []
+    names = [each.name or each.title for each in unused]
+    notes = [f"{path}: not used: {summarize_names(names)}."]
+    if any("weight" in name.lower() for name in names):
+        notes[0] += " Every sample counts the same."
+    for column in unused:
+        if not is_split_name(column.name):
+            continue
+        splits = sorted({str(cell) for cell in column.cells or ()})
+        if len(splits) > 1 and any(map(splits_in, [column.name, *splits])):
+            notes.append(
+                f"{path}: the rows of every {column.name} ({summarize_names(splits)}) are measured "
+                "together. Keep only those that the model was not trained on."
+            )
+    return notes
+
+
+def _labelled_rows(reading: Reading) -> NDArray[np.intp] | None:
+    """Return the rows whose label is not IGNORED, or None if there is no row to leave out."""
+    if reading.labels is None or IGNORED not in reading.labels.parsed:
+        return None
+    labels, table = reading.labels.parsed, reading.table
+    table.notes.append(
+        f"{table.path}: {labels.count(IGNORED):,} samples with the label {IGNORED} are left out."
+    )
+    return np.flatnonzero([label != IGNORED for label in labels])
+
+
+def _with_top_labels(
+    reading: Reading, confidence: NDArray[Any], kept: NDArray[np.intp] | None
+) -> PredictionFile:
+    table = reading.table
+    content, classes, taken_for = read_top_labels(reading, confidence, kept)
+    # The "confidence" of two classes may turn out to be one class's probability.
+    as_probabilities = isinstance(content, Predictions)
+    return PredictionFile(
+        table.path, content, classes, taken_for, table.notes, as_probabilities=as_probabilities
+    )
 
 
 def _with_every_class(
     reading: Reading, values: NDArray[Any], kind: str | None, kept: NDArray[np.intp] | None
-) -> tuple[Predictions, tuple[str, ...], str]:
-    table, classes = reading.table, reading.classes
+) -> PredictionFile:
+    table, classes, scores = reading.table, reading.classes, reading.scores
     refuse_too_many(values.shape[1], table.path)
-    logits, logit_kind, taken_for = as_logits(table, values, reading.scores.words, kind)
-    taken_for += f" of class {classes[1]}" * reading.scores.is_single
+    logits, logit_kind, held = as_logits(table, values, scores.words, kind)
     if reading.is_by_position:
-        order = [f"{at} for {each.name}" for at, each in enumerate(reading.scores.columns)]
+        order = [f"{label} for {column.name}" for label, column in enumerate(scores.columns)]
         table.notes.append(
             f"{table.path}: the labels were taken in order: {summarize_names(order)}."
         )
-    if reading.indices is not None and len(
-        absent := np.setdiff1d(range(len(classes)), reading.indices)
-    ):
-        table.notes.append(
-            f"{table.path}: no label is of {summarize_names([classes[at] for at in absent])}."
-        )
+    if reading.indices is not None:
+        absent = [classes[label] for label in np.setdiff1d(range(len(classes)), reading.indices)]
+        if absent:
+            table.notes.append(f"{table.path}: no label is of {summarize_names(absent)}.")
     content = Predictions(logits, logit_kind, labels=reading.indices)
-    return content if kept is None else content.take(kept), classes, taken_for
+    return PredictionFile(
+        table.path,
+        content if kept is None else content.take(kept),
+        classes,
+        f"{held} of class {classes[1]}" if scores.is_single else held,
+        table.notes,
+        as_probabilities=held == "probabilities",
+        has_one_score=scores.is_single,
+    )

@@ -1,4 +1,8 @@
-"""One way to read a file: its labels, its scores, and what the numbers say of that."""
+"""One way to read a file: which columns hold its labels and scores, and how well the numbers agree.
+
+`choosing.py` makes a `Reading` for each candidate, and compares them by the evidence that is
+measured here.
+"""
 
 import math
 import re
@@ -9,11 +13,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.labels import Labels, key
+from calibrant.audit.labels import Labels
 from calibrant.audit.raw_table import RawTable, require_fractions, some_of
 from calibrant.audit.score_columns import LOGITS, Rank, Scores, sum_to_one
 from calibrant.errors import CalibrantError
 from calibrant.tables.cells import plain_name
+from calibrant.tables.class_matching import class_key
+from calibrant.tables.table import is_positional
 
 BEYOND_CHANCE = 3.0  # standard errors
 FEWEST_ROWS_TO_JUDGE = 20
@@ -24,7 +30,7 @@ MOST_LISTED = 12  # columns
 
 @dataclass(frozen=True)
 class Declared:
-    """What --label-column, --score-columns and --predicted-column say."""
+    """The columns that the user named, with flags or with keys in params.yaml."""
 
     label: str | None = None
     scores: str | None = None
@@ -36,8 +42,22 @@ class Declared:
         pairs = zip(names, vars(self).values(), strict=True)
         return " ".join(f"{name} {shlex.quote(value)}" for name, value in pairs if value)
 
+    @property
+    def keys(self) -> str:
+        """The same as `flags`, as an item of a list under `imports` in params.yaml."""
+        values = {"label_column": self.label, "score_columns": self.scores}
+        lines = [f"{key}: {shlex.quote(value)}" for key, value in values.items() if value]
+        return "- " + "\n    ".join(lines)
+
+    @property
+    def is_by_position(self) -> bool:
+        """Whether it names a column that has no header, and so only a title such as `column 3`."""
+        return any(
+            is_positional(each) for each in (self.label, self.scores, self.predicted) if each
+        )
+
     def within(self, table: RawTable) -> "Declared":
-        """Without what names columns that this table lacks."""
+        """Return it without the parts that name columns which the table lacks."""
         titles = {plain_name(each.title) for each in table.columns}
 
         def kept(text: str | None) -> str | None:
@@ -49,7 +69,11 @@ class Declared:
 
 @dataclass(eq=False)
 class Reading:
-    """With `predicted`, the one column of `scores` is the confidence in that label."""
+    """The labels and scores of a table, and the classes that they imply.
+
+    With `predicted`, the one column of `scores` is the confidence in that label. `some` is a sample
+    of the scores' rows, and `indices` has each row's class.
+    """
 
     table: RawTable
     labels: Labels | None
@@ -57,11 +81,13 @@ class Reading:
     predicted: Labels | None = None
 
     def __post_init__(self) -> None:
-        """It raises if the labels do not fit."""
+        """Name the classes and match the labels to them. Raises if the labels do not fit."""
         self.some = np.column_stack([self._column(at) for at in range(len(self.scores.columns))])
         width, own = self.some.shape[1], self.scores.classes
         self.classes: tuple[str, ...] = own if len(own) == width else tuple(map(str, range(width)))
-        if listed := len(self.table.classes) == max(width, 2) and not any(map(str.isalpha, own)):
+        # The file may list its classes apart from the columns' names.
+        listed = len(self.table.classes) == max(width, 2) and not any(map(str.isalpha, own))
+        if listed:
             self.classes = self.table.classes
         self.is_by_position, self.indices = False, None
         if self.predicted:
@@ -70,13 +96,14 @@ class Reading:
             self.classes = self.classes if len(self.classes) > 1 else ("0", "1")
             return
         if width == 1 and not listed:
-            named = [
-                str(each) for each in self.labels.distinct if (key(each),) == (*map(key, own),)
-            ]
-            self.classes = self.labels.pair(next(iter(named), None)) or ("0", "1")
+            own_keys = [class_key(name) for name in own]
+            named = [str(each) for each in self.labels.distinct if [class_key(each)] == own_keys]
+            self.classes = self.labels.pair(named[0] if named else None) or ("0", "1")
         by_name = self.labels.by_name(self.classes)
         # Numbered from 1, the columns have no place for a label that is missing from the file.
-        from_one = key(self.classes[0]) == "1" and not listed and 0 not in self.labels.distinct
+        from_one = (
+            class_key(self.classes[0]) == "1" and not listed and 0 not in self.labels.distinct
+        )
         by_position = None if from_one else self.labels.by_position(len(self.classes))
         index = (by_position or by_name) if listed else (by_name or by_position)
         if index is None:
@@ -86,22 +113,20 @@ class Reading:
 
     @property
     def declared(self) -> Declared:
-        """What chooses it."""
+        """The flags that would choose this reading."""
         columns, titles = self.scores.columns, [each.title for each in self.scores.columns]
         if self.scores.is_single and self.scores.classes == self.classes[1:]:
             titles[0] += f"={self.classes[1]}"
         start = self.table.columns.index(columns[0])
         in_a_row = tuple(self.table.columns[start : start + len(columns)]) == columns
-        titles = (
-            [f"{titles[0]}..{titles[-1]}"] if in_a_row and len(titles) > MOST_LISTED else titles
-        )
-        own = (each.column if each else None for each in (self.labels, self.predicted))
-        label, predicted = (None if each is None else each.title for each in own)
+        if in_a_row and len(titles) > MOST_LISTED:
+            titles = [f"{titles[0]}..{titles[-1]}"]
+        label, predicted = _title_of(self.labels), _title_of(self.predicted)
         return Declared(label, ",".join(titles), predicted)
 
     @property
     def reordered(self) -> Declared | None:
-        """With only each label's own column, as the numbers suggest."""
+        """The flags that give each class the column that rises most with it, if those differ."""
         if self.labels is None or self.indices is None or len(self._rises) != len(self.classes):
             return None
         if self.scores.is_single and self._rises[0, 0] < 0:
@@ -115,30 +140,30 @@ class Reading:
 
     @cached_property
     def is_supported(self) -> bool:
-        """The scores rise with their own labels, beyond chance."""
+        """Whether the scores rise with their own labels, beyond chance."""
         if self.predicted:
-            return float(self._agreement.mean()) > self._chance
+            return float(self._agreement.mean()) > self._chance_accuracy
         return self.support > BEYOND_CHANCE - 1
 
     @cached_property
     def support(self) -> float:
-        """How far they rise, in standard errors."""
+        """How far the scores rise with their own labels, in standard errors."""
         rises = self._rises.diagonal()
         return float(rises.sum() / math.sqrt(len(rises)))
 
     @cached_property
     def is_perfect(self) -> bool:
-        """The labels are a function of the scores, as predictions are, at any threshold."""
+        """Whether the labels follow from the scores, as they would if they were predictions."""
         if len(self.some) < FEWEST_ROWS_TO_JUDGE:
             return False
         if self.indices is None or len(self.classes) != 2 or self._agreement.all():
             return bool(self._agreement.all())
-        first, second = (self._chances[some_of(self.indices) == k, 1] for k in (0, 1))
+        first, second = (self._probabilities[some_of(self.indices) == k, 1] for k in (0, 1))
         return bool(len(first) and len(second) and first.max() < second.min())
 
     @cached_property
     def doubt(self) -> str | None:
-        """What speaks against it."""
+        """What speaks against this reading, as a clause for a message, or None if nothing does."""
         columns, own = list(self.scores.columns), self._rises.diagonal()
         if self.predicted and self.labels:
             return self._doubt_of_a_confidence()
@@ -150,7 +175,7 @@ class Reading:
         absent = np.setdiff1d(np.arange(len(own)), self.indices)
         if is_guessed and len(absent) and (self.is_by_position or not self.scores.words & LOGITS):
             return f"no label is of {self.classes[absent[0]]}, which may be no class"
-        if self.scores.is_single and self.scores.words & NEGATIVE - {key(self.classes[1])}:
+        if self.scores.is_single and self.scores.words & NEGATIVE - {class_key(self.classes[1])}:
             return f"{columns[0].title} seems to be the first class's"
         if len(self.some) < FEWEST_ROWS_TO_JUDGE:
             return None
@@ -167,10 +192,10 @@ class Reading:
         return None
 
     def equals(self, other: "Reading") -> bool:
-        """As a model's logits and its probabilities do."""
+        """Whether both readings give the same result, as a model's logits and probabilities do."""
         if (self.labels and self.labels.parsed) != (other.labels and other.labels.parsed):
             return False
-        ours, theirs = (each._chances for each in (self, other))
+        ours, theirs = (each._probabilities for each in (self, other))
         same = ours.shape == theirs.shape and np.allclose(ours, theirs, atol=0.01)
         return same and self.classes == other.classes
 
@@ -189,6 +214,7 @@ class Reading:
         return None
 
     def _column(self, at: int) -> NDArray[np.float64]:
+        """Return a sample of a score column's rows, after checking that all columns are as long."""
         column, first = self.scores.columns[at], self.scores.columns[0]
         assert column.values is not None
         for other in (first, *(each.column for each in (self.labels, self.predicted) if each)):
@@ -206,7 +232,7 @@ class Reading:
         return some_of(column.values)
 
     @cached_property
-    def _chances(self) -> NDArray[np.float64]:
+    def _probabilities(self) -> NDArray[np.float64]:
         if self.some.min() >= 0 and self.some.max() <= 1:
             return np.c_[1 - self.some, self.some] if self.scores.is_single else self.some
         logits = np.c_[0 * self.some, self.some] if self.scores.is_single else self.some
@@ -215,27 +241,32 @@ class Reading:
 
     @cached_property
     def _agreement(self) -> NDArray[np.bool_]:
+        """For each row, whether the prediction equals the label."""
         if self.predicted and self.labels:
-            pairs = zip(self.labels.parsed, self.predicted.parsed, strict=True)
-            return np.array([str(a).casefold() == str(b).casefold() for a, b in pairs])
+            pairs = zip(self.labels.spelt_as(self.predicted), self.predicted.parsed, strict=True)
+            return np.array([true == predicted for true, predicted in pairs])
         if self.indices is None:
             return np.zeros(1, bool)
-        return np.asarray(self._chances.argmax(axis=1) == some_of(self.indices))
+        return np.asarray(self._probabilities.argmax(axis=1) == some_of(self.indices))
 
     @property
-    def _chance(self) -> float:
+    def _chance_accuracy(self) -> float:
+        """The accuracy that guessing would seldom exceed."""
         share = 1 / max(len(self.labels.distinct) if self.labels else 0, 2)
         return share + (BEYOND_CHANCE - 1) * math.sqrt(share * (1 - share) / len(self._agreement))
 
     @cached_property
     def _rises(self) -> NDArray[np.float64]:
-        """By label and column: how far its mean for that label is above the rest's, in errors."""
+        """By label and column: how far that label's rows lie above the rest, in standard errors."""
         some = np.c_[-self.some, self.some] if self.scores.is_single else self.some
         if self.indices is None or some.shape[1] > len(some):
             return np.zeros((2, 2))
         members = some_of(self.indices)[:, None] == np.arange(some.shape[1])
         counts = members.sum(axis=0)[:, None]
         spread = np.sqrt(counts * (1 - counts / len(some))) * some.std(axis=0)
-        return np.asarray(members.T @ (some - some.mean(axis=0)) / np.maximum(spread, 1e-300)) * (
-            spread > 1e-12
-        )
+        rises = members.T @ (some - some.mean(axis=0)) / np.maximum(spread, 1e-300)
+        return np.where(spread > 1e-12, rises, 0)
+
+
+def _title_of(labels: Labels | None) -> str | None:
+    return labels.column.title if labels and labels.column else None

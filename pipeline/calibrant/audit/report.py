@@ -1,4 +1,4 @@
-"""An audit's report folder: the page, its figures and its tables.
+"""Writes an audit's report folder: the page, its figures and its tables.
 
 The folder may hold the user's own files too. So each report lists what it wrote, and a later one
 replaces only those files, as long as they are unchanged.
@@ -21,7 +21,7 @@ FORMATS, DPI = ["png", "pdf"], 200
 
 
 def require_report_folder(folder: Path, names: Iterable[str] = (PAGE, FIGURES_AS_JSON)) -> None:
-    """It raises if one of these files is there, and is not as an earlier report left it."""
+    """Raise if one of these files is in the folder, and is not as an earlier report left it."""
     if folder.is_file():
         raise CalibrantError(f"--report: {folder} is a file, which would be overwritten.")
     ours = _written_earlier(folder)
@@ -34,7 +34,8 @@ def require_report_folder(folder: Path, names: Iterable[str] = (PAGE, FIGURES_AS
 
 def write_report(audit: Audit, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as aside:
-        _write_files(audit, made := Path(aside))
+        made = Path(aside)
+        _write_files(audit, made)
         files = (each for each in sorted(made.rglob("*")) if each.is_file())
         digests = {each.relative_to(made).as_posix(): content_digest(each) for each in files}
         require_report_folder(folder, digests)
@@ -47,12 +48,14 @@ def write_report(audit: Audit, folder: Path) -> None:
 
 
 def _written_earlier(folder: Path) -> list[str]:
+    """Return the files that an earlier report wrote and that nobody has changed since."""
     listed = read_json(folder / WRITTEN)["files"] if (folder / WRITTEN).is_file() else {}
     inside = (name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve()))
     return [name for name in inside if content_digest(folder / name) == listed[name]]
 
 
 def _write_files(audit: Audit, folder: Path) -> None:
+    # Imported here because matplotlib is slow to load, and most audits write no report.
     from calibrant.reporting.figures.saving import save_figures
     from calibrant.reporting.page.render import report_page
     from calibrant.reporting.tables.csv_files import table_files

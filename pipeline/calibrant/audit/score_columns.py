@@ -1,4 +1,4 @@
-"""The sets of columns that may be a model's scores, and how plainly their names say so."""
+"""Finds the sets of columns that may be a model's scores, and ranks them by their names."""
 
 import os
 import re
@@ -8,9 +8,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from calibrant.audit.labels import Labels, key
+from calibrant.audit.labels import Labels
 from calibrant.audit.raw_table import Column, some_of
 from calibrant.tables.cells import plain_name
+from calibrant.tables.class_matching import class_key
 
 # Probabilities that were saved with two decimals still sum to 1 within this.
 ROUNDING = 0.03
@@ -26,7 +27,7 @@ NUMBERED = re.compile(r"(\D*?)(\d+)")
 
 
 class Rank(IntEnum):
-    """Lower is plainer."""
+    """How plainly a set of columns holds the scores. Lower is plainer."""
 
     CLASSES = 0  # named after the labels, or with a word such as `logit`, or summing to 1
     SINGLE = 1  # one column with a word such as `score`
@@ -48,7 +49,7 @@ class Scores:
 
     @property
     def words(self) -> set[str]:
-        """Those that all its names have."""
+        """The words that all the columns' names have."""
         return set.intersection(*(words(each.name) for each in self.columns))
 
 
@@ -57,7 +58,7 @@ def words(name: str) -> set[str]:
 
 
 def candidates(columns: list[Column], labels: Labels | None, with_predicted: bool) -> list[Scores]:
-    """`columns` hold numbers, and are not the labels."""
+    """Return every set of columns that may be the scores. `columns` hold numbers, but no labels."""
     keys = labels.keys if labels else set()
     found = [
         Scores((each,), (), Rank.CLASSES if words(each.name) & SCORES else Rank.OTHER)
@@ -69,7 +70,7 @@ def candidates(columns: list[Column], labels: Labels | None, with_predicted: boo
     pool = [
         each
         for each in narrow
-        if (each.name and key(each.name) in keys)
+        if (each.name and class_key(each.name) in keys)
         or (
             not NO_CLASS.fullmatch(plain_name(each.name))
             and (each.has_fractions or not (each.role or (any_fractions and _varies(each))))
@@ -79,7 +80,7 @@ def candidates(columns: list[Column], labels: Labels | None, with_predicted: boo
     sets |= {tuple(family): True for family in _families(pool, narrow)}
     for group in (group for group in sets if len(group) > 1):
         scores = named(group)
-        is_named = bool(keys) and keys <= set(map(key, scores.classes))
+        is_named = bool(keys) and keys <= set(map(class_key, scores.classes))
         is_plain = is_named and not all(map(str.isdecimal, keys))
         is_plain |= sum_to_one(list(group)) or (sets[group] and bool(scores.words & SCORES))
         found.append(
@@ -87,19 +88,21 @@ def candidates(columns: list[Column], labels: Labels | None, with_predicted: boo
         )
     for each in pool if len(keys) < 3 or with_predicted or not found else ():
         own = named((each,))
-        is_plain = bool(own.words & SCORES) or key(each.name) in keys
+        is_plain = bool(own.words & SCORES) or class_key(each.name) in keys
         found.append(Scores(own.columns, own.classes, Rank.SINGLE if is_plain else Rank.LONE))
     return found
 
 
 def named(columns: tuple[Column, ...]) -> Scores:
-    """With the classes that their names give. Numbered ones come by their numbers."""
+    """Return the columns with the classes that their names give, in order if they are numbered."""
     names = [each.name for each in columns]
     if len(columns) == 1:
         rest = [w for w in re.split(r"[\s_.:()\[\]]+|(?<=\D)(?=\d+$)", names[0]) if w]
         own = "_".join(word for word in rest if word.lower() not in SCORES)
-        return Scores(columns, (own,) * bool(own and not columns[0].is_wide), Rank.CLASSES)
-    numbered = [match for name in names if (match := NUMBERED.fullmatch(plain_name(name)))]
+        names_a_class = own and not columns[0].is_wide
+        return Scores(columns, (own,) if names_a_class else (), Rank.CLASSES)
+    matches = [NUMBERED.fullmatch(plain_name(name)) for name in names]
+    numbered = [match for match in matches if match]
     if len({int(m[2]) for m in numbered}) == len(names) and len({m[1] for m in numbered}) == 1:
         order = sorted(range(len(names)), key=lambda at: int(numbered[at][2]))
         classes = tuple(numbered[at][2] for at in order)
@@ -111,11 +114,11 @@ def named(columns: tuple[Column, ...]) -> Scores:
 
 
 def sum_to_one(columns: list[Column]) -> bool:
-    return _miss(columns) <= ROUNDING
+    return _distance_from_one(columns) <= ROUNDING
 
 
 def _families(pool: list[Column], every: list[Column]) -> list[list[Column]]:
-    """Such as `z0, z1`, `prob_cat, prob_dog` or `cat_score, dog_score`."""
+    """Group columns by a shared part of their names, as `z0, z1` or `cat_score, dog_score`."""
     families = defaultdict(list)
     for each in every:
         name = plain_name(each.name)
@@ -128,33 +131,37 @@ def _families(pool: list[Column], every: list[Column]) -> list[list[Column]]:
 
 
 def _summing_to_one(pool: list[Column]) -> list[Column]:
-    """The columns that least squares needs to make a 1, where they do that better than all."""
-    units = [each for each in pool if each.values is not None and 0 <= _of(each).min() <= 1]
+    """Return the columns that sum to 1, if any do. Least squares finds which to leave out."""
+    units = [each for each in pool if each.values is not None and 0 <= _sample_of(each).min() <= 1]
     if len(units) < 2 or units[0].size <= 2 * len(units):
         return units if len(units) > 1 and sum_to_one(units) else []
-    some = np.column_stack([_of(each)[: 200 + 2 * len(units)] for each in units])
+    some = np.column_stack([_sample_of(each)[: 200 + 2 * len(units)] for each in units])
     weights = np.linalg.lstsq(some, np.ones(len(some)))[0]
     chosen = [
-        each for each, w in zip(units, weights, strict=True) if w > 0.5 or not _of(each).any()
+        each
+        for each, w in zip(units, weights, strict=True)
+        if w > 0.5 or not _sample_of(each).any()
     ]
-    chosen = chosen if chosen and _miss(chosen) < _miss(units) / 10 else units
+    chosen = (
+        chosen if chosen and _distance_from_one(chosen) < _distance_from_one(units) / 10 else units
+    )
     return chosen if sum_to_one(chosen) else []
 
 
-def _miss(columns: list[Column]) -> float:
-    """From 1, of nine rows' sums in ten."""
+def _distance_from_one(columns: list[Column]) -> float:
+    """Return the distance from 1 within which 90% of the row sums lie."""
     if len({each.size for each in columns}) > 1:
         return np.inf
-    return float(np.quantile(np.abs(sum(map(_of, columns)) - 1), 0.9, method="lower"))
+    return float(np.quantile(np.abs(sum(map(_sample_of, columns)) - 1), 0.9, method="lower"))
 
 
-def _of(column: Column) -> np.typing.NDArray[np.float64]:
+def _sample_of(column: Column) -> np.typing.NDArray[np.float64]:
     assert column.values is not None
     return some_of(column.values)
 
 
 def _varies(column: Column) -> bool:
-    return bool(np.ptp(_of(column)))
+    return bool(np.ptp(_sample_of(column)))
 
 
 def _common_start(names: list[str]) -> str:

@@ -1,11 +1,11 @@
-"""Files that hold each sample's predicted label and one number."""
+"""Reads files that hold only each sample's predicted label and the confidence in it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.audit.labels import Labels
 from calibrant.audit.raw_table import RawTable
 from calibrant.audit.readings import Reading
 from calibrant.errors import CalibrantError
@@ -20,55 +20,61 @@ TOP_LABELS = "true label, predicted label and confidence"
 def read_top_labels(
     reading: Reading, number: NDArray[Any], kept: NDArray[np.intp] | None
 ) -> tuple[TopLabels | Predictions, tuple[str, ...], str]:
-    """The content of the `kept` rows, its classes, and what it was taken for."""
+    """Return the predictions of the `kept` rows, their classes, and what `number` was taken for."""
     table, labels, predicted = reading.table, reading.labels, reading.predicted
     assert predicted is not None
     if kept is not None and labels:
         number, labels, predicted = number[kept], labels.take(kept), predicted.take(kept)
     guesses, number = predicted.parsed, number.astype(np.float64)
-    truths = _in_the_guesses_terms(table, labels, guesses) if labels else []
+    truths = []
+    if labels:
+        truths = labels.spelt_as(predicted)
+        _check_the_truths(table, truths, set(guesses), labels.place)
     classes = sorted({*guesses, *truths}, key=lambda label: (isinstance(label, str), label))
     refuse_too_many(len(classes), table.path)
-    index = {label: at for at, label in enumerate(classes)}
+    index = {label: position for position, label in enumerate(classes)}
     guessed = np.array([index[label] for label in guesses])
     true = np.array([index[label] for label in truths]) if labels else None
     names = tuple(map(str, classes))
     if len(classes) == 2 and number.min() < 0.5:
-        # Of two classes, the predicted one never has under half. This may be one class's own.
-        for which in (1, 0):
-            if number[guessed == which].min(initial=1) >= number[guessed != which].max(initial=0):
-                both = np.column_stack([1 - number, number][:: 1 if which else -1])
+        # Of two classes, the predicted one never has under half. So the number may be the
+        # probability of one class, which is then predicted above some threshold.
+        for scored in (1, 0):
+            if number[guessed == scored].min(initial=1) >= number[guessed != scored].max(initial=0):
+                both = [1 - number, number] if scored == 1 else [number, 1 - number]
                 with np.errstate(divide="ignore"):
-                    content = Predictions(np.log(both), "log_probabilities", labels=true)
-                return content, names, f"probabilities of the class {names[which]}"
+                    logits = np.log(np.column_stack(both))
+                content = Predictions(logits, "log_probabilities", labels=true)
+                return content, names, f"probabilities of the class {names[scored]}"
         table.notes.append(f"{table.path}: only two classes occur, yet a confidence is below 0.5.")
     return TopLabels(number, guessed, true, len(classes)), names, TOP_LABELS
 
 
-def _in_the_guesses_terms(table: RawTable, labels: Labels, guesses: list[Label]) -> list[Label]:
+def _check_the_truths(
+    table: RawTable, truths: list[Label], guessed: set[Label], place: Callable[[int], str]
+) -> None:
     """Nothing says which classes there are, so a label that is never predicted is suspect."""
-    known = set(guesses)
-    spelt = {str(label).casefold(): label for label in known}
-    truths = [t if t in known else spelt.get(str(t).casefold(), t) for t in labels.parsed]
-    places = {label: row for row, label in reversed(list(enumerate(truths)))}
-    table.notes += check_for_missing({label: labels.place(row) for label, row in places.items()})
-    never = sorted(places.keys() - known, key=places.__getitem__)
-    for label in never:
+    first_places: dict[Label, str] = {}
+    for row, label in enumerate(truths):
+        if label not in first_places:
+            first_places[label] = place(row)
+    table.notes += check_for_missing(first_places)
+    never_predicted = [label for label in first_places if label not in guessed]
+    for label in never_predicted:
         # −1 commonly marks a sample without a label.
         if isinstance(label, int) and label < 0:
-            raise CalibrantError(
-                f"{labels.place(places[label])}: the label is {label}, which is no class."
-            )
-    shifted = any({n + by for n in known if isinstance(n, int)} == set(places) for by in (1, -1))
-    if len(truths) > 10 and (shifted or len(never) == len(places)):
-        true, guessed = (summarize_names(sorted(map(repr, each))) for each in (places, known))
+            raise CalibrantError(f"{first_places[label]}: the label is {label}, which is no class.")
+    numbers = [label for label in guessed if isinstance(label, int)]
+    is_off_by_one = set(first_places) in ({n + 1 for n in numbers}, {n - 1 for n in numbers})
+    if len(truths) > 10 and (is_off_by_one or len(never_predicted) == len(first_places)):
+        true_names = summarize_names(sorted(map(repr, first_places)))
+        guessed_names = summarize_names(sorted(map(repr, guessed)))
         raise CalibrantError(
-            f"{table.path}: the true labels ({true}) and the predicted ones ({guessed}) do not "
-            "name the classes alike."
+            f"{table.path}: the true labels ({true_names}) and the predicted ones "
+            f"({guessed_names}) do not name the classes alike."
         )
-    if never:
+    if never_predicted:
         table.notes.append(
-            f"{labels.place(places[never[0]])}: these labels are never predicted, and count as "
-            f"errors: {summarize_names(list(map(repr, never)))}."
+            f"{first_places[never_predicted[0]]}: these labels are never predicted, and count as "
+            f"errors: {summarize_names(list(map(repr, never_predicted)))}."
         )
-    return truths

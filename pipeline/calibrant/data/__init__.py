@@ -1,1 +1,1 @@
-"""Sources, readers and splits. Nothing here imports torch."""
+"""Reads data, and cuts it into the sets that a study uses. Nothing here imports torch."""

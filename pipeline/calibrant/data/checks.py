@@ -1,4 +1,4 @@
-"""What a user should know of a study's sets: samples that occur twice, and classes too small."""
+"""Notes on what could distort a study's results: duplicate samples, small classes, groups."""
 
 from itertools import combinations
 
@@ -16,24 +16,28 @@ RECUT = " To draw it anew from all the training data, set data.validation_split 
 def data_notes(sets: dict[str, Samples]) -> list[str]:
     notes = [note for samples in sets.values() for note in samples.notes]
     for name, samples in sets.items():
-        if samples.modality == "text" and (empty := sum(not t.strip() for t in samples.inputs)):
+        if samples.modality != "text":
+            continue
+        empty = sum(not text.strip() for text in samples.inputs)
+        if empty:
             notes.append(f"{name}: {empty} of {len(samples):,} texts are empty. They are kept.")
     return list(dict.fromkeys([*notes, *_repeats(sets), *_small_classes(sets), *_groups(sets)]))
 
 
 def reading_notes(sets: dict[str, Samples]) -> list[str]:
-    """Those that need no sample's content."""
+    """Return only the notes that need no sample's content, and so are quick."""
     return [*sets["test"].notes, *_small_classes(sets)]
 
 
 def shift_notes(name: str, samples: Samples, sets: dict[str, Samples]) -> list[str]:
-    """On a user's own shifted set."""
+    """Return the notes on a user's own shifted set."""
     return [*samples.notes, *_repeats({"train": sets["train"], name: samples})]
 
 
 def _groups(sets: dict[str, Samples]) -> list[str]:
     test = sets["test"]
-    if test.groups is None or (count := len(np.unique(test.groups))) == len(test):
+    count = len(test) if test.groups is None else len(np.unique(test.groups))
+    if count == len(test):
         return []
     return [
         f"The {len(test):,} test samples come from {count:,} groups. Intervals and verdicts take "
@@ -42,13 +46,15 @@ def _groups(sets: dict[str, Samples]) -> list[str]:
 
 
 def _repeats(sets: dict[str, Samples]) -> list[str]:
-    """Equal as the model sees them: the same text, or the same pixels after resizing."""
+    """Note the samples that two sets share: the same text, or the same pixels after resizing."""
     digests = {name: sample_digests(samples) for name, samples in sets.items() if name != GRID}
     notes = []
     for first, second in combinations(digests, 2):
         if first not in LABELLED:
             continue
-        seen = {digest: row for row, digest in reversed(list(enumerate(digests[first])))}
+        seen: dict[bytes, int] = {}
+        for row, digest in enumerate(digests[first]):
+            seen.setdefault(digest, row)
         pairs = [
             f"{_name(sets[second], second, row)} = {_name(sets[first], first, seen[digest])}"
             for row, digest in enumerate(digests[second])
@@ -73,11 +79,13 @@ def _small_classes(sets: dict[str, Samples]) -> list[str]:
     }
     totals = np.sum(list(counts.values()), axis=0)
     sized = [f"{name!r} ({total})" for name, total in zip(classes, totals, strict=True)]
-    return [
-        f"Classes with no sample in {name}, and how many they have in all: "
-        f"{summarize_names([sized[at] for at in np.flatnonzero(count == 0)])}."
-        + RECUT
-        * (name == "validation" and sets[name].is_validation is not None)
-        for name, count in counts.items()
-        if not count.all()
-    ]
+    notes = []
+    for name, count in counts.items():
+        if count.all():
+            continue
+        absent = summarize_names([sized[label] for label in np.flatnonzero(count == 0)])
+        note = f"Classes with no sample in {name}, and how many they have in all: {absent}."
+        if name == "validation" and sets[name].is_validation is not None:
+            note += RECUT
+        notes.append(note)
+    return notes

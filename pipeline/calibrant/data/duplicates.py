@@ -59,7 +59,7 @@ class Near(NamedTuple):
 
 
 def find_duplicates(new: Samples, known: list[Samples]) -> Duplicates:
-    """Compare the new samples with each other and with `known`, the training and validation sets."""
+    """Compare new samples with each other and with `known`: the training and validation sets."""
     sets = [_coded_as(new, known[0]), *known]
     digests = np.array([each for samples in sets for each in sample_digests(samples)], "V16")
     _, firsts, distinct = np.unique(digests, return_index=True, return_inverse=True)
@@ -130,7 +130,7 @@ def _count_near_duplicates(distances: NDArray[np.float64], spread: Spread) -> ND
 
 
 def _coded_as(samples: Samples, others: Samples) -> Samples:
-    """Number a table's categories as `others` does. Categories that it lacks get further numbers."""
+    """Number a table's categories as `others` does. Those that it lacks get further numbers."""
     if not samples.columns:
         return samples
     recoded = replace(samples, inputs=samples.inputs.copy())

@@ -1,4 +1,4 @@
-"""Samples that belong together, such as a patient's, and so must share a split."""
+"""Groups of samples that belong together, such as one patient's, and so must share a split."""
 
 import hashlib
 import re
@@ -25,7 +25,7 @@ class GroupColumnError(CalibrantError):
 
 
 def group_of(cell: Any, place: str) -> int:
-    """The same in every file. `P7` is `p7`, and `007` is `7.0`."""
+    """Return a group's number, which is the same in every file. `P7` is `p7`; `007` is `7.0`."""
     if is_gap(cell):
         raise CalibrantError(f"{place} has no group. Give it one, which may be its own.")
     name = re.sub(r"^0*(\d+)(\.0*)?$", r"\1", str(cell).strip().casefold())
@@ -34,7 +34,7 @@ def group_of(cell: Any, place: str) -> int:
 
 
 def groups_of(cells: Sequence[Any]) -> NDArray[np.int64]:
-    """Of a column that may have gaps. A row with a gap is a group of its own."""
+    """Return the group of each cell of a column. A row with a gap is a group of its own."""
     found = [row if is_gap(cell) else group_of(cell, "") for row, cell in enumerate(cells)]
     return np.array(found, dtype=np.int64)
 
@@ -55,7 +55,7 @@ def equal_inputs(samples: Samples) -> NDArray[np.int64]:
 
 
 def joined(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The groups of samples that share a group of either kind, directly or through others."""
+    """Merge two groupings: samples that share a group in either end up in one, transitively."""
     rows, leaders = np.arange(len(first)), []
     for groups in (first, second):
         _, firsts, member_of = np.unique(groups, return_index=True, return_inverse=True)
@@ -64,8 +64,8 @@ def joined(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.in
 
 
 def components(count: int, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.int64]:
-    """A number for each of `count` rows, which the two ends of each link share."""
-    # Not above: it is slow to import, and most data needs none of it.
+    """Number the connected components of `count` rows, linked from `starts` to `ends`."""
+    # Imported here because it is slow to load, and most data never needs it.
     from scipy.sparse import coo_array, csgraph
 
     links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count))
@@ -73,18 +73,18 @@ def components(count: int, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> 
 
 
 def require_groups_apart(train: Samples, test: Samples) -> None:
-    """In the splits that came with the data."""
+    """Raise if a group has samples in two of the splits that came with the data."""
     if train.groups is None or test.groups is None:
         raise GroupColumnError(NO_COLUMNS)
-    mend = "Move each group into one split, or remove the splits, and Calibrant cuts them."
-    _refuse_shared(train, test, f"the training and the test split. {mend}")
+    advice = "Move each group into one split, or remove the splits, and Calibrant cuts them."
+    _refuse_shared(train, test, f"the training and the test split. {advice}")
     if (own := train.is_validation) is not None:
-        mend = "Set data.validation_split to recut."
-        _refuse_shared(train.take(~own), train.take(own), f"training and validation. {mend}")
+        advice = "Set data.validation_split to recut."
+        _refuse_shared(train.take(~own), train.take(own), f"training and validation. {advice}")
 
 
 def one_of_each(groups: NDArray[np.int64]) -> NDArray[np.intp]:
-    """A random row of each group. Unlike all rows, these are independent of each other."""
+    """Pick a random row of each group. Unlike all rows, these are independent of each other."""
     shuffled = np.random.RandomState(0).permutation(len(groups))
     return np.sort(shuffled[np.unique(groups[shuffled], return_index=True)[1]])
 

@@ -1,4 +1,4 @@
-"""Cutting many points into small sets of near ones, so that no work has to compare all pairs."""
+"""Cuts many points into small sets of near ones, so that no search has to compare all pairs."""
 
 from collections.abc import Iterator
 from typing import Any

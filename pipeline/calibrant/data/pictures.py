@@ -1,4 +1,7 @@
-"""Images of any size and mode, decoded to one shape. Training and `predict` share this path."""
+"""Decodes images of any size and mode to one shape.
+
+Training and `predict` share this code, so a model sees an image in use as it would in training.
+"""
 
 import io
 import os
@@ -33,7 +36,7 @@ MOST_THREADS = 8
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    """`source` is a file's path, or a function that gives encoded bytes or pixels."""
+    """An image that is not decoded yet. `source` is a path, or a function that gives it."""
 
     place: str
     source: str | Callable[[], bytes | NDArray[np.uint8] | Image.Image]
@@ -41,7 +44,7 @@ class Picture:
 
     @classmethod
     def of(cls, place: str, source: str | Callable[[], bytes]) -> "Picture":
-        """Only the header is read."""
+        """Find the image's upright size, reading only its header."""
         with _opened(place, source) as image:
             width, height = image.size
             # A PNG would be decoded in the search for EXIF data that it does not have.
@@ -65,7 +68,7 @@ def is_image(path: str) -> bool:
 
 
 def fit(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
-    """What is transparent becomes white. The whole image is resized, and nothing is cut off."""
+    """Resize and convert an image, cutting nothing off. What is transparent becomes white."""
     height, width, channels = shape
     if image.mode.startswith("I;16"):
         image = Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
@@ -77,7 +80,7 @@ def fit(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
 
 
 def common_shape(pictures: Sequence[Picture], side: int | None, keep_large: bool) -> Shape:
-    """Grey only if all are. Without a `side`, images of one moderate size keep it."""
+    """Choose one shape, grey only if all are. Without a `side`, one moderate size is kept."""
     sizes = {each.shape[:2] for each in pictures}
     channels = max(each.shape[2] for each in pictures)
     if side is None and len(sizes) == 1 and (keep_large or max(max(sizes)) <= LARGEST_SIDE_KEPT):
@@ -86,6 +89,8 @@ def common_shape(pictures: Sequence[Picture], side: int | None, keep_large: bool
 
 
 def decoded(pictures: Sequence[Picture], shape: Shape) -> LazyRows:
+    """Return the images as an array that decodes each row only when it is read."""
+
     def read(rows: Indices) -> NDArray[np.uint8]:
         images = np.empty((len(rows), *shape), dtype=np.uint8)
 
@@ -104,7 +109,7 @@ def decoded(pictures: Sequence[Picture], shape: Shape) -> LazyRows:
 
 
 def resized(images: Any, shape: Shape) -> Any:
-    """images: (N, H, W, C), in memory or not."""
+    """Return images (N, H, W, C), which may be `LazyRows`, in another shape."""
     if images.shape[1:] == shape:
         return images
     pictures = [
@@ -148,11 +153,14 @@ def _opened(place: str, source: str | Callable[[], Any]) -> Iterator[Image.Image
     )
     try:
         file: Any = io.BytesIO(content) if isinstance(content, bytes) else content
-        is_open = isinstance(file, Image.Image)
-        # Not by its path: Pillow would map the file, and so scramble a turned grey TIFF.
         with ExitStack() as stack:
-            file = stack.enter_context(Path(file).open("rb")) if isinstance(file, str) else file
-            image = file if is_open else stack.enter_context(Image.open(file, formats=FORMATS))
+            # Given a path, Pillow would map the file, and so scramble a turned grey TIFF.
+            if isinstance(file, str):
+                file = stack.enter_context(Path(file).open("rb"))
+            if isinstance(file, Image.Image):
+                image = file
+            else:
+                image = stack.enter_context(Image.open(file, formats=FORMATS))
             if image.width * image.height > MOST_PIXELS:
                 raise too_large
             if image.mode in ("I", "F"):
@@ -171,5 +179,5 @@ def _opened(place: str, source: str | Callable[[], Any]) -> Iterator[Image.Image
         ) from error
 
 
-# The limit above is lower, and is an error.
+# Pillow's warning is of no use: MOST_PIXELS is lower than its limit, and gives an error.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)

@@ -1,4 +1,8 @@
-"""Samples of any kind as vectors that lie close together for copies."""
+"""Turns images, texts and table rows into short vectors, for the search for near-duplicates.
+
+Images become thumbnails, texts hashed word counts, and columns are standardised. No model is
+needed, and near-duplicates end up close together.
+"""
 
 import json
 from typing import Any, NamedTuple
@@ -25,7 +29,7 @@ class Spread(NamedTuple):
 
 
 def as_points(sets: list[Samples]) -> tuple[Points, Spread]:
-    """The samples of all these sets, one after another."""
+    """Return the vectors of all these sets' samples, one set after another, and their spread."""
     if sets[0].modality == "image":
         pieces = (piece for each in sets for piece in in_pieces(each.inputs))
         points = np.array([_thumbnail(image) for piece in pieces for image in piece])
@@ -68,7 +72,7 @@ def _thumbnail(image: NDArray[np.uint8]) -> Points:
 
 
 def _scaled(numbers: NDArray[Any]) -> Points:
-    """In standard deviations, of all but the extremes. A gap lies at the mean."""
+    """Standardise a column, with its extremes left out of the statistics. A gap becomes 0."""
     given = numbers[~np.isnan(numbers)]
     if not len(given):
         return np.zeros(len(numbers), np.float32)
@@ -78,7 +82,7 @@ def _scaled(numbers: NDArray[Any]) -> Points:
 
 
 def _as_corners(codes: NDArray[Any]) -> Points:
-    """Each category at a corner of its own, or where there are many, in a random direction."""
+    """Encode categories one-hot, or if there are many, each as a random unit vector."""
     distinct, places = np.unique(codes, return_inverse=True)
     if len(distinct) <= WIDTH_OF_A_CATEGORY:
         return np.eye(len(distinct), dtype=np.float32)[places]

@@ -1,4 +1,4 @@
-"""From the samples as read to the sets that a study trains and measures on."""
+"""Cuts the samples as they were read into the sets that a study trains and measures on."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from calibrant.storage.samples import Samples
 def prepare_sets(
     plan: dict[str, Any], pool: Samples, test: Samples, ood: dict[str, Samples]
 ) -> dict[str, Samples]:
-    """The sets by file stem. Training and validation samples come from `pool` alone."""
+    """Return the sets by file stem. Training and validation samples come from `pool` alone."""
     _check_modalities(plan.get("models", {}), pool, ood)
     pool, _ = hold_out(pool, plan["held_out_classes"])
     test, held_out = hold_out(test, plan["held_out_classes"])

@@ -1,4 +1,7 @@
-"""From a `name` and a `path` in params.yaml to checked samples."""
+"""Reads the data set that a `name` and a `path` in params.yaml stand for, and checks it.
+
+The path is a user's own file or folder, or a source file, which lists a built-in set's downloads.
+"""
 
 import json
 from dataclasses import replace
@@ -33,7 +36,7 @@ BUILT_IN_CLASS_COUNTS = {
 
 
 def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
-    """The training and test splits, with labels and one list of classes.
+    """Return the training and test splits, with labels and one list of classes.
 
     `options` are those of `ReadOptions`.
     """
@@ -41,7 +44,8 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
         # Its splits must stay those that published figures were measured on.
         options["independent"] = True
     splits = _read(name, path, ReadOptions(**options))
-    if (side := options.get("image_size")) and splits["train"].modality == "image":
+    side = options.get("image_size")
+    if side and splits["train"].modality == "image":
         splits = {
             split: replace(each, inputs=resized(each.inputs, (side, side, each.inputs.shape[3])))
             for split, each in splits.items()
@@ -67,7 +71,7 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
 
 
 def like(data: Samples) -> dict[str, Any]:
-    """The options that read a further set as the study's data was."""
+    """Return the options that read a further set as the study's data was read."""
     shape = data.inputs.shape[1:] if data.modality == "image" else None
     return {
         "shape": shape,
@@ -77,7 +81,7 @@ def like(data: Samples) -> dict[str, Any]:
 
 
 def read_ood(name: str, path: Path, key: str, **options: Any) -> Samples:
-    """The test split, without labels."""
+    """Return a set's test split, without labels. `key` is its place in params.yaml."""
     samples = _read(name, path, ReadOptions(key, labelled=False, **options))["test"]
     if samples.classes:
         _check_name(name, samples.classes, path, key)
@@ -85,7 +89,7 @@ def read_ood(name: str, path: Path, key: str, **options: Any) -> Samples:
 
 
 def read_labelled(name: str, path: Path, key: str, **options: Any) -> Samples:
-    """The test split, or the whole of a set that has no splits, with its own classes."""
+    """Return a set's test split, or all of it if it has no splits, with its own classes."""
     samples = _read(name, path, ReadOptions(key, test_only=True, **options))["test"]
     if samples.labels is None:
         raise CalibrantError(f"params.yaml: {key}: this set has no labels. Use it under `ood`.")

@@ -1,4 +1,7 @@
-"""Samples that a drawn split keeps together, although no column says that they belong together."""
+"""Finds samples that must share a split although no column says so.
+
+Duplicates and photos of one scene, if split at random, would make the test set flatter the model.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,4 @@
-"""The labelled test sets under `shift`: corrupted copies, CIFAR-C's files, and the user's own."""
+"""Makes the labelled test sets under `shift`: corrupted copies, CIFAR-C, and a user's own."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,12 +16,13 @@ from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest, summarize_names
 from calibrant.storage.predictions import shift_set
 from calibrant.storage.samples import Samples
+from calibrant.tables.class_matching import ClassIndex
 
 
 def shifted_sets(
     shifts: dict[str, Any], test: Samples, classes: tuple[str, ...], held_out: list[int | str]
 ) -> Iterator[tuple[str, Samples]]:
-    """One at a time, with its file stem. `classes` include those that are held out."""
+    """Yield each set with its file stem. `classes` include those that are held out."""
     for name, shift in shifts.items():
         for severity in shift["severities"] or [None]:
             if not shift["path"]:
@@ -31,9 +32,8 @@ def shifted_sets(
                 samples, _ = hold_out(_read(name, shift, severity, test, classes), held_out)
             if not len(samples):
                 raise CalibrantError(f"params.yaml: shift.{name}: all its classes are held out.")
-            samples = conformed(
-                at_most(samples, shift["samples"]), test, f"params.yaml: shift.{name}"
-            )
+            samples = at_most(samples, shift["samples"])
+            samples = conformed(samples, test, f"params.yaml: shift.{name}")
             yield shift_set(name, severity), samples
 
 
@@ -62,43 +62,39 @@ def _read(
 
 
 def with_classes(samples: Samples, classes: tuple[str, ...], by_index: str) -> Samples:
-    """Its labels as the study's. `by_index` says what to do if they are positions, not names."""
+    """Number a set's labels as the study does. `by_index` is the advice if they are positions."""
     used, labels = np.unique(samples.known_labels, return_inverse=True)
     names = [samples.classes[each] if samples.classes else str(each) for each in used.tolist()]
     index = np.array(_matched(names, classes, by_index), dtype=np.int64)
     return replace(samples, labels=index[labels], classes=classes)
 
 
-def _matched(names: list[str], classes: tuple[str, ...], by_index: str) -> list[int]:
-    """Each name's place among the classes. Case and leading zeros count only where they must."""
-
-    def plain(name: str) -> str:
-        return name.lstrip("0") if name.isdecimal() else name.casefold()
-
-    loose: dict[str, int | None] = {}
-    for at, each in enumerate(classes):
-        loose[plain(each)] = None if plain(each) in loose else at
-    exact = {each: at for at, each in enumerate(classes)}
-    found = {name: exact.get(name, loose.get(plain(name))) for name in names}
-    if unknown := [name for name in names if found[name] is None]:
-        mend = f"{nearest(unknown[0], classes)} Samples of new classes belong under `ood`."
+def _matched(names: list[str], classes: tuple[str, ...], by_index: str) -> list[int | None]:
+    """Return each name's position among the classes, or raise if one has none."""
+    index = ClassIndex(classes)
+    if unknown := index.unknown(names):
+        advice = f"{nearest(unknown[0], classes)} Samples of new classes belong under `ood`."
         if all(map(str.isdecimal, names)) and not any(map(str.isdecimal, classes)):
-            mend = f"If they count from 0 through {summarize_names(list(classes))}, {by_index}."
+            advice = f"If they count from 0 through {summarize_names(list(classes))}, {by_index}."
         raise CalibrantError(
             "these labels are no classes of the study: "
-            f"{summarize_names(list(map(repr, unknown)))}. {mend}"
+            f"{summarize_names(list(map(repr, unknown)))}. {advice}"
         )
-    return [found[name] or 0 for name in names]
+    return [index.find(name) for name in names]
 
 
 def conformed(samples: Samples, test: Samples, source: str) -> Samples:
+    """Resize images to the test set's shape. Samples of another kind or width are refused."""
     if samples.modality == test.modality == "image":
         return replace(samples, inputs=resized(samples.inputs, test.inputs.shape[1:]))
     if (samples.modality, samples.inputs.shape[1:]) != (test.modality, test.inputs.shape[1:]):
-        theirs, ours = (
-            f"{each.modality}s"
-            + f" of {each.inputs.shape[-1]} features" * (each.modality == "point")
-            for each in (samples, test)
+        raise CalibrantError(
+            f"{source}: this set holds {_kind_of(samples)}, and the data {_kind_of(test)}."
         )
-        raise CalibrantError(f"{source}: this set holds {theirs}, and the data {ours}.")
     return samples
+
+
+def _kind_of(samples: Samples) -> str:
+    if samples.modality == "point":
+        return f"points of {samples.inputs.shape[-1]} features"
+    return f"{samples.modality}s"

@@ -1,4 +1,7 @@
-"""Held-out classes, and a seeded, stratified validation set cut from the training split."""
+"""Draws the validation and test sets, seeded and stratified, and holds classes out.
+
+A change in which rows are drawn would retrain every user's models, so the draws must stay fixed.
+"""
 
 from dataclasses import replace
 
@@ -8,6 +11,7 @@ from numpy.typing import NDArray
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import nearest
 from calibrant.storage.samples import Samples
+from calibrant.tables.class_matching import ClassIndex
 
 
 def stratified_order(
@@ -30,9 +34,9 @@ def stratified_order(
 
 
 def set_aside(samples: Samples, count: int, seed: int) -> NDArray[np.bool_]:
-    """About `count` samples: the latest ones, or else a draw with the classes in proportion.
+    """Flag about `count` samples: the latest ones, or else a stratified draw.
 
-    Groups and related samples stay whole.
+    A group, or a set of related samples, is never divided.
     """
     labels = samples.known_labels
     groups = samples.related if samples.groups is None else samples.groups
@@ -72,7 +76,7 @@ def _latest_first(times: NDArray[np.float64], groups: NDArray[np.int64] | None) 
 
 
 def some_rows(labels: NDArray[np.int64], count: int) -> NDArray[np.intp]:
-    """At most so many, with the classes in proportion. They are the same in every study."""
+    """Pick at most `count` rows, with the classes in proportion. Every study picks the same."""
     return np.sort(stratified_order(labels, 0)[:count])
 
 
@@ -97,10 +101,8 @@ def split_validation(
     if has_structure and (chosen is None or not chosen.any()):
         chosen = set_aside(pool, validation_count, seed) if validation_count < len(pool) else None
     if chosen is not None and chosen.any():
-        order, validation_count = (
-            order[np.argsort(~chosen[order], kind="stable")],
-            int(chosen.sum()),
-        )
+        order = order[np.argsort(~chosen[order], kind="stable")]
+        validation_count = int(chosen.sum())
     left = len(pool) - validation_count
     if left < 2:
         raise CalibrantError(
@@ -115,7 +117,8 @@ def split_validation(
         )
     validation = pool.take(np.sort(order[:validation_count]))
     train = pool.take(np.sort(order[validation_count:][:train_count]))
-    if len(lost := np.setdiff1d(pool.known_labels, train.known_labels)):
+    lost = np.setdiff1d(pool.known_labels, train.known_labels)
+    if len(lost):
         raise CalibrantError(
             f"params.yaml: data: the class '{pool.classes[lost[0]]}' is left with no training "
             "sample. Raise train_size, lower validation_size, or list it in held_out_classes."
@@ -124,7 +127,7 @@ def split_validation(
 
 
 def hold_out(samples: Samples, held_out: list[int | str]) -> tuple[Samples, Samples]:
-    """The other classes, numbered again from 0, and the held-out samples without labels."""
+    """Return the kept samples, with classes renumbered, and the held-out ones without labels."""
     is_kept = np.ones(len(samples.classes), dtype=bool)
     is_kept[[_class_index(label, samples.classes) for label in held_out]] = False
     if is_kept.sum() < 2:
@@ -141,15 +144,17 @@ def hold_out(samples: Samples, held_out: list[int | str]) -> tuple[Samples, Samp
 
 
 def sample_count(size: float, pool: int) -> int:
+    """A `size` below 1 is a share of the pool, and any other is a count."""
     return max(1, round(size * pool)) if size < 1 else int(size)
 
 
 def _class_index(label: int | str, classes: tuple[str, ...]) -> int:
     key = "params.yaml: data.held_out_classes"
     if isinstance(label, str):
-        if label not in classes:
+        position = ClassIndex(classes).find(label)
+        if position is None:
             raise CalibrantError(f"{key}: no class is named '{label}'. {nearest(label, classes)}")
-        return classes.index(label)
+        return position
     if label >= len(classes):
         raise CalibrantError(f"{key}: there is no class {label}. The last is {len(classes) - 1}.")
     return label

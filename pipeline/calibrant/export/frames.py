@@ -1,19 +1,24 @@
-"""A DataFrame, or another table in memory, as the list of inputs that a model takes."""
+"""Picks from a DataFrame the columns that an exported model reads, and yields them row by row.
 
-from collections.abc import Iterable, Iterator, Sequence
+It relies only on what the frames of pandas and polars share, so neither has to be installed.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from calibrant.data.sources.columns import IMAGE_NAMES, PATH_NAMES, TEXT_NAMES
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
-from calibrant.tables.cells import find_column, plain_name
+from calibrant.storage.prediction_form import PredictionForm
+from calibrant.tables.cells import find_column
+from calibrant.tables.class_matching import ClassIndex, are_positions, class_key
+from calibrant.tables.labels import PREDICTED_NAMES
 
-PREDICTED_NAMES = ("pred_label", "predicted_label", "predicted", "prediction", "pred", "y_pred")
 CONFIDENCE_NAMES = ("confidence", "score", "probability")
 
 
 class Frame:
-    """Of pandas or polars. Its columns may be numbered, and not named."""
+    """A table in memory. Its columns may be numbered instead of named."""
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame
@@ -29,7 +34,7 @@ class Frame:
         return zip(*columns, strict=True)
 
     def samples(self, modality: str) -> Iterable[Any]:
-        """Its only column, or the one with a usual name for texts or images."""
+        """Yield the only column's cells, or those of the one named as texts or images are."""
         names = TEXT_NAMES if modality == "text" else (*IMAGE_NAMES, *PATH_NAMES)
         found = find_column(self._columns, names)
         if found is None and len(self._columns) != 1:
@@ -38,34 +43,42 @@ class Frame:
             )
         return (each for (each,) in self.rows([found] if found else None))
 
-    def top_labels(self, saved: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
-        reading = saved["reading"]
-        predicted = [reading.get("predicted_column") or "", *PREDICTED_NAMES]
-        confidence = [reading["score_columns"] or "", *CONFIDENCE_NAMES]
-        found = [
-            find_column(self._columns, filter(None, names)) for names in (predicted, confidence)
-        ]
-        return self.rows([str(each) for each in found] if all(found) else None)
+    def top_labels(self, saved: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+        """Yield each row's predicted label and confidence, or else all its cells."""
+        reading = PredictionForm.from_json(saved).reading
+        predicted = self._find(reading.predicted_column, *PREDICTED_NAMES)
+        confidence = self._find(reading.score_columns, *CONFIDENCE_NAMES)
+        return self.rows([predicted, confidence] if predicted and confidence else None)
 
-    def scores(self, saved: dict[str, Any], classes: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-        """In the order of the classes: by the audited file's titles, or by the classes' names."""
-        found = [find_column(self._columns, [each]) for each in saved.get("score_titles") or [""]]
-        if not all(found):
+    def scores(self, saved: Mapping[str, Any], classes: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+        """Yield each row's scores in the order of the classes.
+
+        The columns are found by the audited file's titles, by the classes' names, or by number.
+        """
+        found = [self._find(title) for title in PredictionForm.from_json(saved).score_titles]
+        if not found or None in found:
             found = [self._column_of(name) for name in classes]
-        if all(found) and len({*found}) == len(found):
+        if None not in found and len(set(found)) == len(found):
             return self.rows(map(str, found))
-        if [*self._columns] == [*map(str, range(len(self._columns)))]:
+        if are_positions(list(self._columns)):
             return self.rows()
         raise CalibrantError(
             f"the table needs a column for each class ({summarize_names(list(classes))}), and has: "
             f"{summarize_names(list(self._columns))}. Rename them, or pass an array in that order."
         )
 
+    def _find(self, *names: str | None) -> str | None:
+        return find_column(self._columns, [name for name in names if name])
+
     def _column_of(self, name: str) -> str | None:
-        """As `cat`, `prob_cat` or `cat_score`."""
-        word = plain_name(name)
-        plain = {title: plain_name(title) for title in self._columns}
-        near = [
-            t for t, own in plain.items() if own.endswith(f"_{word}") or own.startswith(f"{word}_")
+        """Find the one column for a class, such as `cat`, `prob_cat` or `cat_score`."""
+        titles, word = list(self._columns), class_key(name)
+        position = ClassIndex(titles).find(name)
+        if position is not None:
+            return titles[position]
+        fitting = [
+            title
+            for title in titles
+            if class_key(title).endswith(f"_{word}") or class_key(title).startswith(f"{word}_")
         ]
-        return find_column(self._columns, [name]) or (near[0] if len(near) == 1 else None)
+        return fitting[0] if len(fitting) == 1 else None

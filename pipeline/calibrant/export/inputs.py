@@ -1,4 +1,7 @@
-"""The files and folders that `calibrant predict` is given, as a stream of samples."""
+"""Reads the files and folders that `calibrant predict` is given, as a stream of samples.
+
+They go through the same readers as a study's training data, so a sample means the same in both.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,21 +23,24 @@ from calibrant.tables.formats import TextFile
 from calibrant.tables.reading import TABLE_FORMATS, open_table
 
 TABLES = (*TABLE_SUFFIXES, ".parquet", ".json")
-Reader = Callable[[Path, list[str]], Iterator[Record]]  # of one file. It adds to the notes
+Reader = Callable[[Path, list[str]], Iterator[Record]]  # reads one file, and adds to the notes
 
 
 class Inputs:
-    """Each sample in turn. One that cannot be read has the error for its value.
+    """Yields each sample in turn. One that cannot be read has the error for its value.
 
-    A file of many samples is read through first, so that a fault in it shows before any long work.
-    It then stands as one unreadable sample, or is raised if there is nothing else to answer.
+    A file of many samples is read through first, so that an error in it shows before any long work.
+    The file then counts as one unreadable sample. If no file can be read, the first error is
+    raised.
     """
 
     def __init__(self, files: list[Path], read: Reader, is_single: Callable[[Path], bool]) -> None:
         self._files, self._read = files, read
         self.notes: list[str] = []
         self._faults: dict[Path, CalibrantError] = {}
-        for file in (each for each in files if not (is_single(each) and each.exists())):
+        for file in files:
+            if is_single(file) and file.exists():
+                continue
             try:
                 require_paths([file])
                 for _ in read(file, self.notes):
@@ -75,7 +81,12 @@ def read_inputs(
         files += wanted
     columns = column_kinds(preprocessing["columns"]) if "columns" in preprocessing else None
     options = ReadOptions(
-        "", False, text_column=text_column, modality=modality, columns=columns, keeps_faults=True
+        key="",
+        labelled=False,
+        text_column=text_column,
+        modality=modality,
+        columns=columns,
+        keeps_faults=True,
     )
     kind = {"image": Picture, "text": str, "point": TableRow if columns else np.ndarray}[modality]
     width = len(preprocessing.get("mean", ()))
@@ -105,7 +116,8 @@ def _read(file: Path, options: ReadOptions, notes: list[str]) -> Iterator[Record
     if looks_like_image(file):
         yield Record(str(file), Picture.of(str(file), str(file)))
     elif _is_sample(file, options.modality or ""):
-        with (found := TextFile(file)).open() as text:
+        found = TextFile(file)
+        with found.open() as text:
             yield Record(str(file), text.read())
         notes += found.notes
     elif (kind := sample_format(file)) in TABLE_FORMATS:
@@ -118,9 +130,9 @@ def _read(file: Path, options: ReadOptions, notes: list[str]) -> Iterator[Record
         yield from with_numbers(rows, options.columns) if options.columns else rows()
         notes += learned.notes
     else:
-        whole = read_file(file, None, options)
-        yield from whole.records
-        notes += whole.notes
+        records_of_the_file = read_file(file, None, options)
+        yield from records_of_the_file.records
+        notes += records_of_the_file.notes
 
 
 def _explained(file: Path, error: CalibrantError | OSError) -> CalibrantError:

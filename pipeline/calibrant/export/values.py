@@ -1,4 +1,8 @@
-"""What a caller gives an exported model, checked and turned into what its network reads."""
+"""Checks the Python values that a caller gives an exported model, and converts them for it.
+
+An input of the wrong type is the caller's mistake, and raises. One that is merely missing or
+damaged costs only its own answer, so it is returned among the `Faults`.
+"""
 
 import os
 import warnings
@@ -15,17 +19,19 @@ from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.prediction_form import PredictionForm
 from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import Samples
-from calibrant.tables.cells import category_key, is_gap
+from calibrant.tables.cells import is_gap
+from calibrant.tables.class_matching import united_classes
 
 Values = dict[int, Any]  # by their places among all the inputs
 Faults = dict[int, CalibrantError]
-ROUNDING = 1e-3  # of a row of probabilities' sum
+ROUNDING = 1e-3  # how far from 1 the sum of a row of probabilities may lie
 
 
 def as_images(values: Values, shape: Shape) -> tuple[Samples, Faults]:
-    """Those that can be read, and why the others cannot."""
+    """Return the images that can be read, and why the others cannot."""
     pictures, faults = dict[int, Picture](), Faults()
     for at, value in values.items():
         if not isinstance(value, str | os.PathLike):
@@ -48,7 +54,7 @@ def as_images(values: Values, shape: Shape) -> tuple[Samples, Faults]:
 
 
 def as_texts(values: Values) -> tuple[Samples, Faults]:
-    """A missing text, as pandas makes of an empty cell, costs only its own row."""
+    """Return the texts, and an error for each missing one, as pandas makes of an empty cell."""
     faults = Faults()
     for at, value in values.items():
         if isinstance(value, str):
@@ -61,16 +67,19 @@ def as_texts(values: Values) -> tuple[Samples, Faults]:
 
 def as_points(values: Values, width: int) -> Samples:
     for at, value in values.items():
-        if not (_is_vector(row := np.asarray(value), width) and np.isfinite(row).all()):
+        row = np.asarray(value)
+        if not (_is_vector(row, width) and np.isfinite(row).all()):
             raise CalibrantError(f"input {at} is no vector of {width} finite numbers.")
     return Samples(np.array([*values.values()], dtype=np.float32), modality="point")
 
 
 def as_table(values: Values, fitted: dict[str, Any]) -> Samples:
+    """Convert rows, given as mappings, to the columns that the model was `fitted` on."""
     records, headers = [], dict[tuple[str, ...], tuple[str, ...]]()
     for at, row in values.items():
         if isinstance(row, Mapping):
             titles = tuple(map(str, row))
+            # Rows that share one header object have their columns looked up only once.
             row = TableRow(headers.setdefault(titles, titles), [*row.values()])
         if not isinstance(row, TableRow):
             raise CalibrantError(
@@ -81,40 +90,31 @@ def as_table(values: Values, fitted: dict[str, Any]) -> Samples:
 
 
 def column_kinds(fitted: dict[str, Any]) -> dict[str, list[str] | None]:
+    """Return each column's categories, or None for a column of numbers."""
     return {name: each.get("categories") for name, each in fitted.items()}
 
 
-def as_predictions(values: Values, saved: dict[str, Any], classes: int) -> Predictions:
-    """Of a model that is known by its predictions alone, and of the same kind as those.
-
-    Of two classes, a single number is the second one's. Logarithms may stand for probabilities.
-    """
-    are_probabilities = saved["as_probabilities"]
-    rows = np.empty((len(values), classes))
-    for into, (at, value) in zip(rows, values.items(), strict=True):
-        row = np.asarray(value)
-        if classes == 2 and row.size == 1 and row.dtype.kind in "iuf":
-            row = np.array(_of_both_classes(float(row.item()), saved))
-        fits = _is_vector(row, classes) and np.isfinite(row.max())
-        if fits and are_probabilities and row.max() <= 0 and abs(np.exp(row).sum() - 1) < ROUNDING:
-            row = np.exp(row)
-        if not fits or (are_probabilities and not row.min() >= 0 < row.max() <= 1):
-            wanted = "probabilities" if are_probabilities else "logits"
-            raise CalibrantError(f"input {at} is no vector of {classes} {wanted}.")
-        into[:] = row
+def as_predictions(values: Values, saved: Mapping[str, Any], classes: int) -> Predictions:
+    """Convert the scores of a model that is known by its predictions, in its `saved` form."""
+    form = PredictionForm.from_json(saved)
+    assert form.kind != "top_labels"
+    rows = np.array(
+        [_row_of_scores(at, value, form, classes) for at, value in values.items()], float
+    )
     sum_to_one = rows.min() > 0 and (abs(rows.sum(axis=1) - 1) < ROUNDING).all()
-    if sum_to_one and not (are_probabilities or saved["reading"]["kind"]):
+    if sum_to_one and not (form.as_probabilities or form.reading.kind):
         warnings.warn("each input sums to 1, but this export reads logits.", stacklevel=2)
     with np.errstate(divide="ignore"):
-        logits: Any = np.log(rows) if are_probabilities else rows
-    return Predictions(logits, saved["kind"])
+        logits: Any = np.log(rows) if form.as_probabilities else rows
+    return Predictions(logits, form.kind)
 
 
 def as_top_labels(values: Values, classes: list[str]) -> tuple[TopLabels, list[str]]:
-    """With the names of its classes: the export's, and any that the audited file lacked."""
-    names, predicted, confidence = list(classes), [], []
-    places = {category_key(name): at for at, name in enumerate(classes)}
-    places |= {name: at for at, name in enumerate(classes)}
+    """Convert pairs of a label and a confidence.
+
+    Also returns the classes: the export's, followed by any that the audited file lacked.
+    """
+    labels, confidence = [], []
     for at, value in values.items():
         try:
             label, number = value
@@ -123,21 +123,28 @@ def as_top_labels(values: Values, classes: list[str]) -> tuple[TopLabels, list[s
             is_fraction = False
         if not is_fraction:
             raise CalibrantError(f"input {at} is no pair of a label and a confidence from 0 to 1.")
-        if (name := str(label)) not in places:
-            places[name] = places.get(category_key(name), len(names))
-        if places[name] == len(names):
-            names.append(name)
-        predicted.append(places[name])
+        labels.append(str(label))
         confidence.append(number)
+    names, predicted = united_classes(classes, labels)
     return TopLabels(np.array(confidence, float), np.array(predicted), None, len(names)), names
 
 
-def _of_both_classes(number: float, saved: dict[str, Any]) -> list[float]:
-    """Only where one number was audited. Otherwise nothing says which class it is of."""
-    titles = saved.get("score_titles") or (saved["reading"]["score_columns"] or ",").split(",")
-    if len(titles) > 1 or saved["kind"] == "log_kernels":
-        return [number]
-    return [1 - number, number] if saved["as_probabilities"] else [0, number]
+def _row_of_scores(at: int, value: Any, form: PredictionForm, classes: int) -> NDArray[Any]:
+    row = np.asarray(value)
+    # Only where a single column was audited is it known which class a single number scores.
+    takes_one_number = classes == 2 and form.has_one_score and form.kind != "log_kernels"
+    if takes_one_number and row.size == 1 and row.dtype.kind in "iuf":
+        second = float(row.item())
+        row = np.array([1 - second if form.as_probabilities else 0, second])
+    fits = _is_vector(row, classes) and np.isfinite(row.max())
+    if fits and form.as_probabilities:
+        are_logarithms = row.max() <= 0 and abs(np.exp(row).sum() - 1) < ROUNDING
+        if are_logarithms:
+            row = np.exp(row)
+        fits = row.min() >= 0 and 0 < row.max() <= 1
+    if not fits:
+        raise CalibrantError(f"input {at} is no vector of {classes} {form.numbers}.")
+    return row
 
 
 def _is_vector(row: NDArray[Any], width: int) -> bool:

@@ -1,1 +1,1 @@
-"""Rows that train nothing: checkpoints and saved predictions, as `predict` would leave them."""
+"""Turns outside checkpoints and saved predictions into rows of a study, which train nothing."""

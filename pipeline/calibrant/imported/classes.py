@@ -1,4 +1,8 @@
-"""Which of a model's outputs is which of the study's classes."""
+"""Matches an imported model's outputs to the study's classes, and checks the match on real data.
+
+A model whose classes are in another order, or whose inputs are prepared wrongly, runs without an
+error. Only its accuracy shows it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from calibrant.audit.labels import key
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
+from calibrant.tables.class_matching import ClassIndex, class_order
 
 NEAR_CHANCE = 0.1  # of the way from chance to no error: Cohen's kappa
 STANDARD_ERRORS = 2
@@ -19,27 +23,20 @@ DECLARE = "List the data's names for them under `classes`, in the model's order.
 
 
 def output_order(theirs: Sequence[Any] | None, outputs: int, ours: Sequence[str]) -> list[int]:
-    """The output of each of our classes. Numbers on one side only stand for positions."""
-    if outputs != len(ours) or len(theirs or ours) != outputs:
+    """Return the model's output for each of our classes. `theirs` are its names, if it has any."""
+    names = [str(name) for name in theirs or ours]
+    if outputs != len(ours) or outputs != len(names):
         listed = f", {len(theirs)} names for them" if theirs and len(theirs) != outputs else ""
         raise CalibrantError(f"it has {outputs} outputs{listed}, and the data {len(ours)} classes.")
-    names = list(map(str, theirs or ours))
-    for spelling in (str, key):
-        places = {spelling(name): at for at, name in enumerate(names)}
-        if len(places) == outputs and places.keys() == {*map(spelling, ours)}:
-            return [places[spelling(name)] for name in ours]
-    if not (are_positions(names) or are_positions(ours)):
-        unknown = [repr(name) for name in names if key(name) not in map(key, ours)] or names
+    order = class_order(names, ours)
+    if order is None:
+        unknown = [repr(name) for name in ClassIndex(ours).unknown(names)] or names
         raise CalibrantError(f"the data has no class {summarize_names(unknown)}. {DECLARE}")
-    return list(range(outputs))
-
-
-def are_positions(names: Sequence[str]) -> bool:
-    return [key(name) for name in names] == [str(at) for at in range(len(names))]
+    return order
 
 
 def is_near_chance(predicted: NDArray[Any], labels: NDArray[Any]) -> bool:
-    """Chance is what these predictions would score in a random order."""
+    """Whether the accuracy is near what these predictions would score in a random order."""
     size = max(predicted.max(), labels.max()) + 1
     shares = (np.bincount(each, minlength=size) / len(labels) for each in (predicted, labels))
     chance = float(np.dot(*shares))
@@ -51,14 +48,15 @@ def is_near_chance(predicted: NDArray[Any], labels: NDArray[Any]) -> bool:
 def better_order(
     outputs: NDArray[Any], labels: NDArray[Any], order: list[int]
 ) -> tuple[list[int], float] | None:
-    """Each output's class, if another order is plainly better, and the accuracy that it gives.
+    """If another order is plainly better, return each output's class in it, and its accuracy.
 
-    It is found on one half of the samples and tried on the other, or noise would always win.
+    The order is found on one half of the samples and tried on the other, or noise would always win.
     """
 
     def best(rows: slice) -> NDArray[np.intp]:
         counts = np.zeros((len(order), len(order)))
         np.add.at(counts, (outputs[rows], labels[rows]), 1)
+        # Ties go to the declared order.
         counts[order, range(len(order))] += 0.5
         return np.asarray(linear_sum_assignment(counts, maximize=True)[1])
 
@@ -74,7 +72,10 @@ def better_order(
 def require_skill(
     outputs: NDArray[Any], labels: NDArray[Any], order: list[int], ours: Sequence[str], inputs: str
 ) -> None:
-    """`outputs` has each sample's highest one, and `inputs` says how the samples were prepared."""
+    """Raise if the model seems to be misread.
+
+    `outputs` has each sample's highest output, and `inputs` says how the samples were prepared.
+    """
     predicted = np.argsort(order)[outputs]
     found = f"its validation accuracy is {(predicted == labels).mean():.3f}"
     if better := better_order(outputs, labels, order):

@@ -1,131 +1,169 @@
-"""The files that `calibrant predict` gives to an export that knows a model by its predictions."""
+"""Turns files of predictions into the inputs of an export that knows a model by its predictions.
+
+The files go through the same reader as `audit`'s. They have no labels, so they are read in the form
+that the export stores, and refused if they plainly have another.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.audit.pieces import read_in_pieces
 from calibrant.audit.prediction_file import PredictionFile
+from calibrant.audit.questions import DeclaredColumnError, KindError
 from calibrant.audit.readings import FEWEST_ROWS_TO_JUDGE, Declared
 from calibrant.audit.score_columns import LOGITS, PROBABILITIES, ROUNDING, words
 from calibrant.data.sources.records import Record
 from calibrant.errors import CalibrantError
-from calibrant.export.folder import TOP_LABELS
 from calibrant.export.inputs import Inputs
-from calibrant.imported.saved_predictions import in_the_classes_order
+from calibrant.imported.saved_predictions import in_the_order_of_classes, scores_of
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.runtime.messages import summarize_names
+from calibrant.storage.prediction_form import PredictionForm
 from calibrant.tables.cells import plain_name
+from calibrant.tables.class_matching import ClassIndex, mentions
+from calibrant.tables.table import is_positional
+
+SIGNS_OF_A_DECLARATION = re.compile(r"[,=]|\.\.")  # as in A=CLASS,B=CLASS and FIRST..LAST
 
 
-def prediction_inputs(paths: list[Path], saved: dict[str, Any], classes: tuple[str, ...]) -> Inputs:
-    """They are read as the kind that the export was fitted on, which a few rows may not show."""
-    reading = saved["reading"]
-    scores = _by_title(saved, classes) or reading["score_columns"]
-    declared = Declared(reading["label_column"], scores, reading.get("predicted_column"))
-    kind = "probabilities" if saved["as_probabilities"] else "logits"
-    stated = None if saved["kind"] in (TOP_LABELS, "log_kernels") else kind
-
-    def readable(file: PredictionFile, notes: list[str], is_first: bool) -> Iterator[Any]:
-        """Each row's id, if it has one, and its numbers."""
-        rows = _rows(file, saved, classes, is_checked=bool(stated and not reading["kind"]))
-        if "of class" in file.taken_for:
-            _require_the_same_column(file, saved, classes)
-        if is_first:
-            notes += _new_labels(file, classes) if saved["kind"] == TOP_LABELS else []
-            notes += file.notes
-        return zip(next(iter(file.ids.values()), repeat(None)), rows, strict=False)
+def prediction_inputs(
+    paths: list[Path], saved: Mapping[str, Any], classes: tuple[str, ...]
+) -> Inputs:
+    """`saved` is the export's stored `PredictionForm`."""
+    form = PredictionForm.from_json(saved)
 
     def read(path: Path, notes: list[str]) -> Iterator[Record]:
-        done = 0
-        for piece in read_in_pieces(path, stated, declared):
-            rows = readable(piece.file, notes, not done) if piece.file else iter(())
-            for at in range(piece.size):
-                if at in piece.faults:
-                    name, place = piece.faults[at]
-                    value = CalibrantError(f"{place}: a score is missing, or is no possible one.")
-                else:
-                    name, value = next(rows)
-                yield Record(name or f"{path}, sample {done + at + 1}", value)
-            done += piece.size
-
-    def explained(path: Path, notes: list[str]) -> Iterator[Record]:
-        """`audit`'s advice names flags that `predict` lacks."""
+        # `predict` has no flags for columns or kinds, so it gives no advice on them.
         try:
-            yield from read(path, notes)
-        except CalibrantError as error:
-            cause = str(error).replace("--score-columns: ", "the column ")
-            cause = re.sub(r"[^.]*--kind[^.]*\.", f" The export reads {kind}.", cause)
-            raise CalibrantError(cause if str(path) in cause else f"{path}: {cause}") from error
+            yield from _records(path, form, classes, notes)
+        except KindError as error:
+            raise CalibrantError(f"{error.cause} The export reads {form.numbers}.") from error
+        except DeclaredColumnError as error:
+            raise CalibrantError(error.cause) from error
 
-    return Inputs(paths, explained, is_single=lambda _: False)
+    return Inputs(paths, read, is_single=lambda _: False)
 
 
-def _by_title(saved: dict[str, Any], classes: tuple[str, ...]) -> str | None:
-    """Each class's column by its name, as `--score-columns` takes them, whatever their order."""
-    titles = saved.get("score_titles") or []
-    is_plain = not any(re.search(r"[,=]|\.\.", each) for each in (*titles, *classes))
-    are_named = all(each and not each.startswith("column ") for each in titles)
-    if len(titles) != len(classes) or not (is_plain and are_named):
+def _records(
+    path: Path, form: PredictionForm, classes: tuple[str, ...], notes: list[str]
+) -> Iterator[Record]:
+    """Yield a record for each row. One that cannot be read has the error for its value."""
+    scores = _scores_by_title(form, classes) or form.reading.score_columns
+    declared = Declared(form.reading.label_column, scores, form.reading.predicted_column)
+    kind = None if form.has_top_labels or form.kind == "log_kernels" else form.numbers
+    done = 0
+    for piece in read_in_pieces(path, kind, declared):
+        file = piece.file
+        good_rows = _good_rows(file, form, classes) if file else iter(())
+        if file and done == 0:
+            notes += _notes_on_new_labels(file, form, classes) + file.notes
+        for row in range(piece.size):
+            if row in piece.bad_rows:
+                name, place = piece.bad_rows[row]
+                value = CalibrantError(f"{place}: a score is missing, or is no possible one.")
+            else:
+                name, value = next(good_rows)
+            yield Record(name or f"{path}, sample {done + row + 1}", value)
+        done += piece.size
+
+
+def _scores_by_title(form: PredictionForm, classes: tuple[str, ...]) -> str | None:
+    """Declare each class's column by its title, as TITLE=CLASS, so that their order may change."""
+    titles = form.score_titles
+    if len(titles) != len(classes) or not all(titles) or any(map(is_positional, titles)):
+        return None
+    if any(SIGNS_OF_A_DECLARATION.search(each) for each in (*titles, *classes)):
         return None
     return ",".join(f"{title}={name}" for title, name in zip(titles, classes, strict=True))
 
 
-def _rows(
-    file: PredictionFile, saved: dict[str, Any], classes: tuple[str, ...], is_checked: bool
-) -> Any:
-    if isinstance(top := file.content, TopLabels) != (saved["kind"] == TOP_LABELS):
-        raise _other_kind(file, saved, file.taken_for)
-    if isinstance(top, TopLabels):
-        return [(file.classes[at], p) for at, p in zip(top.predicted, top.confidence, strict=True)]
-    if (top.kind == "log_kernels") != (saved["kind"] == "log_kernels"):
-        raise _other_kind(file, saved, file.taken_for)
-    rows = in_the_classes_order(file, saved["reading"], classes).logits
-    if saved["as_probabilities"]:
-        sums = (rows := np.exp(rows)).sum(axis=1, keepdims=True)
-        if is_checked and (abs(sums - 1) > ROUNDING).any():
-            raise _other_kind(file, saved, "rows that do not sum to 1")
-        return rows / sums if rows.max() > 1 else rows
-    are_fractions = (rows.min(axis=1) >= 0) & (rows.max(axis=1) <= 1)
-    if "of class" in file.taken_for:
-        are_probabilities = are_fractions.all() and len(rows) >= FEWEST_ROWS_TO_JUDGE
+def _good_rows(
+    file: PredictionFile, form: PredictionForm, classes: tuple[str, ...]
+) -> Iterator[tuple[str | None, Any]]:
+    """Return each row's id, if it has one, and its value as the export takes it."""
+    content = file.content
+    values: Iterable[Any]
+    if isinstance(content, TopLabels) != form.has_top_labels:
+        raise _other_kind(file, form, file.taken_for)
+    if isinstance(content, TopLabels):
+        labels = [file.classes[label] for label in content.predicted]
+        values = zip(labels, content.confidence, strict=True)
     else:
-        are_probabilities = (are_fractions & (abs(rows.sum(axis=1) - 1) <= ROUNDING)).mean() > 0.5
-    if is_checked and are_probabilities:
-        raise _other_kind(file, saved, "probabilities")
+        values = _scores(file, form, classes)
+    ids = next(iter(file.ids.values())) if file.ids else repeat(None)
+    return zip(ids, values, strict=False)
+
+
+def _scores(file: PredictionFile, form: PredictionForm, classes: tuple[str, ...]) -> NDArray[Any]:
+    """Return the file's own numbers as (N, K), in the order of `classes`."""
+    are_kernels = scores_of(file).kind == "log_kernels"
+    if are_kernels != (form.kind == "log_kernels"):
+        raise _other_kind(file, form, file.taken_for)
+    # A single column is the second class's, whatever the classes are called.
+    if not (file.has_one_score and form.has_one_score and len(classes) == 2):
+        file = in_the_order_of_classes(file, form.reading, classes)
+    rows = scores_of(file).logits
+    # A kind that the user declared holds, whatever the numbers look like.
+    may_object = not (form.reading.kind or are_kernels)
+    if form.as_probabilities:
+        rows = np.exp(rows)
+        sums = rows.sum(axis=1, keepdims=True)
+        if may_object and (abs(sums - 1) > ROUNDING).any():
+            raise _other_kind(file, form, "rows that do not sum to 1")
+        if rows.max() > 1:
+            rows = rows / sums
+    elif may_object and _look_like_probabilities(rows, file.has_one_score):
+        raise _other_kind(file, form, "probabilities")
+    if file.has_one_score:
+        _require_the_same_column(file, form, classes)
     return rows
 
 
+def _look_like_probabilities(rows: NDArray[Any], has_one_score: bool) -> bool:
+    are_fractions = (rows.min(axis=1) >= 0) & (rows.max(axis=1) <= 1)
+    if has_one_score:
+        return bool(are_fractions.all()) and len(rows) >= FEWEST_ROWS_TO_JUDGE
+    sum_to_one = abs(rows.sum(axis=1) - 1) <= ROUNDING
+    return bool((are_fractions & sum_to_one).mean() > 0.5)
+
+
 def _require_the_same_column(
-    file: PredictionFile, saved: dict[str, Any], classes: tuple[str, ...]
+    file: PredictionFile, form: PredictionForm, classes: tuple[str, ...]
 ) -> None:
-    """Without labels, only its name can show which class a lone column is of, and its kind."""
+    """Without labels, only its title can show which class a single column scores, and its kind."""
     title = (file.columns.scores or "").partition("=")[0]
-    if plain_name(title) == plain_name((saved["reading"]["score_columns"] or "").partition("=")[0]):
+    audited_title = (form.reading.score_columns or "").partition("=")[0]
+    if plain_name(title) == plain_name(audited_title):
         return
-    if words(title) & (LOGITS if saved["as_probabilities"] else PROBABILITIES):
-        raise _other_kind(file, saved, title)
-    first, second = (f"_{plain_name(each)}_" in f"_{plain_name(title)}_" for each in classes[:2])
-    if first and (not second or len(classes[0]) > len(classes[1])):
+    if words(title) & (LOGITS if form.as_probabilities else PROBABILITIES):
+        raise _other_kind(file, form, title)
+    first, second = classes[:2]
+    # `p_not_spam` mentions both `spam` and `not spam`, and means the longer one.
+    if mentions(title, first) and (not mentions(title, second) or len(first) > len(second)):
         raise CalibrantError(
-            f"{file.path}: {title} seems to be of the class {classes[0]!r}, and the export reads "
-            f"that of {classes[1]!r}. Save that one, or a column for each class."
+            f"{file.path}: {title} seems to be of the class {first!r}, and the export reads "
+            f"that of {second!r}. Save that one, or a column for each class."
         )
 
 
-def _new_labels(file: PredictionFile, classes: tuple[str, ...]) -> list[str]:
-    new = sorted({*file.classes} - {*classes})
-    note = (
+def _notes_on_new_labels(
+    file: PredictionFile, form: PredictionForm, classes: tuple[str, ...]
+) -> list[str]:
+    new = sorted(ClassIndex(classes).unknown(file.classes))
+    if not (form.has_top_labels and new):
+        return []
+    return [
         f"{file.path} has labels that the audited file did not: {summarize_names(new)}. If it is "
         "of another model, the export's promises do not hold."
-    )
-    return [note] * bool(new)
+    ]
 
 
-def _other_kind(file: PredictionFile, saved: dict[str, Any], held: str) -> CalibrantError:
-    kind = "probabilities" if saved["as_probabilities"] else saved["kind"].replace("_", " ")
+def _other_kind(file: PredictionFile, form: PredictionForm, held: str) -> CalibrantError:
+    kind = "probabilities" if form.as_probabilities else form.kind.replace("_", " ")
     return CalibrantError(f"{file.path} holds {held}, but the export reads {kind}. Save those.")

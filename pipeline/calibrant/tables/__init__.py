@@ -1,1 +1,4 @@
-"""The one reader of users' tables. It finds rows and columns, and not what they mean."""
+"""Reads users' tables for every command, and matches classes and rows between files.
+
+The readers find rows and columns. What a column means is for the caller to decide.
+"""

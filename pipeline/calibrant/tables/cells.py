@@ -1,4 +1,4 @@
-"""Names and numbers, however they are spelt."""
+"""Normalises the headers and cells of users' tables, which spell one thing in many ways."""
 
 import re
 import unicodedata
@@ -13,17 +13,17 @@ FORMULA = re.compile(r"'*\s*[=+@-]")
 
 
 def plain_name(name: str) -> str:
-    """`True Label` and ` true-label` are one column, `true_label`."""
+    """Return a column's name in one spelling: `True Label` and ` true-label` are `true_label`."""
     return re.sub(r"[\s_.-]+", "_", name.casefold()).strip("_#\ufeff")
 
 
 def name_in_words(name: str) -> str:
-    """As `plain_name`, but `PatientID` is `patient_id` too."""
+    """Return the `plain_name`, with camel case split too: `PatientID` becomes `patient_id`."""
     return plain_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
 
 
 def find_column(header: Iterable[str], wanted: Iterable[str]) -> str | None:
-    """The first of `wanted` that is there, as the header spells it."""
+    """Return the first of the `wanted` names that the header has, as the header spells it."""
     names = list(header)
     for name in wanted:
         if found := [each for each in names if plain_name(each) == plain_name(name)]:
@@ -32,7 +32,7 @@ def find_column(header: Iterable[str], wanted: Iterable[str]) -> str | None:
 
 
 def as_number(cell: Any) -> float | None:
-    """With a decimal comma, a typographic minus or a per cent sign too."""
+    """Return a cell's number, or None. It may have a decimal comma, a `−` or a per cent sign."""
     text = str(cell).strip().replace(",", ".").replace("−", "-")
     try:
         if "_" in text:
@@ -43,24 +43,25 @@ def as_number(cell: Any) -> float | None:
 
 
 def category_name(cell: Any) -> str:
-    """`Red` is `red`, 1.0 is 1, and a letter with an accent is the same however it is composed."""
+    """Return a category in one spelling: `Red` is `red`, 1.0 is 1, and accents are composed."""
     if (number := as_number(cell)) is not None:
         return f"{number:.15g}"
     return unicodedata.normalize("NFC", str(cell).strip().casefold())
 
 
 def category_key(cell: Any) -> str:
-    """What the spellings of one category share. Programs save `True` as 1 just as often."""
+    """Return what all spellings of a category share. Programs save `True` as 1 just as often."""
     name = category_name(cell)
     return {"false": "0", "-0": "0", "true": "1"}.get(name, name)
 
 
 def as_inert_text(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run. `without_apostrophe` undoes it."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if FORMULA.match(text) and not re.fullmatch(r"-\d+", text) else text
 
 
 def without_apostrophe(text: str) -> str:
+    """Undo `as_inert_text`."""
     return text.removeprefix("'") if FORMULA.match(text) else text
 
 

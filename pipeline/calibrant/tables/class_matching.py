@@ -70,6 +70,11 @@ def class_order(theirs: Sequence[str], ours: Sequence[str]) -> list[int] | None:
     return order
 
 
+def mentions(title: str, name: str) -> bool:
+    """Whether a column's title has a class's name among its words, as `prob_cat` has `Cat`."""
+    return f"_{class_key(name)}_" in f"_{class_key(title)}_"
+
+
 def are_positions(names: Sequence[str]) -> bool:
     return all(class_key(name) == str(position) for position, name in enumerate(names))
 

@@ -1,4 +1,8 @@
-"""CSV, TSV and `numpy.savetxt` text: its delimiter, its header, and the rows that are samples."""
+"""Reads CSV, TSV and `numpy.savetxt` text as people save it.
+
+The first rows are cut with each delimiter in turn, and the one that gives the best columns wins.
+Titles above the header, comments and repeated headers are passed over, with a note.
+"""
 
 import csv
 import re
@@ -74,28 +78,30 @@ class DelimitedTable(Table):
                 self.notes.append(f"{self.path}, row {number} is a comment or a header, no sample.")
             else:
                 yield number, cells if len(cells) == width else self._fitted(cells, number)
-        self.notes += [f"Not read (empty): {summarize_names(empty)}."] if empty else []
+        if empty:
+            self.notes.append(f"Not read (empty): {summarize_names(empty)}.")
 
     def _fitted(self, cells: list[str], number: int) -> list[Any]:
-        """A delimiter may end a row or not. Among numbers, a missing cell would move the others."""
+        """Pad or trim a row to the table's width, unless that could shift a column of numbers."""
         width, numeric = len(self.header), self._layout.numeric
         if len(cells) > width:
             fits = not "".join(cells[width:]).strip()
         else:
             fits = len(numeric) < 2 or (numeric[-1] < len(cells) and not self.header[-1])
         if not fits:
-            quote = f" Put a text that holds {self._layout.delimiter!r} in quotation marks."
-            error = CalibrantError(
+            cause = (
                 f"{self.path}, row {number} has {len(cells)} cells, and the table {width} columns."
-                + quote * (len(cells) > width > len(numeric))
             )
+            if len(cells) > width > len(numeric):
+                cause += f" Put a text that holds {self._layout.delimiter!r} in quotation marks."
+            error = CalibrantError(cause)
             if not self._keeps_every_row:
                 raise error
             return [error] * width
         return [*cells, *[""] * width][:width]
 
     def _split(self, delimiter: str, quotes: bool, with_empty_cells: bool = False) -> Iterator[Row]:
-        """Counted from 1. It passes over empty lines, and by default rows of empty cells."""
+        """Yield the rows, counted from 1, without empty lines or (by default) rows of blanks."""
         csv.field_size_limit(LONGEST_CELL)
         with self._file.open() as file:
             lines: Iterable[list[str]] = csv.reader(
@@ -127,7 +133,7 @@ class DelimitedTable(Table):
             quoted = sum(1 for _ in self._split("\t", quotes=True))
         except CalibrantError:
             return False
-        # A mark that opens one text and closes a later one would swallow the whole rows between.
+        # A mark that opens one text and closes a later one would swallow the rows between.
         widths = [len(row) for _, row in self._split("\t", quotes=False)]
         return len(widths) == quoted or len(set(widths)) > 1 or widths[0] == 1
 
@@ -152,11 +158,11 @@ class _Layout:
 
     @property
     def merit(self) -> tuple[int, bool]:
-        """The known names in its header, and whether it makes columns at all."""
+        """How many known names its header has, and whether it makes columns at all."""
         count, at = self._named_row
         if self.delimiter == SPACES:
             cuts = 1 < self.width <= len(self.numeric) + 2 and bool(self.numeric)
-            return count * cuts, cuts
+            return count if cuts else 0, cuts
         if count:
             return count, len(self.sample[at][1]) > 1
         cuts = self.width > 1 and not any(map(TWO_NUMBERS.fullmatch, self._usual[0]))
@@ -164,7 +170,7 @@ class _Layout:
 
     @property
     def header(self) -> tuple[int, list[str] | None]:
-        """Where the samples start, and the names above them."""
+        """The index in `sample` of the first row of data, and the names above it, if any."""
         count, at = self._named_row
         start = at + 1 if count else self._first_sample()
         if not start:
@@ -178,8 +184,8 @@ class _Layout:
             names = ["", *names] if self.numeric else names
         # A comment may have as many words as there are columns by chance.
         is_prose = cells[0].strip() == "#" and not any(name[-1:].isdigit() for name in names)
-        is_whole = len(names) == self.width <= 2 * sum(map(bool, names))
-        return start, names if count or (is_whole and not is_prose) else None
+        is_complete = len(names) == self.width <= 2 * sum(map(bool, names))
+        return start, names if count or (is_complete and not is_prose) else None
 
     @cached_property
     def _named_row(self) -> tuple[int, int]:
@@ -200,23 +206,23 @@ class _Layout:
         return best[0], -best[2]
 
     def _first_sample(self) -> int:
-        """A row that is damaged must count as a sample, and be refused, not pass for a title."""
+        """Find the first row of data. A damaged row counts as data, so that it is refused."""
         rows = [cells for _, cells in self.sample]
-        whole = [at for at, c in enumerate(rows) if len(c) == self.width and not _is_comment(c)]
+        full_rows = [at for at, c in enumerate(rows) if len(c) == self.width and not _is_comment(c)]
         if not self.numeric:
             # Above words, a header is the row whose cells occur nowhere else.
-            columns = list(zip(*(rows[at] for at in whole), strict=True))
+            columns = list(zip(*(rows[at] for at in full_rows), strict=True))
             is_header = self.width > 1 and all(own.count(own[0]) == 1 for own in columns)
-            return whole[0] + is_header if whole else 0
+            return full_rows[0] + is_header if full_rows else 0
         # Above a header of words, a title may hold numbers, as "Epoch,3" does.
-        for at in whole[:MOST_ROWS_ABOVE_HEADER]:
+        for at in full_rows[:MOST_ROWS_ABOVE_HEADER]:
             numbers = [_is_number(rows[at][column]) for column in self.numeric]
             if not any(numbers) and all(map(str.strip, rows[at][1:])) and len(numbers) > 1:
                 return at + 1
             if all(numbers):
                 break
         for at, cells in enumerate(rows):
-            if at not in whole:
+            if at not in full_rows:
                 if all(map(_is_number, cells)):
                     return at
             elif self._numbers_the_columns(cells, rows[at + 1 :]):
@@ -226,7 +232,7 @@ class _Layout:
         return len(rows)
 
     def _numbers_the_columns(self, cells: list[str], below: list[list[str]]) -> bool:
-        """As in pandas' `,0,1,2`."""
+        """Whether this row is a header of numbers, such as pandas' `,0,1,2`."""
         digits = [cell.strip() for cell in cells if _is_number(cell)]
         has_words = not all(_is_number(cells[at]) for at in self.numeric)
         digits = sorted(digits, key=lambda each: (len(each), each)) if has_words else digits
@@ -236,7 +242,7 @@ class _Layout:
 
 
 def _words(line: str) -> list[str]:
-    """Spaces only ever set numbers apart. So a long text, whose words recur, is not split up."""
+    """Split a line at its spaces, except the rest of a long text, which is no row of numbers."""
     cells = line.split(maxsplit=WORDS_OF_A_LONG_TEXT)
     if len(cells) > WORDS_OF_A_LONG_TEXT:
         is_a_header = len({*cells}) == len(cells)
@@ -251,7 +257,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """Not a sample that begins with a spreadsheet's #DIV/0!, or with a text such as #ff0000."""
+    """Whether a row is a comment. One that begins with #DIV/0! or #ff0000 may be a sample."""
     first, *rest = cells
     alone = first[:2] in ("#", "# ") if not rest else not any(map(_is_number, rest))
     return first == "#" or (first.startswith("#") and alone)

@@ -1,4 +1,4 @@
-"""A file's format, told from its content, and its text."""
+"""Tells a file's format from its first bytes, since names mislead, and decodes text files."""
 
 import gzip
 import io
@@ -28,7 +28,7 @@ REFUSED = {
 
 
 def file_format(path: Path) -> str:
-    """One of MARKS' values, npz, safetensors, archive, json, text, or binary for any other."""
+    """Return one of MARKS' values, or npz, safetensors, archive, json, text, or else binary."""
     with _unpacked(path) as file:
         start, is_packed = file.read(4096), isinstance(file, gzip.GzipFile)
     for mark, problem in REFUSED.items():
@@ -44,8 +44,11 @@ def file_format(path: Path) -> str:
         if b"[Content_Types].xml" in start or first_member.startswith((b"_rels", b"xl/", b"docP")):
             raise CalibrantError(f"{path} is a spreadsheet. Save it as CSV.")
         return "npz" if first_member.endswith(b".npy") else "archive"
-    if kind or start[4:9] == b"\0\0\0\0{":
-        return kind or "safetensors"
+    if kind:
+        return kind
+    # Such a file begins with its JSON header's length, in eight bytes.
+    if start[4:9] == b"\0\0\0\0{":
+        return "safetensors"
     text = start.decode(_encoding(start), "replace").lstrip("\ufeff \t\r\n")
     if not text or 50 * text.count("\0") > len(text):
         return "binary"
@@ -53,8 +56,9 @@ def file_format(path: Path) -> str:
 
 
 def refuse_if_huge(path: Path, size: int = 0) -> None:
-    """For a file that is read into memory. `size` is how much of it has been unpacked."""
-    if (size := max(size, path.stat().st_size)) > MOST_BYTES:
+    """Refuse a file too large to read into memory. `size` is its unpacked size, if known."""
+    size = max(size, path.stat().st_size)
+    if size > MOST_BYTES:
         raise CalibrantError(
             f"{path} has {size / 2**30:.1f} GiB, over the limit of {MOST_BYTES >> 30} GiB for a "
             "file that is read into memory. Use a part of it."
@@ -62,13 +66,15 @@ def refuse_if_huge(path: Path, size: int = 0) -> None:
 
 
 class TextFile:
-    """In any of ENCODINGS, and packed with gzip or not."""
+    """A file of text in any of ENCODINGS, which may be packed with gzip."""
 
     def __init__(self, path: Path) -> None:
         refuse_if_huge(path)
         with _unpacked(path) as file:
             self.path, self._encoding = path, _encoding(file.read(BYTES_FOR_THE_ENCODING))
-            refuse_if_huge(path, file.seek(MOST_BYTES + 1) * isinstance(file, gzip.GzipFile))
+            if isinstance(file, gzip.GzipFile):
+                # Seeking stops at the end of the unpacked content.
+                refuse_if_huge(path, file.seek(MOST_BYTES + 1))
         is_unicode = self._encoding in UNICODE
         self.notes = [] if is_unicode else [f"{path} is not UTF-8, and was read as Latin-1."]
 
@@ -84,7 +90,7 @@ class TextFile:
 
 
 def _encoding(content: bytes) -> str:
-    # Not above: most stages read no text.
+    # Imported here because most stages read no text.
     import chardet
 
     options: dict[str, Any] = {"include_encodings": ENCODINGS, "compat_names": False}

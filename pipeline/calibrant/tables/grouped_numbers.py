@@ -1,4 +1,7 @@
-"""Columns whose thousands are set apart. `25,000` alone may as well be 25 with a decimal comma."""
+"""Reads numbers that have thousands separators.
+
+`25,000` alone may as well be 25 with a decimal comma, so the column's other cells decide.
+"""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +17,7 @@ FRACTION = re.compile(r"\s*[-+−]?\d*([.,])\d+(?:[eE][-+]?\d+)?[\s%]*")
 
 
 def decimal_marks(cells: Iterable[Any]) -> set[str]:
-    """Those that some cell plainly has, as `0,5` has the comma and `1,000,000` the point."""
+    """Return the decimal marks that the cells prove: `0,5` a comma, and `1,000,000` a point."""
     found = set()
     for cell in {each for each in cells if isinstance(each, str)}:
         if UNCLEAR.fullmatch(cell):
@@ -27,11 +30,12 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
 
 
 def is_unclear(cell: Any, marks: set[str]) -> bool:
-    """A point is a decimal mark unless `marks` has the comma alone. A comma needs a witness."""
+    """Whether a cell such as `25,000` is ambiguous, given the decimal `marks` of its column."""
     return "," in str(cell) and len(marks) != 1 and bool(UNCLEAR.fullmatch(str(cell)))
 
 
 def grouped_number(cell: Any, marks: set[str]) -> float | None:
+    """Return a cell's number. `25.000` is 25 unless the column's only decimal mark is a comma."""
     match = GROUPED.fullmatch(cell) if isinstance(cell, str) else None
     if match and (not UNCLEAR.fullmatch(cell) or marks == {OTHER[match[1]]}):
         return as_number(cell.replace(match[1], ""))

@@ -1,4 +1,7 @@
-"""Columns that say whose a row is, such as a patient's number or an e-mail address."""
+"""Recognises columns that say whose a row is, such as a patient's number or an e-mail address.
+
+Rows with one owner are not independent, so they must share a split, and count once in a promise.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -38,10 +41,11 @@ def is_id_name(title: str) -> bool:
 
 
 def holds_ids(title: str, cells: Sequence[Any]) -> bool:
-    """By its name, or because its values are e-mail addresses, phone or serial numbers."""
+    """Whether the title says so, or the cells are e-mail addresses, phone or serial numbers."""
     values = {str(cell).strip().casefold() for cell in cells if not is_gap(cell)}
     if is_id_name(title):
-        if any((as_number(each) or 0) % 1 for each in values):
+        has_fractions = any((as_number(each) or 0) % 1 for each in values)
+        if has_fractions:
             return False
         is_personal = PERSONAL_NAME.fullmatch(name_in_words(title))
         if len(values) >= (FEWEST_PERSONS if is_personal else FEWEST_IDS):
@@ -53,7 +57,7 @@ def holds_ids(title: str, cells: Sequence[Any]) -> bool:
 
 
 def _are_serials(values: Collection[str]) -> bool:
-    """They share their prefix, which codes of diagnoses or of postal districts do not."""
+    """Serial numbers share one prefix, which codes of diagnoses or postal districts do not."""
     matches = [SERIAL.fullmatch(each) for each in values if as_number(each) is None]
     prefixes = [match[1] for match in matches if match]
     commonest = max(map(prefixes.count, set(prefixes[:20])), default=0)

@@ -1,4 +1,4 @@
-"""A label as it was saved: a whole number however it is spelt, or a name."""
+"""Parses labels as users save them: a whole number however it is spelt, or a class's name."""
 
 import math
 import re
@@ -14,6 +14,11 @@ from calibrant.tables.cells import without_apostrophe
 
 MOST_CLASSES = 100_000
 LABEL_NAMES = ("label", "fine_label", "labels", "class", "category", "target", "targets", "y")
+PREDICTED_NAMES = (
+    *("pred_label", "predicted_label", "predicted", "prediction", "pred", "y_pred", "pred_labels"),
+    *("predict", "predicted_class", "pred_class", "preds", "predictions", "prediction_label"),
+    "y_hat",
+)
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 DIGITS = re.compile(r"[0-9]{1,100}")
 MISSING = re.compile(r"|nan|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
@@ -24,6 +29,7 @@ Label = int | str
 
 
 def parse_label(cell: Any, place: str) -> Label:
+    """Return a cell as a whole number or a name. `place` is for the error on anything else."""
     value = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
     if isinstance(value, str):
         value = without_apostrophe(unicodedata.normalize("NFC", value.replace("\xa0", " ").strip()))
@@ -42,18 +48,22 @@ def parse_label(cell: Any, place: str) -> Label:
 
 
 def check_for_missing(places: Mapping[Any, str]) -> list[str]:
-    """`places` has each distinct label's first place. Returns notes on those that may be none."""
+    """Return a note on each label such as `NA` that may mean "missing". Among numbers, raise.
+
+    `places` has the place of each distinct label's first row.
+    """
     names = [label for label in places if isinstance(label, str)]
-    odd = [name for name in names if MAYBE_MISSING.fullmatch(name)]
-    if odd == names and 0 < len(names) < len(places):
+    suspects = [name for name in names if MAYBE_MISSING.fullmatch(name)]
+    has_numbers = len(names) < len(places)
+    if suspects and suspects == names and has_numbers:
         raise CalibrantError(
-            f"{places[odd[0]]}: the label is {odd[0]!r}, and the others are numbers."
+            f"{places[suspects[0]]}: the label is {suspects[0]!r}, and the others are numbers."
         )
-    return [f"{places[name]}: the label {name!r} was taken for a class." for name in odd]
+    return [f"{places[name]}: the label {name!r} was taken for a class." for name in suspects]
 
 
 def pop_class_names(arrays: dict[str, Any]) -> tuple[str, ...]:
-    """From the arrays of an `.npz` file."""
+    """Remove the array of class names from those of an `.npz` file, and return the names."""
     for key, array in arrays.items():
         if key.lower() in CLASS_NAMES and len(array.shape) == 1:
             names = arrays.pop(key).tolist()

@@ -1,4 +1,4 @@
-"""Opening a table of any format."""
+"""Opens a user's table with the reader for its format."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -13,10 +13,10 @@ TABLE_FORMATS = ("text", "json", "parquet", "feather")
 def open_table(
     path: Path, kind: str, known: Collection[str], keeps_every_row: bool = False
 ) -> Table:
-    """`kind` is one of TABLE_FORMATS. A row of text that has `known` names is the header.
+    """`kind` is one of TABLE_FORMATS. In text, a row that has `known` names is the header.
 
-    Where each row must get an answer, in its place, a table `keeps_every_row`. That includes empty
-    ones, and those with too few or too many cells, each of whose cells is then the error.
+    Set `keeps_every_row` where each row must get an answer in its place. Empty rows are then kept,
+    and a row with too few or too many cells has the error in each of its cells.
     """
     if kind == "text":
         return DelimitedTable(path, known, keeps_every_row)

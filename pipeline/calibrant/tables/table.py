@@ -1,5 +1,9 @@
-"""What a table is, whatever its format."""
+"""The interface that a user's table has, whatever its format.
 
+A table is read as a stream, row by row or batch by batch, since it may not fit in memory.
+"""
+
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -27,7 +31,7 @@ class Table:
         raise NotImplementedError
 
     def cells(self, columns: Iterable[int]) -> Iterator[Row]:
-        """Of these columns only."""
+        """Yield each row with only the cells of these columns."""
         chosen = list(columns)
         return ((number, [row[at] for at in chosen]) for number, row in self.rows())
 
@@ -38,5 +42,10 @@ class Table:
             yield numbers, list(zip(*cells, strict=True))
 
     def class_names(self, column: str) -> tuple[str, ...]:
-        """Where the file says what a column's numbers stand for."""
+        """Return the names that the file gives to a column's numbers, if its format has any."""
         return ()
+
+
+def is_positional(title: str) -> bool:
+    """Whether a title begins as those do that `Table.titles` makes up for unnamed columns."""
+    return re.match(r"column \d", title) is not None

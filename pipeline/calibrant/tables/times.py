@@ -1,4 +1,4 @@
-"""Columns of dates and times, however they are spelt."""
+"""Recognises and reads columns of dates, so that the latest rows can be the test set."""
 
 import math
 import re
@@ -37,7 +37,7 @@ LEAST_DATE_AS_NUMBER = 10_000  # as a spreadsheet counts days
 
 
 def holds_dates(title: str, cells: Sequence[Any]) -> bool:
-    """Nearly all cells are spelt as dates, or have many digits under a name such as `date`."""
+    """Whether nearly all cells are dates, or long numbers under a title such as `date`."""
     step = max(1, len(cells) // CELLS_LOOKED_AT)
     some = [cell for cell in cells[::step] if not is_gap(cell)]
     is_named = bool(TIME_NAME.fullmatch(name_in_words(title)))
@@ -45,7 +45,7 @@ def holds_dates(title: str, cells: Sequence[Any]) -> bool:
 
 
 def read_times(cells: Sequence[Any], places: Sequence[str]) -> NDArray[np.float64]:
-    """Numbers that rise with time. A column of numbers, such as years, is taken as it is."""
+    """Return numbers that rise with time. A column of numbers, such as years, is kept as it is."""
     texts = ["" if is_gap(cell) else str(cell).strip() for cell in cells]
     first_places: dict[str, str] = {}
     for text, place in zip(texts, places, strict=True):
@@ -73,8 +73,9 @@ def _is_date(cell: Any, is_named: bool) -> bool:
 
 
 def _is_day_first(places: dict[str, str]) -> bool:
-    """For dates such as 05/06/2008. A day above 12 anywhere in the column shows the order."""
-    dates = {text: match for text in places if (match := YEAR_LAST.fullmatch(text))}
+    """Whether 05/06/2008 has its day first. A day above 12 anywhere in the column shows it."""
+    matches = {text: YEAR_LAST.fullmatch(text) for text in places}
+    dates = {text: match for text, match in matches.items() if match}
     day_first = [text for text, match in dates.items() if int(match[1]) > 12]
     month_first = [text for text, match in dates.items() if int(match[3]) > 12]
     way_out = "Write the column's dates as 2008-05-13."
@@ -98,10 +99,10 @@ def _is_day_first(places: dict[str, str]) -> bool:
 
 
 def _seconds(text: str, is_day_first: bool, place: str) -> float:
-    """Since 1970. A time without a zone counts as UTC."""
-    fault = CalibrantError(f"{place}: {text!r:.40} is no date. Write it as 2008-05-13.")
+    """Return the seconds since 1970. A time without a zone counts as UTC."""
+    no_date = CalibrantError(f"{place}: {text!r:.40} is no date. Write it as 2008-05-13.")
     if as_number(text) is not None or not re.search(r"\d\d", text):
-        raise fault
+        raise no_date
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -113,5 +114,5 @@ def _seconds(text: str, is_day_first: bool, place: str) -> float:
             with warnings.catch_warnings(action="ignore"):
                 moment = parser.parse(text, default=DEFAULT_PARTS, dayfirst=day_first)
         except (ValueError, OverflowError) as error:
-            raise fault from error
+            raise no_date from error
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,9 +1,9 @@
-"""Tables that name their columns and type their cells: JSON, Parquet and Feather."""
+"""Reads the tables that name their columns and type their cells: JSON, Parquet and Feather."""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,8 @@ class JsonTable(Table):
     def __init__(self, path: Path) -> None:
         self.path, self._file = path, TextFile(path)
         self.notes = self._file.notes
-        self.header = [
-            *{key: 0 for _, each in islice(self._objects(), ROWS_SAMPLED) for key in each}
-        ]
+        first_objects = (each for _, each in islice(self._objects(), ROWS_SAMPLED))
+        self.header = list(dict.fromkeys(chain.from_iterable(first_objects)))
 
     def rows(self) -> Iterator[Row]:
         return ((row, list(map(each.get, self.header))) for row, each in self._objects())
@@ -45,7 +44,7 @@ class JsonTable(Table):
 
 
 class ArrowTable(Table):
-    """Its rows are counted from 0, as pandas does."""
+    """A Parquet or Feather file. Its rows are counted from 0, as pandas does."""
 
     def __init__(self, path: Path, kind: str) -> None:
         from pyarrow import ipc, parquet
@@ -74,10 +73,11 @@ class ArrowTable(Table):
         done = 0
         with self._reading():
             for batch in self._batches(None):
-                yield range(done, done := done + len(batch)), list(map(_values, batch.columns))
+                yield range(done, done + len(batch)), list(map(_values, batch.columns))
+                done += len(batch)
 
     def class_names(self, column: str) -> tuple[str, ...]:
-        """As Hugging Face's `datasets` records them."""
+        """Return the names that Hugging Face's `datasets` records in the file's metadata."""
         try:
             described = json.loads(self._schema.metadata[b"huggingface"])
             return tuple(map(str, described["info"]["features"][column]["names"]))

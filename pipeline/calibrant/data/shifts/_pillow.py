@@ -1,4 +1,4 @@
-"""For the corruptions that Pillow makes."""
+"""Applies a Pillow operation to each image, for the corruptions that Pillow makes."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""c is added to V in HSV. V is a pixel's largest channel, so all are scaled with it."""
+"""Brightens an image by adding c to V in HSV.
+
+V is a pixel's largest channel, so all its channels are scaled with it.
+"""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""m + c·(x − m), with m the mean of the image's channel."""
+"""Lowers an image's contrast: x becomes m + c·(x − m), with m the mean of its channel."""
 
 from calibrant.data.shifts import Images, level
 

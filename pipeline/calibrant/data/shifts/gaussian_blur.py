@@ -1,4 +1,4 @@
-"""A Gaussian filter of σ pixels. Beyond the edge, the nearest pixel continues."""
+"""Blurs with a Gaussian filter of σ pixels. Beyond the edge, the nearest pixel continues."""
 
 from scipy.ndimage import gaussian_filter
 

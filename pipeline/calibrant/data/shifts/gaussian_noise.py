@@ -1,4 +1,4 @@
-"""x + σ·ε, with ε standard normal for each pixel and channel."""
+"""Adds noise: x becomes x + σ·ε, with ε standard normal for each pixel and channel."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Salt and pepper: a share of the values, each channel by itself, become 0 or 1."""
+"""Adds salt-and-pepper noise: a share of the values, channel by channel, become 0 or 1."""
 
 import numpy as np
 

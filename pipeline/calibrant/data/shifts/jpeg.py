@@ -1,4 +1,4 @@
-"""Saved as JPEG at a low quality, and read again."""
+"""Adds compression artefacts, by saving an image as JPEG at a low quality and reading it."""
 
 import io
 
@@ -13,7 +13,8 @@ LARGE = (25, 18, 15, 10, 7)
 
 def apply(images: Images, severity: int, seed: int) -> Images:
     def compressed(image: Image.Image) -> Image.Image:
-        image.save(file := io.BytesIO(), "JPEG", quality=level(images, severity, SMALL, LARGE))
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=level(images, severity, SMALL, LARGE))
         return Image.open(file)
 
     return each_image(images, compressed)

@@ -1,4 +1,4 @@
-"""Shrunk to a share of its sides with a box filter, and enlarged again."""
+"""Pixelates an image, by shrinking it with a box filter and enlarging it again."""
 
 from PIL import Image
 

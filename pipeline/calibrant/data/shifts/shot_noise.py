@@ -1,4 +1,4 @@
-"""Poisson(c·x)/c: the noise of counting c photons in a white pixel."""
+"""Adds the noise of counting c photons in a white pixel: x becomes Poisson(c·x)/c."""
 
 import numpy as np
 

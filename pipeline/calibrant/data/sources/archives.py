@@ -1,4 +1,7 @@
-"""The files of a tar or zip archive, or of its unpacked folder. Nothing is written to disk."""
+"""Reads the files of a tar or zip archive, or of its unpacked folder, into memory.
+
+Nothing is unpacked to disk, so no path in an archive can overwrite a file.
+"""
 
 import gzip
 import tarfile
@@ -18,7 +21,8 @@ def read_members(path: Path, wanted: Wanted) -> dict[PurePosixPath, bytes]:
     """Each wanted file's content, by its path in the archive or below the folder's parent."""
     if path.is_dir():
         names = {file: PurePosixPath(path.name, file.relative_to(path)) for file in path.rglob("*")}
-        return {n: f.read_bytes() for f, n in sorted(names.items()) if f.is_file() and wanted(n)}
+        chosen = [file for file in sorted(names) if file.is_file() and wanted(names[file])]
+        return {names[file]: file.read_bytes() for file in chosen}
     with path.open("rb") as file:
         is_zip = file.read(2) == b"PK"
     try:
@@ -30,10 +34,10 @@ def read_members(path: Path, wanted: Wanted) -> dict[PurePosixPath, bytes]:
 
 def _from_zip(path: Path, wanted: Wanted) -> dict[PurePosixPath, bytes]:
     with zipfile.ZipFile(path) as archive:
-        names = {PurePosixPath(each.filename): each for each in archive.infolist()}
-        return {
-            n: archive.read(each) for n, each in names.items() if not each.is_dir() and wanted(n)
+        files = {
+            PurePosixPath(each.filename): each for each in archive.infolist() if not each.is_dir()
         }
+        return {name: archive.read(each) for name, each in files.items() if wanted(name)}
 
 
 def _from_tar(path: Path, wanted: Wanted) -> dict[PurePosixPath, bytes]:

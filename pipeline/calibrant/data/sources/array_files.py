@@ -1,4 +1,4 @@
-"""Images, texts or feature vectors in an `.npz` file, as Keras and MedMNIST save them."""
+"""Reads images, texts or vectors from an `.npz` file, as Keras and MedMNIST save them."""
 
 import re
 from functools import partial
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from calibrant.data.groups import GroupColumnError, group_of
 from calibrant.data.pictures import Picture
-from calibrant.data.sources.records import ReadOptions, Record, Records, not_read, split_named
+from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.npz import DAMAGE, read_npz
 from calibrant.tables.cells import plain_name
 from calibrant.tables.labels import LABEL_NAMES, is_one_hot, parse_label, pop_class_names
+from calibrant.tables.split_names import split_named
 
 INPUT_NAMES = ("x", "images", "image", "inputs", "data", "texts", "text", "features", "arr_0")
 CHANNELS = (1, 3, 4)
@@ -40,25 +41,26 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
     groups = _declared_arrays(path, arrays, "group_column", options, inputs)
     times = _declared_arrays(path, arrays, "time_column", options, inputs)
     used = {*inputs.values(), *labels.values(), *groups.values(), *times.values()}
-    found.notes += not_read(
-        [f"{path}, {key}" for key in arrays if key not in used], "unknown array"
-    )
-    for own, key in inputs.items():
+    unknown = [f"{path}, {key}" for key in arrays if key not in used]
+    found.notes += not_read(unknown, "unknown array")
+    for own_split, key in inputs.items():
         values = _values(arrays[key], f"{path}, {key}")
-        targets = _targets(arrays[labels[own]]) if options.labelled else [None] * len(values)
-        members = np.ravel(arrays[groups[own]]).tolist() if groups else [None] * len(values)
-        moments = [*map(str, np.ravel(arrays[times[own]]))] if times else [None] * len(values)
+        targets = _targets(arrays[labels[own_split]]) if options.labelled else [None] * len(values)
+        members = np.ravel(arrays[groups[own_split]]).tolist() if groups else [None] * len(values)
+        moments = [*map(str, np.ravel(arrays[times[own_split]]))] if times else [None] * len(values)
         for names, each in ((labels, targets), (groups, members), (times, moments)):
             if len(each) != len(values):
                 raise CalibrantError(
-                    f"{path}: {key} has {len(values):,} rows, and {names[own]} {len(each):,}."
+                    f"{path}: {key} has {len(values):,} rows, and {names[own_split]} {len(each):,}."
                 )
         for row, (value, target, member) in enumerate(zip(values, targets, members, strict=True)):
             place, label = f"{path}, {key}, row {row}", None
             if options.labelled:
-                label = parse_label(target, f"{path}, {labels[own]}, row {row}")
+                label = parse_label(target, f"{path}, {labels[own_split]}, row {row}")
             group = group_of(member, place) if groups else None
-            found.records.append(Record(place, value, label, own or split, group, moments[row]))
+            found.records.append(
+                Record(place, value, label, own_split or split, group, moments[row])
+            )
     if not found.records:
         raise CalibrantError(f"{path} has no rows.")
     return found
@@ -67,8 +69,9 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
 def _declared_arrays(
     path: Path, arrays: dict[str, Any], key: str, options: ReadOptions, inputs: dict[Any, str]
 ) -> dict[str | None, str]:
-    """Each split's array of the name that this key of `data` gives."""
-    if not (name := getattr(options, key)):
+    """Return each split's array of groups or times, by the name that `key` of `data` gives."""
+    name = getattr(options, key)
+    if not name:
         return {}
     found = _keys(arrays, (plain_name(str(name)),))
     if not found and options.certifies and key == "time_column":
@@ -83,7 +86,7 @@ def _declared_arrays(
 
 
 def _keys(arrays: dict[str, Any], names: tuple[str, ...]) -> dict[str | None, str]:
-    """Each split's array: `x_train`, `train_images` and `trainX` all name the training inputs."""
+    """Return each split's array with one of these names, as in `x_train` or `trainX`."""
     keys: dict[str | None, str] = {}
     for key in arrays:
         words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
@@ -104,6 +107,7 @@ def _targets(array: Any) -> list[Any]:
 
 
 def _values(array: Any, place: str) -> list[Any]:
+    """Return an array's rows as texts, feature vectors or pictures, according to its shape."""
     shape, kind = array.shape, array.dtype.kind
     if len(shape) == 1 and kind in "US":
         return [t.decode(errors="replace") if kind == "S" else t for t in array.tolist()]
@@ -116,7 +120,11 @@ def _values(array: Any, place: str) -> list[Any]:
     if len(shape) == 2:
         return list(array.astype(np.float32))
     channels_first = len(shape) == 4 and shape[3] not in CHANNELS
-    height, width, channels = (*shape[2:], shape[1]) if channels_first else (*shape[1:], 1)[:3]
+    if channels_first:
+        channels, height, width = shape[1:]
+    else:
+        height, width = shape[1:3]
+        channels = shape[3] if len(shape) == 4 else 1
     if channels not in CHANNELS:
         raise CalibrantError(f"{place} has the shape {shape}: images have 1, 3 or 4 channels.")
     if low < 0 or high > 255:
@@ -129,11 +137,9 @@ def _values(array: Any, place: str) -> list[Any]:
     def pixels(row: int) -> NDArray[np.uint8]:
         image = np.asarray(array[row : row + 1])[0]
         image = np.moveaxis(image, 0, 2) if channels_first else np.atleast_3d(image)
-        return (
-            image
-            if image.dtype == np.uint8
-            else (image * float(scale)).round().clip(0, 255).astype(np.uint8)
-        )
+        if image.dtype == np.uint8:
+            return image
+        return (image * float(scale)).round().clip(0, 255).astype(np.uint8)
 
     size = (height, width, min(channels, 3))
     return [Picture(f"{place}, row {row}", partial(pixels, row), size) for row in range(shape[0])]
@@ -147,7 +153,7 @@ def _range(array: Any, place: str) -> tuple[float, float]:
         finite = np.isfinite(piece).reshape(len(piece), -1).all(axis=1)
         if not finite.all():
             raise CalibrantError(
-                f"{place}, row {done + finite.argmin()}: a value is NaN or infinite. Mend or "
+                f"{place}, row {done + finite.argmin()}: a value is NaN or infinite. Correct or "
                 "remove the row."
             )
         low, high, done = min(low, piece.min()), max(high, piece.max()), done + len(piece)

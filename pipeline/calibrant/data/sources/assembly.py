@@ -1,4 +1,7 @@
-"""From a user's records to training and test samples: one list of classes, one image shape."""
+"""Assembles the records of a user's data into sets with one list of classes and one shape.
+
+Every format's reader ends here, so classes are numbered and a test set is cut alike for all.
+"""
 
 import re
 from collections import defaultdict
@@ -31,7 +34,7 @@ from calibrant.tables.labels import (
 from calibrant.tables.times import read_times
 
 OTHERWISE = "If the samples are independent draws, set data.independent to true"
-# By the first set that is drawn.
+# What the user is told, by the name of the first set that is drawn.
 LOOK_ALIKES = {
     "test": f"Look-alike photos share a split. {OTHERWISE}",
     "validation": f"Look-alike photos share a side of the validation split. {OTHERWISE}",
@@ -43,7 +46,7 @@ NO_TIMES = (
 
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
-    """By split. An OOD or a shifted set has `test` alone."""
+    """Return the samples by split. An OOD or a shifted set has only `test`."""
     drop_unlabelled(path, found, options)
     records = found.records
     splits = np.array([record.split or "" for record in records])
@@ -77,8 +80,12 @@ def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samp
     for split, samples in sets.items():
         assert samples.names is not None
         names = np.array([short(name) for name in samples.names], dtype=object)
-        notes = tuple(map(short, found.notes)) if split == "test" else ()
-        understood = (*map(short, found.understood), *samples.understood) * (split == "test")
+        # The notes are on the data as a whole, and are stored once.
+        notes: tuple[str, ...] = ()
+        understood: tuple[str, ...] = ()
+        if split == "test":
+            notes = tuple(map(short, found.notes))
+            understood = (*map(short, found.understood), *samples.understood)
         inputs = _small(samples.inputs) if options.decodes else samples.inputs
         sets[split] = replace(
             samples, inputs=inputs, names=names, notes=notes, understood=understood
@@ -87,7 +94,7 @@ def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samp
 
 
 def assemble_one(path: Path, found: Records, options: ReadOptions) -> Samples:
-    """A file that is known to be one split."""
+    """Assemble a file that is known to hold exactly one split."""
     samples = as_samples(found.records, options, keep_large=found.is_parquet)
     samples = _labelled(path, samples, found) if options.labelled else samples
     return replace(samples, inputs=_small(samples.inputs), names=None)
@@ -96,7 +103,7 @@ def assemble_one(path: Path, found: Records, options: ReadOptions) -> Samples:
 def as_samples(
     records: list[Record], options: ReadOptions, keep_large: bool = False, ids: Sequence[str] = ()
 ) -> Samples:
-    """Without labels, and without the columns `ids`. Images are decoded when they are read."""
+    """Return the records' inputs, without labels or the columns `ids`. Images stay undecoded."""
     values = [record.value for record in records]
     origin: dict[str, Any] = {"names": np.array([each.place for each in records], dtype=object)}
     if options.group_column:
@@ -135,7 +142,7 @@ def _labelled(path: Path, samples: Samples, found: Records) -> Samples:
 
 
 def _as_named(samples: Samples, found: Records) -> Samples:
-    """Of a set that may lack classes, so that only their names can be matched with a study's."""
+    """Label a set that may lack some classes, so that only their names can match a study's."""
     known = found.named | dict(enumerate(found.classes))
     names = [known.get(record.label, str(record.label)) for record in found.records]
     index = {name: at for at, name in enumerate(dict.fromkeys(names))}
@@ -144,43 +151,60 @@ def _as_named(samples: Samples, found: Records) -> Samples:
 
 
 def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | None, int]]:
+    """Return the classes' names, and each label's position among them."""
+    # Backwards, so that each label keeps the place of its first record.
     places = {record.label: record.place for record in reversed(found.records)}
-    numbers = [label for label in places if isinstance(label, int)]
-    classes, spelt = found.classes, defaultdict[Label | None, list[str]](list)
+    spellings: dict[Label | None, list[str]] = defaultdict(list)
     for number, text in sorted(found.spellings):
-        spelt[number].append(text)
-    if merged := [" and ".join(each) for each in spelt.values() if len(each) > 1]:
+        spellings[number].append(text)
+    if merged := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
         found.notes.append(
             f"Labels of one value were taken for one class: {summarize_names(merged)}."
         )
-    if not classes and len(numbers) == len(places) and set(found.named) == set(range(len(places))):
-        classes = tuple(found.named[index] for index in range(len(places)))
-    if classes or (found.is_parquet and len(numbers) == len(places) and not spelt):
-        index: dict[Label | None, int] = {name: at for at, name in enumerate(classes)}
-        index |= {n: n for n in numbers if 0 <= n < (len(classes) or MOST_CLASSES)}
-        for label in reversed(places):
-            if label is not None and label not in index:
-                raise out_of_range(label, len(classes) or MOST_CLASSES, places[label])
-        refuse_too_many(len(classes), path)
-        return classes or tuple(map(str, range(max(numbers) + 1))), index
+    classes = found.classes
+    are_numbers = all(isinstance(label, int) for label in places)
+    if not classes and are_numbers and set(found.named) == set(range(len(places))):
+        classes = tuple(found.named[label] for label in range(len(places)))
+    if classes or (found.is_parquet and are_numbers and not spellings):
+        return _classes_by_index(path, classes, places)
     refuse_too_many(len(places), path)
-    found.notes += check_for_missing(places) + multi_label_notes(places)
     ordered = sorted(places, key=_natural)
-    spellings = defaultdict(list)
+    found.notes += check_for_missing(places) + multi_label_notes(places) + _case_notes(ordered)
+    names = []
     for label in ordered:
-        spellings[str(label).casefold()].append(repr(label))
-    if alike := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
-        found.notes.append(
-            f"These differ only in case, and are separate classes: {summarize_names(alike)}."
-        )
-    # A code such as 007 keeps its zeros.
-    codes = {n: texts[0] for n, texts in spelt.items() if len(texts) == 1 and texts[0].isdecimal()}
-    names = tuple(codes.get(label, str(label)) for label in ordered)
-    return names, {label: at for at, label in enumerate(ordered)}
+        texts = spellings.get(label, [])
+        # A code such as 007 keeps its zeros.
+        names.append(texts[0] if len(texts) == 1 and texts[0].isdecimal() else str(label))
+    return tuple(names), {label: position for position, label in enumerate(ordered)}
+
+
+def _classes_by_index(
+    path: Path, classes: tuple[str, ...], places: dict[Label | None, str]
+) -> tuple[tuple[str, ...], dict[Label | None, int]]:
+    """Take whole numbers for positions among `classes`, or if that is empty, among 0, 1, 2..."""
+    numbers = [label for label in places if isinstance(label, int)]
+    limit = len(classes) or MOST_CLASSES
+    index: dict[Label | None, int] = {name: position for position, name in enumerate(classes)}
+    index |= {number: number for number in numbers if 0 <= number < limit}
+    for label in reversed(places):
+        if label is not None and label not in index:
+            raise out_of_range(label, limit, places[label])
+    refuse_too_many(len(classes), path)
+    return classes or tuple(map(str, range(max(numbers) + 1))), index
+
+
+def _case_notes(labels: list[Label | None]) -> list[str]:
+    by_lower_case = defaultdict(list)
+    for label in labels:
+        by_lower_case[str(label).casefold()].append(repr(label))
+    alike = [" and ".join(each) for each in by_lower_case.values() if len(each) > 1]
+    if not alike:
+        return []
+    return [f"These differ only in case, and are separate classes: {summarize_names(alike)}."]
 
 
 def _natural(label: Label | None) -> list[Any]:
-    """So that the folder 2 comes before the folder 10."""
+    """A sort key by which the folder 2 comes before the folder 10."""
     if isinstance(label, int):
         return ["", label]
     parts = re.split(r"([0-9]{1,18})", str(label))
@@ -190,6 +214,7 @@ def _natural(label: Label | None) -> list[Any]:
 def _cut(
     path: Path, samples: Samples, splits: Any, options: ReadOptions, found: Records
 ) -> dict[str, Samples]:
+    """Return the training and the test set: the data's own, or else with a drawn test set."""
     present = set(splits.tolist())
     if not present & {"train", ""}:
         raise CalibrantError(f"{path} has a `{min(present)}` split, and no `train` split.")
@@ -218,7 +243,7 @@ def _cut(
 
 
 def _with_related(samples: Samples, drawn: str, options: ReadOptions, found: Records) -> Samples:
-    """For a set that is `drawn`. Groups and times decide it by themselves."""
+    """Mark related samples before the set `drawn` is drawn, unless groups or times decide it."""
     if options.independent or samples.groups is not None or samples.times is not None:
         return samples
     if samples.modality == "image":

@@ -1,4 +1,4 @@
-"""CIFAR-10 and CIFAR-100 in their official Python format: the archive, or its unpacked folder."""
+"""Reads CIFAR-10 and CIFAR-100 in their official Python format, packed or unpacked."""
 
 import codecs
 import io
@@ -58,9 +58,8 @@ class _ArrayUnpickler(pickle.Unpickler):
 def read_cifar(path: Path, splits: tuple[str, ...]) -> dict[str, Samples]:
     """`path` is the archive, or the folder that holds the batches."""
     known = {name for layout in LAYOUTS for name in _names(layout, splits)}
-    files = {
-        n.name: content for n, content in read_members(path, lambda n: n.name in known).items()
-    }
+    members = read_members(path, lambda member: member.name in known)
+    files = {member.name: content for member, content in members.items()}
     layout = next((each for each in LAYOUTS if each.meta in files), None)
     if layout is None:
         raise CalibrantError(

@@ -1,4 +1,4 @@
-"""The official CIFAR-10-C and CIFAR-100-C: NAME.npy beside labels.npy.
+"""Reads the official CIFAR-10-C and CIFAR-100-C: NAME.npy beside labels.npy.
 
 A file holds the test set five times over, from the mildest severity to the strongest.
 """

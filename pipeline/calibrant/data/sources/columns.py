@@ -1,4 +1,7 @@
-"""Which columns of a table hold the samples and the labels. Where two could, the user must say."""
+"""Finds the columns of a user's table that hold the samples, labels, groups and times.
+
+They are known by their usual names. Where two columns could be meant, the user must say which.
+"""
 
 from calibrant.data.groups import GroupColumnError
 from calibrant.data.sources.records import ReadOptions
@@ -15,7 +18,7 @@ PLAIN_LABELS = LABEL_NAMES[:3]  # beside one of these, a `category` is something
 
 
 def header_names(options: ReadOptions) -> list[str]:
-    """Those by which a header is recognised."""
+    """Return the names by which a table's header is recognised."""
     declared = [options.text_column, options.label_column]
     declared += [options.group_column, options.time_column]
     chosen = filter(None, [*declared, *(options.columns or ())])
@@ -34,10 +37,10 @@ def input_column(table: Table, options: ReadOptions, also: tuple[str, ...]) -> i
 
 
 def label_column(table: Table, options: ReadOptions, others: list[int] | None = None) -> int:
-    """`others` are the only columns left, in a table that names none."""
-    if not options.label_column:
-        rivals = [at for at, name in enumerate(table.header) if plain_name(name) in LABEL_NAMES]
-        rivals = [] if find_column(table.header, PLAIN_LABELS) else rivals or others or []
+    """In a table without a header, `others` are the columns that could hold the labels."""
+    if not options.label_column and not find_column(table.header, PLAIN_LABELS):
+        named = [at for at, name in enumerate(table.header) if plain_name(name) in LABEL_NAMES]
+        rivals = named or others or []
         if len(rivals) == 1:
             return rivals[0]
         if rivals:
@@ -59,7 +62,7 @@ def group_column(table: Table, options: ReadOptions) -> int | None:
 
 
 def time_column(table: Table, options: ReadOptions) -> int | None:
-    """Data that only certifies need not have it."""
+    """Return the declared column of times. The data of `--certify-on` need not have it."""
     chosen = options.time_column
     if chosen and options.certifies:
         return named_column(table, (str(chosen),))
@@ -69,7 +72,7 @@ def time_column(table: Table, options: ReadOptions) -> int | None:
 def _required(
     table: Table, what: str, options: ReadOptions, chosen: str | int | None, usual: tuple[str, ...]
 ) -> int:
-    """A number is a column's name, or else its position, from 1."""
+    """Find the `chosen` column, by name or else by position from 1, or one with a usual name."""
     found = named_column(table, (str(chosen),) if chosen else usual)
     if found is None and str(chosen).isdecimal() and 0 < int(chosen or 0) <= len(table.header):
         found = int(chosen or 0) - 1
@@ -81,10 +84,13 @@ def _required(
             f"{table.path} has no header. Add a first row that names the columns, or set {where} "
             "to the column's position, from 1."
         )
-    advice = f" {nearest(chosen, filter(None, table.header))}" if chosen else ""
-    numbers = " For a table of numbers and categories, use the preset own-table." * (what == "text")
+    advice = ""
+    if chosen:
+        advice = f" {nearest(chosen, filter(None, table.header))}"
+    elif what == "text" and options.key:
+        advice = " For a table of numbers and categories, use the preset own-table."
     raise CalibrantError(
         f"{table.path} needs a column named {chosen or ' or '.join(usual[:3])}. It has: "
         f"{', '.join(table.titles):.300}. If that row is a sample, the table has no header. Name "
-        f"the right column in {where}.{advice or numbers * bool(options.key)}"
+        f"the right column in {where}.{advice}"
     )

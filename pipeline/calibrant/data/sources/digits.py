@@ -1,4 +1,4 @@
-"""scikit-learn's 1,797 handwritten digits, of 8×8 pixels."""
+"""Reads scikit-learn's 1,797 handwritten digits of 8×8 pixels, which need no download."""
 
 from importlib.metadata import distribution
 

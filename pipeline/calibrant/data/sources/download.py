@@ -1,4 +1,4 @@
-"""Fetching a file once, into a cache that all of a user's studies share."""
+"""Downloads a file once, into a cache that all of a user's studies share."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ def cached_path(download: Download) -> Path:
 
 
 def fetch(download: Download, key: str) -> Path:
-    """The file, checked against its checksum. It gets its name only once it has passed."""
+    """Return the file's path in the cache. It appears there only once its checksum is right."""
     import pooch
 
     target = cached_path(download)
@@ -47,13 +47,15 @@ def fetch(download: Download, key: str) -> Path:
             "A Parquet copy works too."
         ) from error
     # pooch leaves it private, which would shut a group out of a shared folder.
-    os.umask(umask := os.umask(0o077))
+    umask = os.umask(0o077)  # It can be read only by setting it.
+    os.umask(umask)
     with contextlib.suppress(PermissionError):
         target.chmod(0o666 & ~umask)
     return target
 
 
 def _cause(error: Exception) -> str:
+    # pooch raises a plain ValueError for this, as it does for other things.
     if "does not match the known hash" in str(error):
         return "its checksum is not the expected one"
     # requests wraps the one useful line in several layers of its own.

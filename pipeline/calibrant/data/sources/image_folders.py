@@ -1,22 +1,17 @@
-"""Image files in a folder a class, with or without folders for the splits above those."""
+"""Reads images that lie in a folder for each class, with or without folders for the splits."""
 
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from calibrant.data.pictures import Picture, is_image
-from calibrant.data.sources.records import (
-    ReadOptions,
-    Record,
-    Records,
-    not_read,
-    split_named,
-    splits_in,
-)
+from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
+from calibrant.tables.split_names import split_named, splits_in
 
 # Such a file is meant as an image, so if it cannot be read it is refused, not passed over.
 IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|p[pg]m|jp2|avif|tga|hei[cf])")
@@ -24,11 +19,18 @@ Folders = tuple[str, ...]
 
 
 class NoClassFoldersError(CalibrantError):
-    """A listing may still give the labels."""
+    """The folders do not give the images' classes. A table that lists the images still may."""
+
+
+class Position(NamedTuple):
+    """An image's split, if its path names one, and the other folders on that path."""
+
+    split: str | None
+    folders: Folders
 
 
 def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Files, and links to folders. Those are not followed: DVC does not see changes behind them."""
+    """Return the files, and apart the links to folders, behind which DVC would see no change."""
 
     def refuse(error: OSError) -> None:
         raise CalibrantError(f"{error.filename} cannot be read: {error.strerror}.")
@@ -36,7 +38,7 @@ def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
     files, links = [], []
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        links += [path for name in folders if (path := Path(parent, name)).is_symlink()]
+        links += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(files), sorted(links)
 
@@ -49,47 +51,73 @@ def looks_like_image(file: Path) -> bool:
 def read_image_folder(
     folder: Path, files: list[Path], images: list[Path], options: ReadOptions
 ) -> Records:
-    found, labelled = Records(notes=not_read(_others(files, images), "no image")), options.labelled
+    """`files` are all those below the folder, and `images` the ones that look like images."""
+    found = Records(notes=not_read(_others(files, images), "no image"))
     root = Path(os.path.commonpath([file.parent for file in images]))
-    root = root.parent if root != folder and split_named(root.name) else root
+    if root != folder and split_named(root.name):
+        root = root.parent
     layout = {file.relative_to(root).parts[:-1] or (file.name,) for file in images}
-    splits = _split_folders(root, layout, labelled)
+    splits = _split_folders(root, layout, options.labelled)
     doubled = {top for top in splits if _is_doubled(top, layout)}
-    is_split_inside = not splits and _has_splits_inside(layout)
-    placed: dict[Path, tuple[str | None, Folders]] = {}
-    for file in images:
-        *folders, _ = file.relative_to(root).parts
-        split = splits.get(folders[0]) if folders else None
-        if splits and folders:
-            del folders[: 1 + (folders[0] in doubled)]
-        elif is_split_inside:
-            split = split_named(folders.pop(1))
-        placed[file] = split, tuple(unicodedata.normalize("NFC", name) for name in folders)
-    read: dict[Path, tuple[str | None, str | None]]
-    present = {split for split, _ in placed.values()}
-    if labelled:
-        usable = {f: own for f, own in placed.items() if own[1] and (own[0] or not splits)}
-        _require_classes(folder, placed, usable)
-        names = _class_names(root, {folders for _, folders in usable.values()}, options, found)
-        read = {file: (names[folders], split) for file, (split, folders) in usable.items()}
-        reason = "in no class's folder"
-    else:
-        wanted = next((each for each in ("test", "validation", "train") if each in present), None)
-        read = {file: (None, None) for file in images if placed[file][0] == wanted}
-        reason = f"outside the {wanted} split"
-    found.records += (Record(str(f), Picture.of(str(f), str(f)), *own) for f, own in read.items())
-    found.notes += not_read(_others(images, list(read)), reason)
-    if labelled:
-        parents = [root / top / top if top in doubled else root / top for top in splits] or [root]
-        used = {parent for file in read for parent in file.parents}
-        listed = sorted(
-            each for parent in parents for each in parent.glob("[!.]*") if each.is_dir()
-        )
-        found.notes += not_read(_others(listed, list(used)), "a folder without images")
+    has_splits_inside = not splits and _has_splits_inside(layout)
+    positions = {
+        file: _position(file.relative_to(root), splits, doubled, has_splits_inside)
+        for file in images
+    }
+    if not options.labelled:
+        _add_one_split(found, positions)
+        return found
+    usable = {
+        file: position
+        for file, position in positions.items()
+        if position.folders and (position.split or not splits)
+    }
+    _require_classes(folder, positions, usable)
+    names = _class_names(root, {each.folders for each in usable.values()}, options, found)
+    for file, position in usable.items():
+        found.records.append(_record(file, names[position.folders], position.split))
+    found.notes += not_read(_others(images, list(usable)), "in no class's folder")
+    parents = [root / top / top if top in doubled else root / top for top in splits] or [root]
+    found.notes += not_read(_folders_without(usable, parents), "a folder without images")
     return found
 
 
-def _require_classes(folder: Path, placed: dict[Path, Any], usable: dict[Path, Any]) -> None:
+def _position(
+    path: Path, splits: dict[str, str], doubled: set[str], has_splits_inside: bool
+) -> Position:
+    *folders, _ = path.parts
+    split = None
+    if splits and folders:
+        split = splits.get(folders[0])
+        folders = folders[2:] if folders[0] in doubled else folders[1:]
+    elif has_splits_inside:
+        split = split_named(folders.pop(1))
+    return Position(split, tuple(unicodedata.normalize("NFC", name) for name in folders))
+
+
+def _record(file: Path, label: str | None = None, split: str | None = None) -> Record:
+    return Record(str(file), Picture.of(str(file), str(file)), label, split)
+
+
+def _add_one_split(found: Records, positions: dict[Path, Position]) -> None:
+    """Add the images of an unlabelled set: its test split, or else the next best one."""
+    present = {each.split for each in positions.values()}
+    wanted = next((each for each in ("test", "validation", "train") if each in present), None)
+    chosen = [file for file, position in positions.items() if position.split == wanted]
+    found.records += map(_record, chosen)
+    found.notes += not_read(_others(list(positions), chosen), f"outside the {wanted} split")
+
+
+def _folders_without(images: Iterable[Path], parents: list[Path]) -> list[str]:
+    """Return the folders directly inside `parents` that hold none of the images."""
+    used = {folder for file in images for folder in file.parents}
+    inside = (each for parent in parents for each in parent.glob("[!.]*") if each.is_dir())
+    return _others(sorted(inside), list(used))
+
+
+def _require_classes(
+    folder: Path, placed: dict[Path, Position], usable: dict[Path, Position]
+) -> None:
     if not usable:
         raise NoClassFoldersError(
             f"{folder} has images, but not in a folder for each class. Arrange them as "
@@ -107,8 +135,8 @@ def _require_classes(folder: Path, placed: dict[Path, Any], usable: dict[Path, A
 def _class_names(
     root: Path, layout: set[Folders], options: ReadOptions, found: Records
 ) -> dict[Folders, str]:
-    """Of each path of folders below a split."""
-    tops, leaves = ({folders[at] for folders in layout} for at in (0, -1))
+    """Return the class that each path of folders below a split stands for."""
+    tops, leaves = {folders[0] for folders in layout}, {folders[-1] for folders in layout}
     level, key = options.class_folder or "outermost", "data.class_folder"
     # Each folder has the same ones inside it, as splits do.
     is_repeated = min(map(len, layout)) > 1 and len(leaves) > 1 and len(layout) > len(leaves)
@@ -130,25 +158,29 @@ def _class_names(
 
 
 def _has_splits_inside(layout: set[Folders]) -> bool:
-    """As in CLASS/train/image.jpg."""
+    """Whether the splits' folders lie inside the classes', as in CLASS/train/image.jpg."""
     inner = {split_named(parts[1]) if len(parts) > 1 else None for parts in layout}
     return None not in inner and len(inner) > 1
 
 
 def _split_folders(root: Path, layout: set[tuple[str, ...]], labelled: bool) -> dict[str, str]:
-    """Each folder's split, as of `seg_test`. Among cars and boats, `train` is a class.
+    """Return the split of each top folder, such as `seg_test`, or nothing if they are classes.
 
-    `layout` has the paths of the folders that hold images.
+    `layout` has the paths of the folders that hold images. Among cars and boats, `train` is a
+    class.
     """
     names = {parts[0] for parts in layout}
-    splits = {name: min(named) for name in sorted(names) if len(named := splits_in(name)) == 1}
+    splits = {name: min(splits_in(name)) for name in sorted(names) if len(splits_in(name)) == 1}
     found = set(splits.values())
-    whole = len(splits) == len(names) or ("train" in found and len(found) > 1)
+    look_like_splits = len(splits) == len(names) or ("train" in found and len(found) > 1)
     has_classes = any(len(parts) > 1 and splits.get(parts[0]) == "train" for parts in layout)
-    if not whole or (labelled and "train" in found and not has_classes and names - {*splits}):
+    if not look_like_splits or (
+        labelled and "train" in found and not has_classes and names - {*splits}
+    ):
         return {}
     for split in sorted(found):
-        if len(alike := [name for name in splits if splits[name] == split]) > 1:
+        alike = [name for name in splits if splits[name] == split]
+        if len(alike) > 1:
             if not (labelled and has_classes):
                 return {}
             raise CalibrantError(
@@ -159,7 +191,7 @@ def _split_folders(root: Path, layout: set[tuple[str, ...]], labelled: bool) -> 
 
 
 def _is_doubled(top: str, layout: set[tuple[str, ...]]) -> bool:
-    """As in train/train/CLASS, which archives often unpack to."""
+    """Whether a folder holds only one of its own name, as archives often unpack: train/train."""
     return all(parts[:2] == (top, top) for parts in layout if parts[0] == top)
 
 

@@ -1,4 +1,4 @@
-"""Finding a data set in a file or a folder, and handing it to the reader of its format."""
+"""Finds the data set in a user's file or folder, and hands it to the reader of its format."""
 
 import re
 from dataclasses import replace
@@ -14,13 +14,14 @@ from calibrant.data.sources.image_folders import (
 )
 from calibrant.data.sources.listings import add_origins, find_listings, require_agreement
 from calibrant.data.sources.official import find_official, read_archive
-from calibrant.data.sources.records import ReadOptions, Records, not_read, splits_in
+from calibrant.data.sources.records import ReadOptions, Records, not_read
 from calibrant.data.sources.svhn import read_svhn
 from calibrant.data.sources.table_files import read_table
 from calibrant.errors import CalibrantError
 from calibrant.storage.samples import Samples
 from calibrant.tables.formats import file_format
 from calibrant.tables.reading import TABLE_FORMATS
+from calibrant.tables.split_names import splits_in
 
 FORMATS = (
     "folders of images; CSV, TSV, JSON Lines, Parquet or Feather; .npz; the official archive of "
@@ -44,20 +45,10 @@ SHARD = re.compile(r"-(\d+)-of-(\d+)")
 
 
 def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples]:
-    """By split: `train` and `test`, or for an OOD or a shifted set `test` alone."""
-    splits = options.splits
+    """Return the splits `train` and `test`, or only `test` for an OOD or a shifted set."""
     if path.is_file():
-        kind = sample_format(path)
-        if kind == "archive":
-            return read_archive(path, splits)
-        if kind == "matlab" and "train" in splits:
-            raise CalibrantError(
-                f"{path} holds one split, and training needs `train` and `test`. "
-                "Point the path at the folder that holds both."
-            )
-        if kind == "matlab":
-            return {"test": read_svhn(path)}
-        return assemble(path, read_file(path, None, options), options)
+        return _read_single_file(path, options)
+    splits = options.splits
     files, links = files_below(path)
     matlab, parquet = _with_suffix(files, ".mat"), _with_suffix(files, ".parquet")
     if official := find_official(files, name, any_set=not (matlab or parquet)):
@@ -83,6 +74,20 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
     return assemble(path, _read_tables(path, tables, [*files, *links], options), options)
 
 
+def _read_single_file(path: Path, options: ReadOptions) -> dict[str, Samples]:
+    kind = sample_format(path)
+    if kind == "archive":
+        return read_archive(path, options.splits)
+    if kind == "matlab":
+        if "train" in options.splits:
+            raise CalibrantError(
+                f"{path} holds one split, and training needs `train` and `test`. "
+                "Point the path at the folder that holds both."
+            )
+        return {"test": read_svhn(path)}
+    return assemble(path, read_file(path, None, options), options)
+
+
 def read_file(path: Path, split: str | None, options: ReadOptions) -> Records:
     kind = sample_format(path)
     if kind == "npz":
@@ -95,7 +100,7 @@ def read_file(path: Path, split: str | None, options: ReadOptions) -> Records:
 def _read_images(
     folder: Path, files: list[Path], images: list[Path], options: ReadOptions
 ) -> Records:
-    """By their folders, unless those give no classes or `label_column` points to a listing."""
+    """Label images by their folders, or by a listing if those fail or `label_column` is set."""
     listings = find_listings(files, options) if options.labelled else []
     if not listings or options.class_folder or not options.label_column:
         try:
@@ -104,8 +109,10 @@ def _read_images(
             if not listings:
                 raise
         else:
-            for listing in [] if options.class_folder else listings:
-                require_agreement(listing, {r.place: r.label for r in found.records}, options.key)
+            if not options.class_folder:
+                classes: dict[str, object] = {each.place: each.label for each in found.records}
+                for listing in listings:
+                    require_agreement(listing, classes, options.key)
             add_origins(found, listings, replace(options, images=images))
             if listings and not (options.class_folder or options.group_column):
                 found.notes.append(
@@ -133,17 +140,8 @@ def _read_tables(
     folder: Path, tables: list[Path], files: list[Path], options: ReadOptions
 ) -> Records:
     by_split = _by_split(tables, folder)
-    chosen: list[str | None] = [None]
-    if set(by_split) != {None}:
-        chosen = [next((s for s in ("test", "validation") if s in by_split), "train")]
-        if "train" in options.splits:
-            chosen = [s for s in ("train", "validation", "test") if s == "train" or s in by_split]
-        is_hubs = tables[0].suffix.lower() == ".parquet" and "test" in chosen
-        if is_hubs and options.validation_split is None:
-            # Its `validation` files are left alone: stored studies were split without them.
-            chosen = [split for split in chosen if split != "validation"]
     merged, read = Records(), set()
-    for split in chosen:
+    for split in _splits_to_read(set(by_split), tables[0], options):
         shards = _required(by_split, split, folder)
         _require_all_shards(shards)
         for file in shards:
@@ -154,6 +152,22 @@ def _read_tables(
         if "validation" in by_split and not read.issuperset(by_split["validation"]):
             merged.notes.append("To use the validation files, set data.validation_split to own.")
     return merged
+
+
+def _splits_to_read(
+    present: set[str | None], example: Path, options: ReadOptions
+) -> list[str | None]:
+    """None stands for the files whose names say no split."""
+    if present == {None}:
+        return [None]
+    held_back: list[str | None] = [split for split in ("validation", "test") if split in present]
+    if "train" not in options.splits:
+        return held_back[-1:] or ["train"]
+    is_from_the_hub = example.suffix.lower() == ".parquet" and "test" in present
+    if is_from_the_hub and options.validation_split is None:
+        # Its `validation` files are left alone: stored studies were split without them.
+        return ["train", "test"]
+    return ["train", *held_back]
 
 
 def _merge(merged: Records, more: Records, folder: Path) -> None:
@@ -198,7 +212,9 @@ def _by_split(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:
     by_split: dict[str | None, list[Path]] = {}
     for file in files:
         # The file's own name decides; a folder's does only where the file's names no split.
-        named = next(filter(None, map(splits_in, reversed(file.relative_to(folder).parts))), set())
+        named: set[str] = set()
+        for part in reversed(file.relative_to(folder).parts):
+            named = named or splits_in(part)
         by_split.setdefault(named.pop() if len(named) == 1 else None, []).append(file)
     return by_split
 
@@ -222,7 +238,8 @@ def _required(
 
 def _require_all_shards(paths: list[Path]) -> None:
     for path in paths:
-        if (shard := SHARD.search(path.name)) and int(shard[2]) != len(paths):
+        shard = SHARD.search(path.name)
+        if shard and int(shard[2]) != len(paths):
             raise CalibrantError(
                 f"{path} is one of {int(shard[2])} files, but {len(paths)} were found for its "
                 "split. Point the path at a folder that holds exactly those."

@@ -1,4 +1,4 @@
-"""Two interleaved half circles, a ring around them, and a grid to draw heat maps on."""
+"""Makes the toy data in the plane: two moons, a ring around them, and a grid for heat maps."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""20 Newsgroups, by date: a file a message, in a folder a class. Headers are kept."""
+"""Reads 20 Newsgroups ("bydate"): a file a message, in a folder a class. Headers are kept."""
 
 from pathlib import Path, PurePosixPath
 

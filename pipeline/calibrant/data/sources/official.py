@@ -1,4 +1,4 @@
-"""Recognising the sets that their publishers give out as one archive."""
+"""Recognises the benchmark sets that their publishers give out as one archive."""
 
 import contextlib
 import gzip
@@ -19,7 +19,10 @@ Splits = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Official:
-    """`marker` matches a file of the unpacked set, from the folder that `read` takes."""
+    """A set's reader, its archive's name, and a pattern for a file of the unpacked set.
+
+    The pattern starts at the folder that `read` takes.
+    """
 
     read: Callable[[Path, Splits], dict[str, Samples]]
     archive: str
@@ -49,9 +52,12 @@ def read_archive(path: Path, splits: Splits) -> dict[str, Samples]:
 def find_official(
     files: list[Path], name: str, any_set: bool
 ) -> Callable[[Splits], dict[str, Samples]] | None:
-    """A reader for the set among `files`. In a folder with several, `name` picks one."""
+    """Return a reader for the set called `name` among the files, or with `any_set`, for any."""
+    if name not in SETS and not any_set:
+        return None
+    candidates = [SETS[name]] if name in SETS else list(SETS.values())
     found = {}
-    for official in [SETS[name]] if name in SETS else SETS.values() if any_set else []:
+    for official in candidates:
         depth = official.marker.count("/")
         copies = [file.parents[depth] for file in files if file.match(official.marker)]
         copies += [file for file in files if file.name == official.archive]
@@ -59,4 +65,4 @@ def find_official(
             found[copies[0]] = partial(official.read, copies[0])
     if len(found) > 1:
         raise CalibrantError(f"{' and '.join(map(str, found))} could each be meant. Point at one.")
-    return next(iter(found.values()), None)
+    return found.popitem()[1] if found else None

@@ -1,4 +1,4 @@
-"""Columns that say whose a sample is, or when it was taken.
+"""Examines the columns that say whose a sample is, or when it was taken.
 
 A random split would put one patient's rows, or one week's, on both sides. The test set would then
 flatter the model, and a promise that rests on it would be false. So the user is asked.
@@ -38,7 +38,7 @@ class Origin:
 
 
 def possible_origins(table: Table, among: list[int]) -> list[int]:
-    """Of the columns that a table of texts or images does not use, by their first rows."""
+    """Return those of the columns `among` whose first rows look like ids or dates."""
     if not among:
         return []
     rows = [cells for _, cells in islice(table.cells(among), ROWS_LOOKED_AT)]
@@ -53,7 +53,10 @@ def possible_origins(table: Table, among: list[int]) -> list[int]:
 
 
 def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
-    """It asks only where Calibrant would draw the test set, and no key has answered yet."""
+    """Find the columns of recurring ids, or raise with questions on them and on dates.
+
+    The user is asked only where Calibrant would draw the test set, and no key has answered yet.
+    """
     is_drawn = not any(each.split in ("validation", "test") for each in records)
     asks = is_drawn and not (options.independent or options.certifies)
     answered = {*map(plain_name, [*options.ignore_columns, *options.category_columns])}
@@ -85,14 +88,14 @@ def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
 
 
 def _columns(records: list[Record]) -> dict[str, list[Any]]:
-    """By title, for those that may hold ids or dates. A file that lacks a column has gaps there."""
+    """Return the cells that may be ids or dates, by title. A file without a column gives gaps."""
     by_header: dict[int, list[int]] = defaultdict(list)
     for row, record in enumerate(records):
         if record.context is not None:
             by_header[id(record.context.titles)].append(row)
     columns: dict[str, tuple[str, list[Any]]] = {}
     for rows in by_header.values():
-        contexts = [each for row in rows if (each := records[row].context)]
+        contexts = list(filter(None, (records[row].context for row in rows)))
         some = contexts[:: max(1, len(contexts) // ROWS_LOOKED_AT)]
         for at, title in enumerate(contexts[0].titles):
             if _are_measurements([each.cells[at] for each in some]):
@@ -104,13 +107,13 @@ def _columns(records: list[Record]) -> dict[str, list[Any]]:
 
 
 def _are_measurements(cells: list[Any]) -> bool:
-    """Numbers with fractions, which need no closer look. Timestamps are larger."""
+    """Whether the cells are numbers with fractions, and too small to be timestamps."""
     numbers = [as_number(each) for each in cells]
     return None not in numbers and any(each % 1 for each in numbers if each and each < 1e8)
 
 
 def _may_be_ids(cells: list[Any]) -> bool:
-    """Under any name. Text that seldom repeats is no input anyway."""
+    """Whether a column's values recur as ids do, whatever its title."""
     counts = Counter(text for text in map(str, cells) if not is_gap(text))
     if not 0 < len(counts) <= len(cells) / 2:
         return False
@@ -125,13 +128,13 @@ def _may_be_ids(cells: list[Any]) -> bool:
 
 
 def _recur(groups: NDArray[np.int64], records: list[Record]) -> bool:
-    """Within a split, since each split's file may count its rows from 1."""
+    """Whether ids recur within a split. Across splits, each file may just count its rows."""
     distinct = len({*zip(groups.tolist(), (each.split for each in records), strict=True)})
     return len(records) - distinct > LEAST_REPEATED * len(records)
 
 
 def _lie_within_the_groups(ids: NDArray[np.int64], records: list[Record]) -> bool:
-    """As a patient's e-mail address does, where the patients are the groups."""
+    """Whether each id is of one declared group only, as a patient's e-mail address is."""
     if records[0].group is None:
         return False
     pairs = {*zip(ids.tolist(), (each.group for each in records), strict=True)}

@@ -1,6 +1,8 @@
-"""What each reader of a user's own data gives: samples one by one, before classes are numbered."""
+"""The options that every reader of a user's data takes, and the records that it returns.
 
-import re
+A record is one sample as it was read. `assembly.py` then numbers the classes and makes the splits.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +11,6 @@ from typing import Any
 from calibrant.data.pictures import Shape
 from calibrant.runtime.messages import summarize_names
 from calibrant.tables.labels import Label
-
-SPLITS = ("train", "validation", "test")
-OTHER_WORDS = {
-    "training": "train",
-    **dict.fromkeys(("val", "valid", "dev", "eval", "evaluation"), "validation"),
-    "testing": "test",
-}
 
 
 @dataclass(frozen=True)
@@ -40,13 +35,13 @@ class ReadOptions:
     ignore_columns: Sequence[str] = ()
     category_columns: Sequence[str] = ()
     modality: str | None = None  # what the model reads
-    columns: Any = None  # those of the study's table, for another that must match it
-    images: Sequence[Path] = ()  # those that a listing may name
-    decodes: bool = True  # or the images stay on disk
+    columns: Any = None  # the columns of the study's table, if this one must match it
+    images: Sequence[Path] = ()  # the files that a listing may name
+    decodes: bool = True  # if not, the images stay on disk
     shape: Shape | None = None
     test_only: bool = False
     certifies: bool = False  # it is the data of --certify-on
-    keeps_faults: bool = False
+    keeps_faults: bool = False  # a sample that cannot be read gets the error for its value
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -61,8 +56,9 @@ class TableRow:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`value` is a text, a `Picture`, a point or a `TableRow`. The data may name no `split`.
+    """One sample. `place` names its file or row, for messages.
 
+    `value` is a text, a `Picture`, a point or a `TableRow`. `split` is None if the data names none.
     `time` is its cell of `data.time_column`, and `context` has other cells that may be ids or
     dates.
     """
@@ -78,10 +74,11 @@ class Record:
 
 @dataclass
 class Records:
-    """With `classes`, whole numbers are indices of them. In Parquet they are indices anyway.
+    """A file's or folder's samples, and all else that reading it showed.
 
-    `named` holds the names that the rows themselves give their labels, and `spellings` each
-    whole number that was saved as text, with that text. `understood` says how it was read.
+    If there are `classes`, whole numbers are positions among them. In Parquet they are positions
+    anyway. `named` holds the names that the rows themselves give their labels, and `spellings` each
+    whole number that was saved as text, with that text. `understood` says how the data was read.
     """
 
     records: list[Record] = field(default_factory=list)
@@ -91,17 +88,6 @@ class Records:
     spellings: set[tuple[int, str]] = field(default_factory=set)
     is_parquet: bool = False
     understood: list[str] = field(default_factory=list)
-
-
-def split_named(word: str) -> str | None:
-    plain = word.strip().lower()
-    return plain if plain in SPLITS else OTHER_WORDS.get(plain)
-
-
-def splits_in(name: str) -> set[str]:
-    """Those that a word of this name stands for."""
-    words = set(re.findall(r"[a-z]+", name.lower()))
-    return words & set(SPLITS) or {OTHER_WORDS[word] for word in words & OTHER_WORDS.keys()}
 
 
 def not_read(names: list[str], reason: str) -> list[str]:

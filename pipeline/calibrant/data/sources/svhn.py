@@ -1,4 +1,4 @@
-"""SVHN's cropped digits, in their official MATLAB files."""
+"""Reads SVHN's cropped digits from their official MATLAB files."""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""A sample a row: a text, an encoded image, the path of an image, or numbers and categories."""
+"""Reads a table that has one sample in each row.
+
+The sample is a text, an encoded image, the path of an image, or the row's numbers and categories.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -19,18 +22,12 @@ from calibrant.data.sources.columns import (
 )
 from calibrant.data.sources.image_folders import IMAGE_SUFFIX
 from calibrant.data.sources.origin_columns import possible_origins
-from calibrant.data.sources.records import (
-    ReadOptions,
-    Record,
-    Records,
-    TableRow,
-    split_named,
-    splits_in,
-)
+from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
 from calibrant.errors import CalibrantError
 from calibrant.runtime.messages import summarize_names
 from calibrant.tables.labels import parse_label
 from calibrant.tables.reading import open_table
+from calibrant.tables.split_names import split_named, splits_in
 from calibrant.tables.table import Table
 from calibrant.tables.typed import ArrowTable
 
@@ -42,9 +39,8 @@ Reader = Callable[[list[Any], str], Any]  # from the input's cells and their pla
 def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -> Records:
     """A `split` that the file's name gives comes before a column of that name."""
     found = Records(is_parquet=kind == "parquet" and options.modality != "point")
-    found.records += table_records(
-        open_table(path, kind, header_names(options)), split, options, found
-    )
+    table = open_table(path, kind, header_names(options))
+    found.records += table_records(table, split, options, found)
     if options.modality == "point":
         _refuse_a_total(found.records)
     return found
@@ -53,33 +49,16 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
 def table_records(
     table: Table, split: str | None, options: ReadOptions, found: Records
 ) -> Iterator[Record]:
-    """A row at a time. `found` gets all else that is learned of the table.
+    """Yield a record for each row. All else that is learned of the table goes into `found`.
 
     With `options.keeps_faults`, a sample that cannot be read has the error for its value.
     """
     path, place = table.path, None
     listed = path_column(table) if options.modality in (None, "image") else None
-    roles: dict[str, int | None] = {}
     inputs, read = _inputs(table, options, listed) if options.modality != "point" else ([], None)
+    used = _columns_by_role(table, options, inputs, is_listing=listed is not None)
     if options.labelled:
-        unnamed = [at for at in range(len(table.header)) if at not in inputs]
-        is_listing = listed is not None and not any(table.header)
-        roles["labels"] = label_column(table, options, unnamed if is_listing else None)
-        found.classes = table.class_names(table.header[roles["labels"] or 0])
-        # Another column of labels has other classes than `label_text` names.
-        roles["class names"] = (
-            None if options.label_column else named_column(table, ("label_text",))
-        )
-    roles["splits"] = named_column(table, ("split",)) if options.key else None
-    roles["groups"], roles["times"] = group_column(table, options), time_column(table, options)
-    for kind, error_class in (("group", GroupColumnError), ("time", CalibrantError)):
-        position = roles[f"{kind}s"]
-        if position is not None and position in (roles.get("labels"), *inputs):
-            raise error_class(
-                f"params.yaml: data.{kind}_column: that column of {path} holds the samples or "
-                "their labels."
-            )
-    used = {role: at for role, at in roles.items() if at is not None}
+        found.classes = table.class_names(table.header[used["labels"]])
     spare = [at for at in range(len(table.header)) if at not in (*used.values(), *inputs)]
     if read is None:
         inputs, spare = spare, []
@@ -109,20 +88,48 @@ def table_records(
     if place is None:
         raise CalibrantError(f"{path} has no rows.")
     found.notes += dict.fromkeys(table.notes)
-    used |= {"samples": inputs[0]} if options.modality != "point" else {}
-    left = [title for at, title in enumerate(table.titles) if at not in (*used.values(), *inputs)]
-    found.understood.append(
-        f"{path}: {', '.join(f'{role} from {table.titles[at]}' for role, at in used.items())}"
-        + f"; not used: {summarize_names(left)}" * bool(left)
-    )
+    if options.modality != "point":
+        used["samples"] = inputs[0]
+    found.understood.append(_how_it_was_read(table, used, inputs))
+
+
+def _columns_by_role(
+    table: Table, options: ReadOptions, inputs: list[int], is_listing: bool
+) -> dict[str, int]:
+    """Find the columns of labels, class names, splits, groups and times, where there are any."""
+    roles: dict[str, int | None] = {}
+    if options.labelled:
+        others = [at for at in range(len(table.header)) if at not in inputs]
+        is_bare_listing = is_listing and not any(table.header)
+        roles["labels"] = label_column(table, options, others if is_bare_listing else None)
+        # Another column of labels has other classes than `label_text` names.
+        if not options.label_column:
+            roles["class names"] = named_column(table, ("label_text",))
+    if options.key:
+        roles["splits"] = named_column(table, ("split",))
+    roles["groups"], roles["times"] = group_column(table, options), time_column(table, options)
+    for kind, error_class in (("group", GroupColumnError), ("time", CalibrantError)):
+        position = roles[f"{kind}s"]
+        if position is not None and position in (roles.get("labels"), *inputs):
+            raise error_class(
+                f"params.yaml: data.{kind}_column: that column of {table.path} holds the samples "
+                "or their labels."
+            )
+    return {role: position for role, position in roles.items() if position is not None}
+
+
+def _how_it_was_read(table: Table, used: dict[str, int], inputs: list[int]) -> str:
+    titles = table.titles
+    text = f"{table.path}: " + ", ".join(f"{role} from {titles[at]}" for role, at in used.items())
+    unused = [title for at, title in enumerate(titles) if at not in (*used.values(), *inputs)]
+    return f"{text}; not used: {summarize_names(unused)}" if unused else text
 
 
 def _refuse_a_total(records: list[Record]) -> None:
     """A spreadsheet's last row may sum up the others, and would become a class of its own."""
-    last = records[-1]
-    if str(last.label).casefold().strip(": ") in TOTALS and all(
-        each.label != last.label for each in records[:-1]
-    ):
+    *others, last = records
+    is_a_total = str(last.label).casefold().strip(": ") in TOTALS
+    if is_a_total and all(each.label != last.label for each in others):
         raise CalibrantError(
             f"{last.place}: this row, the only one labelled {last.label!r}, seems to sum up the "
             "others. Remove it, or if it is a sample, move it up."
@@ -130,7 +137,7 @@ def _refuse_a_total(records: list[Record]) -> None:
 
 
 def path_column(table: Table) -> int | None:
-    """The first whose cells end as the names of images do."""
+    """Return the first column whose cells end as the names of image files do."""
     rows = [cells for _, cells in islice(table.rows(), ROWS_LOOKED_AT)]
     for at, cells in enumerate(zip(*rows, strict=True)):
         suffixes = (
@@ -142,12 +149,16 @@ def path_column(table: Table) -> int | None:
 
 
 def _inputs(table: Table, options: ReadOptions, listed: int | None) -> tuple[list[int], Reader]:
+    """Return the column of texts or images, and the function that reads its cells.
+
+    `listed` is the column of images' paths, if the table has one.
+    """
     embedded = named_column(table, IMAGE_NAMES) if options.modality != "text" else None
     has_text = not options.modality and named_column(table, TEXT_NAMES) is not None
     if listed is not None and not (has_text or options.text_column) and embedded in (None, listed):
         finder = _ImageFinder(table.path, options)
         return [listed], lambda cells, place: finder.picture(cells[0], place)
-    at = input_column(table, options, IMAGE_NAMES * isinstance(table, ArrowTable))
+    at = input_column(table, options, IMAGE_NAMES if isinstance(table, ArrowTable) else ())
     if at == embedded and isinstance(table, ArrowTable):
         spool = Spool()
         return [at], lambda cells, place: _picture(cells[0], place, spool)
@@ -165,9 +176,11 @@ class _ImageFinder:
 
     def picture(self, cell: Any, place: str) -> Picture:
         listed = Path(str(cell).strip().replace("\\", "/"))
-        found = [self._folder / listed] * (self._folder / listed).is_file()
-        alike = self._by_name.get(listed.name, ())
-        found = found or [f for f in alike if f.parts[-len(listed.parts) :] == listed.parts]
+        if (self._folder / listed).is_file():
+            found = [self._folder / listed]
+        else:
+            alike = self._by_name.get(listed.name, ())
+            found = [file for file in alike if file.parts[-len(listed.parts) :] == listed.parts]
         if len(found) > 1:
             found = [f for f in found if self._splits & splits_in(f.parent.name)] or found
         if len(found) != 1:

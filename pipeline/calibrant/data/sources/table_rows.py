@@ -1,4 +1,4 @@
-"""Rows of numbers and categories, as one array.
+"""Converts a table's rows of numbers and categories into one array.
 
 A category is stored as its place in its column's list, and a gap as NaN. Nothing is scaled or
 filled here: that is learned from the training rows alone, in `batches/_columns.py`.
@@ -20,7 +20,7 @@ from calibrant.runtime.messages import nearest, summarize_names
 from calibrant.storage.samples import Samples
 from calibrant.tables.cells import TRUTH_VALUES, category_key, category_name, is_gap, plain_name
 from calibrant.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
-from calibrant.tables.table import ROWS_AT_A_TIME
+from calibrant.tables.table import ROWS_AT_A_TIME, is_positional
 
 ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
 FEWEST_ROWS_TO_JUDGE = 20
@@ -29,41 +29,33 @@ Columns = dict[str, list[str] | None]  # each one's categories, or None for numb
 
 
 def as_array(records: Sequence[Record], options: ReadOptions, ids: Sequence[str] = ()) -> Samples:
-    """With `options.columns`, those are read, and as they were in the study's data.
+    """Return the rows as samples, without the columns `ids` and others that cannot be inputs.
 
-    The columns `ids` are left out.
+    If `options.columns` has the columns of a study's data, exactly those are read, as they were.
     """
-    titles, key = records[0].value.titles, options.key
+    titles, known = records[0].value.titles, options.columns
     if len(titles) > MOST_COLUMNS:
         raise CalibrantError(f"{records[0].place} has over {MOST_COLUMNS:,} columns, the limit.")
-    for name in () if options.columns else ("ignore_columns", "category_columns"):
-        for each in getattr(options, name):
-            if plain_name(each) not in map(plain_name, titles):
-                problem = f"there is no column '{each}'. {nearest(each, titles)}"
-                raise CalibrantError(f"params.yaml: {key}.{name}: {problem}")
-    ignored, forced = (
-        {*map(plain_name, n)} for n in (options.ignore_columns, options.category_columns)
-    )
-    places = _Places(records, options.columns or titles)
-    columns, arrays, left = Columns(), [], []
-    for title in options.columns or titles:
+    if not known:
+        _require_declared_columns(titles, options)
+    declared_categories = set(map(plain_name, options.category_columns))
+    places = _Places(records, known or titles)
+    read = _as_a_known_number if known else grouped_number
+    columns, arrays, unused = Columns(), [], []
+    for title in known or titles:
         cells = places.cells(title)
         marks = decimal_marks(cells) or places.decimal_marks
-        read = _as_a_known_number if options.columns else grouped_number
         numbers = [math.nan if is_gap(cell) else read(cell, marks) for cell in cells]
-        if options.columns:
-            is_category = options.columns[title] is not None
-        elif title in ids:
-            left.append(f"{title} (ids)")
-            continue
-        elif why := "ignored" * (plain_name(title) in ignored) or (
-            plain_name(title) not in forced and _why_unused(title, cells, numbers)
-        ):
-            left.append(f"{title} ({why})")
-            continue
+        if known:
+            is_category = known[title] is not None
         else:
+            why = "ids" if title in ids else _why_unused(title, cells, numbers, options)
+            if why:
+                unused.append(f"{title} ({why})")
+                continue
             given = [each for each in numbers if each is None or not math.isnan(each)]
-            is_category = plain_name(title) in forced or 2 * given.count(None) > len(given)
+            is_mostly_text = 2 * given.count(None) > len(given)
+            is_category = is_mostly_text or plain_name(title) in declared_categories
         if is_category:
             columns[title], values = _coded(cells)
         else:
@@ -72,19 +64,31 @@ def as_array(records: Sequence[Record], options: ReadOptions, ids: Sequence[str]
         arrays.append(values)
     if not columns:
         raise CalibrantError(f"{records[0].place}: no column is left to learn from.")
-    kinds = {"Numbers": [n for n in columns if columns[n] is None], "Not used": left}
-    kinds["Categories"] = [
-        f"{name} ({len(own)})" for name, own in columns.items() if own is not None
-    ]
-    shown = (f"{what}: {summarize_names(names, 40)}" for what, names in kinds.items() if names)
     inputs, described = np.column_stack(arrays), json.dumps(columns)
-    return Samples(inputs, modality="point", columns=described, understood=tuple(shown))
+    understood = _how_it_was_read(columns, unused)
+    return Samples(inputs, modality="point", columns=described, understood=understood)
+
+
+def _require_declared_columns(titles: Sequence[str], options: ReadOptions) -> None:
+    for key in ("ignore_columns", "category_columns"):
+        for name in getattr(options, key):
+            if plain_name(name) not in map(plain_name, titles):
+                problem = f"there is no column '{name}'. {nearest(name, titles)}"
+                raise CalibrantError(f"params.yaml: {options.key}.{key}: {problem}")
+
+
+def _how_it_was_read(columns: Columns, unused: list[str]) -> tuple[str, ...]:
+    numbers = [name for name, own in columns.items() if own is None]
+    categories = [f"{name} ({len(own)})" for name, own in columns.items() if own is not None]
+    kinds = {"Numbers": numbers, "Not used": unused, "Categories": categories}
+    return tuple(f"{kind}: {summarize_names(names, 40)}" for kind, names in kinds.items() if names)
 
 
 def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iterator[Record]:
-    """One file's rows, with just these columns and their numbers read, as `as_array` reads them.
+    """Yield one file's rows with just these columns, and their numbers read as `as_array` does.
 
-    The file is gone through twice, and never held. A row with a bad cell has the error for a value.
+    The file is read twice and never held in memory: first for its decimal marks, then for its
+    numbers. A row with a bad cell has the error for its value.
     """
     titles, options = tuple(columns), ReadOptions(key="", columns=columns)
     marks: dict[str, set[str]] = {title: set() for title in titles if columns[title] is None}
@@ -122,46 +126,56 @@ def _in_pieces(
 
 
 class _Places:
-    """Files may have their columns in any order and letter case."""
+    """Finds a column in the rows of several files, whose headers may differ in order and case."""
 
     def __init__(self, records: Sequence[Record], wanted: Iterable[str]) -> None:
         self._records, self._wanted = records, set(map(plain_name, wanted))
-        headers = {id(each.value.titles): each for each in records}
-        self._places = {
-            header: {
-                spelt(title): at
-                for spelt in (plain_name, str)
-                for at, title in enumerate(record.value.titles)
-            }
-            for header, record in headers.items()
-        }
-        self._examples = headers
+        # A file's rows share one header object, so its identity stands for the file.
+        self._examples = {id(each.value.titles): each for each in records}
+        self._places: dict[int, dict[str, int]] = {}
+        for header, record in self._examples.items():
+            titles = record.value.titles
+            self._places[header] = {plain_name(title): at for at, title in enumerate(titles)}
+            self._places[header] |= {title: at for at, title in enumerate(titles)}
 
     @cached_property
     def decimal_marks(self) -> set[str]:
-        """Of all columns, for one whose own cells do not tell."""
+        """The decimal marks of all columns, for a column whose own cells show none."""
         return decimal_marks(cell for each in self._records for cell in each.value.cells)
 
     def cells(self, title: str) -> list[Any]:
-        at = {k: own.get(title, own.get(plain_name(title))) for k, own in self._places.items()}
-        for record in (self._examples[header] for header in at if at[header] is None):
-            spare = [t for t in record.value.titles if plain_name(t) not in self._wanted]
-            advice = nearest(title, spare) if spare else "Add it; its cells may be empty."
-            if all(re.fullmatch(r"column \d+", each) for each in record.value.titles):
-                advice = "Add a first row that names the columns."
-            file = record.place.rpartition(", row")[0] or record.place
-            raise CalibrantError(f"{file} has no column '{title}'. {advice}")
-        return [each.value.cells[at[id(each.value.titles)]] for each in self._records]
+        positions = {}
+        for header, places in self._places.items():
+            position = places.get(title, places.get(plain_name(title)))
+            if position is None:
+                raise self._missing(title, self._examples[header])
+            positions[header] = position
+        return [each.value.cells[positions[id(each.value.titles)]] for each in self._records]
+
+    def _missing(self, title: str, record: Record) -> CalibrantError:
+        spare = [each for each in record.value.titles if plain_name(each) not in self._wanted]
+        advice = nearest(title, spare) if spare else "Add it; its cells may be empty."
+        if all(map(is_positional, record.value.titles)):
+            advice = "Add a first row that names the columns."
+        file = record.place.rpartition(", row")[0] or record.place
+        return CalibrantError(f"{file} has no column '{title}'. {advice}")
 
 
-def _why_unused(title: str, cells: list[Any], numbers: list[float | None]) -> str | None:
+def _why_unused(
+    title: str, cells: list[Any], numbers: list[float | None], options: ReadOptions
+) -> str | None:
+    """Return why a column is no input, or None if it is one."""
+    if plain_name(title) in map(plain_name, options.ignore_columns):
+        return "ignored"
+    if plain_name(title) in map(plain_name, options.category_columns):
+        return None
     given = [str(cell).strip() for cell in cells if not is_gap(cell)]
     distinct, is_text = len(set(given)), 2 * numbers.count(None) > len(given)
-    counts = len(cells) >= FEWEST_ROWS_TO_JUDGE and None not in numbers
-    counts = counts and bool((np.diff(np.array(numbers)) == 1).all())
+    are_many_numbers = len(cells) >= FEWEST_ROWS_TO_JUDGE and None not in numbers
+    counts_the_rows = are_many_numbers and (np.diff(np.array(numbers)) == 1).all()
     if not given:
         return "empty"
-    if counts or (ID.fullmatch(plain_name(title)) and 2 * distinct > len(cells)):
+    if counts_the_rows or (ID.fullmatch(plain_name(title)) and 2 * distinct > len(cells)):
         return "an id"
     if plain_name(title) == "label_text":
         return "the label's name"
@@ -177,7 +191,7 @@ def _as_a_known_number(cell: Any, marks: set[str]) -> float | None:
 
 
 def _coded(cells: list[Any]) -> tuple[list[str], Any]:
-    """The categories in the order of their first rows, each as it is first spelt, and the codes."""
+    """Return the categories, in the order of their first rows, and each cell's code."""
     texts = [None if is_gap(cell) else str(cell) for cell in cells]
     names: list[str] = []
     by_key: dict[str, int] = {}
@@ -212,11 +226,11 @@ def _checked(
     for row, number in enumerate(numbers):
         # In use, infinity is just a wild number, which the export's rule finds.
         if number is None or (math.isinf(number) and options.key):
-            advice = f", or add the column to {options.key}.category_columns" * (
-                not options.columns
-            )
+            advice = ""
+            if not options.columns:
+                advice = f", or add the column to {options.key}.category_columns"
             raise CalibrantError(
                 f"{records[row].place}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
-                f"Mend or empty the cell{advice}."
+                f"Correct or empty the cell{advice}."
             )
     return np.array(numbers, dtype=np.float64)

@@ -1,4 +1,4 @@
-"""Labels that are no single class: a mark for "none", or several classes in one cell."""
+"""Handles labels that are no single class: a mark for "none", or several classes at once."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,11 @@ JOINED = re.compile(r"\s*[#|;,+/]\s*|\s+")
 
 
 def drop_unlabelled(path: Path, found: Records, options: ReadOptions) -> None:
-    """A lone negative label beside 0, 1, 2 is asked about. On a scale around 0 it is a class."""
+    """Remove the records whose label `data.unlabelled` lists.
+
+    A single negative label beside 0, 1, 2 often means "none", so the user is asked about it. On a
+    scale around 0, it is a class.
+    """
     if not options.labelled:
         return
     marks = {int(m) if re.fullmatch(r"-?\d+", str(m)) else m for m in options.unlabelled or ()}
@@ -46,8 +50,9 @@ def drop_unlabelled(path: Path, found: Records, options: ReadOptions) -> None:
 def multi_label_notes(labels: Collection[Label | None]) -> list[str]:
     pieces = {label: JOINED.split(label) for label in labels if isinstance(label, str)}
     joined = [label for label, own in pieces.items() if len(own) > 1 and {*own} <= pieces.keys()]
-    note = (
+    if not joined:
+        return []
+    return [
         f"These labels look like several classes each: {summarize_names(sorted(joined))}. "
         "Calibrant takes one label a sample, so each is a class of its own, and not multi-label."
-    )
-    return [note] * bool(joined)
+    ]

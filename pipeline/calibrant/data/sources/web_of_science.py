@@ -1,4 +1,4 @@
-"""Web of Science 46985: abstracts in X.txt, and their 134 classes in Y.txt, a line each."""
+"""Reads Web of Science 46985: abstracts in X.txt, and their 134 classes in Y.txt, by line."""
 
 from pathlib import Path, PurePosixPath
 
