@@ -16,6 +16,7 @@ def audit(*arguments):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("cifar10", (0.9356, 0.0475035, 0.295799)), ("cifar100", (0.7148, 0.1848045, 0.398817))],
@@ -38,7 +39,7 @@ def test_the_published_resnet20(reference_data):
     assert "validation data equals the audited data" in done.stderr
 
 
-@pytest.mark.parametrize("top_only", [False, True])
+@pytest.mark.parametrize("top_only", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_report_keeps_names_as_text(tmp_path, top_only):
     logits, names = 3 * np.random.default_rng(0).normal(size=(60, 2)), np.array(["<b>", "$x_$"])
     labels = names[np.arange(60) % 2]

@@ -85,6 +85,7 @@ def test_a_fault_names_the_file_and_row(tmp_path, content, words):
         pairs(tmp_path)
 
 
+@pytest.mark.slow
 def test_limits_are_refused(tmp_path):
     (tmp_path / "wide.csv").write_text("text,label\n" + "".join(f"a,{n}\n" for n in range(100_001)))
     with pytest.raises(CalibrantError, match="100,001 classes, over the limit"):

@@ -191,6 +191,7 @@ def test_two_sets_in_one_folder_are_not_mixed(tmp_path):
         read_ood("svhn", tmp_path, "ood.svhn")
 
 
+@pytest.mark.slow
 def test_real_cifar_and_svhn(reference_data, tmp_path):
     found = read_data("cifar10", reference_data / "cifar10")
     assert np.bincount(found["test"].labels).tolist() == [1000] * 10

@@ -111,7 +111,13 @@ def test_samples_bounds_a_corruption_and_keeps_the_classes_in_proportion(new_stu
     assert all(np.bincount(each.labels).tolist() == [3, 3, 3] for each in sets.values())
 
 
-@pytest.mark.parametrize("shift", [{"path": "c/fog.npy"}, {"path": "c", "corruption": "fog"}])
+@pytest.mark.parametrize(
+    "shift",
+    [
+        {"path": "c/fog.npy"},
+        pytest.param({"path": "c", "corruption": "fog"}, marks=pytest.mark.slow),
+    ],
+)
 def test_cifar_c_is_cut_by_severity_without_the_held_out_classes(new_study, shift):
     (folder := new_study.root / "c").mkdir()
     np.save(folder / "fog.npy", images := noise_images(30, (8, 8, 3)))
@@ -130,7 +136,7 @@ def test_cifar_c_is_cut_by_severity_without_the_held_out_classes(new_study, shif
         cut(new_study, shift)
 
 
-@pytest.mark.parametrize("inside", ["", "test/"])
+@pytest.mark.parametrize("inside", ["", pytest.param("test/", marks=pytest.mark.slow)])
 def test_a_users_classes_are_matched_by_name(new_study, inside):
     for name in ("Owl", "dog"):
         (folder := new_study.root / f"shop/{inside}{name}").mkdir(parents=True)

@@ -1,1 +1,1 @@
-"""The files that stages hand to each other. Each format carries a version."""
+"""Reads and writes the files that stages hand to each other. Each format has a version."""

@@ -1,4 +1,4 @@
-"""Telling a stored file that was cut short, from its ends alone where it is large."""
+"""Tells whether a stored file was cut short, as by a full disk, without reading a large one."""
 
 import json
 import zipfile
@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 
 
 def is_cut_short(file: Path, suffix: str | None = None) -> bool:
-    """`suffix` is its kind, where its name does not say. One that cannot be opened is not."""
+    """`suffix` gives the file's kind where its name does not. An unreadable file gives False."""
     try:
         with file.open("rb") as content:
             match suffix or file.suffix:

@@ -1,4 +1,4 @@
-"""Dataclasses as versioned JSON files."""
+"""Saves dataclasses as versioned JSON files, and checks their fields' types on loading."""
 
 from pathlib import Path
 from typing import Any, TypeVar

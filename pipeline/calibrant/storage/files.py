@@ -1,4 +1,7 @@
-"""Versioned JSON and `.npz` files whose bytes depend on their content alone."""
+"""Reads and writes versioned JSON and `.npz` files.
+
+Their bytes depend on their content alone, so DVC reruns nothing when a stage gives the same result.
+"""
 
 import json
 from collections.abc import Mapping
@@ -16,9 +19,8 @@ RESTORE = "Run `calibrant run`, which restores it or makes it again."
 
 def json_text(content: Mapping[str, Any], version: int = 1, *, sort_keys: bool = False) -> str:
     versioned = {"format_version": version, **content}
-    return (
-        json.dumps(versioned, indent=1, sort_keys=sort_keys, allow_nan=False, default=vars) + "\n"
-    )
+    text = json.dumps(versioned, indent=1, sort_keys=sort_keys, allow_nan=False, default=vars)
+    return text + "\n"
 
 
 def write_text(path: Path, text: str) -> None:
@@ -41,7 +43,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Write the arrays that are not None."""
-    # Not above: most stages of a large study only collect a result, and need no NumPy.
+    # Imported here because most stages of a large study only collect a result, without NumPy.
     from calibrant.storage.npz import write_npz
 
     present = {name: array for name, array in arrays.items() if array is not None}
@@ -49,7 +51,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
-    """Arrays by name; those of no dimension come back as Python values, and many images lazily."""
+    """Return the arrays by name. Scalars become Python values, and large images `LazyRows`."""
     from calibrant.storage.npz import DAMAGE, read_npz
 
     try:

@@ -1,4 +1,4 @@
-"""What tells that a file is as it was, without reading it."""
+"""A file's size, inode and times, which show that it is unchanged without reading it."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ class Fingerprint(NamedTuple):
     size: int
     inode: int
     modified: int
-    changed: int  # which no program can set back, as `cp -p` does with the time of modification
+    changed: int  # the ctime. Unlike `modified`, no program can set it back
 
 
 def fingerprint(file: Path) -> Fingerprint | None:

@@ -55,6 +55,7 @@ def fits_in_memory(size: int) -> bool:
 
 
 def in_pieces(array: NDArray[Any] | LazyRows) -> Iterator[NDArray[Any]]:
+    """Yield the array's rows in consecutive pieces that are small enough to hold in memory."""
     step = max(1, BYTES_AT_A_TIME * len(array) // max(1, array.nbytes))
     for start in range(0, len(array), step):
         yield np.asarray(array[start : start + step])

@@ -1,4 +1,4 @@
-"""`.npz` files, read and written a piece at a time. NumPy itself only does whole arrays."""
+"""Reads and writes `.npz` files a piece at a time, since NumPy only handles entire arrays."""
 
 import math
 import os
@@ -20,12 +20,12 @@ from calibrant.storage.lazy_rows import Indices, LazyRows, fits_in_memory, in_pi
 from calibrant.storage.whole import whole
 
 DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
-# Of a zip member's own header: 26 bytes, and the lengths of the two fields before the content.
+# A zip member's header has 26 bytes, and then the lengths of the two fields before the content.
 LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Uncompressed, so that a row can be read at its offset."""
+    """Write the arrays uncompressed, so that a row can later be read at its offset."""
     with whole(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
@@ -39,13 +39,14 @@ def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether the order is Fortran's, and the type. The content comes next."""
-    first = npy.read_magic(file) == (1, 0)
-    return npy.read_array_header_1_0(file) if first else npy.read_array_header_2_0(file)
+    """Return an array's shape, whether its order is Fortran's, and its type."""
+    if npy.read_magic(file) == (1, 0):
+        return npy.read_array_header_1_0(file)
+    return npy.read_array_header_2_0(file)
 
 
 def read_npz(path: Path, lazy_from_dimensions: int | None = None) -> dict[str, Any]:
-    """A large array with at least that many dimensions stays on disk."""
+    """Return the arrays by name. A large one with that many dimensions or more stays on disk."""
     arrays: dict[str, NDArray[Any] | LazyRows] = {}
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():

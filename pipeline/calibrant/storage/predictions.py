@@ -1,4 +1,7 @@
-"""Saved predictions: the seam between the stages that need torch and those that do not."""
+"""A model's saved predictions, and the names of their files.
+
+They are all that passes from the stages that need torch to those that do not.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,8 +56,10 @@ class Predictions:
         return replace(self, **arrays, feature_scores=scores or None)
 
     def save(self, path: Path) -> None:
-        left_out = ["features", "feature_scores", *["temperature"] * (self.temperature == 1)]
-        write_arrays(path, vars(self) | dict.fromkeys(left_out))
+        arrays = vars(self) | {"features": None, "feature_scores": None}
+        if self.temperature == 1:
+            del arrays["temperature"]
+        write_arrays(path, arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -66,7 +71,7 @@ def seed_folder(run_folder: Path, seed: int) -> Path:
 
 
 def features_file(seed_folder: Path, name: str) -> Path:
-    """Apart from the predictions, which are read far more often."""
+    """Features lie apart from the predictions, which are read far more often."""
     return seed_folder / "features" / f"{name}.npz"
 
 

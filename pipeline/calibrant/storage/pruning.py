@@ -1,4 +1,4 @@
-"""Removing the outputs of runs, seeds and OOD sets that a study no longer lists.
+"""Removes the outputs of runs, seeds and OOD sets that a study no longer lists.
 
 A stage that depends on a whole folder would otherwise record their leftovers, and look stale in
 a colleague's clone. DVC's cache keeps what is removed.

@@ -46,7 +46,7 @@ class Samples:
     groups: NDArray[np.int64] | None = None
     related: NDArray[np.int64] | None = None
     times: NDArray[np.float64] | None = None
-    # Of the file that holds exactly these samples. A changed copy of them has none.
+    # The fingerprint of the file that these samples were loaded from. A changed copy has none.
     file: Fingerprint | None = field(default=None, init=False, compare=False)
 
     @classmethod
@@ -57,8 +57,8 @@ class Samples:
         classes: tuple[str, ...] = (),
     ) -> Self:
         # Half of an emoji, which JSON can hold, is no text to a tokenizer.
-        whole = [text.encode(errors="replace").decode() if text else text for text in texts]
-        return cls(np.array(whole, dtype=object), labels, classes, "text")
+        valid = [text.encode(errors="replace").decode() if text else text for text in texts]
+        return cls(np.array(valid, dtype=object), labels, classes, "text")
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -73,7 +73,7 @@ class Samples:
         return (self.modality, self.inputs.shape[1:], self.columns) == ("point", (2,), None)
 
     def each_column(self) -> list[tuple[str, list[str] | None, NDArray[Any]]]:
-        """Of a table: its name, its categories if it has any, and its values."""
+        """Return each column of a table: its name, its categories if any, and its values."""
         described = json.loads(self.columns or "")
         return list(zip(described, described.values(), self.inputs.T, strict=True))
 
@@ -82,7 +82,7 @@ class Samples:
         return replace(self, **{k: v[rows] for k, v in arrays.items() if v is not None})
 
     def without_origin(self) -> Self:
-        """What training reads, so that renaming a file trains nothing."""
+        """Drop what training does not read, so that renaming a file retrains nothing."""
         origin: dict[str, Any] = dict.fromkeys(ORIGIN)
         return replace(self, **origin, notes=(), understood=())
 
@@ -108,5 +108,6 @@ class Samples:
                 arrays[name] = np.array([joined[a:b].decode() for a, b in spans], dtype=object)
         for name in arrays.keys() & {"classes", "notes", "understood"}:
             arrays[name] = tuple(arrays[name].tolist())
-        object.__setattr__(samples := cls(**arrays), "file", file)
+        samples = cls(**arrays)
+        object.__setattr__(samples, "file", file)
         return samples

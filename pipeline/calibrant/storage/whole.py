@@ -1,4 +1,7 @@
-"""The one way to write: a file or a folder appears at one stroke, or the earlier one stays."""
+"""Atomic writing: a file or a folder appears complete, or the earlier one stays.
+
+Every file is written through here, so that a kill or a full disk never leaves half of one.
+"""
 
 import os
 import re
@@ -13,25 +16,21 @@ import psutil
 
 @contextmanager
 def whole(target: Path) -> Iterator[Path]:
-    """Make the file or folder at the path that this gives. It then takes the target's place."""
+    """Yield a temporary path to write to. It replaces `target` if the block ends normally."""
     if target.exists() and not (target.is_file() or target.is_dir()):
-        # Such as /dev/stdout.
+        # A device or a pipe, such as /dev/stdout, cannot be replaced.
         yield target
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    # Only this machine's processes can be asked whether they live. Release 0.2.0 named none.
-    name, machine = f".{target.name[:40]}.", f"{socket.gethostname()[:64]}-"
-    leftover = re.compile(rf"{re.escape(name)}(?:{re.escape(machine)})?(\d{{1,9}})\.partial")
-    for each in filter(None, map(leftover.fullmatch, os.listdir(target.parent))):  # noqa: PTH208
-        if not psutil.pid_exists(int(each[1])):
-            remove(target.with_name(each[0]))
-    partial = target.with_name(f"{name}{machine}{os.getpid()}.partial")
+    prefix, machine = f".{target.name[:40]}.", f"{socket.gethostname()[:64]}-"
+    _remove_leftovers(target.parent, prefix, machine)
+    partial = target.with_name(f"{prefix}{machine}{os.getpid()}.partial")
     remove(partial)
     try:
         yield partial
         if target.is_file():
-            # Or a power cut could leave neither version.
+            # Without this, a power cut could leave neither version.
             with partial.open("rb") as file:
                 os.fsync(file.fileno())
         if target.exists():
@@ -47,7 +46,7 @@ def write_bytes(target: Path, content: bytes | memoryview) -> None:
 
 
 def copy(source: Path, target: Path) -> None:
-    """Of a file, or of a folder to where there is none. The copy has the user's permissions."""
+    """Copy a file, or a folder to where there is none. The copy gets the user's permissions."""
     with whole(target) as partial:
         if source.is_dir():
             partial.mkdir()
@@ -59,4 +58,17 @@ def copy(source: Path, target: Path) -> None:
 
 def remove(path: Path) -> None:
     with suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _remove_leftovers(folder: Path, prefix: str, machine: str) -> None:
+    """Remove the temporary files of this machine's processes that were killed while writing."""
+    # Those that release 0.2.0 left behind name no machine.
+    leftover = re.compile(rf"{re.escape(prefix)}(?:{re.escape(machine)})?(\d{{1,9}})\.partial")
+    for name in os.listdir(folder):  # noqa: PTH208 (a Path for each file would be slow)
+        match = leftover.fullmatch(name)
+        if match and not psutil.pid_exists(int(match[1])):
+            remove(folder / name)
