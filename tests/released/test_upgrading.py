@@ -17,23 +17,24 @@ from tests.support.studies import ROOT, StudyFolder, run
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrading")]
 LIBRARY = "pipeline/calibrant"
 OWN_METHOD = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[1]
-ROWS = ("confidence_penalty+ts", "own_network", "ensemble+ts", "gp_head+ts")
+ROWS = ("confidence_penalty+ts", "own_network", "ensemble+ts", "gp_head+ts", "per+ts")
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
+@pytest.fixture(scope="module", params=["0.2.0", "0.3.0"])
+def released(request, tmp_path_factory):
     """Beside it lie the release's exports of ROWS, and some photos."""
     folder = tmp_path_factory.mktemp("released")
-    release = Release.unpack("0.2.0", folder / "release")
+    release = Release.unpack(request.param, folder / "release")
     study = release.small_study(folder / "study")
     study.add_method("confidence_penalty", OWN_METHOD)
+    study.replace(f"{LIBRARY}/methods/per.py", "distances.mean()", "2 * distances.mean()")
     # A copy of a library file imports what that file did, private or not.
     models = study.root / LIBRARY / "models"
     (models / "own.py").write_text((models / "resnet.py").read_text())
     study.set("methods.own_network", {"use": ["vanilla"], "model": {"name": "own", "widths": [8]}})
     study.set("methods.own_network.model.blocks", [1])
     study.set("methods.gp_head", {"features": 32})
-    study.set("runs", ["vanilla", "confidence_penalty=0.1", "own_network", "gp_head"])
+    study.set("runs", ["vanilla", "confidence_penalty=0.1", "own_network", "gp_head", "per=0.1"])
     study.set("seeds", [0, 1])
     study.run("calibrant", "run")
     study.commit()
@@ -61,9 +62,9 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
     metrics, weights = study.metrics(), study.weights("confidence_penalty=0.1")
     study.run("calibrant", "export", "ensemble+ts", study.root.parent / "before")
 
-    assert "8 of 8 models would be kept" in study.run("calibrant", "upgrade", "--dry-run").text
+    assert "10 of 10 models would be kept" in study.run("calibrant", "upgrade", "--dry-run").text
     assert study.run("git", "status", "--porcelain").text == ""
-    assert "8 of 8 models are kept" in study.run("calibrant", "upgrade").text
+    assert "10 of 10 models are kept" in study.run("calibrant", "upgrade").text
     assert study.repro().trained == set()
     assert study.metrics() == metrics
     assert study.weights("confidence_penalty=0.1") == weights
@@ -85,6 +86,7 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
     assert study.dry_run() == set()
 
 
+@pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
 def test_edits_of_files_that_have_moved_follow_them(old_study):
     edits = [
         ("prediction.py", "inference/prediction.py", "from pathlib import Path\n"),
@@ -92,7 +94,7 @@ def test_edits_of_files_that_have_moved_follow_them(old_study):
     ]
     for old, _, line in edits:
         old_study.replace(f"{LIBRARY}/{old}", line, f"{line}# mine\n")
-    assert "8 of 8 models are kept" in old_study.run("calibrant", "upgrade").text
+    assert "10 of 10 models are kept" in old_study.run("calibrant", "upgrade").text
     for old, new, line in edits:
         assert not (old_study.root / LIBRARY / old).exists()
         expected = (ROOT / LIBRARY / new).read_text().replace(line, f"{line}# mine\n")
@@ -100,6 +102,7 @@ def test_edits_of_files_that_have_moved_follow_them(old_study):
         assert (old_study.root / LIBRARY / new).read_text() == expected
 
 
+@pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
 def test_an_edit_that_cannot_follow_is_a_conflict(old_study):
     old_study.replace(f"{LIBRARY}/team.py", "ALONE = Team()", "ALONE = Team(0, 1)")
     done = old_study.run("calibrant", "upgrade", check=False)
@@ -114,7 +117,7 @@ def test_a_model_that_was_stale_is_not_kept(old_study):
     old_study.append(f"{LIBRARY}/methods/confidence_penalty.py", "# edited\n")
     old_study.set("methods.gp_head.features", 16)
     old_study.set("evaluate.ece_bins", 7)
-    assert "4 of 8 models are kept" in old_study.run("calibrant", "upgrade").text
+    assert "6 of 10 models are kept" in old_study.run("calibrant", "upgrade").text
     stale = {f"{name}-{seed}" for name in ("confidence_penalty=0.1", "gp_head") for seed in (0, 1)}
     assert old_study.dry_run() == stale
 
