@@ -74,7 +74,7 @@ select:
 
 evaluate:
   ece_bins: 15
-  calibrators: [ts]                  # each gives every row a twin; ts is temperature scaling
+  calibrators: [ts]                  # each adds a row per method; ts is temperature scaling
 
 figures:
   formats: [png, pdf]

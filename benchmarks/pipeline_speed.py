@@ -28,7 +28,7 @@ def from_scratch(code: Path, study: Path, command: str) -> float:
     whole_process(*calibrant(code), "init", study, cwd=study.parent)
     shutil.copy(study.parent / "release/presets/digits.yaml", study / "params.yaml")
     program, *words = command.split()
-    start = calibrant(study) if program == "calibrant" else [program]
+    start = calibrant(code) if program == "calibrant" else [program]
     return whole_process(*start, *words, cwd=study).seconds
 
 
@@ -44,7 +44,7 @@ def after_edits(study: Path, rounds: int) -> tuple[list[float], list[float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the default study.")
-    parser.add_argument("--release", default="0c709ee", help="a commit")
+    parser.add_argument("--release", default="65fc130", help="a commit")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--commands", nargs="+", default=COMMANDS)
     arguments, seconds = parser.parse_args(), defaultdict(list)

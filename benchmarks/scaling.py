@@ -48,7 +48,7 @@ def simulate(root: Path, samples: int, rows: int, coefficients: int) -> None:
     text = (root / "params.yaml").read_text().partition("\nruns:")[0]
     entries = "".join(f"  {name}: {{use: [l1]}}\n" for name in names[1:])
     write_text(root / "params.yaml", f"{text}\nruns: {runs}\nmethods:\n{entries}")
-    whole_process(sys.executable, "-m", "stages.plan", cwd=root)
+    whole_process(sys.executable, "-m", "calibrant", "stage", "plan", cwd=root)
     write_json(root / "out/data-notes.json", {"notes": []})
     sets = {"validation": (samples // 2, 2.5), "test": (samples, 2.5), "ood-svhn": (samples, 0.0)}
     for name in ("train", *sets):
@@ -85,7 +85,8 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as name:
                 maker.submit(simulate, root := Path(name), *size).result()
                 done = [
-                    whole_process(sys.executable, "-m", f"stages.{s}", cwd=root) for s in STAGES
+                    whole_process(sys.executable, "-m", "calibrant", "stage", s, cwd=root)
+                    for s in STAGES
                 ]
                 rows.append((title, done))
                 if size[1:] == SIZES["usual"][1:]:

@@ -1,25 +1,25 @@
-"""One script for each stage of dvc.yaml, run from the study's folder as `python -m stages.NAME`."""
+"""One script for each stage of dvc.yaml. It reads its plan, calls the library, and writes files.
 
-import atexit
-import gc
+A checkout starts one as `python -m stages.NAME`. Any other study runs the installed copy of this
+folder, as `python -m calibrant stage NAME`. Either runs in the study's own folder.
+"""
+
 import importlib.util
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-# The study's own code comes before any installed copy. A queued experiment runs in a temporary
-# folder, and would otherwise import the checkout's code and cache its results as its own.
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
+# A checkout's own library comes before any installed one. A queued experiment runs in a temporary
+# copy of the checkout, and would otherwise cache the results of other code as its own.
+if (Path(__file__).resolve().parents[1] / "pipeline").is_dir():
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "pipeline"))
 
+import calibrant.runtime.quick_imports  # noqa: F401 (for its effect)
 from calibrant.errors import explain, warn
+from calibrant.runtime.plugins import study_files
 
 __all__ = ["run_stage", "warn"]
-
-# Importing torch makes objects by the hundred thousand, none of them garbage. Searching them again
-# and again, and once more at exit, takes longer than a small run trains for.
-gc.set_threshold(100_000)
-atexit.register(gc.freeze)
 
 # So that CUDA_VISIBLE_DEVICES counts the GPUs as nvidia-smi and Slurm do.
 os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
@@ -34,9 +34,11 @@ if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main` with the command's arguments. What a user can cause ends in one message."""
     try:
-        main(*sys.argv[1:])
+        with study_files(Path()):
+            main(*sys.argv[1:])
     except Exception as error:
-        if (message := explain(error)) is None:
+        message = explain(error)
+        if message is None:
             raise
         sys.exit(f"error: {message}")
     except KeyboardInterrupt:

@@ -12,8 +12,12 @@ def main() -> None:
         # Not above, so that this stage's own code is held before it is read.
         from calibrant.config.plans import write_plans
         from calibrant.config.study import load_study
+        from calibrant.project.pin import pin_warning
 
-        write_plans(study := load_study(Path()))
+        study = load_study(Path())
+        write_plans(study)
+    if warning := pin_warning(Path()):
+        warn(warning)
     for note in study.notes:
         warn(note)
 

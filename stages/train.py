@@ -1,6 +1,5 @@
 """Train one run at one seed, from its last checkpoint if it has one."""
 
-import importlib
 import os
 import sys
 from contextlib import suppress
@@ -10,10 +9,12 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.runtime.guard import Guard
+from calibrant.runtime.installation import stage_module
 from calibrant.runtime.processes import MEMBER, end_with_the_leader, process_count, torchrun
 from calibrant.runtime.scratch import UNFINISHED_UPGRADE, Scratch, await_record
 from calibrant.storage.files import read_json, write_text
 from stages import run_stage, warn
+from stages.predict import predict
 
 DATA_FILES = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
 # Beside a longer run, the seconds that `predict` takes to import torch do not matter.
@@ -31,7 +32,7 @@ def train(run: str, seed: int, **options: Any) -> Path:
 
     def make(folder: Path) -> None:
         if process_count() > 1:
-            torchrun(folder, "stages.train", run, str(seed))
+            torchrun(folder, *stage_module("train"), run, str(seed))
         else:
             _train_here(folder, run, seed)
         guard.require_unchanged()
@@ -54,8 +55,7 @@ def _predict_ahead(run: str, seed: int, model: Path) -> None:
         print("The model is saved. Predicting.", flush=True)
         # A failure must not cost the model. `predict` will meet it too, and report it.
         with suppress(Exception):
-            # By name, to stay out of this stage's digest: an edit of it must retrain nothing.
-            importlib.import_module("stages.predict").predict(run, {seed: model})
+            predict(run, {seed: model})
 
 
 def main(run: str, seed: str) -> None:

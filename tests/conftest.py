@@ -59,22 +59,38 @@ def new_study(tmp_path):
     return StudyFolder.create(tmp_path / "study")
 
 
-@pytest.fixture(scope="session")
-def finished_study(tmp_path_factory):
-    """A small study after `dvc repro` and a commit, made once for all workers. Only read it."""
+def _finished(name, create, tmp_path_factory):
+    """A study after `dvc repro` and a commit, made once for all workers."""
     base = tmp_path_factory.getbasetemp()
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    with FileLock(base / "finished.lock"):
-        if not (base / "finished").exists():
-            study = StudyFolder.create(tmp_path_factory.mktemp("building") / "study")
+    with FileLock(base / f"{name}.lock"):
+        if not (base / name).exists():
+            study = create(tmp_path_factory.mktemp("building") / "study")
             imports = study.root.parent / "imports"
             (study.root.parent / "first-run.log").write_text(study.repro(imports_into=imports).text)
             study.commit()
-            study.root.parent.rename(base / "finished")
-    return StudyFolder(base / "finished" / "study")
+            study.root.parent.rename(base / name)
+    return StudyFolder(base / name / "study")
+
+
+@pytest.fixture(scope="session")
+def finished_study(tmp_path_factory):
+    """A small study that has run. Only read it."""
+    return _finished("finished", StudyFolder.create, tmp_path_factory)
 
 
 @pytest.fixture
 def study(finished_study, tmp_path):
     """A copy of the finished study, DVC's cache included."""
     return finished_study.copy(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def finished_checkout(tmp_path_factory):
+    """The same study in a checkout, where the library can be edited. Only read it."""
+    return _finished("checkout", StudyFolder.checkout, tmp_path_factory)
+
+
+@pytest.fixture
+def checkout(finished_checkout, tmp_path):
+    return finished_checkout.copy(tmp_path / "checkout")

@@ -5,27 +5,44 @@ import shutil
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from calibrant.runtime.releases import module_name
+from calibrant.project.pin import read_pin
+from calibrant.runtime.installation import build
+from calibrant.runtime.moved_names import library
 from tests.support.own_files import save_image
 from tests.support.studies import ROOT, StudyFolder, run
 
 pytestmark = pytest.mark.slow
 
 
-def installed_study(tmp_path, source):
-    """With its PATH. The wheel gets an empty environment, and the other borrows our libraries."""
-    copy = tmp_path / "copy"
+def committed_copy(copy):
+    """This working tree, as a repository of its own."""
     for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).text.splitlines():
         if (ROOT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, copy / name)
     run("git", "init", "--quiet", cwd=copy)
     StudyFolder(copy).commit()
+    return copy
+
+
+def empty_environment(folder, with_pip=True):
+    """Returns the variables that activate it, and that hide the programs of this one."""
+    venv.create(folder, with_pip=with_pip)
+    others = [each for each in os.get_exec_path() if not each.startswith(sys.prefix)]
+    path = os.pathsep.join([str(folder / "bin"), *others])
+    # Libraries are compiled as they are first used.
+    return {"PATH": path, "PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+
+
+def installed_study(tmp_path, source):
+    """With its PATH. The wheel gets an empty environment, and the other borrows our libraries."""
+    copy = committed_copy(tmp_path / "copy")
     package = f"git+file://{copy}"
     if source == "wheel":
         # By way of the source package, as a build front end makes it.
@@ -34,23 +51,30 @@ def installed_study(tmp_path, source):
         unpacked = next((tmp_path / "source").iterdir())
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=unpacked)
         (package,) = tmp_path.glob("*.whl")
-    venv.create(tmp_path / "env", with_pip=source == "wheel")
+    active = empty_environment(tmp_path / "env", with_pip=source == "wheel")
     (site,) = tmp_path.glob("env/lib/*/site-packages")
-    # Nor may it find a program of this environment.
-    others = [each for each in os.get_exec_path() if not each.startswith(sys.prefix)]
-    active = {"PATH": os.pathsep.join([str(tmp_path / "env/bin"), *others]), "PYTHONPATH": ""}
     options = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
     if source == "git":
         (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
         (tmp_path / "env/bin/dvc").symlink_to(shutil.which("dvc"))
         options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
-    run(tmp_path / "env/bin/python", "-m", "pip", "install", *options, package, cwd=tmp_path)
-    shutil.rmtree(copy)
-    (site / "calibrant/_template/stages/from_the_package").touch()
-    run(tmp_path / "env/bin/calibrant", "init", "study", cwd=tmp_path)
+    run(
+        tmp_path / "env/bin/python",
+        "-m",
+        "pip",
+        "install",
+        *options,
+        package,
+        cwd=tmp_path,
+        env=active,
+    )
+    shutil.rmtree(copy / "pipeline")
+    run(tmp_path / "env/bin/calibrant", "init", "study", cwd=tmp_path, env=active)
     study = StudyFolder(tmp_path / "study")
-    assert (study.root / "stages/from_the_package").exists()
-    assert not (study.root / "pipeline/calibrant/_template").exists()
+    assert f"calibrant @ {Path(package).as_uri() if source == 'wheel' else package}" in (
+        (study.root / "requirements.txt").read_text()
+    )
+    assert read_pin(study.root).build == build()
     return study, active
 
 
@@ -60,12 +84,34 @@ def test_a_study_from_a_git_installation(tmp_path):
     study.set("seeds", [0])
     assert study.repro(env=active).trained == {"vanilla-0"}
     assert "Use vanilla" in (study.root / "results/report.html").read_text()
+    assert f"Calibrant {build()}" in (study.root / "results/report.html").read_text()
+
+
+def test_a_colleague_gets_the_same_figures_from_the_pin_without_training(study, tmp_path):
+    """The colleague's environment starts empty, and the pin is a commit of this working tree."""
+    source = committed_copy(tmp_path / "source")
+    maker = {"PYTHONPATH": str(source / "pipeline")}
+    study.run("calibrant", "upgrade", env=maker)
+    assert study.repro(env=maker).trained == set()
+    study.run("dvc", "remote", "add", "--default", "lab", tmp_path / "remote")
+    study.run("dvc", "push")
+    study.commit()
+
+    run("git", "clone", "--quiet", study.root, "clone", cwd=tmp_path)
+    clone, active = StudyFolder(tmp_path / "clone"), empty_environment(tmp_path / "env")
+    clone.run("pip", "install", "--no-compile", "-r", "requirements.txt", env=active)
+    clone.run("dvc", "pull", env=active)
+    assert clone.repro(env=active).ran == set()
+    assert "warning: requirements" not in clone.run("calibrant", "run", env=active).text
+    clone.repro("--force", "--downstream", "calibrate", env=active)
+    assert clone.metrics() == study.metrics()
+    figure = "results/figures/reliability.png"
+    assert (clone.root / figure).read_bytes() == (study.root / figure).read_bytes()
+    shutil.rmtree(tmp_path / "env")
 
 
 def test_the_default_study_from_a_wheel(tmp_path):
     study, active = installed_study(tmp_path, "wheel")
-    # Libraries are compiled as they are first used.
-    active["PYTHONDONTWRITEBYTECODE"] = ""
     assert len(study.run("calibrant", "run", "--jobs", "2", env=active).trained) == 9 * 3
     metrics = study.metrics()
     assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "vit", "tgp", "ensemble"]
@@ -90,10 +136,7 @@ def test_the_default_study_from_a_wheel(tmp_path):
     )
     assert "pip install" in onnx.text
     # What the default study does not import must be among the dependencies too.
-    modules = [
-        module_name(str(f.relative_to(study.root))) for f in study.root.glob("pipeline/**/*.py")
-    ]
-    wanted = [name for name in modules if ".onnx." not in name and "__" not in name]
+    wanted = [name for name in library() if ".onnx." not in name]
     run("python", "-c", f"import {', '.join(wanted)}", cwd=tmp_path, env=active)
     # It takes gigabytes, and pytest keeps its folders.
     shutil.rmtree(tmp_path / "env")

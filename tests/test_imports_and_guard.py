@@ -1,8 +1,8 @@
 import pytest
 
+from calibrant.config.code import StudyCode
 from calibrant.errors import CalibrantError
 from calibrant.runtime.guard import Guard
-from calibrant.runtime.imports import ImportGraph
 from calibrant.storage.files import write_json
 
 FILES = {
@@ -27,7 +27,7 @@ def code(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
-    digests = ImportGraph(tmp_path).digests(["stages.go"])
+    digests = StudyCode(tmp_path).of_modules(["stages.go"])
     write_json(tmp_path / "out/plan/go.json", {"code": digests})
     return digests
 
@@ -39,7 +39,7 @@ def test_imports_are_followed_through_packages_functions_and_cycles(code):
 def test_line_ends_do_not_count(code, tmp_path):
     file = tmp_path / "pipeline/lib/second.py"
     file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
-    assert ImportGraph(tmp_path).digests(["stages.go"]) == code
+    assert StudyCode(tmp_path).of_modules(["stages.go"]) == code
 
 
 def test_code_edited_since_the_plan_is_refused_before_any_work(code, tmp_path):

@@ -2,7 +2,8 @@ import pytest
 import yaml
 
 from calibrant.errors import CalibrantError
-from calibrant.project.new_study import TEMPLATE, create_study
+from calibrant.project.new_study import create_study
+from calibrant.project.template import COPIED
 from tests.support.data_files import random_cifar, write_parquet
 from tests.support.studies import ROOT, StudyFolder, run
 
@@ -24,6 +25,10 @@ def test_a_new_study_is_committed_and_keeps_the_presets_comments(tmp_path, data)
     assert params["ood"] == {"mine": {"path": str(data)}}
     assert "# cross-entropy alone" in text
     assert study.run("git", "status", "--porcelain", "--ignored").text == ""
+    files = study.run("git", "ls-files").text.split()
+    assert len(files) <= 35
+    assert {"README.md", "requirements.txt"} <= {*files}
+    assert not [name for name in files if name.endswith(".py")]
     for setting in ("core.analytics", "core.check_update"):
         assert study.run("dvc", "config", "--project", setting).text.strip() == "false"
 
@@ -87,4 +92,9 @@ def test_the_wheel_is_told_of_every_template_file():
     import tomllib
 
     build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    assert set(build["targets"]["wheel"]["force-include"]) == {*TEMPLATE, "presets"}
+    assert set(build["targets"]["wheel"]["force-include"]) == {
+        *COPIED,
+        "dvc.yaml",
+        "stages",
+        "presets",
+    }

@@ -3,7 +3,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.support.studies import ROOT, run
+from tests.support.studies import ROOT, StudyFolder, run
 
 
 def test_a_dry_run_changes_nothing(new_study):
@@ -22,9 +22,10 @@ def test_a_dry_run_downloads_nothing(new_study):
     assert "has yet to be downloaded" in new_study.run("calibrant", "run", "--dry-run").text
 
 
-def test_inside_a_study_the_command_runs_the_studys_code(new_study):
-    new_study.replace("pipeline/calibrant/cli/commands.py", "models would train", "of our own")
-    done = run("calibrant", "run", "--dry-run", cwd=new_study.root / "data")
+def test_inside_a_checkout_the_command_runs_that_checkouts_library(tmp_path):
+    checkout = StudyFolder.checkout(tmp_path)
+    checkout.replace("pipeline/calibrant/cli/commands.py", "models would train", "of our own")
+    done = run("calibrant", "run", "--dry-run", cwd=checkout.root / "data")
     assert "\n2 of 2 of our own" in done.text
 
 

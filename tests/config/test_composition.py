@@ -74,7 +74,7 @@ def test_methods_compose_from_parts(plan):
     assert [row["baseline"] for row in plans["runs"]["rows"]] == ["vanilla", "plain", "both"]
     code = {path.removeprefix("pipeline/calibrant/") for path in plans["train/both=30"]["code"]}
     assert {"methods/attention.py", "methods/head.py", "models/transformer.py"} <= code
-    assert not {"methods/per.py", "models/resnet.py"} & code
+    assert not {"calibrant:methods/per", "calibrant:models/resnet"} & code
 
 
 def test_overrides_apply_from_the_general_to_the_particular(plan):

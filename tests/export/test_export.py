@@ -104,15 +104,6 @@ def test_a_damaged_export_is_not_sent_to_dvc(tmp_path, name):
         load_export(folder)
 
 
-@pytest.mark.slow
-def test_an_edit_that_the_export_cannot_carry_is_reported(study, tmp_path):
-    assert "your edits" not in study.run("calibrant", "export", "per+ts", tmp_path / "a").text
-    study.append("pipeline/calibrant/inference/prediction.py", "# edited\n")
-    study.repro("select")
-    done = study.run("calibrant", "export", "per+ts", tmp_path / "b")
-    assert "does not hold your edits of pipeline/calibrant/inference/prediction.py" in done.text
-
-
 def test_export_repeats_the_warning_of_a_doubtful_fit(tmp_path, capsys):
     study, _ = trained_study(tmp_path, "vanilla")
     saved = study.predictions("vanilla", 0, "validation")

@@ -83,7 +83,7 @@ def test_a_question_is_put_and_answered_in_keys(imported):
         ({"old": {"checkpoint": "bset.pt"}}, "'bset.pt' does not exist. Did you mean 'best.pt'"),
         ({"old": {"checkpoint": "best.pt", "maen": 0}}, "Did you mean 'mean'"),
         ({"old": {"checkpoint": "best.pt", "mean": 0}}, "`mean` and `std` together"),
-        ({"old": {"checkpoint": "stages"}}, "no readable config.json"),
+        ({"old": {"checkpoint": "pipeline"}}, "no readable config.json"),
         ({"old": {"checkpoint": "best.pt", "model": {"name": "mlp"}}}, "save its predictions"),
         ({"old": {"checkpoint": "best.pt", "baseline": "pre"}}, "unknown row 'pre'"),
         ({"old": {"test": "best.pt"}}, "imports.old.validation: this key is required"),

@@ -68,7 +68,7 @@ def old(tmp_path_factory):
     folder = tmp_path_factory.mktemp("old")
     study = Release.unpack("0.2.0", folder / "release").small_study(folder / "study")
     study.set("recipe.epochs", 2)
-    study.append("pipeline/calibrant/prediction.py", "# mine\n")
+    study.append("pipeline/calibrant/models/resnet.py", "# mine\n")
     study.repro("train")
     upgraded = study.copy(folder / "upgraded")
     with full_from(upgraded.root) as opened:
@@ -86,10 +86,7 @@ def code(study):
 @pytest.mark.parametrize("tenth", range(MOMENTS))
 def test_an_upgrade_loses_no_edit_or_model_and_the_next_one_finishes(old, tmp_path, tenth):
     study, expected, count = old[0].copy(tmp_path / "study"), old[1], old[2]
-    # Most of its files are code, and the later moments are the harder ones.
-    after_the_code = count - len(code(expected))
-    moment = moments(count)[tenth] if tenth < 3 else count + 1 - moments(after_the_code)[9 - tenth]
-    with full_from(study.root, moment):
+    with full_from(study.root, moments(count)[tenth]):
         assert study.run("calibrant", "upgrade", check=False).status
     assert code(study) in (code(old[0]), code(expected))
     assert "2 of 2 models are kept" in study.run("calibrant", "upgrade").text

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -10,6 +9,7 @@ from calibrant.errors import CalibrantError
 from calibrant.launch.gpus import named_gpus, visible_gpus
 from calibrant.launch.jobs import Job
 from calibrant.launch.local import LocalMachine
+from tests.support import stand_in_job
 from tests.support.machines import A100, V100, with_gpus
 
 
@@ -26,13 +26,11 @@ def four_gpus(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("calibrant.launch.local._work", stand_in_job.work)
 
 
 def placed(count, jobs, gpus=None, processes=1):
     """What CUDA_VISIBLE_DEVICES each job really gets."""
-    Path("stages").mkdir(exist_ok=True)
-    Path("stages/__init__.py").touch()
-    Path("stages/work.py").write_text("import os; print(os.environ['CUDA_VISIBLE_DEVICES'])")
     machine = LocalMachine(jobs, gpus, processes)
     started = [job for seed in range(count) if machine.start(job := Job("run", seed, True))]
     while any(job.state == "started" for job in started):

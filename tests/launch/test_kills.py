@@ -56,7 +56,7 @@ def test_a_checkpoint_of_other_settings_code_or_data_is_never_used(study):
     killed_at(study, killed_at_the_start)
     for edit in (
         lambda: study.set("methods.per.projections", 8),
-        lambda: study.append("pipeline/calibrant/methods/per.py", "# edited\n"),
+        lambda: study.append(study.adopt("methods/per.py"), "# edited\n"),
         lambda: study.set("data.split_seed", 1),
     ):
         edit()

@@ -32,8 +32,9 @@ def test_a_parallel_run_gives_the_serial_ones_results(new_study, finished_study)
 
 
 @pytest.mark.slow
-def test_a_job_starts_afresh_if_a_library_has_started_cuda(study, tmp_path):
+def test_a_job_starts_afresh_if_a_library_has_started_cuda(checkout, tmp_path):
     """The stand-in for such a library opens a file of the driver's name, and counts its imports."""
+    study = checkout
     (tmp_path / "nvidia-uvm").touch()
     (tmp_path / "eager.py").write_text(
         "from pathlib import Path\n"

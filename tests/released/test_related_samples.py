@@ -20,7 +20,7 @@ def study_of(release, path, **sections):
     with study.params() as params:
         params |= {"data": {"name": "own", "path": str(path)}, "ood": {}, "runs": ["vanilla"]}
         params |= sections
-    study.run("calibrant", "run")
+    release.calibrant("run", cwd=study.root)
     study.commit()
     return study
 
@@ -32,10 +32,10 @@ def test_a_table_without_related_rows_exports_and_keeps_its_model(release, tmp_p
     ]
     study = study_of(release, write_rows(tmp_path / "a.csv", rows), model=MLP)
     metrics = study.metrics()
-    study.run("calibrant", "export", "best", tmp_path / "model", "--guarantee", 0.8)
     assert "1 of 1 models are kept" in study.run("calibrant", "upgrade").text
     assert study.repro().trained == set()
     assert study.metrics() == metrics
+    study.run("calibrant", "export", "best", tmp_path / "model", "--guarantee", 0.8)
 
 
 def test_ids_stop_an_export_and_an_upgrade_until_they_are_explained(release, tmp_path):
@@ -52,7 +52,7 @@ def test_photos_are_split_again_unless_they_are_declared_independent(release, tm
     photos = write_photos(tmp_path / "photos", 30)
     study = study_of(release, photos, data={"name": "own", "path": str(photos), "image_size": 8})
     done = study.run("calibrant", "export", "best", tmp_path / "m", "--sets", 0.5, check=False)
-    assert "may look like its training photos" in done.text
+    assert "calibrant upgrade" in done.text
     declared = study.copy(tmp_path / "declared")
     assert "the data or its split changed" in study.run("calibrant", "upgrade").text
     declared.set("data.independent", True)

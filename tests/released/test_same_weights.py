@@ -1,17 +1,17 @@
-"""`calibrant upgrade` keeps a model unless the release says that its code trains differently.
+"""A study keeps a model unless a part that trained it declares a new version.
 
-So whatever the release does not name must train to the same bits as under the last release.
+So whatever declares none must train to the same bits as under the last release.
 """
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import transformers
 
-from calibrant.runtime.imports import ImportGraph
-from calibrant.runtime.releases import trains_differently
+from calibrant.runtime.releases import LOOP, is_later, part_version
 from calibrant.storage.samples import Samples
 from tests.support.releases import LAST_RELEASE, Release
 from tests.support.studies import ROOT
@@ -89,26 +89,25 @@ def released_weights(release, cases, folder):
     return weights(release, cases, folder)
 
 
-def changed_in_silence(now, then, cases, release):
-    def files(plan):
-        modules = [f"calibrant.methods.{part['name']}" for part in plan["parts"]]
-        modules += ["stages.train", f"calibrant.models.{plan['model']['name']}"]
-        return ImportGraph(release.root).digests(modules)
+def changed_in_silence(now, then, cases):
+    """The cases whose weights differ, though no part of theirs has a version after the release."""
 
-    changed = (name for name in now if now[name] != then[name])
-    return {name for name in changed if not trains_differently(LAST_RELEASE, files(cases[name][0]))}
+    def is_declared(plan, data):
+        parts = [LOOP, f"models/{plan['model']['name']}", f"batches/{Path(data).stem}"]
+        parts += [f"methods/{part['name']}" for part in plan["parts"]]
+        return any(is_later(part_version(part), LAST_RELEASE) for part in parts)
+
+    return {name for name in now if now[name] != then[name] and not is_declared(*cases[name])}
 
 
-def test_what_the_release_does_not_name_trains_to_the_same_bits(
-    release, cases, released_weights, folder
-):
+def test_what_the_release_does_not_name_trains_to_the_same_bits(cases, released_weights, folder):
     now = weights(Release(ROOT), cases, folder)
-    assert changed_in_silence(now, released_weights, cases, release) == set()
+    assert changed_in_silence(now, released_weights, cases) == set()
 
 
-def test_a_planted_change_is_found(release, cases, released_weights, tmp_path):
+def test_a_planted_change_is_found(cases, released_weights, tmp_path):
     shutil.copytree(ROOT / "pipeline", tmp_path / "pipeline")
     file = tmp_path / "pipeline/calibrant/methods/per.py"
     file.write_text(file.read_text().replace("distances.mean()", "distances.mean() * 1.001"))
     now = weights(Release(tmp_path), {name: cases[name] for name in ("vanilla", "per")}, tmp_path)
-    assert changed_in_silence(now, released_weights, cases, release) == {"per"}
+    assert changed_in_silence(now, released_weights, cases) == {"per"}

@@ -1,6 +1,7 @@
 """Studies that earlier releases made and ran, with a user's own files in them."""
 
 import csv
+import importlib
 import io
 import re
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from transformers import MobileViTImageProcessor
 
+from calibrant.runtime.plugins import KINDS, module_name, study_files
 from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images
 from tests.support.own_files import save_image
@@ -36,7 +38,7 @@ def released(request, tmp_path_factory):
     study.set("methods.gp_head", {"features": 32})
     study.set("runs", ["vanilla", "confidence_penalty=0.1", "own_network", "gp_head", "per=0.1"])
     study.set("seeds", [0, 1])
-    study.run("calibrant", "run")
+    release.calibrant("run", cwd=study.root)
     study.commit()
     for index, pixels in enumerate(noise_images(5, (8, 8, 3))):
         save_image(folder / f"photos/{index}.png", pixels)
@@ -60,7 +62,8 @@ def answers(done):
 def test_it_upgrades_without_training_and_its_exports_predict_the_same(released, old_study):
     release, study = released[0], old_study
     metrics, weights = study.metrics(), study.weights("confidence_penalty=0.1")
-    study.run("calibrant", "export", "ensemble+ts", study.root.parent / "before")
+    for command in (["run"], ["export", "ensemble+ts", study.root.parent / "before"]):
+        assert "Run `calibrant upgrade`" in study.run("calibrant", *command, check=False).text
 
     assert "10 of 10 models would be kept" in study.run("calibrant", "upgrade", "--dry-run").text
     assert study.run("git", "status", "--porcelain").text == ""
@@ -69,13 +72,18 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
     assert study.metrics() == metrics
     assert study.weights("confidence_penalty=0.1") == weights
     assert study.is_clean()
+    study.commit()
+    own = ["methods/confidence_penalty.py", "methods/per.py", "models/own.py"]
+    assert study.run("git", "ls-files", "*.py").text.split() == [f"{LIBRARY}/{n}" for n in own]
+    assert not (study.root / "stages").exists()
+    assert "already pins" in study.run("calibrant", "upgrade").text
 
     for row in ROWS:
         study.run("calibrant", "export", row, after := study.root.parent / row)
         options = ["photos", "--probabilities", "--trust-code"]
         folder = release.root.parent
         labels, expected = answers(release.calibrant("predict", row, *options, cwd=folder))
-        for export in [row, after, *[study.root.parent / "before"] * (row == "ensemble+ts")]:
+        for export in (row, after):
             found = answers(run("calibrant", "predict", export, *options, cwd=folder))
             assert (found[0], found[1].expected) == (labels, expected)
 
@@ -86,31 +94,38 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
     assert study.dry_run() == set()
 
 
-@pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
-def test_edits_of_files_that_have_moved_follow_them(old_study):
-    edits = [
-        ("prediction.py", "inference/prediction.py", "from pathlib import Path\n"),
-        ("data/digits.py", "data/sources/digits.py", "TEST_SIZE = 900\n"),
-    ]
-    for old, _, line in edits:
-        old_study.replace(f"{LIBRARY}/{old}", line, f"{line}# mine\n")
-    assert "10 of 10 models are kept" in old_study.run("calibrant", "upgrade").text
-    for old, new, line in edits:
-        assert not (old_study.root / LIBRARY / old).exists()
-        expected = (ROOT / LIBRARY / new).read_text().replace(line, f"{line}# mine\n")
-        assert "# mine" in expected
-        assert (old_study.root / LIBRARY / new).read_text() == expected
-
-
-@pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
-def test_an_edit_that_cannot_follow_is_a_conflict(old_study):
-    old_study.replace(f"{LIBRARY}/team.py", "ALONE = Team()", "ALONE = Team(0, 1)")
+def test_any_other_edit_stops_it_unless_it_is_set_aside(old_study):
+    loop = f"{LIBRARY}/training/loop.py"
+    old_study.append(loop, "# mine\n")
+    old_study.repro("plan")
+    old_study.run("dvc", "commit", "--force", "train")
+    before = old_study.run("git", "status", "--porcelain").text
     done = old_study.run("calibrant", "upgrade", check=False)
     assert done.status == 1
-    assert f"{LIBRARY}/team.py conflict" in done.text
-    assert old_study.run("git", "status", "--porcelain").text == f" M {LIBRARY}/team.py\n"
-    old_study.run("calibrant", "upgrade", "--force")
-    assert "Team(0, 1)" in (old_study.root / LIBRARY / "team.py.mine").read_text()
+    assert f"{loop} was edited" in done.text
+    assert "work in a checkout" in done.text
+    assert old_study.run("git", "status", "--porcelain").text == before
+    forced = old_study.run("calibrant", "upgrade", "--force")
+    assert "10 of 10 models will train again" in forced.text
+    assert (old_study.root / f"{loop}.mine").read_text().endswith("# mine\n")
+
+
+def test_an_edit_of_any_built_in_member_stays_and_can_be_imported(released, tmp_path):
+    study = released[0].small_study(tmp_path / "study")
+    edited = [file for kind in KINDS for file in study.root.glob(f"{LIBRARY}/{kind}/[a-z]*.py")]
+    for file in edited:
+        study.append(file, "# mine\n")
+    study.append(".gitignore", "/notes\n")
+    study.run("dvc", "remote", "add", "lab", tmp_path / "remote")
+    study.run("calibrant", "upgrade")
+    assert all(file.read_text().endswith("# mine\n") for file in edited)
+    assert "lab" in study.run("dvc", "remote", "list").text
+    assert {"/notes", "/results/gallery.html"} <= {*(study.root / ".gitignore").read_text().split()}
+    with study_files(study.root):
+        for file in edited:
+            name = module_name(file.relative_to(study.root / LIBRARY).as_posix())
+            assert importlib.import_module(name).__file__ == str(file)
+    assert study.repro("select").trained == {"vanilla-0", "per=0.1-0"}
 
 
 def test_a_model_that_was_stale_is_not_kept(old_study):
@@ -122,14 +137,13 @@ def test_a_model_that_was_stale_is_not_kept(old_study):
     assert old_study.dry_run() == stale
 
 
-def test_a_study_of_the_first_release_exports_and_upgrades(tmp_path):
+def test_a_study_of_the_first_release_upgrades(tmp_path):
     Release.unpack("0.1.0", tmp_path / "old").calibrant("init", "study", cwd=tmp_path)
     study, edited = StudyFolder(tmp_path / "study"), f"{LIBRARY}/methods/l1.py"
     study.set("runs", ["vanilla"]), study.set("seeds", [0])
     study.append(edited, "# mine\n")
-    assert "calibrant upgrade" in study.run("calibrant", "run").text
+    study.repro()
     before = study.metrics()
-    study.run("calibrant", "export", "vanilla+ts", tmp_path / "model")
 
     assert "1 of 1 models will train again" in study.run("calibrant", "upgrade").text
     assert (study.root / edited).read_text().endswith("# mine\n")
@@ -137,7 +151,7 @@ def test_a_study_of_the_first_release_exports_and_upgrades(tmp_path):
     assert study.metrics() == before
 
 
-def test_only_the_models_that_a_mend_reaches_train_again(tmp_path):
+def test_only_the_models_that_a_fix_reaches_train_again(tmp_path):
     study = Release.unpack("0.2.0", tmp_path / "release").small_study(tmp_path / "study")
     for name in ("plain", "bgr"):
         write_image_encoder(tmp_path / name)
@@ -148,7 +162,7 @@ def test_only_the_models_that_a_mend_reaches_train_again(tmp_path):
     )
     study.set("recipe", {"epochs": 1, "learning_rate": 0.01})
     study.set("runs", ["vanilla", "variational_gp", "plain", "bgr"])
-    study.run("calibrant", "run")
+    study.repro("train")
     text = study.run("calibrant", "upgrade").text
     assert "2 of 4 models will train again: bgr, variational_gp." in text
     assert "bgr: their images were not prepared" in text

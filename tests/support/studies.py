@@ -56,11 +56,19 @@ class Done:
         return {name.removeprefix("train@") for name in self.ran if name.startswith("train@")}
 
 
+def _environment(extra):
+    """A test's own PYTHONPATH must not hide this checkout's library, wherever that is installed."""
+    merged = {**os.environ, **(extra or {})}
+    if merged.get("PYTHONPATH"):
+        merged["PYTHONPATH"] += f"{os.pathsep}{ROOT / 'pipeline'}"
+    return merged
+
+
 def run(*command, cwd, check=True, env=None):
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env=_environment(env),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -86,9 +94,24 @@ class StudyFolder:
     @classmethod
     def create(cls, root):
         create_study(root, "digits", None, [])
-        write_parquet(root / "data/noise.parquet", noise_images(40))
-        (root / "params.yaml").write_text(yaml.safe_dump(SMALL_PARAMS))
-        return cls(root)
+        return cls(root).made_small()
+
+    @classmethod
+    def checkout(cls, root):
+        """A study that holds a copy of this checkout's library."""
+        tops = [".dvc", ".dvcignore", ".gitignore", ".watched", "data", "dvc.yaml"]
+        listing = "git", "ls-files", "-co", "--exclude-standard", *tops, "pipeline", "stages"
+        for name in run(*listing, cwd=ROOT).text.splitlines():
+            if (ROOT / name).is_file():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(ROOT / name, root / name)
+        run("git", "init", "--quiet", cwd=root)
+        return cls(root).made_small()
+
+    def made_small(self):
+        write_parquet(self.root / "data/noise.parquet", noise_images(40))
+        (self.root / "params.yaml").write_text(yaml.safe_dump(SMALL_PARAMS))
+        return self
 
     def copy(self, target):
         shutil.copytree(self.root, target, symlinks=True)
@@ -121,10 +144,19 @@ class StudyFolder:
     def add_method(self, name, source):
         (self.root / f"pipeline/calibrant/methods/{name}.py").write_text(source)
 
+    def adopt(self, name):
+        """Copy a built-in file into the study, as a user does to edit it. Returns its path."""
+        path = f"pipeline/calibrant/{name}"
+        shutil.copy(ROOT / path, self.root / path)
+        return path
+
     def plans(self):
         """What `plan` would write, by name: "train/vanilla", "split"..."""
         files = plan_files(load_study(self.root))
         return {p.as_posix()[len("out/plan/") : -len(".json")]: t for p, t in files.items()}
+
+    def parsed_plans(self):
+        return {name: json.loads(text) for name, text in self.plans().items()}
 
     def run(self, *command, **options):
         return run(*command, cwd=self.root, **options)
@@ -150,7 +182,7 @@ class StudyFolder:
         with subprocess.Popen(
             list(map(str, command)),
             cwd=self.root,
-            env={**os.environ, **(env or {})},
+            env=_environment(env),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

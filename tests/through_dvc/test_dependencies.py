@@ -1,28 +1,39 @@
-"""Every project file that a stage really imported must be able to make that stage stale."""
+"""In a checkout, every file that a stage really imported must be able to make it stale.
+
+Training is the exception: what only reads, saves or reports must not train a model again.
+"""
 
 import json
+import re
 
 import pytest
 import yaml
 
 from tests.support.watched_stages import uncovered, watched_stages
 
+pytestmark = pytest.mark.slow
+COMPUTING = re.compile(
+    r"pipeline/calibrant/(methods|models|batches|pretrained|training)/(?!progress|job)"
+)
+
 
 @pytest.fixture(scope="module")
-def stages(finished_study):
-    return watched_stages(finished_study, finished_study.root.parent / "imports")
+def stages(finished_checkout):
+    return watched_stages(finished_checkout, finished_checkout.root.parent / "imports")
 
 
-def test_every_stage_of_dvc_yaml_was_watched(finished_study, stages):
-    declared = yaml.safe_load((finished_study.root / "dvc.yaml").read_text())["stages"]
+def test_every_stage_of_dvc_yaml_was_watched(finished_checkout, stages):
+    declared = yaml.safe_load((finished_checkout.root / "dvc.yaml").read_text())["stages"]
     assert {name.partition("@")[0] for name in stages} == set(declared)
     assert {stage["library"] for stage in stages.values()} == {"pipeline/calibrant/__init__.py"}
 
 
-def test_deps_or_the_digest_cover_every_import(finished_study, stages):
-    found = {name: uncovered(finished_study, stage) for name, stage in stages.items()}
+def test_deps_or_the_digest_cover_every_import(finished_checkout, stages):
+    found = {name: uncovered(finished_checkout, stage) for name, stage in stages.items()}
     # With nothing to import, its result is the same whatever the code. See test_imports.py.
     del found["imports"]
+    for name in ("train@vanilla-0", "train@per=0.1-0"):
+        found[name] = set(filter(COMPUTING.match, found[name]))
     assert {name: files for name, files in found.items() if files} == {}
 
 
@@ -31,7 +42,8 @@ def test_no_stage_but_plan_lists_code(stages):
     assert listing == {"plan"}
 
 
-def test_the_check_finds_an_import_that_escapes(study, stages, tmp_path):
+def test_the_check_finds_an_import_that_escapes(checkout, stages, tmp_path):
+    study = checkout
     study.append("stages/select.py", "\n__import__('calibrant.runtime.allocator')\n")
     study.repro("plan")
     study.repro("--single-item", "select", imports_into=tmp_path / "imports")
@@ -41,11 +53,11 @@ def test_the_check_finds_an_import_that_escapes(study, stages, tmp_path):
     }
 
 
-def test_what_train_imports_to_predict_ahead_is_predicts_alone(finished_study, stages):
+def test_what_train_imports_to_predict_ahead_is_predicts_alone(finished_checkout, stages):
     later = stages["train@vanilla-0"]["after_the_model"]
-    assert uncovered(finished_study, {**stages["predict@vanilla"], "files": later}) == set()
-    unseen = uncovered(finished_study, {**stages["train@vanilla-0"], "files": later})
-    assert {"stages/predict.py", "pipeline/calibrant/inference/prediction.py"} <= unseen
+    assert uncovered(finished_checkout, {**stages["predict@vanilla"], "files": later}) == set()
+    unseen = uncovered(finished_checkout, {**stages["train@vanilla-0"], "files": later})
+    assert "pipeline/calibrant/inference/prediction.py" in unseen
 
 
 def test_after_short_runs_only_train_has_imported_torch(stages):

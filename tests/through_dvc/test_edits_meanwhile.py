@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # The stage's own last lines stand for a user who edits at that moment.
 MEANWHILE = """
 import calibrant.storage.files as files
@@ -36,14 +38,14 @@ def edit_during(study, stage, path):
         ("select", "stages/select.py"),
     ],
 )
-def test_a_stage_whose_input_changes_under_it_is_not_recorded(study, stage, path):
-    edit_during(study, stage, path)
-    locked = (study.root / "dvc.lock").read_text()
-    done = study.repro("--single-item", stage, check=False)
+def test_a_stage_whose_input_changes_under_it_is_not_recorded(checkout, stage, path):
+    edit_during(checkout, stage, path)
+    locked = (checkout.root / "dvc.lock").read_text()
+    done = checkout.repro("--single-item", stage, check=False)
     assert f"error: {path} changed while this stage ran" in done.text
-    assert (study.root / "dvc.lock").read_text() == locked
+    assert (checkout.root / "dvc.lock").read_text() == locked
 
 
-def test_an_edit_of_code_that_the_stage_does_not_run_is_no_fault(study):
-    edit_during(study, "select", "pipeline/calibrant/methods/per.py")
-    assert study.repro("--single-item", "select").ran == {"select"}
+def test_an_edit_of_code_that_the_stage_does_not_run_is_no_fault(checkout):
+    edit_during(checkout, "select", "pipeline/calibrant/methods/per.py")
+    assert checkout.repro("--single-item", "select").ran == {"select"}

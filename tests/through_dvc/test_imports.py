@@ -38,8 +38,8 @@ def measured(study, row):
 
 
 @pytest.mark.slow
-def test_imports_beside_trained_rows_and_alone(finished_study, tmp_path):
-    study = finished_study.copy(tmp_path / "study")
+def test_imports_beside_trained_rows_and_alone(finished_checkout, tmp_path):
+    study = finished_checkout.copy(tmp_path / "study")
     test, logits = outside(study)
     saved = {"validation": "../validation-0.npz", "test": "../test-0.npz"}
     study.set(

@@ -1,8 +1,14 @@
-"""What trains after each kind of edit, through real DVC. The study has `vanilla` and `per=0.1`."""
+"""What trains after each kind of edit, through real DVC. The study has `vanilla` and `per=0.1`.
+
+The first tier keeps a few of these. It checks the others on the plans, in tests/config.
+"""
 
 import shutil
 
+import pytest
+
 from tests.support.data_files import noise_images, write_parquet
+from tests.support.studies import ROOT
 
 BOTH = {"vanilla-0", "per=0.1-0"}
 LIBRARY = "pipeline/calibrant"
@@ -30,6 +36,7 @@ def test_a_new_coefficient_trains_the_new_run(study):
     assert "edge of its grid (0.1, 3)" in done.text
 
 
+@pytest.mark.slow
 def test_a_new_seed_trains_the_new_runs_and_removing_it_trains_nothing(study):
     before = study.metrics()
     study.set("seeds", [1, 0])
@@ -41,6 +48,7 @@ def test_a_new_seed_trains_the_new_runs_and_removing_it_trains_nothing(study):
     assert not list(study.root.glob("out/*/*/seed-1"))
 
 
+@pytest.mark.slow
 def test_a_method_setting_trains_that_method_and_undoing_it_trains_nothing(study):
     before = study.metrics()
     study.set("methods.per.projections", 4)
@@ -54,21 +62,24 @@ def test_a_method_setting_trains_that_method_and_undoing_it_trains_nothing(study
     assert study.metrics() == before
 
 
+@pytest.mark.slow
 def test_a_method_file_trains_that_method(study):
-    study.append(f"{LIBRARY}/methods/per.py", "# An edit.\n")
+    study.append(study.adopt("methods/per.py"), "# An edit.\n")
     expect_training(study, {"per=0.1-0"}, "train")
-    study.append(f"{LIBRARY}/methods/_projections.py", "# A helper of per.\n")
+    study.append(study.adopt("methods/_projections.py"), "# A helper of per.\n")
     assert study.dry_run() == {"per=0.1-0"}
 
 
+@pytest.mark.slow
 def test_a_new_or_unused_file_trains_nothing(study):
-    shutil.copy(study.root / LIBRARY / "methods/l1.py", study.root / LIBRARY / "methods/mine.py")
-    shutil.copy(study.root / LIBRARY / "models/resnet.py", study.root / LIBRARY / "models/own.py")
-    study.append(f"{LIBRARY}/methods/sw1.py", "# Not in this study.\n")
+    shutil.copy(ROOT / LIBRARY / "methods/l1.py", study.root / LIBRARY / "methods/mine.py")
+    shutil.copy(ROOT / LIBRARY / "models/resnet.py", study.root / LIBRARY / "models/own.py")
+    study.append(study.adopt("methods/sw1.py"), "# Not in this study.\n")
     study.set("methods.mine.reduction", "mean")
     assert expect_training(study, set()).ran == {"plan"}
 
 
+@pytest.mark.slow
 def test_reordering_respelling_or_stating_a_default_trains_nothing(study):
     with study.params() as params:
         params["recipe"] = dict(reversed(params["recipe"].items())) | {"momentum": 0.9, "warmup": 0}
@@ -76,10 +87,11 @@ def test_reordering_respelling_or_stating_a_default_trains_nothing(study):
         params["runs"].reverse()
     study.replace("params.yaml", "0.0001", "1e-4")
     study.replace("params.yaml", "epochs: 5", "epochs: 5.0  # A comment.")
-    (study.root / LIBRARY / "training/.loop.py.swp").write_text("an editor's")
+    (study.root / LIBRARY / "methods/.mine.py.swp").write_text("an editor's")
     assert expect_training(study, set()).ran <= {"plan", *ANALYSIS}
 
 
+@pytest.mark.slow
 def test_removing_a_run_trains_nothing_and_a_clone_agrees(study, tmp_path):
     before = study.metrics()
     study.set("runs", ["per=0.1"])
@@ -98,6 +110,7 @@ def test_removing_a_run_trains_nothing_and_a_clone_agrees(study, tmp_path):
     assert study.metrics() == before
 
 
+@pytest.mark.slow
 def test_ece_bins_train_nothing(study):
     before = study.metrics()["vanilla"]
     study.set("evaluate.ece_bins", 1)
@@ -107,11 +120,13 @@ def test_ece_bins_train_nothing(study):
     assert len((study.root / "results/plots/reliability/vanilla.csv").read_text().splitlines()) == 2
 
 
+@pytest.mark.slow
 def test_the_selection_metric_trains_nothing(study):
     study.set("select.metric", "accuracy")
     assert expect_training(study, set()).ran == {"plan", *ANALYSIS} - {"calibrate"}
 
 
+@pytest.mark.slow
 def test_mc_passes_train_nothing(study):
     study.set("runs", ["mc_dropout=0.2"])
     study.set("methods.mc_dropout.passes", 2)
@@ -123,6 +138,7 @@ def test_mc_passes_train_nothing(study):
     assert file.read_bytes() != before
 
 
+@pytest.mark.slow
 def test_an_outside_ood_set_trains_nothing(study, tmp_path):
     before = study.metrics()["per"]
     path = write_parquet(tmp_path / "it's $far away/test.parquet", noise_images(9, (8, 8, 1)))
@@ -134,7 +150,9 @@ def test_an_outside_ood_set_trains_nothing(study, tmp_path):
     assert not (study.root / "data/raw/ood-noise.npz").exists()
 
 
-def test_plot_code_trains_nothing(study):
+@pytest.mark.slow
+def test_plot_code_trains_nothing(checkout):
+    study = checkout
     before = (study.root / "results/figures/entropy.png").read_bytes()
     study.replace(f"{LIBRARY}/reporting/figures/style.py", "#777777", "#000000")
     assert expect_training(study, set()).ran == {"plan", "figures", "report"}
@@ -146,19 +164,24 @@ def test_the_device_and_the_number_of_threads_run_nothing(study):
     assert study.repro(env=machine).ran == set()
 
 
-def test_reader_code_that_gives_the_same_arrays_trains_nothing(study):
+@pytest.mark.slow
+def test_reader_code_that_gives_the_same_arrays_trains_nothing(checkout):
+    study = checkout
     study.append(f"{LIBRARY}/data/splits.py", "# An edit.\n")
     ran = expect_training(study, set()).ran
     # `evaluate` draws a shift's clean samples with this code.
     assert ran == {"plan", "download", "download_ood@noise", "split", "evaluate"}
 
 
+@pytest.mark.slow
 def test_the_split_trains_everything(study):
     study.set("data.split_seed", 1)
     expect_training(study, BOTH, "train")
 
 
-def test_the_loop_trains_everything_unless_the_edit_is_declared_harmless(study):
+@pytest.mark.slow
+def test_the_loop_trains_everything_unless_the_edit_is_declared_harmless(checkout):
+    study = checkout
     study.append(f"{LIBRARY}/training/loop.py", "# A harmless edit.\n")
     assert study.dry_run() == BOTH
     study.repro("plan")

@@ -8,6 +8,7 @@ import pytest
 
 from calibrant.runtime import remembered
 from calibrant.storage.samples import Samples
+from tests.support.studies import StudyFolder
 
 # Each pass over the training set adds a line to a file.
 COUNTING = {
@@ -20,8 +21,8 @@ COUNTING = {
 
 
 @pytest.mark.slow
-def test_jobs_processes_and_later_starts_share_one_pass(new_study):
-    study = new_study
+def test_jobs_processes_and_later_starts_share_one_pass(tmp_path):
+    study = StudyFolder.checkout(tmp_path)
     study.replace("pipeline/calibrant/runtime/remembered.py", "16 << 20", "8000")
     for name, (line, words) in COUNTING.items():
         note = f'        print(f"{words}", file=open("passes", "a"))\n'

@@ -14,7 +14,8 @@ def test_they_are_the_bits_that_predict_makes_itself(study):
     assert (study.root / TEST_LOGITS).read_bytes() == ahead
 
 
-def test_they_are_not_used_after_an_edit(study):
+def test_they_are_not_used_after_an_edit(checkout):
+    study = checkout
     study.set("recipe.epochs", 2)
     study.repro("train@vanilla-0")
     assert list(study.root.glob("out/scratch/predict/vanilla/**/test.npz"))
@@ -23,7 +24,8 @@ def test_they_are_not_used_after_an_edit(study):
     assert study.read_json("out/predictions/vanilla/seed-0/training.json")["weight_norm"] == 7
 
 
-def test_a_failure_is_left_to_predict_and_the_model_is_kept(study):
+def test_a_failure_is_left_to_predict_and_the_model_is_kept(checkout):
+    study = checkout
     study.set("recipe.epochs", 2)
     study.append(PREDICTION, "\nraise OSError('it broke')\n")
     done = study.repro("predict@vanilla", check=False)

@@ -29,7 +29,7 @@ def test_a_run_ends_with_metrics_tables_figures_and_the_printed_table(finished_s
     assert metrics["per"]["nll"] == pytest.approx(
         log_loss(saved["labels"], probabilities), abs=1e-6
     )
-    last_stage = (results.parent.parent / "first-run.log").read_text().partition("stages.report")[2]
+    last_stage = (results.parent.parent / "first-run.log").read_text().partition("stage report")[2]
     assert f"{accuracy:.3f}" in next(line for line in last_stage.splitlines() if "| per " in line)
 
 
@@ -73,7 +73,8 @@ def test_an_experiment_sets_runs_from_the_command_line(study):
 
 
 @pytest.mark.slow
-def test_an_experiment_in_a_temporary_folder_runs_its_own_code(study):
+def test_an_experiment_in_a_temporary_folder_runs_its_own_code(checkout):
+    study = checkout
     study.replace(
         "pipeline/calibrant/methods/per.py",
         "        scale = ",

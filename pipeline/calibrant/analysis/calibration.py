@@ -96,7 +96,7 @@ class Calibration:
                 self.fitted(model, name)
 
     def save(self, code: dict[str, str]) -> None:
-        own = {file: digest for file, digest in code.items() if "/calibrators/" in file}
+        own = {file: digest for file, digest in code.items() if "/posthoc/" in file}
         content = {"runs": self.runs, "calibrators": self.calibrators, "notes": self.notes}
         write_json(self.study.outputs / "calibration.json", content | {"code": own}, version=2)
         arrays = {}

@@ -20,6 +20,7 @@ def show_audit(
     report: Path | None,
     asked: Promises | None = None,
     save: Path | None = None,
+    study: Path | None = None,
 ) -> None:
     if report:
         require_report_folder(report)
@@ -35,7 +36,7 @@ def show_audit(
         _say(f"warning: {note}")
     certified: dict[str, Any] = {}
     if asked is not None and (asked.has_a_risk or save):
-        certified = _certify(audit, asked, save)
+        certified = _certify(audit, asked, save, study)
     # First, since a reader of the output, such as `head`, may end this command.
     if report:
         write_report(audit, report)
@@ -49,7 +50,9 @@ def show_audit(
         _say(f"The report is {report / PAGE}.")
 
 
-def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]:
+def _certify(
+    audit: Audit, asked: Promises, save: Path | None, study: Path | None
+) -> dict[str, Any]:
     """Certify, print the summary and save if asked. Return what `--json` adds for it."""
     from calibrant.cli.summary import export_summary
     from calibrant.export import findings
@@ -58,7 +61,7 @@ def _certify(audit: Audit, asked: Promises, save: Path | None) -> dict[str, Any]
     found = certify_audit(audit, asked)
     made = found.description
     if save:
-        found.save(save)
+        found.save(save, study)
     if summary := export_summary(made):
         print(f"\n{summary}\n", file=sys.stderr)
     if asked.guarantee:

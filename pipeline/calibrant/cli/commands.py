@@ -2,14 +2,16 @@
 
 import shlex
 from collections import defaultdict
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calibrant.errors import CalibrantError
-from calibrant.project.finding import current_study
+from calibrant.errors import CalibrantError, warn
+from calibrant.project.finding import current_study, enclosing_study, find_study, has_an_old_copy
+from calibrant.runtime.plugins import study_files
 
 if TYPE_CHECKING:
     from calibrant.config.study import Study
@@ -47,12 +49,15 @@ def init(
         typer.Option(metavar="NAME=PATH", help="An OOD set, replacing the preset's. Repeatable."),
     ] = None,
 ) -> None:
-    """Make a new study: a git and DVC repository with its own copy of the code."""
+    """Make a new study: a git and DVC repository that pins this Calibrant."""
     from calibrant.config.study import load_study
     from calibrant.project.new_study import create_study
+    from calibrant.project.pin import uncommitted_code_warning
 
     create_study(folder, preset, data, ood or [])
     print(f"Made the study {folder} from the preset {preset}.", flush=True)
+    if warning := uncommitted_code_warning():
+        warn(warning)
     try:
         if data is not None:
             _show_data(load_study(folder))
@@ -107,11 +112,15 @@ def run(
     from calibrant.launch.repro import reproduce, require_repository
     from calibrant.launch.slurm import SlurmMachine, SlurmOptions
     from calibrant.launch.until_decided import outlook
+    from calibrant.project.pin import pin_warning
     from calibrant.runtime.processes import process_count
 
     root = current_study()
     require_repository(root)
     study = load_study(root)
+    other_build = pin_warning(root)
+    if other_build:
+        warn(other_build)
     if dry_run:
         _show_data(study)
         print(outlook(study)[1] if until_decided else _describe(forecast(study)))
@@ -125,6 +134,8 @@ def run(
         raise CalibrantError("--gpus names this machine's GPUs. With --slurm, use --slurm-gpus.")
     if not slurm and options != SlurmOptions():
         raise CalibrantError("the options that begin with --slurm- need --slurm.")
+    if other_build:
+        print(_describe(forecast(study)), flush=True)
     each = processes or process_count()
     machine = SlurmMachine(jobs, options, each) if slurm else LocalMachine(jobs, gpus, each)
     raise typer.Exit(reproduce(root, machine, until_decided))
@@ -136,13 +147,24 @@ def upgrade(
         bool, typer.Option("--dry-run", help="Say what would change; change nothing.")
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Where edits conflict, set yours aside as FILE.mine.")
+        bool, typer.Option("--force", help="Set edited library files aside, as FILE.mine.")
     ] = False,
 ) -> None:
-    """Bring the study's copy of the code up to the installed version, keeping edits and models."""
+    """Move the study to the installed Calibrant, keeping its models and your own files."""
     from calibrant.project.upgrade import upgrade_study
 
-    print("\n".join(upgrade_study(current_study(), dry_run, force)))
+    print("\n".join(upgrade_study(enclosing_study(), dry_run, force)))
+
+
+@app.command(rich_help_panel="For dvc.yaml")
+def stage(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The stage, such as train.")],
+    arguments: Annotated[list[str] | None, typer.Argument(help="Its run, seed or set.")] = None,
+) -> None:
+    """Run one stage of the pipeline. `dvc repro` calls this."""
+    from calibrant.launch.stage_scripts import run_stage_script
+
+    run_stage_script(name, arguments or [])
 
 
 @app.command()
@@ -251,8 +273,13 @@ def audit(
     columns = Declared(label_column, score_columns, predicted_column)
     needs_a_fit = bool(save and (validation or not asked))
     options = Options(kind.value if kind else None, bins, names, sets, columns, needs_a_fit)
-    found = read_audit((files, labels), (validation or [], validation_labels), ood or [], options)
-    show_audit(found, as_json, report, asked, save)
+    study = find_study(Path.cwd())
+    if study and has_an_old_copy(study):
+        study = None
+    with study_files(study) if study else nullcontext():
+        validations = validation or [], validation_labels
+        found = read_audit((files, labels), validations, ood or [], options)
+        show_audit(found, as_json, report, asked, save, study)
 
 
 def _estimate(text: str) -> Any:
@@ -300,8 +327,10 @@ def export(
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
     asked = Promises(guarantee, risk, unfamiliar, sets, *by_class)
-    request = Request(asked, certify_on, detector, onnx, read_labelled)
-    export_row(current_study(), row, folder, seed, coverage, accuracy, request)
+    root = current_study()
+    with study_files(root):
+        request = Request(asked, certify_on, detector, onnx, read_labelled)
+        export_row(root, row, folder, seed, coverage, accuracy, request)
 
 
 @app.command()

@@ -8,7 +8,6 @@ from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export import findings
 from calibrant.export.folder import CARD
-from calibrant.export.own_code import edits_left_behind
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
 from calibrant.launch.freshness import require_fresh
@@ -39,11 +38,6 @@ def export_row(
         lines.append(f"{row} is not calibrated. For that, export a row such as {row}+ts.")
     if made.own_code:
         lines.append(f"it holds your {', '.join(made.own_code)}, so `predict` needs --trust-code.")
-    assert made.run, "a study's export is of one of its runs"
-    if edited := edits_left_behind(root, made.run):
-        lines.append(
-            f"it does not hold your edits of {', '.join(edited)}, so its answers may differ."
-        )
     if Recorded(root).changed_sections():
         lines.append("params.yaml has changed since the last run. This is the last run's model.")
     for line in lines:

@@ -1,36 +1,48 @@
-"""The entry point. Inside a study it hands over to the study's own copy of the code."""
+"""The entry point of the `calibrant` command. What a user can cause ends in one message."""
 
 import os
 import sys
 from pathlib import Path
 
 from calibrant.errors import explain
-from calibrant.project.finding import find_study
+from calibrant.project.finding import find_study, is_checkout
+from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER
 
-SOURCE_ROOT = Path(__file__).resolve().parents[2]
-# These need the package's templates, or read stored formats only, and a study may predate them.
-INSTALLED_COMMANDS = ("init", "upgrade", "doctor", "audit", "export", "predict")
+# The commands that compute with a study's code.
+STUDY_COMMANDS = ("run", "export", "audit")
 
 
 def main() -> None:
-    study = find_study(Path.cwd())
-    stays = len(sys.argv) > 1 and sys.argv[1] in INSTALLED_COMMANDS
-    if study and not stays and (study / "pipeline").resolve() != SOURCE_ROOT:
-        if not (study / "pipeline/calibrant/runtime/releases.py").is_file():
-            print("note: this study has older code. See `calibrant upgrade`.", file=sys.stderr)
-        start = (
-            "import sys; sys.path[0] = sys.argv.pop(1); import calibrant.cli.main as m; m.main()"
-        )
-        own_code = str(study / "pipeline")
-        os.execv(sys.executable, [sys.executable, "-c", start, own_code, *sys.argv[1:]])
-
-    # As in the stages: CUDA_VISIBLE_DEVICES counts the GPUs as nvidia-smi does.
+    # So that CUDA_VISIBLE_DEVICES counts the GPUs as nvidia-smi and Slurm do.
     os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-    from calibrant.cli.commands import app
-
     try:
-        app(prog_name="calibrant")
+        _dispatch(sys.argv[1:])
     except Exception as error:
-        if (message := explain(error)) is None:
+        message = explain(error)
+        if message is None:
             raise
         sys.exit(f"error: {message}")
+
+
+def _dispatch(arguments: list[str]) -> None:
+    command = arguments[0] if arguments else None
+    if command == "stage" and len(arguments) > 1 and arguments[1].isalpha():
+        # DVC starts this for every model, so it does not wait for the other commands to load.
+        from calibrant.launch.stage_scripts import run_stage_script
+
+        run_stage_script(arguments[1], arguments[2:])
+        return
+    if command in STUDY_COMMANDS:
+        _switch_to_a_checkouts_library()
+    from calibrant.cli.commands import app
+
+    app(prog_name="calibrant")
+
+
+def _switch_to_a_checkouts_library() -> None:
+    """A checkout's plans digest its own library, so no other copy may compute its results."""
+    study = find_study(Path.cwd())
+    if study and is_checkout(study) and (study / PACKAGE_FOLDER).resolve() != LIBRARY:
+        start = "import sys; sys.path[0] = sys.argv.pop(1); from calibrant.cli.main import main"
+        source = str(study / PACKAGE_FOLDER.parent)
+        os.execv(sys.executable, [sys.executable, "-c", f"{start}; main()", source, *sys.argv[1:]])

@@ -5,14 +5,16 @@ the statements that define them and those that they refer to.
 """
 
 import ast
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.runtime.imports import ImportGraph, SourceFile
+from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER
+from calibrant.runtime.plugins import member_names
 
 DECLARED_NAMES = {"Settings", "PredictSettings", "USES", "MODALITY", "MODELS", "ON_FEATURES"}
 WITH_TORCH = ("calibrant.methods.", "calibrant.models.")
@@ -37,8 +39,11 @@ class Catalogue:
     def __init__(self, code: ImportGraph, package: str) -> None:
         self.package = f"calibrant.{package}"
         self._code = code
-        folder = code.root.joinpath("pipeline", *self.package.split("."))
-        self.names = {path.stem for path in folder.glob("[a-z]*.py") if "." not in path.stem}
+        folder = Path(*package.split("."))
+        files = list((code.root / PACKAGE_FOLDER / folder).glob("*.py"))
+        if not code.is_checkout:
+            files += (LIBRARY / folder).glob("*.py")
+        self.names = set(member_names(files))
         self._read: dict[str, Declaration] = {}
 
     def __getitem__(self, name: str) -> Declaration:
@@ -49,16 +54,12 @@ class Catalogue:
     def _declaration(self, name: str) -> Declaration:
         file = self._code.find(f"{self.package}.{name}")
         assert file is not None
-        # As in a stage, a file beside params.yaml can be imported.
-        sys.path.append(root := str(self._code.root.resolve()))
         try:
             declared = self._evaluate(file, DECLARED_NAMES)
         except CalibrantError:
             raise
         except Exception as error:
             raise CalibrantError(f"{file.path}: its settings cannot be read: {error!r}.") from error
-        finally:
-            sys.path.remove(root)
         schemas = [declared.get(key, BaseSettings) for key in ("Settings", "PredictSettings")]
         if not all(isinstance(each, type) and issubclass(each, BaseSettings) for each in schemas):
             raise CalibrantError(

@@ -9,8 +9,9 @@ from pydantic import Field, ValidationError
 from calibrant.config.base import BaseSettings
 from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
+from calibrant.runtime.plugins import package_file
 
-FILE = Path(__file__).resolve().parents[1] / "methods/defaults.yaml"
+FILE = "methods/defaults.yaml"
 
 
 class Defaults(BaseSettings):
@@ -18,10 +19,17 @@ class Defaults(BaseSettings):
     looks: dict[str, Annotated[list[str], Field(min_length=2, max_length=2)]]
 
 
-@cache
 def defaults() -> Defaults:
+    """The study's own defaults if it has that file, and otherwise the library's."""
+    file = package_file(FILE)
+    return _read(file, file.read_bytes())
+
+
+@cache
+def _read(file: Path, content: bytes) -> Defaults:
+    """`content` only keys the cache, so that an edited file is read again."""
     try:
-        return Defaults.model_validate(read_yaml(FILE))
+        return Defaults.model_validate(read_yaml(file))
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        raise CalibrantError(f"{FILE}: {error['loc'][-1]}: {error['msg']}.") from None
+        raise CalibrantError(f"{file}: {error['loc'][-1]}: {error['msg']}.") from None

@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.config.declarations import Catalogue
-from calibrant.config.defaults import defaults
 from calibrant.config.frozen import EMBEDDING_MODULE
 from calibrant.config.outside_weights import OutsideDigests
 from calibrant.config.shifts import corruption_modules
 from calibrant.config.study import Study
 from calibrant.config.watched import watch
-from calibrant.runtime.digests import text_digest
-from calibrant.runtime.guard import PLAN_FOLDER
-from calibrant.runtime.libraries import TRAINING_LIBRARIES
+from calibrant.runtime.guard import INSTALLED, PLAN_FOLDER, PLANNED_BY
+from calibrant.runtime.installation import build
 from calibrant.runtime.remembered import remembered_digest
 from calibrant.storage.files import json_text, write_text
 from calibrant.storage.predictions import GRID, ood_set, shift_set
@@ -33,7 +31,7 @@ def write_plans(study: Study) -> None:
     for path, text in _texts(plans).items():
         write_text(study.code.root / path, text)
     code, weights = ({f for p in plans.values() for f in p.get(k, ())} for k in ("code", "outside"))
-    watch(study.code.root, code, weights)
+    watch(study.code.root, [file for file in code if not file.startswith(INSTALLED)], weights)
 
 
 def plan_files(study: Study) -> dict[Path, str]:
@@ -43,7 +41,7 @@ def plan_files(study: Study) -> dict[Path, str]:
 
 def make_plans(study: Study) -> Plans:
     def code(stage: str, *found_by_name: str) -> dict[str, Any]:
-        return {"code": study.code.digests([f"stages.{stage}", *found_by_name])}
+        return {"code": study.code.of_stage(stage, found_by_name)}
 
     data: dict[str, Any] = study.data.model_dump() | {"modality": study.modality}
     data["held_out_classes"].sort(key=str)
@@ -51,7 +49,7 @@ def make_plans(study: Study) -> Plans:
     study.code.libraries(calibrators)
     folder = Catalogue(study.code, "posthoc.detectors")
     detectors = [f"{folder.package}.{name}" for name in folder.names]
-    drawing = {**study.figures.model_dump(), "looks": defaults().looks}
+    drawing = {**study.figures.model_dump(), "looks": study.defaults.looks}
     as_the_data = {key: data[key] for key in ("class_folder", "unlabelled")}
     shift_files = [file for each in study.shift.values() for file in each["files"]]
     severities = {name: each["severities"] for name, each in study.shift.items()}
@@ -77,7 +75,7 @@ def make_plans(study: Study) -> Plans:
             "seeds_by_run": study.seeds_by_run,
             "ood": study.ood_sets,
             "rows": _rows(study),
-            "baseline": defaults().baseline,
+            "baseline": study.defaults.baseline,
             "imports": {each.name: len(each.members) for each in study.imports},
         },
         "calibrate": study.evaluate.model_dump(include={"calibrators", "ensembles", "detectors"})
@@ -95,27 +93,28 @@ def make_plans(study: Study) -> Plans:
         "figures": drawing | code("figures"),
         "report": drawing | code("report"),
     }
+    if not study.code.is_checkout:
+        plans[PLANNED_BY.stem] = {"build": build()}
     outside = OutsideDigests(study.code.root)
     sets = ["validation", "test", *map(ood_set, study.ood_sets), *shifted]
     for_detectors = ["train"] * bool(study.evaluate.detectors)
     plans["imports"] = _imports(study, [*sets, *for_detectors], outside)
     for run in study.runs:
-        libraries = study.code.libraries(run.modules)
+        study.code.libraries(run.modules)
         plans[f"train/{run.name.text}"] = {
             "run": run.name.text,
             "model": run.model,
             "parts": run.parts,
             "recipe": run.recipe,
             "outside": outside.of(run.model),
-            "libraries": sorted(m for m in libraries if m.split(".")[0] in TRAINING_LIBRARIES),
-            **code("train", *run.modules),
+            "code": study.code.of_training(run.modules),
             # The code that works out the training set's means, which all runs then share.
-            "averaging": text_digest(repr(study.code.digests(run.modules[1:2])).encode()),
+            "averaging": study.code.summary(run.modules[1:2]),
         }
         if run.model.get("frozen"):
             # Not all of the run's code: other methods, and an edit of the loop, keep the features.
-            embedding = study.code.digests([EMBEDDING_MODULE, *run.modules[:2]])
-            plans[f"train/{run.name.text}"]["embedding"] = text_digest(repr(embedding).encode())
+            embedding = [EMBEDDING_MODULE, *run.modules[:2]]
+            plans[f"train/{run.name.text}"]["embedding"] = study.code.summary(embedding)
         seeds = study.seeds_of(run.name.text)
         for seed in study.seeds:
             plans[f"cells/{run.name.text}/seed-{seed}"] = {"trains": seed in seeds}
@@ -135,7 +134,7 @@ def _imports(study: Study, sets: list[str], outside: OutsideDigests) -> dict[str
     for row in study.imports:
         for member in row.members:
             own: dict[str, Any] = member.plan | {"run": row.name, "sets": sets}
-            own["code"] = study.code.digests(["stages.imports", *member.modules])
+            own["code"] = study.code.of_stage("imports", member.modules)
             own["outside"] = {f: remembered_digest(study.code.root / f) for f in member.files}
             if "checkpoint" in own:
                 study.code.libraries(member.modules)

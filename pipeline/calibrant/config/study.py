@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.config.checks import SettingError, check, refuse_unknown
+from calibrant.config.code import StudyCode
 from calibrant.config.declarations import Catalogue
-from calibrant.config.defaults import defaults
+from calibrant.config.defaults import Defaults, defaults
 from calibrant.config.imports import Import, resolve_imports
 from calibrant.config.published import Published, check_published, unknown_rows
 from calibrant.config.runs import Run, resolve_runs
@@ -20,6 +21,7 @@ from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
 from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.messages import nearest, nearest_path
+from calibrant.runtime.plugins import study_files
 from calibrant.storage.predictions import HELD_OUT
 
 # How Python shows the bytes of a file's name that it cannot decode.
@@ -30,7 +32,8 @@ MOST_MODELS = 10_000  # DVC has a stage for each, and rewrites its record of all
 
 @dataclass(frozen=True)
 class Study:
-    code: ImportGraph
+    code: StudyCode
+    defaults: Defaults
     data: Data
     ood: dict[str, OodSet]
     shift: dict[str, dict[str, Any]]
@@ -55,6 +58,11 @@ class Study:
 
 
 def load_study(root: Path) -> Study:
+    with study_files(root):
+        return _load_study(root)
+
+
+def _load_study(root: Path) -> Study:
     sections = _read_sections(root / "params.yaml")
     data = check(Data, sections.data, "data")
     _check_path(root, data, "data")
@@ -63,7 +71,7 @@ def load_study(root: Path) -> Study:
     for name, source in ood.items():
         if (source.name, source.path) == (data.name, data.path):
             raise SettingError(f"ood.{name}", "this is the study's own data. Name another set.")
-    runs = resolve_runs(code := ImportGraph(root), sections)
+    runs = resolve_runs(code := StudyCode(root), sections)
     evaluate = check(Evaluate, sections.evaluate or {}, "evaluate")
     held_out = [HELD_OUT] if data.held_out_classes else []
     imports = resolve_imports(code, sections, runs, [*held_out, *ood])
@@ -83,6 +91,7 @@ def load_study(root: Path) -> Study:
     published = check_published(figures, [HELD_OUT, *ood]) if figures else None
     return Study(
         code=code,
+        defaults=defaults(),
         data=data,
         ood=ood,
         shift={name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)},

@@ -13,7 +13,6 @@ from calibrant.errors import CalibrantError
 from calibrant.export.description import Description
 from calibrant.export.folder import as_read_back
 from calibrant.export.model import ExportedModel
-from calibrant.export.own_code import edits_left_behind
 from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
 from calibrant.metrics.scored_set import TopLabels
@@ -72,8 +71,6 @@ def _gap(first: Predictions, second: Predictions) -> float:
 
 def _differs(sets: StudySets, how: str) -> CalibrantError:
     cause = "If the data or the model changed since the study ran, run `dvc repro`."
-    if edited := edits_left_behind(sets.root, sets.model.run):
-        cause = f"An export cannot hold your edits of {', '.join(edited)}."
     return CalibrantError(
         f"the export does not repeat the study's test predictions: {how}. {cause}"
     )

@@ -1,16 +1,13 @@
 """A study's samples that are to certify an export, with all that speaks against some of them."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from calibrant.data.duplicates import Duplicates, find_duplicates, share_of_equals
-from calibrant.data.reading import BUILT_IN, like, read_data, read_labelled
+from calibrant.data.reading import like, read_labelled
 from calibrant.data.shifted_sets import conformed, with_classes
-from calibrant.data.sources.assembly import LOOK_ALIKES
 from calibrant.data.splits import hold_out
 from calibrant.errors import CalibrantError
 from calibrant.export.study_sets import StudySets
@@ -95,34 +92,6 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
 
 def repeats_the_test_set(samples: Samples, sets: StudySets) -> bool:
     return share_of_equals(samples, sets.samples("test")) > MOST_FURTHER_TWINS
-
-
-def require_todays_split(sets: StudySets, has_promises: bool) -> None:
-    """Up to 0.3.0, a study split related samples at random, and took recurring ids for inputs."""
-    reading: dict[str, Any] = dict(sets.plan("download"))
-    is_table = sets.described.columns is not None
-    if "independent" in reading or "path" not in reading or not (has_promises or is_table):
-        return
-    name, path = reading.pop("name"), sets.root / reading.pop("path")
-    if name in BUILT_IN:
-        return
-    del reading["code"]
-    try:
-        today = read_data(name, path, **reading, decodes=False)
-    except CalibrantError as question:
-        cause = f"Today, reading its data ends with:\n{question}"
-    else:
-        has_look_alikes = LOOK_ALIKES["test"] in today["test"].understood
-        inputs = [*json.loads(today["test"].columns or "{}")]
-        if not has_look_alikes and inputs == (sets.described.columns or []):
-            return
-        cause = "Its test photos may look like its training photos."
-        if is_table:
-            cause = "Its table has columns that are no longer taken as they were."
-    raise CalibrantError(
-        "an earlier Calibrant made this study's splits, without looking for related samples. Run "
-        f"`calibrant upgrade`, and then `calibrant run`. {cause}"
-    )
 
 
 def _share_of_repeats(twins: Duplicates) -> float:

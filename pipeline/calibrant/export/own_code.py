@@ -1,34 +1,42 @@
-"""The files of methods, models and calibrators that an export carries.
+"""The user's own methods, models, calibrators and detectors, which an export carries in `code/`.
 
-They are code, so a user's own run only when the user says so.
+They are code, so they run only when whoever loads the export says that they trust it.
 """
 
-import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from importlib.machinery import ModuleSpec
-from importlib.util import spec_from_file_location
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import CodeType
+from typing import Any
 
+from calibrant.config.code import StudyCode
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import source_digest
-from calibrant.runtime.releases import LIBRARY, MOVED_FILES, module_name
-from calibrant.storage.files import read_json
+from calibrant.runtime.guard import INSTALLED
+from calibrant.runtime.imports import SourceFile
+from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
+from calibrant.runtime.moved_names import with_todays_imports
+from calibrant.runtime.plugins import is_replaceable, module_name, own_files
 from calibrant.storage.whole import copy
 
-PACKAGE = Path(__file__).resolve().parents[1]
-CARRIED = ("methods", "models", "posthoc/calibrators")
+FOLDER = "code"
 
 
-def carry_code(root: Path, digests: dict[str, str], export: Path) -> list[str]:
-    """Copy those of these files that it carries. Returns those that the user wrote or edited."""
-    as_given = _as_given(root) or digests
-    own = []
+def carry_code(root: Path, digests: Mapping[str, str], export: Path) -> list[str]:
+    """Copy the study's files that have these digests into the export. Returns the user's own.
+
+    A checkout cannot tell its user's files from the library's. Its export carries every method and
+    model that the row imports, and uses those that the loading Calibrant lacks.
+    """
+    is_checkout, own = holds_the_library(root), []
     for name, digest in digests.items():
-        if not _is_carried(name):
-            if name in as_given:
+        if name.startswith(INSTALLED):
+            continue
+        inner = name.removeprefix(f"{PACKAGE_FOLDER.as_posix()}/")
+        if inner == name or not is_replaceable(inner):
+            if is_checkout and inner != name:
                 continue
             raise CalibrantError(
                 f"the row imports your {name}, which an export cannot carry. Move it beside the "
@@ -36,75 +44,49 @@ def carry_code(root: Path, digests: dict[str, str], export: Path) -> list[str]:
             )
         if source_digest(root / name) != digest:
             raise CalibrantError(f"{name} changed after the study ran. Run `dvc repro`.")
-        inner = Path(name).relative_to(LIBRARY)
-        copy(root / name, export / "code" / inner)
-        own += [inner.as_posix()] * (as_given.get(name) != digest)
-    return own
+        copy(root / name, export / FOLDER / inner)
+        if not is_checkout:
+            own.append(inner)
+    return sorted(own)
 
 
-def edits_left_behind(root: Path, run: str) -> list[str]:
-    """The user's edits of library files that the run predicts with, which no export carries."""
-    as_given, own = _as_given(root), root / f"out/plan/predict/{run}.json"
-    plan = read_json(own if own.is_file() else root / "out/plan/imports.json")
-    return [
-        name
-        for name, digest in plan["code"].items()
-        if as_given.get(name, digest) != digest and not _is_carried(name)
-    ]
+def carry_member(root: Path, export: Path, kind: str, name: str | None) -> list[str]:
+    """Copy the study's files that a calibrator or a detector needs, if it was fitted just now."""
+    modules = [f"calibrant.posthoc.{kind}.{name}"] if name else []
+    return carry_code(root, StudyCode(root).of_modules(modules), export)
 
 
 @contextmanager
-def own_code(export: Path, edited: list[str], trusted: bool) -> Iterator[None]:
-    """Within it, the export's files stand in for the installed ones, if any is the user's own."""
-    code = export / "code"
-    files = [f"{inner}/{file.name}" for inner in CARRIED for file in (code / inner).glob("*.py")]
-    own = sorted({*edited, *(name for name in files if not (PACKAGE / name).is_file())})
-    if not own:
-        yield
-        return
-    if not trusted:
+def own_code(export: Path, listed: Iterable[str], trusted: bool) -> Iterator[None]:
+    """Within it, the export's own files are imported as part of the library.
+
+    `listed` are those that its description names as the user's.
+    """
+    folder = export.absolute() / FOLDER
+    carried = {file.relative_to(folder).as_posix() for file in folder.rglob("[!.]*.*")}
+    unknown = {name for name in carried if is_replaceable(name) and not (LIBRARY / name).is_file()}
+    # A helper that the library has since dropped matters only to a file that imports it.
+    needed = sorted({*listed, *(name for name in unknown if not Path(name).name.startswith("_"))})
+    if needed and not trusted:
         raise CalibrantError(
-            f"{export} needs code of its own: {', '.join(f'code/{name}' for name in own)}. If you "
-            "trust those files, pass --trust-code, or trust_code=True in Python."
+            f"{export} needs code of its own: {', '.join(f'{FOLDER}/{name}' for name in needed)}. "
+            "If you trust those files, pass --trust-code, or trust_code=True in Python."
         )
-    # The files of an earlier release import modules that have moved since.
-    finder = _Finder(
-        {
-            module_name(old): PACKAGE / Path(new).relative_to(LIBRARY)
-            for old, new in MOVED_FILES.items()
-            if not (PACKAGE / Path(old).relative_to(LIBRARY).with_suffix("")).is_dir()
-        }
-        | {module_name(f"{LIBRARY}/{name}"): code / name for name in files}
-    )
-    hidden = {name: sys.modules.pop(name) for name in finder.files if name in sys.modules}
-    sys.meta_path.insert(0, finder)
-    # Or loading would leave __pycache__ in the export.
-    writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    files = {name: folder / name for name in {*needed, *unknown}} if needed else {}
+    modules = {module_name(name) for name in files}
+
+    class Loader(SourceFileLoader):
+        """The files of an earlier release may import modules that have moved since."""
+
+        def source_to_code(self, data: Any, path: Any, **options: Any) -> CodeType:  # type: ignore[override]
+            source = with_todays_imports(SourceFile(self.name, Path(path), data), modules)
+            return compile(source, path, "exec")
+
+    # Loading must not leave a __pycache__ in the export.
+    wrote_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = wrote_bytecode or bool(files)
     try:
-        yield
+        with own_files(files, Loader):
+            yield
     finally:
-        sys.dont_write_bytecode = writes
-        sys.meta_path.remove(finder)
-        for name in finder.files:
-            sys.modules.pop(name, None)
-        sys.modules.update(hidden)
-
-
-@dataclass
-class _Finder:
-    files: dict[str, Path]
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return spec_from_file_location(name, self.files[name]) if name in self.files else None
-
-
-def _is_carried(name: str) -> bool:
-    path = Path(name)
-    in_folder = any(path.parent == Path(LIBRARY, inner) for inner in CARRIED)
-    return in_folder and path.stem not in ("__init__", "_composed")
-
-
-def _as_given(root: Path) -> dict[str, str]:
-    """Each file's digest when the study got it. The checkout has no such record."""
-    manifest = root / ".calibrant.json"
-    return json.loads(manifest.read_bytes())["files"] if manifest.is_file() else {}
+        sys.dont_write_bytecode = wrote_bytecode

@@ -13,6 +13,7 @@ from typing import Any
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.config.code import StudyCode
 from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
@@ -21,15 +22,14 @@ from calibrant.export.checking import check_export
 from calibrant.export.choosing import Chosen, Rows
 from calibrant.export.description import PREDICTIONS, Description, Member, Origin, SavedPredictions
 from calibrant.export.folder import RECORD, read_preprocessing, require_unused, write_description
-from calibrant.export.held_out import require_todays_split
 from calibrant.export.onnx import require_convertible, write_graph
-from calibrant.export.own_code import carry_code, own_code
+from calibrant.export.own_code import carry_code, carry_member
 from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.study_sets import StudySets
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
-from calibrant.runtime.imports import ImportGraph
+from calibrant.runtime.installation import PACKAGE_FOLDER
 from calibrant.storage.files import read_json
 from calibrant.storage.whole import copy, whole
 
@@ -71,22 +71,22 @@ def write_export(
         require_fresh(root, models[0].run, seeds)
     with whole(folder) as partial:
         partial.mkdir()
-        code = _code(root, models[0], record["plan"]["code"], calibrator, calibration)
+        code = _code_that_ran(root, models[0], record, calibrator, calibration)
         own = carry_code(root, code, partial)
-        with own_code(partial, own, trusted=True):
-            if request.onnx:
-                default = DEFAULT_DETECTOR if request.promises.unfamiliar else None
-                require_convertible(chosen.row, record, calibrator, request.detector or default)
-            model, described = _choose_seed(calibration, chosen, record)
-            if not described.predictions:
-                _copy_members(root, calibration.study, model, partial)
-            columns = read_preprocessing(partial, described).get("columns")
-            described = replace(described, own_code=own, columns=columns and list(columns))
-            sets = StudySets(root, calibration, model, partial, described)
-            require_todays_split(sets, bool(request.promises))
-            certifier = Certifier(sets, calibration.fitted(model, calibrator), request, chosen.pick)
-            described = certifier.describe(_estimate(coverage, accuracy))
-            certifier.scorer.save(partial)
+        if request.onnx:
+            default = DEFAULT_DETECTOR if request.promises.unfamiliar else None
+            require_convertible(chosen.row, record, calibrator, request.detector or default)
+        model, described = _choose_seed(calibration, chosen, record)
+        if not described.predictions:
+            _copy_members(root, calibration.study, model, partial)
+        columns = read_preprocessing(partial, described).get("columns")
+        described = replace(described, columns=columns and list(columns))
+        sets = StudySets(root, calibration, model, partial, described)
+        certifier = Certifier(sets, calibration.fitted(model, calibrator), request, chosen.pick)
+        described = certifier.describe(_estimate(coverage, accuracy))
+        certifier.scorer.save(partial)
+        own += carry_member(root, partial, "detectors", described.detector)
+        described = replace(described, own_code=sorted(set(own)))
         described = replace(described, origin=_origin(sets, record))
         described = check_export(described, sets, certifier.scorer)
         if request.onnx:
@@ -157,19 +157,31 @@ def _origin(sets: StudySets, record: dict[str, Any]) -> Origin:
     )
 
 
-def _code(
-    root: Path, model: Model, trained: dict[str, str], calibrator: str | None, fit: Calibration
+def _code_that_ran(
+    root: Path, model: Model, record: dict[str, Any], calibrator: str | None, fit: Calibration
 ) -> dict[str, str]:
-    """Return the files that the model and its calibrator import, with their expected digests."""
-    is_trained = model.run in fit.study.trained
-    plan = Recorded(root).training_plan(model.run, model.seeds[0]) if is_trained else None
-    modules = [f"calibrant.posthoc.calibrators.{calibrator}"] if calibrator and fit.code else []
-    now = ImportGraph(root).digests(modules)
-    if modules and not now:
-        raise CalibrantError(f"the file of the calibrator {calibrator} is gone. Run `dvc repro`.")
-    return {name: fit.code.get(name, now[name]) for name in now} | (
-        plan["code"] if plan else trained
-    )
+    """The study's files that the model and its calibrator need, with the digests they ran with.
+
+    A file that has come to replace a built-in one since then gets no digest, and so is refused.
+    """
+    code, plan = StudyCode(root), record["plan"]
+    digests: dict[str, str] = {}
+    if "model" in plan:
+        modules = [f"calibrant.models.{plan['model']['name']}"]
+        modules += [f"calibrant.batches.{record['modality']}"]
+        modules += [f"calibrant.methods.{part['name']}" for part in plan["parts"]]
+        if model.run in fit.study.trained:
+            # After an upgrade, the model counts as made by a later plan than its record has.
+            plan = Recorded(root).training_plan(model.run, model.seeds[0]) or plan
+        digests = dict.fromkeys(code.of_modules(modules), "") | plan["code"]
+    if calibrator:
+        module = f"calibrant.posthoc.calibrators.{calibrator}"
+        if not code.find(module):
+            raise CalibrantError(f"the calibrator {calibrator} is gone. Run `dvc repro`.")
+        own_file = f"{PACKAGE_FOLDER.as_posix()}/posthoc/calibrators/{calibrator}.py"
+        files = [*code.of_modules([module]), *fit.code.keys() & {own_file}]
+        digests |= {file: fit.code.get(file, "") for file in files}
+    return digests
 
 
 def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path) -> None:

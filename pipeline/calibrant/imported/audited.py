@@ -24,6 +24,7 @@ from calibrant.export.description import (
     SavedPredictions,
 )
 from calibrant.export.folder import as_read_back, write_description
+from calibrant.export.own_code import carry_member
 from calibrant.export.scoring import Scorer
 from calibrant.metrics.scored_set import TopLabels
 from calibrant.posthoc.calibrators import Fitted, as_predictions
@@ -49,14 +50,18 @@ class Certified:
     scorer: Scorer
     description: Description
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, study: Path | None = None) -> None:
+        """Write the export. `study` is the one whose own calibrators the audit could use."""
         with whole(folder) as partial:
             partial.mkdir()
+            name = self.description.calibrator
+            own = carry_member(study, partial, "calibrators", name) if study else []
+            described = replace(self.description, own_code=own)
             self.scorer.save(partial)
-            loaded = Scorer.load(partial, as_read_back(self.description))
+            loaded = Scorer.load(partial, as_read_back(described))
             require_same(loaded, self.scorer, self.model.test.content)
-            write_card(partial, self.description)
-            write_description(partial, self.description)
+            write_card(partial, described)
+            write_description(partial, described)
 
 
 def certify_audit(audit: Audit, asked: Promises) -> Certified:

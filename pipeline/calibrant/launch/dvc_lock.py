@@ -1,25 +1,30 @@
-"""dvc.lock, which DVC rewrites in place, so that a full disk can leave it empty or cut short."""
+"""Guarding dvc.lock, which DVC rewrites in place, so that a full disk can leave it cut short.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+A copy is kept before DVC runs. What DVC recorded after that copy comes back from its run cache.
+"""
+
+import subprocess
 from pathlib import Path
 from typing import Any
 
 import yaml
-from dvc import dvcfile
+from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from voluptuous import Invalid
 
-from calibrant.storage.whole import copy, whole
+from calibrant.errors import CalibrantError, warn
+from calibrant.runtime.scratch import FOLDER
+from calibrant.storage.whole import write_bytes
 
 LOCK = "dvc.lock"
+BACKUP = FOLDER / "dvc.lock.backup"
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def locked_stages(text: bytes) -> dict[str, Any] | None:
-    """None if DVC would refuse the text."""
+    """The stages that a lock file's text records, or None if DVC would refuse the text."""
     try:
         content = yaml.load(text, LOADER)
-        dvcfile.Lockfile.SCHEMA(content)
+        COMPILED_LOCKFILE_SCHEMA(content)
     except (yaml.YAMLError, Invalid):
         return None
     return dict(content.get("stages", {}))
@@ -29,22 +34,27 @@ def is_lock_damaged(root: Path) -> bool:
     return (root / LOCK).is_file() and locked_stages((root / LOCK).read_bytes()) is None
 
 
-@contextmanager
-def lock_written_whole() -> Iterator[None]:
-    """Within it, the DVC of this process edits a copy, which then takes the file's place."""
-    # A later DVC may be built otherwise, and then writes as it likes.
-    in_place: Any = getattr(dvcfile, "modify_yaml", None)
+def back_up_lock_file(root: Path) -> None:
+    text = _read(root / LOCK)
+    if text != _read(root / BACKUP) and locked_stages(text):
+        write_bytes(root / BACKUP, text)
 
-    @contextmanager
-    def aside(path: str, **options: Any) -> Iterator[Any]:
-        with whole(Path(path)) as partial:
-            if Path(path).exists():
-                copy(Path(path), partial)
-            with in_place(str(partial), **options) as content:
-                yield content
 
-    dvcfile.modify_yaml = aside
-    try:
-        yield
-    finally:
-        dvcfile.modify_yaml = in_place
+def replace_lock_file(root: Path) -> None:
+    """Put the copy in place of a damaged dvc.lock, or else the committed one, or else none."""
+    if b"\n<<<<<<< " in b"\n" + _read(root / LOCK):
+        raise CalibrantError(
+            "dvc.lock holds a merge conflict. Take one side with `git checkout --ours dvc.lock`, "
+            "and run again. The other side's models come back from DVC's run cache."
+        )
+    committed = subprocess.run(["git", "show", f"HEAD:./{LOCK}"], cwd=root, capture_output=True)
+    sound = [text for text in (_read(root / BACKUP), committed.stdout) if locked_stages(text)]
+    if sound:
+        write_bytes(root / LOCK, sound[0])
+    else:
+        (root / LOCK).unlink()
+    warn("dvc.lock was damaged, as by a full disk. It is made again with DVC's run cache.")
+
+
+def _read(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""

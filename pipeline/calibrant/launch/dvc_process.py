@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from calibrant.launch.dvc_lock import back_up_lock_file
 from calibrant.reporting.tables.markdown import QUIET_VARIABLE
 
 # Where each DVC process lists the files of the stage that it is running.
@@ -43,14 +44,8 @@ def _attempt(arguments: tuple[str, ...]) -> tuple[int, bool]:
     search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     # The launcher prints the table, so that it is also shown when the last stage need not run.
     environment = {**os.environ, "PATH": search_path, QUIET_VARIABLE: "1"}
-    command = [
-        sys.executable,
-        "-P",
-        str(Path(__file__).with_name("_dvc.py")),
-        "--wait-for-lock",
-        "repro",
-        *arguments,
-    ]
+    command = [sys.executable, "-P", "-m", "dvc", "--wait-for-lock", "repro", *arguments]
+    back_up_lock_file(Path())
     seen: set[int] = set()
     with subprocess.Popen(command, env=environment) as dvc:
         try:

@@ -4,7 +4,6 @@ import gc
 import math
 import multiprocessing
 import os
-import runpy
 import signal
 import sys
 import time
@@ -20,7 +19,9 @@ from typing import Any
 from calibrant.errors import CalibrantError, Fault, warn
 from calibrant.launch.gpus import Gpu, faults_of, named_gpus, visible_gpus
 from calibrant.launch.jobs import Job, exit_fault
+from calibrant.launch.stage_scripts import run_stage_script
 from calibrant.runtime.cores import THREADS, shared_threads
+from calibrant.runtime.installation import stage_module
 from calibrant.runtime.nvidia import DriverError
 from calibrant.runtime.processes import VARIABLE
 from calibrant.runtime.torch_builds import driver_fault
@@ -31,6 +32,7 @@ SECONDS_TO_STOP = 10
 # Every job imports these, beside the libraries that it trains with.
 SHARED_LIBRARIES = ["filelock", "psutil", "pydantic.main", "pydantic.fields", "safetensors.torch"]
 SHARED_LIBRARIES += ["numpy.typing", "numpy.ctypeslib", "torch.utils.serialization"]
+QUICK_IMPORTS = "calibrant.runtime.quick_imports"
 CUDA_DEVICE = "/nvidia-uvm"  # which the driver opens when CUDA starts
 
 
@@ -74,7 +76,7 @@ class LocalMachine:
             # Or a library that asks whether there is a GPU would start CUDA.
             os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
             self._context = multiprocessing.get_context("forkserver")
-            self._context.set_forkserver_preload(["stages", *SHARED_LIBRARIES, *libraries])
+            self._context.set_forkserver_preload([QUICK_IMPORTS, *SHARED_LIBRARIES, *libraries])
             with _without_interrupts():
                 forkserver.ensure_running()
 
@@ -192,10 +194,8 @@ def _work(arguments: list[str], log: Path, environment: dict[str, str]) -> None:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     if _has_inherited_cuda():
-        os.execv(sys.executable, [sys.executable, "-m", "stages.work", *arguments])
-    sys.path.insert(0, str(Path.cwd()))
-    sys.argv[1:] = arguments
-    runpy.run_module("stages.work", run_name="__main__")
+        os.execv(sys.executable, [sys.executable, "-m", *stage_module("work"), *arguments])
+    run_stage_script("work", arguments)
 
 
 def _has_inherited_cuda() -> bool:

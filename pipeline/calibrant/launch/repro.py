@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from calibrant.analysis.results import Evaluation
-from calibrant.config.plans import make_plans, plan_files
+from calibrant.config.plans import plan_files
 from calibrant.config.recorded import train_stage
 from calibrant.config.study import Study, load_study
 from calibrant.config.watched import forget_missing
@@ -23,14 +23,13 @@ from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.forecast import forecast, stale_imports, stale_predictions
 from calibrant.launch.jobs import Job, run_jobs
 from calibrant.launch.local import LocalMachine
-from calibrant.launch.mending import mend_study
+from calibrant.launch.mending import repair_study
 from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.until_decided import add_seeds
 from calibrant.reporting.tables.markdown import print_summary
-from calibrant.runtime.guard import PLAN_FOLDER
+from calibrant.runtime.libraries import TRAINING_LIBRARIES
 from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, forget_recorded, taking_turns
 from calibrant.storage.dataclass_files import read_dataclass
-from calibrant.storage.files import read_json
 
 
 def require_repository(root: Path) -> None:
@@ -48,7 +47,7 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
     _check_the_disk(root)
     try:
         with taking_turns(FOLDER / "launcher", "the other `calibrant run` in this study to end"):
-            mend_study(root)
+            repair_study(root)
             if until_decided:
                 add_seeds(root, lambda study: _bring_up_to_date(study, machine, "evaluate"))
             _bring_up_to_date(load_study(root), machine)
@@ -76,8 +75,7 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
     forget_missing(study.code.root)
     if isinstance(machine, LocalMachine) and study.runs and not Path("out/models").exists():
         # Every run will train, so its libraries can load while the data is read.
-        plans = make_plans(study).values()
-        machine.prepare(sorted({module for plan in plans for module in plan.get("libraries", ())}))
+        machine.prepare(_libraries(study, {run.name.text for run in study.runs}))
     dvc_repro("split")
     if not _is_planned(study):
         # DVC watches the files that `plan` found, and cannot see one that has appeared since.
@@ -102,7 +100,7 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
         Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
     ]
     if jobs or imports:
-        machine.prepare(_libraries(stale))
+        machine.prepare(_libraries(study, stale))
         if isinstance(machine, LocalMachine):
             machine.check()
     if study.imports:
@@ -145,9 +143,11 @@ def _failure(jobs: list[Job]) -> CalibrantError:
     )
 
 
-def _libraries(runs: set[str]) -> list[str]:
-    plans = (read_json(PLAN_FOLDER / "train" / f"{run}.json") for run in runs)
-    return sorted({module for plan in plans for module in plan["libraries"]})
+def _libraries(study: Study, runs: set[str]) -> list[str]:
+    """The modules of torch and the like that these runs import, for their jobs to share."""
+    modules = [module for run in study.runs if run.name.text in runs for module in run.modules]
+    needed = study.code.libraries(modules)
+    return sorted(name for name in needed if name.partition(".")[0] in TRAINING_LIBRARIES)
 
 
 def _is_planned(study: Study) -> bool:

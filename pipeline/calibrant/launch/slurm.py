@@ -23,6 +23,7 @@ from typing import Any
 from calibrant.errors import CalibrantError
 from calibrant.launch.jobs import LOGS, Job, exit_fault
 from calibrant.runtime.guard import PLAN_FOLDER
+from calibrant.runtime.installation import stage_module
 from calibrant.runtime.processes import VARIABLE, process_count
 from calibrant.runtime.scratch import FOLDER
 
@@ -60,7 +61,7 @@ class Work:
         # Slurm's warning goes to every process of the job, and is meant for this one.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
         with log.open("ab") as file:
-            command = [sys.executable, "-m", "stages.work", *arguments]
+            command = [sys.executable, "-m", *stage_module("work"), *arguments]
             work = subprocess.Popen(command, stdout=file, stderr=file, env=threads | os.environ)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR2})
         try:

@@ -1,7 +1,8 @@
 """Keeping trained models through an upgrade.
 
-Their code changes, so DVC would train them again. Where the release says that the code trains the
-same, and the settings and the data are the same, dvc.lock gets the new digests instead.
+An upgrade changes each model's plan, so DVC would train them all again. A model is kept if it was
+up to date, no part that trained it has a new declared version, and its settings and data are the
+same afterwards. dvc.lock then records it as made by the new plan.
 """
 
 import json
@@ -16,157 +17,223 @@ from calibrant.config.recorded import Recorded, plan_entries, train_stage
 from calibrant.config.watched import forget_missing
 from calibrant.config.yaml_file import read_yaml
 from calibrant.errors import CalibrantError
-from calibrant.launch.dvc_lock import lock_written_whole
+from calibrant.launch.dvc_lock import LOCK, back_up_lock_file
 from calibrant.launch.dvc_process import DvcError, dvc_repro
 from calibrant.launch.dvc_stages import locked, open_repo, stages_by_name
 from calibrant.launch.forecast import TRAINING_DATA
-from calibrant.launch.mending import mend_stage_locks
-from calibrant.project.merging import Changes
-from calibrant.runtime.digests import source_digest, text_digest
-from calibrant.runtime.guard import PLAN_FOLDER
-from calibrant.runtime.releases import (
-    MOVED_FILES,
-    VERSION,
-    prepares_differently,
-    trains_differently,
-)
+from calibrant.project.finding import has_an_old_copy
+from calibrant.project.sorting_files import Changes
+from calibrant.runtime.digests import python_digest, source_digest, text_digest
+from calibrant.runtime.guard import INSTALLED, PLAN_FOLDER
+from calibrant.runtime.installation import VERSION
+from calibrant.runtime.releases import NEW_PREPROCESSING, is_later, part_of, part_version
 from calibrant.storage.files import read_json
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.samples import Samples
 
+NOT_HERE = "they are not here, and `dvc pull` must come before an upgrade"
+NEW_CODE = "the new code may train differently"
+
+
+@dataclass
+class Candidate:
+    """A model that may be kept. `own_code` has the digests that its user's files will have."""
+
+    run: str
+    settings: dict[str, Any]
+    own_code: dict[str, str | None]
+
+
+@dataclass
+class Lost:
+    run: str
+    cause: str
+
 
 @dataclass
 class Models:
-    """By stage: the plan of each model that may be kept, and the run and cause of each other one.
+    """The study's trained models, by the names of their stages."""
 
-    A plan's `code` has the digests that the files will have after the upgrade.
-    """
-
-    kept: dict[str, dict[str, Any]] = field(default_factory=dict)
-    lost: dict[str, tuple[str, str]] = field(default_factory=dict)
-
-    def lose(self, stage: str, cause: str) -> None:
-        self.lost[stage] = self.kept.pop(stage)["run"], cause
+    kept: dict[str, Candidate] = field(default_factory=dict)
+    lost: dict[str, Lost] = field(default_factory=dict)
 
 
 def sort_models(root: Path, release: str, changes: Changes) -> Models:
-    """By their code alone, before it is changed."""
-    models, recorded, params = Models(), Recorded(root), read_yaml(root / "params.yaml")
-    after = {name: new and text_digest(new) for name, new in changes.contents.items()}
-    for run, seed in ((r, s) for r in params.get("runs") or () for s in params.get("seeds") or ()):
-        if (stage := train_stage(run, seed)) not in recorded.stages:
+    """Judge each model by its code alone. This must happen before any file is changed."""
+    models, recorded = Models(), Recorded(root)
+    for run, seed in _runs_and_seeds(read_yaml(root / "params.yaml")):
+        stage = train_stage(run, seed)
+        if stage not in recorded.stages:
             continue
-        if seed not in (params.get("seeds_by_run") or {}).get(run, [seed]):
+        plan = recorded.training_plan(run, seed)
+        folder = seed_folder(root / "out/models" / run, seed)
+        if plan is None or not folder.is_dir():
+            models.lost[stage] = Lost(run, NOT_HERE)
             continue
-        if (plan := recorded.training_plan(run, seed)) is None:
-            models.lost[stage] = (
-                run,
-                "they are not here, and `dvc pull` must come before an upgrade",
-            )
-            continue
-        code = plan["code"]
-        # Between two states of one release, nothing vouches for a changed file.
-        differing = after if release == VERSION else trains_differently(release, code)
-        causes = {
-            "{} was edited after training": [f for f in code if source_digest(root / f) != code[f]],
-            "your edit of {} is set aside": [f for f in code if f in changes.conflicts],
-            "the new code may train differently": [f for f in code if f in differing],
-        }
-        moved = {MOVED_FILES.get(f, f): digest for f, digest in code.items()}
-        models.kept[stage] = plan | {"code": {f: after.get(f, moved[f]) for f in moved}}
-        cause = next((text.format(files[0]) for text, files in causes.items() if files), None)
-        if not cause and prepares_differently(release, code):
-            cause = _other_inputs(root, run, seed)
+        cause = _changed_code(root, plan["code"], release, changes)
+        cause = cause or _changed_preprocessing(root, folder, plan["code"], release, changes)
         if cause:
-            models.lose(stage, cause)
+            models.lost[stage] = Lost(run, cause)
+        else:
+            own_code = _own_code_afterwards(root, plan["code"], changes)
+            models.kept[stage] = Candidate(run, plan_entries(plan), own_code)
     return models
 
 
-def _other_inputs(root: Path, run: str, seed: int) -> str | None:
-    """Why the new code may not prepare this model's inputs as they were when it trained."""
-    # Not above: few upgrades need torch.
+def _runs_and_seeds(params: dict[str, Any]) -> list[tuple[str, int]]:
+    seeds, by_run = params.get("seeds") or [], params.get("seeds_by_run") or {}
+    return [(run, seed) for run in params.get("runs") or () for seed in by_run.get(run, seeds)]
+
+
+def _changed_code(root: Path, code: dict[str, str], release: str, changes: Changes) -> str | None:
+    """Why a model that this code trained cannot be kept, if there is a reason."""
+    for key, recorded in code.items():
+        if key.startswith(INSTALLED):
+            if part_version(key.removeprefix(INSTALLED)) != recorded:
+                return NEW_CODE
+        elif not _is_unchanged(root, key, recorded):
+            return f"{key} was edited after training"
+        elif key in changes.obstacles:
+            return f"your {key} is set aside"
+        elif key in changes.removed and is_later(part_version(part_of(key)), release):
+            return NEW_CODE
+    return None
+
+
+def _is_unchanged(root: Path, file: str, digest: str) -> bool:
+    path = root / file
+    if has_an_old_copy(root):
+        # Those releases digested a file with the wording of its messages.
+        return path.is_file() and text_digest(path.read_bytes()) == digest
+    return source_digest(path) == digest
+
+
+def _own_code_afterwards(
+    root: Path, code: dict[str, str], changes: Changes
+) -> dict[str, str | None]:
+    digests: dict[str, str | None] = {}
+    for file in code:
+        if file in changes.reimported:
+            digests[file] = python_digest(changes.written[file])
+        elif not file.startswith(INSTALLED) and file not in changes.removed:
+            digests[file] = source_digest(root / file)
+    return digests
+
+
+def _changed_preprocessing(
+    root: Path, folder: Path, code: dict[str, str], release: str, changes: Changes
+) -> str | None:
+    """Why today's code may not prepare the model's inputs as they were when it trained."""
+    parts = [part_of(file) for file in code if file in changes.removed]
+    if not any(is_later(NEW_PREPROCESSING.get(part, release), release) for part in parts):
+        return None
+    # Imported here because it loads torch, which few upgrades need.
     from calibrant.models import fixed_preprocessing
 
     try:
+        record = read_json(folder / "model.json")
         with chdir(root):
-            record = read_json(seed_folder(Path("out/models", run), seed) / "model.json")
-            now = fixed_preprocessing(record["plan"]["model"])
+            today = fixed_preprocessing(record["plan"]["model"])
     except CalibrantError as error:
         return f"their preprocessing cannot be compared with today's: {error}".rstrip(".")
-    # A model that starts from another study's takes that one's standardisation.
-    keys = ["side", *["mean", "std", "bgr"] * (not record["plan"]["model"].get("weights"))]
-    is_same = all(now.get(key) == record["preprocessing"].get(key) for key in keys)
-    return None if is_same else "their images were not prepared as the pretrained weights expect"
+    # A model that starts from another study's weights takes that model's standardisation.
+    keys = ["side"] if record["plan"]["model"].get("weights") else ["side", "mean", "std", "bgr"]
+    if all(today.get(key) == record["preprocessing"].get(key) for key in keys):
+        return None
+    return "their images were not prepared as the pretrained weights expect"
 
 
 def keep_models(root: Path, models: Models) -> None:
-    """Once the code is changed. Those whose settings or data differ move to `models.lost`."""
+    """Plan and split with the new code, and record the models whose settings and data still hold.
+
+    The others move to `models.lost`.
+    """
+    if not (root / LOCK).is_file():
+        return
     with chdir(root):
         forget_missing(root)
-        mend_stage_locks(root)
         try:
             dvc_repro("split")
         except DvcError:
             raise CalibrantError(
-                "the code is upgraded, but the models cannot be kept until `dvc repro split` "
-                "works. Mend that, and run `calibrant upgrade` again."
+                f"the study now runs Calibrant {VERSION}, but its models cannot be kept until "
+                "`dvc repro split` works. Fix that, and run `calibrant upgrade` again."
             ) from None
-        with open_repo(root) as repo, repo.lock, lock_written_whole():
-            stages, kept = stages_by_name(repo), []
-            same_data: dict[tuple[str, str | None], bool] = {}
-            for name, plan in list(models.kept.items()):
-                if name not in stages:
-                    del models.kept[name]
-                elif changed := _changed_setting(plan) or _changed_input(stages[name], same_data):
-                    models.lose(name, f"{changed} changed")
-                else:
-                    stages[name].save_deps()
-                    repo.stage_cache.save(stages[name])
-                    kept.append(stages[name])
-            if kept:
-                kept[0].dvcfile.dump_stages(kept, update_pipeline=False)
+        back_up_lock_file(root)
+        with open_repo(root) as repo, repo.lock:
+            _record(repo, models)
 
 
-def _changed_setting(old: dict[str, Any]) -> str | None:
-    new = read_json(PLAN_FOLDER / "train" / f"{old['run']}.json")
-    before, after = plan_entries(old), plan_entries(new)
-    # A key that the old release lacked has a default that trains as before, unless it is set.
-    typed = json.dumps(read_yaml(Path("params.yaml"))) + old["run"]
-    added = [key for key in after.keys() - before.keys() if key.rpartition(".")[2] in typed]
-    differing = [key for key in before if after.get(key) != before[key]]
-    edited = [
-        file for file, digest in new["code"].items() if old["code"].get(file, digest) != digest
-    ]
-    added += new["outside"].keys() - before.keys()
-    return next(iter([*differing, *added, *edited]), None)
-
-
-def _changed_input(stage: Any, same_data: dict[tuple[str, str | None], bool]) -> str | None:
-    if stage.changed_stage():
-        return "the stage in dvc.yaml"
-    for dep in stage.deps:
-        key = path, digest = dep.def_path, locked(stage)[dep.def_path]
-        if Path(path).is_relative_to(PLAN_FOLDER) or dep.get_hash().value == digest:
+def _record(repo: Any, models: Models) -> None:
+    stages, kept = stages_by_name(repo), []
+    data = _DataComparison(repo)
+    for name, model in list(models.kept.items()):
+        if name not in stages:
+            del models.kept[name]
             continue
-        if path not in TRAINING_DATA.values() or not digest:
-            return str(path)
-        if key not in same_data:
-            earlier = Path(stage.repo.cache.local.oid_to_path(digest))
-            same_data[key] = earlier.is_file() and same_content(earlier, Path(path))
-        if not same_data[key]:
-            return "the data or its split"
+        changed = _changed_setting(model) or data.changed_input(stages[name])
+        if changed:
+            del models.kept[name]
+            models.lost[name] = Lost(model.run, f"{changed} changed")
+        else:
+            stages[name].save_deps()
+            repo.stage_cache.save(stages[name])
+            kept.append(stages[name])
+    if kept:
+        kept[0].dvcfile.dump_stages(kept, update_pipeline=False)
+
+
+def _changed_setting(model: Candidate) -> str | None:
+    """The first setting or file of the user's by which the new plan differs from the model's."""
+    plan = read_json(PLAN_FOLDER / "train" / f"{model.run}.json")
+    before, after = model.settings, plan_entries(plan)
+    for key in before:
+        if after.get(key) != before[key]:
+            return key
+    # A key that the old release lacked has a default that trains as before, unless it is set.
+    typed = json.dumps(read_yaml(Path("params.yaml"))) + model.run
+    for key in sorted(after.keys() - before.keys()):
+        if key.rpartition(".")[2] in typed or key in plan["outside"]:
+            return key
+    for file, digest in plan["code"].items():
+        if not file.startswith(INSTALLED) and model.own_code.get(file) != digest:
+            return str(file)
     return None
 
 
+class _DataComparison:
+    """Compares the sets that a model trained on, which are in DVC's cache, with today's."""
+
+    def __init__(self, repo: Any) -> None:
+        self._cache = repo.cache.local
+        self._is_same: dict[str, bool] = {}
+
+    def changed_input(self, stage: Any) -> str | None:
+        for dependency in stage.deps:
+            path = dependency.def_path
+            digest = locked(stage)[path]
+            if Path(path).is_relative_to(PLAN_FOLDER) or dependency.get_hash().value == digest:
+                continue
+            if path not in TRAINING_DATA.values() or not digest:
+                return str(path)
+            if digest not in self._is_same:
+                earlier = Path(self._cache.oid_to_path(digest))
+                self._is_same[digest] = earlier.is_file() and same_content(earlier, Path(path))
+            if not self._is_same[digest]:
+                return "the data or its split"
+        return None
+
+
 def same_content(first: Path, second: Path) -> bool:
-    """Of two sets of samples, whose bytes may differ with their format."""
+    """Whether two files hold the same samples. Their bytes may differ with their format."""
     one, other = Samples.load(first), Samples.load(second)
     if (one.classes, one.modality) != (other.classes, other.modality):
         return False
     if (one.inputs.shape, one.inputs.dtype) != (other.inputs.shape, other.inputs.dtype):
         return False
+    if not np.array_equal(one.known_labels, other.known_labels):
+        return False
     pieces = zip(in_pieces(one.inputs), in_pieces(other.inputs), strict=True)
-    has_gaps = bool(one.columns)
-    labels = one.known_labels, other.known_labels
-    return np.array_equal(*labels) and all(np.array_equal(*pair, has_gaps) for pair in pieces)
+    # Only a table has gaps, which are stored as NaN.
+    return all(np.array_equal(*pair, equal_nan=bool(one.columns)) for pair in pieces)

@@ -1,99 +1,152 @@
-"""`calibrant upgrade`: the installed code into a study, with the user's edits and models kept."""
+"""`calibrant upgrade`: one migration to a thin study that pins the installed Calibrant.
 
+It serves a study that holds a copy of an earlier release, and a thin one with an earlier pin. The
+user's files and the trained models are kept. If it is cut short, running it again finishes it.
+"""
+
+import shutil
 from collections import defaultdict
+from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.launch.dvc_lock import is_lock_damaged
+from calibrant.launch.mending import repair_lock_file
+from calibrant.project.finding import has_an_old_copy, is_checkout, is_thin
 from calibrant.project.kept_models import Models, keep_models, sort_models
-from calibrant.project.merging import apply_changes, find_changes
-from calibrant.project.new_study import MANIFEST, installed_files, write_manifest
-from calibrant.runtime.releases import LIBRARY, VERSION, numbers
+from calibrant.project.pin import read_pin
+from calibrant.project.sorting_files import Changes, find_changes
+from calibrant.runtime.installation import OLD_MANIFEST, VERSION
+from calibrant.runtime.releases import is_later
 from calibrant.runtime.scratch import UNFINISHED_UPGRADE
 from calibrant.storage.dataclass_files import read_dataclass, write_dataclass
 from calibrant.storage.files import read_json
-
-MARK = "runtime/releases.py"  # which releases have from 0.3.0 on
+from calibrant.storage.whole import whole
 
 
 def upgrade_study(root: Path, dry_run: bool, force: bool) -> list[str]:
-    """Returns the lines to print. With a conflict and no `force`, nothing is changed."""
-    if not (root / MANIFEST).is_file():
-        raise CalibrantError(
-            f"{root} has no {MANIFEST}, so `calibrant init` did not make it. Update a checkout "
-            "with git."
-        )
-    if is_lock_damaged(root):
-        raise CalibrantError(
-            "dvc.lock is damaged, and an upgrade keeps the models that it lists. Take the "
-            "committed one with `git checkout dvc.lock`, or delete it, and run `dvc repro` first."
-        )
-    release = _release(manifest := read_json(root / MANIFEST))
-    new = {name: file.read_bytes() for name, file in installed_files().items()}
-    changes = find_changes(root, manifest, new)
-    if changes.conflicts and not (force or dry_run):
-        raise CalibrantError(
-            f"your edits of {', '.join(changes.conflicts)} conflict with the new version, so "
-            "nothing was changed. With --force each is replaced, and yours is kept as FILE.mine."
-        )
-    lines = [f"The study already has the code of Calibrant {VERSION}."]
-    if changes.contents:
-        verb = "would change" if dry_run else "changed"
-        lines = [f"From {release} to {VERSION}: {len(changes.contents)} files {verb}."]
-    groups = {
-        "Kept as you left them": changes.kept,
-        "Merged with your edits": changes.merged,
-        "Imports that follow a moved module": changes.reimported,
-        "In conflict with your edits": changes.conflicts * dry_run,
-    }
-    lines += [f"{title}: {', '.join(names)}." for title, names in groups.items() if names]
-    unfinished = root / UNFINISHED_UPGRADE
-    # After `git checkout` has undone an unfinished upgrade, what it noted no longer holds.
-    if unfinished.is_file() and (root / LIBRARY / MARK).is_file():
-        models = read_dataclass(unfinished, Models)
-    elif changes.contents:
-        models = sort_models(root, release, changes)
-    else:
-        return lines
+    """Returns the lines to print. With an obstacle and no `force`, nothing is changed."""
+    note = root / UNFINISHED_UPGRADE
+    # If `git checkout` has undone an unfinished upgrade, its note no longer holds.
+    is_resumed = note.is_file() and is_thin(root)
+    if is_checkout(root) and not is_resumed:
+        raise CalibrantError(f"{root} is a checkout of Calibrant. Update it with git.")
+    release = _release(root)
+    changes = find_changes(root)
+    if changes.obstacles and not (force or dry_run):
+        raise CalibrantError(_refusal(changes))
+    if not (changes.written or has_an_old_copy(root) or is_resumed):
+        return [f"The study already pins this Calibrant, {VERSION}."]
+    if not dry_run:
+        repair_lock_file(root)
+    models = read_dataclass(note, Models) if is_resumed else sort_models(root, release, changes)
+    lines = _describe_files(changes, release, dry_run)
     if dry_run:
-        return lines + _describe(models, "would be kept, if their settings and data are unchanged")
-    write_dataclass(unfinished, models)
-    lines += apply_changes(root, changes)
-    write_manifest(root, {n: new[n].decode() for n in changes.kept + changes.merged if n in new})
-    if models.kept:
-        try:
-            keep_models(root, models)
-        except CalibrantError as error:
-            raise CalibrantError("\n".join([str(error), *lines])) from error
-    unfinished.unlink()
-    return [
-        *lines,
-        *_describe(models, "are kept"),
-        "Run `dvc repro`, look at `git diff`, and commit.",
-    ]
+        kept = "would be kept, if their settings and data are unchanged"
+        return lines + _describe_models(models, kept)
+
+    write_dataclass(note, models)
+    lines += _change_files(root, changes)
+    try:
+        keep_models(root, models)
+    except CalibrantError as error:
+        raise CalibrantError("\n".join([str(error), *lines])) from error
+    note.unlink()
+    next_steps = "Run `dvc repro`, look at `git status`, and commit."
+    return [*lines, *_describe_models(models, "are kept"), next_steps]
 
 
-def _release(manifest: dict[str, Any]) -> str:
-    """Before 0.3.0, a manifest named the installed package, which a checkout can be ahead of."""
-    if numbers(manifest["calibrant"]) > numbers(VERSION):
+def _release(root: Path) -> str:
+    """The release that the study comes from."""
+    if has_an_old_copy(root):
+        manifest = read_json(root / OLD_MANIFEST)
+        release = str(manifest["calibrant"])
+        # Before 0.3.0 the manifest named the installed version, which a checkout could be ahead of.
+        if "pipeline/calibrant/runtime/releases.py" not in manifest["files"]:
+            release = "0.2.0" if "stages/work.py" in manifest["files"] else "0.1.0"
+    else:
+        pin = read_pin(root)
+        release = pin.version if pin and pin.version else VERSION
+    if is_later(release, VERSION):
         raise CalibrantError(
-            f"the study has Calibrant {manifest['calibrant']}, which is newer than the installed "
-            f"{VERSION}. Install the newer one."
+            f"the study has Calibrant {release}, which is newer than the installed {VERSION}. "
+            "Install the newer one."
         )
-    if f"{LIBRARY}/{MARK}" in manifest["files"]:
-        return str(manifest["calibrant"])
-    return "0.2.0" if "stages/work.py" in manifest["files"] else "0.1.0"
+    return release
 
 
-def _describe(models: Models, kept: str) -> list[str]:
-    if not (total := len(models.kept) + len(models.lost)):
+def _refusal(changes: Changes) -> str:
+    causes = "".join(f"  {cause}.\n" for cause in changes.obstacles.values())
+    return (
+        f"the study cannot be upgraded as it is, so nothing was changed:\n{causes}"
+        "To go on changing Calibrant's own code, work in a checkout of Calibrant. Otherwise undo "
+        "the edit, or pass --force, which sets each such file aside as FILE.mine."
+    )
+
+
+def _change_files(root: Path, changes: Changes) -> list[str]:
+    """Returns a line for each file that was set aside."""
+    lines = []
+    # Every file is written before any is replaced, so a full disk leaves the study as it was.
+    # dvc.yaml is replaced first, since it tells a second attempt that the first one began.
+    with ExitStack() as stack:
+        for name in sorted(changes.written, key=lambda name: name == "dvc.yaml"):
+            stack.enter_context(whole(root / name)).write_bytes(changes.written[name])
+        for name in changes.obstacles:
+            aside = _unused_name(root, f"{name}.mine")
+            (root / name).rename(root / aside)
+            lines.append(f"Your {name} is now {aside}.")
+    for name in changes.removed:
+        (root / name).unlink()
+    if has_an_old_copy(root):
+        _remove_empty_folders(root / "stages")
+        _remove_empty_folders(root / "pipeline")
+        (root / OLD_MANIFEST).unlink()
+    return lines
+
+
+def _unused_name(root: Path, name: str) -> str:
+    candidates = (f"{name}{number or ''}" for number in count())
+    return next(each for each in candidates if not (root / each).exists())
+
+
+def _remove_empty_folders(folder: Path) -> None:
+    """Remove the folder and those within it, where they hold no more than Python's caches."""
+    if not folder.is_dir() or folder.is_symlink():
+        return
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+    for entry in list(folder.iterdir()):
+        _remove_empty_folders(entry)
+    if not any(folder.iterdir()):
+        folder.rmdir()
+
+
+def _describe_files(changes: Changes, release: str, dry_run: bool) -> list[str]:
+    is_or_would_be = "would be" if dry_run else "is"
+    lines = [f"From {release} to {VERSION}: Calibrant {is_or_would_be} pinned in requirements.txt."]
+    if changes.removed:
+        files = f"{len(changes.removed)} files"
+        lines.append(f"The study's copy of the library, {files}, {is_or_would_be} removed.")
+    if changes.own:
+        lines.append(f"Kept as your own: {', '.join(changes.own)}.")
+    if changes.reimported:
+        lines.append(f"Imports that follow a moved module: {', '.join(changes.reimported)}.")
+    if dry_run:
+        lines += [f"In the way: {cause}." for cause in changes.obstacles.values()]
+    return lines
+
+
+def _describe_models(models: Models, kept: str) -> list[str]:
+    total = len(models.kept) + len(models.lost)
+    if not total:
         return ["No model has been trained here yet."]
     lines = [f"{len(models.kept)} of {total} models {kept}."] if models.kept else []
-    by_cause = defaultdict(set)
-    for run, cause in models.lost.values():
-        by_cause[cause].add(run)
-    if by_cause:
-        runs = sorted(set().union(*by_cause.values()))
-        lines.append(f"{len(models.lost)} of {total} models will train again: {', '.join(runs)}.")
-    return lines + [f"  {', '.join(sorted(runs))}: {cause}." for cause, runs in by_cause.items()]
+    runs_by_cause = defaultdict(set)
+    for model in models.lost.values():
+        runs_by_cause[model.cause].add(model.run)
+    if models.lost:
+        runs = ", ".join(sorted({model.run for model in models.lost.values()}))
+        lines.append(f"{len(models.lost)} of {total} models will train again: {runs}.")
+    for cause, affected in runs_by_cause.items():
+        lines.append(f"  {', '.join(sorted(affected))}: {cause}.")
+    return lines

@@ -1,18 +1,60 @@
-"""Digests of files."""
+"""Digests of files: those that plans hold, and those that DVC records in dvc.lock."""
 
+import ast
 import hashlib
 import json
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+
+MESSAGE_FUNCTIONS = ("print", "warn")
 
 
 def source_digest(path: Path) -> str | None:
-    return text_digest(path.read_bytes()) if path.is_file() else None
+    """The digest by which a file of code counts in a plan, or None if the file is gone."""
+    if not path.is_file():
+        return None
+    digest = python_digest if path.suffix == ".py" else text_digest
+    return digest(path.read_bytes())
+
+
+def python_digest(source: bytes) -> str:
+    return text_digest(_without_messages(source.replace(b"\r\n", b"\n")))
+
+
+@cache
+def _without_messages(source: bytes) -> bytes:
+    """Python source with the wording of its messages cut out, since wording changes no result."""
+    if not any(word.encode() in source for word in ("raise", *MESSAGE_FUNCTIONS)):
+        return source
+    try:
+        messages = [call for node in ast.walk(ast.parse(source)) if (call := _message(node))]
+    except (SyntaxError, ValueError):
+        return source
+    lines = source.splitlines(keepends=True)
+    # From the last to the first, so that the positions of the others still hold.
+    for call in sorted(messages, key=lambda call: (call.lineno, call.col_offset), reverse=True):
+        first, last = call.lineno - 1, (call.end_lineno or call.lineno) - 1
+        before, after = lines[first][: call.col_offset], lines[last][call.end_col_offset :]
+        lines[first : last + 1] = [before + ast.unparse(call.func).encode() + b"()" + after]
+    return b"".join(lines)
+
+
+def _message(node: ast.AST) -> ast.Call | None:
+    """The call that makes an exception, or shows literal text, if this statement has one."""
+    if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+        return node.exc
+    if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
+        return None
+    call = node.value
+    shows = isinstance(call.func, ast.Name) and call.func.id in MESSAGE_FUNCTIONS
+    is_text = all(isinstance(each, ast.Constant | ast.JoinedStr) for each in call.args)
+    goes_to_a_file = any(keyword.arg == "file" for keyword in call.keywords)
+    return call if shows and is_text and not goes_to_a_file else None
 
 
 def text_digest(content: bytes) -> str:
-    """The same whichever line ends git checked the file out with."""
+    """A digest that is the same whichever line ends git checked the file out with."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
@@ -24,7 +66,7 @@ def content_digest(path: Path) -> str | None:
 
 
 def stamp(file: str | Path) -> tuple[int, int] | None:
-    """Its size and time."""
+    """A file's size and time of last change, or None if it is gone."""
     with suppress(OSError):
         status = Path(file).stat()
         return status.st_size, status.st_mtime_ns
@@ -32,7 +74,7 @@ def stamp(file: str | Path) -> tuple[int, int] | None:
 
 
 def dvc_digest(content: bytes) -> str:
-    """What dvc.lock records of a file."""
+    """The digest that dvc.lock records of a file with this content."""
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
 
 
@@ -42,6 +84,6 @@ def dvc_file_digest(path: Path) -> str:
 
 
 def dvc_listing(folder: Path) -> bytes:
-    """What DVC stores of a folder, and records the digest of."""
+    """The list of files that DVC stores for a folder. dvc.lock records the digest of that list."""
     names = sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
     return json.dumps([{"md5": dvc_file_digest(folder / n), "relpath": n} for n in names]).encode()

@@ -12,10 +12,15 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import source_digest, stamp
+from calibrant.runtime.installation import build
 from calibrant.runtime.remembered import remembered_digest
 from calibrant.storage.files import read_json
 
 PLAN_FOLDER = Path("out/plan")
+# Outside a checkout, this file says which build of Calibrant wrote the plans.
+PLANNED_BY = PLAN_FOLDER / "calibrant.json"
+# In a plan's `code`, a key with this prefix is a part of the installed library, and not a file.
+INSTALLED = "calibrant:"
 State = Mapping[str, object]  # each file's digest, or its size and time
 
 
@@ -29,7 +34,9 @@ class Guard:
         """Hold a plan, and the code and outside files that it has digests of."""
         self.hold_content(path := PLAN_FOLDER / f"{name}.json")
         plan = read_json(path)
-        code, outside = plan["code"], plan.get("outside", {})
+        _require_the_planning_build()
+        code = {key: value for key, value in plan["code"].items() if not key.startswith(INSTALLED)}
+        outside = plan.get("outside", {})
 
         def look() -> State:
             sources = {file: source_digest(Path(file)) for file in code}
@@ -71,6 +78,15 @@ def planned(name: str) -> Iterator[dict[str, Any]]:
     """A stage's plan, under guard."""
     with Guard() as guard:
         yield guard.read_plan(name)
+
+
+def _require_the_planning_build() -> None:
+    """DVC cannot see that another Calibrant was installed, so the plans may be out of date."""
+    if PLANNED_BY.is_file() and (planner := read_json(PLANNED_BY)["build"]) != build():
+        raise CalibrantError(
+            f"the study was planned by Calibrant {planner}, and {build()} is installed. Install "
+            "the pinned one with `pip install -r requirements.txt`, or go on with `calibrant run`."
+        )
 
 
 def _refuse(now: State, before: State, when: str) -> None:

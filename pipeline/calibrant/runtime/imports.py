@@ -1,26 +1,34 @@
-"""Which of a study's files a stage runs, read from their `import` statements."""
+"""Which files a module runs, found by reading `import` statements.
+
+Nothing is imported, so following a method's file does not cost the seconds of importing torch.
+"""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import text_digest
+from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
+from calibrant.runtime.plugins import files_of_study
 
-SOURCE_ROOTS = ("pipeline", ".")
+# The attributes under which a statement holds further statements.
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
 @dataclass
 class SourceFile:
-    """`path` is relative to the study."""
+    """A Python file. `path` is relative to the study, or absolute if the file is installed."""
 
     module: str
     path: Path
     content: bytes
+
+    @property
+    def is_installed(self) -> bool:
+        return self.path.is_absolute()
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
@@ -34,22 +42,27 @@ class SourceFile:
         return self.module if self.path.stem == "__init__" else self.module.rpartition(".")[0]
 
     def origin(self, statement: ast.ImportFrom) -> str:
-        """The module that it imports from, by its full name."""
+        """The full name of the module that a statement imports from, which may be relative."""
         names = self.package.split(".")
         above = names[: len(names) - statement.level + 1] if statement.level else []
         return ".".join(filter(None, [*above, statement.module]))
 
     @cached_property
+    def import_statements(self) -> list[ast.Import | ast.ImportFrom]:
+        """All of them, also those within a function."""
+        nodes = _nested(self.statements)
+        return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+    @cached_property
     def imports(self) -> list[str]:
-        """All that may be a module which it runs, also from within a function."""
+        """The modules that it may run. In `from a import b`, both `a` and `a.b` may be one."""
         found = [self.module.rpartition(".")[0]]
-        for node in _nested(self.statements):
+        for node in self.import_statements:
             if isinstance(node, ast.Import):
                 found += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                found += [
-                    self.origin(node) + end for end in ("", *(f".{a.name}" for a in node.names))
-                ]
+            else:
+                origin = self.origin(node)
+                found += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
         return found
 
     @property
@@ -63,73 +76,73 @@ class SourceFile:
 
 
 class ImportGraph:
-    """Nothing is imported, so a method's file costs no import of torch."""
+    """The modules of one study: its own files first, and then those of the installed library."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.is_checkout = holds_the_library(root)
+        self.own_files = files_of_study(root)
         self._files: dict[str, SourceFile | None] = {}
-        self._digests: dict[str, dict[str, str]] = {}
 
     def find(self, module: str) -> SourceFile | None:
-        """None for what is not in the study."""
+        """The module's file, or None if it belongs to neither the study nor Calibrant."""
         if module not in self._files:
-            stems = (f"{root}/{module.replace('.', '/')}" for root in SOURCE_ROOTS if module)
-            paths = (Path(stem + end) for stem in stems for end in ("/__init__.py", ".py"))
-            path = next((each for each in paths if (self.root / each).is_file()), None)
-            found = SourceFile(module, path, (self.root / path).read_bytes()) if path else None
-            self._files[module] = found
+            self._files[module] = None
+            for path in self._places(module):
+                if (self.root / path).is_file():
+                    self._files[module] = SourceFile(module, path, (self.root / path).read_bytes())
+                    break
         return self._files[module]
 
-    def closure(self, modules: Iterable[str]) -> list[SourceFile]:
-        """These modules, and every file of the study that they import, directly or not."""
+    def closure(
+        self, modules: Iterable[str], leave_out: Callable[[SourceFile], bool] = lambda _: False
+    ) -> list[SourceFile]:
+        """These modules' files, and all that they import, directly or not."""
         found: dict[str, SourceFile] = {}
         pending = list(modules)
         while pending:
-            module = pending.pop()
-            if module not in found and (file := self.find(module)):
-                found[module] = file
+            file = self.find(pending.pop())
+            if file and file.module not in found and not leave_out(file):
+                found[file.module] = file
                 pending += file.imports
         return list(found.values())
 
-    def digests(self, modules: Iterable[str]) -> dict[str, str]:
-        """Path to digest, for their closure."""
-        return dict(sorted(item for file in self.closure(modules) for item in self._own(file)))
-
     def libraries(self, modules: Iterable[str]) -> set[str]:
-        """The installed modules that loading their closure needs. A missing one is refused."""
+        """The other projects' modules that loading these needs. A missing one is an error."""
         found = set()
         for file in self.closure(modules):
-            for module in (each for each in file.required if not self.find(each)):
-                top = module.partition(".")[0]
-                folders = (self.root / root / module.replace(".", "/") for root in SOURCE_ROOTS)
-                if not self.find(top) and find_spec(top):
+            for module in file.required:
+                if self.find(module):
+                    continue
+                project = module.partition(".")[0]
+                if not self.find(project) and find_spec(project):
                     found.add(module)
-                elif not any(folder.is_dir() for folder in folders):
+                elif not self._is_folder(module):
                     raise CalibrantError(
                         f"{file.path} imports {module}, which is neither installed nor a file of "
                         "the study."
                     )
         return found
 
-    def _own(self, file: SourceFile) -> Iterable[tuple[str, str]]:
-        """In `pipeline`, a file beside it that it names in quotes counts too: a template, say."""
-        if file.module not in self._digests:
-            contents = {file.path: file.content}
-            for other in (self.root / file.path.parent).glob("[!.]*.*"):
-                quoted = (f"{mark}{other.name}{mark}".encode(errors="replace") for mark in "'\"")
-                if (
-                    other.suffix != ".py"
-                    and file.path.parts[0] == SOURCE_ROOTS[0]
-                    and any(name in file.content for name in quoted)
-                    and other.is_file()
-                ):
-                    contents[file.path.with_name(other.name)] = other.read_bytes()
-            self._digests[file.module] = {p.as_posix(): text_digest(c) for p, c in contents.items()}
-        return self._digests[file.module].items()
+    def _places(self, module: str) -> list[Path]:
+        if not module:
+            return []
+        stem = module.replace(".", "/")
+        names = [f"{stem}/__init__.py", f"{stem}.py"]
+        if self.is_checkout or module.partition(".")[0] != "calibrant":
+            return [folder / name for folder in (PACKAGE_FOLDER.parent, Path()) for name in names]
+        inner = [name.removeprefix("calibrant/") for name in names]
+        own = [PACKAGE_FOLDER / name for name in inner if name in self.own_files]
+        return own + [LIBRARY / name for name in inner]
+
+    def _is_folder(self, module: str) -> bool:
+        """Whether it is a folder of the study without `__init__.py`, which Python imports too."""
+        folders = (self.root / top / module.replace(".", "/") for top in ("pipeline", "."))
+        return any(folder.is_dir() for folder in folders)
 
 
 def _nested(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Unlike ast.walk, it passes over expressions, which are most of a file."""
+    """Every statement at any depth. Unlike ast.walk it skips expressions, which are most nodes."""
     for statement in statements:
         yield statement
         for block in BLOCKS:

@@ -31,7 +31,7 @@ def _watch(event, arguments):
         _count()
 
 
-if "stages.train" in sys.orig_argv:
+if sys.orig_argv[1:5] == ["-m", "calibrant", "stage", "train"]:
     sys.addaudithook(_watch)
     if MOMENT == "exit":
         atexit.register(_count)

@@ -30,13 +30,14 @@ def _log():
         "command": " ".join(["python", *ARGUMENTS]),
         "files": sorted(files),
         "after_the_model": sorted(_files() - files),
-        "library": str(Path(sys.modules["calibrant"].__file__).relative_to(Path.cwd())),
+        "library": os.path.relpath(sys.modules["calibrant"].__file__),
         "torch": "torch" in sys.modules,
     }
     Path(os.environ["IMPORT_LOG"], f"{os.getpid()}.json").write_text(json.dumps(entry))
 
 
-if ARGUMENTS[:1] == ["-m"] and ARGUMENTS[1].startswith("stages."):
+STAGE = " ".join(ARGUMENTS).replace("-m calibrant stage ", "-m stages.")
+if STAGE.startswith("-m stages."):
     atexit.register(_log)
-    if ARGUMENTS[1] == "stages.train":
+    if STAGE.startswith("-m stages.train"):
         sys.addaudithook(_watch)

@@ -4,7 +4,6 @@ A file defines one subclass of `Calibrator`. Its name in `evaluate.calibrators` 
 of the results a calibrated row, named ROW+NAME.
 """
 
-import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +16,7 @@ from calibrant.metrics.scored_set import TopLabels
 from calibrant.metrics.softmax import log_softmax
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState, defines_onnx_form
 from calibrant.runtime.messages import nearest
-from calibrant.runtime.plugins import find_class
+from calibrant.runtime.plugins import find_class, plugin_names
 from calibrant.storage.predictions import Predictions
 
 __all__ = ["Calibrator", "Predictions"]
@@ -50,7 +49,7 @@ class Calibrator:
 
 
 def calibrator_names() -> list[str]:
-    return [each.name for each in pkgutil.iter_modules(__path__) if each.name[0].islower()]
+    return plugin_names(__name__)
 
 
 def require_calibrator(name: str, classes: int | None, source: str) -> None:

@@ -6,16 +6,13 @@ Those that read only the predictions always run. Those that need features are fi
 Scores are only ever ranked, so each comes in a form that cannot saturate.
 """
 
-import pkgutil
-from functools import cache
-
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State
 from calibrant.posthoc.onnx_form import Tensor, TensorPredictions, TensorState, defines_onnx_form
 from calibrant.runtime.messages import nearest
-from calibrant.runtime.plugins import find_class
+from calibrant.runtime.plugins import find_class, plugin_names
 from calibrant.storage.predictions import Predictions
 
 
@@ -42,9 +39,8 @@ class Detector:
         return defines_onnx_form(self, "score", Detector)
 
 
-@cache
 def detectors() -> dict[str, Detector]:
-    names = (each.name for each in pkgutil.iter_modules(__path__) if each.name[0].islower())
+    names = plugin_names(__name__)
     return {name: find_class(__name__, name, Detector)() for name in names}
 
 

@@ -5,19 +5,21 @@ import subprocess
 from pathlib import Path
 
 from calibrant.analysis.results import Evaluation
+from calibrant.runtime.installation import build
 from calibrant.runtime.libraries import installed_version
 from calibrant.runtime.remembered import remembered_digest
 from calibrant.storage.predictions import ood_set
 
-LIBRARIES = ("calibrant", "dvc", "numpy", "scipy", "timm", "transformers", "gpytorch")
-SOURCES = ("params.yaml", "dvc.yaml", "stages", "pipeline")
+LIBRARIES = ("dvc", "numpy", "scipy", "timm", "transformers", "gpytorch")
+SOURCES = ("params.yaml", "dvc.yaml", "requirements.txt", "stages", "pipeline")
 
 
 def provenance(root: Path, evaluation: Evaluation) -> dict[str, list[str]]:
-    """A heading to its lines."""
+    """The lines of the report's section on provenance, by heading."""
     sets = ["train", "validation", "test", *map(ood_set, evaluation.ood)]
     hardware = {each for row in evaluation.rows if row.cost for each in row.cost.hardware}
     metric = evaluation.selection and evaluation.selection.metric
+    python = f"Python {platform.python_version()}"
     found = {
         "Commit when this page was made": [_commit(root)],
         "Seeds": [", ".join(map(str, evaluation.seeds))],
@@ -25,7 +27,7 @@ def provenance(root: Path, evaluation: Evaluation) -> dict[str, list[str]]:
         "Trained on": sorted(hardware),
         "Data (SHA-256)": [f"{s}: {remembered_digest(root / f'data/split/{s}.npz')}" for s in sets],
         "Versions when this page was made": [
-            ", ".join([f"Python {platform.python_version()}", *map(_version, LIBRARIES)])
+            ", ".join([f"Calibrant {build()}", python, *map(_version, LIBRARIES)])
         ],
     }
     return {heading: lines for heading, lines in found.items() if any(lines)}

@@ -1,0 +1,69 @@
+"""A thin study's own files, as `dvc repro`, `export`, `predict` and `audit` see them."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from calibrant.api import CalibrantError, load_export
+from tests.support.studies import ROOT, run
+
+pytestmark = pytest.mark.slow
+EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
+BLEND = next(source for source in EXAMPLES if "(Calibrator)" in source)
+DETECTOR = """
+import numpy as np
+
+from calibrant.posthoc.detectors import Detector
+
+
+class Length(Detector):
+    needs_features = True
+
+    def score(self, state, scored):
+        return np.linalg.norm(scored.predictions.features, axis=1).astype(float)
+"""
+
+
+def test_a_detector_and_a_replaced_method_reach_the_export(study, tmp_path):
+    (study.root / "pipeline/calibrant/posthoc/detectors/length.py").write_text(DETECTOR)
+    study.replace(study.adopt("methods/per.py"), "distances.mean()", "3 * distances.mean()")
+    before = study.weights("per=0.1")
+    study.set("evaluate.detectors", ["length"])
+    assert study.repro().trained == {"per=0.1-0"}
+    assert study.weights("per=0.1") != before
+    assert ",length," in (study.root / "results/tables/ood_scores.csv").read_text()
+
+    options = "--unfamiliar", 0.2, "--detector", "length"
+    study.run("calibrant", "export", "per+ts", folder := tmp_path / "model", *options)
+    own = json.loads((folder / "export.json").read_text())["own_code"]
+    assert own == ["methods/per.py", "posthoc/detectors/length.py"]
+    with pytest.raises(CalibrantError, match=r"length\.py.*--trust-code"):
+        load_export(folder)
+    images = np.load(study.root / "data/split/validation.npz")["inputs"]
+    status = load_export(folder, trust_code=True).predict(images).status
+    assert 0.05 < np.mean(np.asarray(status) == "unfamiliar") <= 0.25
+
+    study.run("calibrant", "export", "vanilla+ts", tmp_path / "plain")
+    assert not (tmp_path / "plain/code").exists()
+
+
+def test_audit_sees_a_studys_calibrator_and_saves_it(study, tmp_path):
+    (study.root / "pipeline/calibrant/posthoc/calibrators/blend.py").write_text(BLEND)
+    saved = study.root / "out/predictions/vanilla/seed-0"
+    files = saved / "test.npz", "--validation", saved / "validation.npz", "--calibrator", "blend"
+    outside = run("calibrant", "audit", *files, cwd=tmp_path, check=False)
+    assert "no calibrator 'blend'" in outside.text
+    study.run("calibrant", "audit", *files, "--save", tmp_path / "model")
+    predicting = "calibrant", "predict", "model", saved / "test.npz"
+    assert "--trust-code" in run(*predicting, cwd=tmp_path, check=False).text
+    assert ",answer" in run(*predicting, "--trust-code", "--status", cwd=tmp_path).text
+
+
+def test_a_stage_refuses_plans_that_another_calibrant_wrote(study):
+    study.replace("out/plan/calibrant.json", '"build": "', '"build": "0.0.1+')
+    done = study.repro("--force", "--single-item", "select", check=False)
+    assert "was planned by Calibrant 0.0.1+" in done.text
+    assert study.run("calibrant", "run").trained == set()
+    assert study.is_clean()
