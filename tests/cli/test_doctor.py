@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import re
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -56,10 +57,9 @@ def no_network(monkeypatch):
 
 
 def failures(folder):
-    """Each with the line of its mend."""
+    """Each failed check, with the indented lines that say how to fix it."""
     done = run("calibrant", "doctor", cwd=folder, check=False)
-    lines = done.text.splitlines()
-    found = [" ".join(lines[at : at + 2]) for at, line in enumerate(lines) if "FAILED" in line]
+    found = re.findall(r"^FAILED.*(?:\n .*)*", done.text, re.MULTILINE)
     assert done.status == bool(found)
     return found
 
