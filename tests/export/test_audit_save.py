@@ -101,9 +101,10 @@ def test_one_file_is_split_and_the_guarantee_holds(tmp_path, calibrant, form, ca
 def test_it_needs_no_torch(tmp_path):
     file = save(tmp_path / "a.csv", "logits", *overconfident(300, 0))
     script = (
-        "import sys; sys.modules['torch'] = None; from calibrant.cli.commands import app\n"
+        "import sys; from calibrant.cli.commands import app\n"
         "app(['audit', sys.argv[1], '--save', 'm'], standalone_mode=False)\n"
-        "app(['predict', 'm', sys.argv[1]])"
+        "app(['predict', 'm', sys.argv[1]], standalone_mode=False)\n"
+        "assert 'torch' not in sys.modules"
     )
     done = run(sys.executable, "-c", script, file, cwd=tmp_path)
     assert "300 inputs; abstained on 0." in done.text

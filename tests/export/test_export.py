@@ -19,7 +19,7 @@ from calibrant.export.checksums import write_checksums
 from calibrant.export.writing import write_export
 from calibrant.posthoc.decisions.abstention import choose_threshold
 from calibrant.storage.whole import whole
-from tests.support.exports import trained_study
+from tests.support.exports import export, trained_study
 from tests.support.studies import ROOT
 from tests.support.training import EVERY_METHOD, digits
 
@@ -94,6 +94,22 @@ def test_an_exports_own_code_runs_only_when_trusted(tmp_path):
         load_export(folder)
     assert load_export(folder, trust_code=True).predict(images).confidence == pytest.approx(0.1)
     assert "calibrant.methods.flat" not in sys.modules
+
+
+def test_an_exports_own_detector_still_scores_once_it_is_loaded(tmp_path):
+    _, images = trained_study(tmp_path, "vanilla")
+    export(tmp_path, "vanilla+ts", folder := tmp_path / "model", None, "entropy", unfamiliar=0.1)
+    description = folder / "export.json"
+    description.write_text(description.read_text().replace('"entropy"', '"wary"'))
+    (folder / "code/posthoc/detectors").mkdir(parents=True, exist_ok=True)
+    (folder / "code/posthoc/detectors/wary.py").write_text(
+        "from calibrant.posthoc.detectors import Detector\n"
+        "class Wary(Detector):\n"
+        "    def score(self, state, scored):\n"
+        "        return scored.confidence + 1000\n"
+    )
+    write_checksums(folder)
+    assert {*load_export(folder, trust_code=True).predict(images).status} == {"unfamiliar"}
 
 
 @pytest.mark.parametrize("name", ["export.json", "seed-0/model.json", "seed-0/weights.safetensors"])

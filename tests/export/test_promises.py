@@ -84,6 +84,7 @@ def test_other_data_certifies_without_what_the_study_has_seen(clinic, tmp_path):
     assert "no sample of 'well'" in note
     for rows, words in (
         ([old], "no sample can certify"),
+        ([{k: v for k, v in old.items() if k != "patient"}], "must give each sample's patient"),
         ([FRESH[0] | {"label": "il"}], "--certify-on: .*Did you mean 'ill'"),
     ):
         with pytest.raises(CalibrantError, match=words):

@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.export.checksums import CHECKSUMS, WAY_OUT, verify_checksums, write_checksums
 from calibrant.export.description import FORMAT, Description, is_todays_format
-from calibrant.export.description import TOP_LABELS as TOP_LABELS
 from calibrant.storage.files import json_text, read_json, write_json
 from calibrant.storage.predictions import seed_folder
 

@@ -15,7 +15,7 @@ from calibrant.metrics.scored_set import ScoredSet, TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.decisions import Outputs
-from calibrant.posthoc.detectors import detectors, with_ood_scores
+from calibrant.posthoc.detectors import Detector, detectors
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.predictions import Predictions
 
@@ -25,13 +25,19 @@ LARGEST = 1e300  # JSON holds no infinite threshold
 
 @dataclass(frozen=True)
 class Scorer:
+    """It looks its `detector` up once, since an export's own can be imported only while loading."""
+
     calibrator: Fitted | None
     detector: str | None = None
     detector_state: State = field(default_factory=dict)
+    detecting: Detector | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "detecting", detectors()[self.detector] if self.detector else None)
 
     @property
     def needs_features(self) -> bool:
-        return bool(self.detector and detectors()[self.detector].needs_features)
+        return bool(self.detecting and self.detecting.needs_features)
 
     def __call__(self, raw: Predictions | TopLabels) -> Outputs:
         if isinstance(raw, TopLabels):
@@ -42,18 +48,21 @@ class Scorer:
         certainty = scored.confidence
         if raw.kind == "log_kernels":
             certainty = np.exp(raw.logits.max(axis=1), dtype=float)
-        probabilities, strangeness = np.exp(scored.log_probabilities), self._strangeness(raw)
+        probabilities = np.exp(scored.log_probabilities)
+        strangeness = self._strangeness(raw, scored)
         return Outputs(
             scored.predicted, scored.confidence, certainty, probabilities, strangeness, raw.labels
         )
 
-    def _strangeness(self, raw: Predictions) -> Floats | None:
-        if not self.detector:
+    def _strangeness(self, raw: Predictions, calibrated: ScoredSet) -> Floats | None:
+        if not self.detecting:
             return None
-        if self.needs_features:
-            scores = detectors()[self.detector].score(self.detector_state, ScoredSet(raw))
-        else:
-            scores = with_ood_scores(raw, self.calibrator).ood_scores[self.detector]
+        scores = None
+        if not self.needs_features:
+            scores = self.detecting.score(self.detector_state, calibrated)
+        if scores is None:
+            # A score that needs the logits' scale reads it from before a calibrator that drops it.
+            scores = self.detecting.score(self.detector_state, ScoredSet(raw))
         assert scores is not None
         return scores.clip(-LARGEST, LARGEST)
 

@@ -91,7 +91,7 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         rule, certificate = certify(asked, held_out, file.classes)
     saved = SavedPredictions(
         reading=_reading(model),
-        as_probabilities=file.taken_for.startswith("probabilities"),
+        as_probabilities=file.as_probabilities,
         kind=TOP_LABELS if isinstance(file.content, TopLabels) else every.kind,
         score_titles=list(file.score_titles),
     )
@@ -160,9 +160,7 @@ def _require_other_samples(model: AuditedModel) -> None:
 def _reading(model: AuditedModel) -> dict[str, object]:
     """The options with which `predict` will read further files of this model."""
     # An untitled column is named by its position, which may differ in a file without labels.
-    titles = filter(None, vars(model.test.columns).values())
-    by_position = any(title.startswith("column ") for title in titles)
-    columns = model.options.columns if by_position else model.test.columns
+    columns = model.options.columns if model.test.columns.is_by_position else model.test.columns
     return {
         "kind": model.options.kind,
         "label_column": columns.label,

@@ -21,7 +21,6 @@ from calibrant.inference.prediction import Predictor
 from calibrant.posthoc.calibrators import State
 from calibrant.posthoc.decisions import ANSWER, STATUSES, UNFAMILIAR, Outputs, Rule
 from calibrant.posthoc.decisions.conformal import Sets
-from calibrant.posthoc.detectors import detectors
 from calibrant.posthoc.ensemble import pool_in_onnx
 from calibrant.posthoc.mean_field import mean_field_in_onnx
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
@@ -40,7 +39,7 @@ class TensorScorer:
         fitted = scorer.calibrator
         self._calibrator = fitted.calibrator if fitted else None
         self._calibrator_state = _tensor_state(fitted.state if fitted else {})
-        self._detector = detectors()[scorer.detector] if scorer.detector else None
+        self._detector = scorer.detecting
         self._detector_state = _tensor_state(scorer.detector_state)
 
     def __call__(self, raw: TensorPredictions) -> Outputs:

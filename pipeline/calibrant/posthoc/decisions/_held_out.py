@@ -55,7 +55,7 @@ class Marks:
 class HeldOut:
     """`source` names the samples, and `way_out` says what to do if too few can certify.
 
-    `is_twin` marks those with a near-duplicate among the training or validation samples. Samples
+    `is_seen` marks those with a near-duplicate among the training or validation samples. Samples
     that are near-duplicates of each other share a number in `copies`.
     """
 
@@ -63,7 +63,7 @@ class HeldOut:
     source: str
     way_out: str = ""
     marks: Marks = field(default_factory=Marks)
-    is_twin: Flags | None = None
+    is_seen: Flags | None = None
     copies: NDArray[np.int64] | None = None
     times: NDArray[np.float64] | None = None
     follows_validation: bool = True  # whether they come directly after the validation data in time
@@ -98,8 +98,8 @@ class HeldOut:
         if groups is not None:
             rows = keep(rows[one_of_each(groups[rows])], f"with another's {self.marks.group_name}")
         with_duplicates = rows
-        if self.is_twin is not None:
-            rows = keep(rows[~self.is_twin[rows]], "very like a training or validation sample")
+        if self.is_seen is not None:
+            rows = keep(rows[~self.is_seen[rows]], "very like a training or validation sample")
         if self.copies is not None:
             rows = keep(rows[one_of_each(self.copies[rows])], "very like another of them")
         if not len(rows):
