@@ -15,8 +15,9 @@ import numpy as np
 import torch
 
 from calibrant.runtime.devices import device_name, use_device
+from calibrant.runtime.progress import Progress
 from calibrant.storage.samples import Samples
-from calibrant.training.progress import Progress
+from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.training.run import build_trainer
 
 PARTS = {"ViT": ["vanilla"], "TGP": ["cobilir", "gp_head"]}
@@ -30,20 +31,18 @@ def timed_step(
     count = options.batch * options.steps
     images = np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
     train = Samples(images, np.arange(count) % CLASSES, tuple(map(str, range(CLASSES))))
-    plan = {
-        "model": {
-            "name": "vit",
-            "settings": {"size": options.size, "patch": 16, "image_size": 224},
-        },
-        "parts": [{"name": name, "settings": {}} for name in parts],
-        "recipe": {
+    plan = TrainingPlan(
+        run="benchmark",
+        model=ModelSpec("vit", {"size": options.size, "patch": 16, "image_size": 224}),
+        parts=[PartSpec(name) for name in parts],
+        recipe={
             "epochs": 1,
             "batch_size": options.batch,
             "optimizer": "lamb",
             "learning_rate": 1e-4,
             "precision": options.precision,
         },
-    }
+    )
     trainer = build_trainer(plan, 0, train, device)
 
     def step() -> float:

@@ -25,7 +25,9 @@ from calibrant.training.run import train_run
 def train(task: Task) -> tuple[float, int]:
     choose_threads()
     _, record = train_run(task.plan, 0, task.train, task.validation, task.device)
-    return record["seconds"], record["threads"]
+    assert record.seconds is not None
+    assert record.threads is not None
+    return record.seconds, record.threads
 
 
 def main() -> None:
@@ -39,7 +41,10 @@ def main() -> None:
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         try:
             for name, count in [*counts.items()] * arguments.rounds:
-                os.environ.update({THREADS: count}) if count else os.environ.pop(THREADS)
+                if count:
+                    os.environ[THREADS] = count
+                else:
+                    del os.environ[THREADS]
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     took, used = process.submit(train, task.with_recipe(epochs=1)).result()
                 seconds[name].append(took)

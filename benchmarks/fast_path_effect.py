@@ -28,7 +28,7 @@ def validation_logits(task: Task, way: str) -> Tensor:
         return [loop() for _ in range(loop.recipe.epochs)][-1]
     plan = task.with_recipe(precision=way).plan
     model, record = train_run(plan, task.seed, task.train, task.validation, task.device)
-    batches = ImageBatches(task.validation, record["preprocessing"], task.device).in_order(128)
+    batches = ImageBatches(task.validation, record.preprocessing, task.device).in_order(128)
     with torch.no_grad():
         return torch.cat([model.eval()(batch.inputs) for batch in batches])
 

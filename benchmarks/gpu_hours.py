@@ -12,6 +12,7 @@ import shutil
 import sys
 import tempfile
 import time
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,9 @@ from benchmarks.timing import print_table
 from calibrant.config.study import load_study
 from calibrant.project.new_study import create_study
 from calibrant.runtime.devices import device_name, use_device
+from calibrant.runtime.progress import Progress
 from calibrant.storage.samples import Samples
-from calibrant.training.progress import Progress
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.run import build_trainer
 
 # Training samples, classes, and the images' side.
@@ -37,19 +39,21 @@ SETS = {
 }
 
 
-def throughput(plan: dict[str, Any], data: str, steps: int, device: torch.device) -> float:
+def throughput(plan: TrainingPlan, data: str, steps: int, device: torch.device) -> float:
     """Samples a second. Texts are as long as the model admits."""
     _, classes, side = SETS[data]
-    count = steps * plan["recipe"]["batch_size"]
+    count = steps * plan.recipe["batch_size"]
     labels, names = np.arange(count) % classes, tuple(map(str, range(classes)))
     if side is None:
         samples = Samples.of_texts(["word " * 600] * count, labels, names)
     else:
         pixels = np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype=np.uint8)
         samples = Samples(pixels, labels, names)
-        plan["model"]["settings"] |= {"pretrained": None} if plan["model"]["name"] == "vit" else {}
-        # As each of the four GPUs that the ImageNet preset is written for would have it.
-        plan["recipe"]["accumulation"] *= 4 if data == "imagenet" else 1
+    if plan.model.name == "vit":
+        plan.model.settings["pretrained"] = None
+    if data == "imagenet":
+        # The preset is written for four GPUs, each of which gets a quarter of a batch.
+        plan.recipe["accumulation"] *= 4
     trainer = build_trainer(plan, 0, samples, device)
     trainer.run_epoch(1, Progress())
     started = time.perf_counter()
@@ -76,10 +80,13 @@ def main() -> None:
                 parts = [part["name"] for part in run.parts]
                 key = json.dumps([study.data.name, run.model, parts, run.recipe["batch_size"]])
                 if key not in rates:
-                    plan = {"model": run.model, "parts": run.parts, "recipe": run.recipe}
-                    rates[key] = throughput(
-                        json.loads(json.dumps(plan)), study.data.name, arguments.steps, device
-                    )
+                    planned: dict[str, Any] = {
+                        "model": run.model,
+                        "parts": run.parts,
+                        "recipe": run.recipe,
+                    }
+                    plan = TrainingPlan.from_json(deepcopy(planned) | {"run": run.name.text})
+                    rates[key] = throughput(plan, study.data.name, arguments.steps, device)
                 own[run.name.method] = rates[key]
                 seconds += len(study.seeds) * run.recipe["epochs"] * size / rates[key]
             listed = ", ".join(f"{method} {rate:,.0f}" for method, rate in own.items())

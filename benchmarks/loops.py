@@ -20,10 +20,11 @@ from calibrant.config.yaml_file import read_yaml
 from calibrant.data.reading import read_data
 from calibrant.data.splits import split_validation
 from calibrant.methods._composed import Method
+from calibrant.runtime.progress import Progress
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.precision import autocast
-from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 from calibrant.training.schedule import learning_rate
 from calibrant.training.statistics import EpochStatistics
@@ -32,22 +33,18 @@ LIGHTNING_NAMES = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "1
 PRESETS = Path(__file__).parent.parent / "presets"
 
 
-def plan_of(preset: str, row: str = "") -> dict[str, Any]:
+def plan_of(preset: str, row: str = "") -> TrainingPlan:
     """Plain cross-entropy, with the model and the recipe of the preset or of one of its rows."""
     params = read_yaml(PRESETS / f"{preset}.yaml")
     own = params["methods"][row] if row else {}
     model, recipe = (params[key] | own.get(key, {}) for key in ("model", "recipe"))
-    return {
-        "run": "benchmark",
-        "model": {"name": model.pop("name"), "settings": model},
-        "parts": [{"name": "vanilla", "settings": {}}],
-        "recipe": recipe,
-    }
+    name = model.pop("name")
+    return TrainingPlan("benchmark", ModelSpec(name, model), [PartSpec("vanilla")], recipe)
 
 
 @dataclass(frozen=True)
 class Task:
-    plan: dict[str, Any]
+    plan: TrainingPlan
     train: Samples
     validation: Samples
     device: torch.device
@@ -60,7 +57,7 @@ class Task:
         return cls(plan_of(preset), *split_validation(pool, sizes[1], sizes[0], 0), device)
 
     def with_recipe(self, **changes: Any) -> "Task":
-        return replace(self, plan={**self.plan, "recipe": {**self.plan["recipe"], **changes}})
+        return replace(self, plan=replace(self.plan, recipe=self.plan.recipe | changes))
 
 
 class TransformedImages(Dataset[tuple[Tensor, int]]):
@@ -83,10 +80,10 @@ class UsualLoop:
     def __init__(self, task: Task, workers: int) -> None:
         torch.backends.cudnn.benchmark = True
         torch.manual_seed(task.seed)
-        self.device, self.recipe = task.device, Recipe.model_validate(task.plan["recipe"])
+        self.device, self.recipe = task.device, Recipe.model_validate(task.plan.recipe)
         recipe, preprocessing = self.recipe, ImageBatches.fit_preprocessing(task.train)
-        method = Method.from_plan(task.plan["parts"], len(task.train.classes))
-        self.model = method.build_model(task.plan["model"], preprocessing).to(task.device)
+        method = Method.from_plan(task.plan.parts, len(task.train.classes))
+        self.model = method.build_model(task.plan.model, preprocessing).to(task.device)
         self.optimizer = torch.optim.SGD(
             self.model.parameters(), recipe.learning_rate, recipe.momentum, 0, recipe.weight_decay
         )
@@ -95,7 +92,7 @@ class UsualLoop:
             transforms.Normalize(preprocessing["mean"], preprocessing["std"]),
         ]
         crop = transforms.RandomCrop(task.train.inputs.shape[1], padding=recipe.crop_padding)
-        augmented = [crop, transforms.RandomHorizontalFlip(0.5 * bool(recipe.flip)), *plain]
+        augmented = [crop, transforms.RandomHorizontalFlip(0.5 if recipe.flip else 0.0), *plain]
         self.train, self.validation = (
             DataLoader(
                 TransformedImages(samples, steps),
@@ -138,7 +135,7 @@ class UsualLoop:
 
 
 def torch_uncertainty_loop(task: Task, workers: int, precision: str) -> Work:
-    """Its ClassificationRoutine under its own trainer, on the usual loop's model and loaders."""
+    """An epoch of torch-uncertainty's routine and trainer, on the usual loop's model and data."""
     from torch_uncertainty import TUTrainer
     from torch_uncertainty.routines import ClassificationRoutine
 
@@ -181,7 +178,7 @@ def steps_alone(task: Task, with_validation: bool = False) -> Work:
     trainer = build_trainer(task.plan, task.seed, task.train, task.device)
     batch = next(trainer.train.shuffled(trainer.recipe, torch.Generator()))
     statistics = EpochStatistics(task.device)
-    passes = len(task.validation) // trainer.recipe.batch_size * with_validation
+    passes = len(task.validation) // trainer.recipe.batch_size if with_validation else 0
 
     def epoch() -> float:
         trainer.model.train()
@@ -195,7 +192,7 @@ def steps_alone(task: Task, with_validation: bool = False) -> Work:
 
 
 def convolutions_alone(task: Task) -> Work:
-    """Those of an epoch's steps, forwards and backwards. No loop can be faster than this."""
+    """Only the convolutions of an epoch, forwards and backwards. No loop can be faster."""
     trainer = build_trainer(task.plan, task.seed, task.train, task.device)
     calls: list[tuple[nn.Module, Tensor, Tensor]] = []
 
@@ -212,7 +209,9 @@ def convolutions_alone(task: Task) -> Work:
         for layer, inputs, gradient in calls * trainer.steps:
             with autocast(trainer.precision, task.device):
                 output = layer.forward(inputs)
-            wanted = [*layer.parameters(), *[inputs] * inputs.requires_grad]
+            wanted: list[Tensor] = list(layer.parameters())
+            if inputs.requires_grad:
+                wanted.append(inputs)
             gradients = torch.autograd.grad(output, wanted, gradient)
         return gradients[0].sum().item()
 

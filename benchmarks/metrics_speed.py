@@ -24,7 +24,9 @@ def program(*arguments: str) -> Finished:
 
 
 def values(finished: Finished) -> list[float]:
-    return list(json.loads(next(x for x in finished.output.splitlines()[::-1] if x[:1] == "[")))
+    """The last list that the program printed. A library may have logged other lines."""
+    lists = [line for line in finished.output.splitlines() if line.startswith("[")]
+    return list(json.loads(lists[-1]))
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.loops import Task, steps_alone
 from benchmarks.timing import print_table
 from calibrant.runtime.devices import use_device
+from calibrant.storage.training_plan import PartSpec
 
 COEFFICIENTS = {"vanilla": None, "l1": 0.003, "l2": 0.01, "sw1": 0.003, "per": 1.0}
 
@@ -25,8 +26,8 @@ def main() -> None:
     task = Task.of("cifar100-small", arguments.data, (128 * arguments.steps, 100), use_device())
     rivals = {}
     for name, coefficient in COEFFICIENTS.items():
-        part = {"name": name, "settings": {"coefficient": coefficient} if coefficient else {}}
-        rivals[name] = steps_alone(replace(task, plan={**task.plan, "parts": [part]}))
+        part = PartSpec(name, {"coefficient": coefficient} if coefficient else {})
+        rivals[name] = steps_alone(replace(task, plan=replace(task.plan, parts=[part])))
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(arguments.rounds + 1):
         for name, work in rivals.items():

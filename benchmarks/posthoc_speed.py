@@ -42,7 +42,8 @@ def scaling(samples: int, classes: int, rounds: int) -> list[str]:
     for _ in range(rounds):
         seconds, fitted = timed(api.fit_calibrator, logits, labels, name="sms")
         ours.append(seconds)
-        theirs.append(timed((oracle := SMSCalibrator()).fit, softmax(logits, axis=1), labels)[0])
+        oracle = SMSCalibrator()
+        theirs.append(timed(oracle.fit, softmax(logits, axis=1), labels)[0])
     found = fitted.probabilities(new), oracle.predict_proba(softmax(new, axis=1))
     losses = (f"{-np.log(each[np.arange(samples), true]).mean():.4f}" for each in found)
     work = f"Fit `sms`, {samples:,} × {classes}"

@@ -27,8 +27,8 @@ from benchmarks.loops import LIGHTNING_NAMES, Task, UsualLoop, plan_of, torch_un
 from benchmarks.timing import print_table
 from calibrant.batches.image import ImageBatches
 from calibrant.runtime.devices import device_name
+from calibrant.runtime.progress import Progress
 from calibrant.training.precision import resolve_precision
-from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 
 CPU = torch.device("cpu")
@@ -58,7 +58,8 @@ def ours(task: Task) -> Accuracies:
 
 def _start(loop: Callable[[], Accuracies], libraries: list[str]) -> None:
     torch.set_num_threads(1)
-    list(map(importlib.import_module, libraries))
+    for library in libraries:
+        importlib.import_module(library)
     _IN_THIS_PROCESS.append(loop())
 
 
@@ -88,16 +89,16 @@ def main() -> None:
 
     rivals = {name: each for name, each in rivals.items() if re.search(arguments.only, name)}
 
-    spawn, found = multiprocessing.get_context("spawn"), dict[str, list[tuple[float, float]]]()
-    lengths = {name: task.plan["recipe"]["epochs"] for name, (_, task) in rivals.items()}
+    spawn = multiprocessing.get_context("spawn")
+    found: dict[str, list[tuple[float, float]]] = {}  # the accuracy and seconds after each epoch
+    lengths = {name: task.plan.recipe["epochs"] for name, (_, task) in rivals.items()}
     run_for = {name: min(epochs, arguments.most_epochs) for name, epochs in lengths.items()}
     with ExitStack() as stack:
         pools = {}
         for name, (loop, task) in rivals.items():
-            start = (
-                partial(loop, task),
-                ["torch_uncertainty.routines"] * (loop is torch_uncertainty),
-            )
+            # Importing is not timed, so it is done when the process starts.
+            libraries = ["torch_uncertainty.routines"] if loop is torch_uncertainty else []
+            start = partial(loop, task), libraries
             pools[name] = stack.enter_context(ProcessPoolExecutor(1, spawn, _start, start))
         # A short recipe's epochs are spread among the long ones', so that drift falls on all.
         turns = [((at + 0.5) / n, name) for name, n in run_for.items() for at in range(n)]

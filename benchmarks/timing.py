@@ -55,8 +55,10 @@ def _stop() -> None:
 def ratio(above: list[float], below: list[float]) -> str:
     """The median of the rounds' ratios, and their range."""
     ratios = [first / second for first, second in zip(above, below, strict=True)]
-    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" * (len(ratios) > 1)
-    return f"{statistics.median(ratios):.2f}{spread}"
+    median = f"{statistics.median(ratios):.2f}"
+    if len(ratios) == 1:
+        return median
+    return f"{median} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,9 @@ def main() -> None:
         f"usual, {n} workers": partial(UsualLoop, task, n) for n in counts
     }
     usual = list(rivals)
+    peer_counts = counts[::2] if importlib.util.find_spec("torch_uncertainty") else []
     for precision in dict.fromkeys(["float32", resolve_precision("auto", device)]):
-        for n in counts[::2] if importlib.util.find_spec("torch_uncertainty") else ():
+        for n in peer_counts:
             loop = partial(torch_uncertainty_loop, task, n, LIGHTNING_NAMES[precision])
             rivals[f"torch-uncertainty, {precision}, {n} workers"] = loop
         own = task.with_recipe(precision=precision)

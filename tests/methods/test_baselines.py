@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 
 from calibrant.batches import Batch
 from calibrant.methods._composed import Method
+from calibrant.storage.training_plan import PartSpec
 from tests.support.studies import ROOT
 
 LOGITS = np.array([[2.0, -1, 0.5], [0, 3, 1]])
@@ -16,7 +17,7 @@ ONE_HOT = np.eye(3)[LABELS]
 
 
 def method(name, coefficient):
-    return Method.from_plan([{"name": name, "settings": {"coefficient": coefficient}}], 3)
+    return Method.from_plan([PartSpec(name, {"coefficient": coefficient})], 3)
 
 
 def loss(name, coefficient, logits=LOGITS, soft_labels=None):

@@ -4,6 +4,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from calibrant.methods._composed import Method
 from calibrant.methods.cobilir import CoBiLiRAttention, attend
+from calibrant.storage.training_plan import ModelSpec, PartSpec
 
 IMAGENET = {"shape": [224, 224, 3], "mean": [0.5] * 3}
 
@@ -24,8 +25,8 @@ def pairwise(layer, x):
 
 
 def build(alpha=100.0, **settings):
-    method = Method.from_plan([{"name": "cobilir", "settings": {"coefficient": alpha}}], 10)
-    spec = {"name": "vit", "settings": {"patch": 16, **settings}}
+    method = Method.from_plan([PartSpec("cobilir", {"coefficient": alpha})], 10)
+    spec = ModelSpec("vit", {"patch": 16, **settings})
     return method.build_model(spec, IMAGENET).backbone
 
 
@@ -84,8 +85,8 @@ def test_alpha_reaches_every_block():
 
 def test_parts_named_before_it_still_reach_its_layers():
     parts = {"spectral_norm": 3, "mc_dropout": 0.2, "cobilir": 10}
-    specs = [{"name": name, "settings": {"coefficient": value}} for name, value in parts.items()]
-    spec = {"name": "vit", "settings": {"patch": 112}}
+    specs = [PartSpec(name, {"coefficient": value}) for name, value in parts.items()]
+    spec = ModelSpec("vit", {"patch": 112})
     attention = (
         Method.from_plan(specs, 2).build_model(spec, IMAGENET).backbone.transformer.blocks[0].attn
     )

@@ -4,8 +4,8 @@ import torch
 
 from calibrant.methods.gp_head import GaussianProcessHead, Settings
 from calibrant.posthoc.mean_field import choose_factor, mean_field
+from calibrant.runtime.progress import Progress
 from calibrant.storage.predictions import Predictions
-from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 from tests.support.saved import confident, evaluate, rows, save_study
 from tests.support.texts import corpus, write_encoder
@@ -67,7 +67,7 @@ def test_it_learns_on_bert_and_is_less_sure_of_strange_features(tmp_path):
     encoder = {"pretrained": str(write_encoder(tmp_path)), "max_tokens": 16}
     plan = make_plan("gp_head", {"name": "encoder", "settings": encoder}, epochs=10)
     trainer = build_trainer(plan, 0, corpus(192), CPU)
-    assert trainer.fit(trainer.train, Progress()).history[-1]["validation"]["accuracy"] > 0.9
+    assert trainer.fit(trainer.train, Progress()).history[-1].validation["accuracy"] > 0.9
     (batch,) = trainer.train.in_order(192)
     seen = trainer.method.predictor(trainer.model.eval(), {})(batch.inputs).variance
     assert 3 * seen.median() < trainer.model.head.variance(torch.randn(50, 16)).median()

@@ -5,13 +5,14 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from calibrant.methods._composed import Method
+from calibrant.storage.training_plan import ModelSpec
 from tests.support.training import VIT, make_plan
 
 PLAN = make_plan("mc_dropout")
 
 
 def predictor(model, passes):
-    return Method.from_plan(PLAN["parts"], 2).predictor(model, {"mc_dropout": {"passes": passes}})
+    return Method.from_plan(PLAN.parts, 2).predictor(model, {"mc_dropout": {"passes": passes}})
 
 
 def test_probabilities_are_averaged_not_logits():
@@ -33,7 +34,7 @@ def test_probabilities_are_averaged_not_logits():
 
 def test_passes_differ_and_batch_norm_keeps_its_statistics():
     torch.manual_seed(0)
-    model = Method.from_plan(PLAN["parts"], 2).build_model(PLAN["model"], {"mean": [0]})
+    model = Method.from_plan(PLAN.parts, 2).build_model(PLAN.model, {"mean": [0]})
     before = {name: value.clone() for name, value in model.eval().state_dict().items()}
     images = torch.randn(4, 1, 8, 8)
     predict = predictor(model, 1)
@@ -43,7 +44,9 @@ def test_passes_differ_and_batch_norm_keeps_its_statistics():
 
 
 def test_dropout_inside_fused_attention_is_on_in_the_passes():
-    model = Method.from_plan(PLAN["parts"], 2).build_model(VIT, {"shape": [8, 8, 1], "mean": [0]})
+    model = Method.from_plan(PLAN.parts, 2).build_model(
+        ModelSpec(**VIT), {"shape": [8, 8, 1], "mean": [0]}
+    )
     for name, layer in model.named_modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 0.5 * name.endswith("attn_drop")

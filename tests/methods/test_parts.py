@@ -11,8 +11,8 @@ from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
 from calibrant.methods import Output, Part
 from calibrant.methods._composed import Method
+from calibrant.runtime.progress import Progress
 from calibrant.training.loop import Trainer
-from calibrant.training.progress import Progress
 from tests.support.training import digits, make_plan
 
 
@@ -57,8 +57,8 @@ def test_every_hook_runs_in_order():
     method = Method({"vanilla": Part(None), "l1": EveryHook(calls)}, 10)
     preprocessing = ImageBatches.fit_preprocessing(digits()["train"])
     source = ImageBatches(digits()["train"], preprocessing, torch.device("cpu"))
-    model = method.build_model(plan["model"], preprocessing)
-    Trainer(model, method, source, Recipe(**plan["recipe"]), 0).fit(source, Progress())
+    model = method.build_model(plan.model, preprocessing)
+    Trainer(model, method, source, Recipe(**plan.recipe), 0).fit(source, Progress())
 
     step = ["prepare", "loss", "penalty", "after_step"]
     assert calls == ["adapt", "head", "before_training", *step, *step, "after_training"]

@@ -10,6 +10,7 @@ from calibrant.methods._composed import Method
 from calibrant.methods._projections import project
 from calibrant.methods.per import point_to_normal
 from calibrant.methods.sw1 import distance_to_normal
+from calibrant.storage.training_plan import PartSpec
 
 samples = st.lists(st.floats(-30, 30), min_size=1, max_size=12)
 
@@ -19,7 +20,7 @@ def double(values):
 
 
 def penalty(name, logits, **settings):
-    method = Method.from_plan([{"name": name, "settings": {"coefficient": 1, **settings}}], 2)
+    method = Method.from_plan([PartSpec(name, {"coefficient": 1, **settings})], 2)
     torch.manual_seed(0)
     return method.parts[name].penalty(logits, Batch(None, torch.zeros(len(logits))))
 
@@ -102,7 +103,7 @@ def test_directions_are_uniform_on_the_sphere_and_new_each_time():
 
 
 def test_the_objective_is_cross_entropy_plus_every_penalty():
-    specs = [{"name": name, "settings": {"coefficient": 0.5}} for name in ("l1", "l2")]
+    specs = [PartSpec(name, {"coefficient": 0.5}) for name in ("l1", "l2")]
     loss = Method.from_plan(specs, 2).objective(
         torch.tensor([[2.0, 0]]), Batch(None, torch.tensor([1]))
     )

@@ -12,6 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.methods.l1 import L1
 from calibrant.methods.vanilla import Vanilla
 from calibrant.runtime.process_group import ProcessGroup
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.run import train_run
 from tests.support.training import digits
 
@@ -34,8 +35,10 @@ if __name__ == "__main__":
             L1.after_step = draw_for_itself
         sets, group = (digits()["train"], digits()["validation"]), ProcessGroup(rank, 2)
         try:
-            model, record = train_run(plan, 0, *sets, torch.device("cpu"), None, group)
-            found[name] = dict(model.named_parameters()), record["history"][-1]["validation"]
+            model, record = train_run(
+                TrainingPlan.from_json(plan), 0, *sets, torch.device("cpu"), None, group
+            )
+            found[name] = dict(model.named_parameters()), record.history[-1].validation
         except CalibrantError as error:
             found[name] = str(error)
         if distributed.is_initialized():

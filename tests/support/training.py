@@ -4,6 +4,7 @@ from functools import cache
 
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.sources.digits import read_digits
+from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 
 METHODS = {
     "vanilla": {},
@@ -67,12 +68,12 @@ def make_plan(method="vanilla", model=None, **recipe):
     if parts[-1] == "variational_gp":
         # Its logits grow only as fast as Adam moves one parameter.
         defaults |= {"learning_rate": 0.01 if model["name"] == "vit" else 0.02, "warmup": 0.1}
-    return {
-        "run": method,
-        "model": model,
-        "parts": [{"name": part, "settings": METHODS[part]} for part in parts],
-        "recipe": {**defaults, "clip_norm": 1.0, "precision": "float32", **recipe},
-    }
+    return TrainingPlan(
+        run=method,
+        model=ModelSpec(**model),
+        parts=[PartSpec(part, METHODS[part]) for part in parts],
+        recipe={**defaults, "clip_norm": 1.0, "precision": "float32", **recipe},
+    )
 
 
 def descend(updater, loss, rate):

@@ -11,6 +11,7 @@ from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
 from calibrant.methods._composed import Method
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import PartSpec
 from calibrant.training.optimization import Updater
 from calibrant.training.run import train_run
 from tests.support.data_files import noise_images
@@ -42,7 +43,7 @@ def test_lambs_step_is_the_rate_times_the_weights_norm():
 
 
 def test_binary_cross_entropy_sums_over_classes():
-    method = Method.from_plan([{"name": "vanilla", "settings": {}}], 2)
+    method = Method.from_plan([PartSpec("vanilla")], 2)
     logits, batch = torch.tensor([[math.log(3), 0.0]]), Batch(None, torch.tensor([0]))
     found = method.objective(logits, batch, "binary_cross_entropy")
     assert found.item() == pytest.approx(-math.log(0.75) - math.log(0.5))
@@ -75,4 +76,4 @@ def test_tgp_learns_with_the_whole_recipe(device):
     a3 |= {"mixup": 0.1, "cutmix": 1.0, "randaugment": 6, "learning_rate": 0.03, "epochs": 30}
     plan = make_plan("tgp", VIT, **a3)
     _, record = train_run(plan, 0, digits()["train"], digits()["validation"], device)
-    assert record["history"][-1]["validation"]["accuracy"] > 0.5
+    assert record.history[-1].validation["accuracy"] > 0.5

@@ -29,7 +29,7 @@ def test_timm_architectures_train_and_reopen(tmp_path, architecture, method):
     model, record = train_run(
         plan_for("timm", method, architecture=architecture), 0, GREY, GREY, CPU
     )
-    assert record["diverged"] is None
+    assert record.diverged is None
     save_model(tmp_path, record, model)
     reopened = Predictor(tmp_path, {}, CPU).model
     images = torch.randn(3, 1, 32, 32)

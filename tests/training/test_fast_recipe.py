@@ -10,6 +10,7 @@ from benchmarks.loops import Task
 from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import PartSpec
 from calibrant.training.muon import newton_schulz
 from calibrant.training.optimization import Updater
 from calibrant.training.run import build_trainer, train_run
@@ -93,7 +94,7 @@ def test_every_method_of_a_resnet_learns_on_it_with_muon(method, device):
     epochs = {"epochs": 20} if method in ("due", "variational_gp") else {}
     plan, sets = make_plan(method, WHITENED, precision="auto", **MUON | epochs), easy_digits()
     _, record = train_run(plan, 0, sets["train"], sets["validation"], device)
-    assert record["history"][-1]["validation"]["accuracy"] > 0.85
+    assert record.history[-1].validation["accuracy"] > 0.85
 
 
 @pytest.mark.slow
@@ -101,17 +102,17 @@ def test_every_method_of_a_resnet_learns_on_it_with_muon(method, device):
 def test_a_steep_penalty_learns_at_the_presets_rates(method, coefficient, reference_data):
     task = Task.of("cifar10-fast", reference_data / "cifar10", (4000, 500), CPU)
     plan = task.with_recipe(epochs=3).plan
-    plan["parts"] = [*plan["parts"], {"name": method, "settings": {"coefficient": coefficient}}]
+    plan.parts.append(PartSpec(method, {"coefficient": coefficient}))
     _, record = train_run(plan, 0, task.train, task.validation, CPU)
-    assert not record["diverged"]
-    assert record["history"][-1]["validation"]["accuracy"] > 0.2  # twice that of guessing
+    assert not record.diverged
+    assert record.history[-1].validation["accuracy"] > 0.2  # twice that of guessing
 
 
 @pytest.mark.parametrize("model", [None, VIT], ids=["resnet", "vit"])
 def test_muon_trains_other_models_too(model):
     plan, sets = make_plan(model=model, **MUON | {"learning_rate": 0.03}), easy_digits()
     _, record = train_run(plan, 0, sets["train"], sets["validation"], CPU)
-    assert record["history"][-1]["validation"]["accuracy"] > 0.85
+    assert record.history[-1].validation["accuracy"] > 0.85
 
 
 def test_each_image_is_flipped_in_every_other_epoch():

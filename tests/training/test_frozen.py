@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -40,14 +42,13 @@ def embedded(monkeypatch):
 
 def frozen_plan(method="vanilla", model=ENCODER):
     plan = make_plan(method, model | {"frozen": True}, optimizer="adam", learning_rate=0.02)
-    plan["recipe"]["epochs"] = 20
-    return plan | {"outside": {}, "embedding": "code"}
+    plan.recipe["epochs"] = 20
+    return replace(plan, embedding="code")
 
 
 def cache_for(samples, model=ENCODER, device=CPU):
-    return FeatureCache(
-        frozen_plan(model=model), fit_preprocessing({"model": model}, samples), device
-    )
+    plan = frozen_plan(model=model)
+    return FeatureCache(plan, fit_preprocessing(plan, samples), device)
 
 
 def test_the_features_are_those_of_transformers(encoder, device):
@@ -72,6 +73,7 @@ def test_a_head_learns_and_is_saved_without_the_backbone(tmp_path, method, devic
     sets = easy_digits()
     model, record = train_run(frozen_plan(method), 0, sets["train"], sets["validation"], device)
     save_model(tmp_path / "model", record, model)
+    assert "transformers" in record.libraries
     assert all(name.startswith("head.") for name in read_weights(tmp_path / "model"))
     save_predictions(tmp_path / "model", {}, {"test": sets["test"]}, device, tmp_path)
     found = Predictions.load(tmp_path / "test.npz")
@@ -116,7 +118,7 @@ def test_a_backbone_that_changed_at_its_source_is_refused(tmp_path):
     sets = easy_digits()
     _, record = train_run(frozen_plan(), 0, sets["train"], sets["validation"], CPU)
     (tmp_path / "out").rename(tmp_path / "not in a clone")
-    assert FeatureCache.of_model(record, CPU).digest == record["frozen"]["backbone"]
+    assert FeatureCache.of_model(record, CPU).digest == record.frozen.backbone
     (tmp_path / "out").rename(tmp_path / "nor in this one")
     write_image_encoder(tmp_path / "vit", seed=1)
     with pytest.raises(CalibrantError, match="other weights of its frozen backbone"):
@@ -127,7 +129,7 @@ def test_another_studys_backbone_is_frozen_whole_or_not_at_all(tmp_path):
     train, validation = easy_digits()["train"], easy_digits()["validation"]
     model, record = train_run(make_plan(epochs=1), 0, train, validation, CPU)
     save_model(tmp_path / "plain", record, model)
-    mean, std = (record["preprocessing"][key][0] for key in ("mean", "std"))
+    mean, std = (record.preprocessing[key][0] for key in ("mean", "std"))
     pixels = (torch.tensor(validation.inputs).permute(0, 3, 1, 2) / 255 - mean) / std
     found = cache_for(validation, RESNET | {"weights": "plain"}).embed(validation, "validation")
     np.testing.assert_allclose(found.inputs, model.backbone.eval()(pixels).detach(), atol=1e-4)

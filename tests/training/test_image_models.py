@@ -3,14 +3,15 @@ import torch
 import torchvision
 
 from calibrant.methods._composed import Method
+from calibrant.storage.training_plan import ModelSpec, PartSpec
 
 RESNET50 = {"widths": [64, 128, 256, 512], "blocks": [3, 4, 6, 3], "block": "bottleneck"}
 WRN_28_10 = {"widths": [160, 320, 640], "blocks": [4, 4, 4], "stem_width": 16}
 
 
 def build(settings, classes, channels=3, name="resnet"):
-    method = Method.from_plan([{"name": "vanilla", "settings": {}}], classes)
-    return method.build_model({"name": name, "settings": settings}, {"mean": [0] * channels})
+    method = Method.from_plan([PartSpec("vanilla")], classes)
+    return method.build_model(ModelSpec(name, settings), {"mean": [0] * channels})
 
 
 @pytest.mark.parametrize(

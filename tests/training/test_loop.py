@@ -1,3 +1,7 @@
+import importlib
+from dataclasses import replace
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from calibrant.config.declarations import Catalogue
 from calibrant.runtime.imports import ImportGraph
+from calibrant.runtime.progress import Progress
+from calibrant.storage.training_plan import PartSpec
 from calibrant.training.loop import seed_epoch
-from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
 from calibrant.training.statistics import EpochStatistics
 from tests.support.studies import ROOT
@@ -55,7 +60,7 @@ ON_EACH_BACKBONE = pytest.mark.parametrize(
 def test_every_method_learns_an_easy_task(method, model, device):
     plan, sets = make_plan(method, model, precision="auto"), easy_digits()
     _, record = train_run(plan, 0, sets["train"], sets["validation"], device)
-    assert record["history"][-1]["validation"]["accuracy"] > 0.85
+    assert record.history[-1].validation["accuracy"] > 0.85
 
 
 @ON_EACH_BACKBONE
@@ -73,9 +78,9 @@ def test_every_trainable_tensor_gets_a_gradient(method, model, device):
 def test_every_penalty_shrinks_the_logits(method):
     def final_norm(coefficient):
         # Logits grow late: after three epochs there is little to shrink.
-        plan = make_plan(method, epochs=5)
-        plan["parts"] = [{"name": method, "settings": {"coefficient": coefficient}}]
-        return train(plan)[1]["history"][-1]["validation"]["logit_norm"]
+        parts = [PartSpec(method, {"coefficient": coefficient})]
+        plan = replace(make_plan(method, epochs=5), parts=parts)
+        return train(plan)[1].history[-1].validation["logit_norm"]
 
     assert final_norm(30 * METHODS[method]["coefficient"]) < 0.8 * final_norm(0)
 
@@ -118,7 +123,7 @@ def test_a_run_computes_in_the_precision_that_it_records(monkeypatch, requested,
 
     with register_module_forward_hook(note):
         _, record = train(make_plan(precision=requested, epochs=1))
-    assert record["precision"] == expected
+    assert record.precision == expected
     assert seen == {(training, getattr(torch, expected)) for training in (True, False)}
 
 
@@ -180,7 +185,7 @@ def test_a_seed_decides_the_weights_bit_for_bit():
 
 def test_at_one_seed_every_method_starts_alike_and_sees_the_same_batches():
     plan = make_plan("per", epochs=2, crop_padding=1)
-    plan["parts"] = [{"name": "per", "settings": {"coefficient": 0}}]
+    plan = replace(plan, parts=[PartSpec("per", {"coefficient": 0})])
     vanilla = train(make_plan(epochs=2, crop_padding=1))[0]
     torch.testing.assert_close(train(plan)[0].state_dict(), vanilla.state_dict(), rtol=0, atol=0)
 
@@ -207,13 +212,30 @@ def test_statistics_are_means_over_samples_not_batches():
 
 def test_a_run_that_stops_being_finite_ends_at_once():
     _, record = train(make_plan(learning_rate=1e20, clip_norm=None))
-    assert record["diverged"] == "in epoch 1, the loss or the logits stopped being finite"
-    assert record["history"] == []
+    assert record.diverged == "in epoch 1, the loss or the logits stopped being finite"
+    assert record.history == []
 
 
 def test_a_run_that_clipping_keeps_finite_has_diverged_all_the_same():
     _, record = train(make_plan(learning_rate=1e3, epochs=1))
-    assert "the training NLL ended at" in record["diverged"]
+    assert "the training NLL ended at" in record.diverged
+
+
+@pytest.mark.parametrize(
+    ("method", "model", "recipe", "expected"),
+    [
+        ("vanilla", None, {}, set()),
+        ("vanilla", VIT, {}, {"timm"}),
+        ("variational_gp", None, {}, {"gpytorch"}),
+        ("vanilla", None, {"optimizer": "lamb", "mixup": 0.1}, {"timm", "torchvision"}),
+    ],
+)
+def test_a_record_names_the_libraries_that_its_own_run_used(method, model, recipe, expected):
+    for loaded_for_another_run in ("models.timm", "models.encoder", "methods.variational_gp"):
+        importlib.import_module(f"calibrant.{loaded_for_another_run}")
+    few = digits()["train"].take(np.arange(32))
+    _, record = train_run(make_plan(method, model, epochs=1, **recipe), 0, few, few, CPU)
+    assert record.libraries == {name: version(name) for name in {"torch", *expected}}
 
 
 def test_a_log_gets_plain_lines(capsys):

@@ -6,11 +6,12 @@ from calibrant.batches.image import ImageBatches
 from calibrant.data.preparation import conform
 from calibrant.errors import CalibrantError
 from calibrant.inference.prediction import Predictor, save_predictions, weight_norm
+from calibrant.runtime.progress import Progress
 from calibrant.storage.files import read_json
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
-from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
+from tests.support.studies import ROOT
 from tests.support.training import EVERY_METHOD, digits, make_plan
 
 CPU = torch.device("cpu")
@@ -25,7 +26,7 @@ def saved_model(folder, method="vanilla", device=CPU, **recipe):
 
 def test_a_reloaded_model_predicts_in_float32_what_the_trained_one_does(tmp_path, device):
     model, record = saved_model(tmp_path, device=device, precision="auto")
-    (batch,) = ImageBatches(digits()["test"], record["preprocessing"], CPU).in_order(1000)
+    (batch,) = ImageBatches(digits()["test"], record.preprocessing, CPU).in_order(1000)
     exact = model.cpu().double().eval()
     expected = exact.head(exact.backbone(batch.inputs.double())).detach().numpy()
     found = Predictor(tmp_path, {}, device)(digits()["test"])
@@ -50,7 +51,7 @@ def test_features_are_the_backbones_and_change_no_prediction(tmp_path, method):
     predict, test = Predictor(tmp_path, {}, CPU), digits()["test"].take(np.arange(200))
     found, (batch,) = (
         predict(test, True),
-        ImageBatches(test, record["preprocessing"], CPU).in_order(200),
+        ImageBatches(test, record.preprocessing, CPU).in_order(200),
     )
     np.testing.assert_allclose(
         found.features, model.eval().backbone(batch.inputs).detach(), atol=1e-4
@@ -116,6 +117,12 @@ def test_logits_that_are_not_finite_count_as_divergence(tmp_path):
     save_predictions(tmp_path / "model", {}, digits(), CPU, tmp_path / "out")
     assert "not finite" in read_json(tmp_path / "out/training.json")["diverged"]
     assert not list(tmp_path.glob("out/*.npz"))
+
+
+def test_an_old_models_plan_is_copied_to_its_predictions_as_it_was_stored(tmp_path):
+    model = ROOT / "tests/released/format-2/export/seed-2"
+    save_predictions(model, {}, {}, CPU, tmp_path)
+    assert read_json(tmp_path / "training.json")["plan"] == read_json(model / "model.json")["plan"]
 
 
 def test_damaged_weights_are_named(tmp_path):

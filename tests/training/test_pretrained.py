@@ -12,6 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.methods._composed import Method
 from calibrant.models import fixed_preprocessing
 from calibrant.storage.model_folder import save_model
+from calibrant.storage.training_plan import ModelSpec, PartSpec
 from calibrant.training.run import build_trainer, train_run
 from tests.support.hub import download_or_skip
 from tests.support.training import VIT, digits, make_plan
@@ -21,8 +22,8 @@ TINY = {"width": 32, "depth": 2, "heads": 2, "patch": 8, "image_size": 32}
 
 
 def backbone(part, pretrained, **settings):
-    spec = {"name": "vit", "settings": {"pretrained": str(pretrained), **settings}}
-    method = Method.from_plan([{"name": part, "settings": {}}], 10)
+    spec = ModelSpec("vit", {"pretrained": str(pretrained), **settings})
+    method = Method.from_plan([PartSpec(part)], 10)
     preprocessing = {"shape": [32, 32, 3], **fixed_preprocessing(spec)}
     return method.build_model(spec, preprocessing, pretrained=True).backbone.eval()
 
@@ -60,7 +61,7 @@ def test_the_features_are_timms(tmp_path, from_timm):
     expected = from_timm.forward_features(images)[:, 0]
     torch.testing.assert_close(backbone("vanilla", tmp_path, **TINY)(images), expected)
     assert_only_attention_is_new(tmp_path, **TINY)
-    found = fixed_preprocessing({"name": "vit", "settings": {**TINY, "pretrained": str(tmp_path)}})
+    found = fixed_preprocessing(ModelSpec("vit", {**TINY, "pretrained": str(tmp_path)}))
     assert found["mean"] == [0.485, 0.456, 0.406]
 
 
@@ -153,7 +154,7 @@ def test_a_bounded_model_is_fine_tuned_under_its_bound_or_not_at_all(tmp_path):
     ours = build_trainer(make_plan("sngp", spec), 0, digits()["train"], CPU).model.eval()
     torch.testing.assert_close(ours.backbone(images), source.eval().backbone(images))
     looser = make_plan("spectral_norm", spec)
-    looser["parts"][0]["settings"] = {"coefficient": 6}
+    looser.parts[0] = PartSpec("spectral_norm", {"coefficient": 6})
     for other in (make_plan("vanilla", spec), looser):
         with pytest.raises(CalibrantError, match="under a spectral bound"):
             build_trainer(other, 0, digits()["train"], CPU)

@@ -22,7 +22,7 @@ class StopAfterTheFirst(Checkpoints):
 def train(plan, checkpoints=None, samples=None):
     few = samples or digits()["train"].take(np.arange(64))
     model, record = train_run(plan, 0, few, few, CPU, checkpoints)
-    return model.state_dict(), record["history"]
+    return model.state_dict(), record.history
 
 
 def assert_same(first, second, tolerance=0):
@@ -90,4 +90,4 @@ def test_accumulation_changes_nothing_without_batch_norm(method):
     recipe = {"epochs": 2, "optimizer": "sgd", "learning_rate": 0.05}
     whole, in_three = (train(make_plan(method, VIT, accumulation=n, **recipe)) for n in (1, 3))
     assert_same(in_three, whole, tolerance=1e-5)
-    assert in_three[1][1]["train"] == pytest.approx(whole[1][1]["train"], abs=1e-4)
+    assert in_three[1][1].train == pytest.approx(whole[1][1].train, abs=1e-4)

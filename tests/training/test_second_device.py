@@ -1,5 +1,7 @@
 """Every method, model, detector and export on a second device, against the same on the CPU."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -49,13 +51,13 @@ def images():
 
 def assert_works(plan, samples, folder):
     """It trains, resumes, is saved and predicts there, and the CPU predicts the same."""
-    plan["recipe"] |= {"epochs": 1, "batch_size": 16}
+    plan.recipe.update(epochs=1, batch_size=16)
     with second_device() as device:
         train_run(plan, 0, samples, samples, device, Checkpoints(folder))
-        plan["recipe"]["epochs"] = 2
+        plan.recipe["epochs"] = 2
         model, record = train_run(plan, 0, samples, samples, device, Checkpoints(folder))
         assert all(isinstance(each, OnSecond) for each in model.parameters())
-        assert not record["diverged"]
+        assert not record.diverged
         save_model(folder, record, model)
         there = Predictor(folder, SETTINGS, device)(samples, with_features=True)
     here = Predictor(folder, SETTINGS, CPU)(samples, with_features=True)
@@ -124,13 +126,11 @@ def test_a_frozen_backbone(tmp_path, monkeypatch):
     monkeypatch.setitem(BATCH_SIZES, "meta", BATCH_SIZES["cuda"])
     write_image_encoder(tmp_path / "vit")
     model = {"name": "image_encoder", "settings": {"pretrained": "vit"}, "frozen": True}
-    plan = make_plan(model=model, epochs=1, learning_rate=0.01) | {"outside": {}}
+    plan = make_plan(model=model, epochs=1, learning_rate=0.01)
     with second_device() as device:
-        there = train_run(plan | {"embedding": "a"}, 0, images(), images(), device)[1]
-    here = train_run(plan | {"embedding": "b"}, 0, images(), images(), CPU)[1]
-    assert there["history"][0]["validation"] == pytest.approx(
-        here["history"][0]["validation"], 1e-4
-    )
+        there = train_run(replace(plan, embedding="a"), 0, images(), images(), device)[1]
+    here = train_run(replace(plan, embedding="b"), 0, images(), images(), CPU)[1]
+    assert there.history[0].validation == pytest.approx(here.history[0].validation, 1e-4)
 
 
 def classes_on_the_cpu(batch, classes):

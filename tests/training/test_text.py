@@ -12,6 +12,7 @@ from calibrant.inference.prediction import Predictor
 from calibrant.models import fixed_preprocessing
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import ModelSpec
 from calibrant.training.run import build_trainer, train_run
 from tests.support.texts import corpus, write_encoder
 from tests.support.training import METHODS, make_plan
@@ -26,12 +27,17 @@ def folder(tmp_path_factory):
 
 
 def spec(folder, max_tokens=12):
-    return {"name": "encoder", "settings": {"pretrained": str(folder), "max_tokens": max_tokens}}
+    return ModelSpec("encoder", {"pretrained": str(folder), "max_tokens": max_tokens})
 
 
 def plan(folder, method="vanilla", **recipe):
     return make_plan(
-        method, spec(folder), optimizer="adam", learning_rate=0.01, batch_size=16, **recipe
+        method,
+        spec(folder).to_json(),
+        optimizer="adam",
+        learning_rate=0.01,
+        batch_size=16,
+        **recipe,
     )
 
 
@@ -74,16 +80,17 @@ def test_every_method_learns_an_easy_text_task(folder, method, device):
     records = [
         train_run(plan(folder, method, precision="auto"), s, *sets, device)[1] for s in seeds
     ]
-    assert np.median([each["history"][-1]["validation"]["accuracy"] for each in records]) > 0.9
+    assert np.median([each.history[-1].validation["accuracy"] for each in records]) > 0.9
 
 
 def test_a_saved_model_needs_no_hub_and_ignores_padding(folder, tmp_path):
     source = shutil.copytree(folder, tmp_path / "source")
     model, record = train_run(plan(source, epochs=1), 0, corpus(32), corpus(6), CPU)
     save_model(tmp_path / "saved", record, model)
+    assert record.libraries.keys() == {"torch", "transformers", "tokenizers"}
     shutil.rmtree(source)
     found = Predictor(tmp_path / "saved", {}, CPU)(Samples.of_texts(TEXTS)).logits
-    one_by_one = TextBatches(Samples.of_texts(TEXTS), record["preprocessing"], CPU).in_order(1)
+    one_by_one = TextBatches(Samples.of_texts(TEXTS), record.preprocessing, CPU).in_order(1)
     expected = torch.cat([model.eval()(batch.inputs) for batch in one_by_one]).detach()
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -108,7 +115,7 @@ def test_an_incomplete_folder_is_named(folder, tmp_path, missing):
 @pytest.mark.parametrize(("rate", "repeats"), [(None, False), (0, True)])
 def test_inner_dropout_replaces_the_encoders_own(folder, rate, repeats):
     changed = plan(folder)
-    changed["model"]["settings"] |= {"dropout": 0, "inner_dropout": rate}
+    changed.model.settings.update(dropout=0, inner_dropout=rate)
     trainer = build_trainer(changed, 0, corpus(6), CPU)
     inputs = next(trainer.train.in_order(6)).inputs
     assert torch.equal(trainer.model.train()(inputs), trainer.model(inputs)) == repeats

@@ -6,6 +6,7 @@ import sys
 import pytest
 import torch
 
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.run import train_run
 from tests.support.studies import ROOT, run
 from tests.support.training import EVERY_METHOD, MUON, VIT, WHITENED, digits, make_plan
@@ -19,7 +20,8 @@ WHOLE = {f"{name} on a ViT": make_plan(name, VIT) for name in ("variational_gp",
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("two-processes")
-    (folder / "plans.json").write_text(json.dumps(BRIEF | WHOLE | {"drifting": BRIEF["l1"]}))
+    plans = BRIEF | WHOLE | {"drifting": BRIEF["l1"]}
+    (folder / "plans.json").write_text(json.dumps(plans, default=TrainingPlan.to_json))
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     module, loopback = "tests.support.train_in_processes", {"GLOO_SOCKET_IFNAME": "lo"}
@@ -38,7 +40,7 @@ def test_they_learn_as_well_as_one(ranks, name):
     record = train_run(
         WHOLE[name], 0, digits()["train"], digits()["validation"], torch.device("cpu")
     )[1]
-    alone, together = record["history"][-1]["validation"], ranks[0][name][1]
+    alone, together = record.history[-1].validation, ranks[0][name][1]
     assert alone["accuracy"] > 0.7
     # Two standard errors of an accuracy of 0.85 on 200 samples.
     assert together["accuracy"] > alone["accuracy"] - 0.05

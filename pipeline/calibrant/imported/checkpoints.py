@@ -1,7 +1,12 @@
-"""A checkpoint as a model folder like those that `train` leaves."""
+"""Turns a checkpoint that was trained elsewhere into a model folder like those of `train`.
 
+Prediction and export then treat it as any other model. A wrong class order or standardisation
+raises no error by itself, so the model is first tried on validation data.
+"""
+
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,72 +22,113 @@ from calibrant.models import Backbone, Classifier, build_backbone, fixed_preproc
 from calibrant.runtime.messages import summarize_names
 from calibrant.runtime.plugins import find_class
 from calibrant.storage.model_folder import save_model
+from calibrant.storage.model_record import ModelRecord
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import ModelSpec, TrainingPlan
 
 BATCH_SIZE = 32
 MOST_SAMPLES_TRIED = 1000
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """What a checkpoint's entry under `imports` declares, beside its model."""
+
+    checkpoint: str
+    modality: str
+    entry: str | None  # the key of the weights, in a file that holds several sets
+    classes: list[str | int] | None
+    mean: list[float] | None
+    std: list[float] | None
+    allow_chance: bool
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        return cls(**{each.name: content[each.name] for each in fields(cls)})
+
+
 def import_checkpoint(
-    plan: dict[str, Any], seed: int, validation: Samples, device: torch.device, folder: Path
+    planned: dict[str, Any], seed: int, validation: Samples, device: torch.device, folder: Path
 ) -> None:
-    path, spec, ours = Path(plan["checkpoint"]), plan["model"], validation.classes
-    if (reads := plan["modality"]) != validation.modality:
-        raise CalibrantError(f"it reads {reads}s, but the data is {validation.modality}s.")
-    preprocessing, inputs = _preprocessing(plan, validation)
-    theirs, backbone = preprocessing.pop("classes", None), build_backbone(spec, preprocessing)
-    tried, source = at_most(validation, MOST_SAMPLES_TRIED), source_class(reads)
+    """Save the model in `folder`. `planned` is its part of the file of plans for `imports`."""
+    entry = _Entry.from_json(planned)
+    plan = TrainingPlan.from_json(planned | {"recipe": {"batch_size": BATCH_SIZE}})
+    if entry.modality != validation.modality:
+        raise CalibrantError(f"it reads {entry.modality}s, but the data is {validation.modality}s.")
+    preprocessing, inputs_in_words = _preprocessing(plan.model, entry, validation)
+    saved_names = preprocessing.pop("classes", None)
+    backbone = build_backbone(plan.model, preprocessing)
+    source = source_class(entry.modality)
+    tried = at_most(validation, MOST_SAMPLES_TRIED)
+
+    path = Path(entry.checkpoint)
     unused: list[str] = []
     if path.is_dir():
         example = next(source(tried, preprocessing, torch.device("cpu")).in_order(2)).inputs
         head = backbone.load_whole(example)  # type: ignore[operator]
-        weight, bias = head.weight.detach(), head.bias
+        weight, bias = head.weight, head.bias
     else:
         checkpoint = read_checkpoint(path)
-        weight, bias, unused = load_backbone(backbone, checkpoint, plan["entry"])
-        theirs = saved_classes(checkpoint)
-    origin = "declared" if plan["classes"] else "read from it" if theirs else "the data's"
-    rows = torch.cat([weight, weight[:, :1] * 0 if bias is None else bias.detach()[:, None]], dim=1)
-    if len(rows) == 1 and len(ours) == 2:
-        # One output is the logit of the second class.
-        rows, theirs = torch.cat([0 * rows, rows]), theirs if len(theirs or ()) == 2 else None
-    order = output_order(plan["classes"] or theirs, len(rows), ours)
-    model = Classifier(backbone, _linear(rows[order])).eval()
-    if not plan["allow_chance"]:
+        weight, bias, unused = load_backbone(backbone, checkpoint, entry.entry)
+        saved_names = saved_classes(checkpoint)
+    if bias is None:
+        bias = weight.new_zeros(len(weight))
+
+    if entry.classes:
+        origin = "declared"
+    elif saved_names:
+        origin = "read from it"
+    else:
+        origin = "the data's"
+    classes = validation.classes
+    if len(weight) == 1 and len(classes) == 2:
+        # A single output is the logit of the second class. The first class gets a logit of 0.
+        weight, bias = torch.cat([0 * weight, weight]), torch.cat([0 * bias, bias])
+        if saved_names and len(saved_names) != 2:
+            saved_names = None
+    order = output_order(entry.classes or saved_names, len(weight), classes)
+    model = Classifier(backbone, _linear(weight[order], bias[order])).eval()
+
+    if not entry.allow_chance:
         model.place(device)
         with torch.no_grad():
             batches = source(tried, preprocessing, device).in_order(BATCH_SIZE)
             predicted = torch.cat([model(each.inputs).argmax(dim=1) for each in batches]).cpu()
-        require_skill(np.array(order)[predicted.numpy()], tried.known_labels, order, ours, inputs)
-    notes = [f"{plan['run']} is imported with {inputs}. Its class order is {origin}."]
-    notes += [f"{path}: not used: {summarize_names(unused)}."] * bool(unused)
-    own = {key: plan[key] for key in ("run", "model", "parts", "code")}
-    record = {
-        "plan": own | {"recipe": {"batch_size": BATCH_SIZE}},
-        "seed": seed,
-        "classes": list(ours),
-        "modality": reads,
-        "preprocessing": preprocessing,
-        "imported": {"from": plan["outside"], "notes": notes},
-        "diverged": None,
-        "history": [],
-    }
+        outputs = np.array(order)[predicted.numpy()]
+        require_skill(outputs, tried.known_labels, order, classes, inputs_in_words)
+
+    notes = [f"{plan.run} is imported with {inputs_in_words}. Its class order is {origin}."]
+    if unused:
+        notes.append(f"{path}: not used: {summarize_names(unused)}.")
+    record = ModelRecord(
+        plan=plan,
+        seed=seed,
+        classes=list(classes),
+        modality=entry.modality,
+        preprocessing=preprocessing,
+        imported={"from": plan.outside, "notes": notes},
+    )
     save_model(folder, record, model)
 
 
-def _preprocessing(plan: dict[str, Any], samples: Samples) -> tuple[dict[str, Any], str]:
-    """With words on it. Nothing is fitted to the study's data, which the model never saw."""
-    found, name = fixed_preprocessing(plan["model"]), plan["model"]["name"]
+def _preprocessing(spec: ModelSpec, entry: _Entry, samples: Samples) -> tuple[dict[str, Any], str]:
+    """The model's preprocessing, and a description of it for messages and the report.
+
+    Nothing is fitted to the study's data, which the model never saw. A declared mean and std come
+    first, then those saved with the model, and then those that its architecture usually has.
+    """
+    found = fixed_preprocessing(spec)
     if samples.modality == "text":
         return found, f"its own tokenizer and up to {found['max_tokens']} tokens"
-    settings = load_settings(f"calibrant.models.{name}", plan["model"]["settings"])
-    usual = find_class("calibrant.models", name, Backbone).usual_standardisation(settings)
-    declared = {key: plan[key] for key in ("mean", "std") if plan[key]}
-    origin = (
-        "declared" if declared else "its own" if "mean" in found else "its architecture's usual"
-    )
-    height, width, channels = shape = samples.inputs.shape[1:]
-    found = usual | found | declared | {"shape": list(shape)}
+
+    settings = load_settings(f"calibrant.models.{spec.name}", spec.settings)
+    usual = find_class("calibrant.models", spec.name, Backbone).usual_standardisation(settings)
+    origin = "its own" if "mean" in found else "its architecture's usual"
+    height, width, channels = samples.inputs.shape[1:]
+    found = usual | found | {"shape": [height, width, channels]}
+    if entry.mean:
+        origin = "declared"
+        found |= {"mean": entry.mean, "std": entry.std}
     if "mean" not in found:
         raise CalibrantError(
             "nothing says how its images were standardised. Declare `mean` and `std`, on a scale "
@@ -93,18 +139,21 @@ def _preprocessing(plan: dict[str, Any], samples: Samples) -> tuple[dict[str, An
             "`mean` and `std` have one number, or one each for red, green and blue."
         )
     if len(found["mean"]) < channels:
-        found |= {key: found[key] * channels for key in ("mean", "std")}
-    mean, std = (", ".join(f"{each:.4g}" for each in found[key]) for key in ("mean", "std"))
-    side = found.get("side") or plan["model"]["settings"].get("image_size")
-    resized = f" resized to {side}" if side and (side, side) != (height, width) else ""
-    return (
-        found,
-        f"images of {height}×{width} pixels{resized}, and {origin} mean [{mean}] and std [{std}]",
-    )
+        found |= {"mean": found["mean"] * channels, "std": found["std"] * channels}
+
+    images = f"images of {height}×{width} pixels"
+    side = found.get("side") or spec.settings.get("image_size")
+    if side and (side, side) != (height, width):
+        images += f" resized to {side}"
+    mean, std = _listed(found["mean"]), _listed(found["std"])
+    return found, f"{images}, and {origin} mean [{mean}] and std [{std}]"
 
 
-def _linear(rows: Tensor) -> nn.Linear:
-    """The last column is the bias."""
-    head = nn.Linear(rows.shape[1] - 1, len(rows))
-    head.load_state_dict({"weight": rows[:, :-1], "bias": rows[:, -1]})
+def _listed(numbers: list[float]) -> str:
+    return ", ".join(f"{number:.4g}" for number in numbers)
+
+
+def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
+    head = nn.Linear(weight.shape[1], len(weight))
+    head.load_state_dict({"weight": weight, "bias": bias})
     return head

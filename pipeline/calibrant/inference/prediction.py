@@ -1,4 +1,8 @@
-"""A saved model's predictions, always in float32."""
+"""Loads a saved model, predicts with it, and saves the predictions for the later stages.
+
+It always computes in float32, whatever the precision of training, since the logits are what is
+measured.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -16,8 +20,8 @@ from calibrant.pretrained.feature_cache import FeatureCache
 from calibrant.pretrained.frozen import trained_part
 from calibrant.runtime.allocator import keep_freed_memory
 from calibrant.runtime.float32 import full_float32
-from calibrant.storage.files import write_arrays, write_json
-from calibrant.storage.model_folder import load_weights, read_record
+from calibrant.storage.files import read_json, write_arrays, write_json
+from calibrant.storage.model_folder import RECORD, load_weights, read_record
 from calibrant.storage.predictions import (
     NEARNESS,
     TRAINING_RECORD,
@@ -31,9 +35,9 @@ MOST_TRAINING_FEATURES = 100_000
 
 
 class Predictor:
-    """`settings` holds each part's prediction settings, by name.
+    """The model in `folder`, ready to predict. With a frozen backbone, its inputs are features.
 
-    With a frozen backbone, it takes the samples' features.
+    `settings` holds each part's prediction settings, by the part's name.
     """
 
     def __init__(
@@ -43,8 +47,7 @@ class Predictor:
         self.device = device
         if device.type == "cpu":
             keep_freed_memory()
-        plan = self.record["plan"]
-        method = Method.from_plan(plan["parts"], len(self.record["classes"]))
+        method = Method.from_plan(self.record.plan.parts, len(self.record.classes))
         spec, self._preprocessing = trained_part(self.record)
         self.model = method.build_model(spec, self._preprocessing)
         load_weights(folder, self.model)
@@ -54,17 +57,20 @@ class Predictor:
 
     @property
     def batch_size(self) -> int:
-        recipe = self.record["plan"]["recipe"]
-        pieces = recipe.get("accumulation", 1) * self.record.get("processes", 1)
+        """As many samples as one process trained on at a time, which are known to fit."""
+        recipe = self.record.plan.recipe
+        pieces = recipe.get("accumulation", 1) * (self.record.processes or 1)
         return int(max(1, recipe["batch_size"] // pieces))
 
     def __call__(self, samples: Samples, with_features: bool = False) -> Predictions:
         # Seeded for each set, so that a method that samples does not depend on the other sets.
-        torch.manual_seed(self.record["seed"])
+        torch.manual_seed(self.record.seed)
         return self.unseeded(samples, with_features)
 
     def unseeded(self, samples: Samples, with_features: bool) -> Predictions:
-        outputs, features, passes = [], [], list[torch.Tensor]()
+        """Predict from the present random state, for a caller that sets the seed itself."""
+        outputs, features = [], []
+        passes: list[torch.Tensor] = []  # what the backbone gave for the current batch
         with (
             torch.no_grad(),
             full_float32(self.device),
@@ -73,33 +79,34 @@ class Predictor:
             for batch in self._batches(samples):
                 outputs.append(self.predict(batch.inputs))
                 if with_features:
-                    features.append(self._features(batch.inputs, passes, len(outputs[-1].logits)))
+                    # A method that makes one plain pass has computed the features already.
+                    is_one_pass = len(passes) == 1 and len(passes[0]) == len(outputs[-1].logits)
+                    found = passes[0] if is_one_pass else self._backbone_pass(batch.inputs)
+                    features.append(found.float().cpu().numpy())
                 passes.clear()
-        fields: dict[str, Any] = {
-            name: torch.cat([getattr(output, name) for output in outputs]).cpu().numpy()
-            if isinstance(value, torch.Tensor)
-            else value
-            for name, value in vars(outputs[0]).items()
-        }
-        points = samples.inputs if samples.is_plane else None
+        fields: dict[str, Any] = dict(vars(outputs[0]))
+        for name, value in fields.items():
+            if isinstance(value, torch.Tensor):
+                fields[name] = torch.cat([getattr(each, name) for each in outputs]).cpu().numpy()
         fields["features"] = np.concatenate(features) if features else None
+        points = samples.inputs if samples.is_plane else None
         return Predictions(**fields, labels=samples.labels, points=points)
 
     def features(self, samples: Samples) -> NDArray[np.float32]:
+        """The backbone's output, (n, width), without a prediction."""
         with torch.no_grad(), full_float32(self.device):
-            return np.concatenate([self._features(b.inputs, [], 0) for b in self._batches(samples)])
+            found = [self._backbone_pass(batch.inputs).cpu() for batch in self._batches(samples)]
+        return torch.cat(found).float().numpy()
 
     def _batches(self, samples: Samples) -> Iterator[Batch]:
         source = source_class(samples.modality)(samples, self._preprocessing, self.device)
         return source.in_order(self.batch_size)
 
-    def _features(self, inputs: Any, passes: list[torch.Tensor], size: int) -> NDArray[np.float32]:
-        """From the prediction's own pass. A method that makes several, or none, takes another."""
-        if len(passes) == 1 and len(passes[0]) == size:
-            return passes[0].float().cpu().numpy()
-        # Its random numbers must stay those of a study without features.
+    def _backbone_pass(self, inputs: Any) -> torch.Tensor:
+        # The random state is put back, so that asking for features changes no prediction.
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            return np.asarray(self.model.backbone(inputs).float().cpu())
+            features: torch.Tensor = self.model.backbone(inputs)
+        return features
 
 
 def save_predictions(
@@ -116,46 +123,62 @@ def save_predictions(
     given as a file is in memory only during its turn. With `train`, it also saves how near to
     that set the validation and test samples lie.
     """
-    record = read_record(model_folder)
-    if not record["diverged"]:
+    # A copy of model.json as it is stored: `export` compares the two to find stale results.
+    stored = read_json(model_folder / RECORD)
+    if not stored["diverged"]:
         predictor = Predictor(model_folder, settings, device)
-        record["weight_norm"] = weight_norm(predictor.model)
-        cache = FeatureCache.of_model(record, device) if "frozen" in record else None
-        known, near = None, {}
-        if train:
-            samples = cache.embed(Samples.load(train), "train") if cache else Samples.load(train)
-            known = predictor.features(samples.take(nearness.training_rows(len(samples))))
-        for name, given in sets.items():
-            samples = Samples.load(given) if isinstance(given, Path) else given
-            samples = cache.embed(samples, name) if cache else samples
-            with_features = "train" in sets and not name.startswith(shift_set(""))
-            is_measured = known is not None and name in ("validation", "test")
-            samples = enough(samples) if name == "train" else samples
-            found = predictor(samples, with_features or is_measured)
-            if not np.isfinite(found.logits).all():
-                record["diverged"] = f"after training, the logits on {name} were not finite"
-                for file in folder.rglob("*.npz"):
-                    file.unlink()
-                break
-            found.save(folder / f"{name}.npz")
-            if with_features:
-                write_arrays(features_file(folder, name), {"features": found.features})
-            if is_measured and known is not None and found.features is not None:
-                near[name] = nearness.distances(known, found.features)
-                write_arrays(folder / NEARNESS, near)
-    # It may hold a whole tokenizer, and no later stage reads it.
-    del record["preprocessing"]
-    record["prediction"] = settings
-    write_json(folder / TRAINING_RECORD, record)
+        stored["weight_norm"] = weight_norm(predictor.model)
+        stored["diverged"] = _save_sets(predictor, sets, folder, train)
+    # The preprocessing may hold a whole tokenizer, and no later stage reads it.
+    del stored["preprocessing"]
+    stored["prediction"] = settings
+    write_json(folder / TRAINING_RECORD, stored)
+
+
+def _save_sets(
+    predictor: Predictor, sets: Mapping[str, Samples | Path], folder: Path, train: Path | None
+) -> str | None:
+    """Write the sets' files. If any logits are not finite, leave none and return the cause."""
+    record = predictor.record
+    cache = FeatureCache.of_model(record, predictor.device) if record.frozen else None
+
+    def inputs_of(name: str, given: Samples | Path) -> Samples:
+        samples = Samples.load(given) if isinstance(given, Path) else given
+        return cache.embed(samples, name) if cache else samples
+
+    train_features = None
+    if train:
+        samples = inputs_of("train", train)
+        train_features = predictor.features(samples.take(nearness.training_rows(len(samples))))
+    distances = {}
+    for name, given in sets.items():
+        samples = inputs_of(name, given)
+        if name == "train":
+            samples = enough(samples)
+        saves_features = "train" in sets and not name.startswith(shift_set(""))
+        saves_distances = train is not None and name in ("validation", "test")
+        found = predictor(samples, with_features=saves_features or saves_distances)
+        if not np.isfinite(found.logits).all():
+            for file in folder.rglob("*.npz"):
+                file.unlink()
+            return f"after training, the logits on {name} were not finite"
+        found.save(folder / f"{name}.npz")
+        if saves_features:
+            write_arrays(features_file(folder, name), {"features": found.features})
+        if saves_distances and train_features is not None and found.features is not None:
+            distances[name] = nearness.distances(train_features, found.features)
+            write_arrays(folder / NEARNESS, distances)
+    return None
 
 
 def enough(train: Samples) -> Samples:
-    """Of a large training set, a random part that takes from the classes in turn."""
+    """At most MOST_TRAINING_FEATURES random samples, spread over the classes evenly."""
     if len(train) <= MOST_TRAINING_FEATURES:
         return train
     shuffled = np.random.RandomState(0).permutation(len(train))
     by_class = shuffled[train.known_labels[shuffled].argsort(kind="stable")]
     labels = train.known_labels[by_class]
+    # A sample's turn is its position within its own class.
     turns = np.arange(len(train)) - np.searchsorted(labels, labels)
     return train.take(np.sort(by_class[turns.argsort(kind="stable")[:MOST_TRAINING_FEATURES]]))
 

@@ -13,11 +13,14 @@ from calibrant.errors import CalibrantError
 from calibrant.methods import Output, Part
 from calibrant.models import Classifier, build_backbone
 from calibrant.runtime.plugins import find_class
+from calibrant.storage.training_plan import ModelSpec, PartSpec
 
 PACKAGE = "calibrant.methods"
 
 
 class Method:
+    """`head`, `loss` and `predict` come from one part each. The other hooks of all parts run."""
+
     def __init__(self, parts: dict[str, Part], classes: int) -> None:
         self.parts = parts
         self.classes = classes
@@ -26,19 +29,17 @@ class Method:
         self._has_own_loss = type(owner).loss is not Part.loss
 
     @classmethod
-    def from_plan(cls, specs: list[dict[str, Any]], classes: int) -> "Method":
-        """`specs` is a plan's `parts`: each file's name and its settings."""
-        parts = {
-            spec["name"]: find_class(PACKAGE, spec["name"], Part)(
-                load_settings(f"{PACKAGE}.{spec['name']}", spec["settings"])
-            )
-            for spec in specs
-        }
+    def from_plan(cls, specs: list[PartSpec], classes: int) -> "Method":
+        parts = {}
+        for spec in specs:
+            settings = load_settings(f"{PACKAGE}.{spec.name}", spec.settings)
+            parts[spec.name] = find_class(PACKAGE, spec.name, Part)(settings)
         return cls(parts, classes)
 
     def build_model(
-        self, spec: dict[str, Any], preprocessing: dict[str, Any], pretrained: bool = False
+        self, spec: ModelSpec, preprocessing: dict[str, Any], pretrained: bool = False
     ) -> Classifier:
+        """A backbone that the parts have adapted, and a head. `pretrained` fetches its weights."""
         backbone = build_backbone(spec, preprocessing)
         if pretrained:
             backbone.load_pretrained()
@@ -69,7 +70,7 @@ class Method:
     def predictor(
         self, model: Classifier, settings: dict[str, dict[str, Any]]
     ) -> Callable[[Any], Output]:
-        """Inputs to output. `settings` holds each part's prediction settings, by name."""
+        """The function that predicts. `settings` holds each part's `PredictSettings`, by name."""
         name = self._owner("predict")
         own = load_settings(f"{PACKAGE}.{name}", settings.get(name, {}), "PredictSettings")
         return lambda inputs: self.parts[name].predict(model, inputs, own)
@@ -83,21 +84,22 @@ class Method:
         ]
         if len(owners) > 1:
             raise CalibrantError(f"{' and '.join(owners)} both define `{hook}`. Use one of them.")
-        return (owners or list(self.parts))[0]
+        return owners[0] if owners else next(iter(self.parts))
 
 
-def misfit_of_parts(theirs: list[dict[str, Any]], ours: list[dict[str, Any]]) -> str | None:
-    """Why weights that were trained with `theirs` cannot be trained on with `ours`."""
+def misfit_of_parts(theirs: list[PartSpec], ours: list[PartSpec]) -> str | None:
+    """Why weights that were trained with `theirs` cannot be fine-tuned with `ours`, or None."""
 
-    def bounds(specs: list[dict[str, Any]]) -> dict[str, Any]:
+    def bounds(specs: list[PartSpec]) -> dict[str, Any]:
         # The other study may have had methods of its own.
-        known = [spec for spec in specs if find_spec(f"{PACKAGE}.{spec['name']}")]
+        known = [spec for spec in specs if find_spec(f"{PACKAGE}.{spec.name}")]
         return {
-            spec["name"]: spec["settings"]
+            spec.name: spec.settings
             for spec in known
-            if find_class(PACKAGE, spec["name"], Part).bounds_weights
+            if find_class(PACKAGE, spec.name, Part).bounds_weights
         }
 
-    if bounds(theirs) in ({}, bounds(ours)):
+    their_bounds = bounds(theirs)
+    if not their_bounds or their_bounds == bounds(ours):
         return None
     return "is under a spectral bound. Fine-tune it with a method that has the same bound."

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from calibrant.config.base import load_settings
 from calibrant.runtime.plugins import find_class
+from calibrant.storage.training_plan import ModelSpec
 
 
 class Backbone(nn.Module):
@@ -37,7 +38,7 @@ class Backbone(nn.Module):
         """Set what the training data decides, before training. Take as few batches as needed."""
 
     def freeze(self) -> None:
-        """Become a source of features that never trains."""
+        """Prepare for use as a frozen backbone, which gives features and never trains."""
         self.eval()
 
     def misfit(self, theirs: dict[str, Any]) -> str | None:
@@ -65,17 +66,18 @@ class Classifier(nn.Module):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def fixed_preprocessing(spec: dict[str, Any]) -> dict[str, Any]:
-    settings = load_settings(f"{__name__}.{spec['name']}", spec["settings"])
-    backbone: type[Backbone] = find_class(__name__, spec["name"], Backbone)
+def fixed_preprocessing(spec: ModelSpec) -> dict[str, Any]:
+    """The part of the preprocessing that the model decides, whatever the training data."""
+    settings = load_settings(f"{__name__}.{spec.name}", spec.settings)
+    backbone: type[Backbone] = find_class(__name__, spec.name, Backbone)
     return backbone.fixed_preprocessing(settings)
 
 
-def build_backbone(spec: dict[str, Any], preprocessing: dict[str, Any]) -> Backbone:
-    """`spec` is a plan's `model`: the file's name and its settings."""
-    settings = load_settings(f"{__name__}.{spec['name']}", spec["settings"])
-    backbone: Backbone = find_class(__name__, spec["name"], Backbone)(settings, preprocessing)
-    if "mean" in preprocessing:
+def build_backbone(spec: ModelSpec, preprocessing: dict[str, Any]) -> Backbone:
+    """A new backbone with random weights."""
+    settings = load_settings(f"{__name__}.{spec.name}", spec.settings)
+    backbone: Backbone = find_class(__name__, spec.name, Backbone)(settings, preprocessing)
+    if "mean" in preprocessing:  # Images and points have one, and texts do not.
         sides = preprocessing.get("shape", [])[:2]
         backbone.blank_input = torch.zeros(1, len(preprocessing["mean"]), *sides)
     return backbone

@@ -7,7 +7,6 @@ and jobs that run side by side share the work.
 
 import hashlib
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,52 +15,63 @@ from typing import Any, Self
 import numpy as np
 import torch
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.pretrained.frozen import WEIGHTS, FrozenBackbone, as_features, fetch_weights
-from calibrant.pretrained.progress import counting
+from calibrant.runtime.progress import show_progress
 from calibrant.runtime.remembered import remembered, remembered_digest
 from calibrant.runtime.scratch import FOLDER
 from calibrant.storage.damage import is_cut_short
 from calibrant.storage.files import read_arrays, write_arrays
+from calibrant.storage.model_record import ModelRecord
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.storage.whole import write_bytes
 
 FEATURES = FOLDER / "features"
 SAMPLES_A_PIECE = 256
+NO_WAIT, WAIT_FOREVER = 0, -1  # as filelock's timeouts
 
 
 class FeatureCache:
-    """`plan` is a run's."""
+    """The stored features of one backbone. Creating it fetches the weights if they are missing."""
 
     def __init__(
-        self, plan: dict[str, Any], preprocessing: dict[str, Any], device: torch.device
+        self, plan: TrainingPlan, preprocessing: dict[str, Any], device: torch.device
     ) -> None:
-        self._spec, self._preprocessing, self._device = plan["model"], preprocessing, device
-        # Dropout comes after the features.
-        settings = {k: v for k, v in self._spec["settings"].items() if k != "dropout"}
-        identity = [self._spec["name"], settings, preprocessing, plan["outside"], plan["embedding"]]
+        self._spec = plan.model
+        self._preprocessing = preprocessing
+        self._device = device
+        # Dropout comes after the features, so runs that differ in it share them.
+        settings = {key: value for key, value in plan.model.settings.items() if key != "dropout"}
+        identity = [plan.model.name, settings, preprocessing, plan.outside, plan.embedding]
         self.folder = FEATURES / _digest(json.dumps(identity, sort_keys=True).encode())
         self.folder.mkdir(parents=True, exist_ok=True)
+        weights = self.folder / WEIGHTS
         with FileLock(self.folder / "backbone.lock"):
-            if not (file := self.folder / WEIGHTS).is_file() or is_cut_short(file):
-                write_bytes(file, fetch_weights(self._spec, preprocessing))
-        self.digest = remembered_digest(file)
+            if not weights.is_file() or is_cut_short(weights):
+                write_bytes(weights, fetch_weights(plan.model, preprocessing))
+        self.digest = remembered_digest(weights)
 
     @classmethod
-    def of_model(cls, record: dict[str, Any], device: torch.device) -> Self:
-        """That of a trained head. A clone fetches the backbone again, and must get the same."""
-        cache = cls(record["plan"], record["preprocessing"], device)
-        if cache.digest != record["frozen"]["backbone"]:
+    def of_model(cls, record: ModelRecord, device: torch.device) -> Self:
+        """The cache for a trained head, whose backbone must still have the same weights.
+
+        A clone of the study fetches the backbone again, and its source may have changed.
+        """
+        assert record.frozen is not None
+        cache = cls(record.plan, record.preprocessing, device)
+        if cache.digest != record.frozen.backbone:
             raise CalibrantError(
-                f"{record['plan']['run']} was trained on other weights of its frozen backbone than "
+                f"{record.plan.run} was trained on other weights of its frozen backbone than "
                 f"{cache.folder} has. If model.pretrained has changed at its source, train again "
                 "with `dvc repro --force train`. Otherwise delete that folder."
             )
         return cache
 
     def embed(self, samples: Samples, name: str) -> Samples:
-        """`name` is the set's, for the progress shown."""
+        """The samples' features, computed where they are not stored. `name` is shown meanwhile."""
         starts = range(0, len(samples), SAMPLES_A_PIECE)
         rows = [np.arange(start, min(start + SAMPLES_A_PIECE, len(samples))) for start in starts]
         digests = remembered(
@@ -87,27 +97,42 @@ class FeatureCache:
         return FrozenBackbone(self._spec, self._preprocessing, self.folder, self._device)
 
     def _complete(self, samples: Samples, pieces: list[tuple[Path, Any]], name: str) -> None:
+        """Compute the missing pieces. Each of `pieces` is a file and the rows that it holds."""
+        total = len(samples)
+
         def stored() -> int:
             return sum(len(rows) for file, rows in pieces if file.is_file())
 
-        with counting(f"Embedding {name} ({self._device})", len(samples), stored()) as show:
-            # First what no other job is working on. Then wait for the rest, or take it over.
-            for patience in (0, -1):
+        def show(done: int) -> None:
+            progress.move_to(done)
+            progress.report(f"{done:,} of {total:,}")
+
+        def compute(file: Path, rows: Any) -> None:
+            done = stored()
+            batches = []
+            for batch in self._backbone.batches(samples.take(rows)):
+                batches.append(batch)
+                done += len(batch)
+                show(done)
+            write_arrays(file, {"features": np.concatenate(batches)})
+
+        done_before = stored()
+        if done_before:
+            print(f"Resuming: {done_before:,} of {total:,} samples are embedded.", flush=True)
+        with show_progress(f"Embedding {name} ({self._device})", total, done_before) as progress:
+            show(done_before)
+            # First the pieces that no other job holds. Then wait for the rest, or take them over.
+            for timeout in (NO_WAIT, WAIT_FOREVER):
                 for file, rows in pieces:
-                    with suppress(Timeout), FileLock(file.with_suffix(".lock"), timeout=patience):
+                    with suppress(Timeout), FileLock(file.with_suffix(".lock"), timeout=timeout):
                         if not file.is_file():
-                            self._make(file, samples.take(rows), stored(), show)
-
-    def _make(self, file: Path, samples: Samples, done: int, show: Callable[[int], None]) -> None:
-        batches = []
-        for batch in self._backbone.batches(samples):
-            batches.append(batch)
-            show(done := done + len(batch))
-        write_arrays(file, {"features": np.concatenate(batches)})
+                            compute(file, rows)
+            progress.move_to(total)
 
 
-def _read(file: Path) -> Any:
-    return read_arrays(file)["features"]
+def _read(file: Path) -> NDArray[np.float32]:
+    features: NDArray[np.float32] = read_arrays(file)["features"]
+    return features
 
 
 def _piece_digest(samples: Samples) -> str:

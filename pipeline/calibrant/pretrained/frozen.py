@@ -14,7 +14,9 @@ from calibrant.models import Backbone, build_backbone
 from calibrant.pretrained.starting_weights import start_from
 from calibrant.runtime.float32 import full_float32
 from calibrant.storage.model_folder import load_weights, state_on_the_host
+from calibrant.storage.model_record import ModelRecord
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import ModelSpec
 
 WEIGHTS = "backbone.safetensors"
 # A CPU is fastest while a batch's activations stay in its cache.
@@ -23,11 +25,11 @@ FAR_BELOW = 0.6  # of the side that a backbone was pretrained at
 
 
 class FrozenBackbone:
-    """`spec` is a plan's `model`, and `folder` has its weights. It computes in float32."""
+    """Computes features in float32, with the weights in the file `WEIGHTS` of `folder`."""
 
     def __init__(
         self,
-        spec: dict[str, Any],
+        spec: ModelSpec,
         preprocessing: dict[str, Any],
         folder: Path,
         device: torch.device,
@@ -39,7 +41,7 @@ class FrozenBackbone:
         self._backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def batches(self, samples: Samples) -> Iterator[NDArray[np.float32]]:
-        """The features, in order."""
+        """The samples' features, a batch at a time and in order."""
         source = source_class(samples.modality)(samples, self._preprocessing, self._device)
         for batch in source.in_order(BATCH_SIZES[self._device.type]):
             with torch.no_grad(), full_float32(self._device):
@@ -55,37 +57,42 @@ def as_features(samples: Samples, features: NDArray[np.float32]) -> Samples:
     return Samples(features, samples.labels, samples.classes, "features")
 
 
-def fetch_weights(spec: dict[str, Any], preprocessing: dict[str, Any]) -> bytes:
+def fetch_weights(spec: ModelSpec, preprocessing: dict[str, Any]) -> bytes:
     """The content of the file `WEIGHTS`, from the model hub or the folder that `spec` names."""
-    # A layer that the checkpoint lacks is then at least the same each time.
+    # A layer that the checkpoint lacks stays random, and must be the same each time.
     torch.manual_seed(0)
     backbone: Backbone = build_backbone(spec, preprocessing)
-    if spec.get("weights"):
-        start_from(Path(spec["weights"]), backbone, [], whole=True)
+    if spec.weights:
+        start_from(Path(spec.weights), backbone, [], exact=True)
     else:
         backbone.load_pretrained()
     backbone.freeze()
     return save(state_on_the_host(backbone))
 
 
-def trained_part(record: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The `model` and the preprocessing of what a model's own file of weights holds."""
-    spec = record["plan"]["model"]
-    if "frozen" not in record:
-        return spec, record["preprocessing"]
-    return head_spec(spec), record["frozen"]
+def trained_part(record: ModelRecord) -> tuple[ModelSpec, dict[str, Any]]:
+    """The model that a run has trained and saved, and its preprocessing.
+
+    That is the plan's whole model or, with a frozen backbone, only the head.
+    """
+    if record.frozen is None:
+        return record.plan.model, record.preprocessing
+    return head_spec(record.plan.model), record.frozen.preprocessing
 
 
-def head_spec(spec: dict[str, Any]) -> dict[str, Any]:
-    return {"name": "_features", "settings": {"dropout": spec["settings"].get("dropout", 0.0)}}
+def head_spec(spec: ModelSpec) -> ModelSpec:
+    """The model that trains in place of the frozen `spec`. Its inputs are the features."""
+    return ModelSpec("_features", {"dropout": spec.settings.get("dropout", 0.0)})
 
 
 def size_warning(preprocessing: dict[str, Any]) -> str | None:
-    """A frozen backbone cannot adapt to images much smaller than those that it learned from."""
-    if not (own := preprocessing.get("own_side")):
+    """A warning if the images are far smaller than in pretraining: the backbone cannot adapt."""
+    own = preprocessing.get("own_side")
+    if not own:
         return None
     stored = min(preprocessing["shape"][:2])
-    if (given := preprocessing["side"] or stored) < FAR_BELOW * own:
+    given = preprocessing["side"] or stored
+    if given < FAR_BELOW * own:
         return (
             f"The frozen backbone was pretrained at {own} pixels and gets images of {given}, which "
             f"can cost much accuracy. Set model.image_size to {own}."

@@ -1,10 +1,9 @@
-"""A trained model: `weights.safetensors`, and `model.json` with all that rebuilds it.
+"""Reads and writes a model's folder: `weights.safetensors`, and its record in `model.json`.
 
 A run that diverged has no weights. With a frozen backbone, they are those of the head alone.
 """
 
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -12,25 +11,31 @@ from torch import Tensor, nn
 
 from calibrant.errors import DamagedFileError
 from calibrant.storage.files import RESTORE, read_json, write_json
+from calibrant.storage.model_record import ModelRecord
 from calibrant.storage.whole import write_bytes
 
 RECORD = "model.json"
 WEIGHTS = "weights.safetensors"
 
 
-def save_model(folder: Path, record: dict[str, Any], model: nn.Module) -> None:
-    write_json(folder / RECORD, record)
-    if not record["diverged"]:
+def save_model(folder: Path, record: ModelRecord, model: nn.Module) -> None:
+    write_json(folder / RECORD, record.to_json())
+    if not record.diverged:
         # Not save_file, which ignores the umask and so hides the file from the user's group.
         write_bytes(folder / WEIGHTS, save(state_on_the_host(model)))
 
 
 def state_on_the_host(model: nn.Module) -> dict[str, Tensor]:
-    return {k: v.to("cpu", copy=True).contiguous() for k, v in model.state_dict().items()}
+    """A copy of the model's tensors as safetensors needs them: contiguous, and not shared."""
+    state = model.state_dict()
+    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    return read_json(folder / RECORD)
+def read_record(folder: Path) -> ModelRecord:
+    try:
+        return ModelRecord.from_json(read_json(folder / RECORD))
+    except (KeyError, TypeError) as error:
+        raise _unloadable(folder / RECORD, error) from error
 
 
 def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Tensor]:

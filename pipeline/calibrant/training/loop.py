@@ -1,8 +1,11 @@
-"""The training loop. A method brings its own loss, head and hooks; a batch source its data."""
+"""The one training loop, for every method, model and kind of data.
+
+It names no method: a method brings its own loss, head and hooks, and a batch source the data.
+"""
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -16,16 +19,18 @@ from calibrant.errors import CalibrantError
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
 from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
+from calibrant.runtime.progress import Progress
+from calibrant.storage.model_record import EpochRecord
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.micro_batches import MicroBatches
 from calibrant.training.optimization import Updater
 from calibrant.training.precision import autocast, resolve_precision
-from calibrant.training.progress import Progress
 from calibrant.training.schedule import learning_rate
 from calibrant.training.statistics import EpochStatistics
 
 # Clipping can keep a run that has blown up finite. A uniform guess has an NLL of log K.
 EXPLODED_NLL_OVER_CHANCE = 10
+# A batch with fewer numbers than this costs mostly overhead.
 SMALL_BATCH_NUMBERS = 1 << 15
 
 
@@ -33,7 +38,7 @@ SMALL_BATCH_NUMBERS = 1 << 15
 class Outcome:
     """`history` has an entry for each finished epoch. `diverged` says when and how, if it did."""
 
-    history: list[dict[str, Any]] = field(default_factory=list)
+    history: list[EpochRecord] = field(default_factory=list)
     diverged: str | None = None
     seconds: float = 0.0
 
@@ -50,6 +55,8 @@ def seed_epoch(seed: int, epoch: int) -> torch.Generator:
 
 
 class Trainer:
+    """Trains `model` in place. Creating it moves the model to the device of the batches."""
+
     def __init__(
         self,
         model: Classifier,
@@ -76,12 +83,14 @@ class Trainer:
         self.updater = Updater(model, recipe, self.precision, self.device)
 
     def resume(self, checkpoints: Checkpoints) -> Outcome:
-        """The epochs that the last checkpoint holds, if there is one."""
-        if (state := checkpoints.load()) is None:
+        """Restore the last checkpoint, if there is one, and return the epochs that it holds."""
+        state = checkpoints.load()
+        if state is None:
             return Outcome()
         self.model.load_state_dict(state["model"])
         self.updater.load_state_dict(state["updater"])
-        return Outcome(state["history"], seconds=state["seconds"])
+        history = [EpochRecord(**epoch) for epoch in state["history"]]
+        return Outcome(history, seconds=state["seconds"])
 
     def fit(
         self,
@@ -90,6 +99,7 @@ class Trainer:
         so_far: Outcome | None = None,
         checkpoints: Checkpoints | None = None,
     ) -> Outcome:
+        """Train the epochs that `so_far` lacks, and stop early if the run diverges."""
         outcome = so_far or Outcome()
         started = time.perf_counter() - outcome.seconds
         for epoch in range(len(outcome.history) + 1, self.recipe.epochs + 1):
@@ -99,15 +109,16 @@ class Trainer:
             if cause := self._divergence(epoch, train, unseen):
                 outcome.diverged = f"in epoch {epoch}, {cause}"
                 return outcome
-            outcome.history.append({"epoch": epoch, "train": train, "validation": unseen})
+            outcome.history.append(EpochRecord(epoch, train, unseen))
             if checkpoints and self.group.rank == 0:
                 checkpoints.save_if_due(lambda: self._state(outcome))
-            progress.end_epoch(epoch, train, unseen)
-        # Only the first process's model is saved, and it finishes that alone.
+            self._report(progress, outcome.history[-1])
+        # Only the first process saves its model, so only it runs the last hooks.
         self.group.leave()
         self.train.group = SINGLE_PROCESS
-        for part in self.method.parts.values() if self.group.rank == 0 else ():
-            part.after_training(self.model, self.train)
+        if self.group.rank == 0:
+            for part in self.method.parts.values():
+                part.after_training(self.model, self.train)
         outcome.seconds = time.perf_counter() - started
         return outcome
 
@@ -122,7 +133,7 @@ class Trainer:
         for step, batch in enumerate(batches, start=(epoch - 1) * self.steps):
             rate = learning_rate(self.recipe, step, self.recipe.epochs * self.steps)
             total_loss += self.step(batch, rate, statistics)
-            progress.advance()
+            progress.move_to(step + 1)
         self.group.follow_first(self.model.buffers())
         if name := self.group.first_unequal(dict(self.model.named_parameters())):
             raise CalibrantError(
@@ -162,17 +173,26 @@ class Trainer:
                 statistics.add(self.model(batch.inputs), batch.labels)
         return statistics.read()
 
+    def _report(self, progress: Progress, last: EpochRecord) -> None:
+        epoch = f"epoch {last.epoch}/{self.recipe.epochs}"
+        accuracy = f"accuracy {last.validation['accuracy']:.3f}"
+        validation = f"validation NLL {last.validation['nll']:.3f} and {accuracy}"
+        progress.report(
+            f"{epoch}, loss {last.train['loss']:.3f}, {validation}", brief=f"{epoch}, {accuracy}"
+        )
+
     def _state(self, outcome: Outcome) -> dict[str, Any]:
         return {
             "model": self.model.state_dict(),
             "updater": self.updater.state_dict(),
-            "history": outcome.history,
+            "history": [asdict(epoch) for epoch in outcome.history],
             "seconds": outcome.seconds,
         }
 
     def _divergence(
         self, epoch: int, train: dict[str, float], unseen: dict[str, float]
     ) -> str | None:
+        """How the run has diverged, or None if it has not."""
         if not all(math.isfinite(value) for value in (*train.values(), *unseen.values())):
             return "the loss or the logits stopped being finite"
         chance = math.log(self.method.classes)

@@ -1,7 +1,11 @@
-"""One run at one seed: from a plan and data to a model and the record of how it was made."""
+"""Trains one run at one seed: from a plan and data to a model and the record of how it was made.
+
+With a frozen backbone, the samples are first turned into features, and a head trains on those.
+"""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +20,24 @@ from calibrant.pretrained.frozen import head_spec, size_warning
 from calibrant.pretrained.starting_weights import fit_preprocessing, start_from
 from calibrant.runtime.allocator import keep_freed_memory
 from calibrant.runtime.devices import device_name
-from calibrant.runtime.libraries import versions
+from calibrant.runtime.libraries import installed_version, libraries_used_by
 from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
+from calibrant.runtime.progress import Progress, show_progress
+from calibrant.storage.model_record import FrozenRecord, ModelRecord
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.loop import Outcome, Trainer, seed_epoch
-from calibrant.training.progress import Progress, show_progress
 
 
 def build_trainer(
-    plan: dict[str, Any],
+    plan: TrainingPlan,
     seed: int,
     train: Samples,
     device: torch.device,
     group: ProcessGroup = SINGLE_PROCESS,
 ) -> Trainer:
+    """A trainer with the plan's method, and its model at the weights that training starts from."""
     if device.type == "cuda":
         # Training batches keep one shape, so the search for the fastest kernels is made once.
         torch.backends.cudnn.benchmark = True
@@ -38,83 +45,107 @@ def build_trainer(
         keep_freed_memory()
     source = source_class(train.modality)
     preprocessing = fit_preprocessing(plan, train)
-    weights = plan["model"].get("weights")
+    weights = plan.model.weights
     seed_epoch(seed, 0)
-    method = Method.from_plan(plan["parts"], len(train.classes))
-    model = method.build_model(plan["model"], preprocessing, pretrained=not weights)
-    recipe, batches = Recipe.model_validate(plan["recipe"]), source(train, preprocessing, device)
+    method = Method.from_plan(plan.parts, len(train.classes))
+    model = method.build_model(plan.model, preprocessing, pretrained=not weights)
+    recipe = Recipe.model_validate(plan.recipe)
+    batches = source(train, preprocessing, device)
     if weights:
-        start_from(Path(weights), model.backbone, plan["parts"])
+        start_from(Path(weights), model.backbone, plan.parts)
     else:
-        model.backbone.start_from_inputs(_some_inputs(batches, recipe.batch_size))
+        model.backbone.start_from_inputs(_plain_inputs(batches, recipe.batch_size))
     return Trainer(model, method, batches, recipe, seed, group)
 
 
-def _some_inputs(train: BatchSource, batch_size: int) -> Iterator[Any]:
-    """In a random order, since a set may be sorted by class. It is the same at every seed."""
+def _plain_inputs(train: BatchSource, batch_size: int) -> Iterator[Any]:
+    """Inputs without augmentation, in one fixed random order: a set may be sorted by class."""
     plain = Recipe(epochs=1, batch_size=batch_size)
-    yield from (each.inputs for each in train.shuffled(plain, torch.Generator().manual_seed(0)))
+    for batch in train.shuffled(plain, torch.Generator().manual_seed(0)):
+        yield batch.inputs
 
 
 def train_run(
-    plan: dict[str, Any],
+    plan: TrainingPlan,
     seed: int,
     train: Samples,
     validation: Samples,
     device: torch.device,
     checkpoints: Checkpoints | None = None,
     group: ProcessGroup = SINGLE_PROCESS,
-) -> tuple[Classifier, dict[str, Any]]:
-    if plan["model"].get("frozen"):
+) -> tuple[Classifier, ModelRecord]:
+    """Train a model, from its last checkpoint if there is one. The record says if it diverged."""
+    if plan.model.frozen:
         return _train_on_features(plan, seed, train, validation, device, checkpoints, group)
     trainer = build_trainer(plan, seed, train, device, group)
     preprocessing = trainer.train.preprocessing
     unseen = type(trainer.train)(validation, preprocessing, device)
-    title = f"{plan['run']} seed {seed} ({device}, {trainer.precision})"
     so_far = trainer.resume(checkpoints) if checkpoints else Outcome()
     done, epochs = len(so_far.history), trainer.recipe.epochs
     if done and group.rank == 0:
         print(f"Resuming from epoch {done} of {epochs}.", flush=True)
-    shown = show_progress(title, epochs, trainer.steps, done)
-    with shown if group.rank == 0 else nullcontext(Progress()) as progress:
+    title = f"{plan.run} seed {seed} ({device}, {trainer.precision})"
+    display = show_progress(title, epochs * trainer.steps, done * trainer.steps)
+    with display if group.rank == 0 else nullcontext(Progress()) as progress:
         outcome = trainer.fit(unseen, progress, so_far, checkpoints)
-    record = {
-        "plan": plan,
-        "seed": seed,
-        "classes": list(train.classes),
-        "modality": train.modality,
-        "preprocessing": preprocessing,
-        "parameters": sum(parameter.numel() for parameter in trainer.model.parameters()),
-        "precision": trainer.precision,
-        "device": device_name(device),
-        "threads": torch.get_num_threads(),
-        "processes": group.size,
-        "torch": str(torch.__version__),
-        "libraries": versions(plan.get("libraries", ["torch"])),
-        "seconds": round(outcome.seconds, 2),
-        "diverged": outcome.diverged,
-        "history": outcome.history,
-    }
+    record = ModelRecord(
+        plan=plan,
+        seed=seed,
+        classes=list(train.classes),
+        modality=train.modality,
+        preprocessing=preprocessing,
+        parameters=sum(parameter.numel() for parameter in trainer.model.parameters()),
+        precision=trainer.precision,
+        device=device_name(device),
+        threads=torch.get_num_threads(),
+        processes=group.size,
+        torch=str(torch.__version__),
+        libraries=_library_versions(plan, train.modality),
+        seconds=round(outcome.seconds, 2),
+        diverged=outcome.diverged,
+        history=outcome.history,
+    )
     return trainer.model, record
 
 
 def _train_on_features(
-    plan: dict[str, Any],
+    plan: TrainingPlan,
     seed: int,
     train: Samples,
     validation: Samples,
     device: torch.device,
     checkpoints: Checkpoints | None,
     group: ProcessGroup,
-) -> tuple[Classifier, dict[str, Any]]:
-    """The record's `preprocessing` is for the backbone, and its `frozen` for the features."""
+) -> tuple[Classifier, ModelRecord]:
+    """Train a head on a frozen backbone's features. The record describes backbone and head."""
     preprocessing = fit_preprocessing(plan, train)
-    if (warning := size_warning(preprocessing)) and group.rank == 0:
+    warning = size_warning(preprocessing)
+    if warning and group.rank == 0:
         print(f"warning: {warning}", flush=True)
     cache = FeatureCache(plan, preprocessing, device)
     features = cache.embed(train, "train"), cache.embed(validation, "validation")
-    on_features = plan | {"model": head_spec(plan["model"])}
-    model, record = train_run(on_features, seed, *features, device, checkpoints, group)
-    frozen = record["preprocessing"] | {"backbone": cache.digest, "warning": warning}
-    record |= {"plan": plan, "modality": train.modality, "preprocessing": preprocessing}
-    return model, record | {"frozen": frozen}
+    head_plan = replace(plan, model=head_spec(plan.model))
+    head, head_record = train_run(head_plan, seed, *features, device, checkpoints, group)
+    record = replace(
+        head_record,
+        plan=plan,
+        modality=train.modality,
+        preprocessing=preprocessing,
+        libraries=_library_versions(plan, train.modality),
+        frozen=FrozenRecord(head_record.preprocessing, cache.digest, warning),
+    )
+    return head, record
+
+
+def _library_versions(plan: TrainingPlan, modality: str) -> dict[str, str | None]:
+    """The version of each library that the run's model, method, batches and recipe use."""
+    modules = [f"calibrant.models.{plan.model.name}", f"calibrant.batches.{modality}"]
+    modules += [f"calibrant.methods.{part.name}" for part in plan.parts]
+    libraries = {"torch", *libraries_used_by(modules)}
+    # These two are imported only when a recipe asks for them.
+    recipe = Recipe.model_validate(plan.recipe)
+    if recipe.optimizer == "lamb" or recipe.randaugment:
+        libraries.add("timm")
+    if recipe.mixup or recipe.cutmix:
+        libraries.add("torchvision")
+    return {name: installed_version(name) for name in sorted(libraries)}
