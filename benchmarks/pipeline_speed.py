@@ -47,14 +47,18 @@ def main() -> None:
     parser.add_argument("--release", default="65fc130", help="a commit")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--commands", nargs="+", default=COMMANDS)
-    arguments, seconds = parser.parse_args(), defaultdict(list)
+    arguments = parser.parse_args()
+    seconds = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
-        (old := (folder := Path(name)) / "release").mkdir()
+        folder = Path(name)
+        old = folder / "release"
+        old.mkdir()
         whole_process("git", "archive", "--output", old / "tar", arguments.release, cwd=ROOT)
         whole_process("tar", "--extract", "--file", "tar", cwd=old)
         turns = product(range(arguments.rounds), arguments.commands, (old, ROOT))
         for at, (_, command, code) in enumerate(turns):
-            seconds[command, code].append(from_scratch(code, study := folder / str(at), command))
+            study = folder / str(at)
+            seconds[command, code].append(from_scratch(code, study, command))
         idle, edited = after_edits(study, arguments.rounds)
     compared = {f"`{c}`": (seconds[c, ROOT], seconds[c, old]) for c in arguments.commands}
     compared["`dvc repro` after the edit, against none"] = edited, idle

@@ -83,7 +83,8 @@ def main() -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as maker:
         for title, size in SIZES.items():
             with tempfile.TemporaryDirectory() as name:
-                maker.submit(simulate, root := Path(name), *size).result()
+                root = Path(name)
+                maker.submit(simulate, root, *size).result()
                 done = [
                     whole_process(sys.executable, "-m", "calibrant", "stage", s, cwd=root)
                     for s in STAGES
@@ -96,18 +97,13 @@ def main() -> None:
                         [f"{size[0]:,}", f"{audit.seconds:.1f}", f"{audit.megabytes:.0f}"]
                     )
     usual = sum(each.seconds for each in rows[0][1])
-    print_table(
-        ["Size", "Seconds", "Times the usual", *(f"{stage} (s, MB)" for stage in STAGES)],
-        [
-            [
-                title,
-                f"{(total := sum(each.seconds for each in done)):.0f}",
-                f"{total / usual:.1f}",
-                *(f"{each.seconds:.1f}, {each.megabytes:.0f}" for each in done),
-            ]
-            for title, done in rows
-        ],
-    )
+    lines = []
+    for title, done in rows:
+        total = sum(each.seconds for each in done)
+        stages = [f"{each.seconds:.1f}, {each.megabytes:.0f}" for each in done]
+        lines.append([title, f"{total:.0f}", f"{total / usual:.1f}", *stages])
+    columns = [f"{stage} (s, MB)" for stage in STAGES]
+    print_table(["Size", "Seconds", "Times the usual", *columns], lines)
     print()
     print_table(["Rows of CSV to audit", "Seconds", "MB"], audits)
 
