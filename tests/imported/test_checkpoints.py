@@ -47,13 +47,22 @@ def network(photos):
     return trained_timm(photos.inputs, photos.labels)
 
 
+@pytest.fixture(scope="module")
+def plans():
+    """Planning takes longer than importing, so each entry is planned once."""
+    return {}
+
+
 @pytest.fixture
-def imported(new_study, photos, monkeypatch):
+def imported(new_study, photos, plans, monkeypatch):
     monkeypatch.chdir(new_study.root)
 
     def logits(samples=photos, **entry):
-        new_study.set("imports", {"old": entry})
-        (plan,) = json.loads(new_study.plans()["imports"])["rows"]["old"]
+        key = samples.modality, json.dumps(entry)
+        if key not in plans:
+            new_study.set("imports", {"old": entry})
+            plans[key] = new_study.plans()["imports"]
+        (plan,) = json.loads(plans[key])["rows"]["old"]
         import_checkpoint(plan, 0, samples, torch.device("cpu"), folder := new_study.root / "made")
         return Predictor(folder, {}, torch.device("cpu"))(samples).logits
 
@@ -183,7 +192,7 @@ def test_an_image_classifier_of_transformers(imported, photos, new_study):
     np.testing.assert_allclose(imported(checkpoint="tuned"), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", pytest.param("distilbert", marks=pytest.mark.slow)])
 def test_a_text_classifier_of_transformers(imported, new_study, kind):
     write_encoder(new_study.root / "start", kind)
     texts = corpus(60)

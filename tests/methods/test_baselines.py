@@ -63,6 +63,7 @@ def test_mixup_mixes_inputs_and_labels_alike_with_beta_weights():
     assert stats.kstest(weights, lambda w: 2 * stats.beta(0.4, 0.4).cdf(w)).pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_the_manuals_example_trains_only_its_own_runs(study):
     source = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[1]
     study.add_method("confidence_penalty", source)

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import pytest
+
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.sources.digits import read_digits
 from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
@@ -74,6 +76,11 @@ def make_plan(method="vanilla", model=None, **recipe):
         parts=[PartSpec(part, METHODS[part]) for part in parts],
         recipe={**defaults, "clip_norm": 1.0, "precision": "float32", **recipe},
     )
+
+
+def quick_only(names, quick):
+    """Parameters for a test, of which all but those in `quick` are in the second tier."""
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 def descend(updater, loss, rate):

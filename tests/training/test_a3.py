@@ -71,6 +71,7 @@ def test_randaugment_changes_images_as_the_seed_decides():
     assert (first != plain).flatten(1).any(dim=1).sum() >= 6
 
 
+@pytest.mark.slow
 def test_tgp_learns_with_the_whole_recipe(device):
     a3 = {"optimizer": "lamb", "loss": "binary_cross_entropy", "schedule": "cosine", "warmup": 0.05}
     a3 |= {"mixup": 0.1, "cutmix": 1.0, "randaugment": 6, "learning_rate": 0.03, "epochs": 30}

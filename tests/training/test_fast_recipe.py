@@ -24,6 +24,7 @@ from tests.support.training import (
     descend,
     easy_digits,
     make_plan,
+    quick_only,
 )
 
 CPU = torch.device("cpu")
@@ -86,9 +87,10 @@ def test_the_stem_whitens_the_patches_and_never_trains():
     assert not stem.requires_grad
 
 
-@pytest.mark.parametrize(
-    "method", [name for name in EVERY_METHOD if name not in ("cobilir", "tgp")]
-)
+FOR_A_RESNET = [name for name in EVERY_METHOD if name not in ("cobilir", "tgp")]
+
+
+@pytest.mark.parametrize("method", quick_only(FOR_A_RESNET, ("vanilla", "per", "duq", "sngp")))
 def test_every_method_of_a_resnet_learns_on_it_with_muon(method, device):
     # DUE's logits start small, and it needs more steps on any network.
     epochs = {"epochs": 20} if method in ("due", "variational_gp") else {}

@@ -14,6 +14,7 @@ from calibrant.runtime.imports import ImportGraph
 from calibrant.runtime.progress import Progress
 from calibrant.storage.training_plan import PartSpec
 from calibrant.training.loop import seed_epoch
+from calibrant.training.precision import has_bfloat16
 from calibrant.training.run import build_trainer, train_run
 from calibrant.training.statistics import EpochStatistics
 from tests.support.studies import ROOT
@@ -36,9 +37,7 @@ def train(plan, seed=0, device=CPU):
 
 
 def skip_unless_supported(precision, device):
-    if (precision, device.type) == ("bfloat16", "cuda") and torch.cuda.get_device_capability()[
-        0
-    ] < 8:
+    if precision == "bfloat16" and device.type == "cuda" and not has_bfloat16(device):
         pytest.skip("this GPU has no bfloat16")
 
 
@@ -49,14 +48,26 @@ def test_these_tests_cover_every_method():
         assert [use.partition("=")[0] for use in files[name].uses] == parts
 
 
-ON_EACH_BACKBONE = pytest.mark.parametrize(
+BACKBONE_CASES = [pytest.param(name, None, id=name) for name in EVERY_METHOD] + [
+    pytest.param(name, VIT, id=f"{name}-vit") for name in ("vanilla", "sngp", "duq", "due")
+]
+ON_EACH_BACKBONE = pytest.mark.parametrize(("method", "model"), BACKBONE_CASES)
+
+
+# These take seconds to learn. In the first tier, duq learns with Muon, and the parts of the others
+# learn alone or in another method.
+SLOW_LEARNERS = ("duq", "due", "cobilir", "sngp")
+
+
+@pytest.mark.parametrize(
     ("method", "model"),
-    [pytest.param(name, None, id=name) for name in EVERY_METHOD]
-    + [pytest.param(name, VIT, id=f"{name}-vit") for name in ("vanilla", "sngp", "duq", "due")],
+    [
+        pytest.param(*case.values, id=case.id, marks=pytest.mark.slow)
+        if case.values[0] in SLOW_LEARNERS
+        else case
+        for case in BACKBONE_CASES
+    ],
 )
-
-
-@ON_EACH_BACKBONE
 def test_every_method_learns_an_easy_task(method, model, device):
     plan, sets = make_plan(method, model, precision="auto"), easy_digits()
     _, record = train_run(plan, 0, sets["train"], sets["validation"], device)
@@ -65,7 +76,8 @@ def test_every_method_learns_an_easy_task(method, model, device):
 
 @ON_EACH_BACKBONE
 def test_every_trainable_tensor_gets_a_gradient(method, model, device):
-    trainer = build_trainer(make_plan(method, model), 0, digits()["train"], device)
+    few = digits()["train"].take(np.arange(64))
+    trainer = build_trainer(make_plan(method, model), 0, few, device)
     # gpytorch's posterior starts at its prior, where the features have no effect.
     trainer.run_epoch(1, Progress())
     batch = trainer.method.prepare(next(trainer.train.in_order(32)))

@@ -48,11 +48,10 @@ def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(tmp_path, method,
 @pytest.mark.parametrize("method", ["mc_dropout", "tgp", "duq"])
 def test_features_are_the_backbones_and_change_no_prediction(tmp_path, method):
     model, record = saved_model(tmp_path, method)
-    predict, test = Predictor(tmp_path, {}, CPU), digits()["test"].take(np.arange(200))
-    found, (batch,) = (
-        predict(test, True),
-        ImageBatches(test, record.preprocessing, CPU).in_order(200),
-    )
+    predict = Predictor(tmp_path, {"mc_dropout": {"passes": 3}}, CPU)
+    test = digits()["test"].take(np.arange(200))
+    found = predict(test, with_features=True)
+    (batch,) = ImageBatches(test, record.preprocessing, CPU).in_order(200)
     np.testing.assert_allclose(
         found.features, model.eval().backbone(batch.inputs).detach(), atol=1e-4
     )

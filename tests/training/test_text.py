@@ -15,9 +15,10 @@ from calibrant.storage.samples import Samples
 from calibrant.storage.training_plan import ModelSpec
 from calibrant.training.run import build_trainer, train_run
 from tests.support.texts import corpus, write_encoder
-from tests.support.training import METHODS, make_plan
+from tests.support.training import METHODS, make_plan, quick_only
 
 CPU = torch.device("cpu")
+FOR_TEXTS = sorted(set(METHODS) - {"mixup", "cobilir", "duq"})
 TEXTS = ["the cat", "", "moon " * 100, "Soup, AND naïve rice!", "   "]
 
 
@@ -73,7 +74,7 @@ def test_training_starts_from_the_pretrained_features(tmp_path, kind):
     torch.testing.assert_close(trainer.model.eval().backbone(inputs), expected)
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"mixup", "cobilir", "duq"}))
+@pytest.mark.parametrize("method", quick_only(FOR_TEXTS, ("vanilla", "per", "mc_dropout")))
 def test_every_method_learns_an_easy_text_task(folder, method, device):
     # DUE's head, with three inducing points, can merge two classes: it did at one seed of twelve.
     seeds, sets = range(3 if method == "variational_gp" else 1), (corpus(160), corpus(60, 1))
