@@ -70,7 +70,8 @@ def main() -> None:
     device, rows = use_device(), []
     rates: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as name:
-        create_study(root := Path(name), "digits", None, [])
+        root = Path(name)
+        create_study(root, "digits", None, [])
         for preset in arguments.presets:
             shutil.copy(PRESETS / f"{preset}.yaml", root / "params.yaml")
             study, own, seconds = load_study(root), {}, 0.0

@@ -126,27 +126,33 @@ def holds_the_best(count: int, runs: int, seeds: int, noise: Noise) -> float:
 
 
 def advice_settles(count: int, noise: Noise, runs: int = 5) -> float:
-    """Of the rows that get advice at 3 seeds: the share that following it settles, rightly."""
+    """The share of rows that get the right verdict with as many seeds as were advised at 3."""
     random, settled = np.random.default_rng(0), []
     for study in studies(count, runs, MOST_SEEDS_ADVISED, noise):
-        study = study.with_gains(gains := random.normal(0, 2, runs - 1))
-        for row in open_rows(first := study.evidence(3), primary_comparisons(first)):
+        gains = random.normal(0, 2, runs - 1)
+        study = study.with_gains(gains)
+        first = study.evidence(3)
+        for row in open_rows(first, primary_comparisons(first)):
             if row.seeds_needed:
-                later = primary_comparisons(study.evidence(row.seeds_needed))[
-                    at := int(row.row) - 1
-                ]
+                at = int(row.row) - 1
+                later = primary_comparisons(study.evidence(row.seeds_needed))[at]
                 settled.append(later.verdict == ("better" if gains[at] > 0 else "worse"))
     return float(np.mean(settled))
 
 
 def until_decided(count: int, gains: Sequence[float], noise: Noise) -> tuple[float, float, float]:
-    """Runs saved against the last look's seeds for all; false findings; true gains found."""
+    """Three shares, for studies that add seeds only to the rows that are still open.
+
+    They are of the training saved, of the studies with a false finding, and of the gains found.
+    """
     runs, trained, false, found = len(gains) + 1, 0, 0, 0
     for study in studies(count, runs, LOOKS[-1], noise):
-        study, seeds = study.with_gains(gains), dict[str, int]()
+        study = study.with_gains(gains)
+        seeds: dict[str, int] = {}
         wanted = dict.fromkeys(map(str, range(runs)), LOOKS[0])
         while wanted != seeds:
-            evidence = study.evidence(seeds := wanted, LEVEL_A_LOOK)
+            seeds = wanted
+            evidence = study.evidence(seeds, LEVEL_A_LOOK)
             primary = primary_comparisons(evidence)
             wanted = next_look(evidence.rows, open_rows(evidence, primary), None, seeds)
         trained += sum(seeds.values())
