@@ -159,7 +159,7 @@ def test_a_studys_plans_name_no_private_part_of_the_library(new_study):
         ("methods/sw1.py", set()),
         ("runtime/nvidia.py", set()),
         ("runtime/devices.py", set()),
-        ("training/progress.py", set()),
+        ("runtime/progress.py", set()),
         ("inference/prediction.py", set()),
         ("storage/files.py", set()),
         ("errors.py", set()),

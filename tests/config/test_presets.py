@@ -9,6 +9,7 @@ import torch
 from calibrant.data.sources.moons import read_moons
 from calibrant.runtime.progress import Progress
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.run import build_trainer, train_run
 from tests.support.data_files import noise_images
 from tests.support.hub import download_or_skip
@@ -71,10 +72,10 @@ def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, 
         if model.get("frozen"):
             plan["recipe"]["epochs"] = 1
             with chdir(new_study.root):
-                _, record = train_run(plan, 0, train, train, device)
+                _, record = train_run(TrainingPlan.from_json(plan), 0, train, train, device)
             assert 0 < record.history[0].train["loss"] < 1000, plan["run"]
             continue
-        trainer = build_trainer(plan, 0, train, device)
+        trainer = build_trainer(TrainingPlan.from_json(plan), 0, train, device)
         first, last = (trainer.updater.parameters[index] for index in (0, -1))
         before = first.clone(), last.clone()
         assert 0 < trainer.run_epoch(1, Progress())["loss"] < 1000, plan["run"]

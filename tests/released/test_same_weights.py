@@ -75,7 +75,7 @@ def cases(folder, release):
         model = {"name": name, "settings": settings}
         plans[name] = make_plan(model=model, epochs=2, learning_rate=0.01), modality
     plans |= {name: (make_plan(epochs=2, **recipe), "image") for name, recipe in RECIPES.items()}
-    return {name: (plan, str(folder / f"{data}.npz")) for name, (plan, data) in plans.items()}
+    return {name: (plan.to_json(), f"{folder}/{data}.npz") for name, (plan, data) in plans.items()}
 
 
 def weights(code, cases, folder):

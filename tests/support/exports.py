@@ -30,8 +30,8 @@ CUTS = {"held_out_classes": [], "validation_size": 0.25, "train_size": None, "sp
 
 def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **plan):
     sets = sets or {name: each.take(np.arange(100)) for name, each in digits().items()}
-    plan = {**make_plan(method, **{"epochs": 2} | plan), "code": {}}
-    settings = {part["name"]: SETTINGS.get(part["name"], {}) for part in plan["parts"]}
+    plan = make_plan(method, **{"epochs": 2} | plan)
+    settings = {part.name: SETTINGS.get(part.name, {}) for part in plan.parts}
     for name, samples in sets.items():
         samples.save(root / f"data/split/{name}.npz")
     others, train = {k: v for k, v in sets.items() if k != "train"}, root / "data/split/train.npz"

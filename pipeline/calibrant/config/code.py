@@ -31,10 +31,9 @@ NOT_COMPUTING = (
     "calibrant.runtime.messages",
     "calibrant.runtime.plugins",
     "calibrant.runtime.processes",
+    "calibrant.runtime.progress",
     "calibrant.runtime.remembered",
     "calibrant.runtime.scratch",
-    "calibrant.training.progress",
-    "calibrant.pretrained.progress",
 )
 
 

@@ -19,10 +19,11 @@ from calibrant.methods._composed import Method
 from calibrant.models import Backbone, Classifier
 from calibrant.runtime.devices import cuda_error, cuda_fault, device_name, gpu_fault
 from calibrant.runtime.float32 import full_float32
+from calibrant.runtime.progress import Progress
 from calibrant.runtime.torch_builds import install_command
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import PartSpec
 from calibrant.training.loop import Trainer
-from calibrant.training.progress import Progress
 
 CPU = torch.device("cpu")
 SAMPLES, WIDTH, CLASSES = 32, 32, 4
@@ -52,7 +53,7 @@ def step(device: torch.device, precision: str = "float32") -> tuple[float, Tenso
     batches = ImageBatches(samples, ImageBatches.fit_preprocessing(samples), device)
     torch.manual_seed(0)
     model = Classifier(Network(), nn.Linear(WIDTH, CLASSES))
-    method = Method.from_plan([{"name": defaults().baseline, "settings": {}}], CLASSES)
+    method = Method.from_plan([PartSpec(defaults().baseline)], CLASSES)
     recipe = Recipe.model_validate({"epochs": 1, "batch_size": SAMPLES, "precision": precision})
 
     def weights() -> Tensor:

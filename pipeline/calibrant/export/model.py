@@ -81,7 +81,7 @@ class ExportedModel:
                 from calibrant.export.network import Network
 
                 self._network = Network(folder, described, device)
-                if columns := self._network.record["preprocessing"].get("columns"):
+                if columns := self._network.record.preprocessing.get("columns"):
                     self._limits = ColumnLimits.load(columns, described.limits or {})
 
     def predict(self, inputs: Iterable[Any]) -> Answers:
@@ -104,12 +104,12 @@ class ExportedModel:
             raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
         numbered, size, predictor = enumerate(inputs), INPUTS_AT_A_TIME, None
         if not self._saved:
-            pixels = math.prod(self._network.record["preprocessing"].get("shape", ()))
+            pixels = math.prod(self._network.record.preprocessing.get("shape", ()))
             batch = self._network.members[0].batch_size
             size = batch * math.ceil(min(size, BYTES_AT_A_TIME / pixels) / batch)
             predictor = self._network.predictor(self._scorer.needs_features)
         if self.modality == "text":
-            longest = CHARACTERS_A_TOKEN * self._network.record["preprocessing"]["max_tokens"]
+            longest = CHARACTERS_A_TOKEN * self._network.record.preprocessing["max_tokens"]
             numbered = enumerate(
                 each[:longest] if isinstance(each, str) else each for each in inputs
             )
@@ -184,7 +184,7 @@ class ExportedModel:
         )
 
     def _samples(self, given: values.Values) -> tuple[Samples, values.Faults]:
-        preprocessing = self._network.record["preprocessing"]
+        preprocessing = self._network.record.preprocessing
         if self.modality == "image":
             return values.as_images(given, tuple(preprocessing["shape"]))
         if self.modality == "text":

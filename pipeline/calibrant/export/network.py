@@ -39,8 +39,8 @@ class Network:
             ]
             self.record = self.members[0].record
             self.frozen = None
-            if "frozen" in self.record:
-                spec, preprocessing = self.record["plan"]["model"], self.record["preprocessing"]
+            if self.record.frozen:
+                spec, preprocessing = self.record.plan.model, self.record.preprocessing
                 self.frozen = FrozenBackbone(spec, preprocessing, folder, self.device)
 
     def predictor(self, with_features: bool, draw: int = 0) -> Callable[[Samples], Predictions]:
@@ -61,7 +61,7 @@ class Network:
                 if at in states:
                     generator.set_state(states[at][index])
                 else:
-                    generator.manual_seed(self.members[at].record["seed"] + draw)
+                    generator.manual_seed(self.members[at].record.seed + draw)
             before = [generator.get_state() for generator in generators]
             found = self.members[at].unseeded(samples, with_features and at == 0)
             states[at] = [generator.get_state() for generator in generators]

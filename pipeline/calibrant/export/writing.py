@@ -31,6 +31,7 @@ from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
 from calibrant.runtime.installation import PACKAGE_FOLDER
 from calibrant.storage.files import read_json
+from calibrant.storage.model_record import ModelRecord
 from calibrant.storage.whole import copy, whole
 
 # The entries of a model's record that must be as they were when its predictions were made.
@@ -208,5 +209,5 @@ def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
     from calibrant.runtime.devices import detect_device
 
     with chdir(root):
-        cache = FeatureCache.of_model(record, detect_device("cpu"))
+        cache = FeatureCache.of_model(ModelRecord.from_json(record), detect_device("cpu"))
         copy(cache.folder / WEIGHTS, folder / WEIGHTS)

@@ -31,6 +31,7 @@ from calibrant.storage.files import read_json
 from calibrant.storage.lazy_rows import in_pieces
 from calibrant.storage.predictions import seed_folder
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import ModelSpec
 
 NOT_HERE = "they are not here, and `dvc pull` must come before an upgrade"
 NEW_CODE = "the new code may train differently"
@@ -134,7 +135,7 @@ def _changed_preprocessing(
     try:
         record = read_json(folder / "model.json")
         with chdir(root):
-            today = fixed_preprocessing(record["plan"]["model"])
+            today = fixed_preprocessing(ModelSpec(**record["plan"]["model"]))
     except CalibrantError as error:
         return f"their preprocessing cannot be compared with today's: {error}".rstrip(".")
     # A model that starts from another study's weights takes that model's standardisation.

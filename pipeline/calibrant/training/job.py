@@ -10,6 +10,7 @@ from calibrant.runtime.process_group import SINGLE_PROCESS, joined
 from calibrant.runtime.processes import MEMBER
 from calibrant.storage.model_folder import save_model
 from calibrant.storage.samples import Samples
+from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.run import train_run
 
@@ -17,7 +18,8 @@ from calibrant.training.run import train_run
 def train_into(result: Path, run: str, seed: int, data_files: list[Path]) -> None:
     """Checkpoints go beside the folder `result`."""
     train, validation = map(Samples.load, data_files)
-    plan = (guard := Guard()).read_plan(f"train/{run}")
+    guard = Guard()
+    plan = TrainingPlan.from_json(guard.read_plan(f"train/{run}"))
     checkpoints = Checkpoints(result.parent, guard.require_unchanged)
     device = use_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
     checkpoints.keep_threads()

@@ -42,7 +42,7 @@ def convert(folder: Path, described: Description, test: Samples) -> Graph:
     expected = model._scorer(network.predictor(model._scorer.needs_features)(samples))
     if model._limits:
         expected = replace(expected, is_wild=model._limits.is_wild(samples))
-    preprocessing = network.record["preprocessing"]
+    preprocessing = network.record.preprocessing
     feed = _feed(samples, preprocessing, folder)
     columns = preprocessing.get("columns")
     proto = _traced(Served(network, model._scorer, model._rule, model._limits), feed, columns)

@@ -82,7 +82,7 @@ class Served(nn.Module):
         self._promises = sorted(promises, key=lambda each: each.status_of_refused == UNFAMILIAR)
         self.models = nn.ModuleList(member.model for member in network.members)
         self.frozen = network.frozen and network.frozen._backbone
-        self._prepare = _Preparation(network.record["modality"], network.record["preprocessing"])
+        self._prepare = _Preparation(network.record.modality, network.record.preprocessing)
         self._checks = _ColumnChecks(limits) if limits else None
         self.outputs = ["probabilities", "confidence", "class_index", "status_index"]
         if rule.first(Sets):
@@ -114,7 +114,8 @@ class Served(nn.Module):
 
     def _of_member(self, member: Predictor, inputs: Any) -> TensorPredictions:
         if self.frozen:
-            inputs = inputs / member.record["frozen"]["scale"]
+            assert member.record.frozen is not None
+            inputs = inputs / member.record.frozen.preprocessing["scale"]
         passes: list[Tensor] = []
         with member.model.backbone.register_forward_hook(lambda _, __, out: passes.append(out)):
             output = member.predict(inputs)
