@@ -1,4 +1,4 @@
-"""The errors that a user, or the machine, can cause."""
+"""The errors that a user or the machine can cause. They end in a message, not a traceback."""
 
 import errno
 import sys
@@ -8,7 +8,7 @@ OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 
 
 class CalibrantError(Exception):
-    """Shown without a traceback, so the message names the file or key, the cause and the mend."""
+    """Shown without a traceback, so the message names the file or key, the cause and the fix."""
 
 
 class SettingError(CalibrantError):
@@ -24,7 +24,7 @@ class SettingError(CalibrantError):
 
 
 class DamagedFileError(CalibrantError):
-    """A stored file cannot be read. The mend is a study's, and a caller may know a better one."""
+    """A stored file cannot be read. `fix` suits a study, and a caller may know a better one."""
 
     def __init__(self, fault: str, mend: str) -> None:
         super().__init__(fault, mend)
@@ -35,7 +35,7 @@ class DamagedFileError(CalibrantError):
 
 
 class Fault(NamedTuple):
-    """Of the machine. A mend ends in its command, with no full stop that would be copied too."""
+    """A problem of the machine. The fix ends in a command, with no full stop to be copied too."""
 
     cause: str
     mend: str
@@ -49,7 +49,7 @@ def warn(message: str) -> None:
 
 
 def explain(error: Exception) -> str | None:
-    """The one message for it. None means a fault in the code, which keeps its traceback."""
+    """The message to show for an error, or None for a bug, which keeps its traceback."""
     cause = str(error).strip().partition("\n")[0]
     if isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and any(words in cause for words in OUT_OF_MEMORY)

@@ -35,7 +35,7 @@ def test_a_damaged_lock_file_is_made_again_without_training(study, share, is_com
     lock.write_text(whole[: whole.index("- path", int(share * len(whole))) + 4] if share else "")
     (study.root / ".dvc/tmp/rwlock").write_text("")
     assert (
-        "`calibrant run` mends it" in study.run("calibrant", "run", "--dry-run", check=False).text
+        "`calibrant run` repairs it" in study.run("calibrant", "run", "--dry-run", check=False).text
     )
     done = study.run("calibrant", "run")
     assert "dvc.lock was damaged" in done.text

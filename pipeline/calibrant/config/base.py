@@ -1,4 +1,4 @@
-"""The base of every group of settings."""
+"""The base class of every group of settings, a method's or a model's `Settings` among them."""
 
 import importlib
 from typing import Any
@@ -15,6 +15,6 @@ class BaseSettings(BaseModel):
 
 
 def load_settings(module: str, values: dict[str, Any], name: str = "Settings") -> BaseSettings:
-    """`values` as an instance of that module's settings class."""
+    """Import the module, and return `values` as an instance of its settings class."""
     schema: type[BaseSettings] = getattr(importlib.import_module(module), name, BaseSettings)
     return schema.model_validate(values)

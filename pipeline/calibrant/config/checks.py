@@ -1,4 +1,4 @@
-"""Checking settings against their types, with messages that name the key and the mend."""
+"""Checking settings against their types, with messages that name the key and the fix."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class SettingError(CalibrantError):
-    """A fault at one key of params.yaml."""
+    """A mistake at one key of params.yaml."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"params.yaml: {key}: {problem}")
@@ -25,7 +25,10 @@ class SettingError(CalibrantError):
 def check(
     schema: type[Schema], values: Any, key: str, origins: Mapping[str, str] | None = None
 ) -> Schema:
-    """`values`, found at `key`, as a `schema`. `origins` has the key of each that is not there."""
+    """Validate the `values` that stand at `key` of params.yaml, and return them as a `schema`.
+
+    Some values may have come from other places in the file. `origins` has their keys, by name.
+    """
     origins = origins or {}
     if not isinstance(values, dict):
         raise SettingError(key, f"must hold `key: value` pairs, not {values!r}.")
@@ -55,6 +58,7 @@ def _join(key: str, name: str) -> str:
 
 
 def _describe(error: ErrorDetails) -> str:
+    """Reword one of pydantic's errors for someone who is editing a YAML file."""
     given = error["input"]
     if error["type"] == "missing":
         return "this key is required."

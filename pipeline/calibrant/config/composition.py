@@ -1,4 +1,9 @@
-"""From a method's name to its parts, through the entries under `methods` and the files' `USES`."""
+"""Working out which parts a method is made of, and with which settings.
+
+A part is one file in `methods`. A method is a part, or a combination of other methods: an entry
+under `methods` in params.yaml lists them in `use`, and a file lists them in `USES`. Each level may
+override settings, the model and the recipe, and the run's own name overrides last.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +16,7 @@ from calibrant.config.run_names import RunName, parse_run_name
 from calibrant.config.schema import Entry
 from calibrant.runtime.messages import nearest
 
+# At most one part of a method may override each of these.
 EXCLUSIVE_HOOKS = ("head", "loss", "predict")
 
 
@@ -34,6 +40,8 @@ class Layered:
 
 @dataclass(frozen=True)
 class PartUse:
+    """A part as one method uses it: its file, and the settings that it has been given so far."""
+
     file: Declaration
     settings: Layered = field(default_factory=Layered)
 
@@ -56,7 +64,7 @@ class PartUse:
 
 @dataclass(frozen=True)
 class Composition:
-    """`model` holds the overrides in the order in which they apply."""
+    """A method's parts, and its overrides of the model and the recipe, the most general first."""
 
     parts: list[PartUse]
     model: list[Layered]
@@ -64,7 +72,7 @@ class Composition:
 
     @property
     def default_coefficient(self) -> float | None:
-        """Of the one part that a number in the run's name would go to."""
+        """The default coefficient of the one part that takes a coefficient, if there is one."""
         takers = [part for part in self.parts if part.awaits_coefficient]
         if len(takers) != 1:
             return None
@@ -72,6 +80,8 @@ class Composition:
 
 
 class Composer:
+    """Knows every method of a study: the files, and the `entries` under `methods`."""
+
     def __init__(self, entries: dict[str, Any], files: Catalogue) -> None:
         self._files = files
         self._values: dict[str, Any] = {
@@ -81,7 +91,7 @@ class Composer:
         self.names = files.names | {name for name, entry in self.entries.items() if entry.use}
 
     def compose(self, run: RunName, key: str, within: tuple[str, ...] = ()) -> Composition:
-        """The parts of `run`, which stands at `key`, with its coefficient and overrides set."""
+        """Compose the run that stands at `key`. `within` are the methods that led to this one."""
         name = run.method
         self._refuse_unknown(run, key)
         if name in within:
@@ -93,13 +103,7 @@ class Composer:
             self.compose(parse_run_name(text, f"{own_key}.use"), f"{own_key}.use", (*within, name))
             for text in entry.use or self._files[name].uses
         ]
-        parts = [part for each in used for part in each.parts] or [PartUse(self._files[name])]
-        # Entries that are each built on a part that does nothing can be combined.
-        parts = [
-            part
-            for at, part in enumerate(parts)
-            if part.file.hooks or part.keys or part.file not in [p.file for p in parts[:at]]
-        ]
+        parts = _joined_parts(used) if used else [PartUse(self._files[name])]
         _refuse_clashes(parts, f"{own_key}.use")
         settings = self._part_settings(name, parts)
         parts = _with_coefficient([part.given(settings) for part in parts], run, key)
@@ -135,6 +139,17 @@ class Composer:
         return Layered.at(key, values).only(known)
 
 
+def _joined_parts(used: list[Composition]) -> list[PartUse]:
+    """The parts of several methods. One that does nothing, as the baseline's, may be in each."""
+    parts: list[PartUse] = []
+    for composition in used:
+        for part in composition.parts:
+            does_nothing = not (part.file.hooks or part.keys)
+            if not (does_nothing and any(part.file == other.file for other in parts)):
+                parts.append(part)
+    return parts
+
+
 def _entry(name: str, values: Any) -> Entry:
     if isinstance(values, dict):
         values = {key: value for key, value in values.items() if key in Entry.model_fields}
@@ -142,6 +157,7 @@ def _entry(name: str, values: Any) -> Entry:
 
 
 def _with_coefficient(parts: list[PartUse], run: RunName, key: str) -> list[PartUse]:
+    """Give the number in the run's name to the one part that takes it."""
     if run.coefficient is None:
         return parts
     # A part that cannot do without a coefficient comes before one that has a default.

@@ -1,7 +1,8 @@
 """What the file of a method or a model declares, read without importing it.
 
-Such a file imports torch, which takes seconds. `plan` needs only its settings, so it runs just
-the statements that define them and those that they refer to.
+Such a file imports torch, which takes seconds, and `plan` runs after every edit of params.yaml. So
+it runs only the statements that define the settings, and the statements that those refer to. Which
+hooks a method overrides is read from the source of its class.
 """
 
 import ast
@@ -17,12 +18,15 @@ from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER
 from calibrant.runtime.plugins import member_names
 
 DECLARED_NAMES = {"Settings", "PredictSettings", "USES", "MODALITY", "MODELS", "ON_FEATURES"}
+# Importing a module of these packages would load torch.
 WITH_TORCH = ("calibrant.methods.", "calibrant.models.")
 PART = "calibrant.methods.Part"
 
 
 @dataclass(frozen=True)
 class Declaration:
+    """What one file declares. docs/extending.md explains each of the names that it may define."""
+
     name: str
     settings: type[BaseSettings]
     predict_settings: type[BaseSettings]
@@ -34,7 +38,7 @@ class Declaration:
 
 
 class Catalogue:
-    """The files of one package of a study, such as `methods`."""
+    """The members of one package, such as `methods`: the built-in ones and the study's own."""
 
     def __init__(self, code: ImportGraph, package: str) -> None:
         self.package = f"calibrant.{package}"
@@ -77,8 +81,12 @@ class Catalogue:
         )
 
     def _evaluate(self, file: SourceFile, names: set[str]) -> dict[str, Any]:
-        """What it takes from another method's or model's file is read in the same way."""
+        """Run the statements that define these names, and return the resulting namespace.
+
+        A name that is imported from another method's or model's file is evaluated in the same way.
+        """
         wanted, needed = set(names), list[ast.stmt]()
+        # Backwards, since a statement can only refer to what earlier ones have defined.
         for statement in reversed(file.statements):
             if _names_set(statement) & wanted:
                 needed.insert(0, statement)
@@ -87,44 +95,53 @@ class Catalogue:
         namespace["__file__"] = str(self._code.root / file.path)
         for statement in needed:
             origin = file.origin(statement) if isinstance(statement, ast.ImportFrom) else ""
-            if origin.startswith(WITH_TORCH) and (other := self._code.find(origin)):
-                for own, full in _aliases(file, statement):
-                    if own in wanted:
-                        theirs = full.rpartition(".")[2]
-                        namespace[own] = self._evaluate(other, {theirs})[theirs]
-            else:
+            other = self._code.find(origin) if origin.startswith(WITH_TORCH) else None
+            if other is None:
                 exec(compile(ast.Module([statement], []), file.path, "exec"), namespace)
+                continue
+            for local_name, full_name in _aliases(file, statement):
+                if local_name in wanted:
+                    name_there = full_name.rpartition(".")[2]
+                    namespace[local_name] = self._evaluate(other, {name_there})[name_there]
         return namespace
 
-    def _hooks(self, file: SourceFile) -> Iterator[str]:
-        """What its subclass of Part overrides, by itself or through its other bases."""
+    def _hooks(self, file: SourceFile) -> set[str]:
+        """The names that the file's subclass of Part defines, itself or through its other bases."""
+        hooks: set[str] = set()
         for node in file.statements:
-            if isinstance(node, ast.ClassDef):
-                lineage = dict(self._lineage(f"{file.module}.{node.name}", ()))
-                if lineage.pop(PART, None):
-                    members = (member for each in lineage.values() for member in each.body)
-                    yield from (name for member in members for name in _names_set(member))
+            if not isinstance(node, ast.ClassDef):
+                continue
+            lineage = dict(self._lineage(f"{file.module}.{node.name}", ()))
+            if lineage.pop(PART, None):
+                for definition in lineage.values():
+                    hooks.update(*map(_names_set, definition.body))
+        return hooks
 
-    def _lineage(self, full: str, seen: tuple[str, ...]) -> Iterator[tuple[str, ast.ClassDef]]:
-        """The class of that full name, and its bases, as far as the study defines them."""
-        module, _, name = full.rpartition(".")
-        if full in seen or not (file := self._code.find(module)):
+    def _lineage(self, full_name: str, seen: tuple[str, ...]) -> Iterator[tuple[str, ast.ClassDef]]:
+        """Yield a class and all its bases, as far as the study or the library defines them.
+
+        `seen` are the names that led here, and ends a circle of imports.
+        """
+        module, _, name = full_name.rpartition(".")
+        file = self._code.find(module)
+        if file is None or full_name in seen:
             return
-        aliases = dict(pair for each in file.statements for pair in _aliases(file, each))
+        imported = dict(pair for each in file.statements for pair in _aliases(file, each))
 
-        def resolve(text: str) -> Iterator[tuple[str, ast.ClassDef]]:
-            first, dot, rest = text.partition(".")
-            return self._lineage(
-                aliases.get(first, f"{module}.{first}") + dot + rest, (*seen, full)
-            )
+        def follow(expression: str) -> Iterator[tuple[str, ast.ClassDef]]:
+            first, dot, rest = expression.partition(".")
+            target = imported.get(first, f"{module}.{first}") + dot + rest
+            return self._lineage(target, (*seen, full_name))
 
-        yield from resolve(name)
-        for node in (each for each in file.statements if name in _names_set(each)):
-            if isinstance(node, ast.ClassDef):
-                yield full, node
-                yield from (each for base in node.bases for each in resolve(ast.unparse(base)))
-            elif isinstance(node, ast.Assign):
-                yield from resolve(ast.unparse(node.value))
+        # The module may only import the class, or give another name to it.
+        yield from follow(name)
+        for node in file.statements:
+            if isinstance(node, ast.ClassDef) and node.name == name:
+                yield full_name, node
+                for base in node.bases:
+                    yield from follow(ast.unparse(base))
+            elif isinstance(node, ast.Assign) and name in _names_set(node):
+                yield from follow(ast.unparse(node.value))
 
 
 def _one_or_more(names: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -136,18 +153,22 @@ def _aliases(file: SourceFile, statement: ast.stmt) -> list[tuple[str, str]]:
     if isinstance(statement, ast.ImportFrom):
         return [(a.asname or a.name, f"{file.origin(statement)}.{a.name}") for a in statement.names]
     if isinstance(statement, ast.Import):
-        names = [(alias.asname, alias.name, alias.name.split(".")[0]) for alias in statement.names]
-        return [(own, full) if own else (top, top) for own, full, top in names]
+        pairs = []
+        for alias in statement.names:
+            top = alias.name.partition(".")[0]
+            pairs.append((alias.asname, alias.name) if alias.asname else (top, top))
+        return pairs
     return []
 
 
 def _names_set(statement: ast.stmt) -> set[str]:
-    """Those that it binds, or changes in place as `table[key] = 1` and `table.update(...)` do."""
+    """The names that a statement binds, or changes as `table[key] = 1` and `table.pop()` do."""
     if isinstance(statement, ast.ClassDef | ast.FunctionDef):
         return {statement.name}
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
     targets = [n for n in ast.walk(statement) if isinstance(getattr(n, "ctx", None), ast.Store)]
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        targets += [statement.value.func] * isinstance(statement.value.func, ast.Attribute)
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+        targets.append(call.func)
     return {node.id for each in targets for node in ast.walk(each) if isinstance(node, ast.Name)}

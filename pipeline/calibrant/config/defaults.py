@@ -1,4 +1,7 @@
-"""methods/defaults.yaml, so that no code outside `methods` names a method."""
+"""Reading methods/defaults.yaml, which names the baseline and each method's colour and marker.
+
+They stand in that file so that no code outside `methods` has to name a method.
+"""
 
 from functools import cache
 from pathlib import Path

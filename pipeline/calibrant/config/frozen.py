@@ -1,4 +1,8 @@
-"""What a run with `model.frozen` cannot have, since all that it sees are the features."""
+"""Checking a run that has `model.frozen`.
+
+Such a run trains only a head, on features that are computed once. So it cannot augment its inputs,
+or use a method that changes the backbone.
+"""
 
 from typing import Any
 
@@ -12,7 +16,7 @@ EMBEDDING_MODULE = "calibrant.pretrained.frozen"
 
 
 def is_frozen(given: Any, spec: dict[str, Any], key: str) -> bool:
-    """`given` is the value at `key`, and `spec` the rest of the model."""
+    """Check the value `given` for `frozen` at `key`. `spec` has the model's other settings."""
     if not isinstance(given, bool):
         raise SettingError(key, f"should be true or false, not {given!r}.")
     if given and not (spec.get("weights") or spec["settings"].get("pretrained")):
@@ -27,9 +31,11 @@ def is_frozen(given: Any, spec: dict[str, Any], key: str) -> bool:
 def require_a_head_to_train(
     composition: Composition, augmentations: list[str], method: str, key: str
 ) -> None:
-    """`augmentations` are the keys of those that the run's recipe turns on."""
+    """Refuse a method that needs more than features. `augmentations` are the recipe's keys."""
     reasons = {part.file.name: _why_not(part.file) for part in composition.parts}
-    if refused := next((name for name in reasons if reasons[name]), None):
+    unsuited = [name for name, reason in reasons.items() if reason]
+    if unsuited:
+        refused = unsuited[0]
         subject = method if refused == method else f"{method} uses {refused}, which"
         rest = [name for name in reasons if not reasons[name]]
         instead = f"Run {' and '.join(rest)} alone" if rest else "Remove the run"
@@ -48,6 +54,7 @@ def require_a_head_to_train(
 
 
 def _why_not(part: Declaration) -> str | None:
+    """Why the part cannot train on features, or None if it can."""
     if part.on_features is not None:
         return None if part.on_features else "declares that it cannot train on features"
     if "adapt" in part.hooks or part.models:

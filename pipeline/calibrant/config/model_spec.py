@@ -1,4 +1,4 @@
-"""A `model` of params.yaml, checked against the file of that name."""
+"""Checking a `model` section of params.yaml against the settings that its model's file declares."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from calibrant.runtime.messages import nearest
 
 
 def resolve_model(root: Path, models: Catalogue, model: Layered, key: str) -> dict[str, Any]:
-    """A plan's `model`. `key` is where its name belongs, if it has none."""
+    """Return the model as a plan holds it. A missing name is reported at `key`."""
     values = dict(model.values)
     name = values.pop("name", None)
     name_key = model.origins.get("name", f"{key}.name")

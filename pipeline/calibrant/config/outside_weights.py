@@ -1,4 +1,8 @@
-"""Weights in a folder that DVC does not track. Their digests go into the plan in its place."""
+"""Starting weights in a folder outside the pipeline: checking the folder, and digesting it.
+
+DVC does not track such a folder. So its files' digests go into the plan, and a change of the weights
+then trains the runs again.
+"""
 
 import re
 from pathlib import Path
@@ -12,7 +16,7 @@ MODEL_FILES = ("model.json", "weights.safetensors")
 
 
 def check_weights(root: Path, folder: Any, key: str) -> str:
-    """`folder` must be a trained model's."""
+    """Check that `model.weights` names the folder of a model that another study trained."""
     if not isinstance(folder, str) or not folder:
         raise SettingError(key, f"should be the path of a model's folder, not {folder!r}.")
     if not (root / folder).exists():
@@ -32,7 +36,7 @@ def check_weights(root: Path, folder: Any, key: str) -> str:
 
 
 def check_pretrained(root: Path, name: str | None, key: str) -> None:
-    """What cannot be a name on the model hub, NAME or OWNER/NAME, must be a folder."""
+    """Check that `model.pretrained` is a folder, or has the form of a name on the model hub."""
     if name and ((root / name).is_file() or re.search(r"\.(pth?|ckpt|bin|safetensors)$", name)):
         raise SettingError(
             key,
@@ -44,12 +48,14 @@ def check_pretrained(root: Path, name: str | None, key: str) -> None:
 
 
 class OutsideDigests:
+    """Reads each folder once, however many runs start from it."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._known: dict[str, dict[str, str | None]] = {}
 
     def of(self, model: dict[str, Any]) -> dict[str, str | None]:
-        """File to digest, for a plan's `model`. A name on the model hub has none."""
+        """The digest of each file that the model starts from. A model of the hub has no files."""
         folder = model.get("weights") or model["settings"].get("pretrained")
         if not folder or not (self._root / folder).is_dir():
             return {}

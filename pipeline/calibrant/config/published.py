@@ -22,12 +22,12 @@ class Published(BaseSettings):
 
 
 def check_published(values: Any, ood_sets: list[str]) -> Published:
-    """A row that the study lacks is no fault, since any subset of `runs` must work."""
+    """Check the section. It may have rows that the study lacks, so that `runs` can be cut down."""
     published = check(Published, values, "published")
     tasks = ["misclassification", *(f"ood.{name}" for name in ood_sets)]
     for row, figures in published.rows.items():
         key = f"published.rows.{row}"
-        # Nor is an OOD set that it lacks: `calibrant init --ood` replaces them.
+        # It may also have OOD sets that the study lacks, since `calibrant init --ood` replaces them.
         named = [name.rpartition(".")[0] for name in figures if name.startswith("ood.")]
         known = [f"{task}.{metric}" for task in tasks + named for metric in DETECTION_METRICS]
         refuse_unknown(figures, [*METRICS, *known], key)
@@ -41,7 +41,7 @@ def check_published(values: Any, ood_sets: list[str]) -> Published:
 
 
 def unknown_rows(published: Published, possible: set[str]) -> list[str]:
-    """Notes on the rows that no choice of `runs` would give, and which would just be left out."""
+    """A note on each row that no choice of `runs` could give, and that is probably mistyped."""
     return [
         f"params.yaml: published.rows has '{row}', which is no row's name, so its figures are not "
         f"shown. {nearest(row, possible)}"

@@ -44,7 +44,7 @@ class Recorded:
             lock = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
             self.stages: dict[str, Any] = dict(lock.get("stages", {}))
         except (yaml.YAMLError, AttributeError, ValueError) as error:
-            raise CalibrantError("dvc.lock is damaged. `calibrant run` mends it.") from error
+            raise CalibrantError("dvc.lock is damaged. `calibrant run` repairs it.") from error
 
     def training_plan(self, run: str, seed: int) -> dict[str, Any] | None:
         """The plan that the model counts as made by. None if it is not in the workspace.

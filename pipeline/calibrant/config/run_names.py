@@ -1,4 +1,8 @@
-"""Run names: NAME[=coefficient][,recipe_key=value...]."""
+"""Parsing the name of a run, which is NAME[=coefficient][,recipe_key=value...].
+
+An example is `per=0.03,epochs=40`. Runs that differ only in their coefficient compete for one row
+of the results.
+"""
 
 import re
 from dataclasses import dataclass
@@ -73,6 +77,7 @@ def _coefficient(method: str, number: str, key: str) -> float:
 
 
 def _scalar(text: str) -> Any:
+    """The number, boolean or null that YAML takes the text for, or else the text."""
     try:
         value = parse_yaml(text)
     except (YAMLError, ValueError):

@@ -1,4 +1,8 @@
-"""Each run's settings, resolved and checked, and the rows that the runs compete for."""
+"""Resolving each entry of `runs` into all the settings that its models train and predict with.
+
+A run starts from the sections `model` and `recipe`. Its method's entry under `methods` overrides
+those, and the run's name overrides that. Every combination is checked here, before any training.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -23,7 +27,7 @@ IMAGE_KEYS = ("crop_padding", "crop_scale", "flip", "mixup", "cutmix", "randaugm
 
 @dataclass(frozen=True)
 class Run:
-    """`modules` are those that training and prediction load by name, the backbone's two first."""
+    """One entry of `runs`, with every setting resolved."""
 
     name: RunName
     coefficient: float | None  # the name's, or else the method's default
@@ -34,6 +38,7 @@ class Run:
     recipe: dict[str, Any]
     parts: list[dict[str, Any]]
     predict_settings: dict[str, dict[str, Any]]
+    # What training and prediction load by name: the model, its source of batches, then the rest.
     modules: list[str]
 
 
@@ -50,7 +55,9 @@ def resolve_runs(code: ImportGraph, sections: Sections) -> list[Run]:
     seen: dict[tuple[Any, ...], str] = {}
     runs = []
     for name, key in zip(names, keys, strict=True):
-        runs.append(resolver.resolve(name, key, rows.setdefault(name.row_identity, name.row)))
+        # Runs that spell the same overrides differently share the first one's row.
+        row = rows.setdefault(name.row_identity, name.row)
+        runs.append(resolver.resolve(name, key, row))
         identity = (name.row_identity, runs[-1].coefficient)
         if identity in seen:
             raise SettingError(
@@ -72,11 +79,12 @@ class _Resolver:
         self._base_model = Layered.at("model", sections.model)
         self._base_recipe = Layered.at("recipe", sections.recipe)
         self._imports = set(sections.imports or ())
+        # The two sections must be right by themselves, whatever the runs override.
         self._model([])
         self._recipe(Layered())
 
     def check_entries(self, runs: list[RunName]) -> None:
-        """Entries that no run uses are checked too: a fault should not wait for a later edit."""
+        """Entries that no run uses are checked too: a mistake should not wait for a later edit."""
         baselines = self._composer.names | {run.row for run in runs} | self._imports
         for name, entry in self._composer.entries.items():
             key = f"methods.{name}"
@@ -101,7 +109,8 @@ class _Resolver:
         model = self._model(composition.model)
         modality = self._models[model["name"]].modalities[0]
         recipe = self._recipe(composition.recipe)
-        if frozen := model.get("frozen", False):
+        is_frozen = model.get("frozen", False)
+        if is_frozen:
             origins = (self._base_recipe | composition.recipe).origins
             augmentations = [origins[each] for each in IMAGE_KEYS if recipe[each]]
             require_a_head_to_train(composition, augmentations, name.method, key)
@@ -109,11 +118,12 @@ class _Resolver:
             _require_modality(composition, recipe, modality, key)
             _require_model(composition, model["name"], name.method, key)
         settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
+        coefficient = name.coefficient
+        if coefficient is None:
+            coefficient = composition.default_coefficient
         return Run(
             name=name,
-            coefficient=composition.default_coefficient
-            if name.coefficient is None
-            else name.coefficient,
+            coefficient=coefficient,
             row=row,
             baseline=self._composer.entries.get(name.method, Entry()).baseline,
             model=model,
@@ -125,7 +135,7 @@ class _Resolver:
                 f"{self._models.package}.{model['name']}",
                 f"calibrant.batches.{modality}",
                 *(f"{self._methods.package}.{part}" for part in settings),
-                *HEAD_MODULES * frozen,
+                *(HEAD_MODULES if is_frozen else ()),
             ],
         )
 
@@ -156,7 +166,7 @@ class _Resolver:
 
 
 def _part_settings(part: PartUse, key: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that affect training, and those that affect prediction only."""
+    """Return the part's settings that affect training, and those that affect only prediction."""
 
     def checked(schema: type[BaseSettings]) -> dict[str, Any]:
         values = part.settings.only(schema.model_fields).values

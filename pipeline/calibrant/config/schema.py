@@ -1,4 +1,7 @@
-"""The sections of params.yaml, other than `recipe` and what methods and models declare."""
+"""The keys, types and defaults of the sections of params.yaml. docs/params.md explains them.
+
+`recipe` is in config/recipe.py, and each method and model declares its settings in its own file.
+"""
 
 import re
 from collections import Counter
@@ -55,6 +58,8 @@ Distinct = AfterValidator(_no_repeats)
 
 
 class Sections(BaseSettings):
+    """The top level of the file. The content of each section is checked on its own."""
+
     data: dict[str, Any]
     ood: dict[str, Any]
     model: dict[str, Any] | None = None

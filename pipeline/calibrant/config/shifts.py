@@ -1,4 +1,7 @@
-"""The section `shift`: labelled test sets under changed conditions."""
+"""Checking the section `shift`, which lists labelled test sets under changed conditions.
+
+An entry is a corruption that Calibrant applies, a file of CIFAR-C, or a set of the user's own.
+"""
 
 import os
 from pathlib import Path
@@ -15,7 +18,7 @@ EVERY_SEVERITY = [1, 2, 3, 4, 5]
 
 
 def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None) -> dict[str, Any]:
-    """As `split` takes it. `files` are those that it reads, and `severities` may be empty."""
+    """Return one entry as `split` takes it, with the `files` that it reads and its `severities`."""
     if not isinstance(values, dict) or not (values.get("corruption") or values.get("path")):
         raise SettingError(key, "needs a `corruption`, such as gaussian_noise, or a `path`.")
     shift, root = check(Shift, values, key), code.root
@@ -26,15 +29,17 @@ def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None
             problem = f"unknown corruption '{shift.corruption}'. {nearest(shift.corruption, known)}"
             raise SettingError(f"{key}.corruption", problem)
     elif shift.corruption or path.lower().endswith(".npy") or (root / path / "labels.npy").exists():
-        path, _ = files = _cifar_c_files(root, path, shift.corruption, key)
+        files = _cifar_c_files(root, path, shift.corruption, key)
+        path = files[0]
     else:
         if shift.severities:
             raise SettingError(f"{key}.severities", "only a corruption and CIFAR-C have them.")
         return shift.model_dump() | {"severities": [], "files": _files_below(root, path)}
     if modality != "image":
         raise SettingError(key, f"corruptions are for images. For {modality}s, give a `path`.")
-    for unused in {"text_column", "label_column", "labels"} & values.keys():
-        raise SettingError(f"{key}.{unused}", "this is for a set of your own. Remove it.")
+    for unused in ("text_column", "label_column", "labels"):
+        if unused in values:
+            raise SettingError(f"{key}.{unused}", "this is for a set of your own. Remove it.")
     severities = sorted(shift.severities or EVERY_SEVERITY)
     return shift.model_dump() | {"path": path, "severities": severities, "files": files}
 
@@ -45,7 +50,7 @@ def corruption_modules(shifts: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def _cifar_c_files(root: Path, path: str, corruption: str | None, key: str) -> list[str]:
-    """The images and their labels."""
+    """Return the paths of CIFAR-C's file of images and of its file of labels."""
     file = Path(path)
     if (root / path).is_dir():
         known = {each.stem for each in (root / path).glob("*.npy")} - {"labels"}
@@ -55,13 +60,16 @@ def _cifar_c_files(root: Path, path: str, corruption: str | None, key: str) -> l
         file /= f"{corruption}.npy"
     elif corruption not in (None, file.stem):
         raise SettingError(key, "with a `corruption`, `path` is the folder of CIFAR-C. Remove one.")
-    if not (root / (labels := file.with_name("labels.npy"))).is_file():
+    labels = file.with_name("labels.npy")
+    if not (root / labels).is_file():
         raise SettingError(f"{key}.path", f"{labels} is missing. CIFAR-C's archive holds it.")
     return [file.as_posix(), labels.as_posix()]
 
 
 def _files_below(root: Path, path: str) -> list[str]:
-    found = [path] * (root / path).is_file()
+    if (root / path).is_file():
+        return [path]
+    found = []
     for parent, folders, names in os.walk(root / path):
         folders[:] = [name for name in folders if name[0] != "."]
         inner = Path(path, Path(parent).relative_to(root / path))

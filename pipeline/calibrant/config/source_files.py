@@ -20,7 +20,7 @@ class Download(BaseSettings):
 
 
 class SourceFile(BaseSettings):
-    """A set without downloads ships with a dependency."""
+    """One file of data/sources. A set that lists no downloads ships with a dependency."""
 
     name: str
     credit: str

@@ -1,4 +1,8 @@
-"""All of params.yaml, checked before any work."""
+"""Loading params.yaml as a `Study`.
+
+Every section is checked here, also against the others and against the files that it names. So a
+mistake shows within seconds, and not after hours of training.
+"""
 
 import os
 import re
@@ -47,7 +51,7 @@ class Study:
     figures: Figures
     published: Published | None
     display_names: dict[str, str]
-    notes: list[str]  # on what is probably a slip, and stops nothing
+    notes: list[str]  # warnings about probable mistakes that do not stop the study
 
     def seeds_of(self, run: str) -> list[int]:
         return self.seeds_by_run.get(run, self.seeds)
@@ -71,14 +75,16 @@ def _load_study(root: Path) -> Study:
     for name, source in ood.items():
         if (source.name, source.path) == (data.name, data.path):
             raise SettingError(f"ood.{name}", "this is the study's own data. Name another set.")
-    runs = resolve_runs(code := StudyCode(root), sections)
+    code = StudyCode(root)
+    runs = resolve_runs(code, sections)
     evaluate = check(Evaluate, sections.evaluate or {}, "evaluate")
     held_out = [HELD_OUT] if data.held_out_classes else []
     imports = resolve_imports(code, sections, runs, [*held_out, *ood])
     modality = runs[0].modality if runs else _modality_of(code, sections, imports)
     rows = {defaults().baseline, *(run.row for run in runs), *(each.name for each in imports)}
-    for name in set(evaluate.ensembles) - rows:
-        raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
+    for name in evaluate.ensembles:
+        if name not in rows:
+            raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
     _check_calibrators(code, evaluate.calibrators)
     _check_detectors(code, evaluate.detectors, bool(ood or data.held_out_classes))
     shifts = sections.shift or {}
@@ -116,7 +122,8 @@ def _read_sections(file: Path) -> Sections:
             f"{MOST_MODELS:,} models, runs times seeds, that a study may have."
         )
     sections = check(Sections, read_yaml(file), "")
-    if (runs := max(1, len(sections.runs))) * len(sections.seeds) > MOST_MODELS:
+    runs = max(1, len(sections.runs))
+    if runs * len(sections.seeds) > MOST_MODELS:
         raise SettingError(
             "runs",
             f"{runs:,} runs at {len(sections.seeds):,} seeds are more than the {MOST_MODELS:,} "
@@ -126,29 +133,33 @@ def _read_sections(file: Path) -> Sections:
 
 
 def _modality_of(code: ImportGraph, sections: Sections, imports: list[Import]) -> str | None:
-    """Beside saved predictions alone, `model` may still say what kind of samples the data has."""
-    if known := [member.modality for each in imports for member in each.members if member.modality]:
-        return known[0]
+    """The kind of samples in a study that trains nothing: a checkpoint's, or else `model`'s."""
+    for row in imports:
+        for member in row.members:
+            if member.modality:
+                return member.modality
     models, name = Catalogue(code, "models"), str((sections.model or {}).get("name"))
     return models[name].modalities[0] if name in models.names else None
 
 
 def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
-    """Of the runs that lack some of the study's seeds."""
+    """Check `seeds_by_run`, and return the seeds of each run that leaves some seed out."""
     given = sections.seeds_by_run or {}
     for run, seeds in given.items():
         if run not in sections.runs:
             problem = f"'{run}' is not in `runs`. Remove it here too. {nearest(run, sections.runs)}"
             raise SettingError("seeds_by_run", problem)
-        for seed in sorted({*seeds} - {*sections.seeds}):
-            raise SettingError(f"seeds_by_run.{run}", f"{seed} is not in `seeds`. Add it there.")
+        unknown = sorted(set(seeds) - set(sections.seeds))
+        if unknown:
+            problem = f"{unknown[0]} is not in `seeds`. Add it there."
+            raise SettingError(f"seeds_by_run.{run}", problem)
     return {run: sorted(seeds) for run, seeds in given.items() if {*seeds} != {*sections.seeds}}
 
 
 def _possible_names(
     code: ImportGraph, sections: Sections, runs: list[Run], evaluate: Evaluate
 ) -> tuple[set[str], set[str]]:
-    """Of rows and of calibrators. One that is not in use is no fault: any subset must work."""
+    """Return the names that rows and calibrators could have, also with other `runs` than these."""
     plain = {"ensemble", *(run.row for run in runs), *(sections.methods or ())}
     plain |= {*(sections.imports or ())}
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
@@ -158,10 +169,10 @@ def _possible_names(
 
 def _check_detectors(code: ImportGraph, names: list[str], has_ood: bool) -> None:
     known = Catalogue(code, "posthoc.detectors").names
-    for name in (name for name in names if name not in known):
-        raise SettingError(
-            "evaluate.detectors", f"unknown detector '{name}'. {nearest(name, known)}"
-        )
+    for name in names:
+        if name not in known:
+            problem = f"unknown detector '{name}'. {nearest(name, known)}"
+            raise SettingError("evaluate.detectors", problem)
     if names and not has_ood:
         problem = "there is no OOD set to try them on. Add one to `ood`, or hold out classes."
         raise SettingError("evaluate.detectors", problem)
@@ -223,13 +234,14 @@ def _check_path(root: Path, source: Source, key: str) -> None:
         raise SettingError(
             f"{key}.path", f"the name of {unreadable!a} is not UTF-8, which DVC needs. Rename it."
         )
-    if is_source_file(path) and (described := read_source_file(path).name) != source.name:
+    described = read_source_file(path).name if is_source_file(path) else source.name
+    if described != source.name:
         own_file = f"data/sources/{source.name}.yaml"
-        mend = f"Set {key}.name to '{described}'"
+        fix = f"Set {key}.name to '{described}'"
         if (root / own_file).is_file():
-            mend = f"Set {key}.path to '{own_file}'"
+            fix = f"Set {key}.path to '{own_file}'"
         raise SettingError(
-            f"{key}.name", f"is '{source.name}', but {source.path} describes {described}. {mend}."
+            f"{key}.name", f"is '{source.name}', but {source.path} describes {described}. {fix}."
         )
 
 

@@ -1,6 +1,8 @@
-"""Links through which DVC sees the files that `plan` digests outside its own dependencies.
+"""Symbolic links in `.watched/`, through which DVC notices a change of a file outside `pipeline`.
 
-dvc.yaml cannot list them: which they are follows from params.yaml and from the code's imports.
+A run may depend on a module beside params.yaml, or on weights elsewhere on the disk. dvc.yaml cannot
+list those, since they follow from params.yaml and from imports. So `plan` depends on a folder of
+links to them.
 """
 
 import os
@@ -16,7 +18,7 @@ PLAN_DEPENDENCIES = ("stages/", "pipeline/")
 
 
 def watch(root: Path, code: Iterable[str], weights: Iterable[str]) -> None:
-    """Links to weights and shifted sets stay out of git, since a clone may lack those files."""
+    """Make the links match these files. git ignores those to data, which a clone may lack."""
     files = {"code": [f for f in code if not f.startswith(PLAN_DEPENDENCIES)], "weights": weights}
     wanted = {
         root / FOLDER / kind / _name(file): Path("../../..", file)
@@ -33,10 +35,12 @@ def watch(root: Path, code: Iterable[str], weights: Iterable[str]) -> None:
 
 
 def forget_missing(root: Path) -> None:
+    """Remove the links whose files are gone, at which DVC would stop."""
     for link in list(root.glob(f"{FOLDER}/*/*")):
         if not link.exists():
             link.unlink()
 
 
 def _name(file: str) -> str:
+    """A link's name. A digest of the path keeps files of the same name apart."""
     return f"{text_digest(os.fsencode(file))[:8]}-{quote(os.fsencode(Path(file).name))[-100:]}"

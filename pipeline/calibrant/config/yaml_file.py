@@ -35,7 +35,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def editor() -> YAML:
-    """It loads and dumps with the comments and the layout kept."""
+    """A YAML reader and writer that keeps comments and layout, for editing a user's file."""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width, yaml.preserve_quotes = 4096, True
@@ -46,13 +46,16 @@ def editor() -> YAML:
 
 
 def parse_yaml(text: str) -> Any:
-    room = iter(range(len(text) + MOST_VALUES))
+    """Parse the text. Aliases can make a short text huge, so its depth and size are limited."""
+    values = 0
 
     def respell(value: Any, level: int = 0) -> Any:
         """Make 30, 30.0 and 3e1 one value, as they are to DVC."""
+        nonlocal values
+        values += 1
         if level > MOST_LEVELS:
             raise RecursionError
-        if next(room, None) is None:
+        if values > len(text) + MOST_VALUES:
             raise OverflowError
         if isinstance(value, dict):
             return {str(key): respell(item, level + 1) for key, item in value.items()}
@@ -66,7 +69,7 @@ def parse_yaml(text: str) -> Any:
 
 
 class _CountingMerges(SafeConstructor):
-    """`<<` copies what its aliases name, before there is anything for `parse_yaml` to count."""
+    """Limits the values that `<<` copies, which happens before `parse_yaml` can count them."""
 
     _merged = 0
 

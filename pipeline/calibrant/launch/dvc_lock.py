@@ -12,11 +12,11 @@ from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from voluptuous import Invalid
 
 from calibrant.errors import CalibrantError, warn
-from calibrant.runtime.scratch import FOLDER
+from calibrant.runtime.locks import SCRATCH
 from calibrant.storage.whole import write_bytes
 
 LOCK = "dvc.lock"
-BACKUP = FOLDER / "dvc.lock.backup"
+BACKUP = SCRATCH / "dvc.lock.backup"
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 

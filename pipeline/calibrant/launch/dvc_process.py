@@ -1,4 +1,4 @@
-"""`dvc repro`, with this interpreter as the `python` that the stages call."""
+"""Running `dvc repro` as a child process, with this interpreter as the stages' `python`."""
 
 import json
 import os
@@ -14,12 +14,13 @@ from calibrant.reporting.tables.markdown import QUIET_VARIABLE
 
 # Where each DVC process lists the files of the stage that it is running.
 STAGE_LOCKS = Path(".dvc/tmp/rwlock")
-SECONDS_BETWEEN_LOOKS = 0.1
-QUIET_LOOKS = 30
+SECONDS_BETWEEN_POLLS = 0.1
+# Another DVC counts as ended once it has run no stage for this many polls.
+QUIET_POLLS = 30
 
 
 class DvcError(Exception):
-    """DVC has already said why."""
+    """`dvc repro` failed. It has already printed the cause."""
 
     def __init__(self, status: int) -> None:
         self.status = status
@@ -35,12 +36,13 @@ def dvc_repro(*arguments: str) -> None:
             raise DvcError(status)
         print("Waiting for the other DVC in this study to end.", flush=True)
         quiet = 0
-        while quiet < QUIET_LOOKS:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+        while quiet < QUIET_POLLS:
+            time.sleep(SECONDS_BETWEEN_POLLS)
             quiet = 0 if _stage_runners() else quiet + 1
 
 
 def _attempt(arguments: tuple[str, ...]) -> tuple[int, bool]:
+    """Returns DVC's exit status, and whether another DVC ran a stage meanwhile."""
     search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     # The launcher prints the table, so that it is also shown when the last stage need not run.
     environment = {**os.environ, "PATH": search_path, QUIET_VARIABLE: "1"}
@@ -51,7 +53,7 @@ def _attempt(arguments: tuple[str, ...]) -> tuple[int, bool]:
         try:
             while dvc.returncode is None:
                 with suppress(subprocess.TimeoutExpired):
-                    dvc.wait(SECONDS_BETWEEN_LOOKS)
+                    dvc.wait(SECONDS_BETWEEN_POLLS)
                 seen |= _stage_runners()
         except KeyboardInterrupt:
             # DVC must get to release its locks before this process ends.
@@ -62,6 +64,7 @@ def _attempt(arguments: tuple[str, ...]) -> tuple[int, bool]:
 
 
 def _stage_runners() -> set[int]:
+    """The ids of the DVC processes that are running a stage of this study."""
     try:
         writers = json.loads(STAGE_LOCKS.read_bytes()).get("write", {}).values()
     except (OSError, ValueError):

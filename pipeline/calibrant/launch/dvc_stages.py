@@ -1,4 +1,4 @@
-"""A study's stages, through DVC's Python interface."""
+"""Opening a study with DVC's Python interface, to ask about its stages without running them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ def open_repo(root: Path) -> Iterator[Any]:
             yield repo
     except DvcException as error:
         if is_lock_damaged(root):
-            raise CalibrantError("dvc.lock is damaged. `calibrant run` mends it.") from error
+            raise CalibrantError("dvc.lock is damaged. `calibrant run` repairs it.") from error
         raise CalibrantError(f"DVC cannot read the study: {error}") from error
 
 

@@ -1,4 +1,7 @@
-"""Jobs as processes of this machine, on its GPUs or its CPU cores."""
+"""Running jobs as processes of this machine, on its GPUs or its CPU cores.
+
+On a shared server, a job goes to a GPU that nobody else is using, unless the user named the GPUs.
+"""
 
 import gc
 import math
@@ -26,7 +29,7 @@ from calibrant.runtime.nvidia import DriverError
 from calibrant.runtime.processes import VARIABLE
 from calibrant.runtime.torch_builds import driver_fault
 
-SECONDS_BETWEEN_LOOKS = 0.5
+SECONDS_BETWEEN_POLLS = 0.5
 SECONDS_BETWEEN_GPU_CHECKS = 10
 SECONDS_TO_STOP = 10
 # Every job imports these, beside the libraries that it trains with.
@@ -37,7 +40,7 @@ CUDA_DEVICE = "/nvidia-uvm"  # which the driver opens when CUDA starts
 
 
 class LocalMachine:
-    """`gpus` is the text of --gpus. Without it, GPUs are chosen as each job starts."""
+    """A `jobs.Machine`. `gpus` is the text of --gpus; without it, each job's GPUs are chosen anew."""
 
     def __init__(self, jobs: int | None, gpus: str | None, processes: int) -> None:
         device = os.environ.get("CALIBRANT_DEVICE") or "auto"
@@ -65,7 +68,7 @@ class LocalMachine:
         self._context: Any = multiprocessing.get_context("spawn")
 
     def prepare(self, libraries: list[str]) -> None:
-        """`libraries` are those that the jobs will import."""
+        """Set the jobs' number of threads, and start loading the `libraries` that they import."""
         os.environ[VARIABLE] = str(self._processes)
         if self._slots > 1:
             os.environ.update(shared_threads(self._slots * self._processes))
@@ -105,7 +108,10 @@ class LocalMachine:
         self._require_enough()
 
     def start(self, job: Job) -> bool:
-        if len(self._running) >= self._slots or (gpus := self._choose_gpus()) is None:
+        if len(self._running) >= self._slots:
+            return False
+        gpus = self._choose_gpus()
+        if gpus is None:
             return False
         job.begin(f"GPU {','.join(gpu.name for gpu in gpus)}" if gpus else self._idle_place)
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
@@ -117,7 +123,7 @@ class LocalMachine:
         return True
 
     def wait(self) -> None:
-        wait([process.sentinel for process in self._running], SECONDS_BETWEEN_LOOKS)
+        wait([process.sentinel for process in self._running], SECONDS_BETWEEN_POLLS)
         for process in [each for each in self._running if each.exitcode is not None]:
             job, _ = self._running.pop(process)
             job.end(exit_fault(job, process.exitcode))
@@ -138,7 +144,7 @@ class LocalMachine:
             )
 
     def _choose_gpus(self) -> list[Gpu] | None:
-        """Those with the fewest of our jobs. None if others are using too many of them."""
+        """The GPUs for the next job: those with the fewest of ours. None if too few are free."""
         if not self._gpus:
             return []
         ours = Counter(gpu.name for _, gpus in self._running.values() for gpu in gpus)
@@ -147,7 +153,7 @@ class LocalMachine:
             if time.monotonic() < self._next_check:
                 return None
             # In a container our own jobs look like anyone's, so a GPU that has one stays ours.
-            usable = [gpu for gpu in self._look_again() if not gpu.busy or ours[gpu.name]]
+            usable = [gpu for gpu in self._current_state() if not gpu.busy or ours[gpu.name]]
             # A GPU is shared only as far as --jobs asks for more than the machine has.
             most = math.ceil(self._slots * self._processes / len(self._gpus))
             usable = sorted((g for g in usable if ours[g.name] < most), key=lambda g: g.mebibytes)
@@ -160,7 +166,7 @@ class LocalMachine:
             return None
         return sorted(usable, key=lambda gpu: ours[gpu.name])[: self._processes]
 
-    def _look_again(self) -> list[Gpu]:
+    def _current_state(self) -> list[Gpu]:
         try:
             return [gpu for gpu in visible_gpus() if gpu.name in {g.name for g in self._gpus}]
         except DriverError as error:
@@ -169,13 +175,13 @@ class LocalMachine:
 
 
 def _faults(gpus: list[Gpu]) -> tuple[dict[str, Fault], Fault | None]:
-    # Then each job starts afresh, and looks for itself.
+    """Try the GPUs in a child process. If CUDA cannot start in it, each job finds out itself."""
     return ({}, None) if _has_inherited_cuda() else faults_of(gpus)
 
 
 @contextmanager
 def _without_interrupts() -> Iterator[None]:
-    """A new process inherits the mask, so Ctrl-C cannot reach it while it starts."""
+    """Block Ctrl-C. A process that starts within inherits that, and cannot die half started."""
     # The tracker would lift the mask if it were started within.
     resource_tracker.ensure_running()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -186,6 +192,7 @@ def _without_interrupts() -> Iterator[None]:
 
 
 def _work(arguments: list[str], log: Path, environment: dict[str, str]) -> None:
+    """The body of a job's process. Its output goes to its log."""
     gc.freeze()
     # Ctrl-C is the launcher's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -199,7 +206,7 @@ def _work(arguments: list[str], log: Path, environment: dict[str, str]) -> None:
 
 
 def _has_inherited_cuda() -> bool:
-    """A library may start CUDA when it is imported, and a fork can then use no GPU."""
+    """Whether a preloaded library has started CUDA, after which a fork can use no GPU."""
     torch = sys.modules.get("torch")
     files = Path("/proc/self/fd").glob("*")
     has_device = any(os.path.realpath(each).endswith(CUDA_DEVICE) for each in files)

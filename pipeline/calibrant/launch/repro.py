@@ -27,8 +27,10 @@ from calibrant.launch.mending import repair_study
 from calibrant.launch.slurm import SlurmMachine
 from calibrant.launch.until_decided import add_seeds
 from calibrant.reporting.tables.markdown import print_summary
+from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.libraries import TRAINING_LIBRARIES
-from calibrant.runtime.scratch import FOLDER, RECORD_ONLY, forget_recorded, taking_turns
+from calibrant.runtime.locks import SCRATCH, taking_turns
+from calibrant.runtime.scratch import RECORD_ONLY, forget_recorded
 from calibrant.storage.dataclass_files import read_dataclass
 
 
@@ -38,7 +40,7 @@ def require_repository(root: Path) -> None:
 
 
 def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: bool) -> int:
-    """Returns the exit status."""
+    """Bring the study up to date, print its results, and return the exit status."""
     os.chdir(root)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a lost connection stays ignored.
@@ -46,7 +48,7 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
             signal.signal(number, signal.default_int_handler)
     _check_the_disk(root)
     try:
-        with taking_turns(FOLDER / "launcher", "the other `calibrant run` in this study to end"):
+        with taking_turns(SCRATCH / "launcher", "the other `calibrant run` in this study to end"):
             repair_study(root)
             if until_decided:
                 add_seeds(root, lambda study: _bring_up_to_date(study, machine, "evaluate"))
@@ -64,7 +66,7 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
 
 
 def _check_the_disk(root: Path) -> None:
-    """The quick ones of `calibrant doctor`'s checks. The GPUs' come before the first job."""
+    """Run `calibrant doctor`'s quick checks. The GPUs are checked before the first job."""
     finding = write_fault(place := study_place(root)) or check_locks(place)
     if finding.level == "FAILED":
         raise CalibrantError(str(Fault(finding.text, finding.mend)))
@@ -72,39 +74,17 @@ def _check_the_disk(root: Path) -> None:
 
 def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targets: str) -> None:
     os.environ.pop(RECORD_ONLY, None)
-    forget_missing(study.code.root)
     if isinstance(machine, LocalMachine) and study.runs and not Path("out/models").exists():
         # Every run will train, so its libraries can load while the data is read.
         machine.prepare(_libraries(study, {run.name.text for run in study.runs}))
-    dvc_repro("split")
-    if not _is_planned(study):
-        # DVC watches the files that `plan` found, and cannot see one that has appeared since.
-        dvc_repro("--force", "--single-item", "plan")
-        dvc_repro("split")
-    models = forecast(study)
-    imports = [
-        Job(row.name, seed, trains=False, is_import=True)
-        for row in stale_imports(study)
-        for seed, member in enumerate(row.members)
-        if member.modality
-    ]
-    if quick := [
-        train_stage(m.run, m.seed) for m in models if m.action in ("restore", "leave out")
-    ]:
-        dvc_repro("--single-item", *quick)
-    models = [each for each in models if each.action != "leave out"]
-    training = {each.run for each in models if each.action == "train"}
-    others = [run.name.text for run in study.runs if run.name.text not in training]
-    stale = training | stale_predictions(study, others)
-    jobs = [
-        Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
-    ]
+    _plan_and_split(study)
+    imports, jobs = _import_jobs(study), _model_jobs(study)
     if jobs or imports:
-        machine.prepare(_libraries(study, stale))
+        machine.prepare(_libraries(study, {job.run for job in jobs}))
         if isinstance(machine, LocalMachine):
             machine.check()
     if study.imports:
-        # First, so that a fault in one shows before any training.
+        # First, so that a mistake in one shows before any training.
         _run(imports, machine)
         if any(job.state == "failed" for job in imports):
             raise _failure(imports)
@@ -118,6 +98,44 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
     forget_recorded()
 
 
+def _plan_and_split(study: Study) -> None:
+    forget_missing(study.code.root)
+    if PLAN_FOLDER.is_dir() and not _is_planned(study):
+        # By force, because DVC cannot see that another Calibrant was installed, or that a file has
+        # appeared outside the folders that it watches.
+        dvc_repro("--force", "--single-item", "plan")
+    dvc_repro("split")
+    if not _is_planned(study):
+        # DVC has restored earlier plans from its run cache.
+        dvc_repro("--force", "--single-item", "plan")
+        dvc_repro("split")
+
+
+def _import_jobs(study: Study) -> list[Job]:
+    """A job for each imported checkpoint that must predict again."""
+    return [
+        Job(row.name, seed, trains=False, is_import=True)
+        for row in stale_imports(study)
+        for seed, member in enumerate(row.members)
+        if member.modality
+    ]
+
+
+def _model_jobs(study: Study) -> list[Job]:
+    """Let DVC restore the models that it can, and return a job for each that needs more work."""
+    models = forecast(study)
+    quick = [each for each in models if each.action in ("restore", "leave out")]
+    if quick:
+        dvc_repro("--single-item", *(train_stage(each.run, each.seed) for each in quick))
+    models = [each for each in models if each.action != "leave out"]
+    training = {each.run for each in models if each.action == "train"}
+    others = [run.name.text for run in study.runs if run.name.text not in training]
+    stale = training | stale_predictions(study, others)
+    return [
+        Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
+    ]
+
+
 def _run(jobs: list[Job], machine: LocalMachine | SlurmMachine) -> None:
     if jobs:
         with open_display() as display:
@@ -125,11 +143,13 @@ def _run(jobs: list[Job], machine: LocalMachine | SlurmMachine) -> None:
 
 
 def _record_the_rest(jobs: list[Job]) -> NoReturn:
-    failed = [job for job in jobs if job.state == "failed"]
+    """After a failure, have DVC record what the other jobs made, and then report the failure."""
+    failed_runs = {job.run for job in jobs if job.state == "failed"}
+    finished_runs = dict.fromkeys(job.run for job in jobs if job.run not in failed_runs)
     stages = [train_stage(job.run, job.seed) for job in jobs if job.trains and job.state == "done"]
-    whole = dict.fromkeys(job.run for job in jobs if all(job.run != each.run for each in failed))
-    with suppress(DvcError):
-        if stages := [*stages, *(f"predict@{run}" for run in whole)]:
+    stages += [f"predict@{run}" for run in finished_runs]
+    if stages:
+        with suppress(DvcError):
             dvc_repro("--single-item", *stages)
     raise _failure(jobs)
 
@@ -151,5 +171,6 @@ def _libraries(study: Study, runs: set[str]) -> list[str]:
 
 
 def _is_planned(study: Study) -> bool:
+    """Whether the plans on the disk are those that `plan` would write now."""
     files = plan_files(study).items()
     return all(path.is_file() and path.read_bytes() == text.encode() for path, text in files)

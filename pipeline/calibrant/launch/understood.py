@@ -1,4 +1,4 @@
-"""What a study's data was taken for, shown before any long work."""
+"""A preview of how a study's data is read, which `init` and `--dry-run` show before any work."""
 
 from contextlib import chdir
 from pathlib import Path
@@ -15,7 +15,7 @@ MOST_CLASSES_SHOWN = 12
 
 
 def describe_data(study: Study) -> list[str]:
-    """Of a user's images, only the headers are read. It raises where the reader has a question."""
+    """The lines to print. Images are not decoded, and an ambiguous file raises its question."""
     plans = make_plans(study)
     with chdir(study.code.root):
         if needs_download(path := Path(study.data.path)):

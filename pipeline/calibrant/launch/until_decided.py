@@ -7,7 +7,6 @@ on from it, and `dvc repro` in a clone comes to the same results.
 import io
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
@@ -50,11 +49,14 @@ def outlook(study: Study) -> tuple[Seeds, str]:
 
 
 def add_seeds(root: Path, evaluate: Callable[[Study], None]) -> None:
-    seeds, sentence = outlook(study := load_study(root))
+    """Run rounds until no run needs more seeds. `evaluate` trains and evaluates one round."""
+    study = load_study(root)
+    seeds, sentence = outlook(study)
     print(sentence, flush=True)
     while True:
         _write(root, study, seeds)
-        evaluate(study := load_study(root))
+        study = load_study(root)
+        evaluate(study)
         evaluation = read_dataclass(root / "out/evaluation.json", Evaluation)
         if not (evaluation.verdict and evaluation.selection):
             break
@@ -72,6 +74,7 @@ def add_seeds(root: Path, evaluate: Callable[[Study], None]) -> None:
 
 
 def _grids(study: Study) -> dict[str, list[str]]:
+    """The names of the runs that compete for each row."""
     grids = defaultdict(list)
     for run in study.runs:
         grids[run.row].append(run.name.text)
@@ -79,19 +82,19 @@ def _grids(study: Study) -> dict[str, list[str]]:
 
 
 def _extended(study: Study, seeds: list[int], least: int) -> list[int]:
-    """With further ones in an order that all runs share, so that they stay paired."""
+    """Add seeds until there are `least`. All runs add them in one order, and so stay paired."""
     order = dict.fromkeys([*study.seeds, *range(LOOKS[-1])])
-    return sorted(
-        [*seeds, *islice((s for s in order if s not in seeds), max(0, least - len(seeds)))]
-    )
+    unused = [seed for seed in order if seed not in seeds]
+    return sorted([*seeds, *unused[: max(0, least - len(seeds))]])
 
 
 def _after_screening(study: Study, selection: Selection, counts: dict[str, int]) -> dict[str, int]:
-    """The best of each grid on validation data, after any calibrator, go on to the first look."""
+    """Each run's number of seeds, once the best of each grid on validation data have got more."""
     ranks = defaultdict(list)
-    for run in (each for choice in selection.rows.values() for each in choice.candidates):
-        if run.value is not None:
-            ranks[run.name].append((round(-gain(selection.metric, run.value), 12), run.nll))
+    for choice in selection.rows.values():
+        for run in choice.candidates:
+            if run.value is not None:
+                ranks[run.name].append((round(-gain(selection.metric, run.value), 12), run.nll))
     wanted = dict(counts)
     for grid in _grids(study).values():
         # Those that have gone on keep their places, whatever their further seeds showed.
@@ -101,8 +104,10 @@ def _after_screening(study: Study, selection: Selection, counts: dict[str, int])
 
 
 def _write(root: Path, study: Study, seeds: Seeds) -> None:
+    """Put a round's seeds and the stricter test level into params.yaml, keeping its comments."""
     path, yaml = (root / "params.yaml").resolve(), editor()
-    params = yaml.load(before := path.read_text(encoding="utf-8"))
+    before = path.read_text(encoding="utf-8")
+    params = yaml.load(before)
     params["seeds"].extend(sorted({s for each in seeds.values() for s in each} - {*study.seeds}))
     fewer = {run: each for run, each in seeds.items() if len(each) < len(params["seeds"])}
     if fewer and not params.get("seeds_by_run"):
@@ -111,13 +116,16 @@ def _write(root: Path, study: Study, seeds: Seeds) -> None:
     for run in [*(params.get("seeds_by_run") or ())]:
         if run not in fewer:
             del params["seeds_by_run"][run]
-    for run in (run for run in fewer if params["seeds_by_run"].get(run) != fewer[run]):
-        params["seeds_by_run"][run] = listed = CommentedSeq(fewer[run])
-        listed.fa.set_flow_style()
+    for run, wanted in fewer.items():
+        if params["seeds_by_run"].get(run) != wanted:
+            on_one_line = CommentedSeq(wanted)
+            on_one_line.fa.set_flow_style()
+            params["seeds_by_run"][run] = on_one_line
     if study.evaluate.level > LEVEL_A_LOOK:
         params["evaluate"] = params.get("evaluate") or CommentedMap()
         params["evaluate"].pop("level", None)
         params["evaluate"].insert(0, "level", LEVEL_A_LOOK, "stricter, since it looks three times")
-    yaml.dump(params, text := io.StringIO())
+    text = io.StringIO()
+    yaml.dump(params, text)
     if text.getvalue() != before:
         write_text(path, text.getvalue())

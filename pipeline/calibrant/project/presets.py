@@ -1,4 +1,4 @@
-"""A preset's params.yaml, with the user's data put in and its comments kept."""
+"""Making a new study's params.yaml from a preset, with the user's data and its comments kept."""
 
 import io
 import re
@@ -55,7 +55,7 @@ def _ood_sets(options: list[str], replaced: CommentedMap) -> CommentedMap:
 
 
 def _existing(text: str, option: str) -> Path:
-    """Absolute, so that it holds from the study's folder and from a queued experiment's."""
+    """Check a path and make it absolute, so that it also holds from a queued experiment's folder."""
     path = Path(text).expanduser()
     if not text or not path.exists():
         raise CalibrantError(

@@ -1,4 +1,4 @@
-"""Parts of messages: the nearest valid choice, and users' names kept short."""
+"""Sentences that many messages share: a "Did you mean" for a word or a path, and short lists."""
 
 import difflib
 import os
@@ -37,10 +37,11 @@ def nearest_path(root: Path, missing: str) -> str:
 
 
 def summarize_names(names: list[str], most: int = MOST_NAMED) -> str:
-    """The first few, and how many more there are."""
-    more = f" and {len(names) - most:,} more" * (len(names) > most)
-    named = names[:most]
-    return ("; " if any("," in name for name in named) else ", ").join(named) + more
+    """List the first few names, and say how many more there are."""
+    shown = names[:most]
+    separator = "; " if any("," in name for name in shown) else ", "
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(shown) + more
 
 
 def _likeness(word: str, choice: str) -> float:

@@ -1,45 +1,49 @@
 """Work in progress, kept outside DVC's outputs, which DVC deletes before a stage starts.
 
 A folder is named by a digest of all that decides its result. So a checkpoint, or a result that
-was made ahead of its stage, is only ever found by a stage that would make the same.
+was made ahead of its stage, is only ever found by a stage that would make the same. The stage then
+delivers the result into its output, and the folder is deleted once dvc.lock records that output.
 """
 
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from calibrant.errors import CalibrantError
 from calibrant.runtime.digests import dvc_digest, dvc_listing, stamp
+from calibrant.runtime.locks import SCRATCH, lock_of, taking_turns
 from calibrant.runtime.processes import starter
 from calibrant.storage.whole import copy, remove, whole, write_bytes
 
-FOLDER = Path("out/scratch")
 # While it exists, `calibrant upgrade` has changed the code and has yet to keep the models.
 UNFINISHED_UPGRADE = Path("out/upgrade.json")
-# Set by `calibrant run`, so that no work falls to a submitting host, or to a GPU not chosen.
+# `calibrant run` sets this variable once its jobs are done. A stage then only delivers, so that no
+# training falls to a submitting host, or to a GPU that was not chosen.
 RECORD_ONLY = "_CALIBRANT_RECORDS_ONLY"
 # Until DVC has recorded an output here, an interrupt or a full disk would lose it. So a result
 # stays in its folder, beside a file with the digest that DVC will record.
 RECORD = Path("dvc.lock")
 DELIVERED = "delivered"
-LAST_LOOK = FOLDER / "last-look"
+LAST_CLEANED = SCRATCH / "last-cleaned"
 _STARTER = starter()
 
 
 class Scratch:
+    """The folder for one step of one model. `identity` is all that decides the result."""
+
     def __init__(self, step: str, run: str, seed: int, identity: Any) -> None:
         key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
         self._title = f"{run} seed {seed}"
-        self._folder = FOLDER / step / run / f"seed-{seed}" / key
+        self._folder = SCRATCH / step / run / f"seed-{seed}" / key
         self.result = self._folder / "result"
-        self.mark: Path | None = None  # once it is delivered
+        self.mark: Path | None = None  # the file that awaits DVC's record, once it is delivered
 
     def produce(
         self,
@@ -84,14 +88,17 @@ class Scratch:
             _link(self.result, partial)
         forget_recorded()
         self.mark = self._folder / DELIVERED
-        for earlier in {*filter(Path.is_dir, self._folder.parent.iterdir())} - {self._folder}:
-            with suppress(Timeout), _lock(earlier).acquire(timeout=0):
-                shutil.rmtree(earlier, ignore_errors=True)
+        # Work for this model under other settings is of no more use, unless a process is at it.
+        for earlier in list(self._folder.parent.iterdir()):
+            if earlier.is_dir() and earlier != self._folder:
+                with suppress(Timeout), lock_of(earlier).acquire(timeout=0):
+                    shutil.rmtree(earlier, ignore_errors=True)
 
 
 def await_record(output: Path, scratches: list[Scratch]) -> None:
     """Have the results that were delivered into a stage's `output` deleted once DVC has it."""
-    if marks := [each.mark for each in scratches if each.mark]:
+    marks = [each.mark for each in scratches if each.mark]
+    if marks:
         digest = dvc_digest(dvc_listing(output))
         for mark in marks:
             write_bytes(mark, digest.encode())
@@ -99,23 +106,26 @@ def await_record(output: Path, scratches: list[Scratch]) -> None:
 
 def forget_recorded() -> None:
     """Delete the results that DVC now has."""
-    if not FOLDER.is_dir() or _time(LAST_LOOK) > _time(RECORD):
+    if not SCRATCH.is_dir() or _time(LAST_CLEANED) > _time(RECORD):
         return
-    LAST_LOOK.touch()
-    for mark in list(filter(_is_recorded, FOLDER.glob(f"*/*/*/*/{DELIVERED}"))):
-        with suppress(Timeout), _lock(mark.parent).acquire(timeout=0):
+    LAST_CLEANED.touch()
+    for mark in list(filter(_is_recorded, SCRATCH.glob(f"*/*/*/*/{DELIVERED}"))):
+        with suppress(Timeout), lock_of(mark.parent).acquire(timeout=0):
             if mark.exists():
                 _forget(mark.parent)
 
 
 def _is_recorded(mark: Path) -> bool:
+    """Whether dvc.lock was written after the mark, and has the digest that the mark holds."""
     with suppress(FileNotFoundError):
-        return _time(RECORD) >= _time(mark) and (mark.read_bytes() or b"\0") in RECORD.read_bytes()
+        digest = mark.read_bytes()
+        return bool(digest) and _time(RECORD) >= _time(mark) and digest in RECORD.read_bytes()
     return False
 
 
 def _time(file: Path) -> int:
-    return (stamp(file) or (0, 0))[1]
+    _, nanoseconds = stamp(file) or (0, 0)
+    return nanoseconds
 
 
 def _forget(folder: Path) -> None:
@@ -126,6 +136,7 @@ def _forget(folder: Path) -> None:
 
 
 def _link(source: Path, folder: Path) -> None:
+    """Fill the folder with hard links to the source's files, or with copies where none can be."""
     for each in source.iterdir():
         if each.is_dir():
             (folder / each.name).mkdir()
@@ -135,23 +146,3 @@ def _link(source: Path, folder: Path) -> None:
             os.link(each, folder / each.name)
         except OSError:
             copy(each, folder / each.name)
-
-
-@contextmanager
-def taking_turns(folder: Path, other: str) -> Iterator[None]:
-    """Hold the lock beside `folder`. If `other` has it, say so and wait."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = _lock(folder)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        print(f"Waiting for {other}.", flush=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _lock(folder: Path) -> FileLock:
-    return FileLock(folder.with_suffix(".lock"))
