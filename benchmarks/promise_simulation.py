@@ -19,10 +19,10 @@ from calibrant.export.choosing import SHARE_OF_TS
 from calibrant.export.scoring import Scorer
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions import Flags, Outputs
-from calibrant.posthoc.decisions._asked import EACH, Promises
-from calibrant.posthoc.decisions._certifying import certify
-from calibrant.posthoc.decisions._held_out import HeldOut
-from calibrant.posthoc.decisions._walks import Walks
+from calibrant.posthoc.decisions import EACH, Promises
+from calibrant.posthoc.decisions import certify
+from calibrant.posthoc.decisions import HeldOut
+from calibrant.posthoc.decisions._fixed_sequence import FixedSequenceTests
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.storage.predictions import Predictions
 
@@ -121,7 +121,7 @@ def _passes(asked: Promises, held_out: Outputs, risk_share: float) -> bool:
     """By the walks alone. The other checks could only refuse more."""
     (promise,) = asked.listed(CLASSES, risk_share)
     assert isinstance(promise, Guarantee)
-    walks = Walks(promise.share, promise.risk, promise.stated_risk)
+    walks = FixedSequenceTests(promise.share, promise.risk, promise.stated_risk)
     return walks.lowest(held_out.certainty, held_out.correct) is not None
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.runtime.guard import Guard
-from calibrant.runtime.scratch import FOLDER, Scratch
+from calibrant.runtime.locks import SCRATCH
+from calibrant.runtime.scratch import Scratch
 from calibrant.storage.files import write_text
 from calibrant.storage.predictions import IMPORTED, seed_folder
 from calibrant.storage.pruning import prune
@@ -78,7 +79,7 @@ def main() -> None:
             shutil.rmtree(folder, ignore_errors=True)
             # DVC does not keep an empty folder.
             write_text(folder / "rows.txt", "".join(f"{name}\n" for name in rows))
-        if (kept := FOLDER / "imports").is_dir():
+        if (kept := SCRATCH / "imports").is_dir():
             prune(kept, keep=[kept / name for name in rows])
         for name, members in rows.items():
             for seed, plan in enumerate(members):

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import torch
 
-from calibrant.storage.samples import Samples
 from calibrant.training.run import train_run
 
 try:
-    from calibrant.storage.training_plan import TrainingPlan
+    from calibrant.io.storage.samples import Samples
+    from calibrant.io.storage.training_plan import TrainingPlan
 except ModuleNotFoundError:  # Up to release 0.3.0, plans and records were dictionaries.
+    from calibrant.storage.samples import Samples
+
     TrainingPlan = None
 
 CPU = torch.device("cpu")

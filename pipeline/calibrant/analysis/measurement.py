@@ -18,7 +18,8 @@ from calibrant.analysis.mistakes import Mistakes
 from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
 from calibrant.analysis.shift import UnderShift
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators import Fitted

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from calibrant.metrics.calibration import Bins, bin_index
 from calibrant.metrics.detection import auroc, placements
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.scoring import squared_errors
 from calibrant.metrics.softmax import Floats
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from calibrant.audit.prediction_file import PredictionFile
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
 from calibrant.tables.class_matching import ClassIndex, order_by_name, united_classes

@@ -16,7 +16,8 @@ from calibrant.audit.alignment import with_columns_of
 from calibrant.audit.prediction_file import PredictionFile
 from calibrant.audit.readings import Declared
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.calibrators import Fitted, as_predictions, require_calibrator
 from calibrant.posthoc.cross_fitting import FOLDS, cross_fit

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from calibrant.audit.alignment import POSITIONS
 from calibrant.audit.prediction_file import PredictionFile, is_split_name
 from calibrant.data.groups import groups_of, joined
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.posthoc.decisions import Outputs
-from calibrant.posthoc.decisions._held_out import Marks
-from calibrant.posthoc.decisions._repeats import repeated_samples
+from calibrant.posthoc.decisions import Marks
+from calibrant.posthoc.decisions import repeated_samples
 from calibrant.tables.cells import as_number, category_key, name_in_words
 from calibrant.tables.class_matching import united_classes
 from calibrant.tables.ids import holds_ids

@@ -21,7 +21,7 @@ from calibrant.audit.raw_table import ROLE_OF, TRUTHS, Column, RawTable, from_ta
 from calibrant.audit.readings import Declared, Reading
 from calibrant.audit.top_labels import read_top_labels
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.runtime.messages import nearest_path, summarize_names
 from calibrant.storage.predictions import Predictions
 from calibrant.tables.cells import name_in_words, plain_name

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from calibrant.audit.raw_table import RawTable
 from calibrant.audit.readings import Reading
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.predictions import Predictions
 from calibrant.tables.labels import Label, check_for_missing, refuse_too_many

@@ -263,7 +263,7 @@ def audit(
     from calibrant.audit.readings import Declared
     from calibrant.cli.audit import show_audit
     from calibrant.export.folder import require_unused
-    from calibrant.posthoc.decisions._asked import Promises, parse_shares
+    from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
     asked = Promises(guarantee, risk, None, sets, *by_class)
@@ -323,7 +323,7 @@ def export(
     from calibrant.cli.deploy import export_row
     from calibrant.export.request import Request
     from calibrant.imported.saved_predictions import read_labelled
-    from calibrant.posthoc.decisions._asked import Promises, parse_shares
+    from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
     asked = Promises(guarantee, risk, unfamiliar, sets, *by_class)

@@ -15,7 +15,7 @@ from calibrant.export.folder import as_read_back
 from calibrant.export.model import ExportedModel
 from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats, log_softmax
 from calibrant.storage.predictions import Predictions
 

@@ -24,7 +24,7 @@ from calibrant.export.folder import read_description, reading_an_export
 from calibrant.export.frames import Frame
 from calibrant.export.own_code import own_code
 from calibrant.export.scoring import Scorer
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.posthoc.decisions import ANSWER, UNREADABLE
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.storage.predictions import Predictions

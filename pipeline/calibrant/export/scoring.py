@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.export.description import Description
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.decisions import Outputs

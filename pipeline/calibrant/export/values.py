@@ -18,7 +18,7 @@ from calibrant.data.pictures import Picture, Shape, decoded
 from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.storage.prediction_form import PredictionForm
 from calibrant.storage.predictions import Predictions
 from calibrant.storage.samples import Samples

@@ -26,7 +26,7 @@ from calibrant.export.description import (
 from calibrant.export.folder import as_read_back, write_description
 from calibrant.export.own_code import carry_member
 from calibrant.export.scoring import Scorer
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.posthoc.calibrators import Fitted, as_predictions
 from calibrant.posthoc.decisions import (
     Flags,

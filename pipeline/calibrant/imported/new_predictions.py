@@ -22,7 +22,7 @@ from calibrant.data.sources.records import Record
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import Inputs
 from calibrant.imported.saved_predictions import in_the_order_of_classes, scores_of
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.runtime.messages import summarize_names
 from calibrant.storage.prediction_form import PredictionForm
 from calibrant.tables.cells import plain_name

@@ -19,7 +19,7 @@ from calibrant.audit.readings import Declared
 from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
 from calibrant.imported.classes import output_order
-from calibrant.posthoc.decisions._held_out import Marks
+from calibrant.posthoc.decisions import Marks
 from calibrant.storage.files import write_json
 from calibrant.storage.prediction_form import PredictionForm, ReadingKeys
 from calibrant.storage.predictions import MARKS, TRAINING_RECORD, Predictions, ood_set

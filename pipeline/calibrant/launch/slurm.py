@@ -25,7 +25,7 @@ from calibrant.launch.jobs import LOGS, Job, exit_fault
 from calibrant.runtime.guard import PLAN_FOLDER
 from calibrant.runtime.installation import stage_module
 from calibrant.runtime.processes import VARIABLE, process_count
-from calibrant.runtime.scratch import FOLDER
+from calibrant.runtime.locks import SCRATCH
 
 DEFAULT_JOBS = 64
 DEFAULT_MINUTES = 240

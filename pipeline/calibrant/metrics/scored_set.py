@@ -11,51 +11,11 @@ from numpy.typing import NDArray
 
 from calibrant.metrics.softmax import Floats, Softmax, log_softmax, top_classes
 from calibrant.storage.predictions import Predictions
-
-
-class TopLabels:
-    """Each sample's predicted class and confidence, where nothing more was saved.
-
-    `ood_scores` has each detector's scores, and `ood_score` names the one that tables show.
-    """
-
-    ood_score = "max_probability"
-
-    def __init__(
-        self,
-        confidence: Floats,
-        predicted: NDArray[np.intp],
-        labels: NDArray[np.int64] | None,
-        classes: int,
-    ) -> None:
-        self.confidence = confidence
-        self.predicted = predicted
-        self.true = labels
-        self.classes = classes
-        self.ood_scores: dict[str, Floats] = {}
-
-    def __len__(self) -> int:
-        return len(self.confidence)
-
-    @property
-    def labels(self) -> NDArray[np.int64]:
-        assert self.true is not None, "an OOD set has no labels"
-        return self.true
-
-    @cached_property
-    def correct(self) -> NDArray[np.bool_]:
-        return np.equal(self.predicted, self.labels)
-
-    @property
-    def doubt(self) -> Floats:
-        """A score that is higher where the confidence is lower."""
-        return -self.confidence
+from calibrant.storage.top_labels import TopLabels
 
 
 class ScoredSet(TopLabels):
-    """Predictions with all their logits. It adds a few numbers for each sample, and copies no
-    logits.
-    """
+    """Predictions with all their logits, and a few numbers for each sample. It copies nothing."""
 
     def __init__(self, predictions: Predictions) -> None:
         self.predictions = predictions
@@ -73,9 +33,7 @@ class ScoredSet(TopLabels):
 
     @property
     def doubt(self) -> Floats:
-        """The log-odds against the top class, which still rank where the confidence has rounded to
-        1.
-        """
+        """The log-odds against the top class. They still rank where the confidence rounds to 1."""
         return self.softmax.log_odds
 
     @property

@@ -21,7 +21,7 @@ from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.pretrained.frozen import WEIGHTS, FrozenBackbone, as_features, fetch_weights
 from calibrant.runtime.progress import show_progress
 from calibrant.runtime.remembered import remembered, remembered_digest
-from calibrant.runtime.scratch import FOLDER
+from calibrant.runtime.locks import SCRATCH
 from calibrant.storage.damage import is_cut_short
 from calibrant.storage.files import read_arrays, write_arrays
 from calibrant.storage.model_record import ModelRecord
@@ -29,7 +29,7 @@ from calibrant.storage.samples import Samples
 from calibrant.storage.training_plan import TrainingPlan
 from calibrant.storage.whole import write_bytes
 
-FEATURES = FOLDER / "features"
+FEATURES = SCRATCH / "features"
 SAMPLES_A_PIECE = 256
 NO_WAIT, WAIT_FOREVER = 0, -1  # as filelock's timeouts
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import TopLabels
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import log_softmax
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState, defines_onnx_form
 from calibrant.runtime.messages import nearest

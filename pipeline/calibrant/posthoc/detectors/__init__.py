@@ -7,7 +7,8 @@ Scores are only ever ranked, so each comes in a form that cannot saturate.
 """
 
 from calibrant.errors import CalibrantError
-from calibrant.metrics.scored_set import ScoredSet, TopLabels
+from calibrant.metrics.scored_set import ScoredSet
+from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State
 from calibrant.posthoc.onnx_form import Tensor, TensorPredictions, TensorState, defines_onnx_form
