@@ -14,10 +14,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from calibrant.runtime.devices import device_name, use_device
-from calibrant.runtime.progress import Progress
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
+from calibrant.machine.devices import device_name, use_device
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 
 PARTS = {"ViT": ["vanilla"], "TGP": ["cobilir", "gp_head"]}

@@ -17,8 +17,8 @@ import torch
 
 from benchmarks.loops import Task
 from benchmarks.timing import print_table, ratio
-from calibrant.runtime.cores import THREADS, usable_cores
-from calibrant.runtime.devices import choose_threads
+from calibrant.machine.cores import THREADS, usable_cores
+from calibrant.machine.devices import choose_threads
 from calibrant.training.run import train_run
 
 

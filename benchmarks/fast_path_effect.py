@@ -17,8 +17,8 @@ from benchmarks.loops import PRESETS, Task, UsualLoop
 from benchmarks.timing import print_table
 from calibrant import api
 from calibrant.batches.image import ImageBatches
-from calibrant.config.yaml_file import read_yaml
-from calibrant.runtime.devices import use_device
+from calibrant.io.storage.yaml_file import read_yaml
+from calibrant.machine.devices import use_device
 from calibrant.training.run import train_run
 
 

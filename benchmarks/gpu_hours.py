@@ -21,12 +21,12 @@ import torch
 
 from benchmarks.loops import PRESETS
 from benchmarks.timing import print_table
-from calibrant.config.study import load_study
-from calibrant.project.new_study import create_study
-from calibrant.runtime.devices import device_name, use_device
-from calibrant.runtime.progress import Progress
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import TrainingPlan
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import TrainingPlan
+from calibrant.machine.devices import device_name, use_device
+from calibrant.study.new_study import create_study
+from calibrant.study.settings.study import load_study
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 
 # Training samples, classes, and the images' side.

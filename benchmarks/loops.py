@@ -16,15 +16,15 @@ from torchvision import transforms
 from benchmarks.timing import Work
 from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
-from calibrant.config.yaml_file import read_yaml
 from calibrant.data.reading import read_data
 from calibrant.data.splits import split_validation
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
+from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.methods._composed import Method
-from calibrant.runtime.progress import Progress
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.precision import autocast
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 from calibrant.training.schedule import learning_rate
 from calibrant.training.statistics import EpochStatistics

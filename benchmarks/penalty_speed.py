@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.loops import Task, steps_alone
 from benchmarks.timing import print_table
-from calibrant.runtime.devices import use_device
-from calibrant.storage.training_plan import PartSpec
+from calibrant.io.storage.training_plan import PartSpec
+from calibrant.machine.devices import use_device
 
 COEFFICIENTS = {"vanilla": None, "l1": 0.003, "l2": 0.01, "sw1": 0.003, "per": 1.0}
 

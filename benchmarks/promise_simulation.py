@@ -17,14 +17,11 @@ from scipy.special import softmax
 from calibrant.errors import CalibrantError
 from calibrant.export.choosing import SHARE_OF_TS
 from calibrant.export.scoring import Scorer
+from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.calibrators import Fitted
-from calibrant.posthoc.decisions import Flags, Outputs
-from calibrant.posthoc.decisions import EACH, Promises
-from calibrant.posthoc.decisions import certify
-from calibrant.posthoc.decisions import HeldOut
+from calibrant.posthoc.decisions import EACH, Flags, HeldOut, Outputs, Promises, certify
 from calibrant.posthoc.decisions._fixed_sequence import FixedSequenceTests
 from calibrant.posthoc.decisions.guarantee import Guarantee
-from calibrant.storage.predictions import Predictions
 
 CLASSES = ("common", "usual", "rare")
 WEIGHTS = (1 - SHARE_OF_TS) / 2, SHARE_OF_TS, (1 - SHARE_OF_TS) / 2

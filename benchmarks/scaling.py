@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import print_table, whole_process
-from calibrant.project.new_study import create_study
-from calibrant.storage.files import read_json, write_json, write_text
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.files import read_json, write_json, write_text
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import Samples
+from calibrant.study.new_study import create_study
 
 CLASSES, SEEDS = 100, [0, 1, 2]
 STAGES = ("calibrate", "select", "evaluate", "figures", "report")

@@ -26,9 +26,9 @@ import torch
 from benchmarks.loops import LIGHTNING_NAMES, Task, UsualLoop, plan_of, torch_uncertainty_loop
 from benchmarks.timing import print_table
 from calibrant.batches.image import ImageBatches
-from calibrant.runtime.devices import device_name
-from calibrant.runtime.progress import Progress
+from calibrant.machine.devices import device_name
 from calibrant.training.precision import resolve_precision
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 
 CPU = torch.device("cpu")

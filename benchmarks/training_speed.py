@@ -27,7 +27,7 @@ from benchmarks.loops import (
     torch_uncertainty_loop,
 )
 from benchmarks.timing import Work, print_table, ratio, take_turns
-from calibrant.runtime.devices import device_name, use_device
+from calibrant.machine.devices import device_name, use_device
 from calibrant.training.precision import resolve_precision
 
 

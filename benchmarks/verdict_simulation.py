@@ -18,6 +18,7 @@ from calibrant.analysis.evidence import Evidence
 from calibrant.analysis.intervals import Spread
 from calibrant.analysis.resampling import Resampler
 from calibrant.analysis.results import Comparison, Identity
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.detection import auroc
 from calibrant.metrics.noise_floor import noise_floor
@@ -25,7 +26,6 @@ from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.ensemble import pool
-from calibrant.storage.predictions import Predictions
 
 BINS = 15
 METRICS = ("accuracy", "nll", "ece", "ood.far.auroc")

@@ -15,9 +15,9 @@ from pathlib import Path
 if (Path(__file__).resolve().parents[1] / "pipeline").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "pipeline"))
 
-import calibrant.runtime.quick_imports  # noqa: F401 (for its effect)
+import calibrant.machine.quick_imports  # noqa: F401 (for its effect)
 from calibrant.errors import explain, warn
-from calibrant.runtime.plugins import study_files
+from calibrant.plugins import study_files
 
 __all__ = ["run_stage", "warn"]
 

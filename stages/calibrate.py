@@ -4,10 +4,10 @@ from pathlib import Path
 
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
-from calibrant.runtime.guard import planned
-from calibrant.runtime.scratch import forget_recorded
-from calibrant.storage.predictions import IMPORTED
-from calibrant.storage.pruning import prune
+from calibrant.io.storage.predictions import IMPORTED
+from calibrant.io.storage.pruning import prune
+from calibrant.run.scratch import forget_recorded
+from calibrant.study.guard import planned
 from stages import run_stage
 
 

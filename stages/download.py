@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from calibrant.data.reading import like, read_data, read_ood
-from calibrant.runtime.guard import Guard
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
+from calibrant.study.guard import Guard
 from stages import run_stage
 
 

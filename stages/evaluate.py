@@ -2,17 +2,18 @@
 
 from pathlib import Path
 
+from calibrant.report.tables.csv_files import reliability_files, table_files, training_files
+from calibrant.report.tables.headline import headline_json, verdict_json
+from calibrant.report.tables.latex import latex_files
+from calibrant.report.tables.markdown import results_page
+
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Evaluation, Selection
 from calibrant.analysis.study_rows import evaluate_study
-from calibrant.reporting.tables.csv_files import reliability_files, table_files, training_files
-from calibrant.reporting.tables.headline import headline_json, verdict_json
-from calibrant.reporting.tables.latex import latex_files
-from calibrant.reporting.tables.markdown import results_page
-from calibrant.runtime.guard import planned
-from calibrant.storage.dataclass_files import read_dataclass, write_dataclass
-from calibrant.storage.files import read_json, write_text
+from calibrant.io.storage.dataclass_files import read_dataclass, write_dataclass
+from calibrant.io.storage.files import read_json, write_text
+from calibrant.study.guard import planned
 from stages import run_stage
 
 

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from calibrant.report.figures.saving import save_figures
+
 from calibrant.analysis.results import Evaluation
-from calibrant.reporting.figures.saving import save_figures
-from calibrant.runtime.guard import planned
-from calibrant.storage.dataclass_files import read_dataclass
+from calibrant.io.storage.dataclass_files import read_dataclass
+from calibrant.study.guard import planned
 from stages import run_stage, warn
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.guard import Guard
-from calibrant.runtime.locks import SCRATCH
-from calibrant.runtime.scratch import Scratch
-from calibrant.storage.files import write_text
-from calibrant.storage.predictions import IMPORTED, seed_folder
-from calibrant.storage.pruning import prune
-from calibrant.storage.whole import copy
+from calibrant.io.storage.atomic import copy
+from calibrant.io.storage.files import write_text
+from calibrant.io.storage.locks import SCRATCH
+from calibrant.io.storage.predictions import IMPORTED, seed_folder
+from calibrant.io.storage.pruning import prune
+from calibrant.run.scratch import Scratch
+from calibrant.study.guard import Guard
 from stages import run_stage
 
 MODELS, PREDICTIONS = Path("out/imported"), Path("out/predictions", IMPORTED)
@@ -28,10 +28,10 @@ def predict_checkpoint(name: str, seed: int) -> Path:
 
     def make(folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
-        from calibrant.imported.checkpoints import import_checkpoint
-        from calibrant.inference.prediction import save_predictions
-        from calibrant.runtime.devices import choose_threads, use_device
-        from calibrant.storage.samples import Samples
+        from calibrant.io.storage.samples import Samples
+        from calibrant.machine.devices import choose_threads, use_device
+        from calibrant.training.imported.checkpoints import import_checkpoint
+        from calibrant.training.prediction import save_predictions
 
         choose_threads()
         device, model = use_device(), folder / "model"
@@ -65,7 +65,7 @@ def _deliver(name: str, seed: int, plan: dict[str, Any]) -> None:
         copy(made / "predictions", predictions)
     else:
         # Not above: most studies import nothing.
-        from calibrant.imported.saved_predictions import import_predictions
+        from calibrant.analysis.imported_predictions import import_predictions
 
         with _of_the_import(name):
             import_predictions(plan, seed, Path("data"), predictions)

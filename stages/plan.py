@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from calibrant.runtime.guard import Guard
+from calibrant.study.guard import Guard
 from stages import run_stage, warn
 
 
@@ -10,9 +10,9 @@ def main() -> None:
     with Guard() as guard:
         guard.hold_untouched(Path("params.yaml"), Path("stages"), Path("pipeline"))
         # Not above, so that this stage's own code is held before it is read.
-        from calibrant.config.plans import write_plans
-        from calibrant.config.study import load_study
-        from calibrant.project.pin import pin_warning
+        from calibrant.study.pin import pin_warning
+        from calibrant.study.plans import write_plans
+        from calibrant.study.settings.study import load_study
 
         study = load_study(Path())
         write_plans(study)

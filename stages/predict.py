@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from calibrant.runtime.guard import Guard
-from calibrant.runtime.remembered import remembered_digest
-from calibrant.runtime.scratch import Scratch, await_record
-from calibrant.storage.files import read_json
-from calibrant.storage.predictions import seed_folder
-from calibrant.storage.pruning import prune
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.predictions import seed_folder
+from calibrant.io.storage.pruning import prune
+from calibrant.io.storage.remembered import remembered_digest
+from calibrant.run.scratch import Scratch, await_record
+from calibrant.study.guard import Guard
 from stages import run_stage
 
 TRAIN = Path("data/split/train.npz")  # A model's own digest stands for it.
@@ -22,8 +22,8 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
 
     def make(model: Path, folder: Path) -> None:
         # Not above: what was made ahead of this stage is delivered without torch.
-        from calibrant.inference.prediction import save_predictions
-        from calibrant.runtime.devices import choose_threads, use_device
+        from calibrant.machine.devices import choose_threads, use_device
+        from calibrant.training.prediction import save_predictions
 
         choose_threads()
         save_predictions(model, plan["parts"], data_files, use_device(), folder, TRAIN)

@@ -4,15 +4,16 @@ import os
 import tempfile
 from pathlib import Path
 
+from calibrant.report.page.gallery import gallery
+from calibrant.report.page.provenance import provenance
+from calibrant.report.page.render import gallery_page, report_page
+from calibrant.report.tables.markdown import QUIET_VARIABLE, print_summary
+
 from calibrant.analysis.results import Evaluation
-from calibrant.reporting.page.gallery import gallery
-from calibrant.reporting.page.provenance import provenance
-from calibrant.reporting.page.render import gallery_page, report_page
-from calibrant.reporting.tables.markdown import QUIET_VARIABLE, print_summary
-from calibrant.runtime.guard import planned
-from calibrant.storage.dataclass_files import read_dataclass
-from calibrant.storage.files import write_text
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.dataclass_files import read_dataclass
+from calibrant.io.storage.files import write_text
+from calibrant.io.storage.samples import Samples
+from calibrant.study.guard import planned
 from stages import run_stage
 
 DPI = 150
@@ -23,7 +24,7 @@ def main() -> None:
         evaluation = read_dataclass(Path("out/evaluation.json"), Evaluation)
         figures = Path("results/figures")
         if evaluation.rows and "png" not in plan["formats"]:
-            from calibrant.reporting.figures.saving import save_figures
+            from calibrant.report.figures.saving import save_figures
 
             save_figures(evaluation, figures := Path(aside), ["png"], DPI, plan["looks"])
         mistakes = gallery(evaluation, Samples.load(Path("data/split/test.npz")))

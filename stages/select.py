@@ -5,8 +5,8 @@ from pathlib import Path
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
-from calibrant.runtime.guard import planned
-from calibrant.storage.dataclass_files import write_dataclass
+from calibrant.io.storage.dataclass_files import write_dataclass
+from calibrant.study.guard import planned
 from stages import run_stage, warn
 
 

@@ -7,12 +7,12 @@ from typing import Any
 from calibrant.data.checks import data_notes, shift_notes
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.shifted_sets import shifted_sets
-from calibrant.runtime.guard import planned
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.files import write_json
-from calibrant.storage.predictions import shift_set
-from calibrant.storage.pruning import prune
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.files import write_json
+from calibrant.io.storage.predictions import shift_set
+from calibrant.io.storage.pruning import prune
+from calibrant.io.storage.samples import Samples
+from calibrant.messages import summarize_names
+from calibrant.study.guard import planned
 from stages import run_stage, warn
 
 RAW = Path("data/raw")

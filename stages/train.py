@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.guard import Guard
-from calibrant.runtime.installation import stage_module
-from calibrant.runtime.processes import MEMBER, end_with_the_leader, process_count, torchrun
-from calibrant.runtime.scratch import UNFINISHED_UPGRADE, Scratch, await_record
-from calibrant.storage.files import read_json, write_text
+from calibrant.installation import stage_module
+from calibrant.io.storage.files import read_json, write_text
+from calibrant.machine.processes import MEMBER, end_with_the_leader, process_count, torchrun
+from calibrant.run.scratch import UNFINISHED_UPGRADE, Scratch, await_record
+from calibrant.study.guard import Guard
 from stages import run_stage, warn
 from stages.predict import predict
 
@@ -44,7 +44,7 @@ def train(run: str, seed: int, **options: Any) -> Path:
 
 def _train_here(folder: Path, run: str, seed: int) -> None:
     # Not above: a model that `calibrant run` has already made is delivered without torch.
-    from calibrant.training.job import train_into
+    from calibrant.run.training_job import train_into
 
     train_into(folder, run, seed, DATA_FILES)
 

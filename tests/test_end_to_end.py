@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from calibrant.project.pin import read_pin
-from calibrant.runtime.installation import build
-from calibrant.runtime.moved_names import library
+from calibrant.installation import build
+from calibrant.study.moved_names import library
+from calibrant.study.pin import read_pin
 from tests.support.own_files import save_image
 from tests.support.studies import ROOT, StudyFolder, run
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from calibrant.audit.readings import Declared
 from calibrant.errors import CalibrantError
+from calibrant.io.predictions.readings import Declared
 from tests.support.audits import audit
 from tests.support.own_files import FORMS, as_saved
 from tests.support.studies import ROOT

@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import torch
 
-from calibrant.doctor import disk
-from calibrant.doctor.slurm import check_slurm
+from calibrant.run.doctor import disk
+from calibrant.run.doctor.slurm import check_slurm
 from tests.support.machines import A100, NO_DRIVER, V100, failing, program, with_gpus
 from tests.support.studies import run
 
@@ -91,7 +91,7 @@ def test_an_unsupported_gpu_an_old_driver_and_a_misspelt_model(new_study, tmp_pa
 
 
 def test_a_hub_that_answers_with_an_error_is_no_missing_network(tmp_path):
-    script = "from calibrant.doctor.hub import check_hub; print(check_hub(None))"
+    script = "from calibrant.run.doctor.hub import check_hub; print(check_hub(None))"
     wrong = {"HF_ENDPOINT": f"{os.environ['HF_ENDPOINT']}/misspelt"}
     text = run("python", "-c", script, cwd=tmp_path, env=wrong).text
     assert all(words in text for words in ("FAILED", "an error comes from", "HF_ENDPOINT"))
@@ -99,7 +99,7 @@ def test_a_hub_that_answers_with_an_error_is_no_missing_network(tmp_path):
 
 def test_a_study_that_needs_no_model_needs_no_network(new_study, no_network):
     script = (
-        "from calibrant.doctor.hub import *; from calibrant.config.study import *\n"
+        "from calibrant.run.doctor.hub import *; from calibrant.study.settings.study import *\n"
         "print(check_hub(load_study(Path())).level)"
     )
     assert new_study.run("python", "-c", script).text == "note\n"
@@ -125,7 +125,7 @@ def test_a_full_disk(tmp_path, monkeypatch, number, words):
 
 def test_a_file_system_without_locks_stops_a_run_too(new_study, monkeypatch):
     from calibrant.errors import CalibrantError
-    from calibrant.launch.repro import _check_the_disk
+    from calibrant.run.repro import _check_the_disk
 
     assert disk.check_locks(disk.study_place(new_study.root)).level == "ok"
 

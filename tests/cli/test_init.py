@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from calibrant.errors import CalibrantError
-from calibrant.project.new_study import create_study
-from calibrant.project.template import COPIED
+from calibrant.study.new_study import create_study
+from calibrant.study.template import COPIED
 from tests.support.data_files import random_cifar, write_parquet
 from tests.support.studies import ROOT, StudyFolder, run
 

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from calibrant.errors import CalibrantError
-from calibrant.project.pin import Pin, _as_url, read_pin
-from calibrant.project.upgrade import upgrade_study
-from calibrant.runtime import releases
-from calibrant.runtime.installation import build
+from calibrant.installation import build
+from calibrant.run.upgrade import upgrade_study
+from calibrant.study import releases
+from calibrant.study.pin import Pin, _as_url, read_pin
 from tests.support.studies import ROOT
 
 MINE = "pipeline/calibrant/methods/mine.py"
@@ -78,8 +78,8 @@ def test_an_import_follows_a_name_that_has_moved(new_study):
     upgrade_study(new_study.root, False, False)
     assert (new_study.root / MINE).read_text() == (
         "from calibrant.methods import Part\n"
-        "from calibrant.storage.samples import Samples as S  # mine\n"
-        "def late():\n    from calibrant.runtime.messages import nearest\n"
+        "from calibrant.io.storage.samples import Samples as S  # mine\n"
+        "def late():\n    from calibrant.messages import nearest\n"
     )
 
 

@@ -9,8 +9,8 @@ import pytest
 import torchvision
 import yaml
 
-from calibrant.config.source_files import read_source_file
 from calibrant.data.reading import needs_download, read_data, read_ood
+from calibrant.data.sources.source_files import read_source_file
 from calibrant.errors import CalibrantError
 from tests.support.data_files import cifar_members, random_cifar, write_archive, write_svhn
 from tests.support.studies import ROOT

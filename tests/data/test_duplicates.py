@@ -9,7 +9,7 @@ from PIL import Image
 from calibrant.data import duplicates
 from calibrant.data.duplicates import find_duplicates
 from calibrant.data.neighbourhoods import neighbourhoods
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 
 def points(values):

@@ -11,7 +11,7 @@ from calibrant.data.checks import data_notes
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from tests.support.data_files import noise_images, write_parquet
 from tests.support.own_files import save_image, write_photos
 
@@ -169,7 +169,7 @@ def test_a_set_larger_than_memory_is_never_held_whole(tmp_path, monkeypatch):
 
     through_the_stages("in memory.npz")
     monkeypatch.setenv("CALIBRANT_SET_MEMORY", "1")
-    monkeypatch.setattr("calibrant.storage.lazy_rows.BYTES_AT_A_TIME", 1 << 19)
+    monkeypatch.setattr("calibrant.io.storage.lazy_rows.BYTES_AT_A_TIME", 1 << 19)
     tracemalloc.start()
     through_the_stages("on disk.npz")
     peak = tracemalloc.get_traced_memory()[1]

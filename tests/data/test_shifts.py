@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from calibrant.config.declarations import Catalogue
 from calibrant.data.shifted_sets import shifted_sets
 from calibrant.data.shifts import corrupted
 from calibrant.errors import CalibrantError
-from calibrant.runtime.imports import ImportGraph
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
+from calibrant.study.import_graph import ImportGraph
+from calibrant.study.settings.declarations import Catalogue
 from tests.support.data_files import encode_png, noise_images, write_parquet
 from tests.support.studies import ROOT
 

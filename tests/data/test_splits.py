@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from calibrant.data.preparation import conform, prepare_sets
 from calibrant.data.splits import stratified_order
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 CLASSES = ("cat", "dog", "eel", "fox")
 PLAN = {"held_out_classes": [], "validation_size": 40, "train_size": None, "split_seed": 0}

@@ -7,7 +7,7 @@ from sklearn.datasets import load_files
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from tests.support.data_files import noise_images, write_archive, write_folder
 from tests.support.texts import corpus, write_text_parquet
 

@@ -46,7 +46,7 @@ def test_the_hosts_lower_precision_is_set_aside_and_given_back(
 @pytest.mark.slow
 def test_switches_that_inherit_go_on_inheriting():
     script = (
-        "import torch; from calibrant.runtime.float32 import full_float32\n"
+        "import torch; from calibrant.machine.float32 import full_float32\n"
         "(b := torch.backends).fp32_precision = 'tf32'\n"
         "with full_float32(torch.device('cpu')): print(b.cudnn.conv.fp32_precision)\n"
         "for value in ('tf32', 'ieee'):\n"

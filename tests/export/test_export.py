@@ -17,8 +17,8 @@ from calibrant.api import CalibrantError, load_export
 from calibrant.cli.deploy import export_row
 from calibrant.export.checksums import write_checksums
 from calibrant.export.writing import write_export
+from calibrant.io.storage.atomic import atomically
 from calibrant.posthoc.decisions.abstention import choose_threshold
-from calibrant.storage.whole import whole
 from tests.support.exports import export, trained_study
 from tests.support.studies import ROOT
 from tests.support.training import EVERY_METHOD, digits
@@ -170,17 +170,17 @@ def test_sampling_goes_on_from_piece_to_piece_as_in_the_study(tmp_path, monkeypa
 
 def test_what_a_killed_export_left_is_removed_and_a_running_ones_is_not(tmp_path):
     script = (
-        "import os, sys, pathlib, calibrant.storage.whole as w\n"
+        "import os, sys, pathlib, calibrant.io.storage.atomic as w\n"
         "with w.whole(pathlib.Path(sys.argv[1])) as partial:\n"
         "    partial.mkdir(); print(flush=True); input(); os._exit(1)"
     )
     command = [sys.executable, "-c", script, tmp_path / "model"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
-        with whole(tmp_path / "model") as partial:
+        with atomically(tmp_path / "model") as partial:
             partial.mkdir()
         assert len(list(tmp_path.iterdir())) == 2
         other.communicate(b"\n")
-    with whole(tmp_path / "model") as partial:
+    with atomically(tmp_path / "model") as partial:
         partial.mkdir()
     assert [each.name for each in tmp_path.iterdir()] == ["model"]

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from calibrant.api import CalibrantError, load_export
 from calibrant.export.folder import read_description
-from calibrant.runtime.digests import content_digest
+from calibrant.io.storage.digests import content_digest
 from tests.support.exports import export, rows_of, trained_study
 from tests.support.texts import corpus, write_encoder
 from tests.support.training import ADAM

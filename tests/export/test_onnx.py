@@ -15,12 +15,12 @@ from calibrant.api import CalibrantError, load_export
 from calibrant.export.onnx import require_convertible
 from calibrant.export.onnx.module import TensorScorer
 from calibrant.export.scoring import Scorer
+from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.calibrators import Fitted, calibrator_names
 from calibrant.posthoc.calibrators.ts import TemperatureScaling
 from calibrant.posthoc.detectors import detectors
 from calibrant.posthoc.detectors.knn import NearestNeighbours
 from calibrant.posthoc.onnx_form import TensorPredictions
-from calibrant.storage.predictions import Predictions
 from tests.support.exports import MLP, export, patients, trained_study
 from tests.support.studies import run
 from tests.support.texts import corpus, write_encoder

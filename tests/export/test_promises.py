@@ -10,9 +10,9 @@ from scipy.stats import binomtest
 from calibrant.api import CalibrantError, load_export
 from calibrant.cli.deploy import export_row
 from calibrant.export.request import Request
+from calibrant.io.storage.files import write_json
+from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import Promises
-from calibrant.storage.files import write_json
-from calibrant.storage.samples import Samples
 from tests.support.exports import export, patients, trained_study, write_rows
 from tests.support.training import easy_digits
 

@@ -14,10 +14,10 @@ import transformers
 from safetensors.torch import save_file
 
 from calibrant.errors import CalibrantError
-from calibrant.imported.checkpoints import import_checkpoint
-from calibrant.imported.classes import better_order, is_near_chance, output_order
-from calibrant.inference.prediction import Predictor
-from calibrant.storage.samples import Samples
+from calibrant.io.output_order import better_order, is_near_chance, output_order
+from calibrant.io.storage.samples import Samples
+from calibrant.training.imported.checkpoints import import_checkpoint
+from calibrant.training.prediction import Predictor
 from tests.support.backbones import write_image_encoder
 from tests.support.outside_models import (
     ARCHITECTURE,

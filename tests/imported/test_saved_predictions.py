@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from calibrant.analysis.imported_predictions import import_predictions
 from calibrant.errors import CalibrantError
-from calibrant.imported.saved_predictions import import_predictions
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import Samples
 
 CLASSES = np.array(["cat", "dog", "owl"])
 LABELS = np.repeat(np.arange(3), 20)

@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import log_softmax
 
 from calibrant.batches import Batch
+from calibrant.io.storage.training_plan import PartSpec
 from calibrant.methods._composed import Method
-from calibrant.storage.training_plan import PartSpec
 from tests.support.studies import ROOT
 
 LOGITS = np.array([[2.0, -1, 0.5], [0, 3, 1]])

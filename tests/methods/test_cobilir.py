@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.methods._composed import Method
 from calibrant.methods.cobilir import CoBiLiRAttention, attend
-from calibrant.storage.training_plan import ModelSpec, PartSpec
 
 IMAGENET = {"shape": [224, 224, 3], "mean": [0.5] * 3}
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.methods.gp_head import GaussianProcessHead, Settings
 from calibrant.posthoc.mean_field import choose_factor, mean_field
-from calibrant.runtime.progress import Progress
-from calibrant.storage.predictions import Predictions
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer
 from tests.support.saved import confident, evaluate, rows, save_study
 from tests.support.texts import corpus, write_encoder

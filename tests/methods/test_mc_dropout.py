@@ -4,8 +4,8 @@ import torch
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.methods._composed import Method
-from calibrant.storage.training_plan import ModelSpec
 from tests.support.training import VIT, make_plan
 
 PLAN = make_plan("mc_dropout")

@@ -11,8 +11,8 @@ from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
 from calibrant.methods import Output, Part
 from calibrant.methods._composed import Method
-from calibrant.runtime.progress import Progress
 from calibrant.training.loop import Trainer
+from calibrant.training.progress import Progress
 from tests.support.training import digits, make_plan
 
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from calibrant.batches import Batch
+from calibrant.io.storage.training_plan import PartSpec
 from calibrant.methods._composed import Method
 from calibrant.methods._projections import project
 from calibrant.methods.per import point_to_normal
 from calibrant.methods.sw1 import distance_to_normal
-from calibrant.storage.training_plan import PartSpec
 
 samples = st.lists(st.floats(-30, 30), min_size=1, max_size=12)
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.metrics import brier_score_loss, log_loss
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
-from calibrant.storage.predictions import Predictions
 
 
 def measure(logits, labels, bins=15):

@@ -6,10 +6,10 @@ from scipy.special import expit, logsumexp, softmax
 from scipy.stats import entropy
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score, roc_curve
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.detectors import with_ood_scores
-from calibrant.storage.predictions import Predictions
 
 # Few distinct values, so that ties are common.
 scores = st.lists(st.integers(0, 8), min_size=1, max_size=45)

@@ -7,13 +7,13 @@ from scipy.special import softmax
 from scipy.stats import binom, entropy, norm
 
 from benchmarks.verdict_simulation import floor_coverage
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.calibration import classwise_ece, equal_mass_ece
 from calibrant.metrics.noise_floor import noise_floor
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.selective import risks
 from calibrant.metrics.smooth_ece import smooth_ece
 from calibrant.posthoc.detectors import with_ood_scores
-from calibrant.storage.predictions import Predictions
 
 TIED = [1.0] * 10 + [0.8] * 10, [1] * 14 + [0] * 6
 

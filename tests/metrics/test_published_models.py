@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators.ts import fit_temperature
 from calibrant.posthoc.detectors import with_ood_scores
-from calibrant.storage.predictions import Predictions
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc.detectors import detectors
-from calibrant.storage.predictions import Predictions
 
 
 def blobs(labels, seed, means=0):

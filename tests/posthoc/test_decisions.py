@@ -14,10 +14,10 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 
 from calibrant.api import CalibrantError, guaranteed_threshold
+from calibrant.plugins import find_class
 from calibrant.posthoc import decisions
 from calibrant.posthoc.decisions import Outputs, Promise, Promises, Rule
 from calibrant.posthoc.decisions._certifying import fit_together
-from calibrant.runtime.plugins import find_class
 
 FIELDS = {
     "abstention": {"share": 0.8},

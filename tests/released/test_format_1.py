@@ -10,10 +10,10 @@ import torch
 
 from calibrant.api import load_export
 from calibrant.errors import CalibrantError
-from calibrant.inference.prediction import Predictor
-from calibrant.storage.files import read_json
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import Samples
+from calibrant.training.prediction import Predictor
 
 FOLDER = Path(__file__).parent / "format-1"
 

@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.api import load_export
 from calibrant.export.description import FORMAT
 from calibrant.export.folder import read_description
-from calibrant.storage.files import json_text
+from calibrant.io.storage.files import json_text
 
 FOLDER = Path(__file__).parent / "format-4"
 

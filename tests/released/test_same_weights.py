@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import transformers
 
-from calibrant.runtime.releases import LOOP, is_later, part_version
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
+from calibrant.study.releases import LOOP, is_later, part_version
 from tests.support.releases import LAST_RELEASE, Release
 from tests.support.studies import ROOT
 from tests.support.texts import corpus, write_encoder

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from transformers import MobileViTImageProcessor
 
-from calibrant.runtime.plugins import KINDS, module_name, study_files
+from calibrant.plugins import KINDS, module_name, study_files
 from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images
 from tests.support.own_files import save_image

@@ -1,5 +1,5 @@
-from calibrant.audit.arguments import read_audit
-from calibrant.audit.judging import Options
+from calibrant.analysis.audit.arguments import read_audit
+from calibrant.analysis.audit.judging import Options
 
 
 def audit(files, labels=None, validation=(), ood=(), **options):

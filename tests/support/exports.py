@@ -14,11 +14,11 @@ from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
-from calibrant.inference.prediction import save_predictions
+from calibrant.io.storage.dataclass_files import write_dataclass
+from calibrant.io.storage.files import write_json
+from calibrant.io.storage.model_folder import save_model
 from calibrant.posthoc.decisions import Promises
-from calibrant.storage.dataclass_files import write_dataclass
-from calibrant.storage.files import write_json
-from calibrant.storage.model_folder import save_model
+from calibrant.training.prediction import save_predictions
 from calibrant.training.run import train_run
 from tests.support.training import ADAM, digits, make_plan
 

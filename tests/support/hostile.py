@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.storage.predictions import Predictions
+from calibrant.io.storage.predictions import Predictions
 from tests.support.saved import evaluate, save_study
 
 NAMES = [

@@ -7,9 +7,9 @@ from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.analysis.study_rows import evaluate_study
 from calibrant.config.recipe import Recipe
-from calibrant.config.run_names import parse_run_name
-from calibrant.storage.files import write_arrays, write_json
-from calibrant.storage.predictions import Predictions
+from calibrant.io.storage.files import write_arrays, write_json
+from calibrant.io.storage.predictions import Predictions
+from calibrant.study.settings.run_names import parse_run_name
 
 DIVERGED = None
 

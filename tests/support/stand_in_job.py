@@ -2,7 +2,7 @@
 
 import os
 
-from calibrant.launch import local
+from calibrant.run import local
 
 
 def work(*arguments):

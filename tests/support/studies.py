@@ -14,9 +14,9 @@ from pathlib import Path
 
 import yaml
 
-from calibrant.config.plans import plan_files
-from calibrant.config.study import load_study
-from calibrant.project.new_study import create_study
+from calibrant.study.new_study import create_study
+from calibrant.study.plans import plan_files
+from calibrant.study.settings.study import load_study
 from tests.support.data_files import noise_images, write_parquet
 
 ROOT = Path(__file__).resolve().parents[2]

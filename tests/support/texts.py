@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 TOPICS = {
     "pets": ["cat", "dog", "fur"],

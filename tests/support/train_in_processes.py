@@ -9,10 +9,10 @@ import torch
 from torch import distributed
 
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.training_plan import TrainingPlan
+from calibrant.machine.process_group import ProcessGroup
 from calibrant.methods.l1 import L1
 from calibrant.methods.vanilla import Vanilla
-from calibrant.runtime.process_group import ProcessGroup
-from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.run import train_run
 from tests.support.training import digits
 

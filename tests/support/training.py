@@ -6,7 +6,7 @@ import pytest
 
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.sources.digits import read_digits
-from calibrant.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 
 METHODS = {
     "vanilla": {},

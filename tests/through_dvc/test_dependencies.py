@@ -12,9 +12,7 @@ import yaml
 from tests.support.watched_stages import uncovered, watched_stages
 
 pytestmark = pytest.mark.slow
-COMPUTING = re.compile(
-    r"pipeline/calibrant/(methods|models|batches|pretrained|training)/(?!progress|job)"
-)
+COMPUTING = re.compile(r"pipeline/calibrant/(methods|models|batches|training)/(?!progress)")
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +42,12 @@ def test_no_stage_but_plan_lists_code(stages):
 
 def test_the_check_finds_an_import_that_escapes(checkout, stages, tmp_path):
     study = checkout
-    study.append("stages/select.py", "\n__import__('calibrant.runtime.allocator')\n")
+    study.append("stages/select.py", "\n__import__('calibrant.machine.allocator')\n")
     study.repro("plan")
     study.repro("--single-item", "select", imports_into=tmp_path / "imports")
     (log,) = (json.loads(file.read_text()) for file in tmp_path.glob("imports/*"))
     assert uncovered(study, {**stages["select"], **log}) == {
-        "pipeline/calibrant/runtime/allocator.py"
+        "pipeline/calibrant/machine/allocator.py"
     }
 
 
@@ -57,7 +55,7 @@ def test_what_train_imports_to_predict_ahead_is_predicts_alone(finished_checkout
     later = stages["train@vanilla-0"]["after_the_model"]
     assert uncovered(finished_checkout, {**stages["predict@vanilla"], "files": later}) == set()
     unseen = uncovered(finished_checkout, {**stages["train@vanilla-0"], "files": later})
-    assert "pipeline/calibrant/inference/prediction.py" in unseen
+    assert "pipeline/calibrant/training/prediction.py" in unseen
 
 
 def test_after_short_runs_only_train_has_imported_torch(stages):

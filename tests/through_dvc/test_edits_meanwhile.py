@@ -6,8 +6,8 @@ pytestmark = pytest.mark.slow
 
 # The stage's own last lines stand for a user who edits at that moment.
 MEANWHILE = """
-import calibrant.storage.files as files
-import calibrant.storage.npz as npz
+import calibrant.io.storage.files as files
+import calibrant.io.storage.npz as npz
 
 def edit_then(write):
     def wrapped(*arguments):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from calibrant.api import load_export
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from tests.support.backbones import write_image_encoder
 
 

@@ -7,7 +7,7 @@ import torch
 from scipy.special import log_softmax, softmax
 
 from calibrant.api import load_export
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from tests.support.outside_models import ARCHITECTURE, IMAGENET, pixels, trained_timm
 from tests.support.watched_stages import uncovered, watched_stages
 

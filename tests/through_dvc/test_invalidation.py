@@ -1,6 +1,6 @@
 """What trains after each kind of edit, through real DVC. The study has `vanilla` and `per=0.1`.
 
-The first tier keeps a few of these. It checks the others on the plans, in tests/config.
+The first tier keeps a few of these. It checks the others on the plans, in tests/study.
 """
 
 import shutil
@@ -154,7 +154,7 @@ def test_an_outside_ood_set_trains_nothing(study, tmp_path):
 def test_plot_code_trains_nothing(checkout):
     study = checkout
     before = (study.root / "results/figures/entropy.png").read_bytes()
-    study.replace(f"{LIBRARY}/reporting/figures/style.py", "#777777", "#000000")
+    study.replace(f"{LIBRARY}/report/figures/style.py", "#777777", "#000000")
     assert expect_training(study, set()).ran == {"plan", "figures", "report"}
     assert (study.root / "results/figures/entropy.png").read_bytes() != before
 

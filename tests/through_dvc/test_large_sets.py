@@ -6,13 +6,13 @@ import os
 import numpy as np
 import pytest
 
-from calibrant.runtime import remembered
-from calibrant.storage.samples import Samples
+from calibrant.io.storage import remembered
+from calibrant.io.storage.samples import Samples
 from tests.support.studies import StudyFolder
 
 # Each pass over the training set adds a line to a file.
 COUNTING = {
-    "runtime/digests.py": (
+    "io/storage/digests.py": (
         '        return None\n    with path.open("rb") as file:\n',
         "hash {path}",
     ),
@@ -23,7 +23,7 @@ COUNTING = {
 @pytest.mark.slow
 def test_jobs_processes_and_later_starts_share_one_pass(tmp_path):
     study = StudyFolder.checkout(tmp_path)
-    study.replace("pipeline/calibrant/runtime/remembered.py", "16 << 20", "8000")
+    study.replace("pipeline/calibrant/io/storage/remembered.py", "16 << 20", "8000")
     for name, (line, words) in COUNTING.items():
         note = f'        print(f"{words}", file=open("passes", "a"))\n'
         study.replace(f"pipeline/calibrant/{name}", line, line + note)

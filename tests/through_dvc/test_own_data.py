@@ -9,7 +9,7 @@ import pytest
 from scipy.special import softmax
 
 from calibrant.api import CalibrantError, load_export
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from tests.support.data_files import noise_images
 from tests.support.own_files import save_image, write_photos
 from tests.support.studies import StudyFolder, run

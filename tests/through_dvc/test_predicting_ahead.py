@@ -3,7 +3,7 @@
 import pytest
 
 pytestmark = pytest.mark.slow
-PREDICTION = "pipeline/calibrant/inference/prediction.py"
+PREDICTION = "pipeline/calibrant/training/prediction.py"
 TEST_LOGITS = "out/predictions/vanilla/seed-0/test.npz"
 
 

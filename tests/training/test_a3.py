@@ -9,9 +9,9 @@ import torch
 from calibrant.batches import Batch
 from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import PartSpec
 from calibrant.methods._composed import Method
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import PartSpec
 from calibrant.training.optimization import Updater
 from calibrant.training.run import train_run
 from tests.support.data_files import noise_images

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from calibrant.errors import CalibrantError
-from calibrant.inference.prediction import Predictor
-from calibrant.storage.model_folder import save_model
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.samples import Samples
+from calibrant.training.prediction import Predictor
 from calibrant.training.run import build_trainer, train_run
 from tests.support.data_files import noise_images
 from tests.support.hub import download_or_skip

@@ -9,8 +9,8 @@ import timm
 import torch
 from huggingface_hub import constants
 
+from calibrant.io.storage.samples import Samples
 from calibrant.models._hub import cache_first
-from calibrant.storage.samples import Samples
 from calibrant.training.run import build_trainer
 from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images

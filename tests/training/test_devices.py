@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.devices import detect_device
+from calibrant.machine.devices import detect_device
 from calibrant.training.precision import resolve_precision
 
 GPU = torch.device("cuda")

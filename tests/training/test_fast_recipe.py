@@ -9,8 +9,8 @@ from torch.nn.functional import conv2d
 from benchmarks.loops import Task
 from calibrant.batches.image import ImageBatches
 from calibrant.config.recipe import Recipe
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import PartSpec
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import PartSpec
 from calibrant.training.muon import newton_schulz
 from calibrant.training.optimization import Updater
 from calibrant.training.run import build_trainer, train_run

@@ -7,13 +7,13 @@ import transformers
 from filelock import FileLock
 
 from calibrant.errors import CalibrantError
-from calibrant.inference.prediction import save_predictions
-from calibrant.pretrained import feature_cache
-from calibrant.pretrained.feature_cache import FeatureCache
-from calibrant.pretrained.frozen import FrozenBackbone, size_warning
-from calibrant.pretrained.starting_weights import fit_preprocessing
-from calibrant.storage.model_folder import read_weights, save_model
-from calibrant.storage.predictions import Predictions
+from calibrant.io.storage.model_folder import read_weights, save_model
+from calibrant.io.storage.predictions import Predictions
+from calibrant.training.prediction import save_predictions
+from calibrant.training.pretrained import feature_cache
+from calibrant.training.pretrained.feature_cache import FeatureCache
+from calibrant.training.pretrained.frozen import FrozenBackbone, size_warning
+from calibrant.training.pretrained.starting_weights import fit_preprocessing
 from calibrant.training.run import train_run
 from tests.support.backbones import features_by_hand, write_image_encoder
 from tests.support.texts import corpus, write_encoder

@@ -6,7 +6,7 @@ from torchvision.transforms import functional as reference
 
 from calibrant.batches.image import ImageBatches, crop_and_flip
 from calibrant.config.recipe import Recipe
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from tests.support.data_files import noise_images
 
 IDENTITY = {"mean": [0.0] * 3, "std": [1.0] * 3}

@@ -2,8 +2,8 @@ import pytest
 import torch
 import torchvision
 
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.methods._composed import Method
-from calibrant.storage.training_plan import ModelSpec, PartSpec
 
 RESNET50 = {"widths": [64, 128, 256, 512], "blocks": [3, 4, 6, 3], "block": "bottleneck"}
 WRN_28_10 = {"widths": [160, 320, 640], "blocks": [4, 4, 4], "stem_width": 16}

@@ -6,8 +6,8 @@ import torch
 import transformers
 from PIL import Image
 
-from calibrant.config.yaml_file import read_yaml
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.training.run import build_trainer
 from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images

@@ -9,12 +9,12 @@ from torch import nn
 from torch.nn.modules.module import register_module_forward_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from calibrant.config.declarations import Catalogue
-from calibrant.runtime.imports import ImportGraph
-from calibrant.runtime.progress import Progress
-from calibrant.storage.training_plan import PartSpec
+from calibrant.io.storage.training_plan import PartSpec
+from calibrant.study.import_graph import ImportGraph
+from calibrant.study.settings.declarations import Catalogue
 from calibrant.training.loop import seed_epoch
 from calibrant.training.precision import has_bfloat16
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
 from calibrant.training.statistics import EpochStatistics
 from tests.support.studies import ROOT

@@ -5,11 +5,11 @@ import torch
 from calibrant.batches.image import ImageBatches
 from calibrant.data.preparation import conform
 from calibrant.errors import CalibrantError
-from calibrant.inference.prediction import Predictor, save_predictions, weight_norm
-from calibrant.runtime.progress import Progress
-from calibrant.storage.files import read_json
-from calibrant.storage.model_folder import save_model
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.samples import Samples
+from calibrant.training.prediction import Predictor, save_predictions, weight_norm
+from calibrant.training.progress import Progress
 from calibrant.training.run import build_trainer, train_run
 from tests.support.studies import ROOT
 from tests.support.training import EVERY_METHOD, digits, make_plan
@@ -60,7 +60,7 @@ def test_features_are_the_backbones_and_change_no_prediction(tmp_path, method):
 
 def test_a_large_training_set_gives_features_of_every_class_in_turn(tmp_path, monkeypatch):
     saved_model(tmp_path)
-    monkeypatch.setattr("calibrant.inference.prediction.MOST_TRAINING_FEATURES", 20)
+    monkeypatch.setattr("calibrant.training.prediction.MOST_TRAINING_FEATURES", 20)
     save_predictions(tmp_path, {}, {"train": digits()["train"]}, CPU, tmp_path / "out")
     assert np.bincount(np.load(tmp_path / "out/train.npz")["labels"]).tolist() == [2] * 10
 

@@ -9,10 +9,10 @@ import transformers
 from safetensors.torch import save_file
 
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.methods._composed import Method
 from calibrant.models import fixed_preprocessing
-from calibrant.storage.model_folder import save_model
-from calibrant.storage.training_plan import ModelSpec, PartSpec
 from calibrant.training.run import build_trainer, train_run
 from tests.support.hub import download_or_skip
 from tests.support.training import VIT, digits, make_plan

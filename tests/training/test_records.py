@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from calibrant.storage.files import read_json
-from calibrant.storage.model_record import ModelRecord
-from calibrant.storage.training_plan import ModelSpec
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.model_record import ModelRecord
+from calibrant.io.storage.training_plan import ModelSpec
 from tests.support.studies import ROOT, run
 
 RELEASED = sorted((ROOT / "tests/released").glob("format-*/**/model.json"))
@@ -51,6 +51,6 @@ def test_a_frozen_backbone_is_stored_beside_its_features_scale():
 
 
 def test_the_records_import_no_large_library():
-    code = "import sys, calibrant.storage.model_record; "
+    code = "import sys, calibrant.io.storage.model_record; "
     code += "assert not {'torch', 'numpy', 'pydantic'} & sys.modules.keys()"
     run(sys.executable, "-c", code, cwd=ROOT / "pipeline")

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from calibrant.errors import CalibrantError, explain
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.run import train_run
 from tests.support.full_disk import full_from

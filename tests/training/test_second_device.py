@@ -8,15 +8,15 @@ import torch
 
 from calibrant.api import load_export
 from calibrant.batches import Batch
-from calibrant.doctor.training_step import compare
 from calibrant.export import network
-from calibrant.inference.prediction import Predictor
+from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.samples import Samples
 from calibrant.methods import gp_head, per
 from calibrant.posthoc.detectors import detectors
-from calibrant.pretrained.frozen import BATCH_SIZES
-from calibrant.storage.model_folder import save_model
-from calibrant.storage.samples import Samples
+from calibrant.run.doctor.training_step import compare
 from calibrant.training.checkpoints import Checkpoints
+from calibrant.training.prediction import Predictor
+from calibrant.training.pretrained.frozen import BATCH_SIZES
 from calibrant.training.run import train_run
 from tests.support.backbones import write_image_encoder
 from tests.support.exports import SETTINGS, export, trained_study

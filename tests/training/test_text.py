@@ -8,11 +8,11 @@ import transformers
 from calibrant.batches.text import TextBatches
 from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
-from calibrant.inference.prediction import Predictor
+from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.models import fixed_preprocessing
-from calibrant.storage.model_folder import save_model
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import ModelSpec
+from calibrant.training.prediction import Predictor
 from calibrant.training.run import build_trainer, train_run
 from tests.support.texts import corpus, write_encoder
 from tests.support.training import METHODS, make_plan, quick_only

@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from calibrant.runtime import cores
+from calibrant.machine import cores
 from calibrant.training.checkpoints import Checkpoints
 
 
@@ -43,7 +43,7 @@ def test_a_core_that_another_process_uses_is_not_free():
     pin = "import os; os.sched_setaffinity(0, {})\n".format
     script = (
         pin(pair)
-        + "from calibrant.runtime.cores import *\n"
+        + "from calibrant.machine.cores import *\n"
         + "time.sleep(1); print(SINCE_THE_START.free_cores())"
     )
     with subprocess.Popen([sys.executable, "-c", pin(pair[:1]) + "while True: pass"]) as busy:

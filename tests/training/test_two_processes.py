@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 
-from calibrant.storage.training_plan import TrainingPlan
+from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.training.run import train_run
 from tests.support.studies import ROOT, run
 from tests.support.training import EVERY_METHOD, MUON, VIT, WHITENED, digits, make_plan

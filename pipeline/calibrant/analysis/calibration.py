@@ -13,11 +13,11 @@ import numpy as np
 
 from calibrant.analysis.feature_scores import score_features
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.io.storage.files import read_arrays, read_json, write_arrays, write_json
+from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.ensemble import pool
 from calibrant.posthoc.mean_field import choose_factor, mean_field
-from calibrant.storage.files import read_arrays, read_json, write_arrays, write_json
-from calibrant.storage.predictions import Predictions
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ Only the scores are kept. A fitted detector can be as large as the training set'
 from collections.abc import Sequence
 
 from calibrant.analysis.predicted_study import PredictedStudy
+from calibrant.io.storage.predictions import ood_set
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.detectors import detectors
 from calibrant.posthoc.mean_field import mean_field
-from calibrant.storage.predictions import ood_set
 
 
 def score_features(

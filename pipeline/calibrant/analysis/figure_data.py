@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.analysis.results import ByClass, Curve, Entropies, Reliability
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.selective import risks
 from calibrant.metrics.softmax import Floats
 

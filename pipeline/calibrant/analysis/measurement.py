@@ -18,14 +18,14 @@ from calibrant.analysis.mistakes import Mistakes
 from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
 from calibrant.analysis.shift import UnderShift
+from calibrant.io.storage.predictions import Predictions, ood_set
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.metrics.summary import all_metrics
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions.conformal import measure_sets
 from calibrant.posthoc.detectors import with_ood_scores
-from calibrant.storage.predictions import Predictions, ood_set
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.analysis.resampling import Indices
 from calibrant.analysis.results import Confusion, Mistake
-from calibrant.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import TopLabels
 
 MOST_CONFUSIONS = 10
 MOST_MISTAKES = 12

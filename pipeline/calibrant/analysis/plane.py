@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from calibrant.analysis.results import Plane
+from calibrant.io.storage.predictions import GRID, Predictions, ood_set
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.predictions import GRID, Predictions, ood_set
 
 POINTS_SHOWN = 400
 Load = Callable[[str], Predictions]

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.results import Setting
-from calibrant.storage.files import read_arrays, read_json
-from calibrant.storage.predictions import (
+from calibrant.io.storage.files import read_arrays, read_json
+from calibrant.io.storage.predictions import (
     IMPORTED,
     MARKS,
     NEARNESS,

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.calibration import Bins, bin_index
 from calibrant.metrics.detection import auroc, placements
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.scoring import squared_errors
 from calibrant.metrics.softmax import Floats
 

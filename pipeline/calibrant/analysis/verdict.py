@@ -1,6 +1,6 @@
 """Decides which row to recommend, which may be the best, and what would settle the open ones.
 
-`reporting/tables/verdict.py` puts the result into words.
+`report/tables/verdict.py` puts the result into words.
 """
 
 from calibrant.analysis.evidence import Evidence, has_one_seed

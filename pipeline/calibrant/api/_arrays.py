@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.predictions import Predictions
+from calibrant.io.storage.predictions import Predictions
 
 ROUNDING = 0.03  # how far from 1 a row of probabilities may sum
 ROWS_LOOKED_AT = 1000

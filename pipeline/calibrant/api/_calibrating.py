@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.api._arrays import as_array, as_predictions
 from calibrant.errors import CalibrantError, DamagedFileError
+from calibrant.io.storage.files import read_arrays, write_arrays
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc.calibrators import Fitted, find_calibrator, require_calibrator
-from calibrant.storage.files import read_arrays, write_arrays
-from calibrant.storage.predictions import Predictions
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from calibrant.config.recipe import Recipe
-from calibrant.runtime.plugins import find_class
-from calibrant.runtime.process_group import SINGLE_PROCESS
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
+from calibrant.machine.process_group import SINGLE_PROCESS
+from calibrant.plugins import find_class
 
 
 @dataclass(frozen=True)

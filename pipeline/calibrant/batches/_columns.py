@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.storage.samples import Samples
-from calibrant.tables.cells import category_key
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.cells import category_key
 
 MOST_CATEGORIES = 100  # of a column. Rarer ones, new ones and gaps set none of its inputs
 SOFT_LIMIT = 3.0

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from calibrant.runtime.process_group import ProcessGroup
-from calibrant.storage.lazy_rows import Indices
+from calibrant.io.storage.lazy_rows import Indices
+from calibrant.machine.process_group import ProcessGroup
 
 MOST_LOADERS = 16
 

@@ -8,8 +8,8 @@ import torch
 
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
-from calibrant.storage.lazy_rows import in_pieces
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.lazy_rows import in_pieces
+from calibrant.io.storage.samples import Samples
 
 
 class FeatureBatches(BatchSource):

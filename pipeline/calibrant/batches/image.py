@@ -14,8 +14,8 @@ from torch.nn.functional import affine_grid, grid_sample, pad
 from calibrant.batches import Batch, BatchSource
 from calibrant.batches._host import host_batches
 from calibrant.config.recipe import Recipe
-from calibrant.storage.lazy_rows import LazyRows, in_pieces
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.lazy_rows import LazyRows, in_pieces
+from calibrant.io.storage.samples import Samples
 
 
 class ImageBatches(BatchSource):

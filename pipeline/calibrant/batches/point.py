@@ -9,7 +9,7 @@ import torch
 from calibrant.batches import Batch, BatchSource
 from calibrant.batches._columns import encode, fit_columns
 from calibrant.config.recipe import Recipe
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 
 class PointBatches(BatchSource):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
-from calibrant.storage.samples import CHARACTERS_A_TOKEN, Samples
+from calibrant.io.storage.samples import CHARACTERS_A_TOKEN, Samples
 
 TEXTS_AT_A_TIME = 1024
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from calibrant.audit.comparing import Audit
-from calibrant.audit.report import PAGE, require_report_folder, write_report
+from calibrant.analysis.audit.comparing import Audit
+from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Promises
-from calibrant.reporting.tables.classes import one_line
-from calibrant.runtime.messages import summarize_names
+from calibrant.report.audit_folder import PAGE, require_report_folder, write_report
+from calibrant.report.tables.classes import one_line
 
 
 def show_audit(
@@ -43,7 +43,7 @@ def show_audit(
     if as_json:
         print(json.dumps(audit.entry | certified, indent=2, allow_nan=False, default=vars))
     else:
-        from calibrant.reporting.tables.markdown import print_text, results_page
+        from calibrant.report.tables.markdown import print_text, results_page
 
         print_text(results_page(replace(audit.evaluation, data_notes=[])))
     if report:
@@ -56,7 +56,7 @@ def _certify(
     """Certify, print the summary and save if asked. Return what `--json` adds for it."""
     from calibrant.cli.summary import export_summary
     from calibrant.export import findings
-    from calibrant.imported.audited import certify_audit
+    from calibrant.export.audited import certify_audit
 
     found = certify_audit(audit, asked)
     made = found.description

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from calibrant.errors import CalibrantError, warn
-from calibrant.project.finding import current_study, enclosing_study, find_study, has_an_old_copy
-from calibrant.runtime.plugins import study_files
+from calibrant.plugins import study_files
+from calibrant.study.finding import current_study, enclosing_study, find_study, has_an_old_copy
 
 if TYPE_CHECKING:
-    from calibrant.config.study import Study
-    from calibrant.launch.forecast import Forecast
+    from calibrant.run.forecast import Forecast
+    from calibrant.study.settings.study import Study
 
 app = typer.Typer(
     help="Which method makes a classifier's confidence trustworthy?",
@@ -50,9 +50,9 @@ def init(
     ] = None,
 ) -> None:
     """Make a new study: a git and DVC repository that pins this Calibrant."""
-    from calibrant.config.study import load_study
-    from calibrant.project.new_study import create_study
-    from calibrant.project.pin import uncommitted_code_warning
+    from calibrant.study.new_study import create_study
+    from calibrant.study.pin import uncommitted_code_warning
+    from calibrant.study.settings.study import load_study
 
     create_study(folder, preset, data, ood or [])
     print(f"Made the study {folder} from the preset {preset}.", flush=True)
@@ -106,14 +106,14 @@ def run(
     ] = None,
 ) -> None:
     """Check params.yaml, bring the study up to date, and print the results."""
-    from calibrant.config.study import load_study
-    from calibrant.launch.forecast import forecast
-    from calibrant.launch.local import LocalMachine
-    from calibrant.launch.repro import reproduce, require_repository
-    from calibrant.launch.slurm import SlurmMachine, SlurmOptions
-    from calibrant.launch.until_decided import outlook
-    from calibrant.project.pin import pin_warning
-    from calibrant.runtime.processes import process_count
+    from calibrant.machine.processes import process_count
+    from calibrant.run.forecast import forecast
+    from calibrant.run.local import LocalMachine
+    from calibrant.run.repro import reproduce, require_repository
+    from calibrant.run.slurm import SlurmMachine, SlurmOptions
+    from calibrant.run.until_decided import outlook
+    from calibrant.study.pin import pin_warning
+    from calibrant.study.settings.study import load_study
 
     root = current_study()
     require_repository(root)
@@ -151,7 +151,7 @@ def upgrade(
     ] = False,
 ) -> None:
     """Move the study to the installed Calibrant, keeping its models and your own files."""
-    from calibrant.project.upgrade import upgrade_study
+    from calibrant.run.upgrade import upgrade_study
 
     print("\n".join(upgrade_study(enclosing_study(), dry_run, force)))
 
@@ -162,7 +162,7 @@ def stage(
     arguments: Annotated[list[str] | None, typer.Argument(help="Its run, seed or set.")] = None,
 ) -> None:
     """Run one stage of the pipeline. `dvc repro` calls this."""
-    from calibrant.launch.stage_scripts import run_stage_script
+    from calibrant.run.stage_scripts import run_stage_script
 
     run_stage_script(name, arguments or [])
 
@@ -258,11 +258,11 @@ def audit(
     ] = None,
 ) -> None:
     """Judge the saved predictions of any model, or compare several."""
-    from calibrant.audit.arguments import read_audit
-    from calibrant.audit.judging import Options
-    from calibrant.audit.readings import Declared
+    from calibrant.analysis.audit.arguments import read_audit
+    from calibrant.analysis.audit.judging import Options
     from calibrant.cli.audit import show_audit
     from calibrant.export.folder import require_unused
+    from calibrant.io.predictions.readings import Declared
     from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
@@ -320,9 +320,9 @@ def export(
     accuracy: Annotated[float | None, _estimate("Or how many answers should be right.")] = None,
 ) -> None:
     """Write a row's model into a folder of its own, with thresholds and a model card."""
+    from calibrant.analysis.imported_predictions import read_labelled
     from calibrant.cli.deploy import export_row
     from calibrant.export.request import Request
-    from calibrant.imported.saved_predictions import read_labelled
     from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
@@ -363,9 +363,9 @@ def predict(
 
 
 def _show_data(study: "Study") -> None:
-    from calibrant.launch.understood import describe_data
-    from calibrant.reporting.tables.classes import one_line
-    from calibrant.reporting.tables.markdown import print_text
+    from calibrant.report.tables.classes import one_line
+    from calibrant.report.tables.markdown import print_text
+    from calibrant.run.data_preview import describe_data
 
     print_text("\n".join(map(one_line, describe_data(study))))
 

@@ -4,16 +4,16 @@ import sys
 from pathlib import Path
 
 from calibrant.cli.summary import export_summary
-from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export import findings
 from calibrant.export.folder import CARD
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
-from calibrant.launch.freshness import require_fresh
 from calibrant.posthoc.decisions import Promises
-from calibrant.reporting.tables.classes import one_line
-from calibrant.reporting.tables.markdown import print_text
+from calibrant.report.tables.classes import one_line
+from calibrant.report.tables.markdown import print_text
+from calibrant.run.freshness import require_fresh
+from calibrant.study.recorded import Recorded
 
 
 def export_row(

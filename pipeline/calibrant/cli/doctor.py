@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from calibrant.config.study import load_study
-from calibrant.doctor import Finding
-from calibrant.doctor.disk import check_locks, check_room, places
-from calibrant.doctor.gpus import check_gpus
-from calibrant.doctor.hub import check_hub
-from calibrant.doctor.slurm import check_slurm
 from calibrant.errors import CalibrantError
-from calibrant.project.finding import find_study
+from calibrant.run.doctor import Finding
+from calibrant.run.doctor.disk import check_locks, check_room, places
+from calibrant.run.doctor.gpus import check_gpus
+from calibrant.run.doctor.hub import check_hub
+from calibrant.run.doctor.slurm import check_slurm
+from calibrant.study.finding import find_study
+from calibrant.study.settings.study import load_study
 
 SECONDS_IN_ALL = 52  # so that the command ends within a minute
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from calibrant.errors import explain
-from calibrant.project.finding import find_study, is_checkout
-from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER
+from calibrant.installation import LIBRARY, PACKAGE_FOLDER
+from calibrant.study.finding import find_study, is_checkout
 
 # The commands that compute with a study's code.
 STUDY_COMMANDS = ("run", "export", "audit")
@@ -28,7 +28,7 @@ def _dispatch(arguments: list[str]) -> None:
     command = arguments[0] if arguments else None
     if command == "stage" and len(arguments) > 1 and arguments[1].isalpha():
         # DVC starts this for every model, so it does not wait for the other commands to load.
-        from calibrant.launch.stage_scripts import run_stage_script
+        from calibrant.run.stage_scripts import run_stage_script
 
         run_stage_script(arguments[1], arguments[2:])
         return

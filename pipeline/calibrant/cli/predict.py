@@ -15,11 +15,11 @@ from calibrant.export.description import TOP_LABELS
 from calibrant.export.folder import read_description, read_preprocessing
 from calibrant.export.inputs import read_inputs
 from calibrant.export.model import Answers, ExportedModel
-from calibrant.imported.new_predictions import prediction_inputs
+from calibrant.export.new_predictions import prediction_inputs
+from calibrant.io.storage.atomic import atomically
 from calibrant.posthoc.decisions import ANSWER, UNFAMILIAR, UNREADABLE
-from calibrant.reporting.tables.classes import one_line
-from calibrant.reporting.tables.csv_files import Line, csv_text
-from calibrant.storage.whole import whole
+from calibrant.report.tables.classes import one_line
+from calibrant.report.tables.csv_files import Line, csv_text
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def _opened(output: Path | None) -> Iterator[BinaryIO]:
     if not output:
         yield sys.stdout.buffer
         return
-    with whole(output) as partial, partial.open("wb") as file:
+    with atomically(output) as partial, partial.open("wb") as file:
         yield file
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from calibrant.export import findings
 from calibrant.export.description import Description
-from calibrant.reporting.tables.classes import one_line
-from calibrant.reporting.tables.markdown import markdown_table
-from calibrant.reporting.tables.table import Table
+from calibrant.report.tables.classes import one_line
+from calibrant.report.tables.markdown import markdown_table
+from calibrant.report.tables.table import Table
 
 MOST_CLASSES = 5
 WIDTH = 100

@@ -1,1 +1,1 @@
-"""Typed settings, run names and plans. Nothing here imports torch."""
+"""The types of settings that a method's or a model's file imports."""

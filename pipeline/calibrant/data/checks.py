@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 
 from calibrant.data.groups import sample_digests
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.predictions import GRID
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.predictions import GRID
+from calibrant.io.storage.samples import Samples
+from calibrant.messages import summarize_names
 
 LABELLED = ("train", "validation", "test")
 RECUT = " To draw it anew from all the training data, set data.validation_split to recut."

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from calibrant.data.groups import components, sample_digests
 from calibrant.data.neighbourhoods import neighbourhoods
 from calibrant.data.points import Points, Spread, as_points
-from calibrant.storage.samples import Samples
-from calibrant.tables.cells import category_key
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.cells import category_key
 
 NEIGHBOURS = 100
 LEAST_GAP = 1.5

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.lazy_rows import in_pieces
-from calibrant.storage.samples import Samples
-from calibrant.tables.cells import is_gap
+from calibrant.io.storage.lazy_rows import in_pieces
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.cells import is_gap
 
 KEY = "params.yaml: data.group_column"
 NO_COLUMNS = (

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.data.neighbourhoods import neighbourhoods
-from calibrant.storage.lazy_rows import in_pieces
+from calibrant.io.storage.lazy_rows import in_pieces
 
 PHOTOS_A_CLUSTER = 5  # on average
 FEWEST_CLUSTERS = 5  # of a class, so that every split can have some of it

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.lazy_rows import Indices, LazyRows
+from calibrant.io.storage.lazy_rows import Indices, LazyRows
 
 Shape = tuple[int, ...]  # height, width, channels
 MOST_PIXELS = 80_000_000

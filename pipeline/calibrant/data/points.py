@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from calibrant.storage.lazy_rows import in_pieces
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.lazy_rows import in_pieces
+from calibrant.io.storage.samples import Samples
 
 MOST_LEVELS = 20  # A column with no more values than that does not vary freely.
 MOST_DIMENSIONS = 256

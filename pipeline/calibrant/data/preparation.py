@@ -7,8 +7,8 @@ from calibrant.data.pictures import resized
 from calibrant.data.sources.moons import grid_around
 from calibrant.data.splits import at_most, hold_out, split_validation
 from calibrant.errors import CalibrantError
-from calibrant.storage.predictions import GRID, HELD_OUT, ood_set
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.predictions import GRID, HELD_OUT, ood_set
+from calibrant.io.storage.samples import Samples
 
 
 def prepare_sets(

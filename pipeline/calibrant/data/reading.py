@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.config.source_files import Download, is_source_file, read_source_file
 from calibrant.data.groups import require_groups_apart
 from calibrant.data.pictures import resized
 from calibrant.data.sources.assembly import NO_TIMES, assemble_one
@@ -19,10 +18,11 @@ from calibrant.data.sources.download import cached_path, fetch
 from calibrant.data.sources.local import read_file, read_local
 from calibrant.data.sources.moons import read_moons, read_ring
 from calibrant.data.sources.records import ReadOptions
+from calibrant.data.sources.source_files import Download, is_source_file, read_source_file
 from calibrant.data.sources.svhn import read_svhn
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
-from calibrant.tables.formats import file_format
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.formats import file_format
 
 OFFLINE = {"digits": read_digits, "moons": read_moons, "ring": read_ring}
 BUILT_IN = ("digits", "moons", "cifar10", "cifar100", "svhn", "20newsgroups", "wos", "imagenet")

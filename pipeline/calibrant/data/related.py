@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.groups import equal_inputs, joined
 from calibrant.data.look_alikes import FEWEST_CLUSTERS, look_alike_clusters
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 # An input beyond both limits is a common value, such as an empty text, and not a copied record. It
 # will be as common in use, so every split needs its share.

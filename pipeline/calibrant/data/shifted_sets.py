@@ -13,10 +13,10 @@ from calibrant.data.shifts import corrupted
 from calibrant.data.sources.cifar_c import read_cifar_c
 from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import nearest, summarize_names
-from calibrant.storage.predictions import shift_set
-from calibrant.storage.samples import Samples
-from calibrant.tables.class_matching import ClassIndex
+from calibrant.io.class_matching import ClassIndex
+from calibrant.io.storage.predictions import shift_set
+from calibrant.io.storage.samples import Samples
+from calibrant.messages import nearest, summarize_names
 
 
 def shifted_sets(

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import nearest
-from calibrant.storage.samples import Samples
-from calibrant.tables.class_matching import ClassIndex
+from calibrant.io.class_matching import ClassIndex
+from calibrant.io.storage.samples import Samples
+from calibrant.messages import nearest
 
 
 def stratified_order(

@@ -7,12 +7,12 @@ from pathlib import Path
 from calibrant.export import findings
 from calibrant.export.description import PREDICTIONS, Description
 from calibrant.export.folder import CARD, DESCRIPTION, GRAPH
+from calibrant.io.storage.files import write_text
+from calibrant.messages import summarize_names
 from calibrant.posthoc.calibrators import calibrator_names, find_calibrator
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
-from calibrant.reporting.tables.markdown import escape, markdown_table
-from calibrant.reporting.tables.table import Table
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.files import write_text
+from calibrant.report.tables.markdown import escape, markdown_table
+from calibrant.report.tables.table import Table
 
 CLASSES_AT_A_GLANCE = 10
 MOST_CLASSES_NAMED = 50

@@ -17,6 +17,9 @@ from calibrant.export.held_out import read_certifying_samples, repeats_the_test_
 from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import Samples
+from calibrant.messages import summarize_names
 from calibrant.posthoc.calibrators import Fitted
 from calibrant.posthoc.decisions import (
     Answered,
@@ -31,9 +34,6 @@ from calibrant.posthoc.decisions import (
 )
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.detectors import detectors, with_ood_scores
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import Samples
 
 TEST_SET = "the study's test set"
 OTHER_DATA = "To use other labelled data, name it with --certify-on."

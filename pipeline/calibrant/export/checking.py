@@ -15,9 +15,9 @@ from calibrant.export.folder import as_read_back
 from calibrant.export.model import ExportedModel
 from calibrant.export.scoring import Scorer
 from calibrant.export.study_sets import StudySets
-from calibrant.storage.top_labels import TopLabels
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats, log_softmax
-from calibrant.storage.predictions import Predictions
 
 MOST_SAMPLES = 32
 TOLERANCE = 2e-3  # of a log-probability, in the mean. Devices round differently

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import content_digest
-from calibrant.storage.files import write_text
+from calibrant.io.storage.digests import content_digest
+from calibrant.io.storage.files import write_text
 
 CHECKSUMS = "SHA256SUMS"
 WAY_OUT = "Copy the export again, or make a new one."

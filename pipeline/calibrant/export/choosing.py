@@ -12,14 +12,14 @@ from itertools import product
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
 from calibrant.analysis.results import ON_TEST, Evaluation, Selection, gain, row_name
-from calibrant.config.defaults import defaults
 from calibrant.errors import CalibrantError
 from calibrant.export.description import PREDICTIONS
+from calibrant.io.storage.dataclass_files import read_dataclass
+from calibrant.io.storage.files import read_json
+from calibrant.messages import nearest
 from calibrant.posthoc.decisions import Pick
 from calibrant.posthoc.ensemble import ensemble_name
-from calibrant.runtime.messages import nearest
-from calibrant.storage.dataclass_files import read_dataclass
-from calibrant.storage.files import read_json
+from calibrant.study.settings.defaults import defaults
 
 BEST = "best"
 SHARE_OF_TS = 0.8

@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.storage.samples import Samples
-from calibrant.tables.cells import category_key
-from calibrant.tables.times import holds_dates
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.cells import category_key
+from calibrant.io.tables.times import holds_dates
 
 LARGEST = 1e300  # JSON holds no infinite limit
 WIDTHS_BEYOND = 0.5  # of the training range, on either side of it

@@ -12,9 +12,9 @@ from pydantic import TypeAdapter
 
 from calibrant.analysis.results import Likeness
 from calibrant.export.column_limits import Limit
+from calibrant.installation import VERSION
+from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Answered, Certificate, ClassCounts, Promises, Rule
-from calibrant.runtime.installation import VERSION
-from calibrant.runtime.messages import summarize_names
 
 FORMAT = 4
 PREDICTIONS = "predictions"  # the modality of an export that has no network

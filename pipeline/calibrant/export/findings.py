@@ -11,14 +11,14 @@ from scipy.special import betaincinv
 from calibrant.analysis.likeness import likeness_sentence
 from calibrant.export.description import Description
 from calibrant.export.folder import GRAPH
+from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Answered, BoundedErrors, ClassCounts, Promise, percent
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.precision import Precision
 from calibrant.posthoc.decisions.recall import Recall
-from calibrant.reporting.tables.table import Table
-from calibrant.runtime.messages import summarize_names
+from calibrant.report.tables.table import Table
 
 TAIL = 0.025
 HOLDS_FEATURES = ("knn", "combined")

@@ -8,11 +8,11 @@ from typing import Any
 
 from calibrant.data.sources.columns import IMAGE_NAMES, PATH_NAMES, TEXT_NAMES
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.prediction_form import PredictionForm
-from calibrant.tables.cells import find_column
-from calibrant.tables.class_matching import ClassIndex, are_positions, class_key
-from calibrant.tables.labels import PREDICTED_NAMES
+from calibrant.io.class_matching import ClassIndex, are_positions, class_key
+from calibrant.io.storage.prediction_form import PredictionForm
+from calibrant.io.tables.cells import find_column
+from calibrant.io.tables.labels import PREDICTED_NAMES
+from calibrant.messages import summarize_names
 
 CONFIDENCE_NAMES = ("confidence", "score", "probability")
 

@@ -16,8 +16,8 @@ from calibrant.data.shifted_sets import conformed, with_classes
 from calibrant.data.splits import hold_out
 from calibrant.errors import CalibrantError
 from calibrant.export.study_sets import StudySets
+from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import HeldOut
-from calibrant.storage.samples import Samples
 
 # The keys of `data` by which the file of `--certify-on` is read too.
 READING_KEYS = (

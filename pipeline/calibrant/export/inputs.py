@@ -18,9 +18,9 @@ from calibrant.data.sources.table_files import table_records
 from calibrant.data.sources.table_rows import with_numbers
 from calibrant.errors import CalibrantError
 from calibrant.export.values import column_kinds
-from calibrant.runtime.messages import nearest_path
-from calibrant.tables.formats import TextFile
-from calibrant.tables.reading import TABLE_FORMATS, open_table
+from calibrant.io.tables.formats import TextFile
+from calibrant.io.tables.reading import TABLE_FORMATS, open_table
+from calibrant.messages import nearest_path
 
 TABLES = (*TABLE_SUFFIXES, ".parquet", ".json")
 Reader = Callable[[Path, list[str]], Iterator[Record]]  # reads one file, and adds to the notes

@@ -24,11 +24,11 @@ from calibrant.export.folder import read_description, reading_an_export
 from calibrant.export.frames import Frame
 from calibrant.export.own_code import own_code
 from calibrant.export.scoring import Scorer
-from calibrant.storage.top_labels import TopLabels
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import CHARACTERS_A_TOKEN, Samples
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.posthoc.decisions import ANSWER, UNREADABLE
 from calibrant.posthoc.decisions.conformal import Sets
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import CHARACTERS_A_TOKEN, Samples
 
 INPUTS_AT_A_TIME = 1024
 BYTES_AT_A_TIME = 16 << 20  # of images

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 
 from calibrant.export.description import Description
-from calibrant.inference.prediction import Predictor
+from calibrant.io.storage.predictions import Predictions, seed_folder
+from calibrant.io.storage.samples import Samples
+from calibrant.machine.devices import detect_device
 from calibrant.posthoc.ensemble import pool
 from calibrant.posthoc.mean_field import mean_field
-from calibrant.pretrained.frozen import FrozenBackbone
-from calibrant.runtime.devices import detect_device
-from calibrant.storage.predictions import Predictions, seed_folder
-from calibrant.storage.samples import Samples
+from calibrant.training.prediction import Predictor
+from calibrant.training.pretrained.frozen import FrozenBackbone
 
 # Random generators, hooks and the switches of precision are shared by all threads.
 ONE_AT_A_TIME = threading.RLock()

@@ -11,15 +11,15 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from calibrant.config.code import StudyCode
 from calibrant.errors import CalibrantError
-from calibrant.runtime.digests import source_digest
-from calibrant.runtime.guard import INSTALLED
-from calibrant.runtime.imports import SourceFile
-from calibrant.runtime.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
-from calibrant.runtime.moved_names import with_todays_imports
-from calibrant.runtime.plugins import is_replaceable, module_name, own_files
-from calibrant.storage.whole import copy
+from calibrant.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
+from calibrant.io.storage.atomic import copy
+from calibrant.io.storage.digests import source_digest
+from calibrant.plugins import is_replaceable, module_name, own_files
+from calibrant.study.code import StudyCode
+from calibrant.study.guard import INSTALLED
+from calibrant.study.import_graph import SourceFile
+from calibrant.study.moved_names import with_todays_imports
 
 FOLDER = "code"
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import require_paths
+from calibrant.io.storage.predictions import Predictions
+from calibrant.messages import nearest
 from calibrant.posthoc.decisions import Marks, Promises
 from calibrant.posthoc.detectors import detectors
-from calibrant.runtime.messages import nearest
-from calibrant.storage.predictions import Predictions
 
 DEFAULT_DETECTOR = "combined_centres"  # of a model with features
 PredictionReader = Callable[

@@ -11,14 +11,14 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.export.description import Description
+from calibrant.io.storage.files import read_arrays, write_arrays
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.decisions import Outputs
 from calibrant.posthoc.detectors import Detector, detectors
-from calibrant.storage.files import read_arrays, write_arrays
-from calibrant.storage.predictions import Predictions
 
 CALIBRATOR, DETECTOR = "calibrator.npz", "detector.npz"
 LARGEST = 1e300  # JSON holds no infinite threshold

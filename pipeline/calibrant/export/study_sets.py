@@ -13,9 +13,9 @@ from calibrant.analysis.calibration import Calibration, Model
 from calibrant.errors import CalibrantError
 from calibrant.export.description import Description
 from calibrant.export.folder import read_preprocessing
-from calibrant.storage.files import read_json
-from calibrant.storage.predictions import Predictions, ood_set, shift_set
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.predictions import Predictions, ood_set, shift_set
+from calibrant.io.storage.samples import Samples
 
 if TYPE_CHECKING:
     from calibrant.export.network import Network
@@ -106,7 +106,7 @@ class StudySets:
 
     def train(self) -> Predictions:
         """The training set's features and labels, which are all that a detector reads of it."""
-        from calibrant.inference.prediction import enough
+        from calibrant.training.prediction import enough
 
         study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
         if study.has_features(run, seed, "train"):
@@ -127,7 +127,7 @@ class StudySets:
 
     def _embedded(self, samples: Samples, name: str) -> Samples:
         """Replace samples by a frozen backbone's features, if there is one, through their cache."""
-        from calibrant.pretrained.feature_cache import FeatureCache
+        from calibrant.training.pretrained.feature_cache import FeatureCache
 
         if not self._network.frozen:
             return samples

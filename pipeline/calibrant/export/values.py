@@ -18,12 +18,12 @@ from calibrant.data.pictures import Picture, Shape, decoded
 from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.data.sources.table_rows import as_array
 from calibrant.errors import CalibrantError
-from calibrant.storage.top_labels import TopLabels
-from calibrant.storage.prediction_form import PredictionForm
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.samples import Samples
-from calibrant.tables.cells import is_gap
-from calibrant.tables.class_matching import united_classes
+from calibrant.io.class_matching import united_classes
+from calibrant.io.storage.prediction_form import PredictionForm
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.top_labels import TopLabels
+from calibrant.io.tables.cells import is_gap
 
 Values = dict[int, Any]  # by their places among all the inputs
 Faults = dict[int, CalibrantError]

@@ -13,8 +13,6 @@ from typing import Any
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.predicted_study import PredictedStudy
-from calibrant.config.code import StudyCode
-from calibrant.config.recorded import Recorded
 from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
 from calibrant.export.certifying import Certifier
@@ -26,13 +24,15 @@ from calibrant.export.onnx import require_convertible, write_graph
 from calibrant.export.own_code import carry_code, carry_member
 from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.study_sets import StudySets
+from calibrant.installation import PACKAGE_FOLDER
+from calibrant.io.storage.atomic import atomically, copy
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.model_record import ModelRecord
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
-from calibrant.runtime.installation import PACKAGE_FOLDER
-from calibrant.storage.files import read_json
-from calibrant.storage.model_record import ModelRecord
-from calibrant.storage.whole import copy, whole
+from calibrant.study.code import StudyCode
+from calibrant.study.recorded import Recorded
 
 # The entries of a model's record that must be as they were when its predictions were made.
 COMPARED = ("plan", "classes", "history", "imported")
@@ -70,7 +70,7 @@ def write_export(
     if require_fresh:
         seeds = [*chain.from_iterable(model.seeds for model in models)]
         require_fresh(root, models[0].run, seeds)
-    with whole(folder) as partial:
+    with atomically(folder) as partial:
         partial.mkdir()
         code = _code_that_ran(root, models[0], record, calibrator, calibration)
         own = carry_code(root, code, partial)
@@ -187,7 +187,7 @@ def _code_that_ran(
 
 def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path) -> None:
     # Imported here, since an export of saved predictions needs no torch.
-    from calibrant.storage.model_folder import WEIGHTS, read_weights
+    from calibrant.io.storage.model_folder import WEIGHTS, read_weights
 
     for seed in model.seeds:
         source = study.model_folder(model.run, seed)
@@ -204,9 +204,9 @@ def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path)
 
 def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
     """Copy a frozen backbone, which the study stores once and not with each model."""
-    from calibrant.pretrained.feature_cache import FeatureCache
-    from calibrant.pretrained.frozen import WEIGHTS
-    from calibrant.runtime.devices import detect_device
+    from calibrant.machine.devices import detect_device
+    from calibrant.training.pretrained.feature_cache import FeatureCache
+    from calibrant.training.pretrained.frozen import WEIGHTS
 
     with chdir(root):
         cache = FeatureCache.of_model(ModelRecord.from_json(record), detect_device("cpu"))

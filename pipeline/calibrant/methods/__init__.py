@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from calibrant.batches import Batch, BatchSource
+from calibrant.io.storage.predictions import Kind
 from calibrant.models import Backbone, Classifier
-from calibrant.storage.predictions import Kind
 
 
 @dataclass(frozen=True)

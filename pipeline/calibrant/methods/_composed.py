@@ -10,10 +10,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from calibrant.batches import Batch
 from calibrant.config.base import load_settings
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.methods import Output, Part
 from calibrant.models import Classifier, build_backbone
-from calibrant.runtime.plugins import find_class
-from calibrant.storage.training_plan import ModelSpec, PartSpec
+from calibrant.plugins import find_class
 
 PACKAGE = "calibrant.methods"
 

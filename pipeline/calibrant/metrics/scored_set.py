@@ -7,11 +7,10 @@ each sample's predicted class and confidence, for which fewer metrics are define
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats, Softmax, log_softmax, top_classes
-from calibrant.storage.predictions import Predictions
-from calibrant.storage.top_labels import TopLabels
 
 
 class ScoredSet(TopLabels):

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.calibration import Bins, classwise_ece, equal_mass_ece
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
 from calibrant.metrics.noise_floor import noise_floor
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.scoring import brier, logit_norm, nll
 from calibrant.metrics.selective import risks, share_answered
 from calibrant.metrics.smooth_ece import smooth_ece

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from calibrant.config.base import load_settings
-from calibrant.runtime.plugins import find_class
-from calibrant.storage.training_plan import ModelSpec
+from calibrant.io.storage.training_plan import ModelSpec
+from calibrant.plugins import find_class
 
 
 class Backbone(nn.Module):

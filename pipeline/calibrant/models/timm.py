@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from calibrant.config.base import BaseSettings
 from calibrant.errors import SettingError
+from calibrant.messages import nearest
 from calibrant.models import Backbone
 from calibrant.models._hub import cache_first, model_file
 from calibrant.models._resizing import resize
-from calibrant.runtime.messages import nearest
 
 MODALITY = "image"
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.posthoc.calibrators import Calibrator, Fitted, Predictions, State, as_predictions
 
 FOLDS = 5

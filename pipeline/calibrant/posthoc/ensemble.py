@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.softmax import Floats, entropy, log_softmax
 from calibrant.posthoc.onnx_form import TensorPredictions, entropy_in_onnx
-from calibrant.storage.predictions import Predictions
 
 
 def ensemble_name(row: str, baseline: str) -> str:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.posthoc.onnx_form import TensorPredictions
-from calibrant.storage.predictions import Predictions
 
 
 def mean_field(raw: Predictions, factor: float | None) -> Predictions:

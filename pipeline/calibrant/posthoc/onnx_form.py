@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from calibrant.storage.predictions import Kind
+from calibrant.io.storage.predictions import Kind
 
 if TYPE_CHECKING:
     import torch

@@ -15,8 +15,8 @@ from typing import Any
 import torch
 
 from calibrant.errors import CalibrantError
-from calibrant.runtime.devices import choose_threads
-from calibrant.storage.whole import write_bytes
+from calibrant.io.storage.atomic import write_bytes
+from calibrant.machine.devices import choose_threads
 
 NAME = "checkpoint.pt"
 THREADS = "threads.txt"

@@ -16,15 +16,15 @@ from torch import Tensor
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.model_record import EpochRecord
+from calibrant.machine.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
-from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
-from calibrant.runtime.progress import Progress
-from calibrant.storage.model_record import EpochRecord
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.micro_batches import MicroBatches
 from calibrant.training.optimization import Updater
 from calibrant.training.precision import autocast, resolve_precision
+from calibrant.training.progress import Progress
 from calibrant.training.schedule import learning_rate
 from calibrant.training.statistics import EpochStatistics
 

@@ -17,8 +17,8 @@ from torch import Tensor
 
 from calibrant.batches import Batch
 from calibrant.errors import CalibrantError
+from calibrant.machine.process_group import ProcessGroup
 from calibrant.models import Classifier
-from calibrant.runtime.process_group import ProcessGroup
 from calibrant.training.compiling import compiled_if_asked
 
 

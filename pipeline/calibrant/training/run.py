@@ -13,21 +13,21 @@ import torch
 
 from calibrant.batches import BatchSource, source_class
 from calibrant.config.recipe import Recipe
+from calibrant.io.storage.model_record import FrozenRecord, ModelRecord
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import TrainingPlan
+from calibrant.machine.allocator import keep_freed_memory
+from calibrant.machine.devices import device_name
+from calibrant.machine.libraries import installed_version, libraries_used_by
+from calibrant.machine.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
-from calibrant.pretrained.feature_cache import FeatureCache
-from calibrant.pretrained.frozen import head_spec, size_warning
-from calibrant.pretrained.starting_weights import fit_preprocessing, start_from
-from calibrant.runtime.allocator import keep_freed_memory
-from calibrant.runtime.devices import device_name
-from calibrant.runtime.libraries import installed_version, libraries_used_by
-from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
-from calibrant.runtime.progress import Progress, show_progress
-from calibrant.storage.model_record import FrozenRecord, ModelRecord
-from calibrant.storage.samples import Samples
-from calibrant.storage.training_plan import TrainingPlan
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.loop import Outcome, Trainer, seed_epoch
+from calibrant.training.pretrained.feature_cache import FeatureCache
+from calibrant.training.pretrained.frozen import head_spec, size_warning
+from calibrant.training.pretrained.starting_weights import fit_preprocessing, start_from
+from calibrant.training.progress import Progress, show_progress
 
 
 def build_trainer(

@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor
 
-from calibrant.runtime.process_group import SINGLE_PROCESS, ProcessGroup
+from calibrant.machine.process_group import SINGLE_PROCESS, ProcessGroup
 
 
 class EpochStatistics:

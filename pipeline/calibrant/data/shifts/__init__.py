@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.storage.lazy_rows import Indices, LazyRows
+from calibrant.io.storage.lazy_rows import Indices, LazyRows
 
 Images = NDArray[np.float64]
 Level = TypeVar("Level")

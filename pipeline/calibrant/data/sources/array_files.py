@@ -12,11 +12,11 @@ from calibrant.data.groups import GroupColumnError, group_of
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError
-from calibrant.storage.lazy_rows import in_pieces
-from calibrant.storage.npz import DAMAGE, read_npz
-from calibrant.tables.cells import plain_name
-from calibrant.tables.labels import LABEL_NAMES, is_one_hot, parse_label, pop_class_names
-from calibrant.tables.split_names import split_named
+from calibrant.io.storage.lazy_rows import in_pieces
+from calibrant.io.storage.npz import DAMAGE, read_npz
+from calibrant.io.tables.cells import plain_name
+from calibrant.io.tables.labels import LABEL_NAMES, is_one_hot, parse_label, pop_class_names
+from calibrant.io.tables.split_names import split_named
 
 INPUT_NAMES = ("x", "images", "image", "inputs", "data", "texts", "text", "features", "arr_0")
 CHANNELS = (1, 3, 4)

@@ -21,17 +21,17 @@ from calibrant.data.sources.table_rows import as_array
 from calibrant.data.sources.unlabelled import drop_unlabelled, multi_label_notes
 from calibrant.data.splits import sample_count, set_aside
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.lazy_rows import LazyRows
-from calibrant.storage.samples import Samples
-from calibrant.tables.labels import (
+from calibrant.io.storage.lazy_rows import LazyRows
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.labels import (
     MOST_CLASSES,
     Label,
     check_for_missing,
     out_of_range,
     refuse_too_many,
 )
-from calibrant.tables.times import read_times
+from calibrant.io.tables.times import read_times
+from calibrant.messages import summarize_names
 
 OTHERWISE = "If the samples are independent draws, set data.independent to true"
 # What the user is told, by the name of the first set that is drawn.

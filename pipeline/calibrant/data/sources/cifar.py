@@ -11,7 +11,7 @@ import numpy as np
 
 from calibrant.data.sources.archives import UNPACK, read_members
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 
 @dataclass(frozen=True)

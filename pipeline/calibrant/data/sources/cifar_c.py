@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.lazy_rows import LazyRows
-from calibrant.storage.npz import DAMAGE
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.lazy_rows import LazyRows
+from calibrant.io.storage.npz import DAMAGE
+from calibrant.io.storage.samples import Samples
 
 SEVERITIES = 5
 

@@ -6,10 +6,10 @@ They are known by their usual names. Where two columns could be meant, the user 
 from calibrant.data.groups import GroupColumnError
 from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import nearest
-from calibrant.tables.cells import find_column, plain_name
-from calibrant.tables.labels import LABEL_NAMES
-from calibrant.tables.table import Table
+from calibrant.io.tables.cells import find_column, plain_name
+from calibrant.io.tables.labels import LABEL_NAMES
+from calibrant.io.tables.table import Table
+from calibrant.messages import nearest
 
 IMAGE_NAMES = ("image", "img")
 TEXT_NAMES = ("text", "sentence", "review", "content", "document", "message", "abstract")

@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 import numpy as np
 
 from calibrant.data.splits import stratified_order
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 # The set has no official split. This one is fixed, whatever a study's settings.
 TEST_SIZE = 900

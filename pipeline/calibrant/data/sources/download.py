@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from calibrant.config.source_files import Download
+from calibrant.data.sources.source_files import Download
 from calibrant.errors import CalibrantError
 
 CACHE_VARIABLE = "CALIBRANT_DOWNLOADS"

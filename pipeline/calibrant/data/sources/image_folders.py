@@ -10,8 +10,8 @@ from typing import NamedTuple
 from calibrant.data.pictures import Picture, is_image
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import summarize_names
-from calibrant.tables.split_names import split_named, splits_in
+from calibrant.io.tables.split_names import split_named, splits_in
+from calibrant.messages import summarize_names
 
 # Such a file is meant as an image, so if it cannot be read it is refused, not passed over.
 IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|p[pg]m|jp2|avif|tga|hei[cf])")

@@ -16,11 +16,11 @@ from calibrant.data.sources.origin_columns import possible_origins
 from calibrant.data.sources.records import ReadOptions, Records
 from calibrant.data.sources.table_files import path_column, table_records
 from calibrant.errors import CalibrantError
-from calibrant.tables.cells import plain_name
-from calibrant.tables.formats import file_format
-from calibrant.tables.labels import LABEL_NAMES
-from calibrant.tables.reading import TABLE_FORMATS, open_table
-from calibrant.tables.table import Table
+from calibrant.io.tables.cells import plain_name
+from calibrant.io.tables.formats import file_format
+from calibrant.io.tables.labels import LABEL_NAMES
+from calibrant.io.tables.reading import TABLE_FORMATS, open_table
+from calibrant.io.tables.table import Table
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".gz")
 MOST_TRIED = 20  # More files than that are notes on single images, such as bounding boxes.

@@ -18,10 +18,10 @@ from calibrant.data.sources.records import ReadOptions, Records, not_read
 from calibrant.data.sources.svhn import read_svhn
 from calibrant.data.sources.table_files import read_table
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
-from calibrant.tables.formats import file_format
-from calibrant.tables.reading import TABLE_FORMATS
-from calibrant.tables.split_names import splits_in
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.formats import file_format
+from calibrant.io.tables.reading import TABLE_FORMATS
+from calibrant.io.tables.split_names import splits_in
 
 FORMATS = (
     "folders of images; CSV, TSV, JSON Lines, Parquet or Feather; .npz; the official archive of "

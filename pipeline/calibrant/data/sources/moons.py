@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 SIZES = {"train": 1500, "test": 1000}
 NOISE = 0.1

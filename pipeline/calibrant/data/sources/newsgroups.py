@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.data.sources.archives import read_members
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 SPLIT_FOLDERS = {"20news-bydate-train": "train", "20news-bydate-test": "test"}
 

@@ -12,7 +12,7 @@ from calibrant.data.sources.cifar import read_cifar
 from calibrant.data.sources.newsgroups import read_newsgroups
 from calibrant.data.sources.web_of_science import read_web_of_science
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 Splits = tuple[str, ...]
 

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from calibrant.data.groups import groups_of, joined
 from calibrant.data.sources.records import ReadOptions, Record
 from calibrant.errors import CalibrantError
-from calibrant.tables.cells import as_number, is_gap, plain_name
-from calibrant.tables.ids import holds_ids, is_id_name
-from calibrant.tables.table import Table
-from calibrant.tables.times import holds_dates
+from calibrant.io.tables.cells import as_number, is_gap, plain_name
+from calibrant.io.tables.ids import holds_ids, is_id_name
+from calibrant.io.tables.table import Table
+from calibrant.io.tables.times import holds_dates
 
 ROWS_LOOKED_AT = 100
 LEAST_REPEATED = 0.01  # of the rows. A few repeats among ids are slips, and change no result

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.data.pictures import Shape
-from calibrant.runtime.messages import summarize_names
-from calibrant.tables.labels import Label
+from calibrant.io.tables.labels import Label
+from calibrant.messages import summarize_names
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 CLASSES = tuple("0123456789")
 

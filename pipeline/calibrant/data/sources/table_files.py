@@ -24,12 +24,12 @@ from calibrant.data.sources.image_folders import IMAGE_SUFFIX
 from calibrant.data.sources.origin_columns import possible_origins
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import summarize_names
-from calibrant.tables.labels import parse_label
-from calibrant.tables.reading import open_table
-from calibrant.tables.split_names import split_named, splits_in
-from calibrant.tables.table import Table
-from calibrant.tables.typed import ArrowTable
+from calibrant.io.tables.labels import parse_label
+from calibrant.io.tables.reading import open_table
+from calibrant.io.tables.split_names import split_named, splits_in
+from calibrant.io.tables.table import Table
+from calibrant.io.tables.typed import ArrowTable
+from calibrant.messages import summarize_names
 
 ROWS_LOOKED_AT = 10
 TOTALS = ("total", "totals", "grand total", "sum")

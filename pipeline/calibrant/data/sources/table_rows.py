@@ -16,11 +16,11 @@ import numpy as np
 
 from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import nearest, summarize_names
-from calibrant.storage.samples import Samples
-from calibrant.tables.cells import TRUTH_VALUES, category_key, category_name, is_gap, plain_name
-from calibrant.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
-from calibrant.tables.table import ROWS_AT_A_TIME, is_positional
+from calibrant.io.storage.samples import Samples
+from calibrant.io.tables.cells import TRUTH_VALUES, category_key, category_name, is_gap, plain_name
+from calibrant.io.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
+from calibrant.io.tables.table import ROWS_AT_A_TIME, is_positional
+from calibrant.messages import nearest, summarize_names
 
 ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
 FEWEST_ROWS_TO_JUDGE = 20

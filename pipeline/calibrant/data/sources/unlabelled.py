@@ -6,8 +6,8 @@ from pathlib import Path
 
 from calibrant.data.sources.records import ReadOptions, Records
 from calibrant.errors import CalibrantError
-from calibrant.runtime.messages import summarize_names
-from calibrant.tables.labels import Label
+from calibrant.io.tables.labels import Label
+from calibrant.messages import summarize_names
 
 JOINED = re.compile(r"\s*[#|;,+/]\s*|\s+")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.data.sources.archives import UNPACK, read_members
 from calibrant.errors import CalibrantError
-from calibrant.storage.samples import Samples
+from calibrant.io.storage.samples import Samples
 
 FOLDER = "WOS46985"
 # There is no official split. Kong et al. (2020) test on the last 40%, in the file's order.

@@ -10,10 +10,10 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.export.description import PREDICTIONS, Description, Graph
+from calibrant.io.storage.samples import Samples
+from calibrant.plugins import find_class
 from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.posthoc.detectors import detectors
-from calibrant.runtime.plugins import find_class
-from calibrant.storage.samples import Samples
 
 LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
 

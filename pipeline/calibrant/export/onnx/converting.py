@@ -25,9 +25,9 @@ from calibrant.export.folder import GRAPH, TOKENIZER, as_read_back
 from calibrant.export.model import ExportedModel
 from calibrant.export.onnx import texts
 from calibrant.export.onnx.module import Served
+from calibrant.io.storage.files import write_text
+from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import STATUSES
-from calibrant.storage.files import write_text
-from calibrant.storage.samples import Samples
 
 OPSET = 20  # the first with regular expressions
 IR_VERSION = 10

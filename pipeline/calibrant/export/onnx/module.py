@@ -17,13 +17,13 @@ from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.network import Network
 from calibrant.export.onnx.texts import MARKS_OF_A_CATEGORY
 from calibrant.export.scoring import Scorer
-from calibrant.inference.prediction import Predictor
 from calibrant.posthoc.calibrators import State
 from calibrant.posthoc.decisions import ANSWER, STATUSES, UNFAMILIAR, Outputs, Rule
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.ensemble import pool_in_onnx
 from calibrant.posthoc.mean_field import mean_field_in_onnx
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
+from calibrant.training.prediction import Predictor
 
 
 def constant(value: Any) -> Tensor:

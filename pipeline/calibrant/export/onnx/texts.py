@@ -15,7 +15,7 @@ from typing import Any
 
 from onnx import TensorProto, helper
 
-from calibrant.tables.cells import GAP, TRUTH_VALUES, as_number, category_key
+from calibrant.io.tables.cells import GAP, TRUTH_VALUES, as_number, category_key
 
 BATCH = "batch"
 OUTPUTS = ("probabilities", "confidence", "predicted", "status", "sets")

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.storage.top_labels import TopLabels
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.top_labels import TopLabels
+from calibrant.messages import nearest
 from calibrant.metrics.softmax import log_softmax
+from calibrant.plugins import find_class, plugin_names
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState, defines_onnx_form
-from calibrant.runtime.messages import nearest
-from calibrant.runtime.plugins import find_class, plugin_names
-from calibrant.storage.predictions import Predictions
 
 __all__ = ["Calibrator", "Predictions"]
 State = Mapping[str, NDArray[Any]]

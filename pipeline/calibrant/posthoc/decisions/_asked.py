@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from calibrant.errors import CalibrantError
+from calibrant.io.class_matching import ClassIndex
+from calibrant.io.tables.cells import without_apostrophe
+from calibrant.messages import nearest
 from calibrant.posthoc.decisions._promise import BoundedErrors, Promise
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.precision import Precision
 from calibrant.posthoc.decisions.recall import Recall
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
-from calibrant.runtime.messages import nearest
-from calibrant.tables.cells import without_apostrophe
-from calibrant.tables.class_matching import ClassIndex
 
 DEFAULT_RISK = 0.05
 FAILURES = ("risk", "unfamiliar")

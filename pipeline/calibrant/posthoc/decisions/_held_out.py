@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from calibrant.data.groups import one_of_each
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.files import read_arrays, write_arrays
 from calibrant.posthoc.decisions._promise import Flags, Outputs
-from calibrant.storage.files import read_arrays, write_arrays
 
 
 @dataclass(frozen=True)

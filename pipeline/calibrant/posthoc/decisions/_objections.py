@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from calibrant.errors import CalibrantError
+from calibrant.messages import summarize_names
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.decisions._held_out import HeldOut
 from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs
@@ -21,7 +22,6 @@ from calibrant.posthoc.decisions._rule import Rule
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.recall import Recall
-from calibrant.runtime.messages import summarize_names
 
 # The significance level of the statistical tests below.
 CHANCE = 0.005

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.plugins import find_class
 from calibrant.posthoc.decisions._promise import ANSWER, UNFAMILIAR, UNSURE, Flags, Outputs, Promise
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
-from calibrant.runtime.plugins import find_class
 
 Kind = TypeVar("Kind", bound=Promise)
 

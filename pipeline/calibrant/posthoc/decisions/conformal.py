@@ -12,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.io.storage.predictions import Predictions
+from calibrant.messages import summarize_names
 from calibrant.metrics.softmax import Floats, log_softmax, pieces
 from calibrant.posthoc.decisions._promise import Flags, Outputs, Promise, just_below, percent
-from calibrant.runtime.messages import summarize_names
-from calibrant.storage.predictions import Predictions
 
 Labels = NDArray[np.int64]
 HALVINGS = 20

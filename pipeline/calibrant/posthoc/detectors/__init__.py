@@ -7,14 +7,14 @@ Scores are only ever ranked, so each comes in a form that cannot saturate.
 """
 
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.top_labels import TopLabels
+from calibrant.messages import nearest
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.storage.top_labels import TopLabels
 from calibrant.metrics.softmax import Floats
+from calibrant.plugins import find_class, plugin_names
 from calibrant.posthoc.calibrators import Fitted, State
 from calibrant.posthoc.onnx_form import Tensor, TensorPredictions, TensorState, defines_onnx_form
-from calibrant.runtime.messages import nearest
-from calibrant.runtime.plugins import find_class, plugin_names
-from calibrant.storage.predictions import Predictions
 
 
 class Detector:

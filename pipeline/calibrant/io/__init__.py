@@ -1,0 +1,1 @@
+"""Reading and writing files: users' tables and predictions, and Calibrant's own formats."""

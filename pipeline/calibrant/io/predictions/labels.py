@@ -1,0 +1,136 @@
+"""A column of labels from a file of predictions, and the class that each label stands for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.errors import CalibrantError
+from calibrant.io.class_matching import ClassIndex, class_key
+from calibrant.io.predictions.raw_table import Column, RawTable
+from calibrant.io.tables.labels import Label, is_one_hot, out_of_range, parse_label
+from calibrant.messages import nearest
+
+IGNORED = -100  # PyTorch's label for a sample that has none
+# Pairs of labels whose second is the positive one.
+PAIRS = (
+    ("0", "1"),
+    ("false", "true"),
+    ("-1", "1"),
+    ("no", "yes"),
+    ("neg", "pos"),
+    ("negative", "positive"),
+)
+
+
+@dataclass(eq=False)
+class Labels:
+    """`place` names a row for a message. `column` is None for labels from a file of their own."""
+
+    cells: list[Any]
+    place: Callable[[int], str]
+    column: Column | None = None
+
+    @classmethod
+    def of(cls, column: Column, table: RawTable) -> "Labels":
+        """Read a column of names, of numbers, or of one-hot rows."""
+        values = np.empty(0) if column.values is None else column.values
+        if column.is_wide:
+            if not is_one_hot(values):
+                raise CalibrantError(
+                    f"{table.path}: {column.title} has not exactly one 1 in each row. Calibrant "
+                    "takes one label a sample, and not multi-label data or soft labels."
+                )
+            values = values.argmax(axis=1)
+        return cls(column.cells or values.tolist(), table.place, column)
+
+    @cached_property
+    def parsed(self) -> list[Label]:
+        return [parse_label(cell, self.place(row)) for row, cell in enumerate(self.cells)]
+
+    @cached_property
+    def distinct(self) -> dict[Label, int]:
+        """Each label that occurs, except IGNORED, with its first row."""
+        first_rows: dict[Label, int] = {}
+        for row, label in enumerate(self.parsed):
+            first_rows.setdefault(label, row)
+        first_rows.pop(IGNORED, None)
+        return first_rows
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return set(map(class_key, self.distinct))
+
+    def take(self, rows: NDArray[np.intp]) -> "Labels":
+        return Labels([self.cells[at] for at in rows], lambda row: self.place(rows[row]))
+
+    def indices(self, index: dict[Label, int]) -> NDArray[np.int64]:
+        """Return each row's class, given each label's. An ignored row gets −1."""
+        return np.array([index.get(label, -1) for label in self.parsed], dtype=np.int64)
+
+    def by_name(self, classes: Sequence[str]) -> dict[Label, int] | None:
+        """Return each label's class, if every label is the name of one."""
+        index, found = ClassIndex(classes), {}
+        for label in self.distinct:
+            position = index.find(label)
+            if position is None:
+                return None
+            found[label] = position
+        return found
+
+    def by_position(self, classes: int) -> dict[Label, int] | None:
+        """Return each label's class, if every label is a position from 0 to `classes` − 1."""
+        if self.distinct.keys() <= set(range(classes)):
+            return {label: int(label) for label in self.distinct}
+        return None
+
+    def spelt_as(self, other: "Labels") -> list[Label]:
+        """Return each row's label in `other`'s spelling of that class, if `other` has it."""
+        theirs = sorted(other.distinct, key=str)
+        index, spellings = ClassIndex([str(label) for label in theirs]), {}
+        for label in self.distinct:
+            position = index.find(label)
+            if position is not None:
+                spellings[label] = theirs[position]
+        return [spellings.get(label, label) for label in self.parsed]
+
+    def pair(self, positive: str | None) -> tuple[str, str] | None:
+        """Name the two classes of a file whose single column of scores is the second class's.
+
+        `positive` is that class, if the column's name tells. Returns None if nothing does.
+        """
+        if positive:
+            others = [str(each) for each in self.distinct if class_key(each) != class_key(positive)]
+            if len(others) < 2:
+                return others[0] if others else f"not {positive}", positive
+        for pair in PAIRS:
+            if self.keys <= set(pair):
+                return pair
+        return None
+
+    def misfit(self, classes: Sequence[str]) -> CalibrantError:
+        """Return the error for the first label that stands for none of the classes."""
+        index, is_numbered = ClassIndex(classes), all(map(str.isdecimal, classes))
+        positions = () if is_numbered else range(len(classes))
+        unknown = [
+            label for label in self.distinct if index.find(label) is None and label not in positions
+        ]
+        label = unknown[0] if unknown else self.parsed[0]
+        place = self.place(self.distinct[label])
+        if isinstance(label, int):
+            error = out_of_range(label, len(classes), place)
+            if label == len(classes) and 0 not in self.distinct:
+                return CalibrantError(f"{error} These seem to count from 1.")
+            return error
+        if is_numbered:
+            return CalibrantError(
+                f"{place}: the label is {label!r:.40}, but the predictions do not name their "
+                "classes. Put the names above their columns or in an array `classes`, or give "
+                "indices."
+            )
+        return CalibrantError(
+            f"{place}: no class is named {label!r:.40}. {nearest(label, classes)}"
+        )

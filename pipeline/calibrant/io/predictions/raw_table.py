@@ -1,0 +1,227 @@
+"""Loads a file of predictions as columns, before anything is known of what they mean.
+
+Numbers go into one block of memory, and cells are kept only where they may be labels or ids, since
+a file may hold hundreds of millions of scores.
+"""
+
+import math
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.errors import CalibrantError
+from calibrant.io.row_matching import row_id
+from calibrant.io.tables.cells import as_number, plain_name
+from calibrant.io.tables.labels import MOST_CLASSES, PREDICTED_NAMES, refuse_too_many
+from calibrant.io.tables.table import Batch, Table
+
+MOST_NUMBERS = 500_000_000
+MOST_OTHER_COLUMNS = 20
+ROWS_LOOKED_AT = 4000
+CELLS_LOOKED_AT = 40
+SPLIT = re.compile(r"^(train|test|val|valid|validation)_|_(train|test|val|valid|validation)$")
+# The names by which a column's role is known. The first three roles all mean the true labels, from
+# the plainest names to the vaguest. A "name" column holds the samples' ids.
+ROLES = {
+    "truth": "true_label true_labels y_true true true_class truth ground_truth gt gold actual",
+    "label": "label labels label_ids fine_label",
+    "target": "class category target targets y",
+    "predicted": " ".join(PREDICTED_NAMES),
+    "name": "index idx id unnamed:_0 index_level_0 row sample sample_id file filename path image "
+    "image_id input no nr",
+}
+ROLE_OF = {name: role for role, names in ROLES.items() for name in names.split()}
+TRUTHS = ("truth", "label", "target")
+
+
+@dataclass(eq=False)
+class Column:
+    """One column of a table, or one array of a file of arrays.
+
+    `name` is its header, which may be empty, and `title` is what messages call it. `values` is
+    (N,), or (N, K) for an array or a column of lists, and None for text. `cells` are kept where
+    they may be labels or ids. `fault` is the message on a cell that is no number, for when the
+    column is used.
+    """
+
+    title: str
+    name: str
+    values: NDArray[Any] | None = None
+    cells: list[Any] | None = None
+    fault: str | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.cells or ()) if self.values is None else len(self.values)
+
+    @cached_property
+    def role(self) -> str | None:
+        return ROLE_OF.get(SPLIT.sub("", plain_name(self.name)))
+
+    @property
+    def ids(self) -> list[str]:
+        return [row_id(cell) for cell in self.cells or ()]
+
+    @property
+    def is_wide(self) -> bool:
+        return self.values is not None and self.values.ndim > 1
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        some = np.zeros(1) if self.values is None else some_of(self.values)
+        return bool((some != np.rint(some)).any())
+
+
+@dataclass
+class RawTable:
+    """`rows` are the numbers that messages give the rows. `block` holds the columns of numbers."""
+
+    path: Path
+    columns: list[Column]
+    rows: Any
+    classes: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    block: tuple[list[Column], NDArray[Any]] | None = None
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, row {self.rows[row]}"
+
+    def matrix(self, columns: list[Column]) -> NDArray[Any]:
+        """Return the columns' numbers as (N, K). Columns that lie side by side are not copied."""
+        for column in columns:
+            if column.fault:
+                raise CalibrantError(column.fault)
+        if self.block:
+            in_block, numbers = self.block
+            if columns[0] in in_block:
+                start = in_block.index(columns[0])
+                if in_block[start : start + len(columns)] == columns:
+                    return numbers[:, start : start + len(columns)]
+        arrays: list[Any] = [each.values for each in columns]
+        return arrays[0] if columns[0].is_wide else np.column_stack(arrays)
+
+
+def most_plainly_labels(columns: list[Column]) -> list[Column]:
+    """Return the columns whose names most plainly say that they hold the true labels."""
+    for role in TRUTHS:
+        if named := [each for each in columns if each.role == role]:
+            return named
+    return []
+
+
+def some_of(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Return enough rows to tell what a column is, taken from all over the file and made finite."""
+    some = values[:: math.ceil(len(values) / ROWS_LOOKED_AT)].astype(np.float64)
+    return np.nan_to_num(some, nan=0, posinf=100, neginf=-100)
+
+
+def require_fractions(table: RawTable, confidence: Column) -> None:
+    values = table.matrix([confidence])[:, 0]
+    is_fraction = (values >= 0) & (values <= 1)
+    if not is_fraction.all():
+        row = int(is_fraction.argmin())
+        raise CalibrantError(
+            f"{table.place(row)}: the confidence is {values[row]:g}, not a fraction from 0 to 1."
+        )
+
+
+def refuse_oversize(path: Path, rows: int, columns: int) -> None:
+    if columns > MOST_CLASSES + MOST_OTHER_COLUMNS:
+        refuse_too_many(columns, path)
+    if rows * columns > MOST_NUMBERS:
+        raise CalibrantError(
+            f"{path} has over {MOST_NUMBERS:,} numbers, which is the limit. Audit a part of it."
+        )
+
+
+def from_table(table: Table, batches: Iterator[Batch] | None = None) -> RawTable:
+    """Load all rows of a table, or only the given batches of them."""
+    path, batches = table.path, batches or table.batches()
+    refuse_oversize(path, 1, len(table.header))
+    first = next(batches, None)
+    if first is None:
+        raise CalibrantError(f"{path} has no rows.")
+    commonest_title, count = Counter(table.titles).most_common(1)[0]
+    if count > 1:
+        raise CalibrantError(f"{path} has two columns named {commonest_title}.")
+    columns = list(map(Column, table.titles, table.header))
+    numeric, widths = _sort_columns(columns, first[1])
+    is_numeric = set(numeric)
+    # Unlike NumPy's arrays, these grow without being copied.
+    rows, block = array("q"), array("d")
+    lists = {column: array("d") for column in widths}
+    for places, batch in chain([first], batches):
+        rows.extend(places)
+        refuse_oversize(path, len(rows), len(columns) + sum(widths.values()))
+        numbers = []
+        for column, cells in zip(columns, batch, strict=True):
+            if column.cells is not None:
+                column.cells += list(cells)
+            if column in is_numeric:
+                numbers.append(_numbers(column, cells, places, path))
+            elif column in widths:
+                lists[column].frombytes(_lists(column, cells, widths[column], places, path))
+        block.frombytes(np.array(numbers).T.tobytes())
+    values = np.frombuffer(block).reshape(len(rows), len(numeric))
+    for column, own in zip(numeric, values.T, strict=True):
+        column.values = own
+    for column, width in widths.items():
+        shape = (len(rows),) if width == 1 else (len(rows), width)
+        column.values = np.frombuffer(lists[column]).reshape(shape)
+    truths = [each for each in columns if each.role in TRUTHS]
+    classes = table.class_names(truths[0].name) if truths else ()
+    return RawTable(path, columns, rows, classes, table.notes, (numeric, values))
+
+
+def _sort_columns(
+    columns: list[Column], first_batch: list[Any]
+) -> tuple[list[Column], dict[Column, int]]:
+    """Return the columns of numbers, and the columns of lists with the length of their lists.
+
+    A column that may hold labels or ids gets an empty `cells`, for the caller to fill.
+    """
+    numeric, widths = [], {}
+    for column, cells in zip(columns, first_batch, strict=True):
+        filled = (cell for cell in cells if cell is not None and str(cell))
+        sample = list(islice(filled, CELLS_LOOKED_AT)) or [None]
+        if np.ndim(sample[0]) and all(as_number(each) is not None for each in sample[0][:1]):
+            widths[column] = len(sample[0])
+            continue
+        numbers = [number for number in map(as_number, sample) if number is not None]
+        if 2 * len(numbers) >= len(sample):
+            numeric.append(column)
+        if not any(0 < number % 1 < 1 for number in numbers[len(numbers) // 2 :]):
+            column.cells = []
+    return numeric, widths
+
+
+def _numbers(column: Column, cells: Any, places: Any, path: Path) -> NDArray[np.float64]:
+    """A cell that is no number becomes NaN. It is an error only if its column is used."""
+    try:
+        return cells if isinstance(cells, np.ndarray) else np.fromiter(map(float, cells), float)
+    except (TypeError, ValueError):
+        numbers = list(map(as_number, cells))
+    if None in numbers and not column.fault:
+        at = numbers.index(None)
+        column.fault = f"{path}, row {places[at]}: {cells[at]!r:.40} is not a number."
+    return np.array(numbers, dtype=np.float64)
+
+
+def _lists(column: Column, cells: Any, width: int, places: Any, path: Path) -> bytes:
+    values = np.zeros((len(cells), width))
+    for into, cell, place in zip(values, cells, places, strict=True):
+        try:
+            into[:] = np.reshape(cell, width)
+        except (TypeError, ValueError):
+            fault = f"{path}, row {place}: {column.title} is no list of {width} numbers."
+            column.fault = column.fault or fault
+    return values.tobytes()

@@ -1,0 +1,56 @@
+"""Reads and writes a model's folder: `weights.safetensors`, and its record in `model.json`.
+
+A run that diverged has no weights. With a frozen backbone, they are those of the head alone.
+"""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from calibrant.errors import DamagedFileError
+from calibrant.io.storage.atomic import write_bytes
+from calibrant.io.storage.files import RESTORE, read_json, write_json
+from calibrant.io.storage.model_record import ModelRecord
+
+RECORD = "model.json"
+WEIGHTS = "weights.safetensors"
+
+
+def save_model(folder: Path, record: ModelRecord, model: nn.Module) -> None:
+    write_json(folder / RECORD, record.to_json())
+    if not record.diverged:
+        # Not save_file, which ignores the umask and so hides the file from the user's group.
+        write_bytes(folder / WEIGHTS, save(state_on_the_host(model)))
+
+
+def state_on_the_host(model: nn.Module) -> dict[str, Tensor]:
+    """A copy of the model's tensors as safetensors needs them: contiguous, and not shared."""
+    state = model.state_dict()
+    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}
+
+
+def read_record(folder: Path) -> ModelRecord:
+    try:
+        return ModelRecord.from_json(read_json(folder / RECORD))
+    except (KeyError, TypeError) as error:
+        raise _unloadable(folder / RECORD, error) from error
+
+
+def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Tensor]:
+    try:
+        return load_file(folder / name)
+    except (OSError, SafetensorError) as error:
+        raise _unloadable(folder / name, error) from error
+
+
+def load_weights(folder: Path, model: nn.Module, name: str = WEIGHTS) -> None:
+    try:
+        model.load_state_dict(read_weights(folder, name))
+    except RuntimeError as error:
+        raise _unloadable(folder / name, error) from error
+
+
+def _unloadable(file: Path, error: Exception) -> DamagedFileError:
+    return DamagedFileError(f"{file} cannot be loaded ({error})", RESTORE)

@@ -1,0 +1,85 @@
+"""A model's saved predictions, and the names of their files.
+
+They are all that passes from the stages that need torch to those that do not.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.io.storage.files import read_arrays, write_arrays
+
+Kind = Literal["logits", "log_probabilities", "log_kernels"]
+TRAINING_RECORD = "training.json"
+NEARNESS = "nearness.npz"  # the validation and test samples' distances to the training set
+MARKS = "marks.npz"  # the test samples of saved predictions that cannot certify
+IMPORTED = "_imported"  # the folder of the imports' predictions, beside those of the runs
+HELD_OUT = "held_out"  # the OOD set that data.held_out_classes makes
+GRID = "grid"  # the set that a study of points in the plane draws its heat maps from
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model's output on one set: `logits` is (N, K), the other arrays have N rows.
+
+    `kind` is "log_probabilities" where probabilities were averaged over several passes. Their
+    scale is then fixed, and energy, maximum logit and the logit norm mean nothing. It is
+    "log_kernels" for the logarithms of kernels to the classes. With a `variance`, `logits` is the
+    mean of a Gaussian process. `points` are the inputs, where those are points. `features` are the
+    head's inputs, and `feature_scores` what each detector made of them; neither is saved here.
+
+    The probabilities are softmax(logits / temperature). Dividing late spares a copy of the logits.
+    """
+
+    logits: NDArray[np.float32]
+    kind: Kind = "logits"
+    ood_score: str = "entropy"
+    labels: NDArray[np.int64] | None = None
+    variance: NDArray[np.float32] | None = None
+    mutual_information: NDArray[np.float32] | None = None
+    points: NDArray[np.float32] | None = None
+    temperature: float = 1.0
+    features: NDArray[np.float32] | None = None
+    feature_scores: dict[str, NDArray[np.float64]] | None = None
+
+    @property
+    def known_labels(self) -> NDArray[np.int64]:
+        assert self.labels is not None, "an OOD set has no labels"
+        return self.labels
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        arrays: dict[str, Any] = {k: v[rows] for k, v in vars(self).items() if np.ndim(v)}
+        scores = {name: each[rows] for name, each in (self.feature_scores or {}).items()}
+        return replace(self, **arrays, feature_scores=scores or None)
+
+    def save(self, path: Path) -> None:
+        arrays = vars(self) | {"features": None, "feature_scores": None}
+        if self.temperature == 1:
+            del arrays["temperature"]
+        write_arrays(path, arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_arrays(path))
+
+
+def seed_folder(run_folder: Path, seed: int) -> Path:
+    return run_folder / f"seed-{seed}"
+
+
+def features_file(seed_folder: Path, name: str) -> Path:
+    """Features lie apart from the predictions, which are read far more often."""
+    return seed_folder / "features" / f"{name}.npz"
+
+
+def ood_set(name: str) -> str:
+    """The file stem of an OOD set, beside "validation" and "test"."""
+    return f"ood-{name}"
+
+
+def shift_set(name: str, severity: int | None = None) -> str:
+    """The file stem of a shifted test set. A user's own has no severity."""
+    return f"shift-{name}.{severity}" if severity else f"shift-{name}"

@@ -1,0 +1,68 @@
+"""The tables of calibration by predicted class, and of the commonest confusions.
+
+Class names are the user's text and may hold anything, so each format must escape these tables.
+"""
+
+from calibrant.analysis.results import Evaluation, Row
+from calibrant.report.tables.table import Table
+
+MOST_SHOWN = 15
+
+
+def one_line(name: str) -> str:
+    """Replaces line breaks and other unprintable characters with spaces."""
+    return "".join(character if character.isprintable() else " " for character in name)
+
+
+def featured_row(evaluation: Evaluation) -> Row:
+    """The row whose classes and mistakes are shown: the recommended one, or else the first."""
+    if evaluation.verdict:
+        return evaluation.row(evaluation.verdict.recommended)
+    return evaluation.rows[0]
+
+
+def worst_classes(row: Row) -> list[int]:
+    """The classes with the largest gaps between confidence and accuracy.
+
+    Each gap is weighted by its samples, or rare classes would come first through noise alone.
+    """
+    found = row.by_class
+    shares = {
+        at: abs(gap) * found.predicted[at] for at, gap in enumerate(found.gap) if gap is not None
+    }
+    return sorted(shares, key=lambda at: -shares[at])[:MOST_SHOWN]
+
+
+def class_tables(evaluation: Evaluation) -> list[Table]:
+    tables = [_gaps(evaluation), _confusions(evaluation)] if evaluation.rows else []
+    return [table for table in tables if table.lines]
+
+
+def _gaps(evaluation: Evaluation) -> Table:
+    row = featured_row(evaluation)
+    found = row.by_class
+    lines = [
+        [
+            one_line(evaluation.class_names[index]),
+            f"{found.predicted[index]:,.0f}",
+            *(f"{each[index]:z.3f}" for each in (found.confidence, found.accuracy, found.gap)),
+        ]
+        for index in worst_classes(row)
+    ]
+    return Table(
+        "classes",
+        f"The classes that add most to the calibration error of {row.name}",
+        ["Predicted class", "Samples", "Confidence", "Accuracy", "Gap"],
+        lines,
+        "Of the test samples that a model assigns to the class, averaged over seeds.",
+    )
+
+
+def _confusions(evaluation: Evaluation) -> Table:
+    row, names = featured_row(evaluation), evaluation.class_names
+    lines = [
+        [one_line(names[each.label]), one_line(names[each.predicted]), f"{each.samples:,.1f}"]
+        for each in row.confusions
+    ]
+    header, note = ["True class", "Taken for", "Samples"], "Test samples, averaged over seeds."
+    return Table("confusions", f"The commonest confusions of {row.name}", header, lines, note, 2)

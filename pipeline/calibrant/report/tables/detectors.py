@@ -1,0 +1,65 @@
+"""The tables of the OOD detectors in `evaluate.detectors`: a ranking and a comparison for each OOD
+set.
+"""
+
+from collections import defaultdict
+
+from calibrant.analysis.results import Evaluation, Row
+from calibrant.report.tables.table import UNDEFINED, Table, metric, with_interval
+
+
+def detector_tables(evaluation: Evaluation) -> list[Table]:
+    tables = []
+    for name in evaluation.ood:
+        tables += [_ranking(evaluation, name), _verdicts(evaluation, name)]
+    return tables
+
+
+def _verdicts(evaluation: Evaluation, ood: str) -> Table:
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in evaluation.detector_comparisons:
+        if each.metric == f"ood.{ood}.auroc":
+            cells[each.row][each.against] = with_interval(each)
+    others = list(dict.fromkeys(other for own in cells.values() for other in own))
+    return Table(
+        f"verdicts-on-{ood}",
+        f"Each method's own score against detectors on its baseline's features, on {ood}",
+        ["Row", "Score", *others],
+        [
+            [row, evaluation.row(row).ood_score, *(own.get(other, UNDEFINED) for other in others)]
+            for row, own in cells.items()
+        ],
+        "The row's AUROC minus the other's, with its 95% interval. The marks have the "
+        "Benjamini-Hochberg correction, so a few may be false.",
+        labels=2,
+    )
+
+
+def _ranking(evaluation: Evaluation, ood: str) -> Table:
+    prefix, lines = f"ood.{ood}.scores.", []
+    # A calibrator hardly changes a ranking, so its row is here only if it chose another run.
+    first_of_each_run: dict[tuple[str, str], Row] = {}
+    for row in evaluation.rows:
+        first_of_each_run.setdefault((row.plain_name, row.run), row)
+    for row in first_of_each_run.values():
+        own = (name for name in row.detector_intervals if name.startswith(prefix))
+        for name in sorted(own, key=lambda name: -row.value(name)):
+            detector = name.removeprefix(prefix).removesuffix(".auroc")
+            low, high = row.detector_intervals[name]
+            lines.append(
+                [
+                    row.name,
+                    f"{detector} (default)" if detector == row.ood_score else detector,
+                    f"{row.value(name):.3f} [{low:.3f}, {high:.3f}]",
+                    metric(f"{prefix}{detector}.fpr95")(row),
+                ]
+            )
+    return Table(
+        f"detectors-{ood}",
+        f"Detectors ranked on the OOD set {ood}",
+        ["Row", "Detector", "AUROC ↑, 95% interval", "FPR95 ↓"],
+        lines,
+        "The other tables use each row's default, which is fixed beforehand. The best detector on "
+        "this set need not be the best on another.",
+        labels=2,
+    )

@@ -1,0 +1,131 @@
+"""`calibrant run --until-decided`: rounds of training, each with seeds where they can matter.
+
+params.yaml is the only state. Each round is written there before it trains, so a killed run goes
+on from it, and `dvc repro` in a clone comes to the same results.
+"""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from calibrant.analysis.looks import KEPT_OF_A_GRID, LEVEL_A_LOOK, LOOKS, next_look
+from calibrant.analysis.results import Evaluation, Selection, gain
+from calibrant.io.storage.dataclass_files import read_dataclass
+from calibrant.io.storage.files import write_text
+from calibrant.io.storage.yaml_file import editor
+from calibrant.run.forecast import forecast
+from calibrant.study.settings.study import Study, load_study
+
+Seeds = dict[str, list[int]]  # by run
+
+
+def outlook(study: Study) -> tuple[Seeds, str]:
+    """The first round's seeds, and a sentence on how many models all the rounds may train."""
+    trained = {
+        (each.run, each.seed) for each in forecast(study) if each.action in ("keep", "restore")
+    }
+    first, most = {}, 0
+    for row, grid in _grids(study).items():
+        for run in grid:
+            have = [seed for seed in study.seeds if (run, seed) in trained]
+            # Once this command has written its level, the file has the round that was under way.
+            have = study.seeds if have and study.evaluate.level <= LEVEL_A_LOOK else have
+            least = 1 if len(grid) > KEPT_OF_A_GRID else LOOKS[0]
+            first[run] = _extended(study, study.seeds_by_run.get(run, have), least)
+        most += sum((run, seed) not in trained for run in grid for seed in first[run])
+        # Two of a grid reach the first look, and one the last. An ensemble may rest on the other.
+        sizes = sorted(len(first[run]) for run in grid)[-KEPT_OF_A_GRID:]
+        most += sum(max(0, LOOKS[0] - size) for size in sizes)
+        going_on = sizes if row in study.evaluate.ensembles else sizes[-1:]
+        most += sum(max(0, LOOKS[-1] - max(LOOKS[0], size)) for size in going_on)
+    looks = f"{', '.join(map(str, LOOKS[:-1]))} and {LOOKS[-1]}"
+    return first, (
+        f"At most {most} more models will train. Rows are judged at {looks} seeds, and each stops "
+        "when it is decided or has nothing of worth to gain. The seeds go into params.yaml."
+    )
+
+
+def add_seeds(root: Path, evaluate: Callable[[Study], None]) -> None:
+    """Run rounds until no run needs more seeds. `evaluate` trains and evaluates one round."""
+    study = load_study(root)
+    seeds, sentence = outlook(study)
+    print(sentence, flush=True)
+    while True:
+        _write(root, study, seeds)
+        study = load_study(root)
+        evaluate(study)
+        evaluation = read_dataclass(root / "out/evaluation.json", Evaluation)
+        if not (evaluation.verdict and evaluation.selection):
+            break
+        counts = {run: len(each) for run, each in seeds.items()}
+        wanted = _after_screening(study, evaluation.selection, counts)
+        if wanted == counts:
+            wanted = next_look(
+                evaluation.rows, evaluation.verdict.open, study.evaluate.margin, counts
+            )
+        if wanted == counts:
+            break
+        more = ", ".join(f"{run} to {wanted[run]}" for run in counts if wanted[run] > counts[run])
+        print(f"Adding seeds: {more}.", flush=True)
+        seeds = {run: _extended(study, seeds[run], wanted[run]) for run in seeds}
+
+
+def _grids(study: Study) -> dict[str, list[str]]:
+    """The names of the runs that compete for each row."""
+    grids = defaultdict(list)
+    for run in study.runs:
+        grids[run.row].append(run.name.text)
+    return grids
+
+
+def _extended(study: Study, seeds: list[int], least: int) -> list[int]:
+    """Add seeds until there are `least`. All runs add them in one order, and so stay paired."""
+    order = dict.fromkeys([*study.seeds, *range(LOOKS[-1])])
+    unused = [seed for seed in order if seed not in seeds]
+    return sorted([*seeds, *unused[: max(0, least - len(seeds))]])
+
+
+def _after_screening(study: Study, selection: Selection, counts: dict[str, int]) -> dict[str, int]:
+    """Each run's number of seeds, once the best of each grid on validation data have got more."""
+    ranks = defaultdict(list)
+    for choice in selection.rows.values():
+        for run in choice.candidates:
+            if run.value is not None:
+                ranks[run.name].append((round(-gain(selection.metric, run.value), 12), run.nll))
+    wanted = dict(counts)
+    for grid in _grids(study).values():
+        # Those that have gone on keep their places, whatever their further seeds showed.
+        order = sorted(ranks.keys() & grid, key=lambda r: (counts[r] < LOOKS[0], min(ranks[r]), r))
+        wanted |= {run: max(counts[run], LOOKS[0]) for run in order[:KEPT_OF_A_GRID]}
+    return wanted
+
+
+def _write(root: Path, study: Study, seeds: Seeds) -> None:
+    """Put a round's seeds and the stricter test level into params.yaml, keeping its comments."""
+    path, yaml = (root / "params.yaml").resolve(), editor()
+    before = path.read_text(encoding="utf-8")
+    params = yaml.load(before)
+    params["seeds"].extend(sorted({s for each in seeds.values() for s in each} - {*study.seeds}))
+    fewer = {run: each for run, each in seeds.items() if len(each) < len(params["seeds"])}
+    if fewer and not params.get("seeds_by_run"):
+        params.pop("seeds_by_run", None)
+        params.insert(len(params), "seeds_by_run", CommentedMap(), "the other seeds do not train")
+    for run in [*(params.get("seeds_by_run") or ())]:
+        if run not in fewer:
+            del params["seeds_by_run"][run]
+    for run, wanted in fewer.items():
+        if params["seeds_by_run"].get(run) != wanted:
+            on_one_line = CommentedSeq(wanted)
+            on_one_line.fa.set_flow_style()
+            params["seeds_by_run"][run] = on_one_line
+    if study.evaluate.level > LEVEL_A_LOOK:
+        params["evaluate"] = params.get("evaluate") or CommentedMap()
+        params["evaluate"].pop("level", None)
+        params["evaluate"].insert(0, "level", LEVEL_A_LOOK, "stricter, since it looks three times")
+    text = io.StringIO()
+    yaml.dump(params, text)
+    if text.getvalue() != before:
+        write_text(path, text.getvalue())

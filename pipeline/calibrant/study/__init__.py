@@ -1,0 +1,1 @@
+"""A study's folder: making one, checking its settings, and planning each stage."""

@@ -1,0 +1,1 @@
+"""The sections of params.yaml, each checked before any work begins."""

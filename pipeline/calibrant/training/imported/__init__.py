@@ -1,0 +1,1 @@
+"""Checkpoints that were trained elsewhere, as models like those that `train` leaves."""

@@ -1,0 +1,159 @@
+"""Turns a checkpoint that was trained elsewhere into a model folder like those of `train`.
+
+Prediction and export then treat it as any other model. A wrong class order or standardisation
+raises no error by itself, so the model is first tried on validation data.
+"""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from calibrant.batches import source_class
+from calibrant.config.base import load_settings
+from calibrant.data.splits import at_most
+from calibrant.errors import CalibrantError
+from calibrant.io.output_order import output_order, require_skill
+from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.model_record import ModelRecord
+from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import ModelSpec, TrainingPlan
+from calibrant.messages import summarize_names
+from calibrant.models import Backbone, Classifier, build_backbone, fixed_preprocessing
+from calibrant.plugins import find_class
+from calibrant.training.imported.state_dicts import load_backbone, read_checkpoint, saved_classes
+
+BATCH_SIZE = 32
+MOST_SAMPLES_TRIED = 1000
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """What a checkpoint's entry under `imports` declares, beside its model."""
+
+    checkpoint: str
+    modality: str
+    entry: str | None  # the key of the weights, in a file that holds several sets
+    classes: list[str | int] | None
+    mean: list[float] | None
+    std: list[float] | None
+    allow_chance: bool
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        return cls(**{each.name: content[each.name] for each in fields(cls)})
+
+
+def import_checkpoint(
+    planned: dict[str, Any], seed: int, validation: Samples, device: torch.device, folder: Path
+) -> None:
+    """Save the model in `folder`. `planned` is its part of the file of plans for `imports`."""
+    entry = _Entry.from_json(planned)
+    plan = TrainingPlan.from_json(planned | {"recipe": {"batch_size": BATCH_SIZE}})
+    if entry.modality != validation.modality:
+        raise CalibrantError(f"it reads {entry.modality}s, but the data is {validation.modality}s.")
+    preprocessing, inputs_in_words = _preprocessing(plan.model, entry, validation)
+    saved_names = preprocessing.pop("classes", None)
+    backbone = build_backbone(plan.model, preprocessing)
+    source = source_class(entry.modality)
+    tried = at_most(validation, MOST_SAMPLES_TRIED)
+
+    path = Path(entry.checkpoint)
+    unused: list[str] = []
+    if path.is_dir():
+        example = next(source(tried, preprocessing, torch.device("cpu")).in_order(2)).inputs
+        head = backbone.load_whole(example)  # type: ignore[operator]
+        weight, bias = head.weight, head.bias
+    else:
+        checkpoint = read_checkpoint(path)
+        weight, bias, unused = load_backbone(backbone, checkpoint, entry.entry)
+        saved_names = saved_classes(checkpoint)
+    if bias is None:
+        bias = weight.new_zeros(len(weight))
+
+    if entry.classes:
+        origin = "declared"
+    elif saved_names:
+        origin = "read from it"
+    else:
+        origin = "the data's"
+    classes = validation.classes
+    if len(weight) == 1 and len(classes) == 2:
+        # A single output is the logit of the second class. The first class gets a logit of 0.
+        weight, bias = torch.cat([0 * weight, weight]), torch.cat([0 * bias, bias])
+        if saved_names and len(saved_names) != 2:
+            saved_names = None
+    order = output_order(entry.classes or saved_names, len(weight), classes)
+    model = Classifier(backbone, _linear(weight[order], bias[order])).eval()
+
+    if not entry.allow_chance:
+        model.place(device)
+        with torch.no_grad():
+            batches = source(tried, preprocessing, device).in_order(BATCH_SIZE)
+            predicted = torch.cat([model(each.inputs).argmax(dim=1) for each in batches]).cpu()
+        outputs = np.array(order)[predicted.numpy()]
+        require_skill(outputs, tried.known_labels, order, classes, inputs_in_words)
+
+    notes = [f"{plan.run} is imported with {inputs_in_words}. Its class order is {origin}."]
+    if unused:
+        notes.append(f"{path}: not used: {summarize_names(unused)}.")
+    record = ModelRecord(
+        plan=plan,
+        seed=seed,
+        classes=list(classes),
+        modality=entry.modality,
+        preprocessing=preprocessing,
+        imported={"from": plan.outside, "notes": notes},
+    )
+    save_model(folder, record, model)
+
+
+def _preprocessing(spec: ModelSpec, entry: _Entry, samples: Samples) -> tuple[dict[str, Any], str]:
+    """The model's preprocessing, and a description of it for messages and the report.
+
+    Nothing is fitted to the study's data, which the model never saw. A declared mean and std come
+    first, then those saved with the model, and then those that its architecture usually has.
+    """
+    found = fixed_preprocessing(spec)
+    if samples.modality == "text":
+        return found, f"its own tokenizer and up to {found['max_tokens']} tokens"
+
+    settings = load_settings(f"calibrant.models.{spec.name}", spec.settings)
+    usual = find_class("calibrant.models", spec.name, Backbone).usual_standardisation(settings)
+    origin = "its own" if "mean" in found else "its architecture's usual"
+    height, width, channels = samples.inputs.shape[1:]
+    found = usual | found | {"shape": [height, width, channels]}
+    if entry.mean:
+        origin = "declared"
+        found |= {"mean": entry.mean, "std": entry.std}
+    if "mean" not in found:
+        raise CalibrantError(
+            "nothing says how its images were standardised. Declare `mean` and `std`, on a scale "
+            "of 0 to 1. If they were only divided by 255, these are 0 and 1."
+        )
+    if len(found["mean"]) not in (1, 3):
+        raise CalibrantError(
+            "`mean` and `std` have one number, or one each for red, green and blue."
+        )
+    if len(found["mean"]) < channels:
+        found |= {"mean": found["mean"] * channels, "std": found["std"] * channels}
+
+    images = f"images of {height}×{width} pixels"
+    side = found.get("side") or spec.settings.get("image_size")
+    if side and (side, side) != (height, width):
+        images += f" resized to {side}"
+    mean, std = _listed(found["mean"]), _listed(found["std"])
+    return found, f"{images}, and {origin} mean [{mean}] and std [{std}]"
+
+
+def _listed(numbers: list[float]) -> str:
+    return ", ".join(f"{number:.4g}" for number in numbers)
+
+
+def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
+    head = nn.Linear(weight.shape[1], len(weight))
+    head.load_state_dict({"weight": weight, "bias": bias})
+    return head

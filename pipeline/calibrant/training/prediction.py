@@ -1,0 +1,192 @@
+"""Loads a saved model, predicts with it, and saves the predictions for the later stages.
+
+It always computes in float32, whatever the precision of training, since the logits are what is
+measured.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from calibrant.batches import Batch, source_class
+from calibrant.io.storage.files import read_json, write_arrays, write_json
+from calibrant.io.storage.model_folder import RECORD, load_weights, read_record
+from calibrant.io.storage.predictions import (
+    NEARNESS,
+    TRAINING_RECORD,
+    Predictions,
+    features_file,
+    shift_set,
+)
+from calibrant.io.storage.samples import Samples
+from calibrant.machine.allocator import keep_freed_memory
+from calibrant.machine.float32 import full_float32
+from calibrant.methods._composed import Method
+from calibrant.training import nearness
+from calibrant.training.pretrained.feature_cache import FeatureCache
+from calibrant.training.pretrained.frozen import trained_part
+
+MOST_TRAINING_FEATURES = 100_000
+
+
+class Predictor:
+    """The model in `folder`, ready to predict. With a frozen backbone, its inputs are features.
+
+    `settings` holds each part's prediction settings, by the part's name.
+    """
+
+    def __init__(
+        self, folder: Path, settings: dict[str, dict[str, Any]], device: torch.device
+    ) -> None:
+        self.record = read_record(folder)
+        self.device = device
+        if device.type == "cpu":
+            keep_freed_memory()
+        method = Method.from_plan(self.record.plan.parts, len(self.record.classes))
+        spec, self._preprocessing = trained_part(self.record)
+        self.model = method.build_model(spec, self._preprocessing)
+        load_weights(folder, self.model)
+        self.model.place(device)
+        self.model.eval()
+        self.predict = method.predictor(self.model, settings)
+
+    @property
+    def batch_size(self) -> int:
+        """As many samples as one process trained on at a time, which are known to fit."""
+        recipe = self.record.plan.recipe
+        pieces = recipe.get("accumulation", 1) * (self.record.processes or 1)
+        return int(max(1, recipe["batch_size"] // pieces))
+
+    def __call__(self, samples: Samples, with_features: bool = False) -> Predictions:
+        # Seeded for each set, so that a method that samples does not depend on the other sets.
+        torch.manual_seed(self.record.seed)
+        return self.unseeded(samples, with_features)
+
+    def unseeded(self, samples: Samples, with_features: bool) -> Predictions:
+        """Predict from the present random state, for a caller that sets the seed itself."""
+        outputs, features = [], []
+        passes: list[torch.Tensor] = []  # what the backbone gave for the current batch
+        with (
+            torch.no_grad(),
+            full_float32(self.device),
+            self.model.backbone.register_forward_hook(lambda _, __, out: passes.append(out)),
+        ):
+            for batch in self._batches(samples):
+                outputs.append(self.predict(batch.inputs))
+                if with_features:
+                    # A method that makes one plain pass has computed the features already.
+                    is_one_pass = len(passes) == 1 and len(passes[0]) == len(outputs[-1].logits)
+                    found = passes[0] if is_one_pass else self._backbone_pass(batch.inputs)
+                    features.append(found.float().cpu().numpy())
+                passes.clear()
+        fields: dict[str, Any] = dict(vars(outputs[0]))
+        for name, value in fields.items():
+            if isinstance(value, torch.Tensor):
+                fields[name] = torch.cat([getattr(each, name) for each in outputs]).cpu().numpy()
+        fields["features"] = np.concatenate(features) if features else None
+        points = samples.inputs if samples.is_plane else None
+        return Predictions(**fields, labels=samples.labels, points=points)
+
+    def features(self, samples: Samples) -> NDArray[np.float32]:
+        """The backbone's output, (n, width), without a prediction."""
+        with torch.no_grad(), full_float32(self.device):
+            found = [self._backbone_pass(batch.inputs).cpu() for batch in self._batches(samples)]
+        return torch.cat(found).float().numpy()
+
+    def _batches(self, samples: Samples) -> Iterator[Batch]:
+        source = source_class(samples.modality)(samples, self._preprocessing, self.device)
+        return source.in_order(self.batch_size)
+
+    def _backbone_pass(self, inputs: Any) -> torch.Tensor:
+        # The random state is put back, so that asking for features changes no prediction.
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            features: torch.Tensor = self.model.backbone(inputs)
+        return features
+
+
+def save_predictions(
+    model_folder: Path,
+    settings: dict[str, dict[str, Any]],
+    sets: Mapping[str, Samples | Path],
+    device: torch.device,
+    folder: Path,
+    train: Path | None = None,
+) -> None:
+    """Write a file for each set, and the model's record. A diverged model gets the record alone.
+
+    If the training set is among them, features are saved too, for the OOD detectors. A set that is
+    given as a file is in memory only during its turn. With `train`, it also saves how near to
+    that set the validation and test samples lie.
+    """
+    # A copy of model.json as it is stored: `export` compares the two to find stale results.
+    stored = read_json(model_folder / RECORD)
+    if not stored["diverged"]:
+        predictor = Predictor(model_folder, settings, device)
+        stored["weight_norm"] = weight_norm(predictor.model)
+        stored["diverged"] = _save_sets(predictor, sets, folder, train)
+    # The preprocessing may hold a whole tokenizer, and no later stage reads it.
+    del stored["preprocessing"]
+    stored["prediction"] = settings
+    write_json(folder / TRAINING_RECORD, stored)
+
+
+def _save_sets(
+    predictor: Predictor, sets: Mapping[str, Samples | Path], folder: Path, train: Path | None
+) -> str | None:
+    """Write the sets' files. If any logits are not finite, leave none and return the cause."""
+    record = predictor.record
+    cache = FeatureCache.of_model(record, predictor.device) if record.frozen else None
+
+    def inputs_of(name: str, given: Samples | Path) -> Samples:
+        samples = Samples.load(given) if isinstance(given, Path) else given
+        return cache.embed(samples, name) if cache else samples
+
+    train_features = None
+    if train:
+        samples = inputs_of("train", train)
+        train_features = predictor.features(samples.take(nearness.training_rows(len(samples))))
+    distances = {}
+    for name, given in sets.items():
+        samples = inputs_of(name, given)
+        if name == "train":
+            samples = enough(samples)
+        saves_features = "train" in sets and not name.startswith(shift_set(""))
+        saves_distances = train is not None and name in ("validation", "test")
+        found = predictor(samples, with_features=saves_features or saves_distances)
+        if not np.isfinite(found.logits).all():
+            for file in folder.rglob("*.npz"):
+                file.unlink()
+            return f"after training, the logits on {name} were not finite"
+        found.save(folder / f"{name}.npz")
+        if saves_features:
+            write_arrays(features_file(folder, name), {"features": found.features})
+        if saves_distances and train_features is not None and found.features is not None:
+            distances[name] = nearness.distances(train_features, found.features)
+            write_arrays(folder / NEARNESS, distances)
+    return None
+
+
+def enough(train: Samples) -> Samples:
+    """At most MOST_TRAINING_FEATURES random samples, spread over the classes evenly."""
+    if len(train) <= MOST_TRAINING_FEATURES:
+        return train
+    shuffled = np.random.RandomState(0).permutation(len(train))
+    by_class = shuffled[train.known_labels[shuffled].argsort(kind="stable")]
+    labels = train.known_labels[by_class]
+    # A sample's turn is its position within its own class.
+    turns = np.arange(len(train)) - np.searchsorted(labels, labels)
+    return train.take(np.sort(by_class[turns.argsort(kind="stable")[:MOST_TRAINING_FEATURES]]))
+
+
+def weight_norm(model: torch.nn.Module) -> float | None:
+    """The sum of the Frobenius norms of the linear and convolutional layers, if it is finite."""
+    layers = (
+        each for each in model.modules() if isinstance(each, torch.nn.Linear | torch.nn.Conv2d)
+    )
+    total = sum(layer.weight.detach().double().norm().item() for layer in layers)
+    return total if math.isfinite(total) else None
