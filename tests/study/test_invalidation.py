@@ -187,7 +187,7 @@ def test_in_a_checkout_other_code_reruns_only_its_own_stages(new_checkout, name,
     assert changed == expected
 
 
-def test_the_wording_of_a_message_changes_no_plan_even_within_the_loop(new_checkout):
+def test_the_wording_of_a_message_trains_nothing_even_within_the_loop(new_checkout):
     loop = f"{LIBRARY}/training/loop.py"
     new_checkout.append(loop, '\ndef check(x):\n    if x > 1:\n        raise ValueError("big")\n')
     new_checkout.append(loop, '    print(f"x is {x}", flush=True)\n')
@@ -196,7 +196,7 @@ def test_the_wording_of_a_message_changes_no_plan_even_within_the_loop(new_check
             loop, '("big")', '(\n            f"{x} is"\n            " big"\n        )'
         )
         new_checkout.replace(loop, "x is {x}", "é: {x}")
-    assert changed == set()
+    assert changed.trains == set()
     with changed_plans(new_checkout) as changed:
         new_checkout.replace(loop, "if x > 1", "if x > 2")
     assert changed.trains == BOTH

@@ -14,7 +14,7 @@ from typing import Any
 from calibrant.errors import CalibrantError
 from calibrant.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
 from calibrant.io.storage.atomic import copy
-from calibrant.io.storage.digests import source_digest
+from calibrant.io.storage.digests import has_digest
 from calibrant.plugins import is_replaceable, module_name, own_files
 from calibrant.study.code import StudyCode
 from calibrant.study.guard import INSTALLED
@@ -42,7 +42,7 @@ def carry_code(root: Path, digests: Mapping[str, str], export: Path) -> list[str
                 f"the row imports your {name}, which an export cannot carry. Move it beside the "
                 f"file that imports it, as _{Path(name).name}, and run `calibrant run`."
             )
-        if source_digest(root / name) != digest:
+        if not has_digest(root / name, digest):
             raise CalibrantError(f"{name} changed after the study ran. Run `dvc repro`.")
         copy(root / name, export / FOLDER / inner)
         if not is_checkout:

@@ -15,7 +15,7 @@ import numpy as np
 
 from calibrant.errors import CalibrantError
 from calibrant.installation import VERSION
-from calibrant.io.storage.digests import python_digest, source_digest, text_digest
+from calibrant.io.storage.digests import computation_digest, has_digest
 from calibrant.io.storage.files import read_json
 from calibrant.io.storage.lazy_rows import in_pieces
 from calibrant.io.storage.predictions import seed_folder
@@ -26,7 +26,6 @@ from calibrant.run.dvc_lock import LOCK, back_up_lock_file
 from calibrant.run.dvc_process import DvcError, dvc_repro
 from calibrant.run.dvc_stages import locked, open_repo, stages_by_name
 from calibrant.run.forecast import TRAINING_DATA
-from calibrant.study.finding import has_an_old_copy
 from calibrant.study.guard import INSTALLED, PLAN_FOLDER
 from calibrant.study.recorded import Recorded, plan_entries, train_stage
 from calibrant.study.releases import NEW_PREPROCESSING, is_later, part_of, part_version
@@ -43,7 +42,7 @@ class Candidate:
 
     run: str
     settings: dict[str, Any]
-    own_code: dict[str, str | None]
+    own_code: dict[str, str]
 
 
 @dataclass
@@ -93,7 +92,7 @@ def _changed_code(root: Path, code: dict[str, str], release: str, changes: Chang
         if key.startswith(INSTALLED):
             if part_version(key.removeprefix(INSTALLED)) != recorded:
                 return NEW_CODE
-        elif not _is_unchanged(root, key, recorded):
+        elif not has_digest(root / key, recorded):
             return f"{key} was edited after training"
         elif key in changes.obstacles:
             return f"your {key} is set aside"
@@ -102,23 +101,12 @@ def _changed_code(root: Path, code: dict[str, str], release: str, changes: Chang
     return None
 
 
-def _is_unchanged(root: Path, file: str, digest: str) -> bool:
-    path = root / file
-    if has_an_old_copy(root):
-        # Those releases digested a file with the wording of its messages.
-        return path.is_file() and text_digest(path.read_bytes()) == digest
-    return source_digest(path) == digest
-
-
-def _own_code_afterwards(
-    root: Path, code: dict[str, str], changes: Changes
-) -> dict[str, str | None]:
-    digests: dict[str, str | None] = {}
+def _own_code_afterwards(root: Path, code: dict[str, str], changes: Changes) -> dict[str, str]:
+    digests = {}
     for file in code:
-        if file in changes.reimported:
-            digests[file] = python_digest(changes.written[file])
-        elif not file.startswith(INSTALLED) and file not in changes.removed:
-            digests[file] = source_digest(root / file)
+        if not file.startswith(INSTALLED) and file not in changes.removed:
+            content = changes.written.get(file) or (root / file).read_bytes()
+            digests[file] = computation_digest(file, content)
     return digests
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from calibrant.installation import TOP_LEVEL, build
-from calibrant.io.storage.digests import source_digest, text_digest
+from calibrant.io.storage.digests import computation_digest, text_digest
 from calibrant.plugins import is_replaceable
 from calibrant.study.guard import INSTALLED
 from calibrant.study.import_graph import ImportGraph, SourceFile
@@ -35,7 +35,7 @@ COMPUTING = ("calibrant.machine.float32", "calibrant.machine.process_group")
 class StudyCode(ImportGraph):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
-        self._digests: dict[str, Code] = {}
+        self._named_files: dict[str, list[Path]] = {}
 
     def of_stage(self, stage: str, found_by_name: Iterable[str] = ()) -> Code:
         """The code of a stage that does not train, with the modules that it loads by name."""
@@ -51,7 +51,8 @@ class StudyCode(ImportGraph):
 
     def of_modules(self, modules: Iterable[str]) -> Code:
         """The digests of the study's files among these modules and all that they import."""
-        return self._of_files(self.closure(modules))
+        contents = self._contents(self.closure(modules))
+        return {name: text_digest(content) for name, content in contents.items()}
 
     def of_training(self, modules: list[str]) -> Code:
         """The code that decides a model's weights. `modules` are its model's and its methods'."""
@@ -61,7 +62,8 @@ class StudyCode(ImportGraph):
     def of_computation(self, modules: list[str]) -> Code:
         """The code that decides what these modules compute, without that which reads or reports."""
         files = self.closure(modules, leave_out=_is_not_computing)
-        code = self._of_files(files)
+        contents = self._contents(files)
+        code = {name: computation_digest(name, content) for name, content in contents.items()}
         for file in files:
             part = file.module.removeprefix("calibrant.").replace(".", "/")
             # Only these are named, so that moving a private module changes no plan.
@@ -74,19 +76,18 @@ class StudyCode(ImportGraph):
         """One digest of the code that decides what these modules compute, to key a cache by."""
         return text_digest(repr(sorted(self.of_computation(modules).items())).encode())
 
-    def _of_files(self, files: list[SourceFile]) -> Code:
-        code: Code = {}
+    def _contents(self, files: list[SourceFile]) -> dict[str, bytes]:
+        """The content of those files that are the study's, and of the data files that they name."""
+        contents = {}
         for file in files:
-            if not file.is_installed:
-                code |= self._of_file(file)
-        return dict(sorted(code.items()))
-
-    def _of_file(self, file: SourceFile) -> Code:
-        if file.module not in self._digests:
-            paths = [file.path, *self._data_files(file)]
-            digests = {path.as_posix(): source_digest(self.root / path) or "" for path in paths}
-            self._digests[file.module] = digests
-        return self._digests[file.module]
+            if file.is_installed:
+                continue
+            contents[file.path.as_posix()] = file.content
+            if file.module not in self._named_files:
+                self._named_files[file.module] = self._data_files(file)
+            for path in self._named_files[file.module]:
+                contents[path.as_posix()] = (self.root / path).read_bytes()
+        return dict(sorted(contents.items()))
 
     def _data_files(self, file: SourceFile) -> list[Path]:
         """The files beside a module of `pipeline` that it names in quotes, such as a template."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.installation import build
-from calibrant.io.storage.digests import source_digest, stamp
+from calibrant.io.storage.digests import has_digest, stamp
 from calibrant.io.storage.files import read_json
 from calibrant.io.storage.remembered import remembered_digest
 
@@ -39,7 +39,9 @@ class Guard:
         outside = plan.get("outside", {})
 
         def look() -> State:
-            sources = {file: source_digest(Path(file)) for file in code}
+            sources = {
+                file: digest for file, digest in code.items() if has_digest(Path(file), digest)
+            }
             return sources | {file: remembered_digest(Path(file)) for file in outside}
 
         _refuse(look(), code | outside, "after `plan` ran. Run `calibrant run`")

@@ -6,7 +6,7 @@ Nothing is imported, so following a method's file does not cost the seconds of i
 import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,7 +33,7 @@ class SourceFile:
     @cached_property
     def statements(self) -> list[ast.stmt]:
         try:
-            return ast.parse(self.content, self.path).body
+            return _parse(self.content)
         except SyntaxError as error:
             raise CalibrantError(f"{self.path}, line {error.lineno}: {error.msg}.") from error
 
@@ -139,6 +139,12 @@ class ImportGraph:
         """Whether it is a folder of the study without `__init__.py`, which Python imports too."""
         folders = (self.root / top / module.replace(".", "/") for top in ("pipeline", "."))
         return any(folder.is_dir() for folder in folders)
+
+
+@cache
+def _parse(content: bytes) -> list[ast.stmt]:
+    """`calibrant run` plans a study several times, mostly from the same files."""
+    return ast.parse(content).body
 
 
 def _nested(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution, requires, version
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -139,6 +140,7 @@ def _as_url(remote: str, checkout: Path) -> str:
     return (checkout / remote).resolve().as_uri()
 
 
+@cache
 def _library_lines() -> dict[str, str]:
     """A pin of each library that Calibrant requires, without a machine's tag such as +cu126."""
     try:

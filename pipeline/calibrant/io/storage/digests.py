@@ -10,25 +10,27 @@ from pathlib import Path
 MESSAGE_FUNCTIONS = ("print", "warn")
 
 
-def source_digest(path: Path) -> str | None:
-    """The digest by which a file of code counts in a plan, or None if the file is gone."""
+def has_digest(path: Path, digest: str | None) -> bool:
+    """Whether a file of code is still the one that a plan has either kind of digest of."""
     if not path.is_file():
-        return None
-    digest = python_digest if path.suffix == ".py" else text_digest
-    return digest(path.read_bytes())
+        return False
+    content = path.read_bytes()
+    return digest == text_digest(content) or digest == computation_digest(path.name, content)
 
 
-def python_digest(source: bytes) -> str:
-    return text_digest(_without_messages(source.replace(b"\r\n", b"\n")))
+def computation_digest(name: str, content: bytes) -> str:
+    """The digest by which a file counts in a model. Python counts without its messages' wording."""
+    source = content.replace(b"\r\n", b"\n")
+    return text_digest(_without_messages(source) if name.endswith(".py") else source)
 
 
 @cache
 def _without_messages(source: bytes) -> bytes:
-    """Python source with the wording of its messages cut out, since wording changes no result."""
+    """Python source with the arguments of `raise`, `print` and `warn` cut out."""
     if not any(word.encode() in source for word in ("raise", *MESSAGE_FUNCTIONS)):
         return source
     try:
-        messages = [call for node in ast.walk(ast.parse(source)) if (call := _message(node))]
+        messages = list(filter(None, map(_message, ast.walk(ast.parse(source)))))
     except (SyntaxError, ValueError):
         return source
     lines = source.splitlines(keepends=True)
