@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from calibrant.api import CalibrantError, load_export
 from tests.support.studies import ROOT, run
@@ -47,6 +48,23 @@ def test_a_detector_and_a_replaced_method_reach_the_export(study, tmp_path):
 
     study.run("calibrant", "export", "vanilla+ts", tmp_path / "plain")
     assert not (tmp_path / "plain/code").exists()
+
+
+def test_an_export_predicts_with_the_studys_own_source_of_batches(study, tmp_path):
+    study.replace(study.adopt("batches/image.py"), "mul_(self._scale)", "mul_(-self._scale)")
+    study.set("runs", ["vanilla"])
+    study.repro("select")
+    study.run("calibrant", "export", "vanilla", folder := tmp_path / "model")
+    images = np.load(study.root / "data/split/test.npz")["inputs"]
+    logits = np.load(study.root / "out/predictions/vanilla/seed-0/test.npz")["logits"]
+    found = load_export(folder, trust_code=True).predict(images).probabilities
+    np.testing.assert_allclose(found, softmax(logits, axis=1), atol=1e-4)
+
+
+def test_a_built_in_that_was_replaced_after_the_run_stops_an_export(study, tmp_path):
+    study.adopt("models/resnet.py")
+    done = study.run("calibrant", "export", "vanilla", tmp_path / "model", check=False)
+    assert "resnet.py changed after the study ran" in done.text
 
 
 def test_audit_sees_a_studys_calibrator_and_saves_it(study, tmp_path):

@@ -41,7 +41,9 @@ class Network:
             self.frozen = None
             if self.record.frozen:
                 spec, preprocessing = self.record.plan.model, self.record.preprocessing
-                self.frozen = FrozenBackbone(spec, preprocessing, folder, self.device)
+                self.frozen = FrozenBackbone(
+                    spec, self.record.modality, preprocessing, folder, self.device
+                )
 
     def predictor(self, with_features: bool, draw: int = 0) -> Callable[[Samples], Predictions]:
         """Return a function that predicts the pieces of one set, in turn.

@@ -49,6 +49,10 @@ class Predictor:
             keep_freed_memory()
         method = Method.from_plan(self.record.plan.parts, len(self.record.classes))
         spec, self._preprocessing = trained_part(self.record)
+        # Found now, because an export's own files can be imported only while it loads.
+        self._source_class = source_class(
+            "features" if self.record.frozen else self.record.modality
+        )
         self.model = method.build_model(spec, self._preprocessing)
         load_weights(folder, self.model)
         self.model.place(device)
@@ -99,7 +103,7 @@ class Predictor:
         return torch.cat(found).float().numpy()
 
     def _batches(self, samples: Samples) -> Iterator[Batch]:
-        source = source_class(samples.modality)(samples, self._preprocessing, self.device)
+        source = self._source_class(samples, self._preprocessing, self.device)
         return source.in_order(self.batch_size)
 
     def _backbone_pass(self, inputs: Any) -> torch.Tensor:

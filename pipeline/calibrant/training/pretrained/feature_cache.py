@@ -8,7 +8,6 @@ and jobs that run side by side share the work.
 import hashlib
 import json
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,6 +42,7 @@ class FeatureCache:
         self._spec = plan.model
         self._preprocessing = preprocessing
         self._device = device
+        self._loaded: FrozenBackbone | None = None
         # Dropout comes after the features, so runs that differ in it share them.
         settings = {key: value for key, value in plan.model.settings.items() if key != "dropout"}
         identity = [plan.model.name, settings, preprocessing, plan.outside, plan.embedding]
@@ -92,9 +92,13 @@ class FeatureCache:
             raise CalibrantError(f"{error.fault}. Delete it, and it is made again.") from error
         return as_features(samples, features)
 
-    @cached_property
-    def _backbone(self) -> FrozenBackbone:
-        return FrozenBackbone(self._spec, self._preprocessing, self.folder, self._device)
+    def _backbone(self, modality: str) -> FrozenBackbone:
+        """It is loaded at its first use, since the features are often all stored already."""
+        if self._loaded is None:
+            self._loaded = FrozenBackbone(
+                self._spec, modality, self._preprocessing, self.folder, self._device
+            )
+        return self._loaded
 
     def _complete(self, samples: Samples, pieces: list[tuple[Path, Any]], name: str) -> None:
         """Compute the missing pieces. Each of `pieces` is a file and the rows that it holds."""
@@ -110,7 +114,7 @@ class FeatureCache:
         def compute(file: Path, rows: Any) -> None:
             done = stored()
             batches = []
-            for batch in self._backbone.batches(samples.take(rows)):
+            for batch in self._backbone(samples.modality).batches(samples.take(rows)):
                 batches.append(batch)
                 done += len(batch)
                 show(done)

@@ -30,11 +30,13 @@ class FrozenBackbone:
     def __init__(
         self,
         spec: ModelSpec,
+        modality: str,
         preprocessing: dict[str, Any],
         folder: Path,
         device: torch.device,
     ) -> None:
         self._preprocessing, self._device = preprocessing, device
+        self._source_class = source_class(modality)
         self._backbone = build_backbone(spec, preprocessing)
         self._backbone.freeze()
         load_weights(folder, self._backbone, WEIGHTS)
@@ -42,7 +44,7 @@ class FrozenBackbone:
 
     def batches(self, samples: Samples) -> Iterator[NDArray[np.float32]]:
         """The samples' features, a batch at a time and in order."""
-        source = source_class(samples.modality)(samples, self._preprocessing, self._device)
+        source = self._source_class(samples, self._preprocessing, self._device)
         for batch in source.in_order(BATCH_SIZES[self._device.type]):
             with torch.no_grad(), full_float32(self._device):
                 # A copy: the class token is a view that would keep all the tokens alive.
