@@ -24,7 +24,7 @@ def test_a_dry_run_downloads_nothing(new_study):
 
 def test_inside_a_checkout_the_command_runs_that_checkouts_library(tmp_path):
     checkout = StudyFolder.checkout(tmp_path)
-    checkout.replace("pipeline/calibrant/cli/commands.py", "models would train", "of our own")
+    checkout.replace("pipeline/calibrant/cli/dry_run.py", "models would train", "of our own")
     done = run("calibrant", "run", "--dry-run", cwd=checkout.root / "data")
     assert "\n2 of 2 of our own" in done.text
 

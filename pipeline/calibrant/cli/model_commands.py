@@ -1,0 +1,207 @@
+"""The commands that judge, export and apply a model, with their options.
+
+Each imports what it needs only when it runs, so that `--help` is quick.
+"""
+
+from contextlib import nullcontext
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from calibrant.plugins import study_files
+from calibrant.study.finding import current_study, find_study, has_an_old_copy
+
+
+class Kind(StrEnum):
+    logits = "logits"
+    probabilities = "probabilities"
+
+
+def _file(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text)
+
+
+def _column(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns, if it asks")
+
+
+def _promise(text: str, metavar: str = "SHARE") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Promises")
+
+
+Guaranteed = Annotated[float | None, _promise("Certify that this share of answers is right: 0.95.")]
+Recalls = Annotated[
+    list[str] | None,
+    _promise(
+        "Certify that this share of a class, or of each, is never answered as another: fraud=0.9.",
+        "[CLASS=]SHARE",
+    ),
+]
+Precisions = Annotated[
+    list[str] | None,
+    _promise(
+        "Certify that this share of the answers that name a class, or each, is right: fraud=0.9.",
+        "[CLASS=]SHARE",
+    ),
+]
+Risk = Annotated[float | None, _promise("The chance that any of these is false; 0.05 by default.")]
+
+
+def audit(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[NAME=]FILE...",
+            help="Logits, probabilities or top labels. Several are compared with the first, and a "
+            "repeated NAME is another seed.",
+        ),
+    ],
+    labels: Annotated[Path | None, _file("The true labels, if FILE has none.")] = None,
+    validation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]FILE", help="Other predictions, to fit a calibrator on."),
+    ] = None,
+    validation_labels: Annotated[Path | None, _file("Their labels.")] = None,
+    calibrator: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="ts, svs, sms, platt or isotonic; cross-fitted without --validation. Repeatable.",
+        ),
+    ] = None,
+    sets: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Measure prediction sets of this coverage, such as 0.9."
+        ),
+    ] = None,
+    ood: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME:]SET=FILE", help="Predictions on an OOD set. Repeatable."),
+    ] = None,
+    kind: Annotated[
+        Kind | None, typer.Option(help="What the numbers are, where that is not plain.")
+    ] = None,
+    label_column: Annotated[str | None, _column("C", "The true labels.")] = None,
+    score_columns: Annotated[
+        str | None, _column("A,B", "The scores, by class. Also FIRST..LAST, or A=CLASS.")
+    ] = None,
+    predicted_column: Annotated[
+        str | None, _column("C", "The predicted labels, where the score is their confidence.")
+    ] = None,
+    bins: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="For ECE.")] = 15,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every metric as JSON.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the HTML report and figures here.")
+    ] = None,
+    guarantee: Guaranteed = None,
+    recall: Recalls = None,
+    precision: Precisions = None,
+    risk: Risk = None,
+    save: Annotated[
+        Path | None, _promise("Save the calibrator and the promises, for `predict`.", "DIR")
+    ] = None,
+) -> None:
+    """Judge the saved predictions of any model, or compare several."""
+    from calibrant.analysis.audit.arguments import read_audit
+    from calibrant.analysis.audit.judging import Options
+    from calibrant.cli.audit import show_audit
+    from calibrant.export.folder import require_unused
+    from calibrant.io.predictions.readings import Declared
+    from calibrant.posthoc.decisions import Promises, parse_shares
+
+    by_class = parse_shares("recall", recall), parse_shares("precision", precision)
+    asked = Promises(guarantee, risk, None, sets, *by_class)
+    names = [*dict.fromkeys(calibrator or ())]
+    if save:
+        require_unused(save)
+    columns = Declared(label_column, score_columns, predicted_column)
+    needs_a_fit = bool(save and (validation or not asked))
+    options = Options(kind.value if kind else None, bins, names, sets, columns, needs_a_fit)
+    study = find_study(Path.cwd())
+    if study and has_an_old_copy(study):
+        study = None
+    with study_files(study) if study else nullcontext():
+        validations = validation or [], validation_labels
+        found = read_audit((files, labels), validations, ood or [], options)
+        show_audit(found, as_json, report, asked, save, study)
+
+
+def _estimate(text: str) -> Any:
+    return typer.Option(
+        metavar="SHARE", help=text, rich_help_panel="Estimates, without a guarantee"
+    )
+
+
+def export(
+    row: Annotated[
+        str, typer.Argument(metavar="ROW", help="`best` on validation data, or a row, as per+ts.")
+    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="By default the best on validation data.")
+    ] = None,
+    onnx: Annotated[
+        bool, typer.Option("--onnx", help="Add model.onnx, which needs ONNX Runtime alone.")
+    ] = False,
+    guarantee: Guaranteed = None,
+    recall: Recalls = None,
+    precision: Precisions = None,
+    risk: Risk = None,
+    unfamiliar: Annotated[
+        float | None, _promise("Flag strange inputs, and at most this share of others: 0.05.")
+    ] = None,
+    detector: Annotated[
+        str | None, _promise("For --unfamiliar; combined_centres by default.", "NAME")
+    ] = None,
+    sets: Annotated[
+        float | None, _promise("Add sets of classes, of which this share is right: 0.9.")
+    ] = None,
+    certify_on: Annotated[
+        Path | None, _promise("Labelled data to certify on; by default the test set.", "PATH")
+    ] = None,
+    coverage: Annotated[float | None, _estimate("How many to answer; 0.9 by default.")] = None,
+    accuracy: Annotated[float | None, _estimate("Or how many answers should be right.")] = None,
+) -> None:
+    """Write a row's model into a folder of its own, with thresholds and a model card."""
+    from calibrant.analysis.imported_predictions import read_labelled
+    from calibrant.cli.deploy import export_row
+    from calibrant.export.request import Request
+    from calibrant.posthoc.decisions import Promises, parse_shares
+
+    by_class = parse_shares("recall", recall), parse_shares("precision", precision)
+    asked = Promises(guarantee, risk, unfamiliar, sets, *by_class)
+    root = current_study()
+    with study_files(root):
+        request = Request(asked, certify_on, detector, onnx, read_labelled)
+        export_row(root, row, folder, seed, coverage, accuracy, request)
+
+
+def predict(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="What `export` or `audit --save` wrote.")
+    ],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Images, texts, tables or folders.")
+    ],
+    output: Annotated[Path | None, _file("Write the CSV here instead of printing it.")] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    status: Annotated[
+        bool, typer.Option("--status", help="Add the status, if the export does not by itself.")
+    ] = False,
+    text_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A table's column of texts.")
+    ] = None,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Run the export's own code.")
+    ] = False,
+) -> None:
+    """Classify files with an exported model: answer, unsure, unfamiliar or unreadable."""
+    from calibrant.cli.predict import Columns, predict_files
+
+    columns = Columns(probabilities, status)
+    raise typer.Exit(predict_files(folder, inputs, output, columns, text_column, trust_code))
