@@ -14,7 +14,6 @@ import tempfile
 import time
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -78,15 +77,12 @@ def main() -> None:
             total, held = SETS[study.data.name][0], study.data.validation_size
             size = total - (held * total if held < 1 else held)
             for run in study.runs:
-                parts = [part["name"] for part in run.parts]
-                key = json.dumps([study.data.name, run.model, parts, run.recipe["batch_size"]])
+                parts = [part.name for part in run.parts]
+                key = json.dumps(
+                    [study.data.name, run.model.to_json(), parts, run.recipe["batch_size"]]
+                )
                 if key not in rates:
-                    planned: dict[str, Any] = {
-                        "model": run.model,
-                        "parts": run.parts,
-                        "recipe": run.recipe,
-                    }
-                    plan = TrainingPlan.from_json(deepcopy(planned) | {"run": run.name.text})
+                    plan = deepcopy(TrainingPlan(run.name.text, run.model, run.parts, run.recipe))
                     rates[key] = throughput(plan, study.data.name, arguments.steps, device)
                 own[run.name.method] = rates[key]
                 seconds += len(study.seeds) * run.recipe["epochs"] * size / rates[key]

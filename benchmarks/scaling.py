@@ -60,13 +60,20 @@ def simulate(root: Path, samples: int, rows: int, coefficients: int) -> None:
         "diverged": None,
         "parameters": 1,
     }
-    record |= {"history": [{"train": epoch, "validation": epoch}] * 30, "seconds": 1, "threads": 1}
+    history = [{"epoch": number, "train": epoch, "validation": epoch} for number in range(1, 31)]
+    record |= {
+        "history": history,
+        "seconds": 1,
+        "threads": 1,
+        "modality": "image",
+        "prediction": {},
+    }
     record |= dict.fromkeys(("device", "precision", "torch"), "simulated")
     for index, run in enumerate(runs):
         plan = read_json(root / f"out/plan/train/{run}.json")
         for seed in SEEDS:
             folder = root / f"out/predictions/{run}/seed-{seed}"
-            write_json(folder / "training.json", {**record, "plan": plan})
+            write_json(folder / "training.json", {**record, "plan": plan, "seed": seed})
             for at, (name, (size, margin)) in enumerate(sets.items()):
                 predictions(size, 9 * index + 3 * seed + at, margin).save(folder / f"{name}.npz")
 

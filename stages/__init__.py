@@ -16,7 +16,7 @@ if (Path(__file__).resolve().parents[1] / "pipeline").is_dir():
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "pipeline"))
 
 import calibrant.machine.quick_imports  # noqa: F401 (for its effect)
-from calibrant.errors import explain, warn
+from calibrant.errors import ERROR, explain, warn
 from calibrant.plugins import study_files
 
 __all__ = ["run_stage", "warn"]
@@ -26,7 +26,7 @@ os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 
 if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch")):
     sys.exit(
-        f"error: {sys.executable} lacks Calibrant's dependencies. Activate the environment that "
+        f"{ERROR}{sys.executable} lacks Calibrant's dependencies. Activate the environment that "
         "has them (`source .venv/bin/activate`), or use `calibrant run`."
     )
 
@@ -40,6 +40,6 @@ def run_stage(main: Callable[..., None]) -> None:
         message = explain(error)
         if message is None:
             raise
-        sys.exit(f"error: {message}")
+        sys.exit(f"{ERROR}{message}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,26 +1,39 @@
 """Fetch or read the study's data, or the OOD set that is named, and store it as arrays."""
 
+from dataclasses import asdict
 from pathlib import Path
 
+from calibrant.data.plans import DownloadPlan, OodPlan
 from calibrant.data.reading import like, read_data, read_ood
 from calibrant.io.storage.samples import Samples
 from calibrant.study.guard import Guard
 from stages import run_stage
 
 
+def download_data(guard: Guard) -> None:
+    plan = guard.read_plan("download", DownloadPlan)
+    guard.hold_untouched(Path(plan.path))
+    for split, samples in read_data(plan.name, Path(plan.path), **asdict(plan.reading)).items():
+        samples.save(Path(f"data/raw/{split}.npz"))
+
+
+def download_ood(guard: Guard, name: str) -> None:
+    plan = guard.read_plan(f"ood/{name}", OodPlan)
+    guard.hold_untouched(Path(plan.path))
+    # Image files are decoded straight to the data's shape, as test images are.
+    options = like(Samples.load(Path("data/raw/test.npz")))
+    samples = read_ood(
+        plan.name, Path(plan.path), f"ood.{name}", text_column=plan.text_column, **options
+    )
+    samples.save(Path(f"data/raw/ood-{name}.npz"))
+
+
 def main(ood: str | None = None) -> None:
     with Guard() as guard:
-        plan = guard.read_plan("download" if ood is None else f"ood/{ood}")
-        del plan["code"]
-        name, path = plan.pop("name"), Path(plan.pop("path"))
-        guard.hold_untouched(path)
         if ood is None:
-            for split, samples in read_data(name, path, **plan).items():
-                samples.save(Path(f"data/raw/{split}.npz"))
+            download_data(guard)
         else:
-            # Image files are decoded straight to the data's shape, as test images are.
-            plan |= like(Samples.load(Path("data/raw/test.npz")))
-            read_ood(name, path, f"ood.{ood}", **plan).save(Path(f"data/raw/ood-{ood}.npz"))
+            download_ood(guard, ood)
 
 
 if __name__ == "__main__":

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from calibrant.report.tables.csv_files import reliability_files, table_files, training_files
-from calibrant.report.tables.headline import headline_json, verdict_json
-from calibrant.report.tables.latex import latex_files
-from calibrant.report.tables.markdown import results_page
-
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.plans import EvaluatePlan
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Evaluation, Selection
 from calibrant.analysis.study_rows import evaluate_study
 from calibrant.io.storage.dataclass_files import read_dataclass, write_dataclass
 from calibrant.io.storage.files import read_json, write_text
+from calibrant.report.tables.csv_files import reliability_files, table_files, training_files
+from calibrant.report.tables.headline import headline_json, verdict_json
+from calibrant.report.tables.latex import latex_files
+from calibrant.report.tables.markdown import results_page
 from calibrant.study.guard import planned
 from stages import run_stage
 
 
 def main() -> None:
-    with planned("evaluate") as plan:
+    with planned("evaluate", EvaluatePlan) as plan:
         evaluation = evaluate_study(
             Calibration.load(PredictedStudy(Path("out"))),
             read_dataclass(Path("out/selection.json"), Selection),

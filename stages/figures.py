@@ -1,22 +1,22 @@
-"""Draws the figures of out/evaluation.json into results/figures."""
+"""Draw the figures of out/evaluation.json into results/figures."""
 
 from pathlib import Path
 
-from calibrant.report.figures.saving import save_figures
-
 from calibrant.analysis.results import Evaluation
 from calibrant.io.storage.dataclass_files import read_dataclass
+from calibrant.report.figures.saving import save_figures
+from calibrant.report.plans import DrawingPlan
 from calibrant.study.guard import planned
 from stages import run_stage, warn
 
 
 def main() -> None:
-    with planned("figures") as plan:
+    with planned("figures", DrawingPlan) as plan:
         evaluation = read_dataclass(Path("out/evaluation.json"), Evaluation)
         folder = Path("results/figures")
         folder.mkdir(parents=True, exist_ok=True)
         if evaluation.rows:
-            save_figures(evaluation, folder, plan["formats"], plan["dpi"], plan["looks"])
+            save_figures(evaluation, folder, plan.formats, plan.dpi, plan.looks)
         else:
             warn("the figures are left out: every run diverged.")
 

@@ -1,15 +1,16 @@
 """Turn each checkpoint and each set of saved predictions under `imports` into a row's files."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, SettingError
+from calibrant.installation import build
 from calibrant.io.storage.atomic import copy
 from calibrant.io.storage.files import write_text
+from calibrant.io.storage.import_plans import CheckpointPlan, ImportsPlan, SavedPlan
 from calibrant.io.storage.locks import SCRATCH
 from calibrant.io.storage.predictions import IMPORTED, seed_folder
 from calibrant.io.storage.pruning import prune
@@ -21,65 +22,80 @@ MODELS, PREDICTIONS = Path("out/imported"), Path("out/predictions", IMPORTED)
 
 
 def predict_checkpoint(name: str, seed: int) -> Path:
-    """Returns a folder with `model` and `predictions`, which stays while other imports change."""
-    plan = (guard := Guard()).read_plan("imports")["rows"][name][seed]
-    sets = {stem: Path(f"data/split/{stem}.npz") for stem in plan["sets"]}
+    """Import one checkpoint and predict with it, unless that has been done already.
+
+    Returns a scratch folder with `model` and `predictions`. It is kept while other imports change.
+    """
+    guard = Guard()
+    plan = guard.read_plan("imports", ImportsPlan).rows[name][seed]
+    assert isinstance(plan, CheckpointPlan)
+    sets = {stem: Path(f"data/split/{stem}.npz") for stem in plan.sets}
     train = Path("data/split/train.npz")
 
     def make(folder: Path) -> None:
-        # Not above: what was made ahead of this stage is delivered without torch.
+        # Imported here, so that a result that is already made is delivered without torch.
+        from calibrant.io.storage.model_folder import save_model
         from calibrant.io.storage.samples import Samples
         from calibrant.machine.devices import choose_threads, use_device
         from calibrant.training.imported.checkpoints import import_checkpoint
         from calibrant.training.prediction import save_predictions
 
         choose_threads()
-        device, model = use_device(), folder / "model"
-        with _of_the_import(name):
-            import_checkpoint(plan, seed, Samples.load(sets["validation"]), device, model)
-        save_predictions(model, {}, sets, device, folder / "predictions", train)
+        device, validation = use_device(), Samples.load(sets["validation"])
+        with _naming_the_import(name):
+            model, record = import_checkpoint(plan, seed, validation, device)
+        save_model(folder / "model", replace(record, calibrant=build()), model)
+        del model  # Prediction loads its own copy, and the device may not hold two.
+        save_predictions(folder / "model", {}, sets, device, folder / "predictions", train)
         guard.require_unchanged()
 
-    scratch = Scratch("imports", name, seed, [plan, *guard.hold_content(train, *sets.values())])
+    identity = [plan.to_json(), *guard.hold_content(train, *sets.values())]
+    scratch = Scratch("imports", name, seed, identity)
     return scratch.produce(make, use=_forget_earlier)
 
 
 def _forget_earlier(result: Path) -> None:
+    """Remove the scratch folders that earlier plans of the same model left."""
     prune(result.parents[1], keep=[result.parent, result.parent.with_suffix(".lock")])
 
 
 @contextmanager
-def _of_the_import(name: str) -> Iterator[None]:
+def _naming_the_import(name: str) -> Iterator[None]:
+    """Report an error under this import's key in params.yaml."""
     try:
         yield
     except CalibrantError as error:
-        message = re.sub(r"^params\.yaml: model(\.pretrained)?: ", "", str(error))
-        raise CalibrantError(f"params.yaml: imports.{name}: {message}") from error
+        problem = str(error)
+        # The code that loads a model assumes that it came from the section `model`.
+        if isinstance(error, SettingError) and error.key in ("model", "model.pretrained"):
+            problem = error.problem
+        raise SettingError(f"imports.{name}", problem) from error
 
 
-def _deliver(name: str, seed: int, plan: dict[str, Any]) -> None:
+def _deliver(name: str, seed: int, plan: CheckpointPlan | SavedPlan) -> None:
     predictions = seed_folder(PREDICTIONS / name, seed)
-    if "checkpoint" in plan:
+    if isinstance(plan, CheckpointPlan):
         made = predict_checkpoint(name, seed)
         copy(made / "model", seed_folder(MODELS / name, seed))
         copy(made / "predictions", predictions)
     else:
-        # Not above: most studies import nothing.
+        # Imported here, because it is slow to load and most studies import nothing.
         from calibrant.analysis.imported_predictions import import_predictions
 
-        with _of_the_import(name):
+        with _naming_the_import(name):
             import_predictions(plan, seed, Path("data"), predictions)
 
 
 def main() -> None:
     with Guard() as guard:
-        rows = guard.read_plan("imports")["rows"]
+        rows = guard.read_plan("imports", ImportsPlan).rows
         guard.hold_untouched(Path("data/raw"), Path("data/split"))
         for folder in (MODELS, PREDICTIONS):
             shutil.rmtree(folder, ignore_errors=True)
             # DVC does not keep an empty folder.
             write_text(folder / "rows.txt", "".join(f"{name}\n" for name in rows))
-        if (kept := SCRATCH / "imports").is_dir():
+        kept = SCRATCH / "imports"
+        if kept.is_dir():
             prune(kept, keep=[kept / name for name in rows])
         for name, members in rows.items():
             for seed, plan in enumerate(members):

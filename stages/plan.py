@@ -9,7 +9,7 @@ from stages import run_stage, warn
 def main() -> None:
     with Guard() as guard:
         guard.hold_untouched(Path("params.yaml"), Path("stages"), Path("pipeline"))
-        # Not above, so that this stage's own code is held before it is read.
+        # Imported only now, so that the guard holds this stage's own code before it is read.
         from calibrant.study.pin import pin_warning
         from calibrant.study.plans import write_plans
         from calibrant.study.settings.study import load_study

@@ -3,46 +3,53 @@
 from functools import partial
 from pathlib import Path
 
-from calibrant.io.storage.files import read_json
 from calibrant.io.storage.predictions import seed_folder
 from calibrant.io.storage.pruning import prune
 from calibrant.io.storage.remembered import remembered_digest
+from calibrant.io.storage.training_plan import PredictPlan
 from calibrant.run.scratch import Scratch, await_record
-from calibrant.study.guard import Guard
+from calibrant.study.guard import Guard, plan_path
 from stages import run_stage
 
-TRAIN = Path("data/split/train.npz")  # A model's own digest stands for it.
+# The guard need not hold this file: if it changes, so does every model.
+TRAIN = Path("data/split/train.npz")
 
 
 def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -> None:
-    """`models` has each seed's folder."""
-    plan = (guard := Guard()).read_plan(f"predict/{run}")
-    data_files = {name: Path(f"data/split/{name}.npz") for name in plan["sets"]}
+    """Predict with each seed's model into a scratch folder, unless that has been done already.
+
+    With `deliver_to`, the predictions are then put into that folder.
+    """
+    guard = Guard()
+    plan = guard.read_plan(f"predict/{run}", PredictPlan)
+    data_files = {name: Path(f"data/split/{name}.npz") for name in plan.sets}
     data = guard.hold_content(*data_files.values())
 
     def make(model: Path, folder: Path) -> None:
-        # Not above: what was made ahead of this stage is delivered without torch.
+        # Imported here, so that predictions that are already made are delivered without torch.
         from calibrant.machine.devices import choose_threads, use_device
         from calibrant.training.prediction import save_predictions
 
         choose_threads()
-        save_predictions(model, plan["parts"], data_files, use_device(), folder, TRAIN)
+        save_predictions(model, plan.parts, data_files, use_device(), folder, TRAIN)
         guard.require_unchanged()
 
     scratches = []
     for seed, model in models.items():
-        identity = [plan, *data, *map(remembered_digest, sorted(model.iterdir()))]
-        target = deliver_to and seed_folder(deliver_to, seed)
-        scratches.append(Scratch("predict", run, seed, identity))
-        scratches[-1].produce(partial(make, model), target)
+        identity = [plan.to_json(), *data, *map(remembered_digest, sorted(model.iterdir()))]
+        target = seed_folder(deliver_to, seed) if deliver_to else None
+        scratch = Scratch("predict", run, seed, identity)
+        scratch.produce(partial(make, model), target)
+        scratches.append(scratch)
     if deliver_to:
         await_record(deliver_to, scratches)
 
 
 def main(run: str) -> None:
-    plan, folder = read_json(Path(f"out/plan/predict/{run}.json")), Path("out/models", run)
-    models = {seed: seed_folder(folder, seed) for seed in plan["seeds"]}
-    prune(folder, keep=[seed_folder(folder, seed) for seed in plan["seeds"] + plan["left_out"]])
+    plan = PredictPlan.read(plan_path(f"predict/{run}"))
+    folder = Path("out/models", run)
+    models = {seed: seed_folder(folder, seed) for seed in plan.seeds}
+    prune(folder, keep=[seed_folder(folder, seed) for seed in plan.seeds + plan.left_out])
     predict(run, models, deliver_to=Path("out/predictions", run))
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.plans import SelectPlan
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.io.storage.dataclass_files import write_dataclass
@@ -11,9 +12,9 @@ from stages import run_stage, warn
 
 
 def main() -> None:
-    with planned("select") as plan:
+    with planned("select", SelectPlan) as plan:
         calibration = Calibration.load(PredictedStudy(Path("out")))
-        selection = select_rows(calibration, plan["metric"], plan["ece_bins"])
+        selection = select_rows(calibration, plan.metric, plan.ece_bins)
         write_dataclass(Path("out/selection.json"), selection)
     for choice in selection.rows.values():
         if choice.warning:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from calibrant.data.checks import data_notes, shift_notes
+from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.shifted_sets import shifted_sets
 from calibrant.io.storage.files import write_json
@@ -18,12 +18,13 @@ from stages import run_stage, warn
 RAW = Path("data/raw")
 
 
-def split(plan: dict[str, Any]) -> None:
+def split(plan: SplitPlan) -> None:
     files = [RAW / "train.npz", RAW / "test.npz"]
-    ood_files = {name: RAW / f"ood-{name}.npz" for name in plan["ood"]}
+    ood_files = {name: RAW / f"ood-{name}.npz" for name in plan.ood}
     prune(RAW, keep=[*files, *ood_files.values()])
     pool, test = map(Samples.load, files)
-    sets = prepare_sets(plan, pool, test, {name: Samples.load(f) for name, f in ood_files.items()})
+    ood = {name: Samples.load(file) for name, file in ood_files.items()}
+    sets = prepare_sets(plan, pool, test, ood)
     for name, samples in sets.items():
         stored = samples.without_origin()
         if name == "test":
@@ -34,10 +35,11 @@ def split(plan: dict[str, Any]) -> None:
     print(f"{len(sets['train'].classes)} classes; {sizes}")
     print(f"Classes: {summarize_names([ascii(name) for name in sets['train'].classes])}")
     notes = data_notes(sets)
-    shifts, held_out = plan["shift"], plan["held_out_classes"]
+    shifts, held_out = plan.shift, plan.held_out_classes
     for name, samples in shifted_sets(shifts, sets["test"], pool.classes, held_out):
         samples.without_origin().save(Path(f"data/split/{name}.npz"))
         print(f"{name} {len(samples):,}")
+        # Only a set of the user's own has no severity in its name, and only it needs checking.
         if name in map(shift_set, shifts):
             notes += shift_notes(name, samples, sets)
     write_json(Path("out/data-notes.json"), {"notes": notes})
@@ -46,7 +48,7 @@ def split(plan: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    with planned("split") as plan:
+    with planned("split", SplitPlan) as plan:
         split(plan)
 
 

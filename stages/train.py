@@ -2,17 +2,19 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.installation import stage_module
 from calibrant.io.storage.files import read_json, write_text
+from calibrant.io.storage.model_record import ModelRecord
+from calibrant.io.storage.training_plan import CellPlan, TrainingPlan
 from calibrant.machine.processes import MEMBER, end_with_the_leader, process_count, torchrun
 from calibrant.run.scratch import UNFINISHED_UPGRADE, Scratch, await_record
-from calibrant.study.guard import Guard
+from calibrant.study.guard import Guard, plan_path
 from stages import run_stage, warn
 from stages.predict import predict
 
@@ -21,14 +23,18 @@ DATA_FILES = [Path("data/split/train.npz"), Path("data/split/validation.npz")]
 SHORT_RUN_SECONDS = 30
 
 
-def train(run: str, seed: int, **options: Any) -> Path:
-    """Returns the model's folder. `options` are those of `Scratch.produce`."""
+def train(run: str, seed: int, use: Callable[[Path], None], deliver_to: Path | None = None) -> Path:
+    """Train the model in a scratch folder, unless it is there already, and return its folder.
+
+    `use` is called with the finished model's folder. With `deliver_to`, the model is put there.
+    """
     if UNFINISHED_UPGRADE.exists():
         raise CalibrantError(
             "an upgrade has yet to keep the models. Run `calibrant upgrade` again."
         )
     guard = Guard()
-    identity = [guard.read_plan(f"train/{run}"), *guard.hold_content(*DATA_FILES)]
+    plan = guard.read_plan(f"train/{run}", TrainingPlan)
+    identity = [plan.to_json(), *guard.hold_content(*DATA_FILES)]
 
     def make(folder: Path) -> None:
         if process_count() > 1:
@@ -37,21 +43,26 @@ def train(run: str, seed: int, **options: Any) -> Path:
             _train_here(folder, run, seed)
         guard.require_unchanged()
 
-    model = (scratch := Scratch("train", run, seed, identity)).produce(make, **options)
+    scratch = Scratch("train", run, seed, identity)
+    model = scratch.produce(make, deliver_to, use=use)
     await_record(model, [scratch])
     return model
 
 
 def _train_here(folder: Path, run: str, seed: int) -> None:
-    # Not above: a model that `calibrant run` has already made is delivered without torch.
+    # Imported here, so that a model that is already made is delivered without torch.
     from calibrant.run.training_job import train_into
 
     train_into(folder, run, seed, DATA_FILES)
 
 
+def _record(model: Path) -> ModelRecord:
+    return ModelRecord.from_json(read_json(model / "model.json"))
+
+
 def _predict_ahead(run: str, seed: int, model: Path) -> None:
     """While torch is loaded, leave a short run's predictions in scratch, for `predict` to find."""
-    if "torch" in sys.modules and read_json(model / "model.json")["seconds"] < SHORT_RUN_SECONDS:
+    if "torch" in sys.modules and (_record(model).seconds or 0) < SHORT_RUN_SECONDS:
         print("The model is saved. Predicting.", flush=True)
         # A failure must not cost the model. `predict` will meet it too, and report it.
         with suppress(Exception):
@@ -60,19 +71,21 @@ def _predict_ahead(run: str, seed: int, model: Path) -> None:
 
 def main(run: str, seed: str) -> None:
     if MEMBER in os.environ:
+        # torchrun started this process, as one of several that train the model together.
         end_with_the_leader()
-        return _train_here(Path(os.environ[MEMBER]), run, int(seed))
+        _train_here(Path(os.environ[MEMBER]), run, int(seed))
+        return
     target = Path(f"out/models/{run}/seed-{seed}")
-    if not read_json(Path(f"out/plan/cells/{run}/seed-{seed}.json"))["trains"]:
+    if not CellPlan.read(plan_path(f"cells/{run}/seed-{seed}")).trains:
         # DVC's matrix has a stage for every run and seed, and each must leave its output.
-        return write_text(target / "left-out.txt", "seeds_by_run leaves this seed out.\n")
+        write_text(target / "left-out.txt", "seeds_by_run leaves this seed out.\n")
+        return
     model = train(run, int(seed), deliver_to=target, use=partial(_predict_ahead, run, int(seed)))
-    if cause := read_json(model / "model.json")["diverged"]:
+    if cause := _record(model).diverged:
         warn(
             f"{run} seed {seed} diverged: {cause}. It will be left out of the results. Try a "
             "lower recipe.learning_rate or coefficient, or set recipe.clip_norm."
         )
-    return None
 
 
 if __name__ == "__main__":

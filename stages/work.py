@@ -10,6 +10,8 @@ from stages.train import train
 
 
 def main(run: str, seed: str, first_step: str) -> None:
+    """`first_step` is "import", "train", or "predict" for a model that is trained already."""
+
     def predict_with(model: Path) -> None:
         print("Predicting.", flush=True)
         predict(run, {int(seed): model})

@@ -4,6 +4,8 @@ import errno
 import sys
 from typing import NamedTuple
 
+# How a line of output begins. `calibrant run` finds its jobs' messages in their logs by these.
+ERROR, WARNING, NOTE = "error: ", "warning: ", "note: "
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 
 
@@ -26,26 +28,27 @@ class SettingError(CalibrantError):
 class DamagedFileError(CalibrantError):
     """A stored file cannot be read. `fix` suits a study, and a caller may know a better one."""
 
-    def __init__(self, fault: str, mend: str) -> None:
-        super().__init__(fault, mend)
-        self.fault, self.mend = fault, mend
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
 
     def __str__(self) -> str:
-        return f"{self.fault}. {self.mend}"
+        return f"{self.cause}. {self.fix}"
 
 
 class Fault(NamedTuple):
     """A problem of the machine. The fix ends in a command, with no full stop to be copied too."""
 
     cause: str
-    mend: str
+    fix: str
 
     def __str__(self) -> str:
-        return f"{self.cause}.\n  {self.mend}"
+        return f"{self.cause}.\n  {self.fix}"
 
 
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr, flush=True)
+    print(f"{WARNING}{message}", file=sys.stderr, flush=True)
 
 
 def explain(error: Exception) -> str | None:

@@ -2,12 +2,12 @@ import math
 
 import numpy as np
 import pytest
-from calibrant.report.tables.markdown import headlines
 from scipy.special import softmax
 from scipy.stats import entropy
 
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.ensemble import pool
+from calibrant.report.tables.markdown import headlines
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from calibrant.report.page.render import report_page
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import cosine_distances
 
 from calibrant.analysis.likeness import likeness_sentence, measure_likeness
 from calibrant.analysis.notes import overlap_notes
+from calibrant.report.page.render import report_page
 from calibrant.training.nearness import distances
 from tests.support.exports import trained_study
 from tests.support.saved import confident, evaluate, save_study

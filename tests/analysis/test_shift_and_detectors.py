@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from calibrant.report.figures import shift, style
-from calibrant.report.tables.csv_files import table_files
-from calibrant.report.tables.markdown import results_page
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from calibrant.io.storage.predictions import Predictions
+from calibrant.report.figures import shift, style
+from calibrant.report.tables.csv_files import table_files
+from calibrant.report.tables.markdown import results_page
 from tests.support.saved import confident, evaluate, rows, save_study
 
 LABELS = np.arange(900) % 3

@@ -3,7 +3,6 @@ import re
 
 import numpy as np
 import pytest
-from calibrant.report.tables.markdown import headlines, results_page
 from scipy import stats
 
 from benchmarks.verdict_simulation import METRICS, STEADY, VARYING, simulate
@@ -11,6 +10,7 @@ from calibrant.analysis.intervals import Spread, benjamini_hochberg, difference,
 from calibrant.analysis.resampling import Resampler
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.detectors import with_ood_scores
+from calibrant.report.tables.markdown import headlines, results_page
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 FIRST, SECOND = np.array([0.52, 0.55, 0.49, 0.58]), np.array([0.50, 0.51, 0.485, 0.52])

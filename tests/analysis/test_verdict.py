@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from calibrant.report.tables.headline import verdict_json
-from calibrant.report.tables.markdown import headlines, results_page
 from scipy import stats
 
 from calibrant.analysis.comparison import primary_comparisons
@@ -16,6 +14,8 @@ from calibrant.analysis.looks import next_look
 from calibrant.analysis.results import Cost, Identity
 from calibrant.analysis.seed_pool import SeedPool
 from calibrant.analysis.verdict import decide
+from calibrant.report.tables.headline import verdict_json
+from calibrant.report.tables.markdown import headlines, results_page
 from tests.support.saved import DIVERGED, evaluate, model, save_study
 
 # Three directions 120° apart: any two of them differ with a variance of 3.

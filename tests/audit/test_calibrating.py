@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from calibrant.report.tables.markdown import results_page
 from scipy.special import softmax
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss
 
 from calibrant.errors import CalibrantError
+from calibrant.report.tables.markdown import results_page
 from tests.support.audits import audit
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from calibrant.report.tables.markdown import headlines
 from scipy import stats
 from scipy.special import log_softmax
 
 from calibrant.errors import CalibrantError
+from calibrant.report.tables.markdown import headlines
 from tests.support.audits import audit
 
 SIZE, NAMES = 600, np.array(["cat", "dog", "eel"])

@@ -115,12 +115,12 @@ def test_a_full_disk(tmp_path, monkeypatch, number, words):
     monkeypatch.setattr("os.fsync", refuse)
     monkeypatch.setenv("CALIBRANT_DOWNLOADS", str(tmp_path / "not/there/yet"))
     here, downloads, *_ = disk.check_room(disk.places(None))
-    assert (here.level, f"{words} is full" in here.text, "du -h" in here.mend) == (
+    assert (here.level, f"{words} is full" in here.text, "du -h" in here.fix) == (
         "FAILED",
         True,
         True,
     )
-    assert "export CALIBRANT_DOWNLOADS=" in downloads.mend
+    assert "export CALIBRANT_DOWNLOADS=" in downloads.fix
 
 
 def test_a_file_system_without_locks_stops_a_run_too(new_study, monkeypatch):
@@ -144,4 +144,4 @@ def test_a_cluster_that_does_not_answer(tmp_path, monkeypatch):
     found = check_slurm()
     assert found.level == "FAILED"
     assert message in found.text
-    assert "scontrol ping" in found.mend
+    assert "scontrol ping" in found.fix

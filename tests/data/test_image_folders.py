@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from calibrant.data.checks import data_notes
+from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
@@ -15,7 +16,7 @@ from calibrant.io.storage.samples import Samples
 from tests.support.data_files import noise_images, write_parquet
 from tests.support.own_files import save_image, write_photos
 
-PLAN = {"held_out_classes": [], "validation_size": 0.25, "train_size": None, "split_seed": 0}
+PLAN = SplitPlan(held_out_classes=[], validation_size=0.25, train_size=None, split_seed=0)
 
 
 def prepared(folder, **options):

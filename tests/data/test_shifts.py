@@ -2,7 +2,6 @@
 
 import colorsys
 import io
-import json
 
 import numpy as np
 import pytest
@@ -13,7 +12,9 @@ from calibrant.data.shifts import corrupted
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
 from calibrant.study.import_graph import ImportGraph
+from calibrant.study.plans import split_plan
 from calibrant.study.settings.declarations import Catalogue
+from calibrant.study.settings.study import load_study
 from tests.support.data_files import encode_png, noise_images, write_parquet
 from tests.support.studies import ROOT
 
@@ -101,7 +102,7 @@ def cut(study, shift, held_out=(), test=TEST, classes=CLASSES):
     study.set("shift", {"s": shift})
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(study.root)
-        shifts = json.loads(study.plans()["split"])["shift"]
+        shifts = split_plan(load_study(study.root)).shift
         return dict(shifted_sets(shifts, test, classes, list(held_out)))
 
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import conform, prepare_sets
 from calibrant.data.splits import stratified_order
 from calibrant.errors import CalibrantError
@@ -25,7 +26,7 @@ POOL, TEST = numbered(0, [80, 60, 40, 20]), numbered(200, [10, 10, 10, 10])
 
 
 def split(test=TEST, **plan):
-    return prepare_sets({**PLAN, **plan}, POOL, test, {})
+    return prepare_sets(SplitPlan(**PLAN | plan), POOL, test, {})
 
 
 def numbers(samples):

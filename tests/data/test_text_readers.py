@@ -1,9 +1,11 @@
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_files
 
+from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data, read_ood
 from calibrant.errors import CalibrantError
@@ -91,12 +93,12 @@ def test_any_text_is_stored_whole_and_without_padding(tmp_path):
     assert (tmp_path / "texts.npz").stat().st_size < 150_000
 
 
-PLAN = {"held_out_classes": [], "validation_size": 6, "train_size": None, "split_seed": 0}
+PLAN = SplitPlan(held_out_classes=[], validation_size=6, train_size=None, split_seed=0)
 
 
 def test_held_out_classes_are_a_text_ood_set():
     test = corpus(9, seed=1)
-    outside = prepare_sets({**PLAN, "held_out_classes": ["food"]}, corpus(30), test, {})[
+    outside = prepare_sets(replace(PLAN, held_out_classes=["food"]), corpus(30), test, {})[
         "ood-held_out"
     ]
     assert (outside.modality, outside.inputs.tolist()) == ("text", test.inputs[2::3].tolist())
@@ -108,7 +110,7 @@ def test_images_and_texts_do_not_mix():
     ):
         prepare_sets(PLAN, corpus(30), corpus(9), {"svhn": Samples(noise_images(2))})
     with pytest.raises(CalibrantError, match=r"model\.name: resnet reads images"):
-        prepare_sets({**PLAN, "models": {"resnet": "image"}}, corpus(30), corpus(9), {})
+        prepare_sets(replace(PLAN, models={"resnet": "image"}), corpus(30), corpus(9), {})
 
 
 def test_the_real_newsgroups(reference_data):

@@ -16,6 +16,7 @@ from calibrant.export.onnx import require_convertible
 from calibrant.export.onnx.module import TensorScorer
 from calibrant.export.scoring import Scorer
 from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.posthoc.calibrators import Fitted, calibrator_names
 from calibrant.posthoc.calibrators.ts import TemperatureScaling
 from calibrant.posthoc.detectors import detectors
@@ -128,13 +129,13 @@ def test_a_subclass_with_another_formula_does_not_inherit_the_onnx_form():
 def test_what_a_graph_cannot_hold_is_named(monkeypatch):
     monkeypatch.delattr(TemperatureScaling, "apply_in_onnx")
 
-    def record(*parts):
-        return {"modality": "image", "plan": {"parts": [{"name": name} for name in parts]}}
+    def plan(*parts):
+        return TrainingPlan("row", ModelSpec("mlp"), [PartSpec(name) for name in parts], {})
 
     for given, calibrator, words in (
-        (record("mc_dropout"), "svs", "mc_dropout"),
-        (record("spectral_norm", "variational_gp"), "ts", "due.*the calibrator ts"),
-        ({"modality": "predictions", "plan": {}}, None, "saved predictions"),
+        (plan("mc_dropout"), "svs", "mc_dropout"),
+        (plan("spectral_norm", "variational_gp"), "ts", "due.*the calibrator ts"),
+        (None, None, "saved predictions"),
     ):
         with pytest.raises(CalibrantError, match=f"--onnx: a graph cannot hold .*{words}"):
             require_convertible("row", given, calibrator)

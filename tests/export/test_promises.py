@@ -14,6 +14,7 @@ from calibrant.io.storage.files import write_json
 from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import Promises
 from tests.support.exports import export, patients, trained_study, write_rows
+from tests.support.saved import EVALUATION
 from tests.support.training import easy_digits
 
 FRESH = patients(9000, seed=1, first=1000)
@@ -119,7 +120,7 @@ def test_it_prints_what_it_catches_of_each_ood_set_and_its_accuracy_under_each_s
     dark = Samples(sets["test"].inputs // 2, sets["test"].labels, sets["test"].classes)
     sets |= {"ood-noise": Samples(noise), "shift-dark.2": dark}
     trained_study(tmp_path, "vanilla", sets=sets, epochs=6)
-    write_json(tmp_path / "out/plan/evaluate.json", {"shift": {"dark": [2]}})
+    write_json(tmp_path / "out/plan/evaluate.json", EVALUATION | {"shift": {"dark": [2]}})
     request = Request(Promises(guarantee=0.9, unfamiliar=0.05))
     export_row(tmp_path, "vanilla+ts", tmp_path / "model", None, None, None, request)
     printed, card = capsys.readouterr().out, (tmp_path / "model/model-card.md").read_text()

@@ -15,6 +15,8 @@ from safetensors.torch import save_file
 
 from calibrant.errors import CalibrantError
 from calibrant.io.output_order import better_order, is_near_chance, output_order
+from calibrant.io.storage.import_plans import CheckpointPlan
+from calibrant.io.storage.model_folder import save_model
 from calibrant.io.storage.samples import Samples
 from calibrant.training.imported.checkpoints import import_checkpoint
 from calibrant.training.prediction import Predictor
@@ -63,7 +65,10 @@ def imported(new_study, photos, plans, monkeypatch):
             new_study.set("imports", {"old": entry})
             plans[key] = new_study.plans()["imports"]
         (plan,) = json.loads(plans[key])["rows"]["old"]
-        import_checkpoint(plan, 0, samples, torch.device("cpu"), folder := new_study.root / "made")
+        model, record = import_checkpoint(
+            CheckpointPlan.from_json(plan), 0, samples, torch.device("cpu")
+        )
+        save_model(folder := new_study.root / "made", record, model)
         return Predictor(folder, {}, torch.device("cpu"))(samples).logits
 
     return logits

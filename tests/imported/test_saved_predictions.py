@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from calibrant.analysis.imported_predictions import import_predictions
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.import_plans import SavedPlan
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 
@@ -27,7 +28,7 @@ def imported(new_study, monkeypatch):
     def planned(_params):
         """Planning takes far longer than importing, so it is done once for each params.yaml."""
         (plan,) = json.loads(new_study.plans()["imports"])["rows"]["old"]
-        return plan
+        return SavedPlan.from_json(plan)
 
     def logits(columns, rows=slice(None), **entry):
         lines = [

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from calibrant.report.tables.markdown import results_page
 from scipy.special import softmax
 
 from calibrant.api import CalibrantError, conformal_sets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.decisions.conformal import aps, measure_sets
+from calibrant.report.tables.markdown import results_page
 from tests.support.saved import evaluate, save_study
 
 SKILL = np.array([0.3, 2, 2, 2, 2])  # the first class is hard

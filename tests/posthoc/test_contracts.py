@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from calibrant.report.tables.markdown import headlines, results_page
 from scipy.special import log_softmax, logsumexp
 
 from calibrant.analysis.calibration import Calibration, Model
@@ -15,6 +14,7 @@ from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc import calibrators
 from calibrant.posthoc.calibrators import Fitted, Predictions
 from calibrant.posthoc.detectors import detectors, with_ood_scores
+from calibrant.report.tables.markdown import headlines, results_page
 from tests.support.saved import evaluate, model, rows, save_study
 
 CALIBRATORS = calibrators.calibrator_names()

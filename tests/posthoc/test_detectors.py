@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from calibrant.report.tables.detectors import detector_tables
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 from scipy.stats import entropy, spearmanr
@@ -14,6 +13,7 @@ from sklearn.preprocessing import normalize
 from calibrant.api import CalibrantError, fit_detector
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc.detectors import Predictions, detectors
+from calibrant.report.tables.detectors import detector_tables
 from tests.support.saved import evaluate, save_study
 
 NAMES = [name for name, each in detectors().items() if each.needs_features]

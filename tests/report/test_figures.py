@@ -5,12 +5,12 @@ from dataclasses import replace
 import matplotlib
 import numpy as np
 import pytest
+
+from calibrant.io.storage.predictions import Predictions
 from calibrant.report.figures import saving, style, sweep
 from calibrant.report.figures.fonts import drawable
 from calibrant.report.figures.saving import FIGURES, save_figures
 from calibrant.report.page.render import report_page
-
-from calibrant.io.storage.predictions import Predictions
 from calibrant.study.settings.defaults import defaults
 from tests.support.saved import confident, evaluate, model, save_study
 

@@ -11,16 +11,16 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from PIL import Image
+
+from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.samples import Samples
 from calibrant.report.figures.saving import save_figures
 from calibrant.report.page.gallery import gallery
 from calibrant.report.page.render import gallery_page, report_page
 from calibrant.report.tables.classes import class_tables
 from calibrant.report.tables.csv_files import table_files
 from calibrant.report.tables.latex import latex_files
-from PIL import Image
-
-from calibrant.io.storage.predictions import Predictions
-from calibrant.io.storage.samples import Samples
 from tests.support.hostile import NAMES, hostile_evaluation
 from tests.support.saved import DIVERGED, evaluate, save_study
 

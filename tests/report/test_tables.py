@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
+
+from calibrant.analysis.results import PaperFigures
 from calibrant.report.tables.csv_files import table_files
 from calibrant.report.tables.headline import headline_json
 from calibrant.report.tables.markdown import results_page, summary
-
-from calibrant.analysis.results import PaperFigures
 from tests.support.saved import DIVERGED, confident, evaluate, model, save_study
 
 

@@ -138,5 +138,5 @@ def test_from_inside_an_allocation_its_settings_are_not_handed_on(study):
 
 def test_the_doctor_tries_the_cluster_and_leaves_no_job(study):
     found = check_slurm()
-    assert (found.level, found.mend.split()[-2:]) == ("note", ["--slurm-gpus", "0"])
+    assert (found.level, found.fix.split()[-2:]) == ("note", ["--slurm-gpus", "0"])
     assert queue(study) == []

@@ -37,7 +37,7 @@ def _warn_each_time():
 
 
 @pytest.mark.parametrize(
-    ("driver", "card", "cause", "mend"),
+    ("driver", "card", "cause", "fix"),
     [
         ("535.183.01", A100, "driver 535.183.01 is too old", "cu126"),
         ("580.65.06", V100, "compute capability 7.0", "cu126"),
@@ -48,9 +48,7 @@ def _warn_each_time():
         ("580.65.06", A100, "CUDA does not start", "dmesg"),
     ],
 )
-def test_auto_says_why_and_cuda_is_refused(
-    tmp_path, monkeypatch, capsys, driver, card, cause, mend
-):
+def test_auto_says_why_and_cuda_is_refused(tmp_path, monkeypatch, capsys, driver, card, cause, fix):
     with_gpus(tmp_path, monkeypatch, driver, card)
     if driver < "580":
         fail_to_start_cuda(monkeypatch, TOO_OLD)
@@ -59,8 +57,8 @@ def test_auto_says_why_and_cuda_is_refused(
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     assert devices.detect_device() == torch.device("cpu")
     warning = capsys.readouterr().err
-    assert (cause in warning, mend in warning) == (True, True)
-    with pytest.raises(CalibrantError, match=f"(?s){cause}.*{mend}"):
+    assert (cause in warning, fix in warning) == (True, True)
+    with pytest.raises(CalibrantError, match=f"(?s){cause}.*{fix}"):
         devices.detect_device("cuda")
 
 
@@ -139,8 +137,8 @@ def test_a_build_for_the_cpu_beside_a_gpu_is_named(monkeypatch):
     monkeypatch.setattr("sys.prefix", "/elsewhere")
     fault = build_fault(Build(None), "A100", (8, 0))
     assert "without CUDA" in fault.cause
-    assert fault.mend.endswith(install_command("auto"))
-    assert "--torch-backend=auto --reinstall-package=torch torch==2." in fault.mend
+    assert fault.fix.endswith(install_command("auto"))
+    assert "--torch-backend=auto --reinstall-package=torch torch==2." in fault.fix
 
 
 def test_make_takes_the_choice_and_keeps_it(tmp_path):

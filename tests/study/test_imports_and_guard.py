@@ -2,6 +2,7 @@ import pytest
 
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.files import write_json
+from calibrant.io.storage.plan_file import StagePlan
 from calibrant.study.code import StudyCode
 from calibrant.study.guard import Guard
 
@@ -45,13 +46,13 @@ def test_line_ends_do_not_count(code, tmp_path):
 def test_code_edited_since_the_plan_is_refused_before_any_work(code, tmp_path):
     (tmp_path / "pipeline/lib/eager.py").write_text("# new")
     with pytest.raises(CalibrantError, match=r"eager\.py changed after"):
-        Guard().read_plan("go")
+        Guard().read_plan("go", StagePlan)
 
 
 @pytest.mark.parametrize("name", ["pipeline/lib/eager.py", "data.npz"])
 def test_an_edit_during_the_work_is_refused(code, tmp_path, name):
     (tmp_path / "data.npz").write_text("old")
-    (guard := Guard()).read_plan("go")
+    (guard := Guard()).read_plan("go", StagePlan)
     guard.hold_content(tmp_path / "data.npz")
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes())
     guard.require_unchanged()

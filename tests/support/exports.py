@@ -7,9 +7,11 @@ import numpy as np
 import torch
 
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.plans import CalibratePlan
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.api import load_export
+from calibrant.data.plans import DownloadPlan, Reading, SplitPlan
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import read_data
 from calibrant.export.request import Request
@@ -20,12 +22,13 @@ from calibrant.io.storage.model_folder import save_model
 from calibrant.posthoc.decisions import Promises
 from calibrant.training.prediction import save_predictions
 from calibrant.training.run import train_run
+from tests.support.saved import EVALUATION
 from tests.support.training import ADAM, digits, make_plan
 
 CPU = torch.device("cpu")
 SETTINGS = {"mc_dropout": {"passes": 3}, "gp_head": {"factors": [5]}}
 MLP = {"name": "mlp", "settings": {"width": 16, "depth": 1}}
-CUTS = {"held_out_classes": [], "validation_size": 0.25, "train_size": None, "split_seed": 0}
+CUTS = SplitPlan(held_out_classes=[], validation_size=0.25, train_size=None, split_seed=0)
 
 
 def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **plan):
@@ -43,8 +46,16 @@ def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **pl
     row = {"name": method, "method": method, "baseline": "vanilla", "overrides": {}}
     rows = [row | {"runs": [{"name": method, "coefficient": None}]}]
     ood = [name.removeprefix("ood-") for name in sets if name.startswith("ood-")]
-    write_json(root / "out/plan/runs.json", {"seeds": list(seeds), "ood": ood, "rows": rows})
-    write_json(root / f"out/plan/predict/{method}.json", {"code": {}})
+    runs = {"seeds": list(seeds), "ood": ood, "rows": rows, "baseline": "vanilla"}
+    plans = {
+        "download": DownloadPlan("digits", "digits.yaml", Reading()).to_json(),
+        "split": CUTS.to_json(),
+        "runs": runs | {"seeds_by_run": {}, "imports": {}},
+        "calibrate": CalibratePlan(list(calibrators), ensembles=[], detectors=[]).to_json(),
+        "evaluate": EVALUATION,
+    }
+    for name, content in plans.items():
+        write_json(root / f"out/plan/{name}.json", content)
     calibration = Calibration.fit(study := PredictedStudy(root / "out"), list(calibrators), [])
     calibration.save({})
     write_dataclass(root / "out/selection.json", select_rows(calibration, "nll", None))
@@ -94,11 +105,11 @@ def study_of(root, file, reading=None, method="vanilla", calibrators=("ts",), se
     raw = read_data("own", file, modality="point", **reading)
     for name, samples in raw.items():
         samples.save(root / f"data/raw/{name}.npz")
-    write_json(root / "out/plan/download.json", {"name": "clinic", **reading})
-    write_json(root / "out/plan/split.json", CUTS)
     sets = prepare_sets(CUTS, raw["train"], raw["test"], {})
     sets.pop("grid", None)
     trained_study(root, method, seeds, sets, calibrators, **ADAM | {"model": MLP} | plan)
+    download = DownloadPlan("clinic", str(file), Reading(**reading))
+    write_json(root / "out/plan/download.json", download.to_json())
     return root
 
 

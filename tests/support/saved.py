@@ -3,6 +3,7 @@
 import numpy as np
 
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.plans import EvaluatePlan
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.analysis.study_rows import evaluate_study
@@ -12,6 +13,20 @@ from calibrant.io.storage.predictions import Predictions
 from calibrant.study.settings.run_names import parse_run_name
 
 DIVERGED = None
+EVALUATION = {
+    "data": "toy",
+    "ece_bins": 15,
+    "ensembles": [],
+    "temperature": "validation",
+    "published": None,
+    "level": 0.05,
+    "margin": None,
+    "sets": None,
+    "shift": {},
+    "detectors": [],
+    "display_names": {},
+    "notes": [],
+}
 
 
 def confident(margin, right, total=10, classes=3):
@@ -49,7 +64,14 @@ def save_study(folder, runs, ood=(), class_names=None):
                 "threads": 1,
                 "torch": "2",
                 "prediction": {"gp_head": {"factors": [1, 3, 8, 50]}},
-                "plan": {"recipe": Recipe(**{"epochs": 30, **run.overrides}).model_dump()},
+                "seed": seed,
+                "modality": "image",
+                "plan": {
+                    "run": name,
+                    "model": {"name": "mlp"},
+                    "parts": [],
+                    "recipe": Recipe(**{"epochs": 30, **run.overrides}).model_dump(),
+                },
             }
             write_json(folder / "predictions" / name / f"seed-{seed}/training.json", record)
             for stem, predictions in (sets or {}).items():
@@ -61,7 +83,7 @@ def save_study(folder, runs, ood=(), class_names=None):
     seeds = {name: list(range(len(models))) for name, models in runs.items()}
     plan = {"seeds": max(seeds.values()), "ood": list(ood), "rows": list(rows.values())}
     plan["seeds_by_run"] = {name: each for name, each in seeds.items() if each != plan["seeds"]}
-    write_json(folder / "plan/runs.json", plan | {"baseline": "vanilla"})
+    write_json(folder / "plan/runs.json", plan | {"baseline": "vanilla", "imports": {}})
     return PredictedStudy(folder)
 
 
@@ -73,20 +95,12 @@ def evaluate(study, calibrators=("ts",), metric="nll", **settings):
     calibration = Calibration.fit(
         study, calibrators, *(settings.get(k, []) for k in ("ensembles", "detectors"))
     )
-    plan = {
-        "data": "toy",
-        "ece_bins": 15,
-        "ensembles": [],
-        "temperature": "validation",
-        "published": None,
-        "level": 0.05,
-        "margin": None,
-        "sets": None,
-        "shift": {},
-        "detectors": [],
-        "display_names": {},
-    }
-    return evaluate_study(calibration, select_rows(calibration, metric, 15), plan | settings, [])
+    return evaluate_study(
+        calibration,
+        select_rows(calibration, metric, 15),
+        EvaluatePlan.from_json(EVALUATION | settings),
+        [],
+    )
 
 
 def rows(evaluation):

@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 
+from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.sources.digits import read_digits
 from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
@@ -44,7 +45,9 @@ ADAM = {"optimizer": "adam", "learning_rate": 0.005, "epochs": 20}
 
 
 def split_digits(**plan):
-    return prepare_sets({**plan, "split_seed": 0}, read_digits("train"), read_digits("test"), {})
+    return prepare_sets(
+        SplitPlan(**plan, split_seed=0), read_digits("train"), read_digits("test"), {}
+    )
 
 
 @cache

@@ -76,7 +76,7 @@ class Calibration:
             else:
                 calibration.calibrators.append(name)
         for row in study.rows:
-            for run in row.runs:
+            for run in row.run_names:
                 calibration._fit_run(run, row.name in ensembles, detectors)
         return calibration
 
@@ -108,9 +108,6 @@ class Calibration:
     @classmethod
     def load(cls, study: PredictedStudy) -> "Calibration":
         content = read_json(study.outputs / "calibration.json")
-        if "calibrators" not in content:
-            # Format 1 stored no states. `fitted` fits the same temperatures again.
-            return cls(study, content["runs"], ["ts"])
         states: dict[str, dict[str, Any]] = defaultdict(dict)
         for name, array in read_arrays(study.outputs / "calibration.npz").items():
             *owner, key = name.split("/", 3)
@@ -118,7 +115,7 @@ class Calibration:
         return cls(study, **content, states=dict(states))
 
     def factor(self, run: str, seed: int) -> float | None:
-        return self.runs[run][str(seed)].get("factor")
+        return self.runs[run][str(seed)]["factor"]
 
     def raw(self, model: Model, name: str) -> Predictions:
         """The model's predictions on the named set, after its mean-field factor and before any

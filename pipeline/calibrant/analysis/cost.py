@@ -3,25 +3,25 @@
 from collections import defaultdict
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Cost
+from calibrant.io.storage.model_record import ModelRecord
 
 
 def run_cost(study: PredictedStudy, run: str, seeds: list[int], tried: list[str]) -> Cost:
     """The cost of the selected `run`. Its tuning counts all `tried` runs, also those that lost or
     diverged.
     """
-    records = [study.record(run, seed) for seed in seeds]
-    every = [study.record(each, seed) for each in tried for seed in study.seeds_of(each)]
+    records = [study.model_record(run, seed) for seed in seeds]
+    every = [study.model_record(each, seed) for each in tried for seed in study.seeds_of(each)]
     return Cost(
-        parameters=records[0]["parameters"],
+        parameters=records[0].parameters or 0,
         passes=study.prediction_setting(run, seeds[0], "passes") or 1,
-        seconds=fmean(record["seconds"] for record in records),
+        seconds=fmean(record.seconds or 0 for record in records),
         coefficients_tried=len(tried),
         models_trained=len(every),
-        total_seconds=sum(record["seconds"] for record in every),
+        total_seconds=sum(record.seconds or 0 for record in every),
         hardware=sorted({_hardware(record) for record in every}),
     )
 
@@ -41,15 +41,15 @@ def trained_with(study: PredictedStudy) -> dict[str, dict[str, list[str]]]:
     for run in study.trained:
         used = set()
         for seed in study.seeds_of(run):
-            record = study.record(run, seed)
+            record = study.model_record(run, seed)
             # Releases up to 0.2.0 recorded torch alone.
-            versions = record.get("libraries", {"torch": record["torch"]})
+            versions = record.libraries or {"torch": record.torch}
             used |= {(library, version) for library, version in versions.items() if version}
         for library, version in sorted(used):
             found[library].setdefault(version, []).append(run)
     return dict(found)
 
 
-def _hardware(record: dict[str, Any]) -> str:
-    threads = f"{record['threads']} CPU threads" if record["threads"] > 1 else "1 CPU thread"
-    return f"{record['device']}, {record['precision']}, {threads}, torch {record['torch']}"
+def _hardware(record: ModelRecord) -> str:
+    threads = "1 CPU thread" if record.threads == 1 else f"{record.threads} CPU threads"
+    return f"{record.device}, {record.precision}, {threads}, torch {record.torch}"

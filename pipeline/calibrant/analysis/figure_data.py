@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.analysis.results import ByClass, Curve, Entropies, Reliability
+from calibrant.io.storage.model_record import EpochRecord
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.calibration import Bins
 from calibrant.metrics.scored_set import ScoredSet
@@ -91,12 +92,13 @@ def wilson_interval(share: Floats, count: Floats) -> tuple[Floats, Floats]:
     return np.minimum(centre - half, share), np.maximum(centre + half, share)
 
 
-def training_curves(histories: list[list[dict[str, Any]]]) -> dict[str, Curve]:
+def training_curves(histories: list[list[EpochRecord]]) -> dict[str, Curve]:
     """Turns the seeds' histories into curves, named as `train_nll` and `validation_nll` are."""
     curves = {}
     for split in ("train", "validation"):
-        for name in histories[0][0][split]:
-            values = np.array([[epoch[split][name] for epoch in history] for history in histories])
+        by_seed = [[getattr(epoch, split) for epoch in history] for history in histories]
+        for name in by_seed[0][0]:
+            values = np.array([[epoch[name] for epoch in epochs] for epochs in by_seed])
             summaries = values.mean(axis=0), values.min(axis=0), values.max(axis=0)
             curves[f"{split}_{name}"] = Curve(*(each.tolist() for each in summaries))
     return curves

@@ -4,10 +4,9 @@ The files are read as `audit` reads them, and are then put in the order of the s
 and samples, so that the row can be compared with the trained ones sample by sample.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,21 +21,24 @@ from calibrant.io.predictions.questions import OptionError
 from calibrant.io.predictions.readings import Declared
 from calibrant.io.row_matching import label_mismatch, rows_by_path
 from calibrant.io.storage.files import write_json
+from calibrant.io.storage.import_plans import SavedPlan
 from calibrant.io.storage.prediction_form import PredictionForm, ReadingKeys
+from calibrant.io.storage.prediction_record import PREDICTIONS
 from calibrant.io.storage.predictions import MARKS, TRAINING_RECORD, Predictions, ood_set
 from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import Marks
 
 
-def import_predictions(plan: dict[str, Any], seed: int, data: Path, folder: Path) -> None:
+def import_predictions(plan: SavedPlan, seed: int, data: Path, folder: Path) -> None:
     """Write into `folder` what `predict` would. `data` is the study's folder of that name."""
-    reading, raw = ReadingKeys.from_json(plan), Samples.load(data / "raw/test.npz")
+    entry, reading = plan.saved, plan.saved.reading
+    raw = Samples.load(data / "raw/test.npz")
     # The same cuts as `split` makes, on the samples' positions.
-    test, _ = hold_out(replace(raw, inputs=np.arange(len(raw))), plan["cut"]["held_out_classes"])
-    test = at_most(test, plan["cut"]["test_samples"])
+    test, _ = hold_out(replace(raw, inputs=np.arange(len(raw))), plan.held_out_classes)
+    test = at_most(test, plan.test_samples)
 
-    paths = {"validation": plan["validation"], "test": plan["test"]}
-    paths |= {ood_set(name): path for name, path in plan["ood"].items()}
+    paths = {"validation": entry.validation, "test": entry.test}
+    paths |= {ood_set(name): path for name, path in entry.ood.items()}
     files = {
         stem: _read(Path(path), reading, test.classes, is_labelled=stem in ("validation", "test"))
         for stem, path in paths.items()
@@ -54,28 +56,34 @@ def import_predictions(plan: dict[str, Any], seed: int, data: Path, folder: Path
 
     test_file = files["test"]
     notes = [note for file in files.values() for note in file.notes]
+    form = PredictionForm(
+        reading, test_file.as_probabilities, scores_of(test_file).kind, test_file.score_titles
+    )
     imported = {
-        "from": plan["outside"],
-        "notes": [f"{plan['run']} is imported from saved {test_file.taken_for}.", *notes],
+        "from": plan.outside,
+        "notes": [f"{plan.run} is imported from saved {test_file.taken_for}.", *notes],
         "sets": list(files),
-        "reading": {key: plan[key] for key in ("kind", "label_column", "score_columns", "classes")},
-        "as_probabilities": test_file.as_probabilities,
-        "kind": scores_of(test_file).kind,
-        "score_titles": test_file.score_titles,
+        **asdict(form),
     }
-    record = {"plan": {"run": plan["run"], "code": {}}, "seed": seed, "classes": list(test.classes)}
-    record |= {"modality": "predictions", "imported": imported, "diverged": None, "prediction": {}}
+    record = {
+        "plan": {"run": plan.run, "code": {}},
+        "seed": seed,
+        "classes": list(test.classes),
+        "modality": PREDICTIONS,
+        "imported": imported,
+        "diverged": None,
+        "prediction": {},
+    }
     write_json(folder / TRAINING_RECORD, record)
 
 
 def read_labelled(
-    path: Path, saved: Mapping[str, Any], classes: tuple[str, ...]
+    path: Path, form: PredictionForm, classes: tuple[str, ...]
 ) -> tuple[Predictions, Marks, list[str]]:
     """Read the file of `--certify-on` as the study read the model's first files.
 
     Returns its predictions, the rows that cannot certify, and the notes on how it was read.
     """
-    form = PredictionForm.from_json(saved)
     file = _read(path, form.reading, classes, is_labelled=True)
     scores = scores_of(file)
     if scores.kind != form.kind:

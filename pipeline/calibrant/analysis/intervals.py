@@ -13,7 +13,6 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
-from scipy.stats import false_discovery_control
 
 from calibrant.analysis.resampling import RESAMPLES
 from calibrant.metrics.softmax import Floats
@@ -141,8 +140,15 @@ def holm(p_values: list[float], tests: int = 0) -> list[float]:
 
 
 def benjamini_hochberg(p_values: list[float]) -> list[float]:
-    """Adjusts p-values so that the expected share of false findings is at most the level."""
-    adjusted: list[float] = np.atleast_1d(false_discovery_control(p_values)).tolist()
+    """Adjusts p-values so that the expected share of false findings is at most the level.
+
+    scipy.stats has this too (Benjamini and Hochberg, 1995), but it is slow to import.
+    """
+    adjusted, lowest = [1.0] * len(p_values), 1.0
+    rising = sorted(range(len(p_values)), key=lambda index: p_values[index])
+    for rank, index in reversed(list(enumerate(rising, start=1))):
+        lowest = min(lowest, p_values[index] * (len(p_values) / rank))
+        adjusted[index] = lowest
     return adjusted
 
 

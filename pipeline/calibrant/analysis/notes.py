@@ -28,7 +28,7 @@ def divergence_notes(study: PredictedStudy) -> list[str]:
     """Names each run that diverged, even one that lost: its coefficient was not really tried."""
     notes = []
     for run in study.runs:
-        causes = {seed: study.record(run, seed)["diverged"] for seed in study.seeds_of(run)}
+        causes = {seed: study.record(run, seed).diverged for seed in study.seeds_of(run)}
         notes += [
             f"{run} diverged at {seeds} ({cause}), and is left out there."
             for cause, seeds in _by_message(causes.items()).items()
@@ -75,10 +75,10 @@ def study_notes(study: PredictedStudy) -> list[str]:
             "much another training run would differ, which is often the larger part. Add seeds."
         )
     for run in study.runs:
-        frozen = study.record(run, study.seeds_of(run)[0]).get("frozen")
-        if frozen:
-            if frozen["warning"]:
-                notes.append(frozen["warning"])
+        model = study.record(run, study.seeds_of(run)[0]).model
+        if model and model.frozen:
+            if model.frozen.warning:
+                notes.append(model.frozen.warning)
             notes.append(FROZEN_COST)
     if not study.ood:
         notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
@@ -92,7 +92,7 @@ def import_notes(study: PredictedStudy) -> list[str]:
     notes = []
     for run, seeds in study.imports.items():
         for seed in seeds:
-            notes += study.record(run, seed)["imported"]["notes"]
+            notes += study.record(run, seed).import_notes
     return list(dict.fromkeys(notes))
 
 

@@ -33,7 +33,7 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
     for row in calibration.study.rows:
         for calibrator in (None, *calibration.calibrators):
             name = row_name(row.name, calibrator)
-            candidates = [candidate(run, value, calibrator) for run, value in row.runs.items()]
+            candidates = [candidate(run.name, run.coefficient, calibrator) for run in row.runs]
             best = _best(candidates, metric)
             if best is None:
                 choices[name] = Choice(None, candidates, None)

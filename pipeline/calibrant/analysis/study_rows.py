@@ -6,7 +6,6 @@ Each selected run and each ensemble has one plain row, and one more for every ca
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from calibrant.analysis import notes
 from calibrant.analysis.calibration import Calibration, Model
@@ -24,7 +23,7 @@ from calibrant.analysis.measurement import (
     on_test_halves,
 )
 from calibrant.analysis.plane import heat_map, plane
-from calibrant.analysis.predicted_study import PlannedRow
+from calibrant.analysis.plans import EvaluatePlan, PlannedRow
 from calibrant.analysis.resampling import Resampler
 from calibrant.analysis.results import (
     ON_TEST,
@@ -33,7 +32,6 @@ from calibrant.analysis.results import (
     Evaluation,
     Identity,
     Metrics,
-    PaperFigures,
     Plane,
     Row,
     Selection,
@@ -52,9 +50,9 @@ from calibrant.posthoc.ensemble import ensemble_name
 
 
 def evaluate_study(
-    calibration: Calibration, selection: Selection, plan: dict[str, Any], data_notes: list[str]
+    calibration: Calibration, selection: Selection, plan: EvaluatePlan, data_notes: list[str]
 ) -> Evaluation:
-    """`plan` is that of the `evaluate` stage, and `data_notes` say how the data was read."""
+    """Measures and compares every row. `data_notes` say how the data was read."""
     study, table = calibration.study, _Table(calibration, plan, selection.metric)
     for row in study.rows:
         if selection.rows[row.name].winner is None:
@@ -63,7 +61,7 @@ def evaluate_study(
         for calibrator in table.endings:
             table.add_run(row, selection.rows[row_name(row.name, calibrator)], calibrator)
     sweeps = find_sweeps([row for row in table.rows if not row.calibrator])
-    for name in plan["ensembles"]:
+    for name in plan.ensembles:
         if study.trained or name in study.imports:
             table.add_ensemble(name)
     remarks = [*notes.study_notes(study), *notes.baseline_notes(table.rows)]
@@ -79,8 +77,8 @@ def evaluate_study(
         next(iter(titles), None),
         table.other_runs,
         losing=len(study.runs) - len(study.rows),
-        level=plan["level"],
-        margin=plan["margin"],
+        level=plan.level,
+        margin=plan.margin,
     )
     primary = primary_comparisons(evidence)
     verdict = decide(evidence, primary) if table.rows else None
@@ -90,26 +88,26 @@ def evaluate_study(
         likeness = measure_likeness(study, run, study.finished_seeds(run)[0])
         if likeness.is_unlike:
             remarks.insert(0, likeness_sentence(likeness))
-    remarks += plan.get("notes", [])
+    remarks += plan.notes
     edges = [f"{', '.join(rows)}: {warning}" for warning, rows in table.rows_at_an_edge.items()]
-    on_features = [name for name in plan["detectors"] if detectors()[name].needs_features]
+    on_features = [name for name in plan.detectors if detectors()[name].needs_features]
     return Evaluation(
-        data=plan["data"],
-        ece_bins=plan["ece_bins"],
+        data=plan.data,
+        ece_bins=plan.ece_bins,
         class_names=study.classes,
         ood=study.ood,
         calibrators=titles,
         rows=_with_every_metric(table.rows),
         comparisons=primary + secondary_comparisons(evidence),
-        shifts=plan["shift"],
-        shift_comparisons=shift_comparisons(evidence, list(plan["shift"])),
+        shifts=plan.shift,
+        shift_comparisons=shift_comparisons(evidence, list(plan.shift)),
         detector_comparisons=detector_comparisons(evidence, study.ood, on_features),
         verdict=verdict,
-        display_names=plan["display_names"],
-        set_coverage=plan["sets"],
+        display_names=plan.display_names,
+        set_coverage=plan.sets,
         seeds=study.seeds if study.trained else [],
         selection=selection,
-        published=plan["published"] and PaperFigures(**plan["published"]),
+        published=plan.published,
         sweeps=sweeps,
         plane=table.plane,
         likeness=likeness,
@@ -133,14 +131,14 @@ def _with_every_metric(rows: list[Row]) -> list[Row]:
 class _Table:
     """Collects the rows as they are measured, with their spreads and notes."""
 
-    def __init__(self, calibration: Calibration, plan: dict[str, Any], metric: str) -> None:
+    def __init__(self, calibration: Calibration, plan: EvaluatePlan, metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
-        self._resampler = Resampler(plan["ece_bins"], metric == "brier", plan["detectors"])
-        self._shifts = ShiftMeter(plan["shift"], metric, plan["ece_bins"])
-        self._metric, self._coverage = metric, plan["sets"]
+        self._resampler = Resampler(plan.ece_bins, metric == "brier", plan.detectors)
+        self._shifts = ShiftMeter(plan.shift, metric, plan.ece_bins)
+        self._metric, self._coverage = metric, plan.sets
         # What each calibrator adds to a row's name. None stands for the plain row.
         self.endings = {name: name for name in (None, *calibration.calibrators)}
-        if plan["temperature"] == "test_halves" and "ts" in self.endings:
+        if plan.temperature == "test_halves" and "ts" in self.endings:
             self.endings["ts"] = ON_TEST
         self.rows: list[Row] = []
         self.spreads: dict[str, dict[str, Spread]] = {}
@@ -154,7 +152,6 @@ class _Table:
         """Adds the row of the run that was selected, after one calibrator or none."""
         winner = next(each for each in choice.candidates if each.name == choice.winner)
         run, seeds = winner.name, winner.seeds
-        records = [self._study.record(run, seed) for seed in seeds]
         collapsed, remarks = notes.learning_notes(self._study, run, seeds)
         if warning := edge_warning(winner, choice.candidates):
             self.rows_at_an_edge.setdefault(warning, []).append(row_name(row.name, calibrator))
@@ -174,10 +171,11 @@ class _Table:
             collapsed_seeds=len(collapsed),
         )
         if run in self._study.trained:
-            histories = [record["history"] for record in records]
+            records = [self._study.model_record(run, seed) for seed in seeds]
+            histories = [record.history for record in records]
             curves = None if calibrator else training_curves(histories)
-            cost = run_cost(self._study, run, seeds, list(row.runs))
-            recipe = records[0]["plan"]["recipe"]
+            cost = run_cost(self._study, run, seeds, row.run_names)
+            recipe = records[0].plan.recipe
             identity = replace(identity, recipe=recipe, training=curves, cost=cost)
         elif len(seeds) == 1:
             # A single imported model is judged as itself, and not as one draw of a method.
@@ -258,7 +256,7 @@ class _Table:
         facts = {}
         if not model.is_ensemble:
             facts["factor"] = self._calibration.factor(model.run, *model.seeds)
-            facts["weight_norm"] = self._study.record(model.run, *model.seeds).get("weight_norm")
+            facts["weight_norm"] = self._study.record(model.run, *model.seeds).weight_norm
         if calibrator and self.endings[calibrator] == ON_TEST:
             portions = on_test_halves(sets, calibrator)
         else:

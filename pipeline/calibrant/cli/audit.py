@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.audit.comparing import Audit
+from calibrant.errors import WARNING
 from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Promises
 from calibrant.report.audit_folder import PAGE, require_report_folder, write_report
@@ -33,7 +34,7 @@ def show_audit(
             f"taken for {saved.taken_for}, as with {saved.columns.flags}."
         )
     for note in audit.notes:
-        _say(f"warning: {note}")
+        _say(f"{WARNING}{note}")
     certified: dict[str, Any] = {}
     if asked is not None and (asked.has_a_risk or save):
         certified = _certify(audit, asked, save, study)
@@ -67,7 +68,7 @@ def _certify(
     if asked.guarantee:
         _say(f"It abstains below {made.rule.threshold:.6g}.")
     for line in findings.warnings(made):
-        _say(f"warning: {line}")
+        _say(f"{WARNING}{line}")
     if save:
         _say(f"Saved. Apply it with `calibrant predict {shlex.quote(str(save))} PREDICTIONS`.")
     if not asked:

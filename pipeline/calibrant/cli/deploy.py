@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from calibrant.cli.summary import export_summary
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, warn
 from calibrant.export import findings
 from calibrant.export.folder import CARD
 from calibrant.export.request import Request
@@ -41,7 +41,7 @@ def export_row(
     if Recorded(root).changed_sections():
         lines.append("params.yaml has changed since the last run. This is the last run's model.")
     for line in lines:
-        print(f"warning: {one_line(line)}", file=sys.stderr)
+        warn(one_line(line))
 
 
 def _check_estimates(coverage: float | None, accuracy: float | None, asked: Promises) -> None:

@@ -47,7 +47,7 @@ def show_findings() -> int:
         silence = Finding(subject, "FAILED", "no answer came", "Try again: calibrant doctor")
         for each in found.get(subject, [silence]):
             print(f"{each.level:7}{each.subject}: {each.text}.", flush=True)
-            for line in each.mend.splitlines():
+            for line in each.fix.splitlines():
                 print(f"{'':7}{line.strip()}", flush=True)
             failures += each.level == "FAILED"
     print(f"\n{failures} of the checks failed." if failures else "\nThis machine is ready.")

@@ -10,8 +10,7 @@ from itertools import chain, tee
 from pathlib import Path
 from typing import BinaryIO
 
-from calibrant.errors import CalibrantError
-from calibrant.export.description import TOP_LABELS
+from calibrant.errors import CalibrantError, warn
 from calibrant.export.folder import read_description, read_preprocessing
 from calibrant.export.inputs import read_inputs
 from calibrant.export.model import Answers, ExportedModel
@@ -45,9 +44,9 @@ def predict_files(
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
     described = read_description(folder)
     if saved := described.predictions:
-        if asked.probabilities and saved.kind == TOP_LABELS:
+        if asked.probabilities and saved.has_top_labels:
             raise CalibrantError(f"--probabilities: {folder} knows the top label's alone.")
-        inputs = prediction_inputs(paths, vars(saved), tuple(described.classes))
+        inputs = prediction_inputs(paths, saved, tuple(described.classes))
     else:
         preprocessing = read_preprocessing(folder, described)
         inputs = read_inputs(paths, described.modality, preprocessing, text_column)
@@ -115,4 +114,4 @@ def _opened(output: Path | None) -> Iterator[BinaryIO]:
 
 
 def _warn(line: str) -> None:
-    print(f"warning: {one_line(line)}", file=sys.stderr)
+    warn(one_line(line))

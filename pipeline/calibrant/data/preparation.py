@@ -1,9 +1,9 @@
 """Cuts the samples as they were read into the sets that a study trains and measures on."""
 
 from dataclasses import replace
-from typing import Any
 
 from calibrant.data.pictures import resized
+from calibrant.data.plans import SplitPlan
 from calibrant.data.sources.moons import grid_around
 from calibrant.data.splits import at_most, hold_out, split_validation
 from calibrant.errors import CalibrantError
@@ -12,13 +12,13 @@ from calibrant.io.storage.samples import Samples
 
 
 def prepare_sets(
-    plan: dict[str, Any], pool: Samples, test: Samples, ood: dict[str, Samples]
+    plan: SplitPlan, pool: Samples, test: Samples, ood: dict[str, Samples]
 ) -> dict[str, Samples]:
     """Return the sets by file stem. Training and validation samples come from `pool` alone."""
-    _check_modalities(plan.get("models", {}), pool, ood)
-    pool, _ = hold_out(pool, plan["held_out_classes"])
-    test, held_out = hold_out(test, plan["held_out_classes"])
-    if plan["held_out_classes"]:
+    _check_modalities(plan.models, pool, ood)
+    pool, _ = hold_out(pool, plan.held_out_classes)
+    test, held_out = hold_out(test, plan.held_out_classes)
+    if plan.held_out_classes:
         if not len(held_out) or not len(test):
             raise CalibrantError(
                 "params.yaml: data.held_out_classes: the test split must hold samples of these "
@@ -26,10 +26,13 @@ def prepare_sets(
             )
         ood = {HELD_OUT: held_out, **ood}
     train, validation = split_validation(
-        pool, plan["validation_size"], plan["train_size"], plan["split_seed"]
+        pool, plan.validation_size, plan.train_size, plan.split_seed
     )
-    test, most = at_most(test, plan.get("test_samples")), plan.get("ood_samples", {})
-    outside = {ood_set(k): conform(at_most(each, most.get(k)), train) for k, each in ood.items()}
+    test = at_most(test, plan.test_samples)
+    outside = {
+        ood_set(name): conform(at_most(samples, plan.ood.get(name)), train)
+        for name, samples in ood.items()
+    }
     if train.modality == "point":
         outside[GRID] = grid_around([train, test, *outside.values()])
     return {"train": train, "validation": validation, "test": test, **outside}

@@ -3,57 +3,67 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from calibrant.data.pictures import resized
+from calibrant.data.plans import ShiftSpec
 from calibrant.data.reading import like, read_labelled
 from calibrant.data.shifts import corrupted
 from calibrant.data.sources.cifar_c import read_cifar_c
 from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import ClassIndex
-from calibrant.io.storage.predictions import shift_set
+from calibrant.io.storage.predictions import shift_sets
 from calibrant.io.storage.samples import Samples
 from calibrant.messages import nearest, summarize_names
 
 
 def shifted_sets(
-    shifts: dict[str, Any], test: Samples, classes: tuple[str, ...], held_out: list[int | str]
+    shifts: dict[str, ShiftSpec], test: Samples, classes: tuple[str, ...], held_out: list[int | str]
 ) -> Iterator[tuple[str, Samples]]:
     """Yield each set with its file stem. `classes` include those that are held out."""
     for name, shift in shifts.items():
-        for severity in shift["severities"] or [None]:
-            if not shift["path"]:
-                inputs = corrupted(test.inputs, shift["corruption"], severity or 0)
+        for severity, stem in shift_sets(name, shift.severities).items():
+            if not shift.path:
+                assert shift.corruption
+                inputs = corrupted(test.inputs, shift.corruption, severity or 0)
                 samples = replace(test, inputs=inputs)
             else:
                 samples, _ = hold_out(_read(name, shift, severity, test, classes), held_out)
             if not len(samples):
                 raise CalibrantError(f"params.yaml: shift.{name}: all its classes are held out.")
-            samples = at_most(samples, shift["samples"])
+            samples = at_most(samples, shift.samples)
             samples = conformed(samples, test, f"params.yaml: shift.{name}")
-            yield shift_set(name, severity), samples
+            yield stem, samples
 
 
 def _read(
-    name: str, shift: dict[str, Any], severity: int | None, test: Samples, classes: tuple[str, ...]
+    name: str, shift: ShiftSpec, severity: int | None, test: Samples, classes: tuple[str, ...]
 ) -> Samples:
-    path, key = Path(shift["path"]), f"shift.{name}"
+    assert shift.path
+    path, key = Path(shift.path), f"shift.{name}"
     if severity:
-        samples = read_cifar_c(path, Path(shift["files"][1]), severity)
+        samples = read_cifar_c(path, Path(shift.files[1]), severity)
         if {*samples.known_labels.tolist()} != {*range(len(classes))}:
             raise CalibrantError(
                 f"params.yaml: {key}: {path} has {len(np.unique(samples.known_labels))} classes, "
                 f"and the study's data {len(classes)}. Name the copy that was made from it."
             )
         return replace(samples, classes=classes)
-    options = {k: shift[k] for k in ("text_column", "label_column", "class_folder", "unlabelled")}
-    samples = read_labelled(name, path, key, **options, **like(test))
+    samples = read_labelled(
+        name,
+        path,
+        key,
+        text_column=shift.text_column,
+        label_column=shift.label_column,
+        class_folder=shift.class_folder,
+        unlabelled=shift.unlabelled,
+        **like(test),
+    )
     by_index = f"set {key}.labels to indices"
     try:
-        if shift["labels"] == "indices":
+        if shift.labels == "indices":
             indices = tuple(map(str, range(len(classes))))
             return replace(with_classes(samples, indices, by_index), classes=classes)
         return with_classes(samples, classes, by_index)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrant.analysis.audit.alignment import labels_in
 from calibrant.analysis.audit.comparing import Audit
 from calibrant.analysis.audit.judging import AuditedModel
 from calibrant.analysis.audit.marks import TRAINING, VALIDATION, marks_of
@@ -17,16 +16,15 @@ from calibrant.errors import CalibrantError
 from calibrant.export.card import write_card
 from calibrant.export.checking import require_same
 from calibrant.export.description import (
-    PREDICTIONS,
-    TOP_LABELS,
     Description,
     Origin,
-    SavedPredictions,
 )
 from calibrant.export.folder import as_read_back, write_description
 from calibrant.export.own_code import carry_member
 from calibrant.export.scoring import Scorer
 from calibrant.io.storage.atomic import atomically
+from calibrant.io.storage.prediction_form import PredictionForm, ReadingKeys
+from calibrant.io.storage.prediction_record import PREDICTIONS
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.posthoc.calibrators import Fitted, as_predictions
 from calibrant.posthoc.decisions import (
@@ -89,10 +87,10 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         if validation is not None:
             require_unseen(replace(held_out, way_out=""), validation)
         rule, certificate = certify(asked, held_out, file.classes)
-    saved = SavedPredictions(
+    saved = PredictionForm(
         reading=_reading(model),
         as_probabilities=file.as_probabilities,
-        kind=TOP_LABELS if isinstance(file.content, TopLabels) else every.kind,
+        kind="top_labels" if isinstance(file.content, TopLabels) else every.kind,
         score_titles=list(file.score_titles),
     )
     description = Description(
@@ -141,7 +139,7 @@ def _require_other_samples(model: AuditedModel) -> None:
     """Refuse a validation file that seems to hold the audited samples again."""
     if not model.validation:
         return
-    ours, theirs = labels_in(model.test), labels_in(model.validation)
+    ours, theirs = model.test.labels, model.validation.labels
     assert ours is not None
     # Two sets that are sorted by class, or that take the classes in turn, may agree by right.
     steps = np.unique(np.column_stack([ours[:-1], ours[1:]]), axis=0)
@@ -157,14 +155,8 @@ def _require_other_samples(model: AuditedModel) -> None:
         )
 
 
-def _reading(model: AuditedModel) -> dict[str, object]:
+def _reading(model: AuditedModel) -> ReadingKeys:
     """The options with which `predict` will read further files of this model."""
     # An untitled column is named by its position, which may differ in a file without labels.
     columns = model.options.columns if model.test.columns.is_by_position else model.test.columns
-    return {
-        "kind": model.options.kind,
-        "label_column": columns.label,
-        "score_columns": columns.scores,
-        "predicted_column": columns.predicted,
-        "classes": None,
-    }
+    return ReadingKeys(model.options.kind, columns.label, columns.scores, columns.predicted)

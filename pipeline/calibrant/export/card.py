@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from calibrant.export import findings
-from calibrant.export.description import PREDICTIONS, Description
+from calibrant.export.description import Description
 from calibrant.export.folder import CARD, DESCRIPTION, GRAPH
 from calibrant.io.storage.files import write_text
+from calibrant.io.storage.prediction_record import PREDICTIONS
 from calibrant.messages import summarize_names
 from calibrant.posthoc.calibrators import calibrator_names, find_calibrator
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar

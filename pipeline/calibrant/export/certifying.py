@@ -131,8 +131,8 @@ class Certifier:
         sets = self._sets
         assert self._request.read_predictions
         assert sets.described.predictions
-        reading, classes = vars(sets.described.predictions), tuple(self._classes)
-        raw, marks, self.reading_notes = self._request.read_predictions(path, reading, classes)
+        form, classes = sets.described.predictions, tuple(self._classes)
+        raw, marks, self.reading_notes = self._request.read_predictions(path, form, classes)
         is_validated = _are_among(raw, sets.raw("validation"))
         unfit = marks.unfit | {"also in the validation file": is_validated}
         held_out = HeldOut(self.scorer(raw), path.resolve().name, "", replace(marks, unfit=unfit))
@@ -149,7 +149,7 @@ class Certifier:
     def _require_unseen(self, held_out: HeldOut) -> None:
         if self._sets.model.run in self._sets.calibration.study.imports:
             require_unseen(held_out, self._validation)
-        elif not self._sets.plan("download").get("independent"):
+        elif not self._sets.download.reading.independent:
             require_unseen(held_out, self._validation, FEWEST_ERRORS_OF_A_TRAINED_MODEL)
 
 

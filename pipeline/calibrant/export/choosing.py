@@ -11,15 +11,13 @@ from itertools import product
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
+from calibrant.analysis.plans import CalibratePlan
 from calibrant.analysis.results import ON_TEST, Evaluation, Selection, gain, row_name
 from calibrant.errors import CalibrantError
-from calibrant.export.description import PREDICTIONS
 from calibrant.io.storage.dataclass_files import read_dataclass
-from calibrant.io.storage.files import read_json
 from calibrant.messages import nearest
 from calibrant.posthoc.decisions import Pick
 from calibrant.posthoc.ensemble import ensemble_name
-from calibrant.study.settings.defaults import defaults
 
 BEST = "best"
 SHARE_OF_TS = 0.8
@@ -43,11 +41,10 @@ class Rows:
         self._selection = read_dataclass(self._study.outputs / "selection.json", Selection)
         calibrators = (None, *calibration.calibrators)
         pairs = list(product([each.name for each in self._study.rows], calibrators))
-        baseline = self._study.baseline or defaults().baseline
         # Each maps a row's name to its uncalibrated row and its calibrator.
         self._single = {row_name(*pair): pair for pair in pairs}
         self._pooled = {
-            row_name(ensemble_name(base, baseline), calibrator): (base, calibrator)
+            row_name(ensemble_name(base, self._study.baseline), calibrator): (base, calibrator)
             for base, calibrator in pairs
         }
         self._every = self._single | self._pooled
@@ -104,14 +101,13 @@ class Rows:
             return Chosen(row, models, calibrator)
         if len(seeds) < 2:
             raise CalibrantError(f"{row} needs the row {base} at two seeds or more.")
-        if self._study.record(choice.winner, seeds[0])["modality"] == PREDICTIONS:
+        if self._study.record(choice.winner, seeds[0]).model is None:
             raise CalibrantError(f"{row} pools saved predictions. Export one of its seeds.")
         return Chosen(row, [Model(choice.winner, tuple(seeds), is_ensemble=True)], calibrator)
 
     def _in_the_results(self) -> list[Chosen]:
         """Every row of the results that can be exported."""
-        plan = self._study.outputs / "plan/calibrate.json"
-        ensembles = read_json(plan).get("ensembles", []) if plan.is_file() else []
+        ensembles = CalibratePlan.read(self._study.outputs / "plan/calibrate.json").ensembles
         found, refusals = [], []
         pooled = [row for row, (base, _) in self._pooled.items() if base in ensembles]
         for row in [*self._single, *pooled]:

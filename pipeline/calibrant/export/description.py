@@ -12,13 +12,12 @@ from pydantic import TypeAdapter
 
 from calibrant.analysis.results import Likeness
 from calibrant.export.column_limits import Limit
-from calibrant.installation import VERSION
+from calibrant.installation import build
+from calibrant.io.storage.prediction_form import PredictionForm
 from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Answered, Certificate, ClassCounts, Promises, Rule
 
 FORMAT = 4
-PREDICTIONS = "predictions"  # the modality of an export that has no network
-TOP_LABELS = "top_labels"  # the kind of predictions that have one label and its confidence
 # export.json leaves out the other fields where they are None.
 STORED_AS_NULL = ("calibrator", "certificate", "detector", "limits")
 # What formats 1 to 3 share with today's. Their other keys are figures that predicting never reads.
@@ -36,26 +35,12 @@ class Member:
     factor: float | None
 
 
-@dataclass(frozen=True)
-class SavedPredictions:
-    """What an export without a network reads, so that new files are read as the first one was.
-
-    `reading` has the options that named the file's columns. `kind` is `TOP_LABELS`, or a kind of
-    `Predictions`. `score_titles` are the columns of the scores, in the order of the classes.
-    """
-
-    reading: dict[str, Any]
-    as_probabilities: bool
-    kind: str
-    score_titles: list[str] | None = None
-
-
 @dataclass(frozen=True, kw_only=True)
 class Origin:
     """The data and the method behind a model, for its card. It names no path."""
 
     data: str | None = None
-    time_column: str | None = None
+    time_column: str | int | None = None
     independent: bool = False
     stored_values: list[str] = field(default_factory=list)  # columns whose categories are stored
     training_samples: int | None = None
@@ -81,14 +66,14 @@ class Description:
     """Each field is the key of that name in export.json."""
 
     # The model.
-    calibrant: str = VERSION
+    calibrant: str = field(default_factory=build)
     row: str
     run: str | None = None
     classes: list[str]
     modality: str
     members: list[Member] = field(default_factory=list)
     prediction: dict[str, Any] = field(default_factory=dict)  # each method's `PredictSettings`
-    predictions: SavedPredictions | None = None
+    predictions: PredictionForm | None = None
     columns: list[str] | None = None
     own_code: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)

@@ -27,7 +27,7 @@ def reading_an_export() -> Iterator[None]:
     try:
         yield
     except DamagedFileError as error:
-        raise CalibrantError(f"{error.fault}. {WAY_OUT}") from error
+        raise CalibrantError(f"{error.cause}. {WAY_OUT}") from error
 
 
 @reading_an_export()

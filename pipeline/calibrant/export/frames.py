@@ -3,7 +3,7 @@
 It relies only on what the frames of pandas and polars share, so neither has to be installed.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from calibrant.data.sources.columns import IMAGE_NAMES, PATH_NAMES, TEXT_NAMES
@@ -43,19 +43,19 @@ class Frame:
             )
         return (each for (each,) in self.rows([found] if found else None))
 
-    def top_labels(self, saved: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+    def top_labels(self, form: PredictionForm) -> Iterator[tuple[Any, ...]]:
         """Yield each row's predicted label and confidence, or else all its cells."""
-        reading = PredictionForm.from_json(saved).reading
+        reading = form.reading
         predicted = self._find(reading.predicted_column, *PREDICTED_NAMES)
         confidence = self._find(reading.score_columns, *CONFIDENCE_NAMES)
         return self.rows([predicted, confidence] if predicted and confidence else None)
 
-    def scores(self, saved: Mapping[str, Any], classes: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    def scores(self, form: PredictionForm, classes: Sequence[str]) -> Iterator[tuple[Any, ...]]:
         """Yield each row's scores in the order of the classes.
 
         The columns are found by the audited file's titles, by the classes' names, or by number.
         """
-        found = [self._find(title) for title in PredictionForm.from_json(saved).score_titles]
+        found = [self._find(title) for title in form.score_titles or ()]
         if not found or None in found:
             found = [self._column_of(name) for name in classes]
         if None not in found and len(set(found)) == len(found):

@@ -34,8 +34,8 @@ IF_INDEPENDENT = (
 
 def read_certifying_samples(sets: StudySets, path: Path) -> Samples:
     """The labelled samples of `--certify-on`, read as the study's own data was."""
-    reading, test = sets.plan("download"), Samples.load(sets.raw_file("test"))
-    options = {key: reading[key] for key in READING_KEYS if key in reading}
+    reading, test = sets.download.reading, Samples.load(sets.raw_file("test"))
+    options = {key: getattr(reading, key) for key in READING_KEYS}
     try:
         samples = read_labelled(
             "", path.absolute(), "data", certifies=True, **options, **like(test)
@@ -43,12 +43,12 @@ def read_certifying_samples(sets: StudySets, path: Path) -> Samples:
         samples = with_classes(samples, test.classes, "write those names instead")
     except GroupColumnError as error:
         raise CalibrantError(
-            f"--certify-on: {path} must give each sample's {options['group_column']} as the "
+            f"--certify-on: {path} must give each sample's {reading.group_column} as the "
             "study's data does, since one sample of each group certifies."
         ) from error
     except CalibrantError as error:
         raise CalibrantError(f"--certify-on: {error}") from error
-    samples, held_out = hold_out(samples, sets.plan("split")["held_out_classes"])
+    samples, held_out = hold_out(samples, sets.held_out_classes)
     if not len(samples):
         raise CalibrantError(f"--certify-on: all samples of {path.name} are of held-out classes.")
     if len(held_out):
@@ -72,7 +72,7 @@ def with_relatives(held_out: HeldOut, samples: Samples, sets: StudySets, is_test
             marks, unfit=marks.unfit | unfit, groups=samples.groups, group_name="group", way_out=""
         )
     held_out = replace(held_out, marks=marks, times=samples.times)
-    is_independent = bool(sets.plan("download").get("independent"))
+    is_independent = sets.download.reading.independent
     if is_independent and is_test:
         return held_out
     known = [sets.samples("train"), sets.samples("validation")]

@@ -19,7 +19,7 @@ from PIL import Image
 from calibrant.errors import CalibrantError
 from calibrant.export import values
 from calibrant.export.column_limits import ColumnLimits
-from calibrant.export.description import TOP_LABELS, Description
+from calibrant.export.description import Description
 from calibrant.export.folder import read_description, reading_an_export
 from calibrant.export.frames import Frame
 from calibrant.export.own_code import own_code
@@ -72,11 +72,10 @@ class ExportedModel:
         self.promises = [each.sentence(self.classes) for each in self._rule.promises]
         self.has_sets = self._rule.first(Sets) is not None
         self._limits: ColumnLimits | None = None
-        self._saved: dict[str, Any] = vars(described.predictions) if described.predictions else {}
-        self._has_top_labels = self._saved.get("kind") == TOP_LABELS
+        self._form = described.predictions
         with own_code(folder, described.own_code, trust_code):
             self._scorer = Scorer.load(folder, described)
-            if not self._saved:
+            if not self._form:
                 # Imported here, since an export of saved predictions needs no torch.
                 from calibrant.export.network import Network
 
@@ -103,7 +102,7 @@ class ExportedModel:
         if self._is_one_input(inputs):
             raise CalibrantError("predict takes a list of inputs. Put a single one in brackets.")
         numbered, size, predictor = enumerate(inputs), INPUTS_AT_A_TIME, None
-        if not self._saved:
+        if not self._form:
             pixels = math.prod(self._network.record.preprocessing.get("shape", ()))
             batch = self._network.members[0].batch_size
             size = batch * math.ceil(min(size, BYTES_AT_A_TIME / pixels) / batch)
@@ -123,10 +122,10 @@ class ExportedModel:
         return isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping)
 
     def _of_a_frame(self, frame: Frame) -> Iterable[Any]:
-        if self._has_top_labels:
-            return frame.top_labels(self._saved)
-        if self._saved:
-            return frame.scores(self._saved, self.classes)
+        if self._form and self._form.has_top_labels:
+            return frame.top_labels(self._form)
+        if self._form:
+            return frame.scores(self._form, self.classes)
         if self.modality == "point":
             return frame.records() if self._limits else frame.rows()
         return frame.samples(self.modality)
@@ -145,10 +144,10 @@ class ExportedModel:
             errors |= unreadable
             raw = predictor(samples) if len(samples) else None
             wild = self._limits.wild_cells(samples) if self._limits else {}
-        elif readable and self._has_top_labels:
+        elif readable and self._form and self._form.has_top_labels:
             raw, names = values.as_top_labels(readable, self.classes)
-        elif readable:
-            raw = values.as_predictions(readable, self._saved, len(names))
+        elif readable and self._form:
+            raw = values.as_predictions(readable, self._form, len(names))
         answers = self._unread([str(errors[at]) if at in errors else None for at in given])
         if raw is None:
             return answers
@@ -171,7 +170,8 @@ class ExportedModel:
 
     def _unread(self, errors: list[str | None]) -> Answers:
         """Answers in which every input is unreadable, for the readable ones to be filled in."""
-        size, width = len(errors), 0 if self._has_top_labels else len(self.classes)
+        size = len(errors)
+        width = 0 if self._form and self._form.has_top_labels else len(self.classes)
         return Answers(
             labels=[UNREADABLE] * size,
             confidence=np.full(size, np.nan),

@@ -5,7 +5,7 @@ that the export stores, and refused if they plainly have another.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -32,11 +32,8 @@ from calibrant.messages import summarize_names
 SIGNS_OF_A_DECLARATION = re.compile(r"[,=]|\.\.")  # as in A=CLASS,B=CLASS and FIRST..LAST
 
 
-def prediction_inputs(
-    paths: list[Path], saved: Mapping[str, Any], classes: tuple[str, ...]
-) -> Inputs:
-    """`saved` is the export's stored `PredictionForm`."""
-    form = PredictionForm.from_json(saved)
+def prediction_inputs(paths: list[Path], form: PredictionForm, classes: tuple[str, ...]) -> Inputs:
+    """The rows of files of predictions, which must have the `form` that the export was made of."""
 
     def read(path: Path, notes: list[str]) -> Iterator[Record]:
         # `predict` has no flags for columns or kinds, so it gives no advice on them.
@@ -75,7 +72,7 @@ def _records(
 
 def _scores_by_title(form: PredictionForm, classes: tuple[str, ...]) -> str | None:
     """Declare each class's column by its title, as TITLE=CLASS, so that their order may change."""
-    titles = form.score_titles
+    titles = form.score_titles or ()
     if len(titles) != len(classes) or not all(titles) or any(map(is_positional, titles)):
         return None
     if any(SIGNS_OF_A_DECLARATION.search(each) for each in (*titles, *classes)):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import require_paths
+from calibrant.io.storage.prediction_form import PredictionForm
 from calibrant.io.storage.predictions import Predictions
 from calibrant.messages import nearest
 from calibrant.posthoc.decisions import Marks, Promises
@@ -14,7 +14,7 @@ from calibrant.posthoc.detectors import detectors
 
 DEFAULT_DETECTOR = "combined_centres"  # of a model with features
 PredictionReader = Callable[
-    [Path, dict[str, Any], tuple[str, ...]], tuple[Predictions, Marks, list[str]]
+    [Path, PredictionForm, tuple[str, ...]], tuple[Predictions, Marks, list[str]]
 ]
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.analysis.calibration import Calibration, Model
+from calibrant.analysis.plans import EvaluatePlan
+from calibrant.data.plans import DownloadPlan, SplitPlan
 from calibrant.errors import CalibrantError
 from calibrant.export.description import Description
 from calibrant.export.folder import read_preprocessing
-from calibrant.io.storage.files import read_json
-from calibrant.io.storage.predictions import Predictions, ood_set, shift_set
+from calibrant.io.storage.predictions import Predictions, ood_set, shift_sets
 from calibrant.io.storage.samples import Samples
+from calibrant.study.guard import plan_path
 
 if TYPE_CHECKING:
     from calibrant.export.network import Network
@@ -45,10 +47,10 @@ class StudySets:
     def shifts(self) -> dict[str, str]:
         """The file stem of each shifted test set that the model was run on, by its title."""
         found = {}
-        for name, severities in self.plan("evaluate").get("shift", {}).items():
-            for severity in severities or [None]:
+        for name, severities in EvaluatePlan.read(self.root / plan_path("evaluate")).shift.items():
+            for severity, stem in shift_sets(name, severities).items():
                 title = f"{name} at severity {severity}" if severity else name
-                found[title] = shift_set(name, severity)
+                found[title] = stem
         study = self.calibration.study
         return {name: stem for name, stem in found.items() if study.has_set(self.model.run, stem)}
 
@@ -77,9 +79,14 @@ class StudySets:
         with np.load(self.raw_file("train")) as arrays:
             return np.asarray(arrays.get("groups", []), dtype=np.int64)
 
-    def plan(self, stage: str) -> dict[str, Any]:
-        file = self.root / f"out/plan/{stage}.json"
-        return read_json(file) if file.is_file() else {}
+    @cached_property
+    def download(self) -> DownloadPlan:
+        """How the study's data was read."""
+        return DownloadPlan.read(self.root / plan_path("download"))
+
+    @property
+    def held_out_classes(self) -> list[int | str]:
+        return SplitPlan.read(self.root / plan_path("split")).held_out_classes
 
     @property
     def marks_file(self) -> Path:

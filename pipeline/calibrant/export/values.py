@@ -94,9 +94,8 @@ def column_kinds(fitted: dict[str, Any]) -> dict[str, list[str] | None]:
     return {name: each.get("categories") for name, each in fitted.items()}
 
 
-def as_predictions(values: Values, saved: Mapping[str, Any], classes: int) -> Predictions:
-    """Convert the scores of a model that is known by its predictions, in its `saved` form."""
-    form = PredictionForm.from_json(saved)
+def as_predictions(values: Values, form: PredictionForm, classes: int) -> Predictions:
+    """Convert the scores of a model that is known by its predictions, in this `form`."""
     assert form.kind != "top_labels"
     rows = np.array(
         [_row_of_scores(at, value, form, classes) for at, value in values.items()], float

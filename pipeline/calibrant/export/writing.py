@@ -9,7 +9,6 @@ from contextlib import chdir
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.predicted_study import PredictedStudy
@@ -18,7 +17,7 @@ from calibrant.export.card import write_card
 from calibrant.export.certifying import Certifier
 from calibrant.export.checking import check_export
 from calibrant.export.choosing import Chosen, Rows
-from calibrant.export.description import PREDICTIONS, Description, Member, Origin, SavedPredictions
+from calibrant.export.description import Description, Member, Origin
 from calibrant.export.folder import RECORD, read_preprocessing, require_unused, write_description
 from calibrant.export.onnx import require_convertible, write_graph
 from calibrant.export.own_code import carry_code, carry_member
@@ -28,14 +27,12 @@ from calibrant.installation import PACKAGE_FOLDER
 from calibrant.io.storage.atomic import atomically, copy
 from calibrant.io.storage.files import read_json
 from calibrant.io.storage.model_record import ModelRecord
+from calibrant.io.storage.prediction_record import PredictionRecord
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
 from calibrant.study.code import StudyCode
 from calibrant.study.recorded import Recorded
-
-# The entries of a model's record that must be as they were when its predictions were made.
-COMPARED = ("plan", "classes", "history", "imported")
 
 
 @dataclass(frozen=True)
@@ -72,11 +69,12 @@ def write_export(
         require_fresh(root, models[0].run, seeds)
     with atomically(folder) as partial:
         partial.mkdir()
-        code = _code_that_ran(root, models[0], record, calibrator, calibration)
+        code = _code_that_ran(root, models[0], record.model, calibrator, calibration)
         own = carry_code(root, code, partial)
         if request.onnx:
             default = DEFAULT_DETECTOR if request.promises.unfamiliar else None
-            require_convertible(chosen.row, record, calibrator, request.detector or default)
+            plan = record.model.plan if record.model else None
+            require_convertible(chosen.row, plan, calibrator, request.detector or default)
         model, described = _choose_seed(calibration, chosen, record)
         if not described.predictions:
             _copy_members(root, calibration.study, model, partial)
@@ -88,7 +86,7 @@ def write_export(
         certifier.scorer.save(partial)
         own += carry_member(root, partial, "detectors", described.detector)
         described = replace(described, own_code=sorted(set(own)))
-        described = replace(described, origin=_origin(sets, record))
+        described = replace(described, origin=_origin(sets, record.model))
         described = check_export(described, sets, certifier.scorer)
         if request.onnx:
             graph = write_graph(partial, described, sets.samples("test"))
@@ -99,7 +97,7 @@ def write_export(
 
 
 def _choose_seed(
-    calibration: Calibration, chosen: Chosen, record: dict[str, Any]
+    calibration: Calibration, chosen: Chosen, record: PredictionRecord
 ) -> tuple[Model, Description]:
     """Return the row's model with the lowest validation NLL, and a description that can load it."""
 
@@ -107,23 +105,15 @@ def _choose_seed(
         return ScoredSet(calibration.predictions(model, chosen.calibrator, "validation"))
 
     model = min(chosen.models, key=lambda each: nll(validation(each)))
-    fitted, saved = calibration.fitted(model, chosen.calibrator), None
-    if record["modality"] == PREDICTIONS:
-        imported = record["imported"]
-        saved = SavedPredictions(
-            imported["reading"],
-            imported["as_probabilities"],
-            imported["kind"],
-            imported.get("score_titles"),
-        )
+    fitted = calibration.fitted(model, chosen.calibrator)
     return model, Description(
         row=chosen.row,
         run=model.run,
-        classes=record["classes"],
-        modality=record["modality"],
+        classes=record.classes,
+        modality=record.modality,
         members=[Member(seed, calibration.factor(model.run, seed)) for seed in model.seeds],
-        prediction=record["prediction"],
-        predictions=saved,
+        prediction=record.settings,
+        predictions=record.form,
         calibrator=chosen.calibrator,
         temperature=validation(model).temperature,
         warning=fitted.warning if fitted else None,
@@ -136,45 +126,47 @@ def _estimate(coverage: float | None, accuracy: float | None) -> Estimate:
     return Estimate(coverage or DEFAULT_COVERAGE, is_asked=coverage is not None)
 
 
-def _origin(sets: StudySets, record: dict[str, Any]) -> Origin:
-    plan, reading = record["plan"], sets.plan("download")
-    settings = plan.get("model", {}).get("settings", {})
-    backbone = settings.get("pretrained") or settings.get("architecture")
-    if str(backbone).startswith(("/", ".", "~")):
-        backbone = Path(backbone).name
-    is_trained = "imported" not in record
+def _origin(sets: StudySets, record: ModelRecord | None) -> Origin:
+    """Where the export came from. Saved predictions have no `record`, and so only their data."""
     columns = sets.columns or {}
-    return Origin(
-        data=reading.get("name"),
-        time_column=reading.get("time_column"),
-        independent=bool(reading.get("independent")),
+    origin = Origin(
+        data=sets.download.name,
+        time_column=sets.download.reading.time_column,
+        independent=sets.download.reading.independent,
         stored_values=[name for name, column in columns.items() if "categories" in column],
-        training_samples=sets.size("train") if is_trained else None,
-        model=plan.get("model", {}).get("name"),
-        backbone=backbone,
-        frozen="frozen" in record,
-        parts=[part["name"] for part in plan["parts"]] if is_trained else [],
-        shape=read_preprocessing(sets.folder, sets.described).get("shape"),
     )
+    if record is None:
+        return origin
+    spec = record.plan.model
+    backbone = spec.settings.get("pretrained") or spec.settings.get("architecture")
+    if backbone and backbone.startswith(("/", ".", "~")):
+        backbone = Path(backbone).name
+    shape = read_preprocessing(sets.folder, sets.described).get("shape")
+    origin = replace(origin, model=spec.name, backbone=backbone, frozen=spec.frozen, shape=shape)
+    if record.imported:
+        return origin
+    parts = [part.name for part in record.plan.parts]
+    return replace(origin, training_samples=sets.size("train"), parts=parts)
 
 
 def _code_that_ran(
-    root: Path, model: Model, record: dict[str, Any], calibrator: str | None, fit: Calibration
+    root: Path, model: Model, record: ModelRecord | None, calibrator: str | None, fit: Calibration
 ) -> dict[str, str]:
     """The study's files that the model and its calibrator need, with the digests they ran with.
 
     A file that has come to replace a built-in one since then gets no digest, and so is refused.
     """
-    code, plan = StudyCode(root), record["plan"]
+    code = StudyCode(root)
     digests: dict[str, str] = {}
-    if "model" in plan:
-        modules = [f"calibrant.models.{plan['model']['name']}"]
-        modules += [f"calibrant.batches.{record['modality']}"]
-        modules += [f"calibrant.methods.{part['name']}" for part in plan["parts"]]
+    if record:
+        plan = record.plan
+        modules = [f"calibrant.models.{plan.model.name}"]
+        modules += [f"calibrant.batches.{record.modality}"]
+        modules += [f"calibrant.methods.{part.name}" for part in plan.parts]
         if model.run in fit.study.trained:
             # After an upgrade, the model counts as made by a later plan than its record has.
             plan = Recorded(root).training_plan(model.run, model.seeds[0]) or plan
-        digests = dict.fromkeys(code.of_modules(modules), "") | plan["code"]
+        digests = dict.fromkeys(code.of_modules(modules), "") | plan.code
     if calibrator:
         module = f"calibrant.posthoc.calibrators.{calibrator}"
         if not code.find(module):
@@ -191,23 +183,33 @@ def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path)
 
     for seed in model.seeds:
         source = study.model_folder(model.run, seed)
-        record, measured = read_json(source / RECORD), study.record(model.run, seed)
-        if any(record.get(key) != measured.get(key) for key in COMPARED):
+        record = ModelRecord.from_json(read_json(source / RECORD))
+        if not _is_same_model(record, study.model_record(model.run, seed)):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
         # Damage is reported here, where DVC can restore the file.
         read_weights(source)
         for name in (RECORD, WEIGHTS):
             copy(source / name, folder / source.name / name)
-    if "frozen" in record:
+    if record.frozen:
         _copy_backbone(root, record, folder)
 
 
-def _copy_backbone(root: Path, record: dict[str, Any], folder: Path) -> None:
+def _is_same_model(stored: ModelRecord, measured: ModelRecord) -> bool:
+    """Whether the stored model is the one whose predictions were measured."""
+    return (
+        stored.plan == measured.plan
+        and stored.classes == measured.classes
+        and stored.history == measured.history
+        and stored.imported == measured.imported
+    )
+
+
+def _copy_backbone(root: Path, record: ModelRecord, folder: Path) -> None:
     """Copy a frozen backbone, which the study stores once and not with each model."""
     from calibrant.machine.devices import detect_device
     from calibrant.training.pretrained.feature_cache import FeatureCache
     from calibrant.training.pretrained.frozen import WEIGHTS
 
     with chdir(root):
-        cache = FeatureCache.of_model(ModelRecord.from_json(record), detect_device("cpu"))
+        cache = FeatureCache.of_model(record, detect_device("cpu"))
         copy(cache.folder / WEIGHTS, folder / WEIGHTS)

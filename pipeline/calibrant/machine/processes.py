@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import ERROR, WARNING, CalibrantError
 from calibrant.machine.cores import shared_threads
 
 VARIABLE = "CALIBRANT_PROCESSES"
@@ -78,7 +78,7 @@ def torchrun(result: Path, module: str, *arguments: str) -> None:
         try:
             errors = ""
             for line in team.stderr or ():
-                if line.startswith("warning: "):
+                if line.startswith(WARNING):
                     sys.stderr.write(line)
                 else:
                     errors += line
@@ -86,9 +86,9 @@ def torchrun(result: Path, module: str, *arguments: str) -> None:
         finally:
             team.terminate()
     # A member's own message says more than torchrun's traceback, which follows it.
-    messages = [line for line in errors.splitlines() if line.startswith("error: ")]
+    messages = [line for line in errors.splitlines() if line.startswith(ERROR)]
     if team.returncode and messages:
-        raise CalibrantError(messages[0].removeprefix("error: "))
+        raise CalibrantError(messages[0].removeprefix(ERROR))
     sys.stderr.write(errors)
     if team.returncode:
         raise CalibrantError(f"one of the {count} training processes failed, as told above.")

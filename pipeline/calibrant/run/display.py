@@ -15,10 +15,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from calibrant.run.jobs import NOTE, WARNING, Display, Job
+from calibrant.errors import NOTE, WARNING
+from calibrant.run.jobs import Display, Job
 
 SECONDS_BETWEEN_LINES = 30
-NOTES = (NOTE, "Resuming")
 
 
 class _Progress:
@@ -56,7 +56,7 @@ class _Progress:
         for line in job.last_lines():
             message = f"{job.title}: {line}"
             key = line if line.startswith(WARNING) else message
-            if line.startswith((WARNING, *NOTES)) and key not in self._repeated:
+            if line.startswith((WARNING, NOTE)) and key not in self._repeated:
                 self._repeated.add(key)
                 print(message, flush=True)
 

@@ -7,7 +7,7 @@ split, are made aside, and their hashes are looked up in dvc.lock and in DVC's r
 import json
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -16,19 +16,22 @@ from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import needs_download, read_data
 from calibrant.io.storage.digests import dvc_digest, dvc_file_digest
 from calibrant.io.storage.files import read_json
+from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.remembered import remembered_md5
 from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.io.storage.yaml_file import parse_yaml
 from calibrant.run.dvc_stages import locked, open_repo, stages_by_name
-from calibrant.study.guard import PLAN_FOLDER
-from calibrant.study.plans import READING, plan_files
+from calibrant.study.guard import plan_path
+from calibrant.study.plans import download_plan, plan_files, split_plan
 from calibrant.study.recorded import Recorded, plan_differences, train_stage
 from calibrant.study.settings.imports import Import
 from calibrant.study.settings.study import Study
 
 TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/validation.npz"}
 Action = Literal["train", "restore", "keep", "leave out"]
-Hashes = dict[str, str | None]
+Hashes = dict[str, str | None]  # DVC's hash of each file, or None where it is not known yet
+MOST_REASONS = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ class Forecast:
 
 
 def forecast(study: Study) -> list[Forecast]:
-    """A seed that seeds_by_run leaves out is listed only while DVC has yet to record that."""
+    """Return what will happen to each run at each seed.
+
+    A seed that seeds_by_run leaves out is listed only while DVC has yet to record that.
+    """
     with open_repo(study.code.root) as repo:
         forecaster = _Forecaster(study, repo)
         cells = (forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds)
@@ -48,7 +54,7 @@ def forecast(study: Study) -> list[Forecast]:
 
 
 def stale_predictions(study: Study, runs: list[str]) -> set[str]:
-    """Of these runs, whose plans, data and models must be up to date."""
+    """Return the `runs` that must predict again. Their plans and models must be up to date."""
     if not runs:
         return set()
     with open_repo(study.code.root) as repo:
@@ -57,11 +63,12 @@ def stale_predictions(study: Study, runs: list[str]) -> set[str]:
 
 
 def stale_imports(study: Study) -> list[Import]:
-    """All or none, since they share a stage. Its plan and data must be up to date."""
+    """Return all imports if their one stage must run again. Its inputs must be up to date."""
     if not study.imports:
         return []
     with open_repo(study.code.root) as repo:
-        return study.imports * (_Forecaster(study, repo).action("imports", {}) == "train")
+        must_run = _Forecaster(study, repo).action("imports", {}) == "train"
+    return study.imports if must_run else []
 
 
 class _Forecaster:
@@ -83,8 +90,8 @@ class _Forecaster:
         return Recorded(self._root)
 
     def of(self, run: str, seed: int) -> Forecast | None:
-        name, plan_file = train_stage(run, seed), PLAN_FOLDER / "train" / f"{run}.json"
-        files = plan_file, PLAN_FOLDER / "cells" / run / f"seed-{seed}.json"
+        name, plan_file = train_stage(run, seed), plan_path(f"train/{run}")
+        files = plan_file, plan_path(f"cells/{run}/seed-{seed}")
         coming = {file.as_posix(): dvc_digest(self._plans[file].encode()) for file in files}
         action = self.action(name, {**coming, **self._data})
         if seed not in self._study.seeds_of(run):
@@ -93,7 +100,10 @@ class _Forecaster:
         return Forecast(run, seed, action, reason)
 
     def action(self, name: str, coming: Hashes) -> Action:
-        """`coming` has the hashes that earlier stages will leave. The others count as they are."""
+        """Return what DVC will do with a stage. "train" means that it runs, whatever its kind.
+
+        `coming` has the hashes that earlier stages will leave. Other files count as they are now.
+        """
         stage = self._stages[name]
         wanted = {
             dep.def_path: coming[dep.def_path] if dep.def_path in coming else dep.get_hash().value
@@ -109,7 +119,9 @@ class _Forecaster:
         return "restore" if cached else "train"
 
     def _cached_outputs(self, command: str, wanted: Hashes) -> Iterator[str]:
+        """Yield the output's hash of each earlier run of this command on these dependencies."""
         for text in self._run_cache:
+            # Searching the text first spares parsing most entries.
             if all(digest and digest in text for digest in wanted.values()):
                 entry = parse_yaml(text)
                 deps = {dep["path"]: dep.get("md5") for dep in entry["deps"]}
@@ -117,27 +129,28 @@ class _Forecaster:
                     yield entry["outs"][0]["md5"]
 
     def _data_hashes(self, path: Path, name: str) -> Hashes:
-        """Of the training and validation arrays as `split` will leave them; None if unknown."""
+        """The hashes that the training and validation sets will have after `split`."""
         if self._is_current("download"):
             if self._is_current("split"):
-                return {f: remembered_md5(self._root / f) for f in TRAINING_DATA.values()}
-            pool, test = (Samples.load(self._root / f"data/raw/{s}.npz") for s in ("train", "test"))
+                return {file: remembered_md5(self._root / file) for file in TRAINING_DATA.values()}
+            pool = Samples.load(self._root / "data/raw/train.npz")
+            test = Samples.load(self._root / "data/raw/test.npz")
         elif needs_download(path):
             return dict.fromkeys(TRAINING_DATA.values())
         else:
-            options = json.loads(self._plans[PLAN_FOLDER / "download.json"])
-            read = read_data(name, path, **{key: options[key] for key in READING[2:]})
+            read = read_data(name, path, **asdict(download_plan(self._study).reading))
             pool, test = read["train"], read["test"]
-        sets = prepare_sets(json.loads(self._plans[PLAN_FOLDER / "split.json"]), pool, test, {})
+        sets = prepare_sets(split_plan(self._study), pool, test, {})
         hashes: Hashes = {}
         with tempfile.TemporaryDirectory() as folder:
             for stem, file in TRAINING_DATA.items():
-                sets[stem].without_origin().save(aside := Path(folder, f"{stem}.npz"))
+                aside = Path(folder, f"{stem}.npz")
+                sets[stem].without_origin().save(aside)
                 hashes[file] = dvc_file_digest(aside)
         return hashes
 
     def _is_current(self, name: str) -> bool:
-        stage, plan_file = self._stages[name], PLAN_FOLDER / f"{name}.json"
+        stage, plan_file = self._stages[name], plan_path(name)
         on_disk = self._root / plan_file
         if not on_disk.is_file() or on_disk.read_text(encoding="utf-8") != self._plans[plan_file]:
             return False
@@ -146,15 +159,21 @@ class _Forecaster:
         return not (stage.changed_stage() or any(changes))
 
     def _reason(self, run: str, seed: int, plan_file: Path) -> str:
+        """Say why a model must train."""
         stage = self._stages[train_stage(run, seed)]
         record = Path(stage.outs[0].fspath, "model.json")
         if None in self._data.values():
             return "the data has yet to be downloaded"
         if not record.is_file():
             return "not trained here yet"
-        before = self._recorded.training_plan(run, seed) or read_json(record)["plan"]
-        changed = plan_differences(before, json.loads(self._plans[plan_file]))
+        before = self._recorded.training_plan(run, seed)
+        if before is None:
+            before = ModelRecord.from_json(read_json(record)).plan
+        after = TrainingPlan.from_json(json.loads(self._plans[plan_file]))
+        changed = plan_differences(before, after)
         if any(locked(stage)[file] != digest for file, digest in self._data.items()):
             changed.append("the data")
-        listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" * (len(changed) > 3))
+        listed = ", ".join(changed[:MOST_REASONS])
+        if len(changed) > MOST_REASONS:
+            listed += f" and {len(changed) - MOST_REASONS} more"
         return f"{listed or 'its stage or its output'} changed"

@@ -5,10 +5,10 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.digests import dvc_digest, dvc_listing
-from calibrant.io.storage.files import read_json
+from calibrant.io.storage.import_plans import ImportsPlan
 from calibrant.io.storage.remembered import remembered_digest
 from calibrant.run.dvc_stages import open_repo, stages_by_name
-from calibrant.study.guard import PLAN_FOLDER
+from calibrant.study.guard import plan_path
 from calibrant.study.recorded import Recorded, train_stage
 
 # The sections of params.yaml that decide what a model is, and what it was tested on.
@@ -17,31 +17,46 @@ WAY_OUT = "Run `calibrant run` first."
 
 
 def require_fresh(root: Path, run: str, seeds: list[int]) -> None:
-    """Files that are absent, as the data of a colleague's clone may be, count as unchanged."""
+    """Refuse a run whose results are stale or damaged.
+
+    Files that are absent, as the data of a colleague's clone may be, count as unchanged.
+    """
     recorded = Recorded(root)
     if not recorded.stages:
         return
-    for section in (each for each in recorded.changed_sections() if each in DECISIVE_SECTIONS):
-        raise CalibrantError(f"params.yaml: `{section}` has changed since the study ran. {WAY_OUT}")
-    file = root / PLAN_FOLDER / "imports.json"
-    members = read_json(file)["rows"].get(run, []) if file.is_file() else []
-    for name, digest in (pair for member in members for pair in member["outside"].items()):
-        if remembered_digest(root / name) not in (None, digest):
-            raise _stale(name)
-    models = ["imports"] if members else [train_stage(run, seed) for seed in seeds]
-    with open_repo(root) as repo:
-        stages = stages_by_name(repo)
-        for name in ["download", "split", *models, f"predict@{run}", "calibrate", "select"]:
-            for dependency in stages[name].deps if name in stages else ():
-                if dependency.exists and dependency.status():
-                    raise _stale(dependency.def_path)
-    for name in models:
+    changed = [section for section in recorded.changed_sections() if section in DECISIVE_SECTIONS]
+    if changed:
+        raise CalibrantError(
+            f"params.yaml: `{changed[0]}` has changed since the study ran. {WAY_OUT}"
+        )
+    imported = ImportsPlan.read(root / plan_path("imports")).rows.get(run, [])
+    for plan in imported:
+        for file, digest in plan.outside.items():
+            if remembered_digest(root / file) not in (None, digest):
+                raise _stale(file)
+    model_stages = ["imports"] if imported else [train_stage(run, seed) for seed in seeds]
+    _require_same_dependencies(
+        root, ["download", "split", *model_stages, f"predict@{run}", "calibrate", "select"]
+    )
+    for name in model_stages:
         for output in recorded.stages.get(name, {}).get("outs", ()):
             _require_intact(root, output)
 
 
+def _require_same_dependencies(root: Path, names: list[str]) -> None:
+    with open_repo(root) as repo:
+        stages = stages_by_name(repo)
+        for name in names:
+            # An imported row has no `predict` stage.
+            if name not in stages:
+                continue
+            for dependency in stages[name].deps:
+                if dependency.exists and dependency.status():
+                    raise _stale(dependency.def_path)
+
+
 def _require_intact(root: Path, output: dict[str, Any]) -> None:
-    """By its bytes. DVC trusts a file's size and time, and whatever it restored from its cache."""
+    """Check an output's bytes. DVC itself trusts sizes and times, and all that it restored."""
     folder = root / output["path"]
     if folder.is_dir() and f"{dvc_digest(dvc_listing(folder))}.dir" != output["md5"]:
         raise CalibrantError(

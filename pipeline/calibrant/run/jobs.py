@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from calibrant.errors import ERROR
+
 LOGS = Path("out/logs")
 LAST_BYTES = 4096  # of a log, which are all that the launcher reads
 NEARLY_FULL = 16 << 20  # free bytes
-# How the lines of a log begin that are meant for the user. Indented lines continue an error.
-ERROR, WARNING, NOTE = "error: ", "warning: ", "note: "
+# An error in a log. Indented lines continue it.
 ERROR_MESSAGE = re.compile(rf"^{ERROR}(.*(?:\n  .*)*)", re.MULTILINE)
 
 

@@ -18,15 +18,16 @@ from calibrant.installation import VERSION
 from calibrant.io.storage.digests import computation_digest, has_digest
 from calibrant.io.storage.files import read_json
 from calibrant.io.storage.lazy_rows import in_pieces
+from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.predictions import seed_folder
 from calibrant.io.storage.samples import Samples
-from calibrant.io.storage.training_plan import ModelSpec
+from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.run.dvc_lock import LOCK, back_up_lock_file
 from calibrant.run.dvc_process import DvcError, dvc_repro
 from calibrant.run.dvc_stages import locked, open_repo, stages_by_name
 from calibrant.run.forecast import TRAINING_DATA
-from calibrant.study.guard import INSTALLED, PLAN_FOLDER
+from calibrant.study.guard import INSTALLED, PLAN_FOLDER, plan_path
 from calibrant.study.recorded import Recorded, plan_entries, train_stage
 from calibrant.study.releases import NEW_PREPROCESSING, is_later, part_of, part_version
 from calibrant.study.sorting_files import Changes
@@ -71,12 +72,12 @@ def sort_models(root: Path, release: str, changes: Changes) -> Models:
         if plan is None or not folder.is_dir():
             models.lost[stage] = Lost(run, NOT_HERE)
             continue
-        cause = _changed_code(root, plan["code"], release, changes)
-        cause = cause or _changed_preprocessing(root, folder, plan["code"], release, changes)
+        cause = _changed_code(root, plan.code, release, changes)
+        cause = cause or _changed_preprocessing(root, folder, plan.code, release, changes)
         if cause:
             models.lost[stage] = Lost(run, cause)
         else:
-            own_code = _own_code_afterwards(root, plan["code"], changes)
+            own_code = _own_code_afterwards(root, plan.code, changes)
             models.kept[stage] = Candidate(run, plan_entries(plan), own_code)
     return models
 
@@ -121,14 +122,14 @@ def _changed_preprocessing(
     from calibrant.models import fixed_preprocessing
 
     try:
-        record = read_json(folder / "model.json")
+        record = ModelRecord.from_json(read_json(folder / "model.json"))
         with chdir(root):
-            today = fixed_preprocessing(ModelSpec(**record["plan"]["model"]))
+            today = fixed_preprocessing(record.plan.model)
     except CalibrantError as error:
         return f"their preprocessing cannot be compared with today's: {error}".rstrip(".")
     # A model that starts from another study's weights takes that model's standardisation.
-    keys = ["side"] if record["plan"]["model"].get("weights") else ["side", "mean", "std", "bgr"]
-    if all(today.get(key) == record["preprocessing"].get(key) for key in keys):
+    keys = ["side"] if record.plan.model.weights else ["side", "mean", "std", "bgr"]
+    if all(today.get(key) == record.preprocessing.get(key) for key in keys):
         return None
     return "their images were not prepared as the pretrained weights expect"
 
@@ -175,7 +176,7 @@ def _record(repo: Any, models: Models) -> None:
 
 def _changed_setting(model: Candidate) -> str | None:
     """The first setting or file of the user's by which the new plan differs from the model's."""
-    plan = read_json(PLAN_FOLDER / "train" / f"{model.run}.json")
+    plan = TrainingPlan.read(plan_path(f"train/{model.run}"))
     before, after = model.settings, plan_entries(plan)
     for key in before:
         if after.get(key) != before[key]:
@@ -183,11 +184,11 @@ def _changed_setting(model: Candidate) -> str | None:
     # A key that the old release lacked has a default that trains as before, unless it is set.
     typed = json.dumps(read_yaml(Path("params.yaml"))) + model.run
     for key in sorted(after.keys() - before.keys()):
-        if key.rpartition(".")[2] in typed or key in plan["outside"]:
+        if key.rpartition(".")[2] in typed or key in plan.outside:
             return key
-    for file, digest in plan["code"].items():
+    for file, digest in plan.code.items():
         if not file.startswith(INSTALLED) and model.own_code.get(file) != digest:
-            return str(file)
+            return file
     return None
 
 

@@ -69,7 +69,7 @@ def _check_the_disk(root: Path) -> None:
     """Run `calibrant doctor`'s quick checks. The GPUs are checked before the first job."""
     finding = write_fault(place := study_place(root)) or check_locks(place)
     if finding.level == "FAILED":
-        raise CalibrantError(str(Fault(finding.text, finding.mend)))
+        raise CalibrantError(str(Fault(finding.text, finding.fix)))
 
 
 def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targets: str) -> None:

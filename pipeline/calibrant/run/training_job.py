@@ -2,8 +2,10 @@
 
 import os
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
+from calibrant.installation import build
 from calibrant.io.storage.model_folder import save_model
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import TrainingPlan
@@ -16,14 +18,15 @@ from calibrant.training.run import train_run
 
 
 def train_into(result: Path, run: str, seed: int, data_files: list[Path]) -> None:
-    """Checkpoints go beside the folder `result`."""
+    """Train one model, and save it in the folder `result`. Checkpoints go beside that folder."""
     train, validation = map(Samples.load, data_files)
     guard = Guard()
-    plan = TrainingPlan.from_json(guard.read_plan(f"train/{run}"))
+    plan = guard.read_plan(f"train/{run}", TrainingPlan)
     checkpoints = Checkpoints(result.parent, guard.require_unchanged)
-    device = use_device(first=int(os.environ["RANK"]) if MEMBER in os.environ else 0)
+    is_one_of_several = MEMBER in os.environ
+    device = use_device(first=int(os.environ["RANK"]) if is_one_of_several else 0)
     checkpoints.keep_threads()
-    with joined(device) if MEMBER in os.environ else nullcontext(SINGLE_PROCESS) as group:
+    with joined(device) if is_one_of_several else nullcontext(SINGLE_PROCESS) as group:
         model, record = train_run(plan, seed, train, validation, device, checkpoints, group)
     if group.rank == 0:
-        save_model(result, record, model)
+        save_model(result, replace(record, calibrant=build()), model)

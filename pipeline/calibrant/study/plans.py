@@ -1,178 +1,276 @@
-"""The plan: a file for each step, with the settings and the code that affect it and no more.
+"""Makes each stage's plan: a file with the settings and the code that affect it, and no more.
 
-A stage depends on its file, not on params.yaml, so it runs only when that file's bytes change.
+A stage depends on its plan, not on params.yaml, so it runs only when that file's bytes change.
 """
 
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
+from calibrant.analysis.plans import (
+    CalibratePlan,
+    EvaluatePlan,
+    PlannedRow,
+    PlannedRun,
+    RunsPlan,
+    SelectPlan,
+)
+from calibrant.analysis.results import PaperFigures
+from calibrant.data.plans import DownloadPlan, OodPlan, Reading, SplitPlan
 from calibrant.installation import build
 from calibrant.io.storage.files import json_text, write_text
-from calibrant.io.storage.predictions import GRID, ood_set, shift_set
+from calibrant.io.storage.import_plans import (
+    CheckpointEntry,
+    CheckpointPlan,
+    ImportsPlan,
+    SavedPlan,
+)
+from calibrant.io.storage.plan_file import Plan, StagePlan
+from calibrant.io.storage.predictions import GRID, ood_set, shift_sets
 from calibrant.io.storage.remembered import remembered_digest
-from calibrant.study.guard import INSTALLED, PLAN_FOLDER, PLANNED_BY
+from calibrant.io.storage.training_plan import CellPlan, PredictPlan, TrainingPlan
+from calibrant.report.plans import DrawingPlan
+from calibrant.study.guard import INSTALLED, PLANNED_BY, PlannedBy, plan_path
 from calibrant.study.settings.declarations import Catalogue
 from calibrant.study.settings.frozen import EMBEDDING_MODULE
+from calibrant.study.settings.imports import Member
 from calibrant.study.settings.outside_weights import OutsideDigests
+from calibrant.study.settings.runs import Run
 from calibrant.study.settings.shifts import corruption_modules
 from calibrant.study.settings.study import Study
 from calibrant.study.watched import watch
 
-READING = (
-    *("name", "path", "text_column", "label_column", "image_size", "test_size", "class_folder"),
-    *("unlabelled", "validation_split", "ignore_columns", "category_columns", "modality"),
-    *("group_column", "time_column", "independent"),
-)
-Plans = dict[str, dict[str, Any]]
-
 
 def write_plans(study: Study) -> None:
-    plans = make_plans(study)
-    for path, text in _texts(plans).items():
-        write_text(study.code.root / path, text)
-    code, weights = ({f for p in plans.values() for f in p.get(k, ())} for k in ("code", "outside"))
-    watch(study.code.root, [file for file in code if not file.startswith(INSTALLED)], weights)
+    """Write every plan, and let DVC watch the files that the plans have digests of."""
+    code: set[str] = set()
+    outside: set[str] = set()
+    for name, plan in make_plans(study).items():
+        write_text(study.code.root / plan_path(name), plan_text(plan))
+        if isinstance(plan, StagePlan):
+            code.update(file for file in plan.code if not file.startswith(INSTALLED))
+            outside.update(plan.outside)
+    watch(study.code.root, code, outside)
 
 
 def plan_files(study: Study) -> dict[Path, str]:
-    """Each file's path in the study, and its text."""
-    return _texts(make_plans(study))
+    """Each plan's path in the study, and its text."""
+    return {plan_path(name): plan_text(plan) for name, plan in make_plans(study).items()}
 
 
-def make_plans(study: Study) -> Plans:
-    def code(stage: str, *found_by_name: str) -> dict[str, Any]:
-        return {"code": study.code.of_stage(stage, found_by_name)}
+def plan_text(plan: Plan) -> str:
+    return json_text(plan.to_json(), sort_keys=True)
 
-    data: dict[str, Any] = study.data.model_dump() | {"modality": study.modality}
-    data["held_out_classes"].sort(key=str)
-    calibrators = [f"calibrant.posthoc.calibrators.{name}" for name in study.evaluate.calibrators]
-    study.code.libraries(calibrators)
-    folder = Catalogue(study.code, "posthoc.detectors")
-    detectors = [f"{folder.package}.{name}" for name in folder.names]
-    drawing = {**study.figures.model_dump(), "looks": study.defaults.looks}
-    as_the_data = {key: data[key] for key in ("class_folder", "unlabelled")}
-    shift_files = [file for each in study.shift.values() for file in each["files"]]
-    severities = {name: each["severities"] for name, each in study.shift.items()}
-    shifted = [shift_set(name, s) for name in severities for s in severities[name] or [None]]
-    study.code.libraries(corruption_modules(study.shift))
-    plans: Plans = {
-        "download": {key: data.pop(key) for key in READING} | code("download"),
-        **{
-            f"ood/{name}": each.model_dump(exclude={"samples"}) | code("download")
-            for name, each in study.ood.items()
-        },
-        "split": {
-            **data,
-            "ood": list(study.ood),
-            "ood_samples": {name: each.samples for name, each in study.ood.items() if each.samples},
-            "shift": {name: each | as_the_data for name, each in study.shift.items()},
-            "outside": {f: remembered_digest(study.code.root / f) for f in shift_files},
-            "models": {run.model["name"]: run.modality for run in study.runs},
-            **code("split", *corruption_modules(study.shift)),
-        },
-        "runs": {
-            "seeds": study.seeds,
-            "seeds_by_run": study.seeds_by_run,
-            "ood": study.ood_sets,
-            "rows": _rows(study),
-            "baseline": study.defaults.baseline,
-            "imports": {each.name: len(each.members) for each in study.imports},
-        },
-        "calibrate": study.evaluate.model_dump(include={"calibrators", "ensembles", "detectors"})
-        | code("calibrate", *calibrators, *detectors),
-        "select": _selection(study) | code("select", *calibrators),
-        "evaluate": {
-            "data": study.data.name,
-            "display_names": study.display_names,
-            "shift": severities,
-            "notes": study.notes,
-            "published": study.published and study.published.model_dump(),
-            **study.evaluate.model_dump(exclude={"calibrators"}),
-            **code("evaluate", *calibrators, *detectors),
-        },
-        "figures": drawing | code("figures"),
-        "report": drawing | code("report"),
+
+def make_plans(study: Study) -> dict[str, Plan]:
+    """Every plan of the study, by its name in out/plan."""
+    _require_libraries(study)
+    weights = OutsideDigests(study.code.root)
+    plans: dict[str, Plan] = {
+        "download": download_plan(study),
+        "split": split_plan(study),
+        "imports": _imports_plan(study, weights),
+        "runs": _runs_plan(study),
+        "calibrate": _calibrate_plan(study),
+        "select": _select_plan(study),
+        "evaluate": _evaluate_plan(study),
+        "figures": _drawing_plan(study, "figures"),
+        "report": _drawing_plan(study, "report"),
     }
-    if not study.code.is_checkout:
-        plans[PLANNED_BY.stem] = {"build": build()}
-    outside = OutsideDigests(study.code.root)
-    sets = ["validation", "test", *map(ood_set, study.ood_sets), *shifted]
-    for_detectors = ["train"] * bool(study.evaluate.detectors)
-    plans["imports"] = _imports(study, [*sets, *for_detectors], outside)
+    for name, source in study.ood.items():
+        code = study.code.of_stage("download")
+        plans[f"ood/{name}"] = OodPlan(source.name, source.path, source.text_column, code=code)
     for run in study.runs:
-        study.code.libraries(run.modules)
-        plans[f"train/{run.name.text}"] = {
-            "run": run.name.text,
-            "model": run.model,
-            "parts": run.parts,
-            "recipe": run.recipe,
-            "outside": outside.of(run.model),
-            "code": study.code.of_training(run.modules),
-            # The code that works out the training set's means, which all runs then share.
-            "averaging": study.code.summary(run.modules[1:2]),
-        }
-        if run.model.get("frozen"):
-            # Not all of the run's code: other methods, and an edit of the loop, keep the features.
-            embedding = [EMBEDDING_MODULE, *run.modules[:2]]
-            plans[f"train/{run.name.text}"]["embedding"] = study.code.summary(embedding)
-        seeds = study.seeds_of(run.name.text)
+        name = run.name.text
+        plans[f"train/{name}"] = _training_plan(study, run, weights)
+        plans[f"predict/{name}"] = _predict_plan(study, run)
         for seed in study.seeds:
-            plans[f"cells/{run.name.text}/seed-{seed}"] = {"trains": seed in seeds}
-        plans[f"predict/{run.name.text}"] = {
-            "seeds": seeds,
-            "left_out": [seed for seed in study.seeds if seed not in seeds],
-            "sets": [*sets, *[GRID] * (run.modality == "point"), *for_detectors],
-            "parts": run.predict_settings,
-            **code("predict", *run.modules),
-        }
+            plans[f"cells/{name}/seed-{seed}"] = CellPlan(trains=seed in study.seeds_of(name))
+    if not study.code.is_checkout:
+        plans[PLANNED_BY.stem] = PlannedBy(build())
     return plans
 
 
-def _imports(study: Study, sets: list[str], outside: OutsideDigests) -> dict[str, Any]:
-    """Each model's plan is whole, so that a change to one import leaves the others alone."""
-    plan: dict[str, Any] = {"rows": {}, "code": {}, "outside": {}}
+def download_plan(study: Study) -> DownloadPlan:
+    keys = study.data.model_dump(include={each.name for each in fields(Reading)})
+    return DownloadPlan(
+        name=study.data.name,
+        path=study.data.path,
+        reading=Reading(modality=study.modality, **keys),
+        code=study.code.of_stage("download"),
+    )
+
+
+def split_plan(study: Study) -> SplitPlan:
+    data = study.data
+    shifts, files = {}, []
+    for name, shift in study.shift.items():
+        shifts[name] = replace(shift, class_folder=data.class_folder, unlabelled=data.unlabelled)
+        files += shift.files
+    return SplitPlan(
+        held_out_classes=sorted(data.held_out_classes, key=str),
+        validation_size=data.validation_size,
+        train_size=data.train_size,
+        split_seed=data.split_seed,
+        test_samples=data.test_samples,
+        ood={name: source.samples for name, source in study.ood.items()},
+        shift=shifts,
+        models={run.model.name: run.modality for run in study.runs},
+        code=study.code.of_stage("split", corruption_modules(study.shift)),
+        outside=_digests(study, files),
+    )
+
+
+def _training_plan(study: Study, run: Run, weights: OutsideDigests) -> TrainingPlan:
+    model_module, batches_module, *_ = run.modules
+    embedding = None
+    if run.model.frozen:
+        # This leaves out the method and the loop, so that an edit of those keeps the features.
+        embedding = study.code.summary([EMBEDDING_MODULE, model_module, batches_module])
+    return TrainingPlan(
+        run=run.name.text,
+        model=run.model,
+        parts=run.parts,
+        recipe=run.recipe,
+        averaging=study.code.summary([batches_module]),
+        embedding=embedding,
+        code=study.code.of_training(run.modules),
+        outside=weights.of(run.model),
+    )
+
+
+def _predict_plan(study: Study, run: Run) -> PredictPlan:
+    seeds = study.seeds_of(run.name.text)
+    return PredictPlan(
+        seeds=seeds,
+        left_out=[seed for seed in study.seeds if seed not in seeds],
+        sets=_sets_to_predict(study, run.modality),
+        parts=run.predict_settings,
+        code=study.code.of_stage("predict", run.modules),
+    )
+
+
+def _sets_to_predict(study: Study, modality: str) -> list[str]:
+    """The file stems of the sets that a model of this modality is run on."""
+    sets = ["validation", "test", *map(ood_set, study.ood_sets)]
+    for name, shift in study.shift.items():
+        sets += shift_sets(name, shift.severities).values()
+    if modality == "point":
+        sets.append(GRID)
+    if study.evaluate.detectors:
+        sets.append("train")
+    return sets
+
+
+def _imports_plan(study: Study, weights: OutsideDigests) -> ImportsPlan:
+    rows = {}
+    code: dict[str, str] = {}
+    outside: dict[str, str | None] = {}
+    for row in study.imports:
+        rows[row.name] = [_import_plan(study, row.name, each, weights) for each in row.members]
+        for plan in rows[row.name]:
+            code |= plan.code
+            outside |= plan.outside
+    return ImportsPlan(rows, code=code, outside=outside)
+
+
+def _import_plan(
+    study: Study, row: str, member: Member, weights: OutsideDigests
+) -> CheckpointPlan | SavedPlan:
+    entry = member.entry
+    code, outside = study.code.of_stage("imports", member.modules), _digests(study, member.files)
+    if isinstance(entry, CheckpointEntry):
+        sets = _sets_to_predict(study, entry.modality)
+        outside |= weights.of(entry.model)
+        return CheckpointPlan(row, entry, sets, code=code, outside=outside)
+    held_out, test_samples = study.data.held_out_classes, study.data.test_samples
+    return SavedPlan(row, entry, held_out, test_samples, code=code, outside=outside)
+
+
+def _runs_plan(study: Study) -> RunsPlan:
+    """The rows are in the order of `runs`, and the imported ones come last."""
+    rows: dict[str, PlannedRow] = {}
+    for run in study.runs:
+        if run.row not in rows:
+            rows[run.row] = PlannedRow(
+                run.row, run.name.method, run.baseline, run.name.overrides, runs=[]
+            )
+        rows[run.row].runs.append(PlannedRun(run.name.text, run.coefficient))
+    for row in rows.values():
+        row.runs.sort(key=lambda run: run.coefficient or 0)
+    for each in study.imports:
+        only_run = PlannedRun(each.name, coefficient=None)
+        rows[each.name] = PlannedRow(each.name, each.name, each.baseline, {}, [only_run])
+    return RunsPlan(
+        rows=list(rows.values()),
+        baseline=study.defaults.baseline,
+        seeds=study.seeds,
+        seeds_by_run=study.seeds_by_run,
+        ood=study.ood_sets,
+        imports={each.name: len(each.members) for each in study.imports},
+    )
+
+
+def _calibrate_plan(study: Study) -> CalibratePlan:
+    modules = [*_calibrator_modules(study), *_detector_modules(study)]
+    return CalibratePlan(
+        calibrators=study.evaluate.calibrators,
+        ensembles=study.evaluate.ensembles,
+        detectors=study.evaluate.detectors,
+        code=study.code.of_stage("calibrate", modules),
+    )
+
+
+def _select_plan(study: Study) -> SelectPlan:
+    return SelectPlan(
+        metric=study.select.metric,
+        ece_bins=study.evaluate.ece_bins if study.select.metric == "ece" else None,
+        code=study.code.of_stage("select", _calibrator_modules(study)),
+    )
+
+
+def _evaluate_plan(study: Study) -> EvaluatePlan:
+    modules = [*_calibrator_modules(study), *_detector_modules(study)]
+    return EvaluatePlan(
+        **study.evaluate.model_dump(exclude={"calibrators"}),
+        data=study.data.name,
+        shift={name: shift.severities for name, shift in study.shift.items()},
+        display_names=study.display_names,
+        published=PaperFigures(**study.published.model_dump()) if study.published else None,
+        notes=study.notes,
+        code=study.code.of_stage("evaluate", modules),
+    )
+
+
+def _drawing_plan(study: Study, stage: str) -> DrawingPlan:
+    return DrawingPlan(
+        formats=list(study.figures.formats),
+        dpi=study.figures.dpi,
+        looks=study.defaults.looks,
+        code=study.code.of_stage(stage),
+    )
+
+
+def _calibrator_modules(study: Study) -> list[str]:
+    return [f"calibrant.posthoc.calibrators.{name}" for name in study.evaluate.calibrators]
+
+
+def _detector_modules(study: Study) -> list[str]:
+    """Every detector's module, since the library loads them all to list them."""
+    folder = Catalogue(study.code, "posthoc.detectors")
+    return [f"{folder.package}.{name}" for name in folder.names]
+
+
+def _require_libraries(study: Study) -> None:
+    """Refuse a study that names a file which imports a library that is not installed."""
+    study.code.libraries(_calibrator_modules(study))
+    study.code.libraries(corruption_modules(study.shift))
     for row in study.imports:
         for member in row.members:
-            own: dict[str, Any] = member.plan | {"run": row.name, "sets": sets}
-            own["code"] = study.code.of_stage("imports", member.modules)
-            own["outside"] = {f: remembered_digest(study.code.root / f) for f in member.files}
-            if "checkpoint" in own:
-                study.code.libraries(member.modules)
-                own["outside"] |= outside.of(own["model"])
-            else:
-                own["cut"] = study.data.model_dump(include={"held_out_classes", "test_samples"})
-            plan["rows"].setdefault(row.name, []).append(own)
-            plan |= {key: plan[key] | own[key] for key in ("code", "outside")}
-    return plan
-
-
-def _texts(plans: Plans) -> dict[Path, str]:
-    return {PLAN_FOLDER / f"{n}.json": json_text(plan, sort_keys=True) for n, plan in plans.items()}
-
-
-def _selection(study: Study) -> dict[str, Any]:
-    bins = study.evaluate.ece_bins if study.select.metric == "ece" else None
-    return {"metric": study.select.metric, "ece_bins": bins}
-
-
-def _rows(study: Study) -> list[dict[str, Any]]:
-    """In the order of `runs`, each with its competing runs by rising coefficient."""
-    rows: dict[str, dict[str, Any]] = {}
+            study.code.libraries(member.modules)
     for run in study.runs:
-        row = rows.setdefault(
-            run.row,
-            {
-                "name": run.row,
-                "method": run.name.method,
-                "overrides": run.name.overrides,
-                "baseline": run.baseline,
-                "runs": [],
-            },
-        )
-        row["runs"].append({"name": run.name.text, "coefficient": run.coefficient})
-        row["runs"].sort(key=lambda entry: entry["coefficient"] or 0)
-    for each in study.imports:
-        runs = [{"name": each.name, "coefficient": None}]
-        rows[each.name] = {"name": each.name, "method": each.name, "overrides": {}, "runs": runs}
-        rows[each.name]["baseline"] = each.baseline
-    return list(rows.values())
+        study.code.libraries(run.modules)
+
+
+def _digests(study: Study, files: Iterable[str]) -> dict[str, str | None]:
+    return {file: remembered_digest(study.code.root / file) for file in files}

@@ -5,7 +5,6 @@ Random state and the learning rate follow from the seed and the epoch, so they a
 
 import io
 import pickle
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import Any
 
 import torch
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, warn
 from calibrant.io.storage.atomic import write_bytes
 from calibrant.machine.devices import choose_threads
 
@@ -51,7 +50,7 @@ class Checkpoints:
         try:
             state: dict[str, Any] = torch.load(self.path, map_location="cpu", weights_only=True)
         except (RuntimeError, ValueError, EOFError, pickle.UnpicklingError, OSError):
-            print(f"warning: {self.path} is damaged, so training starts again.", file=sys.stderr)
+            warn(f"{self.path} is damaged, so training starts again.")
             return None
         return state
 

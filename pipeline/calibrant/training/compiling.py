@@ -4,12 +4,13 @@ It is off by default, because only a long run repays the time that compiling tak
 """
 
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from calibrant.errors import warn
 
 VARIABLE = "CALIBRANT_COMPILE"
 Forward = Callable[[Any], Tensor]
@@ -30,7 +31,7 @@ def compiled_if_asked(model: Forward) -> Forward:
             return compiled(inputs)
         except torch._dynamo.exc.TorchDynamoException as error:
             cause = str(error).strip().partition("\n")[0]
-            print(f"warning: training goes on without compiling ({cause:.200}).", file=sys.stderr)
+            warn(f"training goes on without compiling ({cause:.200}).")
             compiled = None
             return model(inputs)
 

@@ -13,6 +13,7 @@ import torch
 
 from calibrant.batches import BatchSource, source_class
 from calibrant.config.recipe import Recipe
+from calibrant.errors import NOTE, WARNING
 from calibrant.io.storage.model_record import FrozenRecord, ModelRecord
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import TrainingPlan
@@ -83,7 +84,7 @@ def train_run(
     so_far = trainer.resume(checkpoints) if checkpoints else Outcome()
     done, epochs = len(so_far.history), trainer.recipe.epochs
     if done and group.rank == 0:
-        print(f"Resuming from epoch {done} of {epochs}.", flush=True)
+        print(f"{NOTE}Resuming from epoch {done} of {epochs}.", flush=True)
     title = f"{plan.run} seed {seed} ({device}, {trainer.precision})"
     display = show_progress(title, epochs * trainer.steps, done * trainer.steps)
     with display if group.rank == 0 else nullcontext(Progress()) as progress:
@@ -121,7 +122,7 @@ def _train_on_features(
     preprocessing = fit_preprocessing(plan, train)
     warning = size_warning(preprocessing)
     if warning and group.rank == 0:
-        print(f"warning: {warning}", flush=True)
+        print(f"{WARNING}{warning}", flush=True)
     cache = FeatureCache(plan, preprocessing, device)
     features = cache.embed(train, "train"), cache.embed(validation, "validation")
     head_plan = replace(plan, model=head_spec(plan.model))

@@ -5,7 +5,6 @@ silently go wrong on files that merely differ in their order.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -140,7 +139,3 @@ def _take(file: PredictionFile, rows: NDArray[np.intp]) -> PredictionFile:
     true = None if content.true is None else content.true[rows]
     taken = TopLabels(content.confidence[rows], content.predicted[rows], true, content.classes)
     return replace(file, content=taken)
-
-
-def labels_in(file: PredictionFile) -> NDArray[Any] | None:
-    return file.labels

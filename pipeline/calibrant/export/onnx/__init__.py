@@ -6,11 +6,11 @@ torch module. `converting.py` traces and checks it, and `texts.py` adds what tor
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.export.description import PREDICTIONS, Description, Graph
+from calibrant.export.description import Description, Graph
 from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.plugins import find_class
 from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.posthoc.detectors import detectors
@@ -19,21 +19,24 @@ LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
 
 
 def require_convertible(
-    row: str, record: dict[str, Any], calibrator: str | None, detector: str | None = None
+    row: str, plan: TrainingPlan | None, calibrator: str | None, detector: str | None = None
 ) -> None:
-    """Refuse, before any long work, a model with a part that has no ONNX form."""
+    """Refuse, before any long work, a model with a part that has no ONNX form.
+
+    `plan` is None for saved predictions.
+    """
     # Imported here, since it needs torch.
     from calibrant.methods import Part
 
     causes = []
-    for part in record["plan"].get("parts", ()):
-        if reason := find_class(Part.__module__, part["name"], Part).not_for_onnx:
-            causes.append(f"{part['name']}, which {reason}")
+    for part in plan.parts if plan else ():
+        if reason := find_class(Part.__module__, part.name, Part).not_for_onnx:
+            causes.append(f"{part.name}, which {reason}")
     if calibrator and not find_calibrator(calibrator).has_onnx_form:
         causes.append(f"the calibrator {calibrator}, which has no method `apply_in_onnx`")
     if detector and not detectors()[detector].has_onnx_form:
         causes.append(f"the detector {detector}, which has no ONNX form (`score_in_onnx`)")
-    if record["modality"] == PREDICTIONS:
+    if plan is None:
         causes.append("saved predictions, which come without their network")
     if causes:
         raise CalibrantError(

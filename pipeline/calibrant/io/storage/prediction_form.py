@@ -19,11 +19,7 @@ class ReadingKeys:
     label_column: str | None = None
     score_columns: str | None = None
     predicted_column: str | None = None
-    classes: Sequence[str] | None = None  # the data's names for the model's numbered outputs
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{key: stored.get(key) for key in cls.__dataclass_fields__})
+    classes: Sequence[str | int] | None = None  # the data's names for the model's numbered outputs
 
 
 @dataclass(frozen=True)
@@ -35,15 +31,15 @@ class PredictionForm:
     is the second class's. Exports of early releases have none.
     """
 
-    kind: Kind | Literal["top_labels"]
-    as_probabilities: bool
     reading: ReadingKeys
-    score_titles: Sequence[str]
+    as_probabilities: bool
+    kind: Kind | Literal["top_labels"]
+    score_titles: Sequence[str] | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        reading, titles = ReadingKeys.from_json(stored["reading"]), stored.get("score_titles") or ()
-        return cls(stored["kind"], stored["as_probabilities"], reading, titles)
+        reading = ReadingKeys(**stored["reading"])
+        return cls(reading, stored["as_probabilities"], stored["kind"], stored.get("score_titles"))
 
     @property
     def has_top_labels(self) -> bool:

@@ -83,3 +83,10 @@ def ood_set(name: str) -> str:
 def shift_set(name: str, severity: int | None = None) -> str:
     """The file stem of a shifted test set. A user's own has no severity."""
     return f"shift-{name}.{severity}" if severity else f"shift-{name}"
+
+
+def shift_sets(name: str, severities: list[int]) -> dict[int | None, str]:
+    """The file stem of each of a shift's sets, by severity. A user's own set is under None."""
+    if not severities:
+        return {None: shift_set(name)}
+    return {severity: shift_set(name, severity) for severity in severities}

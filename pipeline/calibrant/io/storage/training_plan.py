@@ -1,12 +1,14 @@
-"""The plan of one run: all that decides its model, apart from the seed and the data.
+"""The plans of one run: what decides its models, which seeds train, and what they predict.
 
-`plan` writes it as JSON, `train` reads it, and the model's record keeps a copy. This file imports
-no large library, because planning, analysis and export read plans too.
+`plan` writes them as JSON, and a model's record keeps a copy of its training plan. This file
+imports no large library, because planning, analysis and export read plans too.
 """
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
+
+from calibrant.io.storage.plan_file import Plan, StagePlan
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,13 @@ class ModelSpec:
 
 
 @dataclass(frozen=True)
-class TrainingPlan:
+class TrainingPlan(StagePlan):
+    """All that decides a run's model, apart from the seed and the data."""
+
     run: str  # the run's name, such as per=0.1
     model: ModelSpec
     parts: list[PartSpec]
     recipe: dict[str, Any]  # values for `config.recipe.Recipe`
-    # The digest of each file of starting weights. DVC does not track these files.
-    outside: dict[str, str | None] = field(default_factory=dict)
-    # What identifies the code that trains the model.
-    code: dict[str, str] = field(default_factory=dict)
     # A digest of the code that computes the training set's means. Runs that agree share them.
     averaging: str | None = None
     # A digest of the code that computes a frozen backbone's features. Runs that agree share them.
@@ -68,3 +68,18 @@ class TrainingPlan:
         """The stored form, which leaves out the fields that are None."""
         content = asdict(self) | {"model": self.model.to_json()}
         return {key: value for key, value in content.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class CellPlan(Plan):
+    """Whether a run trains at one seed. It is a file of its own, so other seeds can change."""
+
+    trains: bool
+
+
+@dataclass(frozen=True)
+class PredictPlan(StagePlan):
+    seeds: list[int]
+    left_out: list[int]  # the study's other seeds, at which this run does not train
+    sets: list[str]  # the file stems of the sets to predict
+    parts: dict[str, dict[str, Any]]  # values for each part's `PredictSettings`

@@ -6,6 +6,7 @@ The first has only the main metrics, so that `dvc metrics diff` stays readable.
 import json
 
 from calibrant.analysis.results import Evaluation, Metrics, Row
+from calibrant.installation import build
 
 DECIMALS = 6
 METRICS = ("accuracy", "nll", "ece")
@@ -18,10 +19,15 @@ def headline_json(evaluation: Evaluation) -> str:
 
 
 def verdict_json(evaluation: Evaluation) -> str:
-    """The verdict as JSON. If every run diverged, it recommends nothing."""
-    metric = evaluation.selection and evaluation.selection.metric
-    nothing: object = {"metric": metric, "recommended": None, "best": [], "open": []}
-    return json.dumps(evaluation.verdict or nothing, indent=2, default=vars, allow_nan=False) + "\n"
+    """The verdict as JSON, with the Calibrant that gave it."""
+    if evaluation.verdict:
+        content = vars(evaluation.verdict)
+    else:
+        # Every run diverged.
+        metric = evaluation.selection and evaluation.selection.metric
+        content = {"metric": metric, "recommended": None, "best": [], "open": []}
+    content = content | {"calibrant": build()}
+    return json.dumps(content, indent=2, default=vars, allow_nan=False) + "\n"
 
 
 def _entry(row: Row, evaluation: Evaluation) -> dict[str, object]:

@@ -8,9 +8,9 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
-    """The result of a check. A `note` matters only for some work. `mend` says how to fix it."""
+    """The result of a check. A `note` matters only for some work. `fix` says what to do."""
 
     subject: str
     level: Literal["ok", "note", "FAILED"]
     text: str
-    mend: str = ""
+    fix: str = ""

@@ -103,7 +103,7 @@ def check_room(every: list[Place]) -> list[Finding]:
 
 def check_locks(place: Place) -> Finding:
     """Takes one lock twice, with the jobs' own library. The second attempt must time out."""
-    mend = f"Have it mounted with locks, or use another place: {place.elsewhere}"
+    fix = f"Have it mounted with locks, or use another place: {place.elsewhere}"
     try:
         with tempfile.TemporaryDirectory(dir=place.existing, prefix=".locks-") as folder:
             file = Path(folder, "lock")
@@ -115,7 +115,7 @@ def check_locks(place: Place) -> Finding:
         if write_fault(place):
             return Finding("Locks", "note", "they cannot be tried until the disk can be written")
         cause = getattr(error, "strerror", None) or "the file system has none"
-    return Finding("Locks", "FAILED", f"file locks do not work in {place.folder} ({cause})", mend)
+    return Finding("Locks", "FAILED", f"file locks do not work in {place.folder} ({cause})", fix)
 
 
 def _full(place: Place, what: str) -> Finding:

@@ -43,10 +43,10 @@ def _tried(subject: str, token: str | None) -> Finding:
         )
     except subprocess.TimeoutExpired:
         text = f"PyTorch did not finish a training step in {SECONDS_TO_TRY} s"
-        mend = "A first start from a network disk can be that slow. Try again: calibrant doctor"
-        return Finding(subject, "FAILED", text, mend)
+        fix = "A first start from a network disk can be that slow. Try again: calibrant doctor"
+        return Finding(subject, "FAILED", text, fix)
     if done.returncode:
         last = (done.stderr.strip().splitlines() or [f"status {done.returncode}"])[-1]
-        mend = f"Install PyTorch again: {install_command('auto')}"
-        return Finding(subject, "FAILED", f"PyTorch fails ({last:.200})", mend)
+        fix = f"Install PyTorch again: {install_command('auto')}"
+        return Finding(subject, "FAILED", f"PyTorch fails ({last:.200})", fix)
     return Finding(subject, *json.loads(done.stdout.splitlines()[-1]))

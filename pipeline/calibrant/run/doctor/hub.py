@@ -62,9 +62,9 @@ def _names(study: Study) -> list[str]:
     """The hub's names of the study's pretrained models, without those that are local folders."""
     names = set()
     for model in (run.model for run in study.runs):
-        name = model["settings"].get("pretrained")
+        name = model.settings.get("pretrained")
         if name and not (study.code.root / name).is_dir():
-            names.add(f"timm/{name}" if model["name"] == "timm" and "/" not in name else name)
+            names.add(f"timm/{name}" if model.name == "timm" and "/" not in name else name)
     return sorted(names)
 
 

@@ -30,7 +30,7 @@ SAMPLES, WIDTH, CLASSES = 32, 32, 4
 # The largest relative difference from the CPU: of the update in float32, and of the loss in half
 # precision.
 MOST_GAP, MOST_GAP_IN_HALF = 1e-2, 5e-2
-Result = tuple[str, str, str]  # a finding's level, text and mend
+Result = tuple[str, str, str]  # a finding's level, text and fix
 
 
 class Network(Backbone):
@@ -76,15 +76,15 @@ def compare(device: torch.device) -> Result:
         cause = str(error).strip().partition("\n")[0]
         if any(words in cause for words in (*OUT_OF_MEMORY, "busy or unavailable")):
             return "note", f"the {name} is taken, so it cannot be tried", "See by whom: nvidia-smi"
-        mend = f"Install the build that suits the driver: {install_command('auto')}"
-        return "FAILED", f"PyTorch cannot run its kernels on the {name} ({cause:.200})", mend
+        fix = f"Install the build that suits the driver: {install_command('auto')}"
+        return "FAILED", f"PyTorch cannot run its kernels on the {name} ({cause:.200})", fix
     gap = float((update - cpu_update).norm() / cpu_update.norm())
     gap_in_half = abs(loss_in_half / cpu_loss - 1)
     # Written so that a gap of NaN fails too.
     if not (gap <= MOST_GAP and gap_in_half <= MOST_GAP_IN_HALF):
         text = f"a training step on the {name} is {max(gap, gap_in_half):.0%} off the CPU's"
-        mend = "Use another GPU. Look for faults of its memory: nvidia-smi -q -d ECC"
-        return "FAILED", text, mend
+        fix = "Use another GPU. Look for faults of its memory: nvidia-smi -q -d ECC"
+        return "FAILED", text, fix
     return "ok", f"on the {name}, PyTorch {torch.__version__} trains as on the CPU", ""
 
 

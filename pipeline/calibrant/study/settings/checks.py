@@ -7,19 +7,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import SettingError
 from calibrant.messages import nearest
 
 Schema = TypeVar("Schema", bound=BaseModel)
-
-
-class SettingError(CalibrantError):
-    """A mistake at one key of params.yaml."""
-
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"params.yaml: {key}: {problem}")
-        self.key = key
-        self.problem = problem
 
 
 def check(

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from calibrant.config.recipe import Recipe
+from calibrant.errors import SettingError
 from calibrant.messages import nearest
-from calibrant.study.settings.checks import SettingError, check, refuse_unknown
+from calibrant.study.settings.checks import check, refuse_unknown
 from calibrant.study.settings.declarations import Catalogue, Declaration
 from calibrant.study.settings.defaults import defaults
 from calibrant.study.settings.run_names import RunName, parse_run_name

@@ -6,7 +6,8 @@ or use a method that changes the backbone.
 
 from typing import Any
 
-from calibrant.study.settings.checks import SettingError
+from calibrant.errors import SettingError
+from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.study.settings.composition import Composition
 from calibrant.study.settings.declarations import Declaration
 
@@ -15,14 +16,14 @@ HEAD_MODULES = ["calibrant.models._features", "calibrant.batches.features"]
 EMBEDDING_MODULE = "calibrant.training.pretrained.frozen"
 
 
-def is_frozen(given: Any, spec: dict[str, Any], key: str) -> bool:
+def is_frozen(given: Any, spec: ModelSpec, key: str) -> bool:
     """Check the value `given` for `frozen` at `key`. `spec` has the model's other settings."""
     if not isinstance(given, bool):
         raise SettingError(key, f"should be true or false, not {given!r}.")
-    if given and not (spec.get("weights") or spec["settings"].get("pretrained")):
+    if given and not (spec.weights or spec.settings.get("pretrained")):
         raise SettingError(
             key,
-            f"this {spec['name']} would keep its random weights. Name a model that has "
+            f"this {spec.name} would keep its random weights. Name a model that has "
             "`pretrained` or `weights`, or remove `frozen`.",
         )
     return given

@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from calibrant.errors import SettingError
 from calibrant.io.storage.remembered import remembered_digest
+from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.messages import nearest_path
-from calibrant.study.settings.checks import SettingError
 
 MODEL_FILES = ("model.json", "weights.safetensors")
 
@@ -54,9 +55,9 @@ class OutsideDigests:
         self._root = root
         self._known: dict[str, dict[str, str | None]] = {}
 
-    def of(self, model: dict[str, Any]) -> dict[str, str | None]:
+    def of(self, model: ModelSpec) -> dict[str, str | None]:
         """The digest of each file that the model starts from. A model of the hub has no files."""
-        folder = model.get("weights") or model["settings"].get("pretrained")
+        folder = model.weights or model.settings.get("pretrained")
         if not folder or not (self._root / folder).is_dir():
             return {}
         if folder not in self._known:

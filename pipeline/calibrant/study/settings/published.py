@@ -6,8 +6,9 @@ from pydantic import Field
 
 from calibrant.config.base import BaseSettings
 from calibrant.config.recipe import Recipe
+from calibrant.errors import SettingError
 from calibrant.messages import nearest
-from calibrant.study.settings.checks import SettingError, check, refuse_unknown
+from calibrant.study.settings.checks import check, refuse_unknown
 
 METRICS = ("coefficient", "accuracy", "nll", "brier", "ece", "mce", "ecd", "logit_norm")
 DETECTION_METRICS = ("auroc", "aupr", "fpr95", "nbaucc")

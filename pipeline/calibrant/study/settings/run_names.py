@@ -10,8 +10,8 @@ from typing import Any
 
 from ruamel.yaml import YAMLError
 
+from calibrant.errors import SettingError
 from calibrant.io.storage.yaml_file import parse_yaml
-from calibrant.study.settings.checks import SettingError
 
 # A name reaches a shell and a file system, and `@` or `:` would break DVC's look-up of stages.
 UNSAFE = re.compile(r"[^A-Za-z0-9_.=,+-]")

@@ -12,9 +12,11 @@ from pydantic import create_model
 
 from calibrant.config.base import BaseSettings
 from calibrant.config.recipe import Recipe
+from calibrant.errors import SettingError
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.messages import nearest
 from calibrant.study.import_graph import ImportGraph
-from calibrant.study.settings.checks import SettingError, check
+from calibrant.study.settings.checks import check
 from calibrant.study.settings.composition import Composer, Composition, Layered, PartUse
 from calibrant.study.settings.declarations import Catalogue
 from calibrant.study.settings.frozen import HEAD_MODULES, require_a_head_to_train
@@ -33,10 +35,10 @@ class Run:
     coefficient: float | None  # the name's, or else the method's default
     row: str
     baseline: str
-    model: dict[str, Any]
+    model: ModelSpec
     modality: str
     recipe: dict[str, Any]
-    parts: list[dict[str, Any]]
+    parts: list[PartSpec]
     predict_settings: dict[str, dict[str, Any]]
     # What training and prediction load by name: the model, its source of batches, then the rest.
     modules: list[str]
@@ -107,16 +109,15 @@ class _Resolver:
         composition = self._composer.compose(name, key)
         _require_coefficients(composition, name, key)
         model = self._model(composition.model)
-        modality = self._models[model["name"]].modalities[0]
+        modality = self._models[model.name].modalities[0]
         recipe = self._recipe(composition.recipe)
-        is_frozen = model.get("frozen", False)
-        if is_frozen:
+        if model.frozen:
             origins = (self._base_recipe | composition.recipe).origins
             augmentations = [origins[each] for each in IMAGE_KEYS if recipe[each]]
             require_a_head_to_train(composition, augmentations, name.method, key)
         else:
             _require_modality(composition, recipe, modality, key)
-            _require_model(composition, model["name"], name.method, key)
+            _require_model(composition, model.name, name.method, key)
         settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
         coefficient = name.coefficient
         if coefficient is None:
@@ -129,17 +130,17 @@ class _Resolver:
             model=model,
             modality=modality,
             recipe=recipe,
-            parts=[{"name": part, "settings": train} for part, (train, _) in settings.items()],
+            parts=[PartSpec(part, train) for part, (train, _) in settings.items()],
             predict_settings={part: predict for part, (_, predict) in settings.items()},
             modules=[
-                f"{self._models.package}.{model['name']}",
+                f"{self._models.package}.{model.name}",
                 f"calibrant.batches.{modality}",
                 *(f"{self._methods.package}.{part}" for part in settings),
-                *(HEAD_MODULES if is_frozen else ()),
+                *(HEAD_MODULES if model.frozen else ()),
             ],
         )
 
-    def _model(self, overrides: list[Layered]) -> dict[str, Any]:
+    def _model(self, overrides: list[Layered]) -> ModelSpec:
         model = self._base_model
         for layer in overrides:
             # Another architecture has other settings, so it starts from its own defaults.

@@ -7,9 +7,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from calibrant.data.plans import ShiftSpec
+from calibrant.errors import SettingError
 from calibrant.messages import nearest
 from calibrant.study.import_graph import ImportGraph
-from calibrant.study.settings.checks import SettingError, check
+from calibrant.study.settings.checks import check
 from calibrant.study.settings.declarations import Catalogue
 from calibrant.study.settings.schema import Shift
 
@@ -17,8 +19,8 @@ PACKAGE = "data.shifts"
 EVERY_SEVERITY = [1, 2, 3, 4, 5]
 
 
-def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None) -> dict[str, Any]:
-    """Return one entry as `split` takes it, with the `files` that it reads and its `severities`."""
+def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None) -> ShiftSpec:
+    """Check one entry, and find the files that it reads and its severities."""
     if not isinstance(values, dict) or not (values.get("corruption") or values.get("path")):
         raise SettingError(key, "needs a `corruption`, such as gaussian_noise, or a `path`.")
     shift, root = check(Shift, values, key), code.root
@@ -34,18 +36,23 @@ def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None
     else:
         if shift.severities:
             raise SettingError(f"{key}.severities", "only a corruption and CIFAR-C have them.")
-        return shift.model_dump() | {"severities": [], "files": _files_below(root, path)}
+        return ShiftSpec(
+            **shift.model_dump(exclude={"severities"}),
+            severities=[],
+            files=_files_below(root, path),
+        )
     if modality != "image":
         raise SettingError(key, f"corruptions are for images. For {modality}s, give a `path`.")
     for unused in ("text_column", "label_column", "labels"):
         if unused in values:
             raise SettingError(f"{key}.{unused}", "this is for a set of your own. Remove it.")
     severities = sorted(shift.severities or EVERY_SEVERITY)
-    return shift.model_dump() | {"path": path, "severities": severities, "files": files}
+    keys = shift.model_dump(exclude={"path", "severities"})
+    return ShiftSpec(**keys, path=path, severities=severities, files=files)
 
 
-def corruption_modules(shifts: dict[str, dict[str, Any]]) -> list[str]:
-    made = (each["corruption"] for each in shifts.values() if not each["path"])
+def corruption_modules(shifts: dict[str, ShiftSpec]) -> list[str]:
+    made = (each.corruption for each in shifts.values() if not each.path)
     return [f"calibrant.{PACKAGE}.{name}" for name in made]
 
 

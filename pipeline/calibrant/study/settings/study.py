@@ -11,15 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from calibrant.data.plans import ShiftSpec
 from calibrant.data.sources.source_files import is_source_file, read_source_file
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.storage.predictions import HELD_OUT
 from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.messages import nearest, nearest_path
 from calibrant.plugins import study_files
 from calibrant.study.code import StudyCode
 from calibrant.study.import_graph import ImportGraph
-from calibrant.study.settings.checks import SettingError, check, refuse_unknown
+from calibrant.study.settings.checks import check, refuse_unknown
 from calibrant.study.settings.declarations import Catalogue
 from calibrant.study.settings.defaults import Defaults, defaults
 from calibrant.study.settings.imports import Import, resolve_imports
@@ -48,7 +49,7 @@ class Study:
     defaults: Defaults
     data: Data
     ood: dict[str, OodSet]
-    shift: dict[str, dict[str, Any]]
+    shift: dict[str, ShiftSpec]
     seeds: list[int]
     seeds_by_run: dict[str, list[int]]
     runs: list[Run]
@@ -213,7 +214,7 @@ def _ood_source(root: Path, name: str, values: Any) -> OodSet:
     return source
 
 
-def _shift(code: ImportGraph, name: str, values: Any, modality: str | None) -> dict[str, Any]:
+def _shift(code: ImportGraph, name: str, values: Any, modality: str | None) -> ShiftSpec:
     key = f"shift.{name}"
     path = values.get("path") if isinstance(values, dict) else None
     source = check(Source, {"name": name, "path": path or "."}, key, {"name": key})

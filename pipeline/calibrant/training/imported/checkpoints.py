@@ -1,12 +1,11 @@
-"""Turns a checkpoint that was trained elsewhere into a model folder like those of `train`.
+"""Turns a checkpoint that was trained elsewhere into a model and a record like those of `train`.
 
 Prediction and export then treat it as any other model. A wrong class order or standardisation
 raises no error by itself, so the model is first tried on validation data.
 """
 
-from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,10 +16,10 @@ from calibrant.config.base import load_settings
 from calibrant.data.splits import at_most
 from calibrant.errors import CalibrantError
 from calibrant.io.output_order import output_order, require_skill
-from calibrant.io.storage.model_folder import save_model
+from calibrant.io.storage.import_plans import IMPORTED_PART, CheckpointEntry, CheckpointPlan
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.samples import Samples
-from calibrant.io.storage.training_plan import ModelSpec, TrainingPlan
+from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.messages import summarize_names
 from calibrant.models import Backbone, Classifier, build_backbone, fixed_preprocessing
 from calibrant.plugins import find_class
@@ -30,29 +29,19 @@ BATCH_SIZE = 32
 MOST_SAMPLES_TRIED = 1000
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """What a checkpoint's entry under `imports` declares, beside its model."""
-
-    checkpoint: str
-    modality: str
-    entry: str | None  # the key of the weights, in a file that holds several sets
-    classes: list[str | int] | None
-    mean: list[float] | None
-    std: list[float] | None
-    allow_chance: bool
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**{each.name: content[each.name] for each in fields(cls)})
-
-
 def import_checkpoint(
-    planned: dict[str, Any], seed: int, validation: Samples, device: torch.device, folder: Path
-) -> None:
-    """Save the model in `folder`. `planned` is its part of the file of plans for `imports`."""
-    entry = _Entry.from_json(planned)
-    plan = TrainingPlan.from_json(planned | {"recipe": {"batch_size": BATCH_SIZE}})
+    planned: CheckpointPlan, seed: int, validation: Samples, device: torch.device
+) -> tuple[Classifier, ModelRecord]:
+    """Return the checkpoint's model, with its outputs in the order of the data's classes."""
+    entry = planned.checkpoint
+    plan = TrainingPlan(
+        run=planned.run,
+        model=entry.model,
+        parts=[PartSpec(IMPORTED_PART)],
+        recipe={"batch_size": BATCH_SIZE},
+        code=planned.code,
+        outside=planned.outside,
+    )
     if entry.modality != validation.modality:
         raise CalibrantError(f"it reads {entry.modality}s, but the data is {validation.modality}s.")
     preprocessing, inputs_in_words = _preprocessing(plan.model, entry, validation)
@@ -61,7 +50,7 @@ def import_checkpoint(
     source = source_class(entry.modality)
     tried = at_most(validation, MOST_SAMPLES_TRIED)
 
-    path = Path(entry.checkpoint)
+    path = Path(entry.path)
     unused: list[str] = []
     if path.is_dir():
         example = next(source(tried, preprocessing, torch.device("cpu")).in_order(2)).inputs
@@ -69,7 +58,7 @@ def import_checkpoint(
         weight, bias = head.weight, head.bias
     else:
         checkpoint = read_checkpoint(path)
-        weight, bias, unused = load_backbone(backbone, checkpoint, entry.entry)
+        weight, bias, unused = load_backbone(backbone, checkpoint, entry.weights_key)
         saved_names = saved_classes(checkpoint)
     if bias is None:
         bias = weight.new_zeros(len(weight))
@@ -108,10 +97,12 @@ def import_checkpoint(
         preprocessing=preprocessing,
         imported={"from": plan.outside, "notes": notes},
     )
-    save_model(folder, record, model)
+    return model, record
 
 
-def _preprocessing(spec: ModelSpec, entry: _Entry, samples: Samples) -> tuple[dict[str, Any], str]:
+def _preprocessing(
+    spec: ModelSpec, entry: CheckpointEntry, samples: Samples
+) -> tuple[dict[str, Any], str]:
     """The model's preprocessing, and a description of it for messages and the report.
 
     Nothing is fitted to the study's data, which the model never saw. A declared mean and std come

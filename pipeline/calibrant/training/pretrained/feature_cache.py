@@ -16,7 +16,7 @@ import torch
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from calibrant.errors import CalibrantError, DamagedFileError
+from calibrant.errors import NOTE, CalibrantError, DamagedFileError
 from calibrant.io.storage.atomic import write_bytes
 from calibrant.io.storage.damage import is_cut_short
 from calibrant.io.storage.files import read_arrays, write_arrays
@@ -89,7 +89,7 @@ class FeatureCache:
             for file, each in zip(files, rows, strict=True):
                 features[each] = _read(file)
         except DamagedFileError as error:
-            raise CalibrantError(f"{error.fault}. Delete it, and it is made again.") from error
+            raise CalibrantError(f"{error.cause}. Delete it, and it is made again.") from error
         return as_features(samples, features)
 
     def _backbone(self, modality: str) -> FrozenBackbone:
@@ -122,7 +122,7 @@ class FeatureCache:
 
         done_before = stored()
         if done_before:
-            print(f"Resuming: {done_before:,} of {total:,} samples are embedded.", flush=True)
+            print(f"{NOTE}Resuming: {done_before:,} of {total:,} samples are embedded.", flush=True)
         with show_progress(f"Embedding {name} ({self._device})", total, done_before) as progress:
             show(done_before)
             # First the pieces that no other job holds. Then wait for the rest, or take them over.
