@@ -5,7 +5,7 @@ from pathlib import Path
 from calibrant.analysis.calibration import Calibration
 from calibrant.analysis.plans import CalibratePlan
 from calibrant.analysis.predicted_study import PredictedStudy
-from calibrant.io.storage.predictions import IMPORTED
+from calibrant.io.storage.layout import IMPORTED
 from calibrant.io.storage.pruning import prune
 from calibrant.run.scratch import forget_recorded
 from calibrant.study.guard import planned

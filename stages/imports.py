@@ -11,8 +11,8 @@ from calibrant.installation import build
 from calibrant.io.storage.atomic import copy
 from calibrant.io.storage.files import write_text
 from calibrant.io.storage.import_plans import CheckpointPlan, ImportsPlan, SavedPlan
+from calibrant.io.storage.layout import IMPORTED, seed_folder
 from calibrant.io.storage.locks import SCRATCH
-from calibrant.io.storage.predictions import IMPORTED, seed_folder
 from calibrant.io.storage.pruning import prune
 from calibrant.run.scratch import Scratch
 from calibrant.study.guard import Guard

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from calibrant.io.storage.predictions import seed_folder
+from calibrant.io.storage.layout import seed_folder
 from calibrant.io.storage.pruning import prune
 from calibrant.io.storage.remembered import remembered_digest
 from calibrant.io.storage.training_plan import PredictPlan

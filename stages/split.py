@@ -8,7 +8,7 @@ from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.shifted_sets import shifted_sets
 from calibrant.io.storage.files import write_json
-from calibrant.io.storage.predictions import shift_set
+from calibrant.io.storage.layout import shift_set
 from calibrant.io.storage.pruning import prune
 from calibrant.io.storage.samples import Samples
 from calibrant.messages import summarize_names

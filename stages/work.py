@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from calibrant.io.storage.predictions import seed_folder
+from calibrant.io.storage.layout import seed_folder
 from stages import run_stage
 from stages.imports import predict_checkpoint
 from stages.predict import predict

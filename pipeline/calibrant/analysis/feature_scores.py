@@ -6,7 +6,7 @@ Only the scores are kept. A fitted detector can be as large as the training set'
 from collections.abc import Sequence
 
 from calibrant.analysis.predicted_study import PredictedStudy
-from calibrant.io.storage.predictions import ood_set
+from calibrant.io.storage.layout import ood_set
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.detectors import detectors

@@ -22,9 +22,10 @@ from calibrant.io.predictions.readings import Declared
 from calibrant.io.row_matching import label_mismatch, rows_by_path
 from calibrant.io.storage.files import write_json
 from calibrant.io.storage.import_plans import SavedPlan
+from calibrant.io.storage.layout import MARKS, TRAINING_RECORD, ood_set
 from calibrant.io.storage.prediction_form import PredictionForm, ReadingKeys
 from calibrant.io.storage.prediction_record import PREDICTIONS
-from calibrant.io.storage.predictions import MARKS, TRAINING_RECORD, Predictions, ood_set
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import Marks
 

@@ -18,7 +18,8 @@ from calibrant.analysis.mistakes import Mistakes
 from calibrant.analysis.resampling import TEST, Indices, Resampler, Subset
 from calibrant.analysis.results import Identity, Metrics, Row
 from calibrant.analysis.shift import UnderShift
-from calibrant.io.storage.predictions import Predictions, ood_set
+from calibrant.io.storage.layout import ood_set
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from calibrant.analysis.results import Plane
-from calibrant.io.storage.predictions import GRID, Predictions, ood_set
+from calibrant.io.storage.layout import GRID, ood_set
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.scored_set import ScoredSet
 
 POINTS_SHOWN = 400

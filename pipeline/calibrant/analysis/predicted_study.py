@@ -11,18 +11,18 @@ from typing import Any
 
 from calibrant.analysis.plans import RunsPlan
 from calibrant.io.storage.files import read_arrays, read_json
-from calibrant.io.storage.model_record import ModelRecord
-from calibrant.io.storage.prediction_record import PredictionRecord
-from calibrant.io.storage.predictions import (
+from calibrant.io.storage.layout import (
     IMPORTED,
     MARKS,
     NEARNESS,
     TRAINING_RECORD,
-    Predictions,
     features_file,
     ood_set,
     seed_folder,
 )
+from calibrant.io.storage.model_record import ModelRecord
+from calibrant.io.storage.prediction_record import PredictionRecord
+from calibrant.io.storage.predictions import Predictions
 
 
 class PredictedStudy:

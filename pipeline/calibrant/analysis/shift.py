@@ -13,7 +13,8 @@ import numpy as np
 from calibrant.analysis.resampling import Resampler
 from calibrant.analysis.results import SHIFT_METRICS, Metrics, shift_metric
 from calibrant.data.splits import some_rows
-from calibrant.io.storage.predictions import Predictions, shift_set
+from calibrant.io.storage.layout import shift_set
+from calibrant.io.storage.predictions import Predictions
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats
 from calibrant.metrics.summary import classification_metrics

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from calibrant.data.groups import sample_digests
-from calibrant.io.storage.predictions import GRID
+from calibrant.io.storage.layout import GRID
 from calibrant.io.storage.samples import Samples
 from calibrant.messages import summarize_names
 

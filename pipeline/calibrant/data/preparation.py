@@ -7,7 +7,7 @@ from calibrant.data.plans import SplitPlan
 from calibrant.data.sources.moons import grid_around
 from calibrant.data.splits import at_most, hold_out, split_validation
 from calibrant.errors import CalibrantError
-from calibrant.io.storage.predictions import GRID, HELD_OUT, ood_set
+from calibrant.io.storage.layout import GRID, HELD_OUT, ood_set
 from calibrant.io.storage.samples import Samples
 
 

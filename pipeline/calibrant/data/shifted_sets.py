@@ -14,7 +14,7 @@ from calibrant.data.sources.cifar_c import read_cifar_c
 from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import ClassIndex
-from calibrant.io.storage.predictions import shift_sets
+from calibrant.io.storage.layout import shift_sets
 from calibrant.io.storage.samples import Samples
 from calibrant.messages import nearest, summarize_names
 

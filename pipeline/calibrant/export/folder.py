@@ -12,7 +12,7 @@ from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.export.checksums import CHECKSUMS, WAY_OUT, verify_checksums, write_checksums
 from calibrant.export.description import FORMAT, Description, is_todays_format
 from calibrant.io.storage.files import json_text, read_json, write_json
-from calibrant.io.storage.predictions import seed_folder
+from calibrant.io.storage.layout import seed_folder
 
 DESCRIPTION = "export.json"
 RECORD = "model.json"

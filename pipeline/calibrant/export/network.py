@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from calibrant.export.description import Description
-from calibrant.io.storage.predictions import Predictions, seed_folder
+from calibrant.io.storage.layout import seed_folder
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.machine.devices import detect_device
 from calibrant.posthoc.ensemble import pool

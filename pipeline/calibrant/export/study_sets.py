@@ -15,7 +15,8 @@ from calibrant.data.plans import DownloadPlan, SplitPlan
 from calibrant.errors import CalibrantError
 from calibrant.export.description import Description
 from calibrant.export.folder import read_preprocessing
-from calibrant.io.storage.predictions import Predictions, ood_set, shift_sets
+from calibrant.io.storage.layout import ood_set, shift_sets
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.study.guard import plan_path
 

@@ -17,9 +17,9 @@ from calibrant.errors import CalibrantError
 from calibrant.installation import VERSION
 from calibrant.io.storage.digests import computation_digest, has_digest
 from calibrant.io.storage.files import read_json
+from calibrant.io.storage.layout import seed_folder
 from calibrant.io.storage.lazy_rows import in_pieces
 from calibrant.io.storage.model_record import ModelRecord
-from calibrant.io.storage.predictions import seed_folder
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.io.storage.yaml_file import read_yaml

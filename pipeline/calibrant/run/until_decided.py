@@ -29,23 +29,42 @@ def outlook(study: Study) -> tuple[Seeds, str]:
     }
     first, most = {}, 0
     for row, grid in _grids(study).items():
+        # A large grid is screened at one seed before its best runs get more.
+        least = 1 if len(grid) > KEPT_OF_A_GRID else LOOKS[0]
         for run in grid:
-            have = [seed for seed in study.seeds if (run, seed) in trained]
-            # Once this command has written its level, the file has the round that was under way.
-            have = study.seeds if have and study.evaluate.level <= LEVEL_A_LOOK else have
-            least = 1 if len(grid) > KEPT_OF_A_GRID else LOOKS[0]
-            first[run] = _extended(study, study.seeds_by_run.get(run, have), least)
-        most += sum((run, seed) not in trained for run in grid for seed in first[run])
-        # Two of a grid reach the first look, and one the last. An ensemble may rest on the other.
-        sizes = sorted(len(first[run]) for run in grid)[-KEPT_OF_A_GRID:]
-        most += sum(max(0, LOOKS[0] - size) for size in sizes)
-        going_on = sizes if row in study.evaluate.ensembles else sizes[-1:]
-        most += sum(max(0, LOOKS[-1] - max(LOOKS[0], size)) for size in going_on)
+            first[run] = _extended(study, _seeds_so_far(study, run, trained), least)
+            most += sum((run, seed) not in trained for seed in first[run])
+        counts = [len(first[run]) for run in grid]
+        most += _most_models_later(counts, has_ensemble=row in study.evaluate.ensembles)
     looks = f"{', '.join(map(str, LOOKS[:-1]))} and {LOOKS[-1]}"
     return first, (
         f"At most {most} more models will train. Rows are judged at {looks} seeds, and each stops "
         "when it is decided or has nothing of worth to gain. The seeds go into params.yaml."
     )
+
+
+def _seeds_so_far(study: Study, run: str, trained: set[tuple[str, int]]) -> list[int]:
+    """The seeds that a run already has, or was given for a round that was interrupted."""
+    if run in study.seeds_by_run:
+        return study.seeds_by_run[run]
+    seeds = [seed for seed in study.seeds if (run, seed) in trained]
+    # The stricter level shows that this command wrote params.yaml, and so chose `seeds` itself.
+    if seeds and study.evaluate.level <= LEVEL_A_LOOK:
+        return study.seeds
+    return seeds
+
+
+def _most_models_later(counts: list[int], has_ensemble: bool) -> int:
+    """The most models that a grid trains after the first round. `counts` has its runs' seeds.
+
+    Its best two runs reach the first analysis, and the winner reaches the last. An ensemble may
+    rest on the other run, which then goes on too.
+    """
+    kept = sorted(counts)[-KEPT_OF_A_GRID:]
+    going_on = kept if has_ensemble else kept[-1:]
+    until_first = sum(max(0, LOOKS[0] - count) for count in kept)
+    until_last = sum(max(0, LOOKS[-1] - max(LOOKS[0], count)) for count in going_on)
+    return until_first + until_last
 
 
 def add_seeds(root: Path, evaluate: Callable[[Study], None]) -> None:
@@ -95,10 +114,14 @@ def _after_screening(study: Study, selection: Selection, counts: dict[str, int])
         for run in choice.candidates:
             if run.value is not None:
                 ranks[run.name].append((round(-gain(selection.metric, run.value), 12), run.nll))
+
+    def place(run: str) -> tuple[object, ...]:
+        # A run that has passed the screening keeps its place, whatever its further seeds showed.
+        return counts[run] < LOOKS[0], min(ranks[run]), run
+
     wanted = dict(counts)
     for grid in _grids(study).values():
-        # Those that have gone on keep their places, whatever their further seeds showed.
-        order = sorted(ranks.keys() & grid, key=lambda r: (counts[r] < LOOKS[0], min(ranks[r]), r))
+        order = sorted(ranks.keys() & grid, key=place)
         wanted |= {run: max(counts[run], LOOKS[0]) for run in order[:KEPT_OF_A_GRID]}
     return wanted
 
@@ -108,12 +131,13 @@ def _write(root: Path, study: Study, seeds: Seeds) -> None:
     path, yaml = (root / "params.yaml").resolve(), editor()
     before = path.read_text(encoding="utf-8")
     params = yaml.load(before)
-    params["seeds"].extend(sorted({s for each in seeds.values() for s in each} - {*study.seeds}))
+    every_seed = set().union(*seeds.values())
+    params["seeds"].extend(sorted(every_seed - set(study.seeds)))
     fewer = {run: each for run, each in seeds.items() if len(each) < len(params["seeds"])}
     if fewer and not params.get("seeds_by_run"):
         params.pop("seeds_by_run", None)
         params.insert(len(params), "seeds_by_run", CommentedMap(), "the other seeds do not train")
-    for run in [*(params.get("seeds_by_run") or ())]:
+    for run in list(params.get("seeds_by_run") or ()):
         if run not in fewer:
             del params["seeds_by_run"][run]
     for run, wanted in fewer.items():
@@ -124,7 +148,7 @@ def _write(root: Path, study: Study, seeds: Seeds) -> None:
     if study.evaluate.level > LEVEL_A_LOOK:
         params["evaluate"] = params.get("evaluate") or CommentedMap()
         params["evaluate"].pop("level", None)
-        params["evaluate"].insert(0, "level", LEVEL_A_LOOK, "stricter, since it looks three times")
+        params["evaluate"].insert(0, "level", LEVEL_A_LOOK, "stricter, since it tests three times")
     text = io.StringIO()
     yaml.dump(params, text)
     if text.getvalue() != before:

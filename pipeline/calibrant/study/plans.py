@@ -25,8 +25,8 @@ from calibrant.io.storage.import_plans import (
     ImportsPlan,
     SavedPlan,
 )
+from calibrant.io.storage.layout import GRID, ood_set, shift_sets
 from calibrant.io.storage.plan_file import Plan, StagePlan
-from calibrant.io.storage.predictions import GRID, ood_set, shift_sets
 from calibrant.io.storage.remembered import remembered_digest
 from calibrant.io.storage.training_plan import CellPlan, PredictPlan, TrainingPlan
 from calibrant.report.plans import DrawingPlan

@@ -9,7 +9,7 @@ import yaml
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.digests import dvc_digest
 from calibrant.io.storage.files import json_text, read_json
-from calibrant.io.storage.predictions import seed_folder
+from calibrant.io.storage.layout import seed_folder
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.study.guard import plan_path

@@ -15,14 +15,9 @@ from numpy.typing import NDArray
 
 from calibrant.batches import Batch, source_class
 from calibrant.io.storage.files import read_json, write_arrays, write_json
+from calibrant.io.storage.layout import NEARNESS, TRAINING_RECORD, features_file, shift_set
 from calibrant.io.storage.model_folder import RECORD, load_weights, read_record
-from calibrant.io.storage.predictions import (
-    NEARNESS,
-    TRAINING_RECORD,
-    Predictions,
-    features_file,
-    shift_set,
-)
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.machine.allocator import keep_freed_memory
 from calibrant.machine.float32 import full_float32

@@ -1,4 +1,4 @@
-"""A model's saved predictions, and the names of their files.
+"""A model's saved predictions.
 
 They are all that passes from the stages that need torch to those that do not.
 """
@@ -13,12 +13,6 @@ from numpy.typing import NDArray
 from calibrant.io.storage.files import read_arrays, write_arrays
 
 Kind = Literal["logits", "log_probabilities", "log_kernels"]
-TRAINING_RECORD = "training.json"
-NEARNESS = "nearness.npz"  # the validation and test samples' distances to the training set
-MARKS = "marks.npz"  # the test samples of saved predictions that cannot certify
-IMPORTED = "_imported"  # the folder of the imports' predictions, beside those of the runs
-HELD_OUT = "held_out"  # the OOD set that data.held_out_classes makes
-GRID = "grid"  # the set that a study of points in the plane draws its heat maps from
 
 
 @dataclass(frozen=True)
@@ -64,29 +58,3 @@ class Predictions:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(**read_arrays(path))
-
-
-def seed_folder(run_folder: Path, seed: int) -> Path:
-    return run_folder / f"seed-{seed}"
-
-
-def features_file(seed_folder: Path, name: str) -> Path:
-    """Features lie apart from the predictions, which are read far more often."""
-    return seed_folder / "features" / f"{name}.npz"
-
-
-def ood_set(name: str) -> str:
-    """The file stem of an OOD set, beside "validation" and "test"."""
-    return f"ood-{name}"
-
-
-def shift_set(name: str, severity: int | None = None) -> str:
-    """The file stem of a shifted test set. A user's own has no severity."""
-    return f"shift-{name}.{severity}" if severity else f"shift-{name}"
-
-
-def shift_sets(name: str, severities: list[int]) -> dict[int | None, str]:
-    """The file stem of each of a shift's sets, by severity. A user's own set is under None."""
-    if not severities:
-        return {None: shift_set(name)}
-    return {severity: shift_set(name, severity) for severity in severities}

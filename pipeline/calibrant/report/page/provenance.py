@@ -6,7 +6,7 @@ from pathlib import Path
 
 from calibrant.analysis.results import Evaluation
 from calibrant.installation import build
-from calibrant.io.storage.predictions import ood_set
+from calibrant.io.storage.layout import ood_set
 from calibrant.io.storage.remembered import remembered_digest
 from calibrant.machine.libraries import installed_version
 

@@ -14,7 +14,7 @@ from typing import Any
 from calibrant.data.plans import ShiftSpec
 from calibrant.data.sources.source_files import is_source_file, read_source_file
 from calibrant.errors import CalibrantError, SettingError
-from calibrant.io.storage.predictions import HELD_OUT
+from calibrant.io.storage.layout import HELD_OUT
 from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.messages import nearest, nearest_path
 from calibrant.plugins import study_files
