@@ -9,7 +9,7 @@ from pathlib import Path
 
 from calibrant.errors import CalibrantError
 from calibrant.installation import stage_module
-from calibrant.io.storage.files import read_json, write_text
+from calibrant.io.storage.files import write_text
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.training_plan import CellPlan, TrainingPlan
 from calibrant.machine.processes import MEMBER, end_with_the_leader, process_count, torchrun
@@ -56,13 +56,9 @@ def _train_here(folder: Path, run: str, seed: int) -> None:
     train_into(folder, run, seed, DATA_FILES)
 
 
-def _record(model: Path) -> ModelRecord:
-    return ModelRecord.from_json(read_json(model / "model.json"))
-
-
 def _predict_ahead(run: str, seed: int, model: Path) -> None:
     """While torch is loaded, leave a short run's predictions in scratch, for `predict` to find."""
-    if "torch" in sys.modules and (_record(model).seconds or 0) < SHORT_RUN_SECONDS:
+    if "torch" in sys.modules and (ModelRecord.read(model).seconds or 0) < SHORT_RUN_SECONDS:
         print("The model is saved. Predicting.", flush=True)
         # A failure must not cost the model. `predict` will meet it too, and report it.
         with suppress(Exception):
@@ -81,7 +77,7 @@ def main(run: str, seed: str) -> None:
         write_text(target / "left-out.txt", "seeds_by_run leaves this seed out.\n")
         return
     model = train(run, int(seed), deliver_to=target, use=partial(_predict_ahead, run, int(seed)))
-    if cause := _record(model).diverged:
+    if cause := ModelRecord.read(model).diverged:
         warn(
             f"{run} seed {seed} diverged: {cause}. It will be left out of the results. Try a "
             "lower recipe.learning_rate or coefficient, or set recipe.clip_norm."

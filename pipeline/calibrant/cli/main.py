@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from calibrant.errors import explain
+from calibrant.errors import ERROR, explain
 from calibrant.installation import LIBRARY, PACKAGE_FOLDER
 from calibrant.study.finding import find_study, is_checkout
 
@@ -21,7 +21,7 @@ def main() -> None:
         message = explain(error)
         if message is None:
             raise
-        sys.exit(f"error: {message}")
+        sys.exit(f"{ERROR}{message}")
 
 
 def _dispatch(arguments: list[str]) -> None:

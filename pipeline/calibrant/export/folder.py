@@ -12,10 +12,9 @@ from calibrant.errors import CalibrantError, DamagedFileError
 from calibrant.export.checksums import CHECKSUMS, WAY_OUT, verify_checksums, write_checksums
 from calibrant.export.description import FORMAT, Description, is_todays_format
 from calibrant.io.storage.files import json_text, read_json, write_json
-from calibrant.io.storage.layout import seed_folder
+from calibrant.io.storage.layout import MODEL_RECORD, seed_folder
 
 DESCRIPTION = "export.json"
-RECORD = "model.json"
 CARD = "model-card.md"
 GRAPH = "model.onnx"
 TOKENIZER = "tokenizer.json"
@@ -61,7 +60,7 @@ def read_preprocessing(folder: Path, description: Description) -> dict[str, Any]
     """How the export's network prepares its inputs. It is empty if there is no network."""
     if description.predictions:
         return {}
-    record = read_json(seed_folder(folder, description.members[0].seed) / RECORD)
+    record = read_json(seed_folder(folder, description.members[0].seed) / MODEL_RECORD)
     return dict(record["preprocessing"])
 
 

@@ -18,14 +18,14 @@ from calibrant.export.certifying import Certifier
 from calibrant.export.checking import check_export
 from calibrant.export.choosing import Chosen, Rows
 from calibrant.export.description import Description, Member, Origin
-from calibrant.export.folder import RECORD, read_preprocessing, require_unused, write_description
+from calibrant.export.folder import read_preprocessing, require_unused, write_description
 from calibrant.export.onnx import require_convertible, write_graph
 from calibrant.export.own_code import carry_code, carry_member
 from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.study_sets import StudySets
 from calibrant.installation import PACKAGE_FOLDER
 from calibrant.io.storage.atomic import atomically, copy
-from calibrant.io.storage.files import read_json
+from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.prediction_record import PredictionRecord
 from calibrant.metrics.scored_set import ScoredSet
@@ -183,12 +183,12 @@ def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path)
 
     for seed in model.seeds:
         source = study.model_folder(model.run, seed)
-        record = ModelRecord.from_json(read_json(source / RECORD))
+        record = ModelRecord.read(source)
         if not _is_same_model(record, study.model_record(model.run, seed)):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
         # Damage is reported here, where DVC can restore the file.
         read_weights(source)
-        for name in (RECORD, WEIGHTS):
+        for name in (MODEL_RECORD, WEIGHTS):
             copy(source / name, folder / source.name / name)
     if record.frozen:
         _copy_backbone(root, record, folder)

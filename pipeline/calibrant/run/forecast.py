@@ -15,7 +15,7 @@ from typing import Any, Literal
 from calibrant.data.preparation import prepare_sets
 from calibrant.data.reading import needs_download, read_data
 from calibrant.io.storage.digests import dvc_digest, dvc_file_digest
-from calibrant.io.storage.files import read_json
+from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.remembered import remembered_md5
 from calibrant.io.storage.samples import Samples
@@ -161,14 +161,14 @@ class _Forecaster:
     def _reason(self, run: str, seed: int, plan_file: Path) -> str:
         """Say why a model must train."""
         stage = self._stages[train_stage(run, seed)]
-        record = Path(stage.outs[0].fspath, "model.json")
+        folder = Path(stage.outs[0].fspath)
         if None in self._data.values():
             return "the data has yet to be downloaded"
-        if not record.is_file():
+        if not (folder / MODEL_RECORD).is_file():
             return "not trained here yet"
         before = self._recorded.training_plan(run, seed)
         if before is None:
-            before = ModelRecord.from_json(read_json(record)).plan
+            before = ModelRecord.read(folder).plan
         after = TrainingPlan.from_json(json.loads(self._plans[plan_file]))
         changed = plan_differences(before, after)
         if any(locked(stage)[file] != digest for file, digest in self._data.items()):

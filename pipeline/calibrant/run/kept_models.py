@@ -16,7 +16,6 @@ import numpy as np
 from calibrant.errors import CalibrantError
 from calibrant.installation import VERSION
 from calibrant.io.storage.digests import computation_digest, has_digest
-from calibrant.io.storage.files import read_json
 from calibrant.io.storage.layout import seed_folder
 from calibrant.io.storage.lazy_rows import in_pieces
 from calibrant.io.storage.model_record import ModelRecord
@@ -122,7 +121,7 @@ def _changed_preprocessing(
     from calibrant.models import fixed_preprocessing
 
     try:
-        record = ModelRecord.from_json(read_json(folder / "model.json"))
+        record = ModelRecord.read(folder)
         with chdir(root):
             today = fixed_preprocessing(record.plan.model)
     except CalibrantError as error:

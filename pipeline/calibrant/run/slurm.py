@@ -25,7 +25,7 @@ from calibrant.installation import stage_module
 from calibrant.io.storage.locks import SCRATCH
 from calibrant.machine.processes import VARIABLE, process_count
 from calibrant.run.jobs import LOGS, Job, exit_fault
-from calibrant.study.guard import PLAN_FOLDER
+from calibrant.study.guard import plan_path
 
 DEFAULT_JOBS = 64
 DEFAULT_MINUTES = 240
@@ -222,7 +222,7 @@ def _name(job: Job) -> str:
     With `dependency=singleton`, Slurm runs one job of a name at a time. So if a killed launcher
     left this job running, the new one waits in the queue, and not on a GPU.
     """
-    plan = PLAN_FOLDER.resolve() / "train" / f"{job.run}.json"
+    plan = plan_path(f"train/{job.run}").resolve()
     digest = hashlib.sha256(os.fsencode(plan) + plan.read_bytes()).hexdigest()
     return f"{job.run}-{job.seed}-{digest[:8]}"
 

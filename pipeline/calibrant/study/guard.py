@@ -33,7 +33,7 @@ class PlannedBy(Plan):
 
 
 def plan_path(name: str) -> Path:
-    """The path in a study of a plan such as "split" or "train/vanilla"."""
+    """The path in a study of a plan such as "split" or "train/RUN"."""
     return PLAN_FOLDER / f"{name}.json"
 
 

@@ -9,7 +9,7 @@ import yaml
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.digests import dvc_digest
 from calibrant.io.storage.files import json_text, read_json
-from calibrant.io.storage.layout import seed_folder
+from calibrant.io.storage.layout import MODEL_RECORD, seed_folder
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.study.guard import plan_path
@@ -64,7 +64,7 @@ class Recorded:
         plan_file = self._root / plan_path(f"train/{run}")
         if plan_file.is_file():
             texts.append(plan_file.read_bytes())
-        record = seed_folder(self._root / "out/models" / run, seed) / "model.json"
+        record = seed_folder(self._root / "out/models" / run, seed) / MODEL_RECORD
         if record.is_file():
             texts.append(json_text(read_json(record)["plan"], sort_keys=True).encode())
         dependencies = self.stages.get(train_stage(run, seed), {}).get("deps", [])

@@ -15,8 +15,14 @@ from numpy.typing import NDArray
 
 from calibrant.batches import Batch, source_class
 from calibrant.io.storage.files import read_json, write_arrays, write_json
-from calibrant.io.storage.layout import NEARNESS, TRAINING_RECORD, features_file, shift_set
-from calibrant.io.storage.model_folder import RECORD, load_weights, read_record
+from calibrant.io.storage.layout import (
+    MODEL_RECORD,
+    NEARNESS,
+    TRAINING_RECORD,
+    features_file,
+    shift_set,
+)
+from calibrant.io.storage.model_folder import load_weights, read_record
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.machine.allocator import keep_freed_memory
@@ -123,7 +129,7 @@ def save_predictions(
     that set the validation and test samples lie.
     """
     # A copy of model.json as it is stored: `export` compares the two to find stale results.
-    stored = read_json(model_folder / RECORD)
+    stored = read_json(model_folder / MODEL_RECORD)
     if not stored["diverged"]:
         predictor = Predictor(model_folder, settings, device)
         stored["weight_norm"] = weight_norm(predictor.model)

@@ -1,10 +1,11 @@
-"""The names of the files and folders that hold a study's sets and predictions.
+"""The names of the files and folders that hold a study's sets, models and predictions.
 
 This file imports no large library, so that a stage can deliver a finished result quickly.
 """
 
 from pathlib import Path
 
+MODEL_RECORD = "model.json"
 TRAINING_RECORD = "training.json"
 NEARNESS = "nearness.npz"  # the validation and test samples' distances to the training set
 MARKS = "marks.npz"  # the test samples of saved predictions that cannot certify

@@ -11,15 +11,15 @@ from torch import Tensor, nn
 
 from calibrant.errors import DamagedFileError
 from calibrant.io.storage.atomic import write_bytes
-from calibrant.io.storage.files import RESTORE, read_json, write_json
+from calibrant.io.storage.files import RESTORE, write_json
+from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.model_record import ModelRecord
 
-RECORD = "model.json"
 WEIGHTS = "weights.safetensors"
 
 
 def save_model(folder: Path, record: ModelRecord, model: nn.Module) -> None:
-    write_json(folder / RECORD, record.to_json())
+    write_json(folder / MODEL_RECORD, record.to_json())
     if not record.diverged:
         # Not save_file, which ignores the umask and so hides the file from the user's group.
         write_bytes(folder / WEIGHTS, save(state_on_the_host(model)))
@@ -33,9 +33,9 @@ def state_on_the_host(model: nn.Module) -> dict[str, Tensor]:
 
 def read_record(folder: Path) -> ModelRecord:
     try:
-        return ModelRecord.from_json(read_json(folder / RECORD))
+        return ModelRecord.read(folder)
     except (KeyError, TypeError) as error:
-        raise _unloadable(folder / RECORD, error) from error
+        raise _unloadable(folder / MODEL_RECORD, error) from error
 
 
 def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Tensor]:

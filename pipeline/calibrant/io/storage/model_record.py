@@ -5,8 +5,11 @@ This file imports no large library, because analysis and export read records too
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import Any, Self, TypedDict
 
+from calibrant.io.storage.files import read_json
+from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.training_plan import TrainingPlan
 
 # Where an imported model came from: the digest of each of its files, and notes for the report.
@@ -75,6 +78,10 @@ class ModelRecord:
         if "frozen" in content:
             values["frozen"] = FrozenRecord.from_json(content["frozen"])
         return cls(**values)
+
+    @classmethod
+    def read(cls, model_folder: Path) -> Self:
+        return cls.from_json(read_json(model_folder / MODEL_RECORD))
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. It leaves out the fields that are None, except `diverged`."""

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import SettingError
+from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.remembered import remembered_digest
 from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.messages import nearest_path
 
-MODEL_FILES = ("model.json", "weights.safetensors")
+MODEL_FILES = (MODEL_RECORD, "weights.safetensors")
 
 
 def check_weights(root: Path, folder: Any, key: str) -> str:
