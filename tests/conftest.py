@@ -53,10 +53,15 @@ def reference_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def _unedited_study(tmp_path_factory):
+    return StudyFolder.create(tmp_path_factory.mktemp("unedited") / "study")
+
+
 @pytest.fixture
-def new_study(tmp_path):
+def new_study(_unedited_study, tmp_path):
     """A small study in which nothing has run."""
-    return StudyFolder.create(tmp_path / "study")
+    return _unedited_study.copy(tmp_path / "study")
 
 
 def _finished(name, create, tmp_path_factory):

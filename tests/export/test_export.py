@@ -171,7 +171,7 @@ def test_sampling_goes_on_from_piece_to_piece_as_in_the_study(tmp_path, monkeypa
 def test_what_a_killed_export_left_is_removed_and_a_running_ones_is_not(tmp_path):
     script = (
         "import os, sys, pathlib, calibrant.io.storage.atomic as w\n"
-        "with w.whole(pathlib.Path(sys.argv[1])) as partial:\n"
+        "with w.atomically(pathlib.Path(sys.argv[1])) as partial:\n"
         "    partial.mkdir(); print(flush=True); input(); os._exit(1)"
     )
     command = [sys.executable, "-c", script, tmp_path / "model"]

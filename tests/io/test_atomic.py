@@ -44,9 +44,9 @@ def test_what_a_killed_export_of_the_last_release_left_is_removed(tmp_path):
 
 
 def unguarded_writes(node):
-    if isinstance(node, ast.With) and "whole(" in "".join(map(ast.unparse, node.items)):
+    if isinstance(node, ast.With) and "atomically(" in "".join(map(ast.unparse, node.items)):
         return
-    if isinstance(node, ast.Call) and "whole(" not in ast.unparse(node.func):
+    if isinstance(node, ast.Call) and "atomically(" not in ast.unparse(node.func):
         name = node.func.attr if isinstance(node.func, ast.Attribute) else None
         modes = {each.value for each in node.args if isinstance(each, ast.Constant)}
         if name in WRITING or modes & {"w", "wb", "w+", "x", "xb"}:
@@ -55,11 +55,10 @@ def unguarded_writes(node):
         yield from unguarded_writes(child)
 
 
-def test_every_file_is_written_through_whole():
+def test_every_file_is_written_atomically():
     found = [
         (file.name, ast.unparse(call.func))
         for file in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("stages/*.py")]
         for call in unguarded_writes(ast.parse(file.read_bytes()))
     ]
-    # These are the temporary inputs of `git merge-file`.
-    assert found == [("merging.py", "Path(folder, name).write_bytes")]
+    assert found == []

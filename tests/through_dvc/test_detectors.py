@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 from safetensors.numpy import load
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 
+@pytest.mark.slow
 def test_adding_one_trains_nothing_and_reads_the_heads_inputs(study):
     before = study.metrics()
     study.set("evaluate.detectors", ["knn", "combined"])

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pytest
 from scipy.special import softmax
 
 from calibrant.api import load_export
@@ -8,6 +9,7 @@ from calibrant.io.storage.samples import Samples
 from tests.support.backbones import write_image_encoder
 
 
+@pytest.mark.slow
 def test_one_embedding_serves_a_new_seed_a_shift_and_an_export(new_study, tmp_path):
     study = new_study
     write_image_encoder(study.root / "vit", side=16)

@@ -1,3 +1,4 @@
+@pytest.mark.slow
 def test_a_run_trains_only_its_own_seeds_and_a_dropped_one_is_restored(study):
     study.set("seeds", [0, 1])
     study.set("seeds_by_run", {"per=0.1": [0]})

@@ -65,6 +65,7 @@ def test_diffs_show_an_edit_and_git_brings_the_old_results_back(study):
     assert (study.root / "results/figures/reliability.png").read_bytes() == figure
 
 
+@pytest.mark.slow
 def test_an_experiment_sets_runs_from_the_command_line(study):
     done = study.run("dvc", "exp", "run", "-S", 'runs=[vanilla,"l1=0.01,epochs=2"]')
     assert done.trained == {"l1=0.01,epochs=2-0"}
@@ -118,6 +119,7 @@ def test_a_corrupt_data_file_is_named_and_mending_it_trains_nothing(study):
     assert study.repro().ran == set()
 
 
+@pytest.mark.slow
 def test_a_run_that_diverges_says_so_and_the_others_go_on(study):
     before = study.metrics()["vanilla"]
     study.set("runs", ["l2=1e30", "vanilla"])
