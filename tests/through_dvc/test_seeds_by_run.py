@@ -1,3 +1,6 @@
+import pytest
+
+
 @pytest.mark.slow
 def test_a_run_trains_only_its_own_seeds_and_a_dropped_one_is_restored(study):
     study.set("seeds", [0, 1])
