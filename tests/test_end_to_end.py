@@ -71,9 +71,8 @@ def installed_study(tmp_path, source):
     shutil.rmtree(copy / "pipeline")
     run(tmp_path / "env/bin/calibrant", "init", "study", cwd=tmp_path, env=active)
     study = StudyFolder(tmp_path / "study")
-    assert f"calibrant @ {Path(package).as_uri() if source == 'wheel' else package}" in (
-        (study.root / "requirements.txt").read_text()
-    )
+    address = Path(package).as_uri() if source == "wheel" else f"git+file://localhost{copy}"
+    assert f"calibrant @ {address}" in (study.root / "requirements.txt").read_text()
     assert read_pin(study.root).build == build()
     return study, active
 

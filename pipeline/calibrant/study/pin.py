@@ -85,7 +85,8 @@ def uncommitted_code_warning() -> str | None:
 
 
 def _calibrant_line() -> str:
-    source = _source()
+    # The pip that comes with Python 3.11 refuses a git address without a host.
+    source = (_source() or "").replace("git+file:///", "git+file://localhost/")
     requirement = f"calibrant @ {source}" if source else f"calibrant=={VERSION}"
     return f"{requirement}  # build {build()}"
 
