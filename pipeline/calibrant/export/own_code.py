@@ -36,7 +36,8 @@ def carry_code(root: Path, digests: Mapping[str, str], export: Path) -> list[str
             continue
         inner = name.removeprefix(f"{PACKAGE_FOLDER.as_posix()}/")
         if inner == name or not is_replaceable(inner):
-            if is_checkout and inner != name:
+            is_the_librarys = inner != name or name.startswith("stages/")
+            if is_checkout and is_the_librarys:
                 continue
             raise CalibrantError(
                 f"the row imports your {name}, which an export cannot carry. Move it beside the "
