@@ -11,6 +11,7 @@ import yaml
 
 from calibrant.errors import warn
 from calibrant.io.storage.atomic import copy, write_bytes
+from calibrant.io.storage.damage import is_cut_short
 from calibrant.io.storage.digests import dvc_digest, dvc_listing, stamp
 from calibrant.io.storage.remembered import remembered_md5
 from calibrant.run.dvc_lock import (
@@ -67,12 +68,12 @@ class _Cache:
         files = self._files(output, digest)
         cached = [self._path_of(each) for each in files.values()]
         found_size = sum(file.stat().st_size for file in cached if file.is_file())
-        # Sizes reveal a file that was cut short. A model is also checked by its bytes, since it
-        # would still load if they had changed.
-        if found_size == size and not output.startswith(MODEL_FOLDERS):
-            return
+        # A model is always checked by its bytes, since it would still load if they had changed.
+        needs_every_check = found_size != size or output.startswith(MODEL_FOLDERS)
         for name, expected in files.items():
-            self._repair_file(name, expected)
+            # Once DVC has restored a file that was cut short, it records that size as right.
+            if needs_every_check or is_cut_short(self._path_of(expected), Path(name).suffix):
+                self._repair_file(name, expected)
 
     def _files(self, output: str, digest: str) -> dict[str, str]:
         """The digest of each file of an output. A folder's entry in the cache lists them."""
