@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.io.predictions.choosing import declared_scores
+from calibrant.io.predictions.loading import from_table
 from calibrant.io.predictions.prediction_file import (
     PredictionFile,
     header_names,
     interpret,
     read_raw_table,
 )
-from calibrant.io.predictions.raw_table import Column, RawTable, from_table
+from calibrant.io.predictions.raw_table import Column, RawTable
 from calibrant.io.predictions.readings import Declared
 from calibrant.io.tables.cells import is_gap
 from calibrant.io.tables.formats import file_format

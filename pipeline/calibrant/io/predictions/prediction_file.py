@@ -18,7 +18,8 @@ from calibrant.io.predictions.choosing import choose_reading
 from calibrant.io.predictions.kinds import as_logits
 from calibrant.io.predictions.label_files import labels_of
 from calibrant.io.predictions.labels import IGNORED
-from calibrant.io.predictions.raw_table import ROLE_OF, TRUTHS, Column, RawTable, from_table
+from calibrant.io.predictions.loading import from_table
+from calibrant.io.predictions.raw_table import ROLE_OF, TRUTHS, Column, RawTable
 from calibrant.io.predictions.readings import Declared, Reading
 from calibrant.io.predictions.top_labels import read_top_labels
 from calibrant.io.storage.predictions import Predictions
