@@ -22,9 +22,8 @@ def download_ood(guard: Guard, name: str) -> None:
     guard.hold_untouched(Path(plan.path))
     # Image files are decoded straight to the data's shape, as test images are.
     options = like(Samples.load(Path("data/raw/test.npz")))
-    samples = read_ood(
-        plan.name, Path(plan.path), f"ood.{name}", text_column=plan.text_column, **options
-    )
+    options |= {"text_column": plan.text_column, "ignore_files": plan.ignore_files}
+    samples = read_ood(plan.name, Path(plan.path), f"ood.{name}", **options)
     samples.save(Path(f"data/raw/ood-{name}.npz"))
 
 

@@ -19,7 +19,8 @@ class Reading:
     independent: bool = False
     ignore_columns: Sequence[str] = ()
     category_columns: Sequence[str] = ()
-    class_folder: str | None = None
+    ignore_files: Sequence[str] = ()
+    class_folder: str | int | None = None
     unlabelled: Sequence[int | str] | None = None
     validation_split: str | None = None
     image_size: int | None = None
@@ -42,6 +43,7 @@ class OodPlan(StagePlan):
     name: str
     path: str
     text_column: str | int | None
+    ignore_files: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,9 @@ class ShiftSpec:
     text_column: str | int | None
     label_column: str | int | None
     labels: str  # "names" or "indices"
+    ignore_files: Sequence[str] = ()
     # A set of the user's own takes these two from `data`.
-    class_folder: str | None = None
+    class_folder: str | int | None = None
     unlabelled: list[int | str] | None = None
 
 

@@ -57,6 +57,7 @@ def _read(
         key,
         text_column=shift.text_column,
         label_column=shift.label_column,
+        ignore_files=shift.ignore_files,
         class_folder=shift.class_folder,
         unlabelled=shift.unlabelled,
         **like(test),

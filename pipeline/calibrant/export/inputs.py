@@ -11,7 +11,8 @@ import numpy as np
 
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.columns import header_names
-from calibrant.data.sources.image_folders import files_below, looks_like_image
+from calibrant.data.sources.folder_files import files_below
+from calibrant.data.sources.image_folders import looks_like_image
 from calibrant.data.sources.local import TABLE_SUFFIXES, read_file, sample_format
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow, not_read
 from calibrant.data.sources.table_files import table_records

@@ -79,7 +79,9 @@ def make_plans(study: Study) -> dict[str, Plan]:
     }
     for name, source in study.ood.items():
         code = study.code.of_stage("download")
-        plans[f"ood/{name}"] = OodPlan(source.name, source.path, source.text_column, code=code)
+        plans[f"ood/{name}"] = OodPlan(
+            source.name, source.path, source.text_column, source.ignore_files, code=code
+        )
     for run in study.runs:
         name = run.name.text
         plans[f"train/{name}"] = _training_plan(study, run, weights)

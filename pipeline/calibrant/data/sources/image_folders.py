@@ -29,20 +29,6 @@ class Position(NamedTuple):
     folders: Folders
 
 
-def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Return the files, and apart the links to folders, behind which DVC would see no change."""
-
-    def refuse(error: OSError) -> None:
-        raise CalibrantError(f"{error.filename} cannot be read: {error.strerror}.")
-
-    files, links = [], []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        links += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
-        files += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(files), sorted(links)
-
-
 def looks_like_image(file: Path) -> bool:
     named = IMAGE_SUFFIX.fullmatch(file.suffix.lower())
     return bool(named) or (file.is_file() and is_image(str(file)))

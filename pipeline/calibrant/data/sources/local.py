@@ -6,9 +6,9 @@ from pathlib import Path
 
 from calibrant.data.sources.array_files import read_array_file
 from calibrant.data.sources.assembly import assemble
+from calibrant.data.sources.folder_files import list_folder
 from calibrant.data.sources.image_folders import (
     NoClassFoldersError,
-    files_below,
     looks_like_image,
     read_image_folder,
 )
@@ -49,7 +49,8 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
     if path.is_file():
         return _read_single_file(path, options)
     splits = options.splits
-    files, links = files_below(path)
+    below = list_folder(path, options)
+    files, links = below.files, below.links
     matlab, parquet = _with_suffix(files, ".mat"), _with_suffix(files, ".parquet")
     if official := find_official(files, name, any_set=not (matlab or parquet)):
         return official(splits)

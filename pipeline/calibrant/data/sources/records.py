@@ -29,7 +29,8 @@ class ReadOptions:
     group_column: str | int | None = None
     time_column: str | int | None = None
     independent: bool = False
-    class_folder: str | None = None
+    ignore_files: Sequence[str] = ()
+    class_folder: str | int | None = None
     validation_split: str | None = None
     unlabelled: Sequence[Label] | None = None
     ignore_columns: Sequence[str] = ()

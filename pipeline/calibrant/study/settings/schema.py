@@ -81,6 +81,7 @@ class Source(BaseSettings):
     name: Name
     path: PathText
     text_column: ColumnName | None = None
+    ignore_files: list[PathText] = Field(default=[])
 
 
 class OodSet(Source):
@@ -97,6 +98,7 @@ class Shift(BaseSettings):
     text_column: ColumnName | None = None
     label_column: ColumnName | None = None
     labels: Literal["names", "indices"] = "names"
+    ignore_files: list[PathText] = Field(default=[])
 
 
 class Data(Source):
@@ -106,7 +108,7 @@ class Data(Source):
     independent: bool = False
     ignore_columns: list[PathText] = Field(default=[])
     category_columns: list[PathText] = Field(default=[])
-    class_folder: Literal["outermost", "innermost"] | None = None
+    class_folder: Literal["outermost", "innermost", "file_name"] | PositiveInt | None = None
     unlabelled: list[int | str] | None = None
     validation_split: Literal["own", "recut"] | None = None
     image_size: Annotated[int, Field(ge=4, le=1024)] | None = None

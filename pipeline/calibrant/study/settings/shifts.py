@@ -43,7 +43,7 @@ def resolve_shift(code: ImportGraph, values: Any, key: str, modality: str | None
         )
     if modality != "image":
         raise SettingError(key, f"corruptions are for images. For {modality}s, give a `path`.")
-    for unused in ("text_column", "label_column", "labels"):
+    for unused in ("text_column", "label_column", "labels", "ignore_files"):
         if unused in values:
             raise SettingError(f"{key}.{unused}", "this is for a set of your own. Remove it.")
     severities = sorted(shift.severities or EVERY_SEVERITY)
