@@ -82,16 +82,16 @@ def test_a_listing_without_a_header_asks_which_column(tmp_path):
     assert read_data("own", tmp_path, label_column=3)["test"].classes == ("0", "1")
 
 
-def test_a_key_recuts_a_validation_split_and_another_reads_parquets(tmp_path):
+def test_a_key_recuts_a_validation_split_and_parquet_has_one_too(tmp_path):
     for seed, split in enumerate(("train", "val", "test")):
         write_photos(tmp_path / "a" / split, 2, seed)
         write_parquet(tmp_path / f"b/{split}.parquet", noise_images(4), [0, 1] * 2)
     recut = read_data("own", tmp_path / "a", validation_split="recut", image_size=4)["train"]
     assert (len(recut), recut.is_validation) == (12, None)
-    assert "data.validation_split to own" in read_data("own", tmp_path / "b")["test"].notes[-1]
-    assert (
-        read_data("own", tmp_path / "b", validation_split="own")["train"].is_validation.sum() == 4
-    )
+    for options in ({}, {"validation_split": "own"}):
+        assert read_data("own", tmp_path / "b", **options)["train"].is_validation.sum() == 4
+    # A built-in set keeps the splits that its published figures were measured on.
+    assert read_data("imagenet", tmp_path / "b")["train"].is_validation is None
 
 
 def texts(folder, labels, header="text,label"):
@@ -109,8 +109,9 @@ def test_minus_one_is_asked_about_unless_it_lies_on_a_scale(tmp_path):
         labelled(file)
     assert {*labelled(file, unlabelled=[-1]).values()} == {"0", "1", "2"}
     assert "-1" in labelled(file, unlabelled=[]).values()
-    with pytest.raises(CalibrantError, match="the test split has no labels"):
-        labelled(texts(tmp_path, ["0,train", "1,train", "-1,test"], "text,label,split"))
+    file = texts(tmp_path, ["0,train", "1,train", "-1,test"], "text,label,split")
+    assert "test split has no labels" in read_data("own", file)["test"].notes[0]
+    assert len(labelled(file)) == 8
 
 
 def test_two_columns_of_labels_are_asked_about_unless_one_is_called_label(tmp_path):
@@ -125,7 +126,7 @@ def test_joined_labels_a_missing_header_and_gzip(tmp_path):
     (packed / "a.csv.gz").write_bytes(gzip.compress(file.read_bytes()))
     assert "look like several classes each: bill#ship" in read_data("own", packed)["test"].notes[0]
     for labels in (["good", "bad"], [0, 1]):
-        with pytest.raises(CalibrantError, match="has no header"):
+        with pytest.raises(CalibrantError, match="no header was found"):
             labelled(texts(tmp_path, labels, header=""))
         assert len(labelled(tmp_path / "a.csv", text_column=1, label_column=2)) == 8
 

@@ -56,7 +56,6 @@ def test_ids_free_text_and_ignored_columns_are_left_out_and_listed(tmp_path):
     ("old", "new", "options", "words"),
     [
         ("a,30,", "a,3O,", {}, "row 4: age holds numbers, but here it is '3O'"),
-        ("a,30,", "a,inf,", {}, "row 4: age holds numbers"),
         (",zip", ",age", {}, "two columns named age"),
         ("", "", {"ignore_columns": ["color"]}, "Did you mean 'colour'"),
     ],

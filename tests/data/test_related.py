@@ -41,7 +41,7 @@ def row_numbers(folder, rows, **options):
 @pytest.mark.parametrize("modality", ["point", "text"])
 def test_equal_inputs_share_a_split_unless_they_are_independent(tmp_path, modality):
     rows = [{"text": f"dose {each['dose']}"} | each for each in rows_with(100)] * 4
-    options = {"modality": modality, "ignore_columns": ["text"]}
+    options = {"modality": modality, "ignore_columns": ["text"] if modality == "point" else []}
     together = row_numbers(tmp_path, rows, **options)
     assert [len(each) for each in together] == [240, 80, 80]
     assert sum(len({row % 100 for row in each}) for each in together) == 100
@@ -63,12 +63,16 @@ def test_a_common_value_is_in_every_split(tmp_path):
 def test_own_splits_stay_and_ask_nothing_and_their_ids_are_no_input(tmp_path):
     marks = ["train", "train", "val", "test"]
     rows = rows_with(
-        split=lambda at: marks[at % 4], patient=lambda at: at // 8, day=DAYS.__getitem__
+        split=lambda at: marks[at % 4],
+        patient=lambda at: at // 8,
+        day=DAYS.__getitem__,
+        label=lambda at: "ab"[at // 4 % 2],
     )
     train, validation, test = row_numbers(tmp_path, rows * 2)
     assert (len(train), validation, test) == (200, [*range(2, 400, 4)], [*range(3, 400, 4)])
     test = split(tmp_path / "a.csv", modality="point")[2]
     assert ("patient" in test.columns, len({*test.groups})) == (False, 25)
+    assert "day" not in test.columns
 
 
 @pytest.mark.parametrize("is_grey", [False, True])
@@ -120,12 +124,15 @@ def test_ids_and_dates_get_a_question_and_every_answer_works(tmp_path, title, ce
     rows = rows_with(**{title: cell})
     with pytest.raises(CalibrantError, match=f"the column {title} ") as question:
         row_numbers(tmp_path, rows)
+    holds_words_for_dates = "time_column" in str(question.value) and not str(cell(0)).isdecimal()
     answers = [line.strip().removeprefix("data.") for line in str(question.value).split("\n")[1:]]
-    assert len(answers) == 3
+    # A date is not offered as 200 categories.
+    assert len(answers) == (2 if holds_words_for_dates else 3)
     for answer in [*answers, "independent: true"]:
         train = split(tmp_path / "a.csv", modality="point", **yaml.safe_load(answer))[0]
         if not answer.startswith("independent"):
-            assert (title in json.loads(train.columns)) == answer.startswith("category_columns")
+            is_an_input = answer.startswith(("category_columns", "number_columns"))
+            assert (title in json.loads(train.columns)) == is_an_input
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 A number becomes z = (x − median)/spread, where the spread is that of the middle half, and then
 z/√(1 + (z/3)²), so that no outlier dominates (Holzmüller et al., 2024). A gap becomes the median,
-and a further input marks it. Each common category gets an input of its own.
+and a further input marks it. Infinity becomes ±3, the bound that large numbers approach.
+Each common category gets an input of its own.
 """
 
 from typing import Any
@@ -27,7 +28,8 @@ def fit_columns(train: Samples) -> dict[str, Any]:
             common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
             found[name] = {"categories": [categories[at] for at in common if counts[at]]}
             continue
-        numbers = given if len(given) else np.zeros(1)
+        finite = given[np.isfinite(given)]
+        numbers = finite if len(finite) else np.zeros(1)
         low, first, median, third, high = np.percentile(numbers, [0, 25, 50, 75, 100])
         # If the middle half is all one value, half the range stands in. A constant column gets 1.
         spread = float(third - first or (high - low) / 2 or 1)

@@ -16,9 +16,12 @@ class Reading:
     label_column: str | int | None = None
     group_column: str | int | None = None
     time_column: str | int | None = None
+    split_column: str | int | None = None
     independent: bool = False
     ignore_columns: Sequence[str] = ()
     category_columns: Sequence[str] = ()
+    number_columns: Sequence[str] = ()
+    labels: str | None = None
     ignore_files: Sequence[str] = ()
     class_folder: str | int | None = None
     unlabelled: Sequence[int | str] | None = None

@@ -73,7 +73,7 @@ def _thumbnail(image: NDArray[np.uint8]) -> Points:
 
 def _scaled(numbers: NDArray[Any]) -> Points:
     """Standardise a column, with its extremes left out of the statistics. A gap becomes 0."""
-    given = numbers[~np.isnan(numbers)]
+    given = numbers[np.isfinite(numbers)]
     if not len(given):
         return np.zeros(len(numbers), np.float32)
     usual = given.clip(*np.percentile(given, [1, 99]))

@@ -13,9 +13,10 @@ import numpy as np
 from calibrant.data.groups import require_groups_apart
 from calibrant.data.pictures import resized
 from calibrant.data.sources.assembly import NO_TIMES, assemble_one
+from calibrant.data.sources.data_files import read_file
 from calibrant.data.sources.digits import read_digits
 from calibrant.data.sources.download import cached_path, fetch
-from calibrant.data.sources.local import read_file, read_local
+from calibrant.data.sources.local import read_local
 from calibrant.data.sources.moons import read_moons, read_ring
 from calibrant.data.sources.records import ReadOptions
 from calibrant.data.sources.source_files import Download, is_source_file, read_source_file
@@ -42,7 +43,7 @@ def read_data(name: str, path: Path, **options: Any) -> dict[str, Samples]:
     """
     if name in BUILT_IN:
         # Its splits must stay those that published figures were measured on.
-        options["independent"] = True
+        options |= {"independent": True, "is_built_in": True}
     splits = _read(name, path, ReadOptions(**options))
     side = options.get("image_size")
     if side and splits["train"].modality == "image":

@@ -23,12 +23,22 @@ MOST_NEW = 0.003  # the share of ordinary rows that may be expected to bring a n
 
 @dataclass(frozen=True)
 class Limit:
-    """What one column may hold. By default that is anything but infinity."""
+    """What one column may hold. By default that is anything but infinity.
 
-    low: float = -LARGEST
-    high: float = LARGEST
+    A side is None, and has no limit, if the training rows reached infinity there.
+    """
+
+    low: float | None = -LARGEST
+    high: float | None = LARGEST
     takes_gaps: bool = True
     takes_new_categories: bool = True
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.low is None else self.low,
+            math.inf if self.high is None else self.high,
+        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,12 @@ class ColumnLimits:
             given = values[~np.isnan(values)]
             takes_gaps = len(given) < len(values) or len(values) < FEWEST_ROWS
             if own is None:
-                found.limits[name] = Limit(*_widened(given), takes_gaps)
+                low, high = _widened(given[np.isfinite(given)])
+                found.limits[name] = Limit(
+                    None if -math.inf in given else low,
+                    None if math.inf in given else high,
+                    takes_gaps,
+                )
                 continue
             # Good and Turing: new values are about as common as those that occurred once.
             once = (np.bincount(given.astype(int)) == 1).sum()
@@ -66,7 +81,8 @@ class ColumnLimits:
         for name, own, values in rows.each_column():
             limit = self.limits[name]
             if own is None:
-                found[f"a wild number in {name}"] = (values < limit.low) | (values > limit.high)
+                low, high = limit.bounds
+                found[f"a wild number in {name}"] = (values < low) | (values > high)
             elif not limit.takes_new_categories:
                 found[f"a new category in {name}"] = self._are_new(name, own, values)
             if not limit.takes_gaps:

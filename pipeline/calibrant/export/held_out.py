@@ -22,7 +22,7 @@ from calibrant.posthoc.decisions import HeldOut
 # The keys of `data` by which the file of `--certify-on` is read too.
 READING_KEYS = (
     *("text_column", "label_column", "group_column", "class_folder", "unlabelled"),
-    *("time_column", "independent", "ignore_columns", "ignore_files"),
+    *("time_column", "split_column", "independent", "ignore_columns", "ignore_files"),
 )
 # Beyond this share of near copies, the rest is likely to be copies that were not recognised.
 MOST_NEAR_COPIES = 0.5

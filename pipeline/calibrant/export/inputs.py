@@ -11,9 +11,9 @@ import numpy as np
 
 from calibrant.data.pictures import Picture
 from calibrant.data.sources.columns import header_names
+from calibrant.data.sources.data_files import TABLE_SUFFIXES, read_file, sample_format
 from calibrant.data.sources.folder_files import files_below
 from calibrant.data.sources.image_folders import looks_like_image
-from calibrant.data.sources.local import TABLE_SUFFIXES, read_file, sample_format
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow, not_read
 from calibrant.data.sources.table_files import table_records
 from calibrant.data.sources.table_rows import with_numbers
@@ -23,7 +23,7 @@ from calibrant.io.tables.formats import TextFile
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
 from calibrant.messages import nearest_path
 
-TABLES = (*TABLE_SUFFIXES, ".parquet", ".json")
+TABLES = (*TABLE_SUFFIXES, ".json")
 Reader = Callable[[Path, list[str]], Iterator[Record]]  # reads one file, and adds to the notes
 
 

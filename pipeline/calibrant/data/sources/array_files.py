@@ -31,7 +31,20 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
             f"{path} is corrupt, or holds Python objects ({error}). Save plain arrays with "
             "numpy.savez."
         ) from error
-    inputs, labels = _keys(arrays, INPUT_NAMES), _keys(arrays, (*LABEL_NAMES, "arr_1"))
+    inputs = _declared_arrays(path, arrays, "text_column", options, {})
+    inputs = inputs or _usual_arrays(path, arrays, INPUT_NAMES, "inputs", "Keep one.")
+    labels = _declared_arrays(path, arrays, "label_column", options, inputs)
+    if options.labelled and not labels:
+        advice = f"Name one in {options.key}.label_column."
+        labels = _usual_arrays(path, arrays, (*LABEL_NAMES, "arr_1"), "labels", advice)
+    if None in inputs and "train" in inputs:
+        raise CalibrantError(
+            f"{path} has both {inputs[None]} and {inputs['train']}, which may hold the same "
+            "samples. Keep one."
+        )
+    if options.is_the_data and "test" in inputs and "test" not in labels and labels:
+        # It has no labels, as a competition's has not, and is listed as not read.
+        del inputs["test"]
     if not inputs or (options.labelled and inputs.keys() - labels.keys()):
         raise CalibrantError(
             f"{path} needs arrays named x and y, or x_train, y_train, x_test and y_test. It has: "
@@ -42,7 +55,7 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
     times = _declared_arrays(path, arrays, "time_column", options, inputs)
     used = {*inputs.values(), *labels.values(), *groups.values(), *times.values()}
     unknown = [f"{path}, {key}" for key in arrays if key not in used]
-    found.notes += not_read(unknown, "unknown array")
+    found.notes += not_read(unknown, "unused array")
     for own_split, key in inputs.items():
         values = _values(arrays[key], f"{path}, {key}")
         targets = _targets(arrays[labels[own_split]]) if options.labelled else [None] * len(values)
@@ -69,19 +82,31 @@ def read_array_file(path: Path, split: str | None, options: ReadOptions) -> Reco
 def _declared_arrays(
     path: Path, arrays: dict[str, Any], key: str, options: ReadOptions, inputs: dict[Any, str]
 ) -> dict[str | None, str]:
-    """Return each split's array of groups or times, by the name that `key` of `data` gives."""
+    """Return each split's array by the name that a `key` such as `label_column` gives."""
     name = getattr(options, key)
     if not name:
         return {}
     found = _keys(arrays, (plain_name(str(name)),))
     if not found and options.certifies and key == "time_column":
         return {}
-    if inputs.keys() - found.keys():
+    if not found or inputs.keys() - found.keys():
         error_class = GroupColumnError if key == "group_column" else CalibrantError
+        where = f"params.yaml: {options.key}.{key}" if options.key else "--text-column"
         raise error_class(
-            f"params.yaml: data.{key}: {path} needs an array named {name} beside each array of "
-            f"inputs. It has: {', '.join(arrays)}."
+            f"{where}: {path} needs an array named {name} for each split. It has: "
+            f"{', '.join(arrays)}."
         )
+    return found
+
+
+def _usual_arrays(
+    path: Path, arrays: dict[str, Any], names: tuple[str, ...], what: str, advice: str
+) -> dict[str | None, str]:
+    """Return each split's array with one of these names. Two for one split are refused."""
+    found = _keys(arrays, names)
+    rivals = _keys({key: None for key in arrays if key not in found.values()}, names)
+    for split, rival in rivals.items():
+        raise CalibrantError(f"{path}: {found[split]} or {rival} could hold the {what}. {advice}")
     return found
 
 

@@ -5,7 +5,7 @@ Every format's reader ends here, so classes are numbered and a test set is cut a
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ import numpy as np
 from calibrant.data.groups import NO_COLUMNS, GroupColumnError
 from calibrant.data.pictures import Picture, common_shape, decoded
 from calibrant.data.related import related_samples
+from calibrant.data.sources.declared_keys import require_keys_honoured
+from calibrant.data.sources.label_spellings import require_plausible_classes, unite_spellings
 from calibrant.data.sources.origin_columns import Origin, examine_origin
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
 from calibrant.data.sources.table_rows import as_array
-from calibrant.data.sources.unlabelled import drop_unlabelled, multi_label_notes
+from calibrant.data.sources.unlabelled import EMPTY, drop_unlabelled, multi_label_notes
 from calibrant.data.splits import sample_count, set_aside
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.lazy_rows import LazyRows
@@ -47,12 +49,18 @@ NO_TIMES = (
 
 def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samples]:
     """Return the samples by split. An OOD or a shifted set has only `test`."""
+    if options.is_the_data:
+        require_keys_honoured(path, found, options)
     drop_unlabelled(path, found, options)
+    if options.is_the_data:
+        unite_spellings(path, found, options)
+        refuse_too_many(len({record.label for record in found.records}), path)
+        require_plausible_classes(path, found, options)
     records = found.records
     splits = np.array([record.split or "" for record in records])
-    is_the_data = options.labelled and options.key == "data"
-    origin = examine_origin(records, options) if is_the_data else Origin()
-    everything = as_samples(records, options, keep_large=found.is_parquet, ids=origin.ids)
+    has_origins = options.labelled and options.key == "data"
+    origin = examine_origin(records, options) if has_origins else Origin()
+    everything = as_samples(records, options, found.is_parquet, origin.unused)
     if origin.groups is not None:
         everything = replace(everything, groups=origin.groups)
         found.notes.append(
@@ -95,15 +103,20 @@ def assemble(path: Path, found: Records, options: ReadOptions) -> dict[str, Samp
 
 def assemble_one(path: Path, found: Records, options: ReadOptions) -> Samples:
     """Assemble a file that is known to hold exactly one split."""
+    if EMPTY in (record.label for record in found.records):
+        raise CalibrantError(f"{path} has samples without a label.")
     samples = as_samples(found.records, options, keep_large=found.is_parquet)
     samples = _labelled(path, samples, found) if options.labelled else samples
     return replace(samples, inputs=_small(samples.inputs), names=None)
 
 
 def as_samples(
-    records: list[Record], options: ReadOptions, keep_large: bool = False, ids: Sequence[str] = ()
+    records: list[Record],
+    options: ReadOptions,
+    keep_large: bool = False,
+    unused: Mapping[str, str] | None = None,
 ) -> Samples:
-    """Return the records' inputs, without labels or the columns `ids`. Images stay undecoded."""
+    """Return the records' inputs, without labels or `unused` columns. Images stay undecoded."""
     values = [record.value for record in records]
     origin: dict[str, Any] = {"names": np.array([each.place for each in records], dtype=object)}
     if options.group_column:
@@ -125,7 +138,7 @@ def as_samples(
         shape = options.shape or common_shape(values, options.image_size, keep_large)
         return Samples(decoded(values, shape), **origin)
     if isinstance(first, TableRow):
-        return replace(as_array(records, options, ids), **origin)
+        return replace(as_array(records, options, unused), **origin)
     if isinstance(first, str):
         return replace(Samples.of_texts(values), **origin)
     return Samples(np.stack(values), modality="point", **origin)
@@ -169,7 +182,7 @@ def _classes(path: Path, found: Records) -> tuple[tuple[str, ...], dict[Label | 
         return _classes_by_index(path, classes, places)
     refuse_too_many(len(places), path)
     ordered = sorted(places, key=_natural)
-    found.notes += check_for_missing(places) + multi_label_notes(places) + _case_notes(ordered)
+    found.notes += check_for_missing(places) + multi_label_notes(places)
     names = []
     for label in ordered:
         texts = spellings.get(label, [])
@@ -191,16 +204,6 @@ def _classes_by_index(
             raise out_of_range(label, limit, places[label])
     refuse_too_many(len(classes), path)
     return classes or tuple(map(str, range(max(numbers) + 1))), index
-
-
-def _case_notes(labels: list[Label | None]) -> list[str]:
-    by_lower_case = defaultdict(list)
-    for label in labels:
-        by_lower_case[str(label).casefold()].append(repr(label))
-    alike = [" and ".join(each) for each in by_lower_case.values() if len(each) > 1]
-    if not alike:
-        return []
-    return [f"These differ only in case, and are separate classes: {summarize_names(alike)}."]
 
 
 def _natural(label: Label | None) -> list[Any]:

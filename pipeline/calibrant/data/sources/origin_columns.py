@@ -1,12 +1,12 @@
-"""Examines the columns that say whose a sample is, or when it was taken.
+"""Examines the columns that say whose a sample is, when it was taken, or which split it is in.
 
 A random split would put one patient's rows, or one week's, on both sides. The test set would then
 flatter the model, and a promise that rests on it would be false. So the user is asked.
 """
 
-import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
@@ -15,30 +15,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.data.groups import groups_of, joined
+from calibrant.data.sources.questions import adding, choices, quoted
 from calibrant.data.sources.records import ReadOptions, Record
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.cells import as_number, is_gap, plain_name
+from calibrant.io.tables.cells import as_number, is_gap, name_in_words, plain_name
 from calibrant.io.tables.ids import holds_ids, is_id_name
+from calibrant.io.tables.split_names import split_in_name
 from calibrant.io.tables.table import Table
-from calibrant.io.tables.times import holds_dates
+from calibrant.io.tables.times import holds_dates, is_time_name
 
 ROWS_LOOKED_AT = 100
 LEAST_REPEATED = 0.01  # of the rows. A few repeats among ids are slips, and change no result
 MOST_PLAIN_CATEGORIES = 60  # More words than that may be names of people or places
 FULL_NAME, FEW_NAMES = re.compile(r"(?:[^\W\d_][\w.'-]*,? ){1,3}[A-Z][\w'-]+"), 20
 FEWEST_NUMBERED_IDS = 100
+SPLIT_FLAG = re.compile(r"is_?(train|training|val|valid|validation|test)(_?set)?")
+LONGEST_SPLIT_NAME, MOST_SPLIT_NAMES = 20, 6
 
 
 @dataclass
 class Origin:
-    """The columns of ids that must be no input, and the groups that those ids make."""
+    """The columns of ids and of dates that must be no input, and the groups that those ids make."""
 
     ids: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
     groups: NDArray[np.int64] | None = None
+
+    @property
+    def unused(self) -> dict[str, str]:
+        """Why each of these columns is no input."""
+        return dict.fromkeys(self.ids, "ids") | dict.fromkeys(self.dates, "dates")
 
 
 def possible_origins(table: Table, among: list[int]) -> list[int]:
-    """Return those of the columns `among` whose first rows look like ids or dates."""
+    """Return those of the columns `among` whose first rows look like ids, dates or splits."""
     if not among:
         return []
     rows = [cells for _, cells in islice(table.cells(among), ROWS_LOOKED_AT)]
@@ -49,25 +59,33 @@ def possible_origins(table: Table, among: list[int]) -> list[int]:
         if is_id_name(table.titles[at])
         or holds_ids(table.titles[at], cells)
         or holds_dates(table.titles[at], cells)
+        or _splits_named(table.titles[at], cells)
     ]
 
 
 def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
-    """Find the columns of recurring ids, or raise with questions on them and on dates.
+    """Find the columns of recurring ids and of dates, or raise with questions on them.
 
     The user is asked only where Calibrant would draw the test set, and no key has answered yet.
     """
     is_drawn = not any(each.split in ("validation", "test") for each in records)
     asks = is_drawn and not (options.independent or options.certifies)
     answered = {*map(plain_name, [*options.ignore_columns, *options.category_columns])}
-    answered |= {*map(plain_name, options.columns or ())}
+    answered |= {*map(plain_name, [*options.number_columns, *(options.columns or ())])}
     found, questions = Origin(), []
     for title, cells in _columns(records).items():
         if plain_name(title) in answered:
             continue
+        if is_drawn and options.is_the_data and len(_splits_named(title, cells)) > 1:
+            questions.append(_about_splits(title, options))
+            continue
         if not is_id_name(title) and holds_dates(title, cells):
-            if asks and not options.time_column and len({*map(str, cells)}) > 1:
-                questions.append(_about_dates(title, options))
+            values = {str(cell) for cell in cells if not is_gap(cell)}
+            if asks and not options.time_column and len(values) > 1:
+                questions.append(_about_dates(title, values, options))
+            elif is_time_name(title) or not _are_numbers(values):
+                # Large numbers under another name may as well be amounts.
+                found.dates.append(title)
             continue
         are_ids = holds_ids(title, cells)
         if not (are_ids or (asks and options.modality == "point" and _may_be_ids(cells))):
@@ -106,6 +124,21 @@ def _columns(records: list[Record]) -> dict[str, list[Any]]:
     return dict(columns.values())
 
 
+def _splits_named(title: str, cells: Sequence[Any]) -> set[str | None]:
+    """Return the splits of a column such as `is_test`, or one whose every cell names a split."""
+    if SPLIT_FLAG.fullmatch(name_in_words(title)):
+        return {"train", "test"}
+    texts = {cell if isinstance(cell, str) else "" for cell in cells}
+    if len(texts) > MOST_SPLIT_NAMES or any(len(text) > LONGEST_SPLIT_NAME for text in texts):
+        return set()
+    splits = set(map(split_in_name, texts))
+    return set() if None in splits else splits
+
+
+def _are_numbers(values: set[str]) -> bool:
+    return all(as_number(each) is not None for each in values)
+
+
 def _are_measurements(cells: list[Any]) -> bool:
     """Whether the cells are numbers with fractions, and too small to be timestamps."""
     numbers = [as_number(each) for each in cells]
@@ -142,41 +175,37 @@ def _lie_within_the_groups(ids: NDArray[np.int64], records: list[Record]) -> boo
 
 
 def _about_ids(title: str, values: int, rows: int, options: ReadOptions) -> str:
-    choices = {}
+    meanings = {}
     if not options.group_column:
-        choices[f"group_column: {_quoted(title)}"] = "new ones will come: keep each one's together"
+        meanings[f"group_column: {quoted(title)}"] = "new ones will come: keep each one's together"
     if options.modality == "point":
-        choices[_listing("category_columns", title, options)] = (
+        meanings[adding("category_columns", title, options)] = (
             "the same ones will come again: an input, whose values an export holds"
         )
-    choices[_listing("ignore_columns", title, options)] = "its rows are unrelated: not used"
+    meanings[adding("ignore_columns", title, options)] = "its rows are unrelated: not used"
     return (
         f"the column {title} has {values:,} values that recur in {rows:,} rows, as ids do. If rows "
         "with the same value are related, a random split would flatter the model. "
-        + _choices(choices)
+        + choices(meanings)
     )
 
 
-def _about_dates(title: str, options: ReadOptions) -> str:
-    choices = {f"time_column: {_quoted(title)}": "test on the latest rows, as in use"}
-    if options.modality == "point":
-        choices[_listing("category_columns", title, options)] = "split at random: an input"
-    choices[_listing("ignore_columns", title, options)] = "split at random: not used"
+def _about_dates(title: str, values: set[str], options: ReadOptions) -> str:
+    meanings = {f"time_column: {quoted(title)}": "test on the latest rows, as in use"}
+    if options.modality == "point" and _are_numbers(values):
+        meanings[adding("number_columns", title, options)] = "split at random: an input"
+    elif options.modality == "point" and len(values) <= MOST_PLAIN_CATEGORIES:
+        meanings[adding("category_columns", title, options)] = "split at random: an input"
+    meanings[adding("ignore_columns", title, options)] = "split at random: not used"
     return (
-        f"the column {title} holds dates. If the data changes over time, a random split would "
-        "flatter the model. " + _choices(choices)
+        f"the column {title} seems to hold dates. If the data changes over time, a random split "
+        "would flatter the model. " + choices(meanings)
     )
 
 
-def _listing(key: str, title: str, options: ReadOptions) -> str:
-    return f"{key}: [{', '.join(map(_quoted, [*getattr(options, key), title]))}]"
-
-
-def _quoted(title: str) -> str:
-    return title if title.isidentifier() else json.dumps(title, ensure_ascii=False)
-
-
-def _choices(meanings: dict[str, str]) -> str:
-    width = max(map(len, meanings))
-    lines = (f"\n  data.{key:{width}}   # {meaning}" for key, meaning in meanings.items())
-    return "Add one of these to params.yaml:" + "".join(lines)
+def _about_splits(title: str, options: ReadOptions) -> str:
+    meanings = {f"split_column: {quoted(title)}": "these are the splits"}
+    if options.modality == "point":
+        meanings[adding("category_columns", title, options)] = "split anew: an input"
+    meanings[adding("ignore_columns", title, options)] = "split anew: not used"
+    return f"the column {title} may say which split each row is in. {choices(meanings)}"

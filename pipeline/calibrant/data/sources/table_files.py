@@ -18,26 +18,31 @@ from calibrant.data.sources.columns import (
     input_column,
     label_column,
     named_column,
+    require_the_first_tables_width,
+    split_column,
     time_column,
 )
 from calibrant.data.sources.image_folders import IMAGE_SUFFIX
 from calibrant.data.sources.origin_columns import possible_origins
-from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow
+from calibrant.data.sources.questions import adding, choices
+from calibrant.data.sources.records import FirstTable, ReadOptions, Record, Records, TableRow
+from calibrant.data.sources.unlabelled import read_label
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.labels import parse_label
+from calibrant.io.tables.cells import category_key
 from calibrant.io.tables.reading import open_table
-from calibrant.io.tables.split_names import split_named, splits_in
+from calibrant.io.tables.split_names import split_in_name, splits_in
 from calibrant.io.tables.table import Table
 from calibrant.io.tables.typed import ArrowTable
 from calibrant.messages import summarize_names
 
 ROWS_LOOKED_AT = 10
-TOTALS = ("total", "totals", "grand total", "sum")
+TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+FEWEST_ROWS_TO_SUM = 20
 Reader = Callable[[list[Any], str], Any]  # from the input's cells and their place
 
 
 def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -> Records:
-    """A `split` that the file's name gives comes before a column of that name."""
+    """`split` is the one that the file's name gives, if any."""
     found = Records(is_parquet=kind == "parquet" and options.modality != "point")
     table = open_table(path, kind, header_names(options))
     found.records += table_records(table, split, options, found)
@@ -54,11 +59,13 @@ def table_records(
     With `options.keeps_faults`, a sample that cannot be read has the error for its value.
     """
     path, place = table.path, None
+    require_the_first_tables_width(table, options)
     listed = path_column(table) if options.modality in (None, "image") else None
     inputs, read = _inputs(table, options, listed) if options.modality != "point" else ([], None)
-    used = _columns_by_role(table, options, inputs, is_listing=listed is not None)
-    if options.labelled:
-        found.classes = table.class_names(table.header[used["labels"]])
+    used = _columns_by_role(table, split, options, inputs, is_listing=listed is not None)
+    label_title = table.header[used["labels"]] if options.labelled else ""
+    found.classes = table.class_names(label_title)
+    found.titles, found.first_table = {*table.titles}, FirstTable(path, table.header, label_title)
     spare = [at for at in range(len(table.header)) if at not in (*used.values(), *inputs)]
     if read is None:
         inputs, spare = spare, []
@@ -67,12 +74,14 @@ def table_records(
     origin_titles, end = tuple(table.titles[at] for at in origins), len(used) + len(inputs)
     for number, row in table.cells([*used.values(), *inputs, *origins]):
         place, cells = f"{path}, row {number}", dict(zip(used, row, strict=False))
-        label = parse_label(cells["labels"], place) if "labels" in used else None
+        own = split
+        if "splits" in used:
+            own = _split(cells["splits"], table.titles[used["splits"]], split, place, options)
+        label = read_label(cells["labels"], place, own, options) if "labels" in used else None
         if isinstance(label, int) and isinstance(cells["labels"], str):
             found.spellings.add((label, cells["labels"].strip()))
         if "class names" in used:
             found.named[label] = str(cells["class names"])
-        own = _split(cells["splits"], place) if "splits" in used and not split else split
         group = group_of(cells["groups"], place) if "groups" in used else None
         try:
             if row and isinstance(row[0], CalibrantError):
@@ -94,7 +103,7 @@ def table_records(
 
 
 def _columns_by_role(
-    table: Table, options: ReadOptions, inputs: list[int], is_listing: bool
+    table: Table, split: str | None, options: ReadOptions, inputs: list[int], is_listing: bool
 ) -> dict[str, int]:
     """Find the columns of labels, class names, splits, groups and times, where there are any."""
     roles: dict[str, int | None] = {}
@@ -106,10 +115,19 @@ def _columns_by_role(
         if not options.label_column:
             roles["class names"] = named_column(table, ("label_text",))
     if options.key:
-        roles["splits"] = named_column(table, ("split",))
+        is_needed = split in (None, "train") and not options.certifies
+        roles["splits"] = split_column(table, options, is_needed)
     roles["groups"], roles["times"] = group_column(table, options), time_column(table, options)
-    for kind, error_class in (("group", GroupColumnError), ("time", CalibrantError)):
-        position = roles[f"{kind}s"]
+    if roles.get("labels") in inputs:
+        raise CalibrantError(
+            f"{table.path}: the column {table.titles[inputs[0]]} cannot hold both the samples and "
+            f"their labels. Name another in {options.key}.label_column."
+        )
+    if not options.split_column and roles.get("splits") == roles.get("labels"):
+        roles["splits"] = None
+    for kind in ("group", "time", "split"):
+        error_class = GroupColumnError if kind == "group" else CalibrantError
+        position = roles.get(f"{kind}s")
         if position is not None and position in (roles.get("labels"), *inputs):
             raise error_class(
                 f"params.yaml: data.{kind}_column: that column of {table.path} holds the samples "
@@ -128,12 +146,23 @@ def _how_it_was_read(table: Table, used: dict[str, int], inputs: list[int]) -> s
 def _refuse_a_total(records: list[Record]) -> None:
     """A spreadsheet's last row may sum up the others, and would become a class of its own."""
     *others, last = records
-    is_a_total = str(last.label).casefold().strip(": ") in TOTALS
-    if is_a_total and all(each.label != last.label for each in others):
+    numbers = [each.label for each in others if isinstance(each.label, int)]
+    is_alone = all(each.label != last.label for each in others)
+    is_the_sum = len(numbers) >= FEWEST_ROWS_TO_SUM and last.label == sum(numbers)
+    is_a_total = is_alone and (is_the_sum or _says_total(last.label))
+    if isinstance(last.value, TableRow):
+        for at, cell in enumerate(last.value.cells):
+            # Other rows with a cell like it show that the word is a category.
+            is_a_total |= _says_total(cell) and all(each.value.cells[at] != cell for each in others)
+    if is_a_total and others:
         raise CalibrantError(
-            f"{last.place}: this row, the only one labelled {last.label!r}, seems to sum up the "
-            "others. Remove it, or if it is a sample, move it up."
+            f"{last.place}: this row seems to sum up the others. Remove it, or if it is a sample, "
+            "move it up."
         )
+
+
+def _says_total(cell: Any) -> bool:
+    return str(cell).casefold().strip(": ") in TOTALS
 
 
 def path_column(table: Table) -> int | None:
@@ -218,7 +247,22 @@ def _time_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
-def _split(cell: Any, place: str) -> str:
-    if split := split_named(str(cell)):
+def _split(cell: Any, title: str, of_file: str | None, place: str, options: ReadOptions) -> str:
+    """Return a row's split. A column such as `is_test` holds truth values.
+
+    The name of a held-back file comes before a column that is not declared. A training file's does
+    not, since some programs call every file `train` that they are given whole.
+    """
+    if of_file not in (None, "train") and not options.split_column:
+        return of_file
+    flagged, truth = split_in_name(title), category_key(cell)
+    if flagged and truth in ("0", "1"):
+        otherwise = "test" if flagged == "train" else "train"
+        return flagged if truth == "1" else otherwise
+    if split := split_in_name(str(cell)) or (None if options.split_column else of_file):
         return split
-    raise CalibrantError(f"{place}: the split is {cell!r:.40}. Use train, validation or test.")
+    problem = f"{place}: the split is {cell!r:.40}. Use train, validation or test."
+    if options.is_the_data and not options.split_column:
+        ignoring = choices({adding("ignore_columns", title, options): "it holds no splits"})
+        problem = f"{problem} Or leave the column out. {ignoring}"
+    raise CalibrantError(problem)

@@ -6,14 +6,14 @@ filled here: that is learned from the training rows alone, in `batches/_columns.
 
 import json
 import math
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from calibrant.data.sources.input_columns import InputColumn
 from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
@@ -22,59 +22,82 @@ from calibrant.io.tables.grouped_numbers import decimal_marks, grouped_number, i
 from calibrant.io.tables.table import ROWS_AT_A_TIME, is_positional
 from calibrant.messages import nearest, summarize_names
 
-ID = re.compile(r"(.*_)?(id|uuid)|index|idx|unnamed:_0|index_level_0|row")
-FEWEST_ROWS_TO_JUDGE = 20
+MOST_QUESTIONS = 5
 MOST_COLUMNS = 10_000
 Columns = dict[str, list[str] | None]  # each one's categories, or None for numbers
+Values = tuple[list[str] | None, Any]  # a column's categories likewise, and its array
 
 
-def as_array(records: Sequence[Record], options: ReadOptions, ids: Sequence[str] = ()) -> Samples:
-    """Return the rows as samples, without the columns `ids` and others that cannot be inputs.
+def as_array(
+    records: Sequence[Record], options: ReadOptions, left_out: Mapping[str, str] | None = None
+) -> Samples:
+    """Return the rows as samples. `left_out` has columns known to be no input, and why.
 
     If `options.columns` has the columns of a study's data, exactly those are read, as they were.
     """
-    titles, known = records[0].value.titles, options.columns
-    if len(titles) > MOST_COLUMNS:
+    if len(records[0].value.titles) > MOST_COLUMNS:
         raise CalibrantError(f"{records[0].place} has over {MOST_COLUMNS:,} columns, the limit.")
-    if not known:
-        _require_declared_columns(titles, options)
-    declared_categories = set(map(plain_name, options.category_columns))
-    places = _Places(records, known or titles)
-    read = _as_a_known_number if known else grouped_number
-    columns, arrays, unused = Columns(), [], []
-    for title in known or titles:
+    unused: list[str] = []
+    if options.columns:
+        found = _known_columns(records, options.columns)
+    else:
+        found, unused = _new_columns(records, options, left_out or {})
+    columns = {title: categories for title, (categories, _) in found.items()}
+    inputs = np.column_stack([values for _, values in found.values()])
+    understood = _how_it_was_read(columns, unused)
+    return Samples(inputs, modality="point", columns=json.dumps(columns), understood=understood)
+
+
+def _known_columns(records: Sequence[Record], columns: Columns) -> dict[str, Values]:
+    places, found = _Places(records, columns), dict[str, Values]()
+    for title, categories in columns.items():
         cells = places.cells(title)
+        if categories is not None:
+            found[title] = _coded(cells)
+            continue
         marks = decimal_marks(cells) or places.decimal_marks
-        numbers = [math.nan if is_gap(cell) else read(cell, marks) for cell in cells]
-        if known:
-            is_category = known[title] is not None
-        else:
-            why = "ids" if title in ids else _why_unused(title, cells, numbers, options)
-            if why:
-                unused.append(f"{title} ({why})")
-                continue
-            given = [each for each in numbers if each is None or not math.isnan(each)]
-            is_mostly_text = 2 * given.count(None) > len(given)
-            is_category = is_mostly_text or plain_name(title) in declared_categories
-        if is_category:
-            columns[title], values = _coded(cells)
+        _refuse_unclear(cells, marks, title, records)
+        numbers = [math.nan if is_gap(cell) else _as_a_known_number(cell, marks) for cell in cells]
+        found[title] = None, _checked(numbers, cells, title, records)
+    return found
+
+
+def _new_columns(
+    records: Sequence[Record], options: ReadOptions, left_out: Mapping[str, str]
+) -> tuple[dict[str, Values], list[str]]:
+    """Return the columns that are inputs, and a description of each of the others."""
+    titles = records[0].value.titles
+    places, found = _Places(records, titles), dict[str, Values]()
+    unused, questions = [], []
+    for title in titles:
+        if why := "ignored" if options.lists("ignore_columns", title) else left_out.get(title):
+            unused.append(f"{title} ({why})")
+            continue
+        cells = places.cells(title, may_be_ignored=options.is_the_data)
+        marks = decimal_marks(cells) or places.decimal_marks
+        numbers = [math.nan if is_gap(cell) else grouped_number(cell, marks) for cell in cells]
+        column = InputColumn(title, cells, numbers, records, options)
+        if why := column.why_unused():
+            unused.append(f"{title} ({why})")
+        elif question := column.question():
+            questions.append(question)
+        elif column.is_category:
+            found[title] = _coded(cells)
         else:
             _refuse_unclear(cells, marks, title, records)
-            columns[title], values = None, _checked(numbers, cells, title, records, options)
-        arrays.append(values)
-    if not columns:
-        raise CalibrantError(f"{records[0].place}: no column is left to learn from.")
-    inputs, described = np.column_stack(arrays), json.dumps(columns)
-    understood = _how_it_was_read(columns, unused)
-    return Samples(inputs, modality="point", columns=described, understood=understood)
+            is_open = options.is_the_data and not options.lists("number_columns", title)
+            advice = f" Or say what the column is. {column.answers()}" if is_open else ""
+            found[title] = None, _checked(numbers, cells, title, records, advice)
+    if questions:
+        raise CalibrantError(f"{_file(records[0])}: " + "\nAlso, ".join(questions[:MOST_QUESTIONS]))
+    if not found:
+        listed = f" Not used: {summarize_names(unused)}." if unused else ""
+        raise CalibrantError(f"{_file(records[0])}: no column is left to learn from.{listed}")
+    return found, unused
 
 
-def _require_declared_columns(titles: Sequence[str], options: ReadOptions) -> None:
-    for key in ("ignore_columns", "category_columns"):
-        for name in getattr(options, key):
-            if plain_name(name) not in map(plain_name, titles):
-                problem = f"there is no column '{name}'. {nearest(name, titles)}"
-                raise CalibrantError(f"params.yaml: {options.key}.{key}: {problem}")
+def _file(record: Record) -> str:
+    return record.place.rpartition(", row")[0] or record.place
 
 
 def _how_it_was_read(columns: Columns, unused: list[str]) -> tuple[str, ...]:
@@ -90,7 +113,7 @@ def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iter
     The file is read twice and never held in memory: first for its decimal marks, then for its
     numbers. A row with a bad cell has the error for its value.
     """
-    titles, options = tuple(columns), ReadOptions(key="", columns=columns)
+    titles = tuple(columns)
     marks: dict[str, set[str]] = {title: set() for title in titles if columns[title] is None}
     of_the_file: set[str] = set()
     for _, places in _in_pieces(rows(), titles):
@@ -112,7 +135,7 @@ def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iter
                         own = marks[title] or of_the_file
                         _refuse_unclear([cell], own, title, [record])
                         number = [_as_a_known_number(cell, own)]
-                        (cells[at],) = _checked(number, [cell], title, [record], options).tolist()
+                        (cells[at],) = _checked(number, [cell], title, [record]).tolist()
                 yield Record(record.place, TableRow(titles, cells))
             except CalibrantError as error:
                 yield Record(record.place, error)
@@ -143,45 +166,23 @@ class _Places:
         """The decimal marks of all columns, for a column whose own cells show none."""
         return decimal_marks(cell for each in self._records for cell in each.value.cells)
 
-    def cells(self, title: str) -> list[Any]:
+    def cells(self, title: str, may_be_ignored: bool = False) -> list[Any]:
         positions = {}
         for header, places in self._places.items():
             position = places.get(title, places.get(plain_name(title)))
             if position is None:
-                raise self._missing(title, self._examples[header])
+                raise self._missing(title, self._examples[header], may_be_ignored)
             positions[header] = position
         return [each.value.cells[positions[id(each.value.titles)]] for each in self._records]
 
-    def _missing(self, title: str, record: Record) -> CalibrantError:
+    def _missing(self, title: str, record: Record, may_be_ignored: bool) -> CalibrantError:
         spare = [each for each in record.value.titles if plain_name(each) not in self._wanted]
         advice = nearest(title, spare) if spare else "Add it; its cells may be empty."
         if all(map(is_positional, record.value.titles)):
             advice = "Add a first row that names the columns."
-        file = record.place.rpartition(", row")[0] or record.place
-        return CalibrantError(f"{file} has no column '{title}'. {advice}")
-
-
-def _why_unused(
-    title: str, cells: list[Any], numbers: list[float | None], options: ReadOptions
-) -> str | None:
-    """Return why a column is no input, or None if it is one."""
-    if plain_name(title) in map(plain_name, options.ignore_columns):
-        return "ignored"
-    if plain_name(title) in map(plain_name, options.category_columns):
-        return None
-    given = [str(cell).strip() for cell in cells if not is_gap(cell)]
-    distinct, is_text = len(set(given)), 2 * numbers.count(None) > len(given)
-    are_many_numbers = len(cells) >= FEWEST_ROWS_TO_JUDGE and None not in numbers
-    counts_the_rows = are_many_numbers and (np.diff(np.array(numbers)) == 1).all()
-    if not given:
-        return "empty"
-    if counts_the_rows or (ID.fullmatch(plain_name(title)) and 2 * distinct > len(cells)):
-        return "an id"
-    if plain_name(title) == "label_text":
-        return "the label's name"
-    if is_text and len(given) >= FEWEST_ROWS_TO_JUDGE and 2 * distinct > len(given):
-        return "text that seldom repeats"
-    return None
+        if may_be_ignored:
+            advice += " Or list the column in data.ignore_columns."
+        return CalibrantError(f"{_file(record)} has no column '{title}'. {advice}")
 
 
 def _as_a_known_number(cell: Any, marks: set[str]) -> float | None:
@@ -221,16 +222,13 @@ def _checked(
     cells: list[Any],
     title: str,
     records: Sequence[Record],
-    options: ReadOptions,
+    advice: str = "",
 ) -> Any:
-    for row, number in enumerate(numbers):
-        # In use, infinity is just a wild number, which the export's rule finds.
-        if number is None or (math.isinf(number) and options.key):
-            advice = ""
-            if not options.columns:
-                advice = f", or add the column to {options.key}.category_columns"
-            raise CalibrantError(
-                f"{records[row].place}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
-                f"Correct or empty the cell{advice}."
-            )
+    """Return the numbers as an array, or raise at the first word. Infinity is a number."""
+    if None in numbers:
+        row = numbers.index(None)
+        raise CalibrantError(
+            f"{records[row].place}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
+            f"Correct or empty the cell.{advice}"
+        )
     return np.array(numbers, dtype=np.float64)

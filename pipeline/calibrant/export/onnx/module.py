@@ -137,7 +137,7 @@ class _ColumnChecks:
         cells: list[tuple[float, float, float]] = []
         for name, limit in limits.limits.items():
             if name not in limits.categories:
-                cells.append((limit.low, limit.high, not limit.takes_gaps))
+                cells.append((*limit.bounds, not limit.takes_gaps))
                 continue
             cells += [(0, 1, 0)] * len(limits.categories[name])
             cells += [(0, limit.takes_gaps, 0), (0, limit.takes_new_categories, 0)]

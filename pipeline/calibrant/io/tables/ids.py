@@ -22,6 +22,11 @@ PERSONAL_NAME = re.compile(
     r"|(.*_)?(e_?mail|phone|mobile)(_address|_number)?|pid|uid|mrn|ssn|(first|last|full|sur)_?name"
 )
 ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)|name|account|case|record|example")
+# These name a row's own number, if they hardly repeat.
+ROW_NAME = re.compile(
+    r"(.*_)?(id|uuid|no|nr|nbr|number)|(row_?|df_)?(index|idx)|row(_?(num|names?|id))?|serial"
+    r"|unnamed:_0(_\d)?|(index_)?level_0"
+)
 # These name a part of an experiment or a class, and not where a sample came from.
 OTHER_IDS = re.compile(
     r"(.*_)?(run|model|fold|batch|seed|experiment|epoch|class|label|category|target|pred)_id"
@@ -38,6 +43,10 @@ def is_id_name(title: str) -> bool:
     name = name_in_words(title)
     is_an_id = ID_NAME.fullmatch(name) and not OTHER_IDS.fullmatch(name)
     return bool(is_an_id or PERSONAL_NAME.fullmatch(name))
+
+
+def is_row_name(title: str) -> bool:
+    return bool(ROW_NAME.fullmatch(name_in_words(title)))
 
 
 def holds_ids(title: str, cells: Sequence[Any]) -> bool:

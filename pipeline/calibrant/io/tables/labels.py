@@ -47,6 +47,10 @@ def parse_label(cell: Any, place: str) -> Label:
     )
 
 
+def is_missing_label(cell: Any) -> bool:
+    return cell is None or bool(MISSING.fullmatch(str(cell).strip()))
+
+
 def check_for_missing(places: Mapping[Any, str]) -> list[str]:
     """Return a note on each label such as `NA` that may mean "missing". Among numbers, raise.
 

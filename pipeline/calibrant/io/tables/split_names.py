@@ -8,12 +8,23 @@ OTHER_WORDS = {
     **dict.fromkeys(("val", "valid", "dev", "eval", "evaluation"), "validation"),
     "testing": "test",
 }
+# In the names of tables, as in `optdigits.tra`, `datatest.txt` or `xtrain.csv`.
+WORDS_OF_TABLES = {"tra": "train", "trn": "train", "tes": "test", "tst": "test", "holdout": "test"}
+AFFIXES = re.compile(r"^(data|x|y)|(data|dataset|set)$")
 
 
 def split_named(word: str) -> str | None:
     """Return the split that a word such as `Val` stands for."""
     plain = word.strip().lower()
     return plain if plain in SPLITS else OTHER_WORDS.get(plain)
+
+
+def split_in_name(name: str) -> str | None:
+    """Return the one split that a table's name or a cell stands for, as `KDDTrain+.txt` does."""
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    plain = (WORDS_OF_TABLES.get(word) or AFFIXES.sub("", word) for word in words)
+    found = splits_in(name) or splits_in(" ".join(plain))
+    return min(found) if len(found) == 1 else None
 
 
 def splits_in(name: str) -> set[str]:

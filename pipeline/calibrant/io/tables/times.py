@@ -36,11 +36,15 @@ CELLS_LOOKED_AT = 200
 LEAST_DATE_AS_NUMBER = 10_000  # as a spreadsheet counts days
 
 
+def is_time_name(title: str) -> bool:
+    return bool(TIME_NAME.fullmatch(name_in_words(title)))
+
+
 def holds_dates(title: str, cells: Sequence[Any]) -> bool:
     """Whether nearly all cells are dates, or long numbers under a title such as `date`."""
     step = max(1, len(cells) // CELLS_LOOKED_AT)
     some = [cell for cell in cells[::step] if not is_gap(cell)]
-    is_named = bool(TIME_NAME.fullmatch(name_in_words(title)))
+    is_named = is_time_name(title)
     return sum(_is_date(cell, is_named) for cell in some) > 0.8 * len(some)
 
 

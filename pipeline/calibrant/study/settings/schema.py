@@ -105,9 +105,12 @@ class Data(Source):
     label_column: ColumnName | None = None
     group_column: ColumnName | None = None
     time_column: ColumnName | None = None
+    split_column: ColumnName | None = None
     independent: bool = False
     ignore_columns: list[PathText] = Field(default=[])
     category_columns: list[PathText] = Field(default=[])
+    number_columns: list[PathText] = Field(default=[])
+    labels: Literal["merged", "as_written"] | None = None
     class_folder: Literal["outermost", "innermost", "file_name"] | PositiveInt | None = None
     unlabelled: list[int | str] | None = None
     validation_split: Literal["own", "recut"] | None = None
