@@ -34,6 +34,13 @@ def test_scaling_gaps_and_categories_are_learned_on_the_training_rows(tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+def test_infinity_is_the_bound_of_large_numbers_and_moves_no_scale(tmp_path):
+    lines = [*clean(), "train,a,Infinity,red,1", "test,a,inf,red,1", "test,b,-Infinity,red,1"]
+    sets = read(tmp_path, lines)
+    found = encode(sets["test"], fit_columns(sets["train"]))
+    np.testing.assert_allclose(found[:, 0], [3 / math.sqrt(2), 0, 3, -3], atol=1e-6)
+
+
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(tmp_path):
     expected = read(tmp_path, clean())["train"]
     header, *rows = (line.replace(",", ";").replace("0;", "0,0;") for line in clean())

@@ -124,10 +124,10 @@ def test_ids_and_dates_get_a_question_and_every_answer_works(tmp_path, title, ce
     rows = rows_with(**{title: cell})
     with pytest.raises(CalibrantError, match=f"the column {title} ") as question:
         row_numbers(tmp_path, rows)
-    holds_words_for_dates = "time_column" in str(question.value) and not str(cell(0)).isdecimal()
+    are_many_dates = title in ("when", "stamp", "sas", "日付", "Sold", "seen")
     answers = [line.strip().removeprefix("data.") for line in str(question.value).split("\n")[1:]]
     # A date is not offered as 200 categories.
-    assert len(answers) == (2 if holds_words_for_dates else 3)
+    assert len(answers) == (2 if are_many_dates else 3)
     for answer in [*answers, "independent: true"]:
         train = split(tmp_path / "a.csv", modality="point", **yaml.safe_load(answer))[0]
         if not answer.startswith("independent"):

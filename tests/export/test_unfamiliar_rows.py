@@ -12,6 +12,7 @@ from tests.support.exports import export, rows_of, study_of
 pytestmark = pytest.mark.xdist_group("unfamiliar_rows")
 
 ORDINARY = {"age": 40.0, "rate": "1e-05", "town": "Zürich", "member": "True", "flag": 1.0}
+ORDINARY |= {"speed": 2.0}
 SAME = [
     *({"rate": each} for each in ("0.00001", "1E-5", "0,000010", "0.001%")),
     *({"town": each} for each in ("Zu\u0308rich", " ZÜRICH")),
@@ -19,6 +20,7 @@ SAME = [
 ]
 WILD = [
     *(({"age": each}, "a wild number in age") for each in (999.0, -20.0, -np.inf, np.inf)),
+    ({"speed": -np.inf}, "a wild number in speed"),
     ({"age": np.nan}, "a gap in age"),
     ({"town": "Oslo"}, "a new category in town"),
     ({"town": ""}, "a gap in town"),
@@ -34,6 +36,7 @@ def members(count, seed):
     frame["member"], frame["flag"] = random.random(count) < 0.5, random.integers(2, size=count)
     signs = (frame.rate == "1e-05") * 1 + (frame.town == "Zürich") + frame.member + frame.flag
     frame["email"] = [f"name{each}@example.org" for each in random.integers(count // 2, size=count)]
+    frame["speed"] = np.where(random.random(count) < 0.2, np.inf, random.uniform(1, 3, count))
     return frame.assign(label=np.where(signs + frame.age / 40 > 3, "-5 °C", "warm"))
 
 
@@ -51,6 +54,11 @@ def exported(study):
     return study / "m"
 
 
+def as_feed(frame):
+    numbers = ("age", "flag", "speed")
+    return {n: own.to_numpy(float if n in numbers else object) for n, own in frame.items()}
+
+
 def test_all_three_ways_agree_and_are_right(exported, tmp_path, calibrant):
     changes = [{}, *SAME, *(each for each, _ in WILD)]
     frame = pd.DataFrame([ORDINARY | each for each in changes])
@@ -65,11 +73,24 @@ def test_all_three_ways_agree_and_are_right(exported, tmp_path, calibrant):
     assert (status, [row["status"] for row in rows_of(out)]) == (0, expected)
     assert "4 rows are unfamiliar for a wild number in age" in err
 
-    feed = {n: own.to_numpy(float if n in ("age", "flag") else object) for n, own in frame.items()}
     session = onnxruntime.InferenceSession(exported / "model.onnx")
-    statuses, confidence = session.run(["status", "confidence"], feed)
+    statuses, confidence = session.run(["status", "confidence"], as_feed(frame))
     assert statuses.tolist() == expected
     np.testing.assert_allclose(confidence, answers.confidence, atol=1e-4)
+
+
+def test_infinity_is_the_largest_number_where_training_had_it(exported, tmp_path, calibrant):
+    frame = pd.DataFrame([ORDINARY | {"speed": each} for each in (np.inf, 1e12)])
+    answers = load_export(exported).predict(frame)
+    assert not any(answers.causes)
+    assert np.ptp(answers.confidence) < 1e-6
+    frame.assign(speed=["Infinity", "inf"]).to_csv(tmp_path / "new.csv", index=False)
+    rows = rows_of(calibrant("predict", exported, tmp_path / "new.csv")[1])
+    session = onnxruntime.InferenceSession(exported / "model.onnx")
+    statuses, confidence = session.run(["status", "confidence"], as_feed(frame))
+    assert statuses.tolist() == [row["status"] for row in rows] == answers.status
+    for found in (confidence, [float(row["confidence"]) for row in rows]):
+        np.testing.assert_allclose(found, answers.confidence, atol=1e-4)
 
 
 def test_true_is_1_in_a_column_of_numbers_and_1_is_true_in_one_of_categories(exported):
@@ -92,7 +113,7 @@ def test_an_export_without_statuses_abstains(study, tmp_path, calibrant):
 def test_a_row_of_empty_or_too_few_cells_keeps_its_place(exported, tmp_path, calibrant):
     line = ",".join(map(str, ORDINARY.values()))
     (tmp_path / "a.csv").write_text(
-        "\n".join([",".join(ORDINARY), line, ",,,,", "", "40,0.5", line, "", ""])
+        "\n".join([",".join(ORDINARY), line, ",,,,,", "", "40,0.5", line, "", ""])
     )
     rows = rows_of(calibrant("predict", exported, tmp_path / "a.csv")[1])
     assert [row["status"] for row in rows] == ["answer", "unfamiliar", "unreadable", "answer"]
