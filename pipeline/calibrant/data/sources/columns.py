@@ -190,7 +190,7 @@ def _required(
         return found
     if str(chosen).isdecimal():
         raise CalibrantError(
-            f"{where} is {chosen}, but {table.path} has only {len(table.header)} columns."
+            f"{where} is {chosen}, but the columns of {table.path} end at {len(table.header)}."
         )
     if not any(table.header):
         raise CalibrantError(

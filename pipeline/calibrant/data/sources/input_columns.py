@@ -36,6 +36,12 @@ AMOUNT = re.compile(r"[-+]?[$€£¥₹] ?[-+]?[\d.,]+|[-+]?[\d.,]*\d ?([$€£�
 SPARSE_CELL = re.compile(r"\d+:[-+]?[\d.]+(e[-+]?\d+)?")
 
 
+def names_an_id(title: str, titles: Sequence[str]) -> bool:
+    """Among named columns, an unnamed first one is the index that pandas and R write."""
+    is_index = title == "column 1" and not all(map(is_positional, titles))
+    return is_index or is_id_name(title) or is_row_name(title)
+
+
 @dataclass
 class InputColumn:
     """One column of all the `records`. Among its `numbers` a gap is NaN, and a word is None."""
@@ -177,13 +183,9 @@ class InputColumn:
 
     @property
     def _has_an_id_name(self) -> bool:
-        """An unnamed first column is the index that pandas and R write."""
-        titles = self.records[0].value.titles
-        is_index = self.title == "column 1" and not all(map(is_positional, titles))
-        is_named = is_index or is_id_name(self.title) or is_row_name(self.title)
-        return is_named and not any(
-            each % 1 for each in self.numbers if each and math.isfinite(each)
-        )
+        finite = (each for each in self.numbers if each and math.isfinite(each))
+        is_named = names_an_id(self.title, self.records[0].value.titles)
+        return is_named and not any(each % 1 for each in finite)
 
     @cached_property
     def _whole_numbers(self) -> Any:

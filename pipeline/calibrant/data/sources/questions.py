@@ -12,7 +12,7 @@ KEYWORDS = ("true", "false", "null")
 
 
 def choices(meanings: dict[str, str], section: str = "data") -> str:
-    """Return the end of a question. `meanings` has each line of `section`, and what it would mean."""
+    """Return the end of a question. `meanings` says what each line of `section` would mean."""
     width = max(map(len, meanings))
     lines = (f"\n  {section}.{line:{width}}   # {meaning}" for line, meaning in meanings.items())
     opening = "Add one of these" if len(meanings) > 1 else "Add this"

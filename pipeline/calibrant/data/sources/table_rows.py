@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.data.sources.input_columns import InputColumn
+from calibrant.data.sources.input_columns import InputColumn, names_an_id
 from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
@@ -72,6 +72,9 @@ def _new_columns(
     for title in titles:
         if why := "ignored" if options.lists("ignore_columns", title) else left_out.get(title):
             unused.append(f"{title} ({why})")
+            continue
+        if not places.is_in_every_file(title) and names_an_id(title, titles):
+            unused.append(f"{title} (an id)")
             continue
         cells = places.cells(title, may_be_ignored=options.is_the_data)
         marks = decimal_marks(cells) or places.decimal_marks
@@ -165,6 +168,9 @@ class _Places:
     def decimal_marks(self) -> set[str]:
         """The decimal marks of all columns, for a column whose own cells show none."""
         return decimal_marks(cell for each in self._records for cell in each.value.cells)
+
+    def is_in_every_file(self, title: str) -> bool:
+        return all(plain_name(title) in places for places in self._places.values())
 
     def cells(self, title: str, may_be_ignored: bool = False) -> list[Any]:
         positions = {}
