@@ -7,6 +7,7 @@ a file may hold hundreds of millions of scores.
 from array import array
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ from numpy.typing import NDArray
 from calibrant.errors import CalibrantError
 from calibrant.io.predictions.raw_table import TRUTHS, Column, RawTable, refuse_oversize
 from calibrant.io.tables.cells import as_number
-from calibrant.io.tables.table import Batch, Table
+from calibrant.io.tables.number_lists import is_abbreviated, listed_numbers
+from calibrant.io.tables.table import Batch, Table, TextCells
+from calibrant.io.tables.typed import as_floats
 
 CELLS_LOOKED_AT = 40
 
@@ -70,10 +73,15 @@ def _sort_columns(
     """
     numeric, widths = [], {}
     for column, cells in zip(columns, first_batch, strict=True):
-        filled = (cell for cell in cells if cell is not None and str(cell))
-        sample = list(islice(filled, CELLS_LOOKED_AT)) or [None]
-        if np.ndim(sample[0]) and all(as_number(each) is not None for each in sample[0][:1]):
-            widths[column] = len(sample[0])
+        sample = list(islice(filter(_is_filled, cells), CELLS_LOOKED_AT)) or [None]
+        if any(isinstance(cell, str) and is_abbreviated(cell) for cell in sample):
+            widths[column] = 2  # Any width will do, since the column gets a fault.
+            continue
+        lists = [each for each in map(_as_list, sample) if each is not None]
+        if 2 * len(lists) >= len(sample):
+            widths[column] = Counter(map(len, lists)).most_common(1)[0][0]
+            if any(isinstance(cell, list) and str in map(type, cell) for cell in sample):
+                column.cells = []  # They may be the names of classes, such as "0" and "1".
             continue
         numbers = [number for number in map(as_number, sample) if number is not None]
         if 2 * len(numbers) >= len(sample):
@@ -83,24 +91,60 @@ def _sort_columns(
     return numeric, widths
 
 
+def _is_filled(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(cell)
+    return cell is not None and not isinstance(cell, CalibrantError)
+
+
 def _numbers(column: Column, cells: Any, places: Any, path: Path) -> NDArray[np.float64]:
     """A cell that is no number becomes NaN. It is an error only if its column is used."""
-    try:
-        return cells if isinstance(cells, np.ndarray) else np.fromiter(map(float, cells), float)
-    except (TypeError, ValueError):
-        numbers = list(map(as_number, cells))
+    if isinstance(cells, np.ndarray):
+        return cells
+    with suppress(TypeError, ValueError):
+        if isinstance(cells, TextCells):
+            return _text_as_floats(cells)
+        return np.fromiter(map(float, cells), float)
+    numbers = list(map(as_number, cells))
     if None in numbers and not column.fault:
         at = numbers.index(None)
         column.fault = f"{path}, row {places[at]}: {cells[at]!r:.40} is not a number."
     return np.array(numbers, dtype=np.float64)
 
 
+def _text_as_floats(cells: TextCells) -> NDArray[np.float64]:
+    """Convert a column with Arrow, also if it has decimal commas or blanks around its numbers."""
+    from pyarrow import compute
+
+    if "," not in cells[0]:
+        with suppress(ValueError):
+            return as_floats(cells.array)
+    return as_floats(compute.replace_substring(compute.utf8_trim_whitespace(cells.array), ",", "."))
+
+
+def _as_list(cell: Any) -> Any:
+    """Return a cell's list of numbers, whether it is stored as one or as text, or else None."""
+    if isinstance(cell, str):
+        return listed_numbers(cell)
+    if not isinstance(cell, list | np.ndarray) or not len(cell):
+        return None
+    if len(cell) == 1 and isinstance(cell[0], list):
+        return _as_list(cell[0])  # A model's output for a batch of one.
+    return cell if as_number(cell[0]) is not None else None
+
+
 def _lists(column: Column, cells: Any, width: int, places: Any, path: Path) -> bytes:
-    values = np.zeros((len(cells), width))
+    """A cell that is no such list becomes a row of NaN."""
+    if isinstance(cells, np.ndarray) and cells.shape[1:] == (width,):
+        return cells.tobytes()
+    values = np.full((len(cells), width), np.nan)
     for into, cell, place in zip(values, cells, places, strict=True):
         try:
-            into[:] = np.reshape(cell, width)
+            numbers = _as_list(cell)
+            into[:] = np.reshape([] if numbers is None else numbers, width)
         except (TypeError, ValueError):
-            fault = f"{path}, row {place}: {column.title} is no list of {width} numbers."
-            column.fault = column.fault or fault
+            problem = f"is no list of {width} numbers."
+            if isinstance(cell, str) and is_abbreviated(cell):
+                problem = "has `...` in place of most of its numbers. Save it after `.tolist()`."
+            column.fault = column.fault or f"{path}, row {place}: {column.title} {problem}"
     return values.tobytes()

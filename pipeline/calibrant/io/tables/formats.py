@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +16,12 @@ MOST_BYTES = 4 << 30
 BYTES_FOR_THE_ENCODING = 32 << 20
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 ENCODINGS = ("ascii", *UNICODE, "cp1252", "latin-1")
+ASCII = bytes(range(128))
+SHIFT_JIS_KATAKANA = 0x83  # the first byte of each such letter, whose second may be ASCII
+LINES_CHECKED = 2000
+# Latin-1 text holds a well-formed character of UTF-8 only by chance, as in `ß“`.
+MOST_UTF8_BY_CHANCE = 0.05
+MOST_IN_ANOTHER_SCRIPT = 0.25
 GZIP = b"\x1f\x8b"
 MARKS = {b"PAR1": "parquet", b"ARROW1": "feather", b"\x93NUMPY": "npy", b"MATLAB": "matlab"}
 REFUSED = {
@@ -71,22 +79,59 @@ class TextFile:
     def __init__(self, path: Path) -> None:
         refuse_if_huge(path)
         with _unpacked(path) as file:
-            self.path, self._encoding = path, _encoding(file.read(BYTES_FOR_THE_ENCODING))
+            start = file.read(BYTES_FOR_THE_ENCODING)
             if isinstance(file, gzip.GzipFile):
                 # Seeking stops at the end of the unpacked content.
                 refuse_if_huge(path, file.seek(MOST_BYTES + 1))
-        is_unicode = self._encoding in UNICODE
-        self.notes = [] if is_unicode else [f"{path} is not UTF-8, and was read as Latin-1."]
+        self.path, self._encoding = path, _encoding(start)
+        self.notes: list[str] = []
+        if self._encoding not in UNICODE:
+            if not _may_be_latin_1(start):
+                self._encoding = "utf-8"
+                raise self._undecodable()
+            self.notes.append(f"{path} is not UTF-8, and was read as Latin-1.")
 
     @contextmanager
-    def open(self) -> Iterator[IO[str]]:
+    def open(self, errors: str = "strict") -> Iterator[IO[str]]:
         try:
             with _unpacked(self.path) as file:
-                yield io.TextIOWrapper(file, self._encoding, newline="")
+                yield io.TextIOWrapper(file, self._encoding, errors, newline="")
         except UnicodeError as error:
-            raise CalibrantError(
-                f"{self.path} is not {self._encoding} text throughout. Save it as UTF-8."
-            ) from error
+            raise self._undecodable() from error
+
+    def _undecodable(self) -> CalibrantError:
+        """Return the error that names the first row with bytes that cannot be decoded."""
+        with self.open("replace") as marked, self.open("ignore") as unmarked:
+            pairs = enumerate(zip_longest(marked, unmarked), start=1)
+            number, line = next((at, own) for at, (own, other) in pairs if own != other)
+        place = max(line.find("\ufffd") - 20, 0)
+        return CalibrantError(
+            f"{self.path}, row {number} is not {self._encoding.removesuffix('-sig').upper()} text: "
+            f"{line[place : place + 40].strip()!r}. Correct that row, or save the file as UTF-8."
+        )
+
+
+def _may_be_latin_1(content: bytes) -> bool:
+    """Whether text can be Western European. Any bytes decode as Latin-1, so that proves nothing.
+
+    It cannot if a part of it is UTF-8, or if its cells are made of the bytes over 127, as those in
+    Chinese or Cyrillic script are. In Western text, such bytes are accents among plain letters.
+    """
+    as_utf8 = content.decode("utf-8", "ignore")
+    well_formed = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
+    if well_formed > MOST_UTF8_BY_CHANCE * len(content.translate(None, ASCII)):
+        return False
+    lines = (line for line in io.BytesIO(content) if not line.isascii())
+    in_all = in_another_script = 0
+    for line in islice(lines, LINES_CHECKED):
+        for cell in re.split(rb"[\t;|,]", line):
+            high, letters = cell.translate(None, ASCII), re.findall(rb"[A-Za-z]", cell)
+            in_all += len(high)
+            # A price class such as `£££` repeats one sign.
+            is_foreign = len(set(high)) > 1 and len(high) > 2 * len(letters)
+            if is_foreign or SHIFT_JIS_KATAKANA in high:
+                in_another_script += len(high)
+    return in_another_script <= MOST_IN_ANOTHER_SCRIPT * in_all
 
 
 def _encoding(content: bytes) -> str:

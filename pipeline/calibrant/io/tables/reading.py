@@ -13,7 +13,7 @@ TABLE_FORMATS = ("text", "json", "parquet", "feather")
 def open_table(
     path: Path, kind: str, known: Collection[str], keeps_every_row: bool = False
 ) -> Table:
-    """`kind` is one of TABLE_FORMATS. In text, a row that has `known` names is the header.
+    """`kind` is one of TABLE_FORMATS. In text, `known` names help to find the header.
 
     Set `keeps_every_row` where each row must get an answer in its place. Empty rows are then kept,
     and a row with too few or too many cells has the error in each of its cells.

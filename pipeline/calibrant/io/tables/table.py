@@ -5,7 +5,7 @@ A table is read as a stream, row by row or batch by batch, since it may not fit 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,24 @@ Row = tuple[int, list[Any]]  # the number that an editor would show for it, and 
 Batch = tuple[Sequence[int], list[Any]]  # some rows' numbers, and their cells column by column
 ROWS_AT_A_TIME = 256
 ROWS_SAMPLED = 60
+
+
+class TextCells(Sequence[str]):
+    """A batch's column of texts. It stays in Arrow's `array` until its cells are asked for."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.array[at].to_pylist() if isinstance(at, slice) else self.array[at].as_py()
+
+    def __iter__(self) -> Iterator[str]:
+        # In parts, since a caller may want only the first cells.
+        starts = range(0, len(self), ROWS_SAMPLED)
+        return chain.from_iterable(self[start : start + ROWS_SAMPLED] for start in starts)
 
 
 class Table:

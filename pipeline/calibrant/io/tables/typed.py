@@ -7,6 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from calibrant.errors import CalibrantError
 from calibrant.io.tables.formats import TextFile
 from calibrant.io.tables.table import ROWS_AT_A_TIME, ROWS_SAMPLED, Batch, Row, Table
@@ -101,6 +104,22 @@ class ArrowTable(Table):
 def _values(column: Any) -> Any:
     from pyarrow import types
 
-    if types.is_floating(getattr(column.type, "value_type", column.type)):
-        return column.to_numpy(zero_copy_only=False)
+    if types.is_floating(column.type):
+        return as_floats(column)
+    is_a_list = types.is_nested(column.type) and hasattr(column.type, "value_type")
+    if is_a_list and types.is_floating(column.type.value_type) and not column.null_count:
+        lengths = set(map(len, column))
+        if len(lengths) == 1:
+            return as_floats(column.flatten()).reshape(len(column), *lengths)
     return column.to_pylist()
+
+
+def as_floats(array: Any) -> NDArray[np.float64]:
+    """Convert an array of Arrow's, with NaN for a null. Raises `ValueError` for other text.
+
+    Arrow's own `to_numpy` would first import pandas, which takes longer than most files do.
+    """
+    floats = array.cast("float64")
+    if floats.null_count or not len(floats):
+        return np.array(floats.to_pylist(), np.float64)
+    return np.frombuffer(floats.buffers()[1], np.float64, len(floats), 8 * floats.offset)

@@ -1,0 +1,145 @@
+"""Finds a text table's header, and the titles above it. It never passes over a sample."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from calibrant.errors import CalibrantError
+from calibrant.io.tables.cells import as_number, is_fraction, is_gap, plain_name
+from calibrant.io.tables.first_rows import FirstRows, is_comment, numbers_in
+from calibrant.io.tables.table import Row
+
+HIGHEST_POSITION = 99  # A declared number up to this, or up to the table's width, is no name.
+
+
+class TableTop:
+    """The rows above a table's samples, of which `last_row` is the last, or 0 if there is none.
+
+    `names` has "" for a column without a name, and `known_names` counts those that were expected.
+    `header_cells` is the header as the file has it. `notes` say what was taken for what.
+    """
+
+    def __init__(self, path: Path, rows: list[Row], known: Collection[str]) -> None:
+        self._known = set(map(plain_name, known))
+        self._first = FirstRows([cells for _, cells in rows])
+        self._width, self.numeric = self._first.width, self._first.numeric
+        header = self._find_header(path, rows)
+        if header:
+            self.last_row, self.header_cells = header
+            self.names = self._as_names(self.header_cells)
+        else:
+            samples = (number for number, cells in rows if not self._is_title(cells))
+            self.last_row, self.header_cells = next(samples, rows[-1][0] + 1) - 1, []
+            self.names = [""] * self._width
+        self.known_names = self._count_known(self.names)
+        titles = [row[0] for row in rows if row[0] <= self.last_row and row != header]
+        self.notes = [f"{path}, row {number} was taken for a title." for number in titles]
+        is_plain = (self.known_names or len(self.numeric) > 1) and not numbers_in(self.names)
+        if header and not is_plain:
+            self.notes.append(f"{path}, row {self.last_row} was taken for the header.")
+
+    def _find_header(self, path: Path, rows: list[Row]) -> Row | None:
+        """Of the possible headers above the first sample, return that with the most known names."""
+        first_sample = len(rows)
+        ranked = []
+        for at, (number, cells) in enumerate(rows):
+            names = self._as_names(cells)
+            if self._may_be_header(cells, names):
+                # Of two rows of words, the upper is a title above numbers, and else the header.
+                place = at if self.numeric else -at
+                rank = (self._count_known(names), len(names) == self._width, place)
+                ranked.append((rank, (number, cells)))
+            elif self._is_sample(cells):
+                first_sample = at
+                break
+        if ranked:
+            return max(ranked)[1]
+        for number, cells in rows[first_sample + 1 :]:
+            is_named = not is_comment(cells) and not self._known.isdisjoint(map(plain_name, cells))
+            if is_named and self._first.signs(cells).names == len(self.numeric) > 0:
+                raise CalibrantError(
+                    f"{path}, row {number} looks like the header, but row {rows[first_sample][0]} "
+                    "above it looks like a sample. Make the header the first row."
+                )
+        return None
+
+    def _may_be_header(self, cells: list[str], names: list[str]) -> bool:
+        known, numbers = self._count_known(names), numbers_in(names)
+        if len(names) != self._width:
+            # It may be the rows below that are at fault. They are then refused.
+            is_title = is_comment(cells) or (self.numeric and len(names) < self._width - 1)
+            return known > 0 and not (is_title or numbers)
+        if self._first.recurring_words(cells):
+            return known > 1
+        if self._numbers_the_columns(names):
+            return True
+        if known:
+            # Other columns may be named by numbers, such as years or wavelengths.
+            are_whole = len(set(numbers)) == len(numbers) and not any(map(is_fraction, numbers))
+            return are_whole or (len(numbers) > 5 and numbers == sorted(set(numbers)))
+        # A comment may have as many words as there are columns by chance.
+        is_prose = cells[0] == "#" and not any(name[-1:].isdigit() for name in names)
+        is_filled = all(names[1:]) or 2 * sum(map(bool, names)) > self._width
+        if is_prose or not is_filled:
+            return False
+        signs = self._first.signs(names)
+        if self.numeric:
+            return signs.names > signs.values
+        return self._width > 1 and not signs.values and (signs.new_words > 1 or not signs.alike)
+
+    def _numbers_the_columns(self, names: list[str]) -> bool:
+        """Whether a row is a header that counts the columns, such as pandas' `,0,1,2`."""
+        digits = [name for name in names if as_number(name) is not None]
+        has_index = not names[0] and self._first.has_row_names
+        has_names = has_index or self._first.signs(names).names > 0
+        if has_names:
+            digits.sort(key=lambda each: (len(each), each))
+        from_0, from_1 = ([str(first + n) for n in range(len(digits))] for first in (0, 1))
+        if len(digits) < 2:
+            return names == ["", "0"] and has_index
+        if digits not in (from_0, from_1):
+            return False
+        are_above_words = len(digits) == self._width > len(self.numeric)
+        is_long_count = digits == from_0 and len(digits) > 4
+        return has_names or are_above_words or is_long_count or self._first.has_fractions
+
+    def _is_sample(self, cells: list[str]) -> bool:
+        """Whether a row is plainly a sample, as a title such as `Epoch,3` is not."""
+        if len(cells) != self._width or is_comment(cells):
+            return False
+        signs = self._first.signs(cells)
+        is_filled = 2 * sum(map(bool, cells)) > self._width
+        return is_filled and signs.values > 0 and not (signs.names or signs.new_words)
+
+    def _is_title(self, cells: list[str]) -> bool:
+        """Without a header, a damaged first row counts as a sample, so that it is refused."""
+        if is_comment(cells):
+            return not self._first.recurring_words(cells)
+        if len(numbers_in(cells)) == len(cells):
+            return False
+        signs = self._first.signs(cells)
+        if len(cells) != self._width:
+            return len(cells) == 1 or signs.values <= signs.names + signs.new_words
+        # A spreadsheet fills a title's row with empty cells.
+        is_lone = self._width > 1 and not any(cells[1:])
+        return is_lone and not (signs.values or is_gap(cells[0]))
+
+    def _as_names(self, cells: list[str]) -> list[str]:
+        """Return the columns' names, if this row is the header."""
+        names = [cells[0].removeprefix("#").strip(), *cells[1:]]
+        if cells[0] == "#" and len(names) > self._width:
+            del names[0]
+        while len(names) > self._width and not names[-1]:
+            del names[-1]
+        if len(names) == self._width - 1 > 1 and not is_comment(cells):
+            if not any(self._first.counts[-1]):
+                return [*names, ""]  # Each row ends with a delimiter.
+            if self.numeric and self._first.has_row_names and not numbers_in(names):
+                return ["", *names]  # R writes no name above the rows' own.
+        return names
+
+    def _count_known(self, names: list[str]) -> int:
+        """Count the known names. A word that recurs in its column is a value, as `y` for yes is."""
+        known = {name for name in names if plain_name(name) in self._known}
+        highest = max(self._width, HIGHEST_POSITION)
+        positions = {name for name in known if name.isdecimal() and int(name) <= highest}
+        return len(known - positions - self._first.recurring_words(names))
