@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtri, stdtrit
+import scipy  # Its parts are slow to import, and load when they are first used.
 
 from calibrant.analysis.resampling import RESAMPLES
 from calibrant.metrics.softmax import Floats
@@ -76,7 +75,7 @@ class Estimate:
             return 1.0
         if excess(math.log(SMALLEST_P)) <= 0:
             return SMALLEST_P
-        return math.exp(brentq(excess, math.log(SMALLEST_P), 0, xtol=PRECISION_OF_P))
+        return math.exp(scipy.optimize.brentq(excess, math.log(SMALLEST_P), 0, xtol=PRECISION_OF_P))
 
     def is_significant(self, level: float) -> bool:
         return abs(self.value) > max(self.half_width(level), ROUNDING)
@@ -87,17 +86,17 @@ class Estimate:
         freedom = self.freedom * (seeds - 1) / max(self.seeds - 1, 1)
         later = Estimate(0, self.lasting_variance, 0, seed_variance, freedom)
         noise = math.sqrt(seed_variance + self.lasting_variance)
-        return later.half_width(level) + float(ndtri(POWER)) * noise
+        return later.half_width(level) + float(scipy.special.ndtri(POWER)) * noise
 
     def test_set_factor(self, level: float) -> float:
         """How many times larger the test set must be before any number of seeds would find this
         value.
         """
-        deviations = float(ndtri(1 - level / 2) + ndtri(POWER))
+        deviations = float(scipy.special.ndtri(1 - level / 2) + scipy.special.ndtri(POWER))
         return deviations**2 * self.lasting_variance / max(self.value**2, ROUNDING**2)
 
     def half_width(self, level: float) -> float:
-        of_seeds, of_test = stdtrit((self.freedom, RESAMPLES - 1), level / 2).tolist()
+        of_seeds, of_test = scipy.special.stdtrit((self.freedom, RESAMPLES - 1), level / 2).tolist()
         return math.sqrt(self.seed_variance * of_seeds**2 + self.test_variance * of_test**2)
 
 

@@ -8,8 +8,8 @@ own variance, the typical one against the same run, and the typical one of all p
 from collections.abc import Mapping
 
 import numpy as np
+import scipy  # Its parts are slow to import, and load when they are first used.
 from numpy.typing import NDArray
-from scipy.special import chdtri
 
 from calibrant.metrics.softmax import Floats
 
@@ -38,7 +38,8 @@ class SeedPool:
         self._freedom = freedom
         # By degrees of freedom: a sample variance's median and its outlying size, for a true 1.
         each = np.maximum(np.arange(len(seeds)), 1)
-        self._median, self._outlying = chdtri(each, 0.5) / each, chdtri(each, OUTLIER) / each
+        self._median = scipy.special.chdtri(each, 0.5) / each
+        self._outlying = scipy.special.chdtri(each, OUTLIER) / each
         self._of_all, self._middle = self._typical(self._variances, freedom)
         self._against: dict[int, float] = {}
 

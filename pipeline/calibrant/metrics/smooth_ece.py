@@ -13,9 +13,6 @@ TOLERANCE = 1e-9
 
 
 def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
-    # Imported here, so that callers of the other metrics do not wait for SciPy to load.
-    from scipy.optimize import brentq
-
     values = np.asarray(confidence, dtype=np.float64)
     residuals = (np.asarray(correct, dtype=np.float64) - values) / len(values)
     cells = np.minimum((values * CELLS).astype(np.intp), CELLS - 1)
@@ -28,5 +25,13 @@ def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
         smoothed = np.fft.irfft(spectrum * np.exp(-0.5 * (frequencies * sigma) ** 2))
         return float(np.abs(smoothed[:CELLS]).sum())
 
-    # The error is at most 1 and falls as σ grows, so they cross once.
-    return float(brentq(lambda sigma: error(sigma) - sigma, 0, 2, xtol=TOLERANCE))
+    # The error is at most 1 and falls as σ grows, so they cross once. Bisection finds the place in
+    # a hundredth of the time that SciPy's solvers take to import.
+    low, high = 0.0, 2.0
+    while high - low > TOLERANCE:
+        middle = (low + high) / 2
+        if error(middle) >= middle:
+            low = middle
+        else:
+            high = middle
+    return low

@@ -8,10 +8,10 @@ import math
 import shlex
 from collections.abc import Sequence
 from itertools import product
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from calibrant.errors import CalibrantError
 from calibrant.messages import summarize_names
@@ -25,7 +25,7 @@ from calibrant.posthoc.decisions.recall import Recall
 
 # The significance level of the statistical tests below.
 CHANCE = 0.005
-BEYOND_CHANCE = float(ndtri(1 - CHANCE))  # standard errors
+BEYOND_CHANCE = NormalDist().inv_cdf(1 - CHANCE)  # standard errors
 LEAST_GROWTH = 1.15  # of the error rate that counts as drift, however many samples there are
 MOST_NUMBERS = 20_000_000
 # So few wrong answers about one class prove nothing. Among many classes, some class is unlucky.
@@ -131,7 +131,7 @@ def require_no_drift(
         if latest < max(LEAST_GROWTH * earlier, (1 - promise.share) / 2):
             continue
         rise = _rise(np.column_stack([-when, when]), mistakes.astype(np.int64))
-        if rise > ndtri(1 - CHANCE / len(promises)):
+        if rise > NormalDist().inv_cdf(1 - CHANCE / len(promises)):
             raise CalibrantError(
                 f"the data drifts. Mistakes rise with time, from {earlier:.1%} on the earlier "
                 f"samples to {latest:.1%} on the latest, so a promise would not last. Train on a "

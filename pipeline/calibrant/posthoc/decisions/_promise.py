@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy  # Its parts are slow to import, and load when they are first used.
 from numpy.typing import NDArray
-from scipy.special import betainc
 
 from calibrant.metrics.softmax import Floats
 
@@ -123,7 +123,7 @@ class BoundedErrors(Promise):
 def chance_of_so_few(errors: Any, trials: Any, share: float) -> Any:
     """The binomial lower tail of the errors, if each trial succeeds with the chance `share`."""
     right = np.maximum(trials - errors, 0)
-    return np.where(right > 0, betainc(right, errors + 1, share), 1)
+    return np.where(right > 0, scipy.special.betainc(right, errors + 1, share), 1)
 
 
 def just_below(value: float, others: Floats, margin: float = ROUNDING_MARGIN) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy  # Its parts are slow to import, and load when they are first used.
 from numpy.typing import NDArray
-from scipy import linalg, sparse
 
 from calibrant.posthoc.detectors import Detector, Floats, Predictions, ScoredSet, State
 from calibrant.posthoc.onnx_form import (
@@ -73,7 +73,7 @@ def gaussians(features: Features, labels: NDArray[np.int64]) -> dict[str, Floats
     between classes, in rising order.
     """
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    members = sparse.csc_array((np.ones(len(labels)), (classes, np.arange(len(labels)))))
+    members = scipy.sparse.csc_array((np.ones(len(labels)), (classes, np.arange(len(labels)))))
     width = features.shape[1]
     sums, squares = np.zeros((len(sizes), width)), np.zeros((width, width))
     for rows, units in unit_rows(features):
@@ -84,7 +84,7 @@ def gaussians(features: Features, labels: NDArray[np.int64]) -> dict[str, Floats
     between = ((means - centre).T * sizes) @ (means - centre) / len(labels)
     # The floor is above the rounding of `within`, which is all that one sample a class leaves.
     ridge = max(SHRINKAGE * np.trace(within) / width, 1e-12)
-    spread, axes = linalg.eigh(between, within + ridge * np.eye(width))
+    spread, axes = scipy.linalg.eigh(between, within + ridge * np.eye(width))
     return {"centre": centre, "axes": axes, "means": (means - centre) @ axes, "between": spread}
 
 
