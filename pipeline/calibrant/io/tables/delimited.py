@@ -178,7 +178,7 @@ class DelimitedTable(Table):
 
         numbers, texts = zip(*lines, strict=True)
         faults = {at: text for at, text in enumerate(texts) if isinstance(text, CalibrantError)}
-        content = "".join("\n" if at in faults else f"{text}\n" for at, text in enumerate(texts))
+        content = "\n".join([*(text if isinstance(text, str) else "" for text in texts), ""])
         block, names = content.encode(), list(map(str, range(len(self.header))))
         reading = arrow_csv.ReadOptions(column_names=names, block_size=len(block) + 1)
         reading.use_threads = False

@@ -20,6 +20,7 @@ BLANKS = " \t\f\xa0"
 LONGEST_CELL = 1 << 24
 CHARACTERS_SAMPLED = 1 << 16
 FEWEST_ROWS_SAMPLED = 10
+TWO_NUMBERS = re.compile(r"[-+\deE%]+\s+-?\d+")
 # A cell in quotation marks, or a list in brackets. The delimiters in it separate no cells.
 ENCLOSED = re.compile(r'(?<![^\s;|,])(?:"(?:[^"]++|"")*+(?:"|\Z)|\[[^][\n]*+\])(?![^\s;|,])')
 
@@ -130,8 +131,10 @@ def _has_spaced_columns(rows: list[str], delimiter: str | None) -> bool:
     usual = [words for words in cut if len(words) == width]
     if width < 2 or delimiter not in (None, ","):
         return False
-    with_commas = [word for words in usual for word in words if "," in word]
-    if not all(re.fullmatch(r"[-+−]?\d+,\d+([eE][-+]?\d+|%)?", word) for word in with_commas):
+    # Cut at its decimal commas, `0,5 0,3` would have a cell of two numbers.
+    if delimiter and not any(map(TWO_NUMBERS.fullmatch, rows[-1].strip().split(","))):
+        return False
+    if any(word.endswith(",") or as_number(word) is None for word in usual[-1] if "," in word):
         return False
     columns = [set(column) for column in zip(*usual, strict=True)]
     of_numbers = sum(2 * sum(as_number(w) is not None for w in own) > len(own) for own in columns)

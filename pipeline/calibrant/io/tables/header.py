@@ -68,8 +68,10 @@ class TableTop:
             # It may be the rows below that are at fault. They are then refused.
             is_title = is_comment(cells) or (self.numeric and len(names) < self._width - 1)
             return known > 0 and not (is_title or numbers)
-        if self._first.recurring_words(cells):
-            return known > 1
+        signs = self._first.signs(names)
+        has_values = bool(self._first.recurring_words(cells))
+        if has_values and signs.values >= known + signs.names + signs.new_words:
+            return False
         if self._numbers_the_columns(names):
             return True
         if known:
@@ -81,10 +83,10 @@ class TableTop:
         is_filled = all(names[1:]) or 2 * sum(map(bool, names)) > self._width
         if is_prose or not is_filled:
             return False
-        signs = self._first.signs(names)
         if self.numeric:
             return signs.names > signs.values
-        return self._width > 1 and not signs.values and (signs.new_words > 1 or not signs.alike)
+        are_unlike_values = not (signs.values or signs.alike)
+        return self._width > 1 and (are_unlike_values or signs.new_words > 2 * signs.values + 1)
 
     def _numbers_the_columns(self, names: list[str]) -> bool:
         """Whether a row is a header that counts the columns, such as pandas' `,0,1,2`."""
