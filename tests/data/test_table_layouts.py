@@ -182,6 +182,21 @@ ASKED = {
     "prices": (one(price=[f"${n}.50" for n in SHUFFLED]), "words or units", WHOLE),
     "mostly unknown": (one(m=[n / 7 if n < 40 else "unknown" for n in ROWS]), "words or", WHOLE),
     "a rising number": (one(ref=ROWS * ROWS), "rises from each row", WHOLE),
+    "long numbers first": (
+        one(ALL.set_index(SHUFFLED * 9001).reset_index(names="ref")),
+        "ids",
+        WHOLE,
+    ),
+    "a second header": (
+        {"a.csv": "label,age,sector,pay\nBand of pay,,,\n" + bare(ALL.iloc[:, [3, 0, 1, 2]], ",")},
+        "row 2: only the first or last rows have the label 'Band of pay'",
+        WHOLE,
+    ),
+    "known only afterwards": (
+        pair(TRAIN.assign(z=0.5), TEST.assign(z="")),
+        "every test row",
+        SPLIT,
+    ),
     "the label again": (one(band=(ALL.label == "high") * 1), "gives the label away", WHOLE),
     "predictions": (one(y_pred=ALL.label.to_numpy()[SHUFFLED]), "is named as labels", WHOLE),
     "a ticket's class": (
@@ -223,6 +238,16 @@ STOPPED = {
         {"label_column": 1},
         "3 columns and .* 4",
     ),
+    "folds": (
+        {"a1tra.dat": TRAIN, "a1tst.dat": TEST, "a2tra.dat": ALL[40:], "a2tst.dat": ALL[:40]},
+        {},
+        "folds of a cross-validation",
+    ),
+    "packed but for the submission": (
+        {"train.csv.zip": b"PK", "sample_submission.csv": ALL},
+        {},
+        "holds no data",
+    ),
     "placeholders": (pair(CODES[:80], CODES[80:].assign(label=0)), {}, "all 40 test rows have"),
     "test classes from 1": (
         pair(CODES[:80], CODES[80:].assign(label=CODES.label + 1)),
@@ -246,7 +271,7 @@ STOPPED = {
     "fastText": (
         {"a.train": "\n".join(f"__label__{n % 2} it was fine on day {n}" for n in ROWS)},
         TEXT,
-        "header",
+        "only one column|no header was found",
     ),
     "QNLI": (one(SENTENCES, question="why"), TEXT, "text_column: sentence\n.*question"),
     "two texts": (one(SENTENCES, review="ok"), TEXT, "several columns could hold the texts"),
@@ -273,6 +298,15 @@ def test_a_few_new_categories_and_classes_are_normal(tmp_path):
     test.loc[80:82, "sector"], test.loc[90:92, "label"] = "mine", "middle"
     found = result_of(write_files(tmp_path, pair(test=test)))
     assert found == expected_of(pd.concat([TRAIN, test]), 40)
+
+
+def test_true_in_one_file_is_1_in_another(tmp_path):
+    files = pair(
+        CODES[:80].assign(member=[0, 1] * 40), CODES[80:].assign(member=[False, True] * 20)
+    )
+    files["test.csv"]["label"] = files["test.csv"].label == 1
+    expected = CODES.assign(member=ROWS % 2)[["age", "sector", "pay", "member", "label"]]
+    assert result_of(write_files(tmp_path, files)) == expected_of(expected, 40)
 
 
 def test_a_key_keeps_what_would_be_merged_or_left_out(tmp_path):

@@ -67,4 +67,4 @@ def write_files(folder, files):
 
 def _cells(values, columns):
     pairs = zip(values, columns.values(), strict=True)
-    return [f"{value:g}" if names is None else names[int(value)] for value, names in pairs]
+    return [names[int(value)] if names and value >= 0 else f"{value:g}" for value, names in pairs]

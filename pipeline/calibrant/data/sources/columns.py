@@ -124,8 +124,10 @@ def _with_names(table: Table, options: ReadOptions, names: tuple[str, ...]) -> l
 
 
 def _is_listed(title: str, options: ReadOptions) -> bool:
+    """Whether a column is known to be an input or unused, and so has no other role."""
     keys = ("ignore_columns", "category_columns", "number_columns")
-    return any(options.lists(key, title) for key in keys)
+    is_an_input = plain_name(title) in map(plain_name, options.columns or ())
+    return is_an_input or any(options.lists(key, title) for key in keys)
 
 
 def _labels_as_in(first: FirstTable, table: Table) -> int:
@@ -188,6 +190,11 @@ def _required(
                 f"Remove it from that list, or name another column in {where}."
             )
         return found
+    if options.labelled and table.header == [""]:
+        raise CalibrantError(
+            f"{table.path}: only one column was found. Save it as CSV, with a header, and with the "
+            "labels in a column of their own."
+        )
     if str(chosen).isdecimal():
         raise CalibrantError(
             f"{where} is {chosen}, but the columns of {table.path} end at {len(table.header)}."

@@ -17,19 +17,21 @@ import numpy as np
 from calibrant.data.sources.questions import adding, choices
 from calibrant.data.sources.records import ReadOptions, Record
 from calibrant.io.objections.splits import unknown_values
-from calibrant.io.tables.cells import category_key, is_gap, name_in_words
-from calibrant.io.tables.ids import is_id_name, is_row_name
+from calibrant.io.tables.cells import TRUTH_VALUES, category_key, is_gap, name_in_words
+from calibrant.io.tables.ids import is_id_name, is_number_name, is_row_name
 from calibrant.io.tables.labels import PREDICTED_NAMES
 from calibrant.io.tables.table import is_positional
 
 FEWEST_ROWS_TO_JUDGE = 20
 MOST_LEVELS = 20  # A column with more different numbers than that measures something.
 MOST_WORDS_FOR_A_GAP = 3
+NEARLY_ALL = 0.95
+LEAST_LONG_ID = 100_000
 # These name the label in another form, a model's output, or a setting of someone's training.
 NO_INPUT_NAME = re.compile(
     rf"{'|'.join(PREDICTED_NAMES)}|(predicted|pred|oof|proba?)_.*|.*_(pred|prediction|proba)"
     r"|labels?|targets?|label_.*|(true|gold|fine|coarse|class|target|encoded)_label|y_true"
-    r"|(class|target)_(name|names|id|idx|index|code|encoded)|ground_truth"
+    r"|(class|target)_(name|names|id|idx|index|code|encoded)|ground_truth|proba"
     r"|(sample|instance|row|class)_weights?|k?fold"
 )
 AMOUNT = re.compile(r"[-+]?[$€£¥₹] ?[-+]?[\d.,]+|[-+]?[\d.,]*\d ?([$€£¥₹]|°?[A-Za-z/]{1,6})")
@@ -56,7 +58,10 @@ class InputColumn:
     def is_category(self) -> bool:
         if self.options.lists("number_columns", self.title):
             return False
-        return self._is_declared or self._is_mostly_words
+        # One file may have saved `True` where the others have 1.
+        has_truth_values = any(word in map(str.casefold, self._counts) for word in TRUTH_VALUES)
+        is_a_flag = has_truth_values and {*map(category_key, self._counts)} <= {"0", "1"}
+        return self._is_declared or self._is_mostly_words or is_a_flag
 
     def why_unused(self) -> str | None:
         """Return why the column is no input, or None if it is one."""
@@ -66,8 +71,10 @@ class InputColumn:
         seldom_repeats = 2 * len(self._counts) > given
         if not given:
             return "empty"
-        if self._has_an_id_name and 2 * len(self._counts) > len(self.cells):
+        if self._is_an_id:
             return "an id"
+        if seldom_repeats and isinstance(self.cells[0], list | dict | bytes):
+            return "lists, objects or bytes"
         if name_in_words(self.title) == "label_text":
             return "the label's name"
         if self._counts_the_rows:
@@ -85,9 +92,11 @@ class InputColumn:
             self._doubt_by_name()
             or self._doubt_by_kind()
             or self._doubt_by_labels()
+            or self._doubt_by_gaps()
             or self._doubt_by_splits()
         )
-        return doubt and f"the column {self.title} {doubt} {self.answers()}"
+        name = self.title if is_positional(self.title) else f"the column {self.title}"
+        return doubt and f"{name} {doubt} {self.answers()}"
 
     def answers(self) -> str:
         if None in self.numbers:
@@ -104,7 +113,7 @@ class InputColumn:
         may_be_labels = name == "class" or (name == "y" and "x" not in map(str.lower, titles))
         if NO_INPUT_NAME.fullmatch(name) or (may_be_labels and not self.options.label_column):
             return (
-                "is named as labels, predictions, weights or folds are. New rows would not have "
+                "is named as labels, predictions, weights or folds are. New rows may not have "
                 "those."
             )
         return None
@@ -125,8 +134,13 @@ class InputColumn:
                 f"has cells such as {next(iter(self._counts))!r:.40}. If the file is in LIBSVM's "
                 "format, save it as CSV with a column for each feature."
             )
-        if self._whole_numbers is not None and (np.diff(self._whole_numbers) > 0).all():
+        values = self._whole_numbers
+        if values is None or len(self._counts) < len(values):
+            return None
+        if (np.diff(values) > 0).all():
             return "rises from each row to the next, as a running number does."
+        if self.title == self.records[0].value.titles[0] and np.median(values) >= LEAST_LONG_ID:
+            return "comes first and has another long number in each row, as ids do."
         return None
 
     def _doubt_by_labels(self) -> str | None:
@@ -136,6 +150,16 @@ class InputColumn:
         pairs = set(zip(map(str, self.cells), labels, strict=True))
         if 1 < len(pairs) == len(self._counts) == len(set(labels)):
             return "has one value for each class, and so gives the label away."
+        return None
+
+    def _doubt_by_gaps(self) -> str | None:
+        if self._counts.total() > len(self.cells) - FEWEST_ROWS_TO_JUDGE:
+            return None
+        pairs = zip(self.records, self.cells, strict=True)
+        tested = [cell for record, cell in pairs if record.split == "test"]
+        is_filled = self._counts.total() > (len(self.cells) - len(tested)) / 2
+        if is_filled and len(tested) >= FEWEST_ROWS_TO_JUDGE and all(map(is_gap, tested)):
+            return "is empty in every test row, and filled in most others."
         return None
 
     def _doubt_by_splits(self) -> str | None:
@@ -182,10 +206,14 @@ class InputColumn:
         return len(words) - (len(amounts) if has_one_unit else 0) <= MOST_WORDS_FOR_A_GAP
 
     @property
-    def _has_an_id_name(self) -> bool:
-        finite = (each for each in self.numbers if each and math.isfinite(each))
-        is_named = names_an_id(self.title, self.records[0].value.titles)
-        return is_named and not any(each % 1 for each in finite)
+    def _is_an_id(self) -> bool:
+        """Whether the name says so, the values seldom repeat, and none has a fraction."""
+        distinct = len(self._counts) / len(self.cells)
+        if names_an_id(self.title, self.records[0].value.titles):
+            fits = distinct > 0.5
+        else:
+            fits = is_number_name(self.title) and distinct > NEARLY_ALL
+        return fits and not any(each % 1 for each in self.numbers if each and math.isfinite(each))
 
     @cached_property
     def _whole_numbers(self) -> Any:

@@ -5,9 +5,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
-from calibrant.data.sources.questions import choices
+from calibrant.data.sources.questions import choices, listing
 from calibrant.data.sources.records import ReadOptions, Record, Records
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import class_key
@@ -18,6 +19,7 @@ from calibrant.messages import summarize_names
 AS_WRITTEN = "labels: as_written"
 TRUTH_WORDS = {"false": "0", "true": "1"}
 FEWEST_ROWS_TO_JUDGE = 50
+ROWS_AT_AN_END, SMALLEST_PLAIN_CLASS = 3, 15
 Counts = dict[str, Counter[Label]]  # by split
 
 
@@ -59,6 +61,8 @@ def require_plausible_classes(path: Path, found: Records, options: ReadOptions) 
             "labels, as ids or measurements would. Name the column of classes in "
             "data.label_column, or confirm these. " + choices({AS_WRITTEN: "each is a class"})
         )
+    if is_from_a_column:
+        _refuse_captions(found.records, options)
     for split in ("validation", "test"):
         if seen := one_label_only(training, counts[split], split):
             advice = "If that is a placeholder, remove these rows."
@@ -68,6 +72,27 @@ def require_plausible_classes(path: Path, found: Records, options: ReadOptions) 
             continue
         confirming = choices({AS_WRITTEN: "the labels are right"})
         raise CalibrantError(f"{path}: {seen} {advice} Or confirm them. {confirming}")
+
+
+def _refuse_captions(records: list[Record], options: ReadOptions) -> None:
+    """Ask about a label that only a file's first or last rows have, when all classes are large.
+
+    Such a row is often a second header, or a note below the table.
+    """
+    at_the_ends, inner = list[Record](), Counter[Label | None]()
+    for _, rows in groupby(records, key=lambda record: record.file):
+        own = list(rows)
+        at_the_ends += [*own[:ROWS_AT_AN_END], *own[-ROWS_AT_AN_END:]]
+        inner.update(record.label for record in own[ROWS_AT_AN_END:-ROWS_AT_AN_END])
+    strays = [record for record in at_the_ends if isinstance(record.label, str)]
+    strays = [record for record in strays if record.label not in inner]
+    if strays and min(inner.values(), default=0) >= SMALLEST_PLAIN_CLASS:
+        labels = [*(options.unlabelled or ()), *dict.fromkeys(each.label for each in strays)]
+        meanings = {listing("unlabelled", labels): "leave it out", AS_WRITTEN: "it is a class"}
+        raise CalibrantError(
+            f"{strays[0].place}: only the first or last rows have the label "
+            f"{strays[0].label!r:.60}, as a second header or a footnote would. {choices(meanings)}"
+        )
 
 
 def _counts(records: list[Record]) -> Counts:

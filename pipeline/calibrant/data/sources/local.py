@@ -57,7 +57,10 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
     tables = find_tables(files)
     _refuse_texts_in_class_folders(path, with_suffix(tables, ".txt"))
     if not tables:
-        raise CalibrantError(f"{path} holds no data that Calibrant reads: {FORMATS}.")
+        raise CalibrantError(
+            f"{path} holds no data that Calibrant reads, to judge by its files' names: {FORMATS}. "
+            "For a table with another name, point the path at the file."
+        )
     return assemble(path, read_table_folder(path, tables, [*files, *links], options), options)
 
 

@@ -97,6 +97,11 @@ class Record:
     time: str | None = None
     context: TableRow | None = None
 
+    @property
+    def file(self) -> str:
+        """The place without its row."""
+        return self.place.rpartition(", row")[0] or self.place
+
 
 @dataclass
 class Records:

@@ -6,8 +6,9 @@ leave a doubt, the user is asked for `ignore_files`.
 
 import os
 import re
+from collections import Counter
 from contextlib import suppress
-from itertools import combinations
+from itertools import pairwise
 from pathlib import Path
 
 from calibrant.data.sources.columns import header_names
@@ -48,11 +49,11 @@ BySplit = dict[str | None, list[Path]]  # None stands for the files whose names 
 
 def find_tables(files: list[Path]) -> list[Path]:
     """Return the files that may hold samples. Rarer endings count only if no usual one is there."""
-    samples = [file for file in files if not _is_companion(file)]
-    for among in (samples, files):
-        for suffixes in (TABLE_SUFFIXES, OLDER_SUFFIXES, LAST_RESORT_SUFFIXES):
-            if found := with_suffix(among, *suffixes):
-                return found
+    # If the folder has nothing else, a name such as `job_descriptions.csv` is the data's own.
+    samples = [file for file in files if not _is_companion(file)] or files
+    for suffixes in (TABLE_SUFFIXES, OLDER_SUFFIXES, LAST_RESORT_SUFFIXES):
+        if found := with_suffix(samples, *suffixes):
+            return found
     return []
 
 
@@ -79,7 +80,8 @@ def choose_files(folder: Path, tables: list[Path], options: ReadOptions) -> BySp
     chosen = {split: found.get(split, []) for split in _splits_to_read(found, options)}
     if not all(chosen.values()):
         problem = (
-            f"{folder} has no file with `train` in its name. It has: "
+            f"{folder} has no file with `train` in its name, as a word and without `test`. "
+            "It has: "
             f"{summarize_names(_names(tables, folder), 10)}."
         )
         lines = {
@@ -189,7 +191,7 @@ def _are_numbered_parts(files: list[Path]) -> bool:
 def _may_be_versions(files: list[Path]) -> bool:
     """Whether a name has a word such as `copy`, or merely goes on where another ends."""
     stems = sorted(name_in_words(_stem(file)) for file in files)
-    goes_on = any(later.startswith(earlier) for earlier, later in combinations(stems, 2))
+    goes_on = any(later.startswith(earlier) for earlier, later in pairwise(stems))
     return goes_on or any(map(VERSION.fullmatch, stems))
 
 
@@ -203,11 +205,10 @@ def _columns_of(file: Path, options: ReadOptions) -> tuple[str, ...]:
 
 
 def _require_all_shards(files: list[Path]) -> None:
-    for file in files:
-        shard = SHARD.search(file.name)
-        if not shard:
-            continue
-        found = sum(each.parent == file.parent and shard[2] in each.name for each in files)
+    shards = {file: match for file in files if (match := SHARD.search(file.name))}
+    counts = Counter((file.parent, shard[2]) for file, shard in shards.items())
+    for file, shard in shards.items():
+        found = counts[file.parent, shard[2]]
         if found != int(shard[2]):
             raise CalibrantError(
                 f"{file} is one of {int(shard[2])} files, but {found} were found for its split. "

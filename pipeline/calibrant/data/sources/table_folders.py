@@ -19,10 +19,10 @@ def read_table_folder(
     Test files without the column of labels, as competitions give them, are left out.
     """
     chosen = choose_files(folder, tables, options)
-    merged = Records()
+    merged, parts = Records(), dict[str | None, list[int]]()
     for split in chosen:
         try:
-            _read_split(folder, chosen[split], split, options, merged)
+            parts[split] = _read_split(folder, chosen[split], split, options, merged)
         except OtherColumnsError as error:
             is_unlabelled = isinstance(error, NoLabelsError) and split == "test"
             has_rows = any(record.split == split for record in merged.records)
@@ -32,6 +32,13 @@ def read_table_folder(
                 problem = f"{error} Correct that, or leave the file out."
                 raise ask_for_files(problem, folder, chosen[split], [[]], options) from error
             merged.notes += not_read([str(file) for file in chosen[split]], "no labels")
+    if repeats_rows(parts):
+        files = [file for each in chosen.values() for file in each]
+        problem = (
+            f"{folder}: the splits have largely the same rows, as the folds of a cross-validation "
+            "do together. List all but one fold in ignore_files, or confirm the files."
+        )
+        raise ask_for_files(problem, folder, files, [files], options)
     if "train" in options.splits:
         used = {file for each in chosen.values() for file in each}
         merged.notes += not_read([str(f) for f in files if f not in used], "no part of a split")
@@ -40,7 +47,8 @@ def read_table_folder(
 
 def _read_split(
     folder: Path, files: list[Path], split: str | None, options: ReadOptions, merged: Records
-) -> None:
+) -> list[int]:
+    """Add a split to `merged`. If it has several parts, return the digests of its distinct rows."""
     rows_by_file: dict[Path, list[int]] = {}
     for file in files:
         found = read_file(file, split, replace(options, first_table=merged.first_table))
@@ -51,6 +59,7 @@ def _read_split(
         problem = f"{pair[0]} and {pair[1]} have largely the same rows."
         alternatives = [[file for file in files if file != copy] for copy in reversed(pair)]
         raise ask_for_files(problem, folder, files, [*alternatives, files], options)
+    return list({row for rows in rows_by_file.values() for row in rows})
 
 
 def _row_digests(found: Records) -> list[int]:

@@ -92,15 +92,11 @@ def _new_columns(
             advice = f" Or say what the column is. {column.answers()}" if is_open else ""
             found[title] = None, _checked(numbers, cells, title, records, advice)
     if questions:
-        raise CalibrantError(f"{_file(records[0])}: " + "\nAlso, ".join(questions[:MOST_QUESTIONS]))
+        raise CalibrantError(f"{records[0].file}: " + "\nAlso, ".join(questions[:MOST_QUESTIONS]))
     if not found:
         listed = f" Not used: {summarize_names(unused)}." if unused else ""
-        raise CalibrantError(f"{_file(records[0])}: no column is left to learn from.{listed}")
+        raise CalibrantError(f"{records[0].file}: no column is left to learn from.{listed}")
     return found, unused
-
-
-def _file(record: Record) -> str:
-    return record.place.rpartition(", row")[0] or record.place
 
 
 def _how_it_was_read(columns: Columns, unused: list[str]) -> tuple[str, ...]:
@@ -188,7 +184,7 @@ class _Places:
             advice = "Add a first row that names the columns."
         if may_be_ignored:
             advice += " Or list the column in data.ignore_columns."
-        return CalibrantError(f"{_file(record)} has no column '{title}'. {advice}")
+        return CalibrantError(f"{record.file} has no column '{title}'. {advice}")
 
 
 def _as_a_known_number(cell: Any, marks: set[str]) -> float | None:

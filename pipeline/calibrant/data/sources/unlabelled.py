@@ -12,6 +12,7 @@ from calibrant.io.tables.labels import MAYBE_MISSING, Label, is_missing_label, p
 from calibrant.messages import summarize_names
 
 JOINED = re.compile(r"\s*[#|;,+/]\s*|\s+")
+LIST_MARKS = re.compile(r"[]['\"]")  # as in ["cat", "dog"]
 EMPTY = ""  # the label of a row that has none
 
 
@@ -98,8 +99,9 @@ def _no_label(place: str, shown: str, options: ReadOptions) -> CalibrantError:
 
 
 def multi_label_notes(labels: Collection[Label | None]) -> list[str]:
-    pieces = {label: JOINED.split(label) for label in labels if isinstance(label, str)}
-    joined = [label for label, own in pieces.items() if len(own) > 1 and {*own} <= pieces.keys()]
+    plain = {label: LIST_MARKS.sub("", label) for label in labels if isinstance(label, str)}
+    pieces, names = {label: JOINED.split(text) for label, text in plain.items()}, {*plain.values()}
+    joined = [label for label, own in pieces.items() if len(own) > 1 and {*own} <= names]
     if not joined:
         return []
     return [

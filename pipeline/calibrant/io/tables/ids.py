@@ -24,9 +24,11 @@ PERSONAL_NAME = re.compile(
 ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)|name|account|case|record|example")
 # These name a row's own number, if they hardly repeat.
 ROW_NAME = re.compile(
-    r"(.*_)?(id|uuid|no|nr|nbr|number)|(row_?|df_)?(index|idx)|row(_?(num|names?|id))?|serial"
+    r"(.*_)?(id(_.*)?|uuid)|(row_?|df_)?(index|idx)|row(_?(num|names?|id))?|serial"
     r"|unnamed:_0(_\d)?|(index_)?level_0"
 )
+# These may also name a count or a measurement, as `atomic_number` and `NO` do.
+NUMBER_NAME = re.compile(r"(.*_)?(no|nr|nbr|number)")
 # These name a part of an experiment or a class, and not where a sample came from.
 OTHER_IDS = re.compile(
     r"(.*_)?(run|model|fold|batch|seed|experiment|epoch|class|label|category|target|pred)_id"
@@ -47,6 +49,10 @@ def is_id_name(title: str) -> bool:
 
 def is_row_name(title: str) -> bool:
     return bool(ROW_NAME.fullmatch(name_in_words(title)))
+
+
+def is_number_name(title: str) -> bool:
+    return bool(NUMBER_NAME.fullmatch(name_in_words(title)))
 
 
 def holds_ids(title: str, cells: Sequence[Any]) -> bool:

@@ -9,7 +9,10 @@ OTHER_WORDS = {
     "testing": "test",
 }
 # In the names of tables, as in `optdigits.tra`, `datatest.txt` or `xtrain.csv`.
-WORDS_OF_TABLES = {"tra": "train", "trn": "train", "tes": "test", "tst": "test", "holdout": "test"}
+WORDS_OF_TABLES = {
+    **dict.fromkeys(("tra", "trn", "trainval"), "train"),
+    **dict.fromkeys(("tes", "tst", "holdout"), "test"),
+}
 AFFIXES = re.compile(r"^(data|x|y)|(data|dataset|set)$")
 
 
