@@ -27,6 +27,8 @@ MOST_LEVELS = 20  # A column with more different numbers than that measures some
 MOST_WORDS_FOR_A_GAP = 3
 NEARLY_ALL = 0.95
 LEAST_LONG_ID = 100_000
+# In `INVOICENO` these end the name of an id, but in `paid` they do not.
+ENDINGS_OF_IDS = ("id", "no", "nr", "num", "number", "key", "code", "ref")
 # These name the label in another form, a model's output, or a setting of someone's training.
 NO_INPUT_NAME = re.compile(
     rf"{'|'.join(PREDICTED_NAMES)}|(predicted|pred|oof|proba?)_.*|.*_(pred|prediction|proba)"
@@ -139,8 +141,10 @@ class InputColumn:
             return None
         if (np.diff(values) > 0).all():
             return "rises from each row to the next, as a running number does."
-        if self.title == self.records[0].value.titles[0] and np.median(values) >= LEAST_LONG_ID:
-            return "comes first and has another long number in each row, as ids do."
+        is_first = self.title == self.records[0].value.titles[0]
+        are_long = np.median(values) >= LEAST_LONG_ID
+        if (is_first and are_long) or self.title.casefold().endswith(ENDINGS_OF_IDS):
+            return "has another whole number in each row, as ids do."
         return None
 
     def _doubt_by_labels(self) -> str | None:
