@@ -68,6 +68,7 @@ def test_any_delimiter_with_or_without_a_title_and_a_header(tmp_path, delimiter,
         ([["cat", "0", "1"], *(["cat", *row[1:3]] for row in SCORES)], KNOWN),
         ([[f"{name}.jpg", label] for name, label in zip("abcde", "pqqrr", strict=True)], KNOWN),
         ([[f"text {n}", str(n % 2)] for n in range(20)], KNOWN),
+        ([["0", ""], ["1", "2.5"], ["2", "3.5"]], KNOWN),
         ([["true"], ["false"], ["true"], ["false"]], KNOWN),
         ([[name] for name in ["cat", "dog", "cat", "dog", "review", "cat"]], KNOWN),
         ([[f"Text number {n} is fine"] for n in range(40)], KNOWN),
@@ -93,6 +94,9 @@ def test_no_sample_is_taken_for_a_header_or_a_title(tmp_path, rows, known):
         ),
         ('"a","b","c"', [[f"r{n}", *row[1:]] for n, row in enumerate(SCORES)], ["", "a", "b", "c"]),
         ("age,farm,years,label", STAFF, ["age", "farm", "years", "label"]),
+        ("age,label", [["23", "y"], ["28", "n"]], ["age", "label"]),
+        ("body,stars", [["so so", "9"], ["review", "8"], ["fine", "1"]], ["body", "stars"]),
+        ("p_spam", [["0,492"], ["0,001"], ["0,68"]], ["p_spam"]),
         ("a,b,c,d,", SCORES, ["a", "b", "c", "d"]),
         ("a,b,c,d", [[*row, ""] for row in SCORES], ["a", "b", "c", "d", ""]),
         ("Our staff,,,\nYear,2024,,\na,b,c,d", STAFF, ["a", "b", "c", "d"]),
@@ -112,6 +116,9 @@ def test_headers(tmp_path, top, rows, header):
 def test_decimal_commas_are_no_delimiters(tmp_path, delimiter):
     rows = [[cell.replace(".", ",") for cell in row] for row in SCORES]
     assert cells(opened(tmp_path, joined(rows, delimiter))) == rows
+    pairs = [row[:2] for row in rows]
+    if delimiter != " ":
+        assert cells(opened(tmp_path, "May, again\n" + joined(pairs, delimiter))) == pairs
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

@@ -20,6 +20,8 @@ BLANKS = " \t\f\xa0"
 LONGEST_CELL = 1 << 24
 CHARACTERS_SAMPLED = 1 << 16
 FEWEST_ROWS_SAMPLED = 10
+DECIMAL_COMMA = re.compile(r"(?<![^;\t])[-+]?\d+,\d+(?:[eE][-+]?\d+)?(?![^;\t])")
+LONE_FRACTION = re.compile(r"0,\d{2,}")  # with a decimal comma
 TWO_NUMBERS = re.compile(r"[-+\deE%]+\s+-?\d+")
 # A cell in quotation marks, or a list in brackets. The delimiters in it separate no cells.
 ENCLOSED = re.compile(r'(?<![^\s;|,])(?:"(?:[^"]++|"")*+(?:"|\Z)|\[[^][\n]*+\])(?![^\s;|,])')
@@ -82,8 +84,11 @@ def find_dialect(file: TextFile) -> Dialect:
         start = [*lines.readlines(CHARACTERS_SAMPLED), *islice(lines, FEWEST_ROWS_SAMPLED)]
     rows = [row for row in re.split(r"[\r\n]", ENCLOSED.sub("_", "".join(start))) if row.strip()]
     rows = ([row for row in rows if not row.startswith("#")] or rows)[:ROWS_SAMPLED]
-    delimiter = _delimiter(rows)
-    if _has_spaced_columns(rows[len(rows) // 2 :], delimiter):
+    delimiter, below_titles = _delimiter(rows), rows[len(rows) // 2 :]
+    fractions = sum(bool(LONE_FRACTION.fullmatch(row)) for row in below_titles)
+    if fractions > 0.8 * len(below_titles):
+        delimiter = None
+    if _has_spaced_columns(below_titles, delimiter):
         return Dialect(SPACES)
     return Dialect(delimiter) if delimiter not in (None, TAB) else tab_dialect(file)
 
@@ -111,6 +116,7 @@ def tab_dialect(file: TextFile) -> Dialect:
 def _delimiter(rows: list[str]) -> str | None:
     """Return the delimiter that the rows have equally often, or else the one that most have."""
     # The sniffer takes apostrophes for quotation marks, so it is shown only the delimiters.
+    rows = [DECIMAL_COMMA.sub("_", row) if re.search("[;\t]", row) else row for row in rows]
     outlines = [re.sub(f"[^{DELIMITERS}]+", "_", row) for row in rows]
     below_titles = outlines[len(outlines) // 2 :]
     sniffer = csv.Sniffer()

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.cells import as_number, is_fraction, is_gap, plain_name
+from calibrant.io.tables.cells import as_number, is_gap, plain_name
 from calibrant.io.tables.first_rows import FirstRows, is_comment, numbers_in
 from calibrant.io.tables.table import Row
 
 HIGHEST_POSITION = 99  # A declared number up to this, or up to the table's width, is no name.
+ALSO_VALUES = {"y", "true"}
 
 
 class TableTop:
@@ -39,18 +40,20 @@ class TableTop:
 
     def _find_header(self, path: Path, rows: list[Row]) -> Row | None:
         """Of the possible headers above the first sample, return that with the most known names."""
-        first_sample = len(rows)
-        ranked = []
+        first_sample, full_rows, ranked = len(rows), 0, []
         for at, (number, cells) in enumerate(rows):
             names = self._as_names(cells)
-            if self._may_be_header(cells, names):
+            known = self._count_known(names)
+            # Below full rows, one known word may be a sample's, unless it stands above numbers.
+            is_clear = known > 1 or (self.numeric and not numbers_in(names))
+            if (is_clear or full_rows < 2) and self._may_be_header(cells, names):
                 # Of two rows of words, the upper is a title above numbers, and else the header.
-                place = at if self.numeric else -at
-                rank = (self._count_known(names), len(names) == self._width, place)
+                rank = (known, len(names) == self._width, at if self.numeric else -at)
                 ranked.append((rank, (number, cells)))
             elif self._is_sample(cells):
                 first_sample = at
                 break
+            full_rows += self._is_full(cells)
         if ranked:
             return max(ranked)[1]
         for number, cells in rows[first_sample + 1 :]:
@@ -74,10 +77,14 @@ class TableTop:
             return False
         if self._numbers_the_columns(names):
             return True
+        if known and numbers:
+            # Columns may be named by years, wavelengths or classes, which rise from left to right.
+            are_whole = all(number.is_integer() for number in numbers)
+            are_names = len(numbers) > 5 or (are_whole and (len(numbers) > 2 or not signs.values))
+            has_a_word = any(plain_name(name) in self._known - ALSO_VALUES for name in names)
+            return has_a_word and are_names and numbers == sorted(set(numbers))
         if known:
-            # Other columns may be named by numbers, such as years or wavelengths.
-            are_whole = len(set(numbers)) == len(numbers) and not any(map(is_fraction, numbers))
-            return are_whole or (len(numbers) > 5 and numbers == sorted(set(numbers)))
+            return True
         # A comment may have as many words as there are columns by chance.
         is_prose = cells[0] == "#" and not any(name[-1:].isdigit() for name in names)
         is_filled = all(names[1:]) or 2 * sum(map(bool, names)) > self._width
@@ -106,17 +113,18 @@ class TableTop:
 
     def _is_sample(self, cells: list[str]) -> bool:
         """Whether a row is plainly a sample, as a title such as `Epoch,3` is not."""
-        if len(cells) != self._width or is_comment(cells):
-            return False
         signs = self._first.signs(cells)
-        is_filled = 2 * sum(map(bool, cells)) > self._width
-        return is_filled and signs.values > 0 and not (signs.names or signs.new_words)
+        return self._is_full(cells) and signs.values > 0 and not (signs.names or signs.new_words)
+
+    def _is_full(self, cells: list[str]) -> bool:
+        """Whether a row is no comment, has the table's width, and is filled for the most part."""
+        return len(cells) == self._width < 2 * sum(map(bool, cells)) and not is_comment(cells)
 
     def _is_title(self, cells: list[str]) -> bool:
         """Without a header, a damaged first row counts as a sample, so that it is refused."""
         if is_comment(cells):
             return not self._first.recurring_words(cells)
-        if len(numbers_in(cells)) == len(cells):
+        if len(numbers_in(cells)) == sum(map(bool, cells)):
             return False
         signs = self._first.signs(cells)
         if len(cells) != self._width:
