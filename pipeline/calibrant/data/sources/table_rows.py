@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from calibrant.data.sources.records import ReadOptions, Record, TableRow
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
 from calibrant.io.tables.cells import TRUTH_VALUES, category_key, category_name, is_gap, plain_name
-from calibrant.io.tables.grouped_numbers import decimal_marks, grouped_number, is_unclear
+from calibrant.io.tables.grouped_numbers import column_numbers, decimal_marks, unclear_cells
 from calibrant.io.tables.table import ROWS_AT_A_TIME, is_positional
 from calibrant.messages import nearest, summarize_names
 
@@ -56,9 +56,7 @@ def _known_columns(records: Sequence[Record], columns: Columns) -> dict[str, Val
             found[title] = _coded(cells)
             continue
         marks = decimal_marks(cells) or places.decimal_marks
-        _refuse_unclear(cells, marks, title, records)
-        numbers = [math.nan if is_gap(cell) else _as_a_known_number(cell, marks) for cell in cells]
-        found[title] = None, _checked(numbers, cells, title, records)
+        found[title] = None, _checked(_known_numbers(cells, marks), cells, marks, title, records)
     return found
 
 
@@ -78,7 +76,7 @@ def _new_columns(
             continue
         cells = places.cells(title, may_be_ignored=options.is_the_data)
         marks = decimal_marks(cells) or places.decimal_marks
-        numbers = [math.nan if is_gap(cell) else grouped_number(cell, marks) for cell in cells]
+        numbers = column_numbers(cells, marks)
         column = InputColumn(title, cells, numbers, records, options)
         if why := column.why_unused():
             unused.append(f"{title} ({why})")
@@ -87,10 +85,9 @@ def _new_columns(
         elif column.is_category:
             found[title] = _coded(cells)
         else:
-            _refuse_unclear(cells, marks, title, records)
             is_open = options.is_the_data and not options.lists("number_columns", title)
             advice = f" Or say what the column is. {column.answers()}" if is_open else ""
-            found[title] = None, _checked(numbers, cells, title, records, advice)
+            found[title] = None, _checked(numbers, cells, marks, title, records, advice)
     if questions:
         raise CalibrantError(f"{records[0].file}: " + "\nAlso, ".join(questions[:MOST_QUESTIONS]))
     if not found:
@@ -116,28 +113,29 @@ def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iter
     marks: dict[str, set[str]] = {title: set() for title in titles if columns[title] is None}
     of_the_file: set[str] = set()
     for _, places in _in_pieces(rows(), titles):
-        of_the_file |= places.decimal_marks
         for title in titles:
             cells = places.cells(title)
             if title in marks:
                 marks[title] |= decimal_marks(cells)
+        of_the_file |= places.decimal_marks
     for some, places in _in_pieces(rows(), titles):
-        readable = zip(*map(places.cells, titles), strict=True)
+        readable = [each for each in some if isinstance(each.value, TableRow)]
+        by_column, faults = [], dict[int, CalibrantError]()
+        for title in titles:
+            cells = places.cells(title)
+            if title in marks:
+                own = marks[title] or of_the_file
+                numbers = _known_numbers(cells, own)
+                faults = dict(_faults(numbers, cells, own, title, readable)) | faults
+                cells = numbers
+            by_column.append(cells)
+        converted = enumerate(zip(*by_column, strict=True))
         for record in some:
             if isinstance(record.value, CalibrantError):
                 yield record
                 continue
-            cells = list(next(readable))
-            try:
-                for at, (title, cell) in enumerate(zip(titles, cells, strict=True)):
-                    if title in marks and not is_gap(cell):
-                        own = marks[title] or of_the_file
-                        _refuse_unclear([cell], own, title, [record])
-                        number = [_as_a_known_number(cell, own)]
-                        (cells[at],) = _checked(number, [cell], title, [record]).tolist()
-                yield Record(record.place, TableRow(titles, cells))
-            except CalibrantError as error:
-                yield Record(record.place, error)
+            row, own_cells = next(converted)
+            yield Record(record.place, faults.get(row) or TableRow(titles, own_cells))
 
 
 def _in_pieces(
@@ -152,6 +150,7 @@ class _Places:
 
     def __init__(self, records: Sequence[Record], wanted: Iterable[str]) -> None:
         self._records, self._wanted = records, set(map(plain_name, wanted))
+        self._rows = [each.value.cells for each in records]
         # A file's rows share one header object, so its identity stands for the file.
         self._examples = {id(each.value.titles): each for each in records}
         self._places: dict[int, dict[str, int]] = {}
@@ -163,7 +162,7 @@ class _Places:
     @cached_property
     def decimal_marks(self) -> set[str]:
         """The decimal marks of all columns, for a column whose own cells show none."""
-        return decimal_marks(cell for each in self._records for cell in each.value.cells)
+        return decimal_marks(chain.from_iterable(self._rows))
 
     def is_in_every_file(self, title: str) -> bool:
         return all(plain_name(title) in places for places in self._places.values())
@@ -175,6 +174,9 @@ class _Places:
             if position is None:
                 raise self._missing(title, self._examples[header], may_be_ignored)
             positions[header] = position
+        if len(set(positions.values())) == 1:
+            (at,) = set(positions.values())
+            return [cells[at] for cells in self._rows]
         return [each.value.cells[positions[id(each.value.titles)]] for each in self._records]
 
     def _missing(self, title: str, record: Record, may_be_ignored: bool) -> CalibrantError:
@@ -187,50 +189,66 @@ class _Places:
         return CalibrantError(f"{record.file} has no column '{title}'. {advice}")
 
 
-def _as_a_known_number(cell: Any, marks: set[str]) -> float | None:
+def _known_numbers(cells: list[Any], marks: set[str]) -> list[float | None]:
     """In a column that held numbers in training, `True` is 1."""
-    number = grouped_number(cell, marks)
-    return TRUTH_VALUES.get(str(cell).strip().casefold()) if number is None else number
+    numbers = column_numbers(cells, marks)
+    for row in _rows_without_a_number(numbers):
+        numbers[row] = TRUTH_VALUES.get(str(cells[row]).strip().casefold())
+    return numbers
+
+
+def _rows_without_a_number(numbers: list[float | None]) -> list[int]:
+    return [row for row, number in enumerate(numbers) if number is None]
 
 
 def _coded(cells: list[Any]) -> tuple[list[str], Any]:
     """Return the categories, in the order of their first rows, and each cell's code."""
-    texts = [None if is_gap(cell) else str(cell) for cell in cells]
+    texts = [None if cell is None else str(cell) for cell in cells]
     names: list[str] = []
     by_key: dict[str, int] = {}
-    codes: dict[str | None, float] = {None: math.nan}
-    for text in texts:
-        if text not in codes:
-            codes[text] = by_key.setdefault(category_key(text), len(names))
-            if codes[text] == len(names):
-                names.append(category_name(text))
+    codes: dict[str | None, float] = {}
+    for text in dict.fromkeys(texts):
+        codes[text] = (
+            math.nan if is_gap(text) else by_key.setdefault(category_key(text), len(names))
+        )
+        if codes[text] == len(names):
+            names.append(category_name(text))
     return names, np.array([codes[text] for text in texts], dtype=np.float64)
-
-
-def _refuse_unclear(
-    cells: list[Any], marks: set[str], title: str, records: Sequence[Record]
-) -> None:
-    for record, cell in zip(records, cells, strict=True):
-        if is_unclear(cell, marks):
-            raise CalibrantError(
-                f"{record.place}: {title} is {cell!r}, and no other cell shows whether that "
-                "comma marks thousands or decimals. Save the column without thousands separators, "
-                "and with a decimal point."
-            )
 
 
 def _checked(
     numbers: list[float | None],
     cells: list[Any],
+    marks: set[str],
     title: str,
     records: Sequence[Record],
     advice: str = "",
 ) -> Any:
-    """Return the numbers as an array, or raise at the first word. Infinity is a number."""
-    if None in numbers:
-        row = numbers.index(None)
-        raise CalibrantError(
+    """Return the numbers as an array, or raise the first of their `_faults`."""
+    for _, fault in _faults(numbers, cells, marks, title, records, advice):
+        raise fault
+    return np.array(numbers, dtype=np.float64)
+
+
+def _faults(
+    numbers: list[float | None],
+    cells: list[Any],
+    marks: set[str],
+    title: str,
+    records: Sequence[Record],
+    advice: str = "",
+) -> Iterator[tuple[int, CalibrantError]]:
+    """Yield each row with an ambiguous comma or a word, and its error. Infinity is a number."""
+    for row in unclear_cells(cells, marks):
+        cause = (
+            f"{records[row].place}: {title} is {cells[row]!r}, and no other cell shows whether "
+            "that comma marks thousands or decimals. Save the column without thousands "
+            "separators, and with a decimal point."
+        )
+        yield row, CalibrantError(cause)
+    for row in _rows_without_a_number(numbers):
+        cause = (
             f"{records[row].place}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
             f"Correct or empty the cell.{advice}"
         )
-    return np.array(numbers, dtype=np.float64)
+        yield row, CalibrantError(cause)
