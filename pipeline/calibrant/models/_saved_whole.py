@@ -5,6 +5,7 @@ features are what the classifier itself made its logits from.
 """
 
 import json
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,8 @@ from calibrant.models._hugging_face import describe, quietly, read_config, text_
 from calibrant.models._image_processor import as_processed
 
 MOST_TOKENS = 512  # unless more are asked for
+# Layers of the pretrained model that a classifier may have been saved with, and does not use.
+OF_PRETRAINING = re.compile(r"(^|\.)(pooler|lm_head|cls|mask_token|position_ids)(\.|$)")
 
 
 class Settings(BaseSettings):
@@ -60,13 +63,13 @@ class SavedWhole(Backbone):
         are_placeholders = names[0] == "LABEL_0"
         return found | {"classes": None if are_placeholders else names}
 
-    def load_whole(self, inputs: Any) -> nn.Linear:
-        """Load the folder's weights, and split off and return the head.
+    def load_whole(self, inputs: Any) -> tuple[nn.Linear, list[str]]:
+        """Load the folder's weights. Return the head, and the names of tensors that were not used.
 
         On `inputs`, the backbone and the head together must give the classifier's own logits.
         """
         folder = self.settings.pretrained
-        self.network, missing = quietly(folder, self._read)
+        self.network, missing, unused = quietly(folder, self._read)
         if missing:
             raise CalibrantError(
                 f"{folder} is no trained classifier: it lacks {missing[0]}. To train a head on it, "
@@ -83,16 +86,17 @@ class SavedWhole(Backbone):
             raise CalibrantError(
                 f"{folder} does not end in one linear layer. Import its saved predictions instead."
             )
-        return head
+        return head, unused
 
-    def _read(self, folder: str) -> tuple[Any, list[str]]:
-        """The network, and the tensors that the folder lacks."""
+    def _read(self, folder: str) -> tuple[Any, list[str], list[str]]:
+        """The network, the tensors that the folder lacks, and those that the network has not."""
         if "config" not in self._preprocessing:
-            return timm.create_model(f"local-dir:{folder}", pretrained=True), []
+            return timm.create_model(f"local-dir:{folder}", pretrained=True), [], []
         network, report = _auto_class(self.settings).from_pretrained(
             folder, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
         )
-        return network, sorted(report["missing_keys"])
+        unused = [name for name in report["unexpected_keys"] if not OF_PRETRAINING.search(name)]
+        return network, sorted(report["missing_keys"]), sorted(unused)
 
     def forward(self, inputs: Any) -> Tensor:
         if isinstance(inputs, dict):

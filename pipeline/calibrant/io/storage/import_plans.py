@@ -4,7 +4,7 @@ Each model's plan is complete by itself, so that a change to one import leaves t
 as they are.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,6 +27,9 @@ class CheckpointEntry:
     mean: list[float] | None
     std: list[float] | None
     allow_chance: bool
+    temperature: float | None = None  # the model divides its logits by this
+    match_by_order: bool = False
+    ignore_tensors: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

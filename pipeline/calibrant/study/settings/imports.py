@@ -45,6 +45,9 @@ class Checkpoint(Entry):
     image_size: PositiveInt | None = None
     max_tokens: Annotated[int, Field(ge=3)] | None = None
     allow_chance: bool = False
+    temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    match_by_order: bool = False
+    ignore_tensors: Annotated[list[PathText], AS_A_LIST] = Field(default=[])
 
 
 class Saved(Entry):
@@ -182,6 +185,9 @@ def _checkpoint_member(
         mean=given.mean,
         std=given.std,
         allow_chance=given.allow_chance,
+        temperature=given.temperature,
+        match_by_order=given.match_by_order,
+        ignore_tensors=given.ignore_tensors,
     )
     modules = [f"models.{model.name}", f"batches.{modality}", f"methods.{IMPORTED_PART}"]
     return Member(entry, given.baseline, files, [f"calibrant.{each}" for each in modules])
@@ -206,9 +212,10 @@ def _model_of_folder(folder: Path, entry: Checkpoint, key: str) -> tuple[ModelSp
             f"'{entry.checkpoint}' has no readable config.json. Name a folder that timm or "
             "transformers saved, or a file of weights.",
         ) from None
-    if entry.model or entry.entry:
-        unused = "model" if entry.model else "entry"
-        raise SettingError(f"{key}.{unused}", "a folder describes its own model. Remove this key.")
+    for unused in ("model", "entry", "match_by_order"):
+        if getattr(entry, unused):
+            problem = "a folder describes its own model. Remove this key."
+            raise SettingError(f"{key}.{unused}", problem)
     modality = "text" if "vocab_size" in config else "image"
     settings = entry.model_dump(include=SIZE_KEYS)
     settings |= {"pretrained": entry.checkpoint, "modality": modality}

@@ -15,6 +15,7 @@ from calibrant.batches import source_class
 from calibrant.config.base import load_settings
 from calibrant.data.splits import at_most
 from calibrant.errors import CalibrantError
+from calibrant.io.objections.checkpoints import ignoring, is_for_training, require_all_used
 from calibrant.io.output_order import output_order, require_skill
 from calibrant.io.storage.import_plans import IMPORTED_PART, CheckpointEntry, CheckpointPlan
 from calibrant.io.storage.model_record import ModelRecord
@@ -23,10 +24,25 @@ from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.messages import summarize_names
 from calibrant.models import Backbone, Classifier, build_backbone, fixed_preprocessing
 from calibrant.plugins import find_class
-from calibrant.training.imported.state_dicts import load_backbone, read_checkpoint, saved_classes
+from calibrant.training.imported.checkpoint_files import (
+    Tensors,
+    read_checkpoint,
+    saved_classes,
+    saved_number,
+    saved_standardisation,
+)
+from calibrant.training.imported.state_dicts import (
+    Loaded,
+    is_ignored,
+    load_backbone,
+    read_entries,
+    require_matches,
+    temperatures_beside,
+)
 
 BATCH_SIZE = 32
 MOST_SAMPLES_TRIED = 1000
+ROUNDING = 1e-3  # by which a declared mean or std may differ from a saved one
 
 
 def import_checkpoint(
@@ -44,24 +60,28 @@ def import_checkpoint(
     )
     if entry.modality != validation.modality:
         raise CalibrantError(f"it reads {entry.modality}s, but the data is {validation.modality}s.")
-    preprocessing, inputs_in_words = _preprocessing(plan.model, entry, validation)
+    path = Path(entry.path)
+    checkpoint = {} if path.is_dir() else read_checkpoint(path)
+    tensors = read_entries(checkpoint, entry.ignore_tensors) if checkpoint else {"": {}}
+    built_in = _take_standardisation(tensors, entry) if entry.modality == "image" else {}
+    preprocessing, inputs_in_words = _preprocessing(plan.model, entry, validation, built_in)
     saved_names = preprocessing.pop("classes", None)
     backbone = build_backbone(plan.model, preprocessing)
     source = source_class(entry.modality)
     tried = at_most(validation, MOST_SAMPLES_TRIED)
 
-    path = Path(entry.path)
-    unused: list[str] = []
     if path.is_dir():
         example = next(source(tried, preprocessing, torch.device("cpu")).in_order(2)).inputs
-        head = backbone.load_whole(example)  # type: ignore[operator]
-        weight, bias = head.weight, head.bias
+        loaded = _load_folder(backbone, example, entry)
     else:
-        checkpoint = read_checkpoint(path)
-        weight, bias, unused = load_backbone(backbone, checkpoint, entry.weights_key)
+        loaded = load_backbone(backbone, tensors, entry)
         saved_names = saved_classes(checkpoint)
-    if bias is None:
-        bias = weight.new_zeros(len(weight))
+    unused = loaded.unused | temperatures_beside(checkpoint, entry.ignore_tensors)
+    require_all_used(unused, entry.temperature, entry.ignore_tensors)
+    weight = loaded.weight.float()
+    bias = weight.new_zeros(len(weight)) if loaded.bias is None else loaded.bias.float()
+    if entry.temperature:
+        weight, bias = weight / entry.temperature, bias / entry.temperature
 
     if entry.classes:
         origin = "declared"
@@ -87,8 +107,10 @@ def import_checkpoint(
         require_skill(outputs, tried.known_labels, order, classes, inputs_in_words)
 
     notes = [f"{plan.run} is imported with {inputs_in_words}. Its class order is {origin}."]
-    if unused:
-        notes.append(f"{path}: not used: {summarize_names(unused)}.")
+    if entry.temperature:
+        notes.append(f"{plan.run}'s logits are divided by its temperature, {entry.temperature:g}.")
+    if left_out := [*entry.ignore_tensors, *loaded.passed_over]:
+        notes.append(f"{path}: not used: {summarize_names(left_out)}.")
     record = ModelRecord(
         plan=plan,
         seed=seed,
@@ -100,15 +122,51 @@ def import_checkpoint(
     return model, record
 
 
+def _load_folder(backbone: Backbone, example: Any, entry: CheckpointEntry) -> Loaded:
+    """Load a folder of timm or transformers. `example` is a batch on which its head is checked."""
+    head, names = backbone.load_whole(example)  # type: ignore[operator]
+    require_matches(entry.ignore_tensors, names)
+    names = [name for name in names if not is_ignored(name, entry.ignore_tensors)]
+    passed_over = list(filter(is_for_training, names))
+    unused = {
+        name: saved_number(Path(entry.path), name) for name in names if name not in passed_over
+    }
+    return Loaded(head.weight, head.bias, unused, passed_over)
+
+
+def _take_standardisation(found: dict[str, Tensors], entry: CheckpointEntry) -> dict[str, Any]:
+    """Remove the mean and std of a layer that standardises the images, and return them.
+
+    Declared ones must be the same, since it is not known whether they were meant to come before it.
+    """
+    taken: dict[str, Any] = {}
+    for tensors in found.values():
+        if not (saved := saved_standardisation(tensors)):
+            continue
+        names, mean, std = saved
+        expected = {"mean": entry.mean, "std": entry.std} if entry.mean else taken
+        taken = {"mean": mean, "std": std}
+        if not all(np.allclose(taken[key], expected[key], atol=ROUNDING) for key in expected):
+            raise CalibrantError(
+                f"the checkpoint holds {' and '.join(names)}, which differ from the mean "
+                f"[{_listed(expected['mean'])}] and std [{_listed(expected['std'])}]. If they "
+                f"standardise its images, declare them:\n  mean: [{_listed(mean)}]\n  std: "
+                f"[{_listed(std)}]\nOtherwise add:\n  {ignoring(entry.ignore_tensors, names)}"
+            )
+        for name in names:
+            del tensors[name]
+    return taken
+
+
 def _preprocessing(
-    spec: ModelSpec, entry: CheckpointEntry, samples: Samples
+    spec: ModelSpec, entry: CheckpointEntry, samples: Samples, built_in: dict[str, Any]
 ) -> tuple[dict[str, Any], str]:
     """The model's preprocessing, and a description of it for messages and the report.
 
     Nothing is fitted to the study's data, which the model never saw. A declared mean and std come
     first, then those saved with the model, and then those that its architecture usually has.
     """
-    found = fixed_preprocessing(spec)
+    found = fixed_preprocessing(spec) | built_in
     if samples.modality == "text":
         return found, f"its own tokenizer and up to {found['max_tokens']} tokens"
 
