@@ -32,6 +32,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000", "AVIF
 GREY_MODES = ("1", "L", "LA", "I;16", "I;16L", "I;16B")
 QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap the sides
 MOST_THREADS = 8
+SKETCH_SIDE = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,16 @@ def is_image(path: str) -> bool:
             return True
     except (OSError, ValueError, Image.DecompressionBombError):
         return False
+
+
+def sketch(file: Path) -> tuple[tuple[int, int], NDArray[np.uint8]]:
+    """Return an image's size, and a small RGB version of it that has only the image's colours."""
+    with _opened(str(file), str(file)) as image:
+        size = image.size
+        # A JPEG is decoded much faster at a fraction of its size.
+        image.draft(None, (SKETCH_SIDE, SKETCH_SIDE))
+        small = image.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.NEAREST)
+        return size, fit(small, (SKETCH_SIDE, SKETCH_SIDE, 3))
 
 
 def fit(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:

@@ -1,6 +1,8 @@
 """Lists the files of a user's folder, without what systems leave there or `ignore_files` names."""
 
+import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +10,9 @@ from pathspec import GitIgnoreSpec
 
 from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError, SettingError
+from calibrant.io.objections.folders import Objection
 
+ADD_ONE = "Add one of these to params.yaml:"
 # Folders of thumbnails, deleted files and old versions that file servers and systems keep.
 SYSTEM_FOLDERS = {
     *("__macosx", "__pycache__", "lost+found", "network trash folder", "temporary items"),
@@ -73,3 +77,18 @@ def list_folder(folder: Path, options: ReadOptions) -> FolderFiles:
 
 def _is_litter(folder_name: str) -> bool:
     return folder_name.startswith(".") or folder_name.casefold() in SYSTEM_FOLDERS
+
+
+def ignoring(options: ReadOptions, patterns: Sequence[str], meaning: str) -> str:
+    """Return the line of params.yaml that adds these patterns, for the end of a question."""
+    listed = json.dumps([*options.ignore_files, *patterns], ensure_ascii=False)
+    return f"\n  {options.key}.ignore_files: {listed}   # {meaning}"
+
+
+def question(folder: Path, objection: Objection, options: ReadOptions) -> CalibrantError:
+    """Return the error that states an objection, with a line to copy for each answer."""
+    lines = ignoring(options, objection.patterns, "leave them out")
+    if objection.instead:
+        lines += ignoring(options, objection.instead, "leave the others out")
+    lines += ignoring(options, [f"!{each}" for each in objection.patterns], "read them too")
+    return CalibrantError(f"{folder}: {objection.seen} {ADD_ONE}{lines}")

@@ -1,121 +1,167 @@
-"""Handles listings: tables that give the paths of images, and their labels, groups or times.
+"""Finds the listings in a folder of images: the tables with a column that names the images."""
 
-Where the images also lie in a folder for each class, the listing and the folders must agree.
-"""
-
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from calibrant.data.groups import GroupColumnError
-from calibrant.data.pictures import Picture
-from calibrant.data.sources.columns import header_names
-from calibrant.data.sources.origin_columns import possible_origins
-from calibrant.data.sources.records import ReadOptions, Records
-from calibrant.data.sources.table_files import path_column, table_records
+from calibrant.data.sources.columns import IMAGE_NAMES, PATH_NAMES, header_names
+from calibrant.data.sources.folder_files import FolderFiles
+from calibrant.data.sources.image_finder import ImageFinder
+from calibrant.data.sources.image_folders import IMAGE_SUFFIX
+from calibrant.data.sources.image_places import split_of
+from calibrant.data.sources.questions import adding, choices
+from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.cells import plain_name
+from calibrant.io.tables.cells import name_in_words
 from calibrant.io.tables.formats import file_format
-from calibrant.io.tables.labels import LABEL_NAMES
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
-from calibrant.io.tables.table import Table
+from calibrant.io.tables.table import Row, Table
+from calibrant.messages import summarize_names
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".gz")
-MOST_TRIED = 20  # More files than that are notes on single images, such as bounding boxes.
+SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".gz", ".parquet", ".lst")
+MOST_TRIED = 20  # More files than that are notes on single images or classes.
+ROWS_LOOKED_AT = 10
+USUAL_NAMES = (*IMAGE_NAMES, *PATH_NAMES, "image_name", "img_id", "img_path", "file_path", "id")
+# Such files name images, but what stands beside the names is not their true class.
+NO_LABELS = re.compile(r"(.*_)?(submissions?|predictions?|preds|b?box(es)?|landmarks)(_.*)?")
 
 
-def find_listings(files: list[Path], options: ReadOptions) -> list[Table]:
-    """Return the tables that have a column of images' paths and another beside it."""
-    candidates = [file for file in files if file.suffix.lower() in SUFFIXES]
-    if len(candidates) > MOST_TRIED:
-        return []
-    listings = []
+@dataclass
+class Listing(Table):
+    """A listing in memory. `files` has the image of each row of `body`, if it names just one."""
+
+    path: Path
+    header: list[str]
+    notes: list[str]
+    column: int  # the one that names the images
+    split: str | None  # the one that the listing's name or folder gives
+    body: list[Row]
+    files: list[Path | None]
+    names_of: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def rows(self) -> Iterator[Row]:
+        return iter(self.body)
+
+    def class_names(self, column: str) -> tuple[str, ...]:
+        return self.names_of.get(column, ())
+
+    def only(self, kept: Sequence[bool]) -> "Listing":
+        """Return the listing with only these of its rows."""
+        rows = [at for at, is_kept in enumerate(kept) if is_kept]
+        return replace(
+            self, body=[self.body[at] for at in rows], files=[self.files[at] for at in rows]
+        )
+
+
+@dataclass(frozen=True)
+class Listings:
+    """A folder's listings. `passed_over` says why other tables that might be one are none."""
+
+    found: list[Listing]
+    passed_over: list[str]
+    finder: ImageFinder
+
+
+def find_listings(below: FolderFiles, images: list[Path], options: ReadOptions) -> Listings:
+    candidates = _candidates(below.files, images)
+    finder = ImageFinder(below.folder, images if candidates else ())
+    left_out = ImageFinder(below.folder, below.ignored if candidates else ())
+    listings = Listings([], [], finder)
     for file in candidates:
-        with suppress(CalibrantError):
-            kind = file_format(file)
-            if kind in TABLE_FORMATS:
-                table = open_table(file, kind, header_names(options))
-                if len(table.header) > 1 and path_column(table) is not None:
-                    listings.append(table)
+        if NO_LABELS.fullmatch(name_in_words(file.stem)):
+            listings.passed_over.append(f"By its name, {file} holds no true labels.")
+            continue
+        try:
+            if (kind := file_format(file)) not in TABLE_FORMATS:
+                continue
+            table = open_table(file, kind, [*header_names(options), *USUAL_NAMES])
+            first_rows = [cells for _, cells in islice(table.rows(), ROWS_LOOKED_AT)]
+        except CalibrantError as error:
+            if file.suffix.lower() not in (".txt", ".json"):
+                listings.passed_over.append(str(error))
+            continue
+        column = _image_column(table, first_rows, (finder, left_out), options)
+        if column is not None:
+            listings.found.append(_listing(below, table, column, finder, left_out))
     return listings
 
 
-def require_agreement(listing: Table, classes: dict[str, object], key: str) -> None:
-    """Raise unless a column of labels divides the images as their folders do.
-
-    `classes` has each image's class according to its folders. The names need not be the same.
-    """
-    paths, names = path_column(listing) or 0, listing.header
-    label_columns = [
-        at for at, name in enumerate(names) if at != paths and (not name or _is_label(name))
-    ]
-    if not label_columns:
-        return
-    rows = list(_rows_with_folders(listing, paths, classes))
-    for column in label_columns:
-        by_class = {(label, str(cells[column])) for label, _, cells in rows}
-        by_innermost = {(folder, str(cells[column])) for _, folder, cells in rows}
-        if _is_one_to_one(by_class) or _is_one_to_one(by_innermost):
-            return
-    first = label_columns[0]
-    raise CalibrantError(
-        f"{listing.path} gives the images other classes than their folders do. Add one of these to "
-        f"params.yaml:\n  {key}.label_column: {names[first] or first + 1}   # by the listing\n"
-        "  data.class_folder: outermost   # by the folders"
-    )
+def _candidates(files: list[Path], images: list[Path]) -> list[Path]:
+    """Return the outermost tables, without those that are named after one image, as YOLO's are."""
+    tables = [file for file in files if file.suffix.lower() in SUFFIXES]
+    stems = {file.stem for file in images} if tables else set()
+    tables = [file for file in tables if file.stem not in stems]
+    tried: list[Path] = []
+    for depth, count in sorted(Counter(len(file.parts) for file in tables).items()):
+        level = [file for file in tables if len(file.parts) == depth]
+        if len(tried) + count > MOST_TRIED:
+            level = [file for file in level if file.stem == "metadata"]
+        tried += level
+    return sorted(tried)
 
 
-def _rows_with_folders(
-    listing: Table, paths: int, classes: dict[str, object]
-) -> Iterator[tuple[object, str, list[Any]]]:
-    """Yield each listed image's class, its innermost folder's name, and its row's cells."""
-    by_name = {Path(file).name: file for file in classes}
-    names_are_unique = len(by_name) == len(classes)
-    for _, cells in listing.rows():
-        listed = Path(str(cells[paths]).strip())
-        file = str(listing.path.parent / listed)
-        if file in classes:
-            yield classes[file], listed.parent.name, cells
-        elif names_are_unique and listed.name in by_name:
-            file = by_name[listed.name]
-            yield classes[file], Path(file).parent.name, cells
+def _image_column(
+    table: Table, rows: list[list[Any]], finders: Sequence[ImageFinder], options: ReadOptions
+) -> int | None:
+    """Return the column whose cells are images' names. Among several, a usual name decides."""
+    with_suffix, without = [], []
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        if options.lists("ignore_columns", table.titles[at]):
+            continue
+        texts = [str(cell).strip() for cell in cells]
+        if _most([bool(IMAGE_SUFFIX.fullmatch(Path(text).suffix.lower())) for text in texts]):
+            with_suffix.append(at)
+        elif _may_be_ids(table, at, texts):
+            is_found = [any(each.find(table.path, text) for each in finders) for text in texts]
+            without += [at] if _most(is_found) else []
+    columns = with_suffix or without
+    if len(columns) > 1:
+        # Addresses from which the images were fetched end as their names do.
+        columns = [at for at in columns if "://" not in str(rows[0][at])] or columns
+    named = [at for at in columns if name_in_words(table.header[at]) in USUAL_NAMES]
+    if len(columns) > 1 and not named:
+        titles = [table.titles[at] for at in columns]
+        lines = {adding("ignore_columns", title, options): "it names others" for title in titles}
+        raise CalibrantError(
+            f"{table.path}: {summarize_names(titles)} could each name the images. {choices(lines)}"
+        )
+    # Of a file's name and its path, the path is the surer.
+    return max(named or columns, key=lambda at: len(str(rows[0][at])), default=None)
 
 
-def _is_one_to_one(pairs: set[tuple[Any, str]]) -> bool:
-    return len(pairs) == len({left for left, _ in pairs}) == len({right for _, right in pairs})
+def _may_be_ids(table: Table, at: int, texts: list[str]) -> bool:
+    """Labels and counts can equal the names of numbered files, so numbers need a fitting title."""
+    if not _most([texts.count(text) == 1 for text in texts]):
+        return False
+    is_titled = name_in_words(table.header[at]) in USUAL_NAMES
+    is_first_of_bare = at == 0 and not any(table.header)
+    return is_titled or is_first_of_bare or not all(map(str.isdecimal, texts))
 
 
-def add_origins(found: Records, listings: list[Table], options: ReadOptions) -> None:
-    """Add the listings' groups and times to images whose classes came from their folders."""
-    declared = ["group"] if options.group_column else []
-    if options.time_column and not options.certifies:
-        declared.append("time")
-    if not declared:
-        listings = [each for each in listings if possible_origins(each, _beside_the_paths(each))]
-    if not listings:
-        return
-    options = replace(options, labelled=False, modality="image", keeps_faults=not declared)
-    rows = (row for each in listings for row in table_records(each, None, options, Records()))
-    listed = {
-        Path(row.value.place).resolve(): row for row in rows if isinstance(row.value, Picture)
-    }
-    for at, record in enumerate(found.records):
-        if row := listed.get(Path(record.place).resolve()):
-            found.records[at] = replace(record, group=row.group, time=row.time, context=row.context)
-        elif declared:
-            error_class = GroupColumnError if options.group_column else CalibrantError
-            raise error_class(
-                f"params.yaml: data.{declared[0]}_column: {listings[0].path} does not list "
-                f"{record.place}. Add it."
-            )
+def _most(truths: list[bool]) -> bool:
+    return 2 * sum(truths) > len(truths)
 
 
-def _beside_the_paths(listing: Table) -> list[int]:
-    paths = path_column(listing)
-    return [at for at in range(len(listing.header)) if at != paths]
-
-
-def _is_label(name: str) -> bool:
-    return plain_name(name) in LABEL_NAMES
+def _listing(
+    below: FolderFiles, table: Table, column: int, finder: ImageFinder, left_out: ImageFinder
+) -> Listing:
+    """Read a table's rows, except those whose images `ignore_files` leaves out."""
+    header, rows = list(table.header), list(table.rows())
+    if header[column] and finder.find(table.path, header[column]):
+        # The first row names an image, so it is a sample and no header.
+        header, rows = [""] * len(header), [(rows[0][0] - 1, [*header]), *rows]
+    named = map(split_of, reversed(table.path.relative_to(below.folder).with_suffix("").parts))
+    split = next(filter(None, named), None)
+    listing = Listing(table.path, header, table.notes, column, split, body=[], files=[])
+    listing.names_of = {name: table.class_names(name) for name in header}
+    ignored = set(below.ignored)
+    for number, cells in rows:
+        found = finder.find(table.path, cells[column])
+        if not ignored.intersection(found or left_out.find(table.path, cells[column])):
+            listing.body.append((number, cells))
+            listing.files.append(found[0] if len(found) == 1 else None)
+    return listing

@@ -1,0 +1,160 @@
+"""Objections to the classes that a folder's subfolders were taken for.
+
+Each check says what it has seen, and which patterns of `ignore_files` would leave the doubtful
+images out. `mirrors.py` has the checks for masks, thumbnails and other copies of the samples.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from calibrant.io.tables.cells import name_in_words
+from calibrant.io.tables.split_names import split_named
+from calibrant.messages import summarize_names
+
+# The usual names of a folder that holds a set's images, whatever their classes.
+HOLDERS = {"images", "image", "imgs", "img", "jpegimages", "data", "dataset", "raw", "all"}
+NO_CLASSES = {
+    *("docs", "doc", "assets", "figures", "plots", "logs", "runs", "results", "output", "outputs"),
+    *("sample", "samples", "examples", "demo", "meta", "tmp", "temp", "cache", "extra", "labels"),
+    *("unlabeled", "unlabelled", "unsorted", "unclassified", "uncategorized", "to_sort", "todo"),
+    *("pred", "predict", "prediction", "predictions", "inference", "holdout", "new_folder"),
+    *("test_images", "test_set", "testset", "sample_images", "untitled_folder"),
+}
+PART = re.compile(r"(\w+_)?(part|fold|batch|chunk|shard|split|set|subset|images|archive)_?\d+")
+LOPSIDED = 0.9  # of the images
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """An image, with its `path` from the data's folder.
+
+    `folders` are those on that path that could name its class, and `top` is the path of the first.
+    """
+
+    file: Path
+    path: PurePath
+    split: str | None
+    folders: tuple[str, ...]
+    top: PurePath
+
+
+@dataclass(frozen=True)
+class Objection:
+    """What was seen, and the patterns that match the doubtful images.
+
+    Where either of two folders could be the doubtful one, `instead` matches the other.
+    """
+
+    seen: str
+    patterns: Sequence[str]
+    instead: Sequence[str] = ()
+
+
+def escaped(name: str) -> str:
+    """Return a name as a pattern of .gitignore that matches only that name."""
+    return re.sub(r"[][*?\\]|^[#!]| $", r"\\\g<0>", name)
+
+
+def folder_patterns(folders: Iterable[PurePath]) -> list[str]:
+    return sorted({f"/{escaped(folder.as_posix())}/" for folder in folders})
+
+
+def names_no_class(name: str) -> bool:
+    """Whether a folder is named for its place in a data set, as `images` and `part_1` are."""
+    words = name_in_words(name)
+    # A train is also a vehicle.
+    is_held_back = split_named(re.sub(r"_?\d+$", "", words)) in ("validation", "test")
+    return is_held_back or words in HOLDERS | NO_CLASSES or bool(PART.fullmatch(words))
+
+
+def nested_set(images: Sequence[Placed]) -> Objection | None:
+    """Find an outermost folder that holds folders named as those beside it."""
+    tops = {each.folders[0] for each in images}
+    inside: dict[PurePath, set[str]] = defaultdict(set)
+    for top, (name, *inner) in {(each.top, each.folders) for each in images}:
+        inside[top] |= tops.intersection(inner) - {name}
+    nested = sorted(top for top, names in inside.items() if names)
+    if not nested:
+        return None
+    return Objection(
+        f"{nested[0]} holds folders named as those beside it "
+        f"({summarize_names(sorted(inside[nested[0]]))}), as a copy of the set would.",
+        folder_patterns(nested),
+    )
+
+
+def unlikely_class(images: Sequence[Placed]) -> Objection | None:
+    """Find outermost folders whose names are seldom those of classes."""
+    tops = sorted({each.top for each in images})
+    doubtful = [top for top in tops if names_no_class(top.name)]
+    # A folder such as `data` may hold the classes, so the others are asked about first.
+    doubtful = [top for top in doubtful if name_in_words(top.name) not in HOLDERS] or doubtful
+    if not doubtful:
+        return None
+    return Objection(
+        f"{summarize_names(list(map(str, doubtful)))} would be read as a class, and such a name "
+        "seldom is one.",
+        folder_patterns(doubtful),
+    )
+
+
+def splits_in_class_names(images: Sequence[Placed]) -> Objection | None:
+    """Find two classes whose names differ only in a split's word: `cat_train` and `cat_test`."""
+    first_of: dict[tuple[str, ...], tuple[PurePath, set[str | None]]] = {}
+    for top in sorted({each.top for each in images}):
+        words = name_in_words(top.name).split("_")
+        splits = set(map(split_named, words))
+        rest = tuple(word for word in words if not split_named(word))
+        other, its_splits = first_of.setdefault(rest, (top, splits))
+        if its_splits != splits:
+            return Objection(
+                f"{other} and {top} would be two classes, and their names differ only in the word "
+                "for a split. For splits, arrange the images as train/CLASS and test/CLASS.",
+                folder_patterns([top]),
+                folder_patterns([other]),
+            )
+    return None
+
+
+def class_that_training_lacks(classes: dict[Placed, str]) -> Objection | None:
+    """Find folders of the validation or test split whose class no training image has."""
+    trained = {name for image, name in classes.items() if image.split == "train"}
+    lacking = [image for image, name in classes.items() if name not in trained]
+    if not trained or not lacking:
+        return None
+    names = sorted({classes[image] for image in lacking})
+    return Objection(
+        f"no training image has the class {summarize_names(names)}, which {lacking[0].path} would "
+        f"have. The training classes are {summarize_names(sorted(trained))}.",
+        folder_patterns(image.path.parent for image in lacking),
+    )
+
+
+def rival_level(images: Sequence[Placed]) -> tuple[int, list[str]] | None:
+    """Find a deeper level of folders that could be the classes as well as the outermost.
+
+    Return its number, from 1 or else -1 for the innermost, and its folders' names. That is so if
+    the outermost folders have the same ones inside, as sites or folds do, or if one of them holds
+    nearly all the images, as a folder around the whole set does.
+    """
+    counts = Counter(each.folders for each in images)
+    depth = max(map(len, counts), default=0)
+    for level in (-1, *range(2, depth)):
+        tops_of: dict[str, set[str]] = defaultdict(set)
+        images_of = Counter[str]()
+        for folders, count in counts.items():
+            if len(folders) >= max(level, 2):
+                name = folders[level - 1 if level > 0 else level]
+                tops_of[name].add(folders[0])
+                images_of[name] += count
+        shared = [name for name, tops in tops_of.items() if len(tops) > 1]
+        if len(shared) > 1 and 2 * sum(images_of[name] for name in shared) > len(images):
+            return level, sorted(tops_of)
+    for top, count in Counter(each.folders[0] for each in images).most_common(1):
+        inner = {folders[-1] for folders in counts if folders[0] == top and len(folders) > 1}
+        if count > LOPSIDED * len(images) and len(inner) > 1:
+            return -1, sorted({folders[-1] for folders in counts})
+    return None
