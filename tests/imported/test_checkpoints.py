@@ -11,6 +11,7 @@ import pytest
 import timm
 import torch
 import transformers
+import yaml
 from safetensors.torch import save_file
 
 from calibrant.errors import CalibrantError
@@ -18,6 +19,7 @@ from calibrant.io.output_order import better_order, is_near_chance, output_order
 from calibrant.io.storage.import_plans import CheckpointPlan
 from calibrant.io.storage.model_folder import save_model
 from calibrant.io.storage.samples import Samples
+from calibrant.training.imported.checkpoint_files import saved_classes
 from calibrant.training.imported.checkpoints import import_checkpoint
 from calibrant.training.prediction import Predictor
 from tests.support.backbones import write_image_encoder
@@ -88,7 +90,29 @@ FORMS = {
         "optimizer": {"state": {0: {"step": torch.ones(1)}}},
     },
     "Lightning's": lambda state: {
-        "state_dict": prefixed(state, "net.") | {"loss.weight": torch.ones(3)}
+        "state_dict": prefixed(state, "net.")
+        | {"loss.weight": torch.ones(3), "val_acc.tp": torch.ones(1), "f1.fn": torch.ones(3)},
+        "callbacks": {"ModelCheckpoint": {"best_model_score": torch.tensor(0.3)}},
+    },
+    "with NumPy's numbers": lambda state: {
+        "net": state,
+        "best_acc": np.float64(0.8),
+        "losses": np.arange(3, dtype=np.float32),
+        "history": {"loss": [np.float32(1)]},
+        "classes": np.array(CLASSES),
+        "folder": Path("runs"),
+        "rng_state": torch.get_rng_state(),
+    },
+    "with the aids of training": lambda state: (
+        state
+        | {"criterion.pos_weight": torch.ones(3), "n_averaged": torch.tensor(4)}
+        | {"conv1.total_ops": torch.zeros(1), "AuxLogits.fc.weight": state["fc.weight"] + 1}
+    ),
+    "with one layer compiled": lambda state: {
+        name.replace("layer1.", "layer1._orig_mod."): each for name, each in state.items()
+    },
+    "with dropout before the head": lambda state: {
+        name.replace("fc.", "fc.1."): each for name, each in state.items()
     },
 }
 
@@ -156,6 +180,8 @@ def test_files_that_do_not_fit_are_refused_by_their_cause(imported, network):
     faults = {
         "loading that could run code": state | {"trap": Trap()},
         "holds an object of timm": network,
+        "not just tensors and plain values": state | {"objects": np.array([Trap()])},
+        "would not use.*layer9.norm.bias": state | {"layer9.norm.bias": torch.ones(3)},
         "lacks bn1.weight": {k: v for k, v in state.items() if k != "bn1.weight"},
         "one linear layer.*nothing": {k: v for k, v in state.items() if k[:3] != "fc."},
         "one linear layer.*extra.weight": state | {"extra.weight": torch.eye(3)},
@@ -171,6 +197,77 @@ def test_files_that_do_not_fit_are_refused_by_their_cause(imported, network):
     os.truncate("a.pt", 5000)
     with pytest.raises(CalibrantError, match="is corrupt"):
         imported(**entry)
+
+
+ENTRY = {"checkpoint": "a.pt", "model": TIMM, **IMAGENET}
+
+
+def answers(imported, content, **entry):
+    """The keys that the question on a checkpoint offers, each as it is to be copied."""
+    torch.save(content, "a.pt")
+    with pytest.raises(CalibrantError) as question:
+        imported(**ENTRY | entry)
+    return [yaml.safe_load(line) for line in str(question.value).splitlines() if line[:2] == "  "]
+
+
+def test_a_learned_temperature_is_asked_about_and_then_applied(imported, network, photos):
+    state, plain = network.state_dict(), network(pixels(photos.inputs, **IMAGENET))
+    wrapped = {"temperature": torch.tensor([2.5])} | prefixed(state, "model.")
+    apply, drop = answers(imported, wrapped)
+    np.testing.assert_allclose(imported(**ENTRY, **apply), plain / 2.5, atol=1e-4)
+    np.testing.assert_allclose(imported(**ENTRY, **drop), plain, atol=1e-4)
+    assert answers(imported, {"state_dict": state, "temperature": 2.5}) == [apply, drop]
+    assert answers(imported, state | {"log_temp": torch.tensor(2.5).log()})[0] == apply
+    assert apply in answers(imported, state | {"scale": torch.tensor(0.4)})
+    more = wrapped | {"logit_adjustment": torch.ones(3)}
+    assert answers(imported, more, **apply) == [{"ignore_tensors": ["logit_adjustment"]}]
+    torch.save(state, "a.pt")
+    with pytest.raises(CalibrantError, match="'temperature' matches no"):
+        imported(**ENTRY, **drop)
+
+
+def test_renamed_layers_are_matched_by_order_if_the_user_says_so(imported, network, photos):
+    state = network.state_dict()
+    layers = list(dict.fromkeys(name.partition(".")[0] for name in state))
+    renamed = {
+        f"{layers.index(name.partition('.')[0])}.{name.partition('.')[2]}": each
+        for name, each in state.items()
+    }
+    (answer,) = answers(imported, renamed)
+    expected = network(pixels(photos.inputs, **IMAGENET))
+    np.testing.assert_allclose(imported(**ENTRY, **answer), expected, atol=1e-4)
+    assert answers(imported, renamed | {"0.weight": torch.ones(2, 2)}, **answer) == []
+
+
+def test_of_a_model_and_its_average_either_is_imported(imported, network, photos):
+    state, plain = network.state_dict(), network(pixels(photos.inputs, **IMAGENET))
+    apart = {("head" if k[:3] == "fc." else "body") + f".{k}": v for k, v in state.items()}
+    doubled = {name: 2 * each if name[:4] == "head" else each for name, each in apart.items()}
+    first, second = answers(imported, apart | prefixed(doubled, "averaged."))
+    np.testing.assert_allclose(imported(**ENTRY, **first), plain, atol=1e-4)
+    np.testing.assert_allclose(imported(**ENTRY, **second), 2 * plain, atol=1e-4)
+
+
+def test_a_head_beside_the_backbones_own_is_asked_about(imported, network, photos):
+    state = network.state_dict()
+    own = {f"head.{kind}": 2 * state[f"fc.{kind}"] for kind in ("weight", "bias")}
+    _, second = answers(imported, prefixed(state, "backbone.") | own)
+    expected = 2 * network(pixels(photos.inputs, **IMAGENET))
+    np.testing.assert_allclose(imported(**ENTRY, **second), expected, atol=1e-4)
+
+
+def test_a_layer_that_standardises_gives_the_mean_and_std(imported, network, photos):
+    own = {"mean": [0.4, 0.5, 0.6], "std": [0.2, 0.25, 0.3]}
+    layer = {f"0.{key}": torch.tensor(each).view(3, 1, 1) for key, each in own.items()}
+    mean, std, _ = answers(imported, layer | prefixed(network.state_dict(), "1."))
+    assert mean | std == own
+    expected = network(pixels(photos.inputs, **own))
+    np.testing.assert_allclose(imported(checkpoint="a.pt", model=TIMM), expected, atol=1e-4)
+
+
+def test_names_of_classes_are_ordered_by_their_numbers():
+    assert saved_classes({"classes": {1: "cat", 0: "dog"}}) == ["dog", "cat"]
+    assert saved_classes({"id2label": {"10": "ant", "2": "bee"}}) == ["bee", "ant"]
 
 
 def test_a_single_output_is_the_second_classs_logit(imported, network, photos):
@@ -195,6 +292,10 @@ def test_an_image_classifier_of_transformers(imported, photos, new_study):
         part.save_pretrained("tuned")
     expected = logits_of(model, inputs)[:, [1, 2, 0]]
     np.testing.assert_allclose(imported(checkpoint="tuned"), expected, atol=1e-4)
+    model.temperature = torch.nn.Parameter(torch.tensor(2.0))
+    model.save_pretrained("tuned")
+    with pytest.raises(CalibrantError, match="temperature: 2 "):
+        imported(checkpoint="tuned")
 
 
 @pytest.mark.parametrize("kind", ["bert", pytest.param("distilbert", marks=pytest.mark.slow)])

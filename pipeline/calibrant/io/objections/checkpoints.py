@@ -28,9 +28,14 @@ def is_for_training(name: str, backbone_prefix: str = "") -> bool:
 
     The part of the name that it shares with the backbone, such as `ema.`, shows nothing.
     """
-    parts = name.split(".")
-    shared = len(commonprefix([parts, backbone_prefix.split(".")]))
-    return bool(FOR_TRAINING.search(name_in_words(".".join(parts[shared:]))))
+    own = name.removeprefix(shared_prefix([name, backbone_prefix]))
+    return bool(FOR_TRAINING.search(name_in_words(own)))
+
+
+def shared_prefix(names: Sequence[str]) -> str:
+    """Return the modules that all these tensors lie in, such as `model.backbone.`."""
+    letters = commonprefix(names)  # noqa: RUF071 (these are no paths)
+    return letters[: letters.rfind(".") + 1]
 
 
 def is_temperature(name: str) -> bool:

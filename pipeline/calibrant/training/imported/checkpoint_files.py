@@ -5,7 +5,6 @@ import pickle
 import re
 import types
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PosixPath
 from typing import Any
@@ -37,7 +36,7 @@ def read_checkpoint(path: Path) -> Mapping[Any, Any]:
             read = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
     except Exception as error:  # Each layer of each format has its own.
         held = re.search(r"GLOBAL (\S+)", str(error))
-        problem = "is corrupt, or no state dict of PyTorch or safetensors"
+        problem = "is corrupt, or is not just tensors and plain values of PyTorch or safetensors"
         if held and isinstance(error, pickle.UnpicklingError):
             problem = f"holds an object of {held[1]}, and loading that could run code"
         raise CalibrantError(
@@ -57,25 +56,29 @@ def saved_number(folder: Path, name: str) -> float | None:
     return None
 
 
-def _plain_data() -> list[Any]:
-    """What training scripts save beside the weights: their arguments, and NumPy's numbers.
+class _ArrayAsList(list[Any]):
+    """Takes a saved NumPy array's place, whose own class could be made to point anywhere."""
 
-    NumPy's type for arbitrary objects is not among them.
-    """
-    allowed: list[Any] = [
-        argparse.Namespace,
-        types.SimpleNamespace,
-        PosixPath,
-        np.ndarray,
-        np.dtype,
-    ]
-    allowed += [defaultdict, dict, list, int, float]
+    def __init__(self, *_: object) -> None:
+        super().__init__()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, _, dtype, _, content = state
+        self.extend(np.frombuffer(content, dtype).tolist())
+
+
+def _plain_data() -> list[Any]:
+    """What training scripts save beside the weights: their arguments, and NumPy's numbers."""
+    allowed: list[Any] = [argparse.Namespace, types.SimpleNamespace, PosixPath, np.dtype]
     allowed += {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
-    for example in (np.float64(0), np.zeros(0)):
-        builder: Any = example.__reduce__()[0]
-        # NumPy 1 saved it under the second name.
-        allowed += [builder, (builder, f"numpy.core.multiarray.{builder.__name__}")]
+    allowed.append((_ArrayAsList, "numpy.ndarray"))
+    for module in ("numpy.core.multiarray", "numpy._core.multiarray"):  # NumPy 1 and 2
+        allowed += [(_number, f"{module}.scalar"), (_ArrayAsList, f"{module}._reconstruct")]
     return allowed
+
+
+def _number(dtype: np.dtype[Any], content: bytes) -> Any:
+    return np.frombuffer(content, dtype).item()
 
 
 def entries(content: Mapping[Any, Any], name: str = "") -> Iterator[tuple[str, Tensors]]:
@@ -95,7 +98,7 @@ def saved_classes(checkpoint: Mapping[Any, Any]) -> list[str] | None:
                 listed = {name: index for index, name in listed.items()}
             if all(str(index).isdecimal() for index in listed.values()):
                 return [str(name) for name, _ in sorted(listed.items(), key=lambda e: int(e[1]))]
-        elif isinstance(listed, list | tuple | np.ndarray) and len(listed):
+        elif isinstance(listed, list | tuple) and listed:
             return list(map(str, listed))
     return None
 

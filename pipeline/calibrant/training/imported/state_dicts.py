@@ -8,13 +8,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from os.path import commonprefix
 from typing import Any
 
 from torch import Tensor
 
 from calibrant.errors import CalibrantError
-from calibrant.io.objections.checkpoints import ignoring, is_for_training, is_temperature
+from calibrant.io.objections.checkpoints import (
+    ignoring,
+    is_for_training,
+    is_temperature,
+    shared_prefix,
+)
 from calibrant.io.storage.import_plans import CheckpointEntry
 from calibrant.messages import summarize_names
 from calibrant.models import Backbone
@@ -28,7 +32,7 @@ UNLEARNED = re.compile(
 
 @dataclass(frozen=True)
 class Match:
-    """One copy of the backbone in a checkpoint. `keys` are its tensors', in the backbone's order."""
+    """A copy of the backbone in a checkpoint, with its tensors' `keys` in the backbone's order."""
 
     dictionary: str
     prefix: str
@@ -51,7 +55,7 @@ class Loaded:
 
 
 def read_entries(checkpoint: Mapping[Any, Any], ignored: Sequence[str]) -> dict[str, Tensors]:
-    """Return the checkpoint's dictionaries of tensors, without those that `ignore_tensors` names."""
+    """Return the checkpoint's dictionaries of tensors, without those of `ignore_tensors`."""
     found = dict(entries(checkpoint))
     names = [*map(str, checkpoint), *(key for tensors in found.values() for key in tensors)]
     require_matches(ignored, names)
@@ -72,18 +76,21 @@ def is_ignored(name: str, patterns: Sequence[str]) -> bool:
 def require_matches(patterns: Sequence[str], names: Sequence[str]) -> None:
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
-            raise CalibrantError(
-                f"`ignore_tensors`: '{pattern}' matches none that could be left out."
-            )
+            raise CalibrantError(f"`ignore_tensors`: '{pattern}' matches no spare tensor.")
 
 
-def temperatures_beside(checkpoint: Mapping[Any, Any], ignored: Sequence[str]) -> dict[str, float]:
+def temperatures_beside(
+    checkpoint: Mapping[Any, Any], ignored: Sequence[str]
+) -> dict[str, float | None]:
     """Return a temperature that was saved beside the state dict, and not in it."""
     found = {}
     for key, value in checkpoint.items():
-        is_number = isinstance(value, int | float) or getattr(value, "shape", None) in ((), (1,))
-        if is_number and is_temperature(str(key)) and not is_ignored(str(key), ignored):
-            found[str(key)] = float(value.item() if hasattr(value, "item") else value)
+        if not is_temperature(str(key)) or is_ignored(str(key), ignored):
+            continue
+        values = value.flatten().tolist() if isinstance(value, Tensor) else value
+        values = values if isinstance(values, list) else [values]
+        if values and isinstance(values[0], int | float):
+            found[str(key)] = float(values[0]) if len(values) == 1 else None
     return found
 
 
@@ -145,8 +152,7 @@ def _by_order(own: Tensors, found: dict[str, Tensors]) -> list[Match]:
         for start in range(len(keys) - len(own) + 1):
             if theirs[start : start + len(own)] == wanted:
                 run = keys[start : start + len(own)]
-                shared = commonprefix([key.split(".")[:-1] for key in run])
-                matches.append(Match(name, "".join(f"{part}." for part in shared), run))
+                matches.append(Match(name, shared_prefix(run), run))
     return matches
 
 
