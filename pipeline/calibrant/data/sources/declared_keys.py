@@ -15,12 +15,13 @@ def require_keys_honoured(path: Path, found: Records, options: ReadOptions) -> N
     sample = found.records[0].value
     has_validation = any(record.split == "validation" for record in found.records)
     is_a_row, is_a_picture = isinstance(sample, TableRow), isinstance(sample, Picture)
+    has_folders = path.is_dir() and not found.first_table
     no_inputs = "the samples are no rows of numbers and categories"
     # For each key: whether the data has what it needs, and what to say if it has not.
     needs = {
         "ignore_files": (path.is_dir(), "there are no files to choose from"),
         "text_column": (isinstance(sample, str), "the study's models read no texts"),
-        "class_folder": (is_a_picture and not found.titles, "no folders give the classes"),
+        "class_folder": (is_a_picture and has_folders, "no folders give the classes"),
         "split_column": (bool(found.titles), "the labels come from no table"),
         "ignore_columns": (bool(found.titles) or is_a_picture, "the data has no named columns"),
         "category_columns": (is_a_row, no_inputs),

@@ -80,17 +80,18 @@ def require_plain_classes(
     if by_folders and (objection := objections.nested_set(images)):
         raise question(below.folder, objection, options)
     require_only_samples(below, images, options)
-    objection = None
     if not options.class_folder:
         _require_one_level(below.folder, list(classes), options)
         objection = objections.unlikely_class(images) or objections.splits_in_class_names(images)
-    if not options.test_only:
-        # A confirmed training image still shows that training has its class.
-        kept = {*images, *(each for each in classes if each.split == "train")}
-        known = {image: name for image, name in classes.items() if image in kept}
-        objection = objection or objections.class_that_training_lacks(known)
-    if objection:
-        raise question(below.folder, objection, options)
+        if objection:
+            raise question(below.folder, objection, options)
+    is_judged = options.is_the_data and options.labels != "as_written"
+    if is_judged and (objection := objections.class_that_training_lacks(classes)):
+        raise CalibrantError(
+            f"{below.folder}: {objection.seen} {ADD_ONE}"
+            f"{ignoring(options, objection.patterns, 'leave such images out')}"
+            "\n  data.labels: as_written   # the classes are right"
+        )
 
 
 def describe_classes(classes: dict[Placed, str], options: ReadOptions) -> Records:

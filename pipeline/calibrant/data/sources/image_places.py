@@ -65,7 +65,7 @@ def place_images(folder: Path, images: list[Path], options: ReadOptions) -> list
 
 
 def _root(folder: Path, parents: set[Path], labelled: bool) -> Path:
-    """Return the folder inside any that wrap the set. A picture beside such a wrapper is no part."""
+    """Return the folder inside any that wrap the set, whatever pictures lie beside those."""
     root = Path(os.path.commonpath(list(parents)))
     while labelled and (parents := parents - {root}):
         root = Path(os.path.commonpath(list(parents)))

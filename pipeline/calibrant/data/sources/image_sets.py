@@ -92,7 +92,7 @@ def _read_labelled(
 def _follows_listings(
     listings: list[Listing], classes: dict[Placed, str], flat: list[Placed], options: ReadOptions
 ) -> bool:
-    """Whether all labels come from listings: if `label_column` says so, or the folders give none."""
+    """Whether all labels come from listings, as `label_column` or a lack of folders decides."""
     if options.class_folder and (options.is_the_data or not options.label_column):
         return False
     if not classes:
@@ -137,11 +137,8 @@ def _add_listed_splits(
             "such folders, list their paths and labels in val.csv, or add to params.yaml:"
             f"{ignoring(options, patterns, 'leave them out')}"
         )
-    if options.test_only and flat and not any(each in classes for each in flat):
-        if not any(each.split in HELD_BACK for each in classes):
-            raise CalibrantError(
-                f"{flat[0].file.parent} has images, but nothing gives their classes."
-            )
+    if options.test_only and flat and not any(each.split in HELD_BACK for each in classes):
+        raise CalibrantError(f"{flat[0].file.parent} has images, but nothing gives their classes.")
 
 
 def _record(file: Path, label: str | None, split: str | None) -> Record:

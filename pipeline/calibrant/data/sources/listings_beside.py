@@ -63,7 +63,7 @@ def _is_one_to_one(pairs: set[tuple[str, str]]) -> bool:
 def listed_classes(
     listing: Listing, images: list[Placed], known: set[str], options: ReadOptions
 ) -> dict[Placed, str]:
-    """Return the classes of those `images` that a listing labels with the `known` folders' names."""
+    """Return the classes of the `images` that a listing labels with `known` folders' names."""
     by_file, by_key = {each.file: each for each in images}, {category_key(n): n for n in known}
     listing = listing.only([file in by_file for file in listing.files])
     named = named_labels(listing, options)
@@ -178,5 +178,6 @@ def _in_two_splits(
         pattern = f"/{escaped(left.relative_to(folder).as_posix())}"
         lines += ignoring(options, [pattern], "leave this listing out")
     return CalibrantError(
-        f"{image} is listed in two splits, by {one.path.name} and {other.path.name}. {ADD_ONE}{lines}"
+        f"{image} is listed in two splits, by {one.path.name} and {other.path.name}. "
+        f"{ADD_ONE}{lines}"
     )

@@ -12,14 +12,10 @@ from calibrant.data.sources.data_files import (
     with_suffix,
 )
 from calibrant.data.sources.folder_files import list_folder
-from calibrant.data.sources.image_folders import (
-    NoClassFoldersError,
-    looks_like_image,
-    read_image_folder,
-)
-from calibrant.data.sources.listings import add_origins, find_listings, require_agreement
+from calibrant.data.sources.image_folders import looks_like_image
+from calibrant.data.sources.image_sets import read_images
 from calibrant.data.sources.official import find_official, read_archive
-from calibrant.data.sources.records import ReadOptions, Records, not_read
+from calibrant.data.sources.records import ReadOptions
 from calibrant.data.sources.split_files import files_by_split, find_tables
 from calibrant.data.sources.svhn import read_svhn
 from calibrant.data.sources.table_folders import read_table_folder
@@ -39,8 +35,10 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
     matlab, parquet = with_suffix(files, ".mat"), with_suffix(files, ".parquet")
     if official := find_official(files, name, any_set=not (matlab or parquet)):
         return official(splits)
-    tables = with_suffix(files, *TABLE_SUFFIXES)
-    if not parquet and not (matlab and name == "svhn"):
+    # Only these can hold images themselves. Other tables may be listings, or notes on one image.
+    suffixes = (".npz", ".feather") if options.modality == "image" else TABLE_SUFFIXES
+    tables = with_suffix(files, *suffixes)
+    if all(file.stem == "metadata" for file in parquet) and not (matlab and name == "svhn"):
         images = [file for file in files if looks_like_image(file)]
         if links and (images or not tables):
             raise CalibrantError(
@@ -50,7 +48,7 @@ def read_local(path: Path, name: str, options: ReadOptions) -> dict[str, Samples
         # Beside a table of texts or numbers, images are mere illustrations.
         wants_a_table = options.modality in ("text", "point") and find_tables(files)
         if len(images) > len(tables) and not wants_a_table:
-            return assemble(path, _read_images(path, files, images, options), options)
+            return assemble(path, read_images(below, images, options), options)
     if matlab and (name == "svhn" or not tables):
         by_split = files_by_split(path, matlab)
         return {split: _read_matlab(by_split.get(split, []), split, path) for split in splits}
@@ -76,37 +74,6 @@ def _read_single_file(path: Path, options: ReadOptions) -> dict[str, Samples]:
             )
         return {"test": read_svhn(path)}
     return assemble(path, read_file(path, None, options), options)
-
-
-def _read_images(
-    folder: Path, files: list[Path], images: list[Path], options: ReadOptions
-) -> Records:
-    """Label images by their folders, or by a listing if those fail or `label_column` is set."""
-    listings = find_listings(files, options) if options.labelled else []
-    if not listings or options.class_folder or not options.label_column:
-        try:
-            found = read_image_folder(folder, files, images, options)
-        except NoClassFoldersError:
-            if not listings:
-                raise
-        else:
-            if not options.class_folder:
-                classes: dict[str, object] = {each.place: each.label for each in found.records}
-                for listing in listings:
-                    require_agreement(listing, classes, options.key)
-            add_origins(found, listings, replace(options, images=images))
-            if listings and not (options.class_folder or options.group_column):
-                found.notes.append(
-                    f"The classes come from the folders. To take them from {listings[0].path.name}"
-                    f", set {options.key}.label_column to a column's name, or its position from 1."
-                )
-            return found
-    tables, others = [each.path for each in listings], sorted({*files} - {*images})
-    options = replace(options, images=images, modality="image")
-    found = read_table_folder(folder, tables, others, options)
-    listed = {Path(record.value.place) for record in found.records}
-    found.notes += not_read([str(file) for file in images if file not in listed], "in no listing")
-    return found
 
 
 def _refuse_texts_in_class_folders(folder: Path, files: list[Path]) -> None:

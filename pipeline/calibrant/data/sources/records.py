@@ -50,7 +50,6 @@ class ReadOptions:
     labels: str | None = None
     modality: str | None = None  # what the model reads
     columns: Any = None  # the columns of the study's table, if this one must match it
-    images: Sequence[Path] = ()  # the files that a listing may name
     decodes: bool = True  # if not, the images stay on disk
     shape: Shape | None = None
     confirmed_files: Collection[Path] = ()  # those that `ignore_files` keeps with a `!`

@@ -22,6 +22,7 @@ from calibrant.data.sources.columns import (
     split_column,
     time_column,
 )
+from calibrant.data.sources.image_finder import ImageFinder
 from calibrant.data.sources.image_folders import IMAGE_SUFFIX
 from calibrant.data.sources.origin_columns import possible_origins
 from calibrant.data.sources.questions import adding, choices
@@ -30,7 +31,7 @@ from calibrant.data.sources.unlabelled import read_label
 from calibrant.errors import CalibrantError
 from calibrant.io.tables.cells import category_key
 from calibrant.io.tables.reading import open_table
-from calibrant.io.tables.split_names import split_in_name, splits_in
+from calibrant.io.tables.split_names import split_in_name
 from calibrant.io.tables.table import Table
 from calibrant.io.tables.typed import ArrowTable
 from calibrant.messages import summarize_names
@@ -52,17 +53,26 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
 
 
 def table_records(
-    table: Table, split: str | None, options: ReadOptions, found: Records
+    table: Table,
+    split: str | None,
+    options: ReadOptions,
+    found: Records,
+    images: tuple[list[int], Reader] | None = None,
 ) -> Iterator[Record]:
     """Yield a record for each row. All else that is learned of the table goes into `found`.
 
-    With `options.keeps_faults`, a sample that cannot be read has the error for its value.
+    With `options.keeps_faults`, a sample that cannot be read has the error for its value. Of a
+    listing whose column of images is known, `images` has that column and its reader.
     """
     path, place = table.path, None
     require_the_first_tables_width(table, options)
     listed = path_column(table) if options.modality in (None, "image") else None
-    inputs, read = _inputs(table, options, listed) if options.modality != "point" else ([], None)
-    used = _columns_by_role(table, split, options, inputs, is_listing=listed is not None)
+    inputs, read = images or (
+        _inputs(table, options, listed) if options.modality != "point" else ([], None)
+    )
+    used = _columns_by_role(
+        table, split, options, inputs, is_listing=bool(images) or listed is not None
+    )
     label_title = table.header[used["labels"]] if options.labelled else ""
     found.classes = table.class_names(label_title)
     found.titles, found.first_table = {*table.titles}, FirstTable(path, table.header, label_title)
@@ -185,39 +195,13 @@ def _inputs(table: Table, options: ReadOptions, listed: int | None) -> tuple[lis
     embedded = named_column(table, IMAGE_NAMES) if options.modality != "text" else None
     has_text = not options.modality and named_column(table, TEXT_NAMES) is not None
     if listed is not None and not (has_text or options.text_column) and embedded in (None, listed):
-        finder = _ImageFinder(table.path, options)
-        return [listed], lambda cells, place: finder.picture(cells[0], place)
+        finder = ImageFinder(table.path.parent)
+        return [listed], lambda cells, place: finder.picture(table.path, cells[0], place)
     at = input_column(table, options, IMAGE_NAMES if isinstance(table, ArrowTable) else ())
     if at == embedded and isinstance(table, ArrowTable):
         spool = Spool()
         return [at], lambda cells, place: _picture(cells[0], place, spool)
     return [at], lambda cells, place: _text(cells[0], place)
-
-
-class _ImageFinder:
-    """A listed path is relative to the listing, or is the end of just one image's path."""
-
-    def __init__(self, listing: Path, options: ReadOptions) -> None:
-        self._folder, self._by_name = listing.parent, dict[str, list[Path]]()
-        for file in options.images:
-            self._by_name.setdefault(file.name, []).append(file)
-        self._splits = splits_in(listing.stem)
-
-    def picture(self, cell: Any, place: str) -> Picture:
-        listed = Path(str(cell).strip().replace("\\", "/"))
-        if (self._folder / listed).is_file():
-            found = [self._folder / listed]
-        else:
-            alike = self._by_name.get(listed.name, ())
-            found = [file for file in alike if file.parts[-len(listed.parts) :] == listed.parts]
-        if len(found) > 1:
-            found = [f for f in found if self._splits & splits_in(f.parent.name)] or found
-        if len(found) != 1:
-            problem = f"could be {found[0]} or {found[1]}" if found else "does not exist"
-            raise CalibrantError(
-                f"{place}: the image '{listed}' {problem}. Give its path from {self._folder}."
-            )
-        return Picture.of(str(found[0]), str(found[0]))
 
 
 def _as_a_row(titles: list[str], path: Path) -> Reader:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from calibrant.io.class_matching import class_key
 from calibrant.io.tables.cells import name_in_words
 from calibrant.io.tables.split_names import split_named
 from calibrant.messages import summarize_names
@@ -122,10 +123,12 @@ def splits_in_class_names(images: Sequence[Placed]) -> Objection | None:
 def class_that_training_lacks(classes: dict[Placed, str]) -> Objection | None:
     """Find folders of the validation or test split whose class no training image has."""
     trained = {name for image, name in classes.items() if image.split == "train"}
-    lacking = [image for image, name in classes.items() if name not in trained]
+    known = set(map(class_key, trained))
+    unknown = {name for name in {*classes.values()} if class_key(name) not in known}
+    lacking = [image for image, name in classes.items() if name in unknown]
     if not trained or not lacking:
         return None
-    names = sorted({classes[image] for image in lacking})
+    names = sorted(unknown)
     return Objection(
         f"no training image has the class {summarize_names(names)}, which {lacking[0].path} would "
         f"have. The training classes are {summarize_names(sorted(trained))}.",

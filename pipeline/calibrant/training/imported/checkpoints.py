@@ -144,7 +144,7 @@ def _take_standardisation(found: dict[str, Tensors], entry: CheckpointEntry) -> 
         if not (saved := saved_standardisation(tensors)):
             continue
         names, mean, std = saved
-        expected = {"mean": entry.mean, "std": entry.std} if entry.mean else taken
+        expected: dict[str, Any] = {"mean": entry.mean, "std": entry.std} if entry.mean else taken
         taken = {"mean": mean, "std": std}
         if not all(np.allclose(taken[key], expected[key], atol=ROUNDING) for key in expected):
             raise CalibrantError(
