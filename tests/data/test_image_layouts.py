@@ -126,6 +126,10 @@ READ = {
         ONE,
         lambda s: s.save("images/{c}/{i}.jpg").table("images.txt", "", "{i} {c}/{i}.jpg"),
     ),
+    "spaces in paths and labels": (
+        TWO,
+        lambda s: s.save("my pets/a {i}.jpg").table("{s}.txt", "", "my pets/a {i}.jpg {c}"),
+    ),
     "Caffe": (TWO, lambda s: s.save("all/{i}.jpg").table("{s}.txt", "", "all/{i}.jpg {k}")),
     "a table beside each image": (ONE, lambda s: s.save(PLAIN).table("{c}/{n}.csv", "x,y", "1,2")),
     "a model's predictions": (

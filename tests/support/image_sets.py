@@ -91,7 +91,7 @@ class ImageSet:
                 label = CLASSES[int(label)] if label.isdecimal() else label
                 found.append((pixels.tobytes(), label, "validation" if is_validation else name))
         truth = {each.pixels.tobytes(): each for each in self.photos}
-        assert sorted(pixels for pixels, _, _ in found) == sorted(truth)
+        assert sorted(pixels for pixels, _, _ in found) == sorted(truth), self.folder
         assert all(label == truth[pixels].label for pixels, label, _ in found)
         if any(each.split not in (None, "train") for each in self.photos):
             assert all(split == truth[pixels].split for pixels, _, split in found)
@@ -104,7 +104,8 @@ class ImageSet:
                 self.require_clean(**options)
             except CalibrantError as error:
                 questions.append(str(error))
-                assert answers(error), error
+                if not answers(error):
+                    raise
                 options |= answers(error)[0]
             else:
                 return questions

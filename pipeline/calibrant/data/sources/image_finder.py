@@ -17,7 +17,7 @@ Parts = tuple[str, ...]
 class ImageFinder:
     """A listed path is relative to the listing, or is the end of the path of one of the `images`.
 
-    Its suffix may be left out. A path of another machine may end in the image's path from `folder`.
+    Its suffix may be left out. Of another machine's path, or of an address, the name may be enough.
     """
 
     def __init__(self, folder: Path, images: Sequence[Path] = ()) -> None:
@@ -39,7 +39,10 @@ class ImageFinder:
         if os.path.isfile(beside):  # noqa: PTH113
             return [self._by_path.get(os.path.normpath(beside), beside)]
         *given, name = _parts(listed)
-        found = [each for each in self._by_name.get(name, ()) if _end_alike(given, each[1])]
+        named = self._by_name.get(name, [])
+        found = [each for each in named if _end_alike(given, each[1])]
+        if not found and len(named) == 1 and (listed.is_absolute() or ":" in listed.parts[0]):
+            found = named
         if len(found) > 1:
             found = [each for each in found if each[0].is_relative_to(listing.parent)] or found
         if len(found) > 1 and (split := split_of(listing.stem)):

@@ -39,7 +39,10 @@ def classes_of(images: Sequence[Placed], options: ReadOptions) -> dict[Placed, s
     classes = {each: each.folders[0] for each in images if each.folders}
     trained = [each for each in images if each.split == "train"] or images
     are_mostly_loose = 2 * sum(each in classes for each in trained) < len(trained)
-    are_parts = all(map(objections.names_no_class, {*classes.values()}))
+    others = [name for name in {*classes.values()} if not objections.names_no_class(name)]
+    are_parts = len(others) < len({*classes.values()}) and all(
+        map(objections.names_made_images, others)
+    )
     are_flat = all(len(each.folders) == 1 for each in classes)
     return {} if are_mostly_loose or (are_parts and are_flat) else classes
 
@@ -80,6 +83,8 @@ def require_plain_classes(
     if by_folders and (objection := objections.nested_set(images)):
         raise question(below.folder, objection, options)
     require_only_samples(below, images, options)
+    if objection := objections.unlikely_inner_folder(images):
+        raise question(below.folder, objection, options)
     if not options.class_folder:
         _require_one_level(below.folder, list(classes), options)
         objection = objections.unlikely_class(images) or objections.splits_in_class_names(images)
@@ -145,9 +150,9 @@ def _require_one_level(folder: Path, images: list[Placed], options: ReadOptions)
             f"{summarize_names(tops)} may be splits or classes. If they are splits, name them "
             "train, val and test."
         )
-    lines = f"\n  {KEY}: outermost   # the classes are {summarize_names(tops)}"
     deeper = "innermost" if level < 0 else level
-    lines += f"\n  {KEY}: {deeper}   # the classes are {summarize_names(names)}"
+    lines = f"\n  {KEY}: {deeper}   # the classes are {summarize_names(names)}"
+    lines += f"\n  {KEY}: outermost   # the classes are {summarize_names(tops)}"
     flat = {each.top for each in images} - {each.top for each in images if len(each.folders) > 1}
     if flat:
         patterns = objections.folder_patterns(flat)

@@ -44,9 +44,9 @@ def place_images(folder: Path, images: list[Path], options: ReadOptions) -> list
         split, split_depth = None, None
         if splits and parts:
             split, split_depth = splits.get(parts[0]), 0
-        elif has_splits_inside and parts:
+        elif has_splits_inside and len(parts) > 1:
             split, split_depth = split_named(parts[1]), 1
-        if splits and not split:
+        if (splits or has_splits_inside) and not split:
             return None, (), above
         depths = [
             depth
@@ -82,8 +82,9 @@ def _wraps(name: str, split: str | None) -> bool:
 
 
 def _has_splits_inside(layout: set[Folders]) -> bool:
-    inner = {split_named(parts[1]) if len(parts) > 1 else None for parts in layout if parts}
-    return None not in inner and len(inner) > 1
+    """Whether most folders of images lie as in CLASS/train, and there are several splits."""
+    inner = [split for parts in layout if len(parts) > 1 and (split := split_named(parts[1]))]
+    return len({*inner}) > 1 and 2 * len(inner) > len(layout)
 
 
 def _split_folders(
@@ -108,6 +109,14 @@ def _split_folders(
             continue
         if not (options.labelled and has_classes):
             return {}
+        with_classes = [
+            name for name in alike if any(each[0] == name for each in layout if each[1:])
+        ]
+        if len(with_classes) == 1:
+            splits = {
+                name: its for name, its in splits.items() if its != split or name in with_classes
+            }
+            continue
         lines = "".join(
             ignoring(
                 options,

@@ -8,7 +8,7 @@ from typing import Any
 from calibrant.data.sources.folder_files import ADD_ONE, ignoring
 from calibrant.data.sources.listings import USUAL_NAMES, Listing, Listings
 from calibrant.data.sources.questions import quoted
-from calibrant.data.sources.records import ReadOptions, Record, Records
+from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.data.sources.table_files import table_records
 from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.objections.folders import Placed, escaped
@@ -97,7 +97,10 @@ def read_listed(
     found = Records()
     first_listed: dict[Path, tuple[Listing, Record]] = {}
     repeats = 0
-    for listing, split in _by_split(folder, listings.found, options):
+    chosen = _by_split(folder, listings.found, options)
+    unused = {each.path for each in listings.found} - {each.path for each, _ in chosen}
+    found.notes += not_read(sorted(map(str, unused)), "not the labels of a split")
+    for listing, split in chosen:
 
         def picture(cells: list[Any], place: str, path: Path = listing.path) -> Any:
             return listings.finder.picture(path, cells[0], place)
@@ -128,10 +131,6 @@ def listing_records(
     read: Callable[[list[Any], str], Any],
 ) -> Iterator[Record]:
     """Yield a record for each row. `read` makes its value from the cell that names the image."""
-    if options.labelled and not options.label_column and not any(listing.header):
-        columns = named_labels(listing, options)
-        if len(columns) == len(other_columns(listing, options)) == 1:
-            options = replace(options, label_column=columns[0] + 1)
     options = replace(options, modality="image")
     return table_records(listing, split, options, found, images=([listing.column], read))
 

@@ -57,6 +57,27 @@ class Listing(Table):
         )
 
 
+class _PathsAndWords(Table):
+    """A file of lines such as `my cats/1.jpg tabby cat`, in which only the suffix ends the path."""
+
+    LINE = re.compile(rf"(?P<path>.+?{IMAGE_SUFFIX.pattern}) +(?P<label>.+)", re.IGNORECASE)
+
+    def __init__(self, lines: Table) -> None:
+        self.path, self.header, self.notes, self._lines = lines.path, ["", ""], lines.notes, lines
+
+    @classmethod
+    def fits(cls, table: Table) -> bool:
+        if table.header != [""]:
+            return False
+        rows = islice(table.rows(), ROWS_LOOKED_AT)
+        return _most([bool(cls.LINE.fullmatch(str(cell))) for _, (cell,) in rows])
+
+    def rows(self) -> Iterator[Row]:
+        for number, (line,) in self._lines.rows():
+            parts = self.LINE.fullmatch(line)
+            yield number, [parts["path"], parts["label"]] if parts else [line, ""]
+
+
 @dataclass(frozen=True)
 class Listings:
     """A folder's listings. `passed_over` says why other tables that might be one are none."""
@@ -79,6 +100,7 @@ def find_listings(below: FolderFiles, images: list[Path], options: ReadOptions) 
             if (kind := file_format(file)) not in TABLE_FORMATS:
                 continue
             table = open_table(file, kind, [*header_names(options), *USUAL_NAMES])
+            table = _PathsAndWords(table) if _PathsAndWords.fits(table) else table
             first_rows = [cells for _, cells in islice(table.rows(), ROWS_LOOKED_AT)]
         except CalibrantError as error:
             if file.suffix.lower() not in (".txt", ".json"):
@@ -112,7 +134,7 @@ def _image_column(
     for at, cells in enumerate(zip(*rows, strict=True)):
         if options.lists("ignore_columns", table.titles[at]):
             continue
-        texts = [str(cell).strip() for cell in cells]
+        texts = [str(cell).strip() if isinstance(cell, str | int) else "" for cell in cells]
         if _most([bool(IMAGE_SUFFIX.fullmatch(Path(text).suffix.lower())) for text in texts]):
             with_suffix.append(at)
         elif _may_be_ids(table, at, texts):

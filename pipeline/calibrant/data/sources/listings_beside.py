@@ -114,6 +114,9 @@ def add_origins(
             rows[file] = other, _united(earlier, row)
     splits = {row.split for _, row in rows.values()}
     takes_splits = takes_splits and bool(splits & {"validation", "test"})
+    if takes_splits and "train" not in splits:
+        # The images in no listing are then for training, so there must be some.
+        takes_splits = any(Path(each.place) not in rows for each in found.records)
     records, unlisted = [], []
     for record in found.records:
         listed = rows.get(Path(record.place))

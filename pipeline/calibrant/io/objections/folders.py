@@ -24,11 +24,17 @@ NO_CLASSES = {
     *("pred", "predict", "prediction", "predictions", "inference", "holdout", "new_folder"),
     *("test_images", "test_set", "testset", "sample_images", "untitled_folder"),
 }
+# Folders of masks and copies. The names on the last line must stand alone.
+MADE_FOLDER = re.compile(
+    r"(\w+_)?(masks|ground_?truths?|annotations?|segmentations?|trimaps?|thumbnails?|resized"
+    r"|aug|augmented|augmentations?|flipped|gr[ae]yscale|backups?|duplicates|copy)(_\w+)?"
+    r"|gt|thumbs|previews?|segmented|cropped|overlays?"
+)
 PART = re.compile(r"(\w+_)?(part|fold|batch|chunk|shard|split|set|subset|images|archive)_?\d+")
 LOPSIDED = 0.9  # of the images
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Placed:
     """An image, with its `path` from the data's folder.
 
@@ -71,6 +77,11 @@ def names_no_class(name: str) -> bool:
     return is_held_back or words in HOLDERS | NO_CLASSES or bool(PART.fullmatch(words))
 
 
+def names_made_images(name: str) -> bool:
+    """Whether a folder is named as those are that hold masks or copies of other images."""
+    return bool(MADE_FOLDER.fullmatch(name_in_words(name)))
+
+
 def nested_set(images: Sequence[Placed]) -> Objection | None:
     """Find an outermost folder that holds folders named as those beside it."""
     tops = {each.folders[0] for each in images}
@@ -99,6 +110,24 @@ def unlikely_class(images: Sequence[Placed]) -> Objection | None:
         f"{summarize_names(list(map(str, doubtful)))} would be read as a class, and such a name "
         "seldom is one.",
         folder_patterns(doubtful),
+    )
+
+
+def unlikely_inner_folder(images: Sequence[Placed]) -> Objection | None:
+    """Find folders such as `output` or `unsorted` that lie in a class's, beside other images."""
+    layout = {each.folders for each in images}
+    doubtful = {
+        folders: names
+        for folders in layout
+        if (names := [name for name in folders[1:] if name_in_words(name) in NO_CLASSES])
+    }
+    if not doubtful or len(doubtful) == len(layout):
+        return None
+    names = sorted({each[0] for each in doubtful.values()})
+    return Objection(
+        f"the images in {'/'.join(min(doubtful))} would be read as samples of {min(doubtful)[0]}, "
+        "and a folder of such a name often holds others.",
+        [f"{escaped(name)}/" for name in names],
     )
 
 
@@ -140,8 +169,8 @@ def rival_level(images: Sequence[Placed]) -> tuple[int, list[str]] | None:
     """Find a deeper level of folders that could be the classes as well as the outermost.
 
     Return its number, from 1 or else -1 for the innermost, and its folders' names. That is so if
-    the outermost folders have the same ones inside, as sites or folds do, or if one of them holds
-    nearly all the images, as a folder around the whole set does.
+    the outermost folders have the same ones inside, as sites or folds do, or if one of them may
+    be a folder around the whole set.
     """
     counts = Counter(each.folders for each in images)
     depth = max(map(len, counts), default=0)
@@ -156,8 +185,14 @@ def rival_level(images: Sequence[Placed]) -> tuple[int, list[str]] | None:
         shared = [name for name, tops in tops_of.items() if len(tops) > 1]
         if len(shared) > 1 and 2 * sum(images_of[name] for name in shared) > len(images):
             return level, sorted(tops_of)
-    for top, count in Counter(each.folders[0] for each in images).most_common(1):
-        inner = {folders[-1] for folders in counts if folders[0] == top and len(folders) > 1}
-        if count > LOPSIDED * len(images) and len(inner) > 1:
+    tops = Counter(each.folders[0] for each in images)
+    for top, count in tops.items():
+        own = [folders for folders in counts if folders[0] == top]
+        has_one_flat_neighbour = (
+            len(tops) == 2 and len(counts) == len(own) + 1 and min(map(len, counts)) == 1
+        )
+        may_wrap = count > LOPSIDED * len(images) or has_one_flat_neighbour
+        may_wrap |= name_in_words(top) in HOLDERS or split_named(top) is not None
+        if may_wrap and len(own) > 1 and (top,) not in own:
             return -1, sorted({folders[-1] for folders in counts})
     return None

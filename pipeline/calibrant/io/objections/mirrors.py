@@ -13,29 +13,31 @@ from pathlib import Path, PurePath
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.io.objections.folders import Objection, Placed, escaped, folder_patterns
+from calibrant.io.objections.folders import (
+    Objection,
+    Placed,
+    escaped,
+    folder_patterns,
+    names_made_images,
+)
 from calibrant.io.tables.cells import name_in_words
 from calibrant.messages import summarize_names
 
-# Folders are asked about by these names alone. The second kind must be the whole name.
-MADE_FOLDER = re.compile(
-    r"(\w+_)?(masks|ground_?truths?|annotations?|segmentations?|trimaps?|thumbnails?|resized"
-    r"|augmented|augmentations?|gr[ae]yscale|backups?|duplicates|copy)(_\w+)?"
-    r"|gt|thumbs|previews?|aug|segmented|cropped|overlays?"
-)
-# These can also be classes, so the folder must repeat another's file names too.
+# These can also be classes, so such a folder must repeat another's file names too.
 MAYBE_MADE_FOLDER = re.compile(r"mask|seg|labels?|depth|thumb|small|gr[ae]y|crops?|\d+x\d+")
 MADE_FILE = re.compile(
     r"mask|seg|segmentation|segmented|gt|trimap|thumb|thumbnail|resized|aug|augmented|copy"
     r"|flip|flipped|rot|rotated|cropped|overlay"
 )
-SEPARATORS = re.compile(r"[\s_.()-]+")
+SEPARATOR = re.compile(r"[\s_.(-]")
 FEWEST = 3  # images that must show a pattern
 MOST_NAMES_REPEATED = 0.8  # of a folder's
+MOST_VERSIONS = 3  # of one image. A name in more classes than that is a pose or a font
+LUMA = (0.299, 0.587, 0.114)
 PROBES = 4  # the images of each folder whose pixels are compared
 MOST_FOLDERS_COMPARED = 1000
 SAME_PICTURE = 0.9  # a correlation of small grey versions
-MOST_MASK_COLOURS = 8
+MOST_MASK_COLOURS, FEWEST_PHOTO_COLOURS = 8, 32
 # Returns a file's height and width, and a small RGB version whose colours are not blended.
 Sketcher = Callable[[Path], tuple[tuple[int, int], NDArray[np.uint8]]]
 
@@ -58,7 +60,7 @@ def made_from_others(images: Sequence[Placed], sketch: Sketcher) -> Objection | 
 def _named_folders(folders: dict[PurePath, list[Placed]]) -> Objection | None:
     """Find folders such as `masks`, unless all images lie in such, as in `cat_resized`."""
     found = [
-        [name for name in first.folders if MADE_FOLDER.fullmatch(name_in_words(name))]
+        [name for name in first.folders if names_made_images(name)]
         for first, *_ in folders.values()
     ]
     names = sorted({each[0] for each in found if each})
@@ -107,7 +109,7 @@ def _shorter_stems(path: PurePath) -> Iterator[tuple[str, str]]:
     """Yield each stem that this file's may extend, and a pattern for files so extended."""
     stem = path.stem
     yield stem, f"*{escaped(path.suffix)}"
-    cuts = list(SEPARATORS.finditer(stem))
+    cuts = list(SEPARATOR.finditer(stem))
     additions = [(stem[: cut.start()], stem[cut.start() :], "*{}.*") for cut in cuts]
     additions += [(stem[cut.end() :], stem[: cut.end()], "{}*.*") for cut in cuts]
     for shorter, added, form in additions:
@@ -146,41 +148,49 @@ def _equal_files(images: Sequence[Placed]) -> Objection | None:
     for image in images:
         if image.file.exists():
             alike[image.path.name, image.file.stat().st_size].append(image)
-    shared = Counter[tuple[PurePath, PurePath]]()
+    twins: dict[PurePath, dict[Placed, PurePath]] = defaultdict(dict)
     for group in (each for each in alike.values() if len(each) > 1):
         first_with: dict[bytes, Placed] = {}
         for image in group:
             first = first_with.setdefault(hashlib.sha256(image.file.read_bytes()).digest(), image)
             if first.folders != image.folders:
-                shared[first.path.parent, image.path.parent] += 1
+                twins[image.path.parent][image] = first.path.parent
+                twins[first.path.parent][first] = image.path.parent
     sizes = Counter(image.path.parent for image in images)
-    for (one, other), count in shared.items():
-        if count >= max(FEWEST, min(sizes[one], sizes[other]) / 2):
-            copy, original = sorted((other, one), key=lambda each: (sizes[each], -len(each.parts)))
-            return _either(f"{count:,} files of {copy} are also in {original}.", copy, original)
-    return None
+    copies = [each for each in twins if len(twins[each]) >= max(FEWEST, sizes[each] / 2)]
+    if not copies:
+        return None
+    # Which of two equal folders is the copy is not known. The deeper or later one is named first.
+    copy = max(copies, key=lambda each: (len(twins[each]) / sizes[each], len(each.parts), each))
+    original = next(iter(twins[copy].values()))
+    seen = f"{len(twins[copy]):,} files of {copy} are also in other folders, such as {original}."
+    return _either(seen, copy, original)
 
 
 def _repeated_names(folders: dict[PurePath, list[Placed]]) -> Objection | None:
-    """Find a folder whose file names recur in its class, or anywhere if it is named like `mask`."""
-    folders_with: dict[str, list[Placed]] = defaultdict(list)
-    in_class: dict[tuple[PurePath, str], list[Placed]] = defaultdict(list)
+    """Find a folder most of whose file names recur in other folders of its split."""
+    by_stem: dict[tuple[str | None, str], list[Placed]] = defaultdict(list)
+    in_class: dict[tuple[PurePath, str | None, str], list[Placed]] = defaultdict(list)
     for images in folders.values():
         for stem, image in {each.path.stem: each for each in images}.items():
-            folders_with[stem].append(image)
-            in_class[image.top, stem].append(image)
+            by_stem[image.split, stem].append(image)
+            in_class[image.top, image.split, stem].append(image)
     # From the last, since of two such folders the later or deeper is more often the copy.
     for folder, images in sorted(folders.items(), reverse=True):
+        top, split = images[0].top, images[0].split
         stems = sorted({each.path.stem for each in images})
         is_named = bool(MAYBE_MADE_FOLDER.fullmatch(name_in_words(folder.name)))
-        is_inner = folder != images[0].top
-        if _count_from_the_start(stems) and not (is_named and is_inner):
+        if _count_from_the_start(stems) and not (is_named and folder != top):
             continue
-        holders = [
-            folders_with[stem] if is_named and not is_inner else in_class[images[0].top, stem]
-            for stem in stems
-        ]
-        repeated = [each for each in holders if len(each) > 1]
+        # Numbers recur across classes by chance, and so may names that many classes have.
+        looks_everywhere = is_named or not _are_one_text(stems)
+        repeated = []
+        for stem in stems:
+            holders = by_stem[split, stem]
+            if not (looks_everywhere and len(holders) <= MOST_VERSIONS):
+                holders = in_class[top, split, stem]
+            if len(holders) > 1:
+                repeated.append(holders)
         if len(repeated) >= max(FEWEST, MOST_NAMES_REPEATED * len(stems)):
             twin = next(each.path for each in repeated[0] if each.path.parent != folder)
             seen = (
@@ -191,11 +201,14 @@ def _repeated_names(folders: dict[PurePath, list[Placed]]) -> Objection | None:
     return None
 
 
+def _are_one_text(stems: list[str]) -> bool:
+    return len({re.sub(r"\d+", "", stem) for stem in stems}) == 1
+
+
 def _count_from_the_start(stems: list[str]) -> bool:
     """Whether names are one text with a number that starts low, as `img_1`, `img_2` are."""
     numbers = [int(digits[-1]) for stem in stems if (digits := re.findall(r"\d{1,18}", stem))]
-    is_one_text = len({re.sub(r"\d+", "", stem) for stem in stems}) == 1
-    return is_one_text and bool(numbers) and min(numbers) <= len(stems)
+    return _are_one_text(stems) and bool(numbers) and min(numbers) <= len(stems)
 
 
 def _repeated_pictures(folders: dict[PurePath, list[Placed]], sketch: Sketcher) -> Objection | None:
@@ -221,10 +234,14 @@ def _compare(group: list[list[Placed]], sketch: Sketcher) -> Objection | None:
     colours = [
         max(len(np.unique(small.reshape(-1, 3), axis=0)) for small in each) for each in pixels
     ]
-    photos = {sizes[at]: at for at, count in enumerate(colours) if count > 4 * MOST_MASK_COLOURS}
+    photos = defaultdict(list)
+    for at, count in enumerate(colours):
+        if count >= FEWEST_PHOTO_COLOURS:
+            photos[sizes[at]].append(folders[at])
     for at, count in enumerate(colours):
         if 1 < count <= MOST_MASK_COLOURS and sizes[at] in photos:
-            mask, photo = folders[at], folders[photos[sizes[at]]]
+            mask = folders[at]
+            photo = max(photos[sizes[at]], key=lambda each: len({*each.parts} & {*mask.parts}))
             return Objection(
                 f"the first images of {mask} have the names and sizes of those in {photo}, and at "
                 f"most {count} colours, as masks do.",
@@ -249,7 +266,7 @@ def _correlations(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     """
     folders, images, side = pixels.shape[:3]
     blocks = pixels.reshape(folders, images, side // 4, 4, side // 4, 4, 3)
-    grey = blocks.mean(axis=(3, 5, 6), dtype=np.float32).reshape(folders, images, -1)
+    grey = (blocks.mean(axis=(3, 5)) @ LUMA).astype(np.float32).reshape(folders, images, -1)
     grey -= grey.mean(axis=2, keepdims=True)
     rows = (grey - grey.mean(axis=1, keepdims=True)).reshape(folders, -1)
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
