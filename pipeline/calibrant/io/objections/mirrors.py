@@ -183,7 +183,7 @@ def _repeated_names(folders: dict[PurePath, list[Placed]]) -> Objection | None:
         if _count_from_the_start(stems) and not (is_named and folder != top):
             continue
         # Numbers recur across classes by chance, and so may names that many classes have.
-        looks_everywhere = is_named or not _are_one_text(stems)
+        looks_everywhere = is_named or not _are_numbered(stems)
         repeated = []
         for stem in stems:
             holders = by_stem[split, stem]
@@ -201,14 +201,14 @@ def _repeated_names(folders: dict[PurePath, list[Placed]]) -> Objection | None:
     return None
 
 
-def _are_one_text(stems: list[str]) -> bool:
-    return len({re.sub(r"\d+", "", stem) for stem in stems}) == 1
+def _are_numbered(stems: list[str]) -> bool:
+    """Whether names are a few texts with numbers, as `img_1`, `img_2` and `download (1)` are."""
+    return 2 * len({re.sub(r"[\d\W]+", "", stem) for stem in stems}) <= len(stems)
 
 
 def _count_from_the_start(stems: list[str]) -> bool:
-    """Whether names are one text with a number that starts low, as `img_1`, `img_2` are."""
     numbers = [int(digits[-1]) for stem in stems if (digits := re.findall(r"\d{1,18}", stem))]
-    return _are_one_text(stems) and bool(numbers) and min(numbers) <= len(stems)
+    return _are_numbered(stems) and bool(numbers) and min(numbers) <= len(stems)
 
 
 def _repeated_pictures(folders: dict[PurePath, list[Placed]], sketch: Sketcher) -> Objection | None:
