@@ -44,6 +44,18 @@ def device(request):
     return torch.device(request.param)
 
 
+@pytest.fixture
+def calibrant(capsysbinary):
+    """The command, in this process: its exit status, its output and its messages."""
+    from calibrant.cli.commands import app
+
+    def call(*arguments):
+        status = app(list(map(str, arguments)), standalone_mode=False)
+        return status or 0, *(each.decode() for each in capsysbinary.readouterr())
+
+    return call
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """Real CIFAR, SVHN and published predictions, which are not part of the repository."""

@@ -28,7 +28,6 @@ def audit(folder, header, *columns, labels=None):
 @pytest.mark.parametrize(
     ("header", "columns"),
     [
-        ("a,b,c,label,spread", [*P.T, Y, NOISE]),
         ("a,b,c,label,loss", [*Z.T, Y, NOISE]),
         ("a,b,c,label,patient", [*Z.T, Y, 7 * np.arange(60)]),
         ("x0,x1,x2,x3,prob_0,prob_1,prob_2,label", [*Z.T, NOISE, *P.T, Y]),
@@ -38,7 +37,7 @@ def audit(folder, header, *columns, labels=None):
         ("text,z0,z1,z2,label,note", [["# a; b | c"] * 60, *Z.T, Y, ["x"] + [""] * 59]),
         ("label,2.0,1.0,0.0", [Y, *Z.T[::-1]]),
         ("label,p_01,p_02,p_03", [[f"0{each + 1}" for each in Y], *Z.T]),
-        ("", [Y, Z.argmax(axis=1), *Z.T]),
+        ("", [[f"{n}.png" for n in range(60)], Y, *Z.T]),
     ],
 )
 def test_only_the_classes_columns_count(tmp_path, header, columns):
@@ -119,21 +118,17 @@ UNRELATED, IS_LAST = RANDOM.random(400), (TRUE == 2) * 1
 @pytest.mark.parametrize(
     ("header", "columns", "words"),
     [
-        ("y_true,y_pred,latency", [TRUE, GUESS, UNRELATED], "show that latency is a confidence"),
+        ("y_true,y_pred,latency", [TRUE, GUESS, UNRELATED], "fits no known layout"),
         ("label,pred,p_true", [TRUE, GUESS, MANY[range(400), TRUE]], "the true class's"),
         ("label,pred,score", [TRUE, GUESS, 1 - MANY.max(axis=1)], "lower where the prediction is"),
-        ("label,score,xgb", [IS_LAST, UNRELATED * 0.9 + 0.06 * IS_LAST, MANY[:, 2]], "columns xgb"),
+        ("label,score,xgb", [IS_LAST, UNRELATED, MANY[:, 2]], "columns xgb"),
+        ("label,pred,prob", [TRUE, GUESS, MANY[range(400), TRUE]], "often below 1/3"),
         ("label,prob,churn", [(MANY[:, 2] > 0.3) * 1, MANY[:, 2], IS_LAST], "label-column churn"),
     ],
 )
 def test_a_column_that_the_numbers_speak_against_is_asked_about(tmp_path, header, columns, words):
     with pytest.raises(CalibrantError, match=words):
         audit(tmp_path, header, *columns)
-
-
-def test_a_confidence_under_any_name_is_known_by_its_values(tmp_path):
-    found = audit(tmp_path, "label,pred,sureness", TRUE, GUESS, MANY.max(axis=1))
-    assert found.entry["accuracy"] == (TRUE == GUESS).mean()
 
 
 def test_rows_of_several_splits_are_pointed_out(tmp_path):

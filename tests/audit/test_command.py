@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 
 def audit(*arguments):
@@ -55,3 +56,16 @@ def test_the_report_keeps_names_as_text(tmp_path, top_only):
     assert "<b>" not in page
     assert "<i>" not in page
     assert page.count("data:image/png") == (3 if top_only else 4)
+
+
+def test_the_printed_figures_fit_into_100_columns(tmp_path, calibrant):
+    labels, names = np.arange(90) % 3, ["a" * 64, "b"]
+    arguments = ["--calibrator", "ts", "--sets", 0.9]
+    for seed, name in enumerate(names):
+        logits = np.random.default_rng(seed).normal(size=(90, 3)) + np.eye(3)[labels]
+        np.savez(file := tmp_path / f"{name}.npz", logits=logits, labels=labels)
+        arguments += [f"{name}={file}", "--ood", f"{name}:{'far' * 20}={file}"]
+    out = calibrant("audit", *arguments)[1]
+    assert max(map(len, out.splitlines())) <= 100
+    assert f"| {(logits.argmax(axis=1) == labels).mean():.3f} [" in out
+    assert f" {softmax(logits, axis=1).max(axis=1).mean():.3f} |" in out

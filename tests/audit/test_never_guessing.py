@@ -1,38 +1,24 @@
 """A file gives the clean file's result, or a question of which one answer gives it."""
 
+import csv
 import json
 import re
-import shlex
 
 import numpy as np
 import pytest
 from scipy.special import softmax
 
-from calibrant.errors import CalibrantError
-from calibrant.io.predictions.readings import Declared
-from tests.support.audits import audit
+from tests.support.audits import audit, outcomes
 from tests.support.own_files import FORMS, as_saved
 from tests.support.studies import ROOT
 
 INPUTS = ROOT.parent / "shared/inputs"
-EXPECTED = json.loads((INPUTS / "expected.json").read_text()) if INPUTS.is_dir() else {}
-FIELDS = {"--label-column": "label", "--score-columns": "scores", "--predicted-column": "predicted"}
-
-
-def outcomes(file, **options):
-    """Whether it asked, and the entry of the file or of each answer."""
-    try:
-        return False, [audit(file, **options).entry]
-    except CalibrantError as error:
-        answers, message = re.findall(r"^  (--.*)", str(error), re.MULTILINE), str(error)
-    entries = []
-    for words in map(shlex.split, answers):
-        declared = Declared(**{FIELDS[k]: v for k, v in zip(words[::2], words[1::2], strict=True)})
-        try:
-            entries.append(audit(file, columns=declared, **options).entry)
-        except CalibrantError as error:
-            assert "--kind" in str(error)  # noqa: PT017
-    return message, entries
+EXPECTED = {}
+if INPUTS.is_dir():
+    EXPECTED = json.loads((INPUTS / "expected.json").read_text())
+    for name, case in json.loads((INPUTS / "layouts/cases.json").read_text()).items():
+        if case["as"] == "audit":
+            EXPECTED[f"layouts/{name}"] = case
 
 
 def drawn(seed):
@@ -45,10 +31,12 @@ def drawn(seed):
     names = np.array([*"cat dog owl ant bee cow elk fox gnu hen jay koi".split()][:classes])  # noqa: SIM905
     spelt = names if named else np.arange(classes)
     truth = pick(["label", "y_true", "target", "Actual", "class", "churn", "species"])
-    form = pick(["logits", "chances", "top", *["single"] * (classes == 2)])
+    form = pick(["logits", "chances", "top", "flag", *["single"] * (classes == 2)])
     if form == "top":
         columns = {pick(["pred", "prediction_label"]): spelt[logits.argmax(axis=1)]}
         columns[pick(["confidence", "score", "prediction_score"])] = chances.max(axis=1)
+    elif form == "flag":
+        columns = {pick(["confidence", "prob", "score"]): chances.max(axis=1)}
     elif form == "single":
         columns = {
             pick(["prob_dog", "dog", "score"] if named else ["y_pred", "p", "p1", "risk"]): chances[
@@ -65,7 +53,10 @@ def drawn(seed):
                 strict=True,
             )
         )
-    columns[truth] = spelt[labels]
+    if form == "flag":
+        columns[pick(["correct", "is_correct", "acc"])] = logits.argmax(axis=1) == labels
+    else:
+        columns[truth] = spelt[labels]
     extras = {
         "id": random.permutation(size),
         "age": random.normal(50, 10, size),
@@ -80,6 +71,11 @@ def drawn(seed):
         "predict": spelt[logits.argmax(axis=1)],
         "guess": spelt[logits.argmax(axis=1)],
         "income": random.integers(10**5, size=size),
+        "credit_score": random.normal(600, 50, size),
+        "entropy": -(chances * np.log(chances)).sum(axis=1),
+        "max_prob": chances.max(axis=1),
+        "latency": random.random(size),
+        "category": pick(["a", "b", "c"], size),
     }
     columns |= {name: extras[name] for name in pick([*extras], random.integers(4), replace=False)}
     order = random.permutation([*columns]) if random.integers(2) else [*columns]
@@ -101,20 +97,20 @@ def test_plausible_columns_give_the_clean_result_or_a_question(tmp_path):
         question, entries = outcomes(tmp_path / "p.csv", bins=1)
         is_met = any(is_right(each, clean) for each in entries)
         assert is_met or "--score-columns" in (question or ""), (seed, form, rows[0], question)
-        asked, unanswered = asked + bool(question), unanswered + (not is_met)
+        # Labels under a name of their own must get a question.
+        asked += bool(question) and not {"churn", "species"} & {*rows[0]}
+        unanswered += not is_met
     # A reader that always asked, or offered wrong answers only, would be of no use.
     assert asked < 20
     assert unanswered < 3
 
 
 @pytest.mark.parametrize("skill", [0, 50])
-@pytest.mark.parametrize("header", ["label,a,b,c", "label,logit_0,logit_1,logit_2", None])
+@pytest.mark.parametrize("header", ["label,z0,z1,z2", "label,logit_0,logit_1,logit_2"])
 def test_a_useless_and_a_perfect_model_in_a_plain_layout_are_read(tmp_path, header, skill):
     labels = np.arange(90) % 3
     logits = np.random.default_rng(0).normal(size=(90, 3)) + skill * np.eye(3)[labels]
-    np.savetxt(
-        file := tmp_path / "p", np.c_[labels, logits], "%g", ",", header=header or "", comments=""
-    )
+    np.savetxt(file := tmp_path / "p", np.c_[labels, logits], "%g", ",", header=header, comments="")
     assert audit(file).entry["accuracy"] == (logits.argmax(axis=1) == labels).mean()
 
 
@@ -123,12 +119,15 @@ def test_the_reference_inputs_however_they_are_saved(tmp_path, name):
     if name is None:
         pytest.skip("the reference inputs are not beside the checkout, in ../shared/inputs")
     files, expected = [INPUTS / name], EXPECTED[name]
+    flag, value = expected.get("flags", ["--kind", None])
+    options = {"kind": value} if flag == "--kind" else {"labels": INPUTS / "layouts" / value}
     for form in FORMS if name.endswith(".csv") else ():
-        rows = [line.split(",") for line in files[0].read_text().splitlines()]
+        rows = list(csv.reader(files[0].read_text().splitlines()))
         (file := tmp_path / form).write_bytes(as_saved(rows, form))
         files.append(file)
     for file in files:
-        question, entries = outcomes(file, kind=expected.get("flags", [None])[-1])
+        question, entries = outcomes(file, **options)
+        assert not question or re.search(expected.get("names", ""), question), question
         if expected["must"] == "refuse":
             assert question, file
             assert "--kind" not in question

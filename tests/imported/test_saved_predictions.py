@@ -72,7 +72,7 @@ def test_samples_that_do_not_line_up_are_refused_with_the_cause(imported):
 
 
 def test_a_question_is_put_and_answered_in_keys(imported):
-    columns = named(0, 1, 2) | {f"old_{CLASSES[k]}": LOGITS[:, k] ** 3 for k in range(3)}
+    columns = named(0, 1, 2) | {f"old_logit_{CLASSES[k]}": LOGITS[:, k] ** 3 for k in range(3)}
     with pytest.raises(CalibrantError, match=r"label_column: label\n +score_columns: logit_cat,"):
         imported(columns)
     np.testing.assert_allclose(imported(columns, score_columns="logit_cat..logit_owl"), LOGITS)

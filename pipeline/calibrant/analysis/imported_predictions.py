@@ -16,9 +16,9 @@ from calibrant.data.splits import at_most, hold_out
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import are_positions
 from calibrant.io.output_order import output_order
+from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.prediction_file import PredictionFile, read_prediction_file
 from calibrant.io.predictions.questions import OptionError
-from calibrant.io.predictions.readings import Declared
 from calibrant.io.row_matching import label_mismatch, rows_by_path
 from calibrant.io.storage.files import write_json
 from calibrant.io.storage.import_plans import SavedPlan
@@ -40,10 +40,11 @@ def import_predictions(plan: SavedPlan, seed: int, data: Path, folder: Path) -> 
 
     paths = {"validation": entry.validation, "test": entry.test}
     paths |= {ood_set(name): path for name, path in entry.ood.items()}
-    files = {
-        stem: _read(Path(path), reading, test.classes, is_labelled=stem in ("validation", "test"))
-        for stem, path in paths.items()
-    }
+    files: dict[str, PredictionFile] = {}
+    for stem, path in paths.items():
+        # Without labels, the names alone may not show the scores, so the test file's are used.
+        like = None if stem in ("validation", "test") else files["test"]
+        files[stem] = _read(Path(path), reading, test.classes, like)
     for stem, file in files.items():
         scores = scores_of(file)
         if stem == "test":
@@ -85,7 +86,7 @@ def read_labelled(
 
     Returns its predictions, the rows that cannot certify, and the notes on how it was read.
     """
-    file = _read(path, form.reading, classes, is_labelled=True)
+    file = _read(path, form.reading, classes)
     scores = scores_of(file)
     if scores.kind != form.kind:
         raise CalibrantError(f"{path} holds {file.taken_for}, and the study's files did not.")
@@ -112,9 +113,12 @@ def scores_of(file: PredictionFile) -> Predictions:
 
 
 def _read(
-    path: Path, reading: ReadingKeys, classes: tuple[str, ...], is_labelled: bool
+    path: Path, reading: ReadingKeys, classes: tuple[str, ...], like: PredictionFile | None = None
 ) -> PredictionFile:
-    declared = Declared(reading.label_column, reading.score_columns)
+    """Read a labelled file, or one without labels that has the columns of `like`."""
+    declared, is_labelled = Declared(reading.label_column, reading.score_columns), like is None
+    if like and not like.columns.is_by_position:
+        declared = like.columns
     option = "--labels" if is_labelled else None
     try:
         file = read_prediction_file(

@@ -3,16 +3,19 @@
 import json
 import shlex
 import sys
-from dataclasses import replace
+import textwrap
 from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.audit.comparing import Audit
 from calibrant.errors import WARNING
+from calibrant.io.predictions.prediction_file import PredictionFile
 from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Promises
 from calibrant.report.audit_folder import PAGE, require_report_folder, write_report
+from calibrant.report.tables.audit_summary import WIDTH, audit_summary
 from calibrant.report.tables.classes import one_line
+from calibrant.report.tables.markdown import print_text
 
 
 def show_audit(
@@ -25,14 +28,8 @@ def show_audit(
 ) -> None:
     if report:
         require_report_folder(report)
-    for saved in audit.files:
-        content = saved.content
-        size = len(content.logits if hasattr(content, "logits") else content)
-        _say(
-            f"{saved.path}: {size:,} samples of {len(saved.classes):,} classes "
-            f"({summarize_names(list(saved.classes))}), "
-            f"taken for {saved.taken_for}, as with {saved.columns.flags}."
-        )
+    for file in audit.files:
+        _say_how_it_was_read(file)
     for note in audit.notes:
         _say(f"{WARNING}{note}")
     certified: dict[str, Any] = {}
@@ -44,11 +41,19 @@ def show_audit(
     if as_json:
         print(json.dumps(audit.entry | certified, indent=2, allow_nan=False, default=vars))
     else:
-        from calibrant.report.tables.markdown import print_text, results_page
-
-        print_text(results_page(replace(audit.evaluation, data_notes=[])))
+        print_text(audit_summary(audit.evaluation))
     if report:
         _say(f"The report is {report / PAGE}.")
+
+
+def _say_how_it_was_read(file: PredictionFile) -> None:
+    size = f"{len(file):,} samples"
+    if not file.has_flags_only:
+        size += f" of {len(file.classes):,} classes ({summarize_names(list(file.classes))})"
+    _say(f"{file.path}:")
+    for text in (f"{size}, taken for {file.taken_for},", f"as with {file.columns.flags}"):
+        for line in textwrap.wrap(one_line(text), WIDTH - 2, break_on_hyphens=False, max_lines=3):
+            print(f"  {line}", file=sys.stderr)
 
 
 def _certify(

@@ -91,6 +91,9 @@ def audit(
     predicted_column: Annotated[
         str | None, _column("C", "The predicted labels, where the score is their confidence.")
     ] = None,
+    correct_column: Annotated[
+        str | None, _column("C", "Whether each answer is right, where the score is its confidence.")
+    ] = None,
     bins: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="For ECE.")] = 15,
     as_json: Annotated[bool, typer.Option("--json", help="Print every metric as JSON.")] = False,
     report: Annotated[
@@ -109,7 +112,7 @@ def audit(
     from calibrant.analysis.audit.judging import Options
     from calibrant.cli.audit import show_audit
     from calibrant.export.folder import require_unused
-    from calibrant.io.predictions.readings import Declared
+    from calibrant.io.predictions.declared import Declared
     from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
@@ -117,7 +120,7 @@ def audit(
     names = [*dict.fromkeys(calibrator or ())]
     if save:
         require_unused(save)
-    columns = Declared(label_column, score_columns, predicted_column)
+    columns = Declared(label_column, score_columns, predicted_column, correct_column)
     needs_a_fit = bool(save and (validation or not asked))
     options = Options(kind.value if kind else None, bins, names, sets, columns, needs_a_fit)
     study = find_study(Path.cwd())

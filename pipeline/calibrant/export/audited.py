@@ -70,6 +70,8 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
     if asked:
         _require_other_samples(model)
     file = model.test
+    if file.has_flags_only and (asked.recall or asked.precision):
+        raise CalibrantError(f"--recall and --precision need classes, and {file.path} names none.")
     (fitted,) = model.fits.values() or [None]
     every, marks = as_predictions(file.content), marks_of(file, model.validation)
     fitting = len(as_predictions(model.validation.content).logits) if model.validation else 0
@@ -83,6 +85,7 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
     scorer, rule, certificate = Scorer(fitted), Rule(), None
     if asked:
         held_out = HeldOut(scorer(file.content), file.path.name, way_out, marks)
+        held_out = replace(held_out, has_classes=not file.has_flags_only)
         validation = _validation(model, scorer, held_out)
         if validation is not None:
             require_unseen(replace(held_out, way_out=""), validation)

@@ -11,6 +11,7 @@ from scipy.special import betaincinv
 from calibrant.analysis.likeness import likeness_sentence
 from calibrant.export.description import Description
 from calibrant.export.folder import GRAPH
+from calibrant.io.storage.top_labels import OUTCOMES
 from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Answered, BoundedErrors, ClassCounts, Promise, percent
 from calibrant.posthoc.decisions.abstention import Estimate
@@ -76,6 +77,8 @@ def class_table(made: Description, most: int) -> Table:
     lines = [(classes[at], counts[at]) for at in shown]
     if others := [counts[at] for at in order[len(shown) :]]:
         lines.append((f"The other {len(others):,}", _total(others)))
+    if tuple(classes) == OUTCOMES:
+        lines = []
     header = ["Class", "Samples", "Answered", "Right (of the answered)", "Missed"]
     cells = []
     for name, own in [*lines, ("All", _total(counts))]:

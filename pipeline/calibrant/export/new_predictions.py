@@ -18,13 +18,14 @@ from calibrant.data.sources.records import Record
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import Inputs
 from calibrant.io.class_matching import ClassIndex, mentions
+from calibrant.io.objections.scores import FEWEST_ROWS_TO_JUDGE, ROUNDING
+from calibrant.io.predictions.column_names import LOGITS, PROBABILITIES, words
+from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.pieces import read_in_pieces
 from calibrant.io.predictions.prediction_file import PredictionFile
 from calibrant.io.predictions.questions import DeclaredColumnError, KindError
-from calibrant.io.predictions.readings import FEWEST_ROWS_TO_JUDGE, Declared
-from calibrant.io.predictions.score_columns import LOGITS, PROBABILITIES, ROUNDING, words
 from calibrant.io.storage.prediction_form import PredictionForm
-from calibrant.io.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.io.tables.cells import plain_name
 from calibrant.io.tables.table import is_positional
 from calibrant.messages import summarize_names
@@ -53,6 +54,8 @@ def _records(
     """Yield a record for each row. One that cannot be read has the error for its value."""
     scores = _scores_by_title(form, classes) or form.reading.score_columns
     declared = Declared(form.reading.label_column, scores, form.reading.predicted_column)
+    if classes == OUTCOMES:
+        declared = Declared(scores=scores, correct="correct")
     kind = None if form.has_top_labels or form.kind == "log_kernels" else form.numbers
     done = 0
     for piece in read_in_pieces(path, kind, declared):
@@ -89,7 +92,7 @@ def _good_rows(
     if isinstance(content, TopLabels) != form.has_top_labels:
         raise _other_kind(file, form, file.taken_for)
     if isinstance(content, TopLabels):
-        labels = [file.classes[label] for label in content.predicted]
+        labels = ["" if file.has_flags_only else file.classes[k] for k in content.predicted]
         values = zip(labels, content.confidence, strict=True)
     else:
         values = _scores(file, form, classes)
@@ -102,8 +105,10 @@ def _scores(file: PredictionFile, form: PredictionForm, classes: tuple[str, ...]
     are_kernels = scores_of(file).kind == "log_kernels"
     if are_kernels != (form.kind == "log_kernels"):
         raise _other_kind(file, form, file.taken_for)
-    # A single column is the second class's, whatever the classes are called.
-    if not (file.has_one_score and form.has_one_score and len(classes) == 2):
+    # A single column is the second class's, whatever the classes are called. Beside a stored
+    # column of predicted labels it may be the first's.
+    is_of_the_second = form.has_one_score and not form.reading.predicted_column
+    if not (file.has_one_score and is_of_the_second and len(classes) == 2):
         file = in_the_order_of_classes(file, form.reading, classes)
     rows = scores_of(file).logits
     # A kind that the user declared holds, whatever the numbers look like.

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import ClassIndex, order_by_name, united_classes
 from calibrant.io.predictions.prediction_file import PredictionFile
+from calibrant.io.predictions.top_labels import as_flags
 from calibrant.io.row_matching import label_mismatch, rows_by_id, unmatched_rows
 from calibrant.io.storage.predictions import Predictions
-from calibrant.io.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.messages import summarize_names
 from calibrant.metrics.scored_set import ScoredSet
 
@@ -25,10 +26,13 @@ POSITIONS = ("unnamed:_0", "index_level_0")
 def with_common_classes(files: list[PredictionFile]) -> list[PredictionFile]:
     """Give all files the classes of the first, in its order.
 
-    If one file has only top labels, every file is reduced to its top labels.
+    If one file has only top labels, every file is reduced to its top labels. If one says only
+    whether each answer is right, every file is reduced to that.
     """
     if all(isinstance(each.content, Predictions) for each in files):
         return [with_columns_of(files[0], each) for each in files]
+    if any(each.has_flags_only for each in files):
+        return [_as_flags(each) for each in files]
     classes: list[str] = []
     positions = []
     for file in files:
@@ -130,6 +134,12 @@ def _as_top_labels(
     true = None if file.labels is None else positions[file.labels]
     content = TopLabels(top.confidence, positions[top.predicted], true, len(classes))
     return replace(file, content=content, classes=classes)
+
+
+def _as_flags(file: PredictionFile) -> PredictionFile:
+    top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
+    is_right = None if file.labels is None else top.correct
+    return replace(file, content=as_flags(top.confidence, is_right), classes=OUTCOMES)
 
 
 def _take(file: PredictionFile, rows: NDArray[np.intp]) -> PredictionFile:

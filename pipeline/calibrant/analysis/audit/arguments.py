@@ -55,7 +55,7 @@ def read_audit(
     )
     notes = []
     if are_several:
-        if len({type(each.content) for each in tests}) > 1:
+        if len({(type(each.content), each.has_flags_only) for each in tests}) > 1:
             notes.append("Some files have the top label only, so all are judged on theirs alone.")
         tests = _lined_up(tests)
         ood_sets = {set_name: _lined_up(files) for set_name, files in ood_sets.items()}

@@ -14,8 +14,9 @@ from calibrant.analysis.measurement import ScoredSets
 from calibrant.analysis.resampling import TEST
 from calibrant.analysis.results import Metrics
 from calibrant.errors import CalibrantError
+from calibrant.io.objections.scores import FEWEST_ROWS_TO_JUDGE
+from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.prediction_file import PredictionFile
-from calibrant.io.predictions.readings import Declared
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.scored_set import ScoredSet
@@ -74,10 +75,12 @@ class AuditedModel:
     def _note_implausible_scores(self) -> None:
         plain = self.scored[None].test
         chance = 1 / max(2, len(self.test.classes))
-        if plain.correct.mean() < chance - 3 * math.sqrt(chance * (1 - chance) / len(plain)):
+        error = math.sqrt(chance * (1 - chance) / len(plain))
+        is_chance = plain.correct.mean() < chance + 2 * error and len(plain) >= FEWEST_ROWS_TO_JUDGE
+        if is_chance and not self.test.has_flags_only:
             self.notes.append(
-                f"{self.test.path}: the accuracy is below that of guessing. Check that the labels "
-                "and the predictions name the classes alike."
+                f"{self.test.path}: the accuracy is no better than that of guessing. Check that "
+                "the labels and the predictions are in one order, and name the classes alike."
             )
         zeros = int(np.isinf(plain.losses).sum()) if isinstance(plain, ScoredSet) else 0
         if zeros:

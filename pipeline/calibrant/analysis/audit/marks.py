@@ -77,6 +77,10 @@ def _is_also_in(
 def _outputs(file: PredictionFile) -> Outputs:
     top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
     every = np.exp(top.log_probabilities) if isinstance(top, ScoredSet) else np.empty((len(top), 0))
+    if file.has_flags_only:
+        # Whether an answer is right is then its label, and no part of the model's output.
+        same = np.zeros(len(top), np.int64)
+        return Outputs(same, top.confidence, top.confidence, every, labels=top.predicted)
     return Outputs(top.predicted, top.confidence, top.confidence, every, labels=file.labels)
 
 

@@ -1,206 +1,229 @@
 """Chooses which columns of a file are the labels and the scores.
 
-A reading is taken only if it is the one that both the columns' names and the numbers support.
-Otherwise the user is asked, and shown the flags for the likeliest readings.
+What the user declared is binding. Otherwise the names must fit one of the `layouts`, and the
+numbers must not object. If that fails, or two readings differ, the user is asked.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from calibrant.errors import CalibrantError
-from calibrant.io.class_matching import class_key
+from calibrant.io.objections.scores import FEWEST_ROWS_TO_JUDGE
+from calibrant.io.predictions.column_names import LOGITS, Role, words
+from calibrant.io.predictions.declared import Declared, declared_column, declared_scores
 from calibrant.io.predictions.labels import Labels
+from calibrant.io.predictions.layouts import (
+    Columns,
+    named_scores,
+    one_plainly_named,
+    one_vaguely_named,
+    says_confidence,
+)
+from calibrant.io.predictions.objecting import objection, probabilities
 from calibrant.io.predictions.questions import DeclaredColumnError, OptionError
-from calibrant.io.predictions.raw_table import SPLIT, TRUTHS, Column, RawTable, most_plainly_labels
-from calibrant.io.predictions.readings import BEYOND_CHANCE, FEWEST_ROWS_TO_JUDGE, Declared, Reading
-from calibrant.io.predictions.score_columns import LOGITS, Rank, Scores, candidates, named, words
-from calibrant.io.tables.cells import find_column, plain_name
-from calibrant.messages import nearest
+from calibrant.io.predictions.raw_table import Column, RawTable, most_plainly_labels
+from calibrant.io.predictions.readings import Reading
+from calibrant.io.predictions.score_columns import Scores
+from calibrant.io.predictions.suggestions import question, suggestions
+from calibrant.messages import summarize_names
 
-MOST_CHOICES = 6
-MOST_UNNAMED_LABELS = 12  # columns that are tried
+MOST_COLUMNS_NAMED = 8
 
 
-def choose_reading(
-    table: RawTable, given: Labels | None, declared: Declared, option: str | None
-) -> Reading:
-    """Return the one reading of the table, or raise with the choices.
+@dataclass
+class Chooser:
+    """`given` are labels from another file.
 
-    `given` are labels from another file. `option` is the flag that can give such labels, and None
-    for a file that needs none.
+    `option` is the flag that can give such labels, and None for a file that needs none.
     """
-    errors: list[tuple[int, CalibrantError]] = []
 
-    def tried(truths: list[Labels | None]) -> list[Reading]:
-        return [each for labels in truths for each in _readings(table, labels, declared, errors)]
+    table: RawTable
+    given: Labels | None
+    declared: Declared
+    option: str | None
+    kind: str | None
+    _misfits: list[CalibrantError] = field(default_factory=list)
 
-    plain, others = _truths(table, declared) if option and not given else ([given], [])
-    readings = tried(plain)
-    if not plain or (not declared.label and any(each.is_perfect for each in readings)):
-        further = tried(others)
-        readings += [r for r in further if not plain or (r.is_supported and not r.is_perfect)]
-    if not plain and not readings:
-        cause = f"{table.path} has no labels. Add a column or an array named `label`"
-        raise OptionError(f"{cause}, or give {option} FILE.", in_keys=f"{cause}.")
-    best = min((each.scores.rank for each in readings), default=Rank.LONE)
-    for rank, error in sorted(errors, key=lambda each: each[0]):
-        if not readings or (plain and rank == Rank.CLASSES < best):
-            raise error
-    if not readings:
-        raise CalibrantError(
-            f"{table.path} holds no probabilities, logits or confidences, and predicted labels "
-            "alone cannot be calibrated. Save a number for each class, or the columns true_label, "
-            "pred_label and confidence."
-        )
-    return _decide(table, readings, declared, is_truth_named=bool(plain))
-
-
-def _decide(
-    table: RawTable, readings: list[Reading], declared: Declared, is_truth_named: bool
-) -> Reading:
-    def narrowed(among: list[Reading], test: Callable[[Reading], bool]) -> list[Reading]:
-        return list(filter(test, among)) or among
-
-    readings.sort(key=lambda each: (each.scores.rank, not each.scores.words & LOGITS))
-    if declared.scores and is_truth_named and len(readings) == 1:
-        return readings[0]
-    left = [each for each in readings if each.scores.rank == readings[0].scores.rank]
-    left = narrowed(narrowed(left, lambda each: not each.doubt), lambda each: each.is_supported)
-    left = narrowed(left, lambda each: not is_truth_named and not each.is_perfect)
-    first, *rest = left
-    rivals = [each for each in rest if not each.equals(first)]
-    believed = [each for each in readings if each.is_supported and not each.doubt]
-    if not first.predicted and first.support < 2 * BEYOND_CHANCE:
-        # Noise under a plain name may be a little supported by chance.
-        rivals += [each for each in believed if each.support > first.support + 3 * BEYOND_CHANCE]
-    unused = {c for c in table.columns if c.has_fractions} - {*first.scores.columns}
-    truth = first.labels and first.labels.column
-    # A few rows may favour any reading by chance, and do not outweigh plain names or sums.
-    stands = first.scores.rank == Rank.CLASSES and len(first.some) < FEWEST_ROWS_TO_JUDGE
-    if first.doubt:
-        cause = f"its plainest reading is in doubt, since {first.doubt}"
-    elif rivals or (believed and first not in believed and not stands):
-        cause = "it can be read in several ways"
-    elif first.scores.rank == Rank.LONE and unused:
-        cause = "no name says which column holds the scores"
-    elif truth and truth.name and not is_truth_named and (first.is_perfect or not believed):
-        cause = f"no name says that {truth.title} holds the true labels"
-    else:
+    def reading(self) -> Reading:
+        """Return the one reading of the table, or raise with the choices."""
+        for each in self.table.columns:
+            if each.is_wide and each.fault and words(each.name) & LOGITS:
+                raise CalibrantError(each.fault)
+        truths = self._truths()
+        readings = [each for labels in truths for each in self._readings(labels)]
+        if not truths:
+            readings = self._readings(None)
+        if not readings:
+            raise self._no_reading(truths)
+        first, *others = sorted(readings, key=_preference)
+        if not all(_are_the_same(first, other) for other in others):
+            raise self._ask("its names fit several readings.", truths, readings)
+        if clause := objection(first, self.declared, self.kind):
+            raise self._ask(f"its names suggest a reading, but {clause}.", truths, [first])
         return first
-    doubted = [each for each in readings if each.doubt and each.scores.rank == first.scores.rank]
-    shown = [each.reordered for each in doubted] + [each.declared for each in (*believed, *left)]
-    choices = list(dict.fromkeys(each for each in shown if each))[:MOST_CHOICES]
-    question = (
-        f"{table.path}: {cause}. Say what the columns are. List the scores in the order of the "
-        "classes, or as COLUMN=CLASS:"
-    )
-    raise OptionError(
-        "\n  ".join([question, *(each.flags for each in choices)]),
-        in_keys="\n  ".join([question, *(each.keys for each in choices)]),
-    )
 
+    def _truths(self) -> list[Labels]:
+        if self.given or not self.option or self.declared.correct:
+            return [self.given] if self.given else []
+        if self.declared.label:
+            columns = [declared_column(self.table, self.declared.label, "label_column")]
+        else:
+            columns = most_plainly_labels([c for c in self.table.columns if not c.has_fractions])
+        return [Labels.of(each, self.table) for each in columns if not self._is_predicted(each)]
 
-def _truths(table: RawTable, declared: Declared) -> tuple[list[Labels | None], list[Labels | None]]:
-    """Return the columns that are most plainly named as labels, and the others that could be."""
-    if declared.label:
-        return [Labels.of(_column(table, declared.label, "label_column"), table)], []
-    for each in table.columns:
-        if each.is_wide and each.fault and words(each.name) & LOGITS:
-            raise CalibrantError(each.fault)
-    discrete = [c for c in table.columns if not c.has_fractions or c.cells]
-    plain = most_plainly_labels(discrete)
-    others = [c for c in discrete if c.cells and c.role in (None, *TRUTHS) and c not in plain]
-    others = [c for c in others if not {"pred", "predicted"} & {*plain_name(c.name).split("_")}]
-    others = [each for each in others if len(set(map(str, (each.cells or ())[:9999]))) > 1]
-    others = others[:MOST_UNNAMED_LABELS]
-    return [Labels.of(c, table) for c in plain], [Labels.of(c, table) for c in others]
+    def _is_predicted(self, column: Column) -> bool:
+        title = self.declared.predicted
+        return bool(title) and column is declared_column(self.table, str(title), "predicted_column")
 
-
-def _readings(
-    table: RawTable,
-    labels: Labels | None,
-    declared: Declared,
-    errors: list[tuple[int, CalibrantError]],
-) -> Iterator[Reading]:
-    """Yield every reading with these labels. A failed one adds its rank and error to `errors`."""
-    truth = labels.column if labels else None
-    try:
-        guesses = _predicted(table, labels, declared)
-        numbers = [c for c in table.columns if c.values is not None and c is not truth]
-        numbers = [c for c in numbers if not truth or len({_split(c), _split(truth)} - {""}) < 2]
-        numbers = [c for c in numbers if c.has_fractions or c.role not in TRUTHS]
-        found = [] if declared.scores else candidates(numbers, labels, bool(guesses))
-    except CalibrantError as error:
-        errors.append((Rank.OTHER, error))
-        return
-    for scores in [declared_scores(table, declared.scores)] if declared.scores else found:
-        has_guesses = (
-            scores.is_single and not scores.words & LOGITS and not _names_a_class(scores, labels)
-        )
-        for predicted in (guesses if has_guesses else None) or [None]:
+    def _readings(self, labels: Labels | None) -> list[Reading]:
+        """Return the readings that the names allow with these labels, and note why others fail."""
+        columns = Columns(self.table, labels)
+        flags = self._flags(columns)
+        if labels and labels.fault:
+            self._misfits.append(labels.fault)
+            # Beside a flag, the answers may be any text or number.
+            columns = Columns(self.table, None)
+        if self.declared.scores:
+            candidates = [declared_scores(self.table, self.declared.scores, columns.label_keys)]
+        else:
+            candidates = named_scores(columns)
+        if self.declared.predicted or self.declared.correct:
+            candidates = self._confidences(columns, candidates)
+        readings = []
+        for scores in candidates:
             try:
-                yield Reading(table, labels, scores, predicted)
+                if scores.is_single:
+                    readings += self._of_one_score(columns, scores, flags)
+                elif columns.labels or not self.option:
+                    readings.append(Reading(self.table, columns.labels, scores))
+            except DeclaredColumnError:
+                raise
             except CalibrantError as error:
-                errors.append((scores.rank, error))
-        if scores.is_single and labels and len(labels.keys) == 2 and not labels.pair(None):
-            # Nothing says which of the two classes the score is of.
-            for name in () if guesses or _names_a_class(scores, labels) else labels.distinct:
-                with suppress(CalibrantError):
-                    guess = Reading(table, labels, replace(scores, classes=(str(name),)))
-                    guess.doubt = "nothing says which class the score is of"
-                    yield guess
+                self._misfits.append(error)
+        return readings
 
-
-def _names_a_class(scores: Scores, labels: Labels | None) -> bool:
-    return bool(labels and {*map(class_key, scores.classes)} & labels.keys)
-
-
-def _predicted(table: RawTable, labels: Labels | None, declared: Declared) -> list[Labels | None]:
-    if declared.predicted:
-        return [Labels.of(_column(table, declared.predicted, "predicted_column"), table)]
-    others = [c for c in table.columns if c.cells and not (labels and c is labels.column)]
-    found = [each for each in others if each.role == "predicted" and not each.has_fractions]
-    if not found and labels:
-        # Hugging Face's pipelines call the predicted class `label`, beside its `score`.
-        found = [each for each in others if plain_name(each.name) == "label"]
-        found = [each for each in found if Labels.of(each, table).parsed != labels.parsed]
-    return [Labels.of(each, table) for each in found]
-
-
-def declared_scores(table: RawTable, text: str) -> Scores:
-    """Return the columns that `text` names: A,B or FIRST..LAST or A=CLASS,B=CLASS."""
-    titles = [each.title for each in table.columns]
-    columns, classes = list[Column](), []
-    for part in [text] if find_column(titles, [text]) else text.split(","):
-        title, _, name = (part, "", "") if find_column(titles, [part]) else part.partition("=")
-        ends = [title] if find_column(titles, [title]) else title.split("..", 1)
-        places = [table.columns.index(_column(table, end, "score_columns")) for end in ends]
-        columns += table.columns[places[0] : places[-1] + 1]
-        if name:
-            classes.append(name.strip())
-    for each in columns:
-        if each.values is None or columns.count(each) > 1:
-            cause = f"{table.path}: {each.title} holds no numbers, or is named twice."
+    def _confidences(self, columns: Columns, candidates: list[Scores]) -> list[Scores]:
+        """A declared predicted label or flag goes with one score, whatever else the file has."""
+        if not self.declared.scores:
+            return one_plainly_named(columns) or one_vaguely_named(columns)
+        if not candidates[0].is_single:
+            cause = f"name only the column of {self.table.path} that holds the confidence."
             raise DeclaredColumnError("score_columns", cause)
-    if not columns or len(classes) not in (0, len(columns)):
-        cause = f"name the scores of {table.path} as A,B or FIRST..LAST or A=CLASS,B=CLASS."
-        raise DeclaredColumnError("score_columns", cause)
-    if classes:
-        return Scores(tuple(columns), tuple(classes), Rank.CLASSES)
-    return named(tuple(columns))
+        return candidates
+
+    def _of_one_score(self, columns: Columns, scores: Scores, flags: list[Labels]) -> list[Reading]:
+        """One score is a confidence beside a flag or a predicted label, and else one class's."""
+        table, labels, declared = self.table, columns.labels, self.declared
+        if (labels or not self.option) and self._is_no_confidence(scores, columns):
+            return [Reading(table, labels, scores)]
+        by_flag = [Reading(table, None, scores, correct=each) for each in flags]
+        if declared.correct or (self.option and not labels):
+            return by_flag
+        by_label = [Reading(table, labels, scores, each) for each in self._predicted(columns)]
+        as_one_class = [each.as_one_class() for each in by_label]
+        if by_flag and by_label and by_label == as_one_class and not declared.predicted:
+            # The flag decides what is right. If the labels agree with it, they add the classes.
+            agreeing = [each for each in by_label if _are_the_same(each, by_flag[0])]
+            return agreeing + by_flag if agreeing else by_flag
+        if by_label:
+            return as_one_class
+        if by_flag and (says_confidence(scores) or len(columns.label_keys) > 2):
+            return by_flag
+        return [Reading(table, labels, scores)] if len(columns.label_keys) <= 2 else []
+
+    def _is_no_confidence(self, scores: Scores, columns: Columns) -> bool:
+        """Whether a single column names its class, or holds logits."""
+        if self.declared.correct or self.declared.predicted:
+            return False
+        if scores.names_any(columns.label_keys) or "=" in (self.declared.scores or ""):
+            return True
+        values = self.table.matrix(list(scores.columns))
+        has_both_signs = np.nanmin(values) < 0 < np.nanmax(values) and len(columns.label_keys) <= 2
+        return bool(scores.words & LOGITS or self.kind == "logits" or has_both_signs)
+
+    def _flags(self, columns: Columns) -> list[Labels]:
+        """Return the columns that say whether each answer is right."""
+        title = self.declared.correct
+        if title and not self.option:
+            # A file that needs no labels needs no flags either.
+            return [Labels([1] * len(self.table.rows), self.table.place)]
+        if title:
+            return [Labels.of(declared_column(self.table, title, "correct_column"), self.table)]
+        named = [Labels.of(each, self.table) for each in columns.with_role(Role.CORRECT)]
+        return [each for each in named if each.are_flags] if self.option else []
+
+    def _predicted(self, columns: Columns) -> list[Labels]:
+        if title := self.declared.predicted:
+            return [Labels.of(declared_column(self.table, title, "predicted_column"), self.table)]
+        found = [Labels.of(each, self.table) for each in columns.with_role(Role.PREDICTED)]
+        labels = columns.labels
+        if not labels:
+            return found
+        if not found:
+            # Hugging Face's pipelines call the predicted class `label`, beside its `score`.
+            named = [each for each in columns.with_role(Role.LABEL) if "label" in words(each.name)]
+            found = [Labels.of(each, self.table) for each in named]
+            found = [each for each in found if not each.fault and not each.is_like(labels)]
+            return [each for each in found if each.keys & labels.keys]
+        if self._flags(columns):
+            # The flags can stand in for answers that are worded freely.
+            return [each for each in found if not each.fault and each.keys & labels.keys]
+        # A file may have both the classes' names and their numbers.
+        return [each for each in found if each.keys & labels.keys] or found
+
+    def _no_reading(self, truths: list[Labels]) -> CalibrantError:
+        path, titles = self.table.path, [each.title for each in self.table.columns]
+        choices = suggestions(self.table, truths, self.declared, needs_labels=bool(self.option))
+        if self._misfits:
+            misfit = self._misfits[0]
+            # In a few rows, nearly any reading passes the checks.
+            can_judge = len(self.table.rows) >= FEWEST_ROWS_TO_JUDGE
+            return question(str(misfit), choices) if choices and can_judge else misfit
+        has = f"It has {summarize_names(titles, MOST_COLUMNS_NAMED)}."
+        if self.option and not truths:
+            cause = f"{path} has no labels under a name such as `label` or `y_true`. {has}"
+            advice = f"Give {self.option} FILE, or use --label-column and --score-columns."
+            if choices:
+                return question(cause, choices)
+            return OptionError(f"{cause} {advice}", in_keys=f"{cause} Set label_column.")
+        if choices:
+            return question(f"{path} fits no known layout. {has}", choices)
+        if not any(each.has_fractions for each in self.table.columns):
+            return CalibrantError(
+                f"{path} has no scores: only whole numbers and texts were found in it, and "
+                f"predicted labels alone cannot be calibrated. {has} Save a number for each class, "
+                "or the confidence in each prediction."
+            )
+        cause = f"{path} fits no known layout. {has} Name a score for each class"
+        return OptionError(
+            f"{cause} with --score-columns, or one confidence with that and --predicted-column.",
+            in_keys=f"{cause} under score_columns.",
+        )
+
+    def _ask(self, cause: str, truths: list[Labels], readings: list[Reading]) -> OptionError:
+        """The readings in question come last, for a user who knows that one of them is right."""
+        choices = suggestions(self.table, truths, self.declared, bool(self.option), readings)
+        return question(f"{self.table.path}: {cause}", choices)
 
 
-def _column(table: RawTable, title: str, option: str) -> Column:
-    by_title = {each.title: each for each in table.columns}
-    found = find_column(by_title, [title, f"column {title}"])
-    if found is None:
-        cause = f"{table.path} has no column '{title}'. {nearest(title, by_title)}"
-        raise DeclaredColumnError(option, cause)
-    return by_title[found]
+def _preference(reading: Reading) -> tuple[bool, bool, bool, bool]:
+    """Of readings that give the same result, the one that tells most comes first."""
+    has_names = bool(reading.labels and reading.labels.are_names)
+    is_logits = bool(reading.scores.words & LOGITS)
+    return bool(reading.correct), reading.is_by_position, not is_logits, not has_names
 
 
-def _split(column: Column) -> str:
-    """Return the split that a name mentions, so that `test_logits` go with `test_labels` only."""
-    match = SPLIT.search(plain_name(column.name))
-    return match[0].strip("_")[:3] if match else ""
+def _are_the_same(first: Reading, other: Reading) -> bool:
+    """Whether two readings give the same result, as a model's logits and probabilities do."""
+    if first.is_confidence != other.is_confidence:
+        return False
+    if first.is_confidence:
+        same_answers = np.array_equal(np.asarray(first.is_right), np.asarray(other.is_right))
+        return same_answers and np.allclose(first.confidence, other.confidence, atol=0.01)
+    if first.labels and other.labels and not first.labels.is_like(other.labels):
+        return False
+    if first.scores == other.scores:
+        return True
+    ours, theirs = probabilities(first), probabilities(other)
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=0.01)

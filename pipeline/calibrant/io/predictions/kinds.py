@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.io.objections.scores import ROUNDING
+from calibrant.io.predictions.column_names import LOGITS, PROBABILITIES, says_logarithm
 from calibrant.io.predictions.questions import KindError
 from calibrant.io.predictions.raw_table import RawTable
-from calibrant.io.predictions.score_columns import LOGITS, PROBABILITIES, ROUNDING
+from calibrant.io.predictions.readings import OVER_ONE
 from calibrant.io.storage.predictions import Kind
 
 EXACT = 1e-6
@@ -40,6 +42,9 @@ def as_logits(
         return values, "log_kernels", "log-kernels"
     if stated is None and (words == {"log", "probabilities"} or _are_log_probabilities(values)):
         return values, "log_probabilities", "log-probabilities"
+    if stated is None and says_logarithm(words) and values.max() <= 0:
+        # A language model's choices need not hold all of its probability.
+        return values, "logits", "logits"
     if (stated or _guess(table, values, words)) == "logits":
         return values, "logits", "logits"
     return _logarithms(table, values), "log_probabilities", "probabilities"
@@ -99,11 +104,13 @@ def _binary(
     table: RawTable, column: NDArray[np.float64], words: set[str], stated: str | None
 ) -> tuple[NDArray[Any], Kind, str]:
     """Convert a single column, which scores the second of two classes."""
-    inside = (column >= 0) & (column <= 1)
+    if says_logarithm(words) and column.max() <= 0:
+        column, stated = np.exp(column), "probabilities"
+    inside = (column >= 0) & (column <= 1 + OVER_ONE)
     if stated is None and np.array_equal(column, np.rint(column)):
         raise CalibrantError(
-            f"{table.path} holds one column of whole numbers. Predicted labels alone cannot be "
-            "calibrated: save their confidences."
+            f"{table.path}: the one column of scores has only whole numbers. Predicted labels "
+            "alone cannot be calibrated: save their confidences."
         )
     if stated == "logits" or (stated is None and (words & LOGITS or inside.mean() < 0.9)):
         if stated is None and not words & LOGITS and column.min() >= 0:
@@ -115,4 +122,5 @@ def _binary(
         if stated:
             raise CalibrantError(f"{cause} If these are percentages, divide them by 100.")
         raise KindError(cause)
+    column = np.minimum(column, 1)
     return _logarithms(table, np.c_[1 - column, column]), "log_probabilities", "probabilities"

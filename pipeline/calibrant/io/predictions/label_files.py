@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.io.predictions.column_names import TRUTHS, Role
 from calibrant.io.predictions.labels import Labels
-from calibrant.io.predictions.raw_table import TRUTHS, RawTable, most_plainly_labels
+from calibrant.io.predictions.raw_table import RawTable, most_plainly_labels
 from calibrant.io.row_matching import rows_by_id, unmatched_rows
 from calibrant.io.tables.cells import find_column, plain_name
 from calibrant.io.tables.labels import is_one_hot
@@ -38,7 +39,7 @@ def _labels(table: RawTable, count: int, declared: str | None) -> Labels:
     candidates = (
         [each for each in table.columns if each.title == chosen]
         or most_plainly_labels(table.columns)
-        or [each for each in table.columns if each.role != "name"]
+        or [each for each in table.columns if each.role is not Role.ID]
     )
     if len(candidates) == 1:
         return Labels.of(candidates[0], table)
@@ -79,12 +80,12 @@ def _join(labels: RawTable, predictions: RawTable) -> NDArray[np.intp] | None:
         elif rows is not None and len(labels.columns) > 1:
             predictions.columns.remove(column)
             labels.columns.remove(other)
-            if column.role != "name":
+            if column.role is not Role.ID:
                 predictions.notes.append(
                     f"{labels.path} was matched with the predictions by the column {column.name}."
                 )
             return rows
-        elif column.role == "name" and wanted != given and len(wanted) == len(given):
+        elif column.role is Role.ID and wanted != given and len(wanted) == len(given):
             row = min(unmatched_rows(wanted, given), default=0)
             raise CalibrantError(
                 f"{predictions.place(row)}: {labels.path} has no one row with the "

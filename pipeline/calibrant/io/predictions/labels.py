@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import ClassIndex, class_key
 from calibrant.io.predictions.raw_table import Column, RawTable
+from calibrant.io.tables.cells import category_key, is_gap
 from calibrant.io.tables.labels import Label, is_one_hot, out_of_range, parse_label
 from calibrant.messages import nearest
 
@@ -24,6 +25,12 @@ PAIRS = (
     ("neg", "pos"),
     ("negative", "positive"),
 )
+# The ways to say that an answer is right or wrong. `category_key` makes `True` 1.
+FLAGS = {
+    **dict.fromkeys(("1", "yes", "y", "t", "correct", "right", "pass"), True),
+    **dict.fromkeys(("0", "no", "n", "f", "incorrect", "wrong", "fail"), False),
+}
+FIRST_ROWS = 50
 
 
 @dataclass(eq=False)
@@ -49,7 +56,23 @@ class Labels:
 
     @cached_property
     def parsed(self) -> list[Label]:
-        return [parse_label(cell, self.place(row)) for row, cell in enumerate(self.cells)]
+        """Each row's label. Raises if a cell is no label."""
+        known: dict[Any, Label] = {}
+        labels = []
+        for row, cell in enumerate(self.cells):
+            if isinstance(cell, list | dict) or cell not in known:
+                known[cell] = parse_label(cell, self.place(row))
+            labels.append(known[cell])
+        return labels
+
+    @cached_property
+    def fault(self) -> CalibrantError | None:
+        """The error on the first cell that is no label, if there is one."""
+        try:
+            _ = self.parsed
+        except CalibrantError as error:
+            return error
+        return None
 
     @cached_property
     def distinct(self) -> dict[Label, int]:
@@ -63,6 +86,41 @@ class Labels:
     @cached_property
     def keys(self) -> set[str]:
         return set(map(class_key, self.distinct))
+
+    @property
+    def are_names(self) -> bool:
+        """Whether some label is no number."""
+        return any(isinstance(label, str) for label in self.distinct)
+
+    @property
+    def may_be_classes(self) -> bool:
+        """Whether there are several labels, and they recur."""
+        return not self.fault and 1 < len(self.distinct) <= max(len(self.cells) / 2, 2)
+
+    @property
+    def are_flags(self) -> bool:
+        """Whether the first rows say right or wrong. A later one that does not is an error."""
+        keys = [category_key(cell) for cell in self.cells[:FIRST_ROWS] if not is_gap(cell)]
+        return bool(keys) and all(key in FLAGS for key in keys)
+
+    def as_flags(self) -> NDArray[np.bool_]:
+        """Return whether each row says that its answer is right."""
+        meanings = {text: FLAGS.get(category_key(text)) for text in set(map(str, self.cells))}
+        flags = [meanings[str(cell)] for cell in self.cells]
+        if None in flags:
+            row = flags.index(None)
+            raise CalibrantError(
+                f"{self.place(row)}: {self.cells[row]!r:.40} does not say whether the answer is "
+                "right. Write 1 or 0, true or false, or yes or no."
+            )
+        return np.array(flags, dtype=bool)
+
+    def is_like(self, other: "Labels") -> bool:
+        """Whether both put the rows into the same classes, whatever they call them."""
+        if len(self.parsed) != len(other.parsed):
+            return False
+        pairs = set(zip(self.parsed, other.parsed, strict=True))
+        return len(pairs) == len(set(self.parsed)) == len(set(other.parsed))
 
     def take(self, rows: NDArray[np.intp]) -> "Labels":
         return Labels([self.cells[at] for at in rows], lambda row: self.place(rows[row]))

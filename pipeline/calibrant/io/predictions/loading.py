@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
-from calibrant.io.predictions.raw_table import TRUTHS, Column, RawTable, refuse_oversize
+from calibrant.io.predictions.column_names import TRUTHS
+from calibrant.io.predictions.raw_table import Column, RawTable, refuse_oversize
 from calibrant.io.tables.cells import as_number
 from calibrant.io.tables.number_lists import is_abbreviated, listed_numbers
 from calibrant.io.tables.table import Batch, Table, TextCells

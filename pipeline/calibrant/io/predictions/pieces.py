@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.io.predictions.choosing import declared_scores
+from calibrant.io.predictions.column_names import Role
+from calibrant.io.predictions.declared import Declared, declared_scores
 from calibrant.io.predictions.loading import from_table
+from calibrant.io.predictions.nested import spread_nested_columns
 from calibrant.io.predictions.prediction_file import (
     PredictionFile,
     header_names,
@@ -21,7 +23,6 @@ from calibrant.io.predictions.prediction_file import (
     read_raw_table,
 )
 from calibrant.io.predictions.raw_table import Column, RawTable
-from calibrant.io.predictions.readings import Declared
 from calibrant.io.tables.cells import is_gap
 from calibrant.io.tables.formats import file_format
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
@@ -56,13 +57,14 @@ def read_in_pieces(path: Path, kind: str | None, declared: Declared) -> Iterator
             declared = declared.within(table)
         else:
             table.notes = []
-        are_fractions = kind == "probabilities" or bool(declared.predicted)
+        are_fractions = kind == "probabilities" or bool(declared.predicted or declared.correct)
         is_bad = _lacks_a_score(table, declared, are_fractions)
         bad_rows, file = _described(table, is_bad), None
         if not is_bad.all():
             readable = _without(table, is_bad) if bad_rows else table
             file = interpret(readable, None, kind, None, declared, is_optional=False)
-            declared = replace(file.columns, scores=declared.scores or file.columns.scores)
+            scores = declared.scores or file.columns.scores
+            declared = replace(file.columns, scores=scores, correct=declared.correct)
             is_first = False
         yield Piece(file, len(is_bad), bad_rows)
 
@@ -76,13 +78,13 @@ def _raw_pieces(path: Path, declared: Declared) -> Iterator[RawTable]:
     batches = table.batches()
     count = min(1 + CELLS_AT_A_TIME // (len(table.header) * ROWS_AT_A_TIME), MOST_BATCHES)
     # The first piece is read even if it is empty, so that a file without rows is refused.
-    yield from_table(table, islice(batches, count))
+    yield spread_nested_columns(from_table(table, islice(batches, count)))
     while more := list(islice(batches, count)):
-        yield from_table(table, iter(more))
+        yield spread_nested_columns(from_table(table, iter(more)))
 
 
 def _described(table: RawTable, is_bad: NDArray[np.bool_]) -> dict[int, BadRow]:
-    id_columns = [each for each in table.columns if each.role == "name" and each.cells]
+    id_columns = [each for each in table.columns if each.role is Role.ID and each.cells]
     ids = id_columns[0].ids if id_columns else None
     return {
         row: BadRow(ids[row] if ids else None, table.place(row))

@@ -14,16 +14,25 @@ from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
 from calibrant.io.predictions.array_tables import from_arrays
-from calibrant.io.predictions.choosing import choose_reading
+from calibrant.io.predictions.choosing import Chooser
+from calibrant.io.predictions.column_names import HEADER_NAMES, Role
+from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.kinds import as_logits
 from calibrant.io.predictions.label_files import labels_of
 from calibrant.io.predictions.labels import IGNORED
+from calibrant.io.predictions.layouts import name_unnamed_columns
 from calibrant.io.predictions.loading import from_table
-from calibrant.io.predictions.raw_table import ROLE_OF, TRUTHS, Column, RawTable
-from calibrant.io.predictions.readings import Declared, Reading
-from calibrant.io.predictions.top_labels import read_top_labels
+from calibrant.io.predictions.nested import spread_nested_columns
+from calibrant.io.predictions.raw_table import Column, RawTable
+from calibrant.io.predictions.readings import Reading
+from calibrant.io.predictions.top_labels import (
+    FLAGGED,
+    TOP_LABELS,
+    as_flags,
+    read_top_labels,
+)
 from calibrant.io.storage.predictions import Predictions
-from calibrant.io.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.io.tables.cells import name_in_words, plain_name
 from calibrant.io.tables.formats import file_format, refuse_if_huge
 from calibrant.io.tables.labels import refuse_too_many
@@ -36,7 +45,6 @@ SPLIT_NAME = re.compile(
     r"(.*_)?(split|subset|partition)(_name)?|set|dataset|phase|stage|mode|fold|usage"
     r"|train|training|(is|in)_(train|training|val|valid|validation|test|hold_?out)(_set)?"
 )
-HEADER_NAMES = [name for name, role in ROLE_OF.items() if role in TRUTHS] + ["confidence"]
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,11 @@ class PredictionFile:
     @property
     def labels(self) -> NDArray[Any] | None:
         return self.content.labels if isinstance(self.content, Predictions) else self.content.true
+
+    @property
+    def has_flags_only(self) -> bool:
+        """Whether it says only if each answer is right, and names no class."""
+        return self.classes == OUTCOMES
 
     def with_class_order(self, order: list[int], classes: tuple[str, ...]) -> "PredictionFile":
         """Return the file with these classes. `order` has the present column of each of them."""
@@ -115,28 +128,32 @@ def interpret(
     is_optional: bool,
 ) -> PredictionFile:
     """Decide what the columns of a table mean. The arguments are `read_prediction_file`'s."""
-    id_columns = [each for each in table.columns if each.role == "name" and each.cells]
+    id_columns = [each for each in table.columns if each.role is Role.ID and each.cells]
     ids = {plain_name(each.name): each.ids for each in id_columns}
     given = None
     if labels_file:
         given = labels_of(read_raw_table(labels_file, declared), table, declared.label)
-    _recognise_unnamed_columns(table, may_be_top_labels=not kind)
+    name_unnamed_columns(table, needs_labels=bool(option and not given), may_be_top_labels=not kind)
     if is_optional:
         declared = declared.within(table)
-    reading = choose_reading(table, given, declared, option)
+    reading = Chooser(table, given, declared, option, kind).reading()
     unused = _unused_columns(reading)
     table.notes += _notes_on_unused(table.path, unused)
     values = table.matrix(list(reading.scores.columns))
     context = {}
-    if reading.labels:
+    if option:
         with_cells = [each for each in unused if each.name and each.cells and not each.is_wide]
         context = {each.name: each.ids for each in with_cells if each.size == len(values)}
     kept = _labelled_rows(reading)
     if kept is not None:
         ids = {name: [cells[row] for row in kept] for name, cells in ids.items()}
         context = {name: [cells[row] for row in kept] for name, cells in context.items()}
-    if reading.predicted:
-        file = _with_top_labels(reading, values[:, 0], kept)
+    if reading.correct:
+        flagged = as_flags(reading.confidence, reading.is_right if option else None)
+        file = PredictionFile(table.path, flagged, OUTCOMES, FLAGGED, table.notes)
+    elif reading.predicted:
+        content, classes = read_top_labels(reading, kept)
+        file = PredictionFile(table.path, content, classes, TOP_LABELS, table.notes)
     else:
         file = _with_every_class(reading, values, kind, kept)
     titles = tuple(each.title for each in reading.scores.columns)
@@ -151,7 +168,7 @@ def read_raw_table(path: Path, declared: Declared) -> RawTable:
     if (kind := file_format(path)) in ("npy", "npz", "safetensors"):
         return from_arrays(path, kind)
     if kind in TABLE_FORMATS:
-        return from_table(open_table(path, kind, header_names(declared)))
+        return spread_nested_columns(from_table(open_table(path, kind, header_names(declared))))
     raise CalibrantError(
         f"{path} {NOT_READ.get(kind, 'is empty, or in an unknown format')}. `audit` reads .npz, "
         ".npy, safetensors, CSV, TSV, JSON Lines, Parquet, Feather and numpy.savetxt text."
@@ -163,27 +180,10 @@ def header_names(declared: Declared) -> list[str]:
     return [*HEADER_NAMES, declared.label] if declared.label else HEADER_NAMES
 
 
-def _recognise_unnamed_columns(table: RawTable, may_be_top_labels: bool) -> None:
-    """Give roles to an index, and to a true label, predicted label and confidence without names."""
-    first, *others = columns = table.columns
-    is_only_unnamed = not first.name and all(each.name for each in others)
-    if others and (is_only_unnamed or _counts_the_rows(first)):
-        first.title, first.role = first.name or "the index", "name"
-        columns = others
-    have_fractions = [each.has_fractions for each in columns if not (each.name or each.is_wide)]
-    if may_be_top_labels and len(columns) == 3 and have_fractions == [False, False, True]:
-        columns[0].role, columns[1].role, columns[2].name = "label", "predicted", "confidence"
-
-
-def _counts_the_rows(column: Column) -> bool:
-    numbers = list(map(str, range(column.size + 1)))
-    return column.size > 10 and column.ids in (numbers[:-1], numbers[1:])
-
-
 def _unused_columns(reading: Reading) -> list[Column]:
-    used = {each.column for each in (reading.labels, reading.predicted) if each}
+    used = {each.column for each in (reading.labels, reading.predicted, reading.correct) if each}
     used.update(reading.scores.columns)
-    return [each for each in reading.table.columns if each not in used and each.role != "name"]
+    return [each for each in reading.table.columns if each not in used and each.role is not Role.ID]
 
 
 def _notes_on_unused(path: Path, unused: list[Column]) -> list[str]:
@@ -215,18 +215,6 @@ def _labelled_rows(reading: Reading) -> NDArray[np.intp] | None:
         f"{table.path}: {labels.count(IGNORED):,} samples with the label {IGNORED} are left out."
     )
     return np.flatnonzero([label != IGNORED for label in labels])
-
-
-def _with_top_labels(
-    reading: Reading, confidence: NDArray[Any], kept: NDArray[np.intp] | None
-) -> PredictionFile:
-    table = reading.table
-    content, classes, taken_for = read_top_labels(reading, confidence, kept)
-    # The "confidence" of two classes may turn out to be one class's probability.
-    as_probabilities = isinstance(content, Predictions)
-    return PredictionFile(
-        table.path, content, classes, taken_for, table.notes, as_probabilities=as_probabilities
-    )
 
 
 def _with_every_class(

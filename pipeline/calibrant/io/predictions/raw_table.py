@@ -1,7 +1,6 @@
 """A file of predictions as columns, before anything is known of what they mean."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,26 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
+from calibrant.io.predictions.column_names import TRUTHS, Role, role_of
 from calibrant.io.row_matching import row_id
-from calibrant.io.tables.cells import plain_name
-from calibrant.io.tables.labels import MOST_CLASSES, PREDICTED_NAMES, refuse_too_many
+from calibrant.io.tables.labels import MOST_CLASSES, refuse_too_many
 
 MOST_NUMBERS = 500_000_000
 MOST_OTHER_COLUMNS = 20
 ROWS_LOOKED_AT = 4000
-SPLIT = re.compile(r"^(train|test|val|valid|validation)_|_(train|test|val|valid|validation)$")
-# The names by which a column's role is known. The first three roles all mean the true labels, from
-# the plainest names to the vaguest. A "name" column holds the samples' ids.
-ROLES = {
-    "truth": "true_label true_labels y_true true true_class truth ground_truth gt gold actual",
-    "label": "label labels label_ids fine_label",
-    "target": "class category target targets y",
-    "predicted": " ".join(PREDICTED_NAMES),
-    "name": "index idx id unnamed:_0 index_level_0 row sample sample_id file filename path image "
-    "image_id input no nr",
-}
-ROLE_OF = {name: role for role, names in ROLES.items() for name in names.split()}
-TRUTHS = ("truth", "label", "target")
 
 
 @dataclass(eq=False)
@@ -54,8 +40,8 @@ class Column:
         return len(self.cells or ()) if self.values is None else len(self.values)
 
     @cached_property
-    def role(self) -> str | None:
-        return ROLE_OF.get(SPLIT.sub("", plain_name(self.name)))
+    def role(self) -> Role | None:
+        return role_of(self.name)
 
     @property
     def ids(self) -> list[str]:
@@ -69,6 +55,10 @@ class Column:
     def has_fractions(self) -> bool:
         some = np.zeros(1) if self.values is None else some_of(self.values)
         return bool((some != np.rint(some)).any())
+
+    @property
+    def is_zero(self) -> bool:
+        return self.values is not None and not self.values.any()
 
 
 @dataclass
@@ -103,25 +93,19 @@ class RawTable:
 def most_plainly_labels(columns: list[Column]) -> list[Column]:
     """Return the columns whose names most plainly say that they hold the true labels."""
     for role in TRUTHS:
-        if named := [each for each in columns if each.role == role]:
+        if named := [each for each in columns if each.role is role]:
             return named
     return []
 
 
+def sampled(values: NDArray[Any]) -> NDArray[Any]:
+    """Return enough rows to tell what a column is, taken from all over the file."""
+    return values[:: math.ceil(len(values) / ROWS_LOOKED_AT)]
+
+
 def some_of(values: NDArray[Any]) -> NDArray[np.float64]:
-    """Return enough rows to tell what a column is, taken from all over the file and made finite."""
-    some = values[:: math.ceil(len(values) / ROWS_LOOKED_AT)].astype(np.float64)
-    return np.nan_to_num(some, nan=0, posinf=100, neginf=-100)
-
-
-def require_fractions(table: RawTable, confidence: Column) -> None:
-    values = table.matrix([confidence])[:, 0]
-    is_fraction = (values >= 0) & (values <= 1)
-    if not is_fraction.all():
-        row = int(is_fraction.argmin())
-        raise CalibrantError(
-            f"{table.place(row)}: the confidence is {values[row]:g}, not a fraction from 0 to 1."
-        )
+    """Return the `sampled` rows as finite numbers."""
+    return np.nan_to_num(sampled(values).astype(np.float64), nan=0, posinf=100, neginf=-100)
 
 
 def refuse_oversize(path: Path, rows: int, columns: int) -> None:

@@ -1,12 +1,5 @@
-"""One way to read a file: which columns hold its labels and scores, and how well the numbers agree.
+"""One way to read a file: which columns hold its labels and scores, and which classes they have."""
 
-`choosing.py` makes a `Reading` for each candidate, and compares them by the evidence that is
-measured here.
-"""
-
-import math
-import re
-import shlex
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,258 +8,198 @@ from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import class_key
-from calibrant.io.predictions.labels import Labels
-from calibrant.io.predictions.raw_table import RawTable, require_fractions, some_of
-from calibrant.io.predictions.score_columns import LOGITS, Rank, Scores, sum_to_one
-from calibrant.io.tables.cells import plain_name
-from calibrant.io.tables.table import is_positional
+from calibrant.io.predictions.column_names import says_logarithm
+from calibrant.io.predictions.declared import Declared
+from calibrant.io.predictions.labels import IGNORED, Labels
+from calibrant.io.predictions.raw_table import Column, RawTable, some_of
+from calibrant.io.predictions.score_columns import Scores, scores_in
+from calibrant.messages import summarize_names
 
-BEYOND_CHANCE = 3.0  # standard errors
-FEWEST_ROWS_TO_JUDGE = 20
-NEGATIVE = {"false", "neg", "negative", "no"}
-OF_THE_TRUTH = {"true", "truth", "actual", "gold", "gt", "target"}
-MOST_LISTED = 12  # columns
-
-
-@dataclass(frozen=True)
-class Declared:
-    """The columns that the user named, with flags or with keys in params.yaml."""
-
-    label: str | None = None
-    scores: str | None = None
-    predicted: str | None = None
-
-    @property
-    def flags(self) -> str:
-        names = ("--label-column", "--score-columns", "--predicted-column")
-        pairs = zip(names, vars(self).values(), strict=True)
-        return " ".join(f"{name} {shlex.quote(value)}" for name, value in pairs if value)
-
-    @property
-    def keys(self) -> str:
-        """The same as `flags`, as an item of a list under `imports` in params.yaml."""
-        values = {"label_column": self.label, "score_columns": self.scores}
-        lines = [f"{key}: {shlex.quote(value)}" for key, value in values.items() if value]
-        return "- " + "\n    ".join(lines)
-
-    @property
-    def is_by_position(self) -> bool:
-        """Whether it names a column that has no header, and so only a title such as `column 3`."""
-        return any(
-            is_positional(each) for each in (self.label, self.scores, self.predicted) if each
-        )
-
-    def within(self, table: RawTable) -> "Declared":
-        """Return it without the parts that name columns which the table lacks."""
-        titles = {plain_name(each.title) for each in table.columns}
-
-        def kept(text: str | None) -> str | None:
-            parts = (each.partition("=")[0] for each in re.split(r",|\.\.", text or ""))
-            return text if set(map(plain_name, parts)) <= titles else None
-
-        return Declared(*map(kept, vars(self).values()))
+MOST_LISTED = 12  # More columns than these are named as FIRST..LAST.
+# fastText adds 0.00001 to each probability, and rounding does the like.
+OVER_ONE = 1e-3
 
 
 @dataclass(eq=False)
 class Reading:
-    """The labels and scores of a table, and the classes that they imply.
+    """The labels and scores of a table. Making one raises if they do not fit each other.
 
-    With `predicted`, the one column of `scores` is the confidence in that label. `some` is a sample
-    of the scores' rows, and `indices` has each row's class.
+    With `predicted`, the one column of `scores` is the confidence in that label. With `correct`, it
+    is the confidence in an answer of which the file says only whether it was right.
+    Then `confidence` has its values, and `is_right` each row's outcome, if the file tells.
+
+    Otherwise `indices` has each row's class. `is_by_position` says that the labels are
+    numbers, and were matched by their order alone with columns that have other names.
     """
 
     table: RawTable
     labels: Labels | None
     scores: Scores
     predicted: Labels | None = None
+    correct: Labels | None = None
 
     def __post_init__(self) -> None:
-        """Name the classes and match the labels to them. Raises if the labels do not fit."""
-        self.some = np.column_stack([self._column(at) for at in range(len(self.scores.columns))])
-        width, own = self.some.shape[1], self.scores.classes
-        self.classes: tuple[str, ...] = own if len(own) == width else tuple(map(str, range(width)))
-        # The file may list its classes apart from the columns' names.
-        listed = len(self.table.classes) == max(width, 2) and not any(map(str.isalpha, own))
-        if listed:
-            self.classes = self.table.classes
-        self.is_by_position, self.indices = False, None
-        if self.predicted:
-            require_fractions(self.table, self.scores.columns[0])
-        if self.labels is None or self.predicted:
-            self.classes = self.classes if len(self.classes) > 1 else ("0", "1")
-            return
-        if width == 1 and not listed:
-            own_keys = [class_key(name) for name in own]
-            named = [str(each) for each in self.labels.distinct if [class_key(each)] == own_keys]
-            self.classes = self.labels.pair(named[0] if named else None) or ("0", "1")
-        by_name = self.labels.by_name(self.classes)
-        # Numbered from 1, the columns have no place for a label that is missing from the file.
-        from_one = (
-            class_key(self.classes[0]) == "1" and not listed and 0 not in self.labels.distinct
-        )
-        by_position = None if from_one else self.labels.by_position(len(self.classes))
-        index = (by_position or by_name) if listed else (by_name or by_position)
-        if index is None:
-            raise self.labels.misfit(self.classes)
-        self.is_by_position = not (by_name or listed or all(map(str.isdecimal, self.classes)))
-        self.indices = self.labels.indices(index)
+        self._require_sound_columns()
+        self.confidence = self._confidences() if self.is_confidence else np.empty(0)
+        self.classes = self._classes_of_the_columns()
+        self.is_by_position = False
+        self.indices: NDArray[np.int64] | None = None
+        if self.labels and not self.is_confidence:
+            self._match(self.labels)
+        self.is_right = self._which_are_right()
+        if self.labels and self.predicted:
+            _require_alike(self.table, self.labels, self.predicted)
+
+    @property
+    def is_confidence(self) -> bool:
+        return bool(self.predicted or self.correct)
+
+    @cached_property
+    def some(self) -> NDArray[np.float64]:
+        """A sample of the scores' rows, as (n, columns)."""
+        arrays = [each.values for each in self.scores.columns if each.values is not None]
+        return np.column_stack([some_of(each) for each in arrays])
 
     @property
     def declared(self) -> Declared:
         """The flags that would choose this reading."""
-        columns, titles = self.scores.columns, [each.title for each in self.scores.columns]
-        if self.scores.is_single and self.scores.classes == self.classes[1:]:
-            titles[0] += f"={self.classes[1]}"
-        start = self.table.columns.index(columns[0])
-        in_a_row = tuple(self.table.columns[start : start + len(columns)]) == columns
-        if in_a_row and len(titles) > MOST_LISTED:
-            titles = [f"{titles[0]}..{titles[-1]}"]
-        label, predicted = _title_of(self.labels), _title_of(self.predicted)
-        return Declared(label, ",".join(titles), predicted)
+        label, predicted, correct = map(_title, (self.labels, self.predicted, self.correct))
+        return Declared(label, self._declared_scores(), predicted, correct)
 
-    @property
-    def reordered(self) -> Declared | None:
-        """The flags that give each class the column that rises most with it, if those differ."""
-        if self.labels is None or self.indices is None or len(self._rises) != len(self.classes):
-            return None
-        if self.scores.is_single and self._rises[0, 0] < 0:
-            return replace(
-                self.declared, scores=f"{self.scores.columns[0].title}={self.classes[0]}"
+    def as_one_class(self) -> "Reading":
+        """Return the reading of a "confidence" that can only be the probability of one class.
+
+        Of two classes, the predicted one never has under half. A number that does, and that is
+        high for just one predicted class, is that class's. Any other reading is returned as it is.
+        """
+        if not self.predicted or self.confidence.min() >= 0.5:
+            return self
+        guesses = self.predicted.parsed
+        truths = self.labels.spelt_as(self.predicted) if self.labels else []
+        classes = sorted({*guesses, *truths}, key=str)
+        if len(classes) != 2:
+            return self
+        for name in reversed(classes):
+            is_predicted = np.array([guess == name for guess in guesses])
+            lowest = self.confidence[is_predicted].min(initial=1)
+            if lowest >= self.confidence[~is_predicted].max(initial=0):
+                scores = replace(self.scores, classes=(str(name),))
+                reading = Reading(self.table, self.labels, scores)
+                if not self.labels:
+                    reading.classes = self.predicted.pair(str(name)) or reading.classes
+                return reading
+        return self
+
+    def _confidences(self) -> NDArray[np.float64]:
+        values = self.table.matrix(list(self.scores.columns))[:, 0].astype(np.float64)
+        if says_logarithm(self.scores.words):
+            values = np.exp(values)
+        is_fraction = (values >= 0) & (values <= 1 + OVER_ONE)
+        if not is_fraction.all():
+            row = int(is_fraction.argmin())
+            raise CalibrantError(
+                f"{self.table.place(row)}: the confidence is {values[row]:g}, not a fraction from "
+                "0 to 1. Write a percentage as 0.95 or as 95%."
             )
-        best = self._rises[np.unique(self.indices[self.indices >= 0])].argmax(axis=1).tolist()
-        if len(self.scores.columns) < 2 or len({*best}) < max(len(best), 2):
-            return None
-        return replace(self.declared, scores=",".join(self.scores.columns[k].title for k in best))
+        return np.minimum(values, 1)
 
-    @cached_property
-    def is_supported(self) -> bool:
-        """Whether the scores rise with their own labels, beyond chance."""
-        if self.predicted:
-            return float(self._agreement.mean()) > self._chance_accuracy
-        return self.support > BEYOND_CHANCE - 1
-
-    @cached_property
-    def support(self) -> float:
-        """How far the scores rise with their own labels, in standard errors."""
-        rises = self._rises.diagonal()
-        return float(rises.sum() / math.sqrt(len(rises)))
-
-    @cached_property
-    def is_perfect(self) -> bool:
-        """Whether the labels follow from the scores, as they would if they were predictions."""
-        if len(self.some) < FEWEST_ROWS_TO_JUDGE:
-            return False
-        if self.indices is None or len(self.classes) != 2 or self._agreement.all():
-            return bool(self._agreement.all())
-        first, second = (self._probabilities[some_of(self.indices) == k, 1] for k in (0, 1))
-        return bool(len(first) and len(second) and first.max() < second.min())
-
-    @cached_property
-    def doubt(self) -> str | None:
-        """What speaks against this reading, as a clause for a message, or None if nothing does."""
-        columns, own = list(self.scores.columns), self._rises.diagonal()
-        if self.predicted and self.labels:
-            return self._doubt_of_a_confidence()
-        if self.indices is None:
-            return None
-        beyond = BEYOND_CHANCE + 1.5 * math.log10(len(own) / 2)
-        is_guessed = len(self.scores.classes) > 1 and not all(map(str.isdecimal, self.classes))
-        is_guessed &= not sum_to_one(columns)
-        absent = np.setdiff1d(np.arange(len(own)), self.indices)
-        if is_guessed and len(absent) and (self.is_by_position or not self.scores.words & LOGITS):
-            return f"no label is of {self.classes[absent[0]]}, which may be no class"
-        if self.scores.is_single and self.scores.words & NEGATIVE - {class_key(self.classes[1])}:
-            return f"{columns[0].title} seems to be the first class's"
-        if len(self.some) < FEWEST_ROWS_TO_JUDGE:
-            return None
-        if (own < -beyond).mean() >= 0.5 or (
-            self.is_by_position and (self._rises.max(axis=0) - own > 1.5 * beyond).any()
-        ):
-            return "its scores rise with other labels than their own"
-        if is_guessed and self.is_by_position and (varies := np.ptp(self.some, axis=0) > 0).any():
-            spreads = self.some.std(axis=0)[varies]
-            if own.max() > beyond > 3 * own[varies].min() or spreads.max() > 4 * spreads.min():
-                return "its columns do not behave alike"
-        if self.scores.is_single and 0.5 <= self.some.min() <= 1 and not self.is_supported:
-            return "the score is never below 0.5, as if it were the confidence in a prediction"
-        return None
-
-    def equals(self, other: "Reading") -> bool:
-        """Whether both readings give the same result, as a model's logits and probabilities do."""
-        if (self.labels and self.labels.parsed) != (other.labels and other.labels.parsed):
-            return False
-        ours, theirs = (each._probabilities for each in (self, other))
-        same = ours.shape == theirs.shape and np.allclose(ours, theirs, atol=0.01)
-        return same and self.classes == other.classes
-
-    def _doubt_of_a_confidence(self) -> str | None:
-        """A confidence is higher where the prediction is right."""
-        column, values = self.scores.columns[0], self.some[:, 0]
-        right = some_of(self._agreement)
-        spread = math.sqrt(len(right)) * right.std() * values.std()
-        rise = right @ (values - values.mean()) / spread if spread > 1e-12 else 0
-        if self.scores.words & OF_THE_TRUTH:
-            return f"{column.title} seems to be the true class's, and not the predicted one's"
-        if rise < -BEYOND_CHANCE:
-            return f"{column.title} is lower where the prediction is right"
-        if self.scores.rank == Rank.LONE and column.name and rise < BEYOND_CHANCE:
-            return f"neither its name nor its values show that {column.title} is a confidence"
-        return None
-
-    def _column(self, at: int) -> NDArray[np.float64]:
-        """Return a sample of a score column's rows, after checking that all columns are as long."""
-        column, first = self.scores.columns[at], self.scores.columns[0]
-        assert column.values is not None
-        for other in (first, *(each.column for each in (self.labels, self.predicted) if each)):
-            if other and other.size != column.size:
-                ratio, advice = column.size / other.size, ""
-                if ratio % 1 == 0 and not column.is_wide:
-                    advice = f" If it is a flat vector, reshape it to ({other.size}, {ratio:g})."
-                raise CalibrantError(
-                    column.fault
-                    or f"{self.table.path}: {column.title} has {column.size:,} rows, and "
-                    f"{other.title} {other.size:,}.{advice}"
-                )
-        if column.is_wide and column.fault:
-            raise CalibrantError(column.fault)
-        return some_of(column.values)
-
-    @cached_property
-    def _probabilities(self) -> NDArray[np.float64]:
-        if self.some.min() >= 0 and self.some.max() <= 1:
-            return np.c_[1 - self.some, self.some] if self.scores.is_single else self.some
-        logits = np.c_[0 * self.some, self.some] if self.scores.is_single else self.some
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-    @cached_property
-    def _agreement(self) -> NDArray[np.bool_]:
-        """For each row, whether the prediction equals the label."""
+    def _which_are_right(self) -> NDArray[np.bool_] | None:
+        if self.correct:
+            return self.correct.as_flags()
         if self.predicted and self.labels:
             pairs = zip(self.labels.spelt_as(self.predicted), self.predicted.parsed, strict=True)
             return np.array([true == predicted for true, predicted in pairs])
-        if self.indices is None:
-            return np.zeros(1, bool)
-        return np.asarray(self._probabilities.argmax(axis=1) == some_of(self.indices))
+        return None
+
+    def _require_sound_columns(self) -> None:
+        for column in self.scores.columns:
+            if column.fault:
+                raise CalibrantError(column.fault)
+        # The arrays of an `.npz` file, unlike the columns of a table, may differ in length.
+        first = self.scores.columns[0]
+        others = [each.column for each in (self.labels, self.predicted, self.correct) if each]
+        for other in (*self.scores.columns, *others):
+            if other and other.size != first.size:
+                ratio, advice = first.size / other.size, ""
+                if ratio % 1 == 0 and not first.is_wide:
+                    advice = f" If it is a flat vector, reshape it to ({other.size}, {ratio:g})."
+                raise CalibrantError(
+                    f"{self.table.path}: {first.title} has {first.size:,} rows, and "
+                    f"{other.title} {other.size:,}.{advice}"
+                )
 
     @property
-    def _chance_accuracy(self) -> float:
-        """The accuracy that guessing would seldom exceed."""
-        share = 1 / max(len(self.labels.distinct) if self.labels else 0, 2)
-        return share + (BEYOND_CHANCE - 1) * math.sqrt(share * (1 - share) / len(self._agreement))
+    def _width(self) -> int:
+        return sum(_width_of(each) for each in self.scores.columns)
 
-    @cached_property
-    def _rises(self) -> NDArray[np.float64]:
-        """By label and column: how far that label's rows lie above the rest, in standard errors."""
-        some = np.c_[-self.some, self.some] if self.scores.is_single else self.some
-        if self.indices is None or some.shape[1] > len(some):
-            return np.zeros((2, 2))
-        members = some_of(self.indices)[:, None] == np.arange(some.shape[1])
-        counts = members.sum(axis=0)[:, None]
-        spread = np.sqrt(counts * (1 - counts / len(some))) * some.std(axis=0)
-        rises = members.T @ (some - some.mean(axis=0)) / np.maximum(spread, 1e-300)
-        return np.where(spread > 1e-12, rises, 0)
+    @property
+    def _classes_are_listed(self) -> bool:
+        """Whether the file lists its classes apart from the columns, which do not name them."""
+        has_a_list = len(self.table.classes) == max(self._width, 2)
+        return has_a_list and not any(map(str.isalpha, self.scores.classes))
+
+    def _classes_of_the_columns(self) -> tuple[str, ...]:
+        if self._classes_are_listed:
+            return self.table.classes
+        if len(self.scores.classes) == self._width > 1:
+            return self.scores.classes
+        return tuple(map(str, range(max(self._width, 2))))
+
+    def _match(self, labels: Labels) -> None:
+        is_listed = self._classes_are_listed
+        if self._width == 1 and not is_listed:
+            own_keys = [class_key(name) for name in self.scores.classes]
+            named = [str(each) for each in labels.distinct if [class_key(each)] == own_keys]
+            self.classes = labels.pair(named[0] if named else None) or self.classes
+        by_name = labels.by_name(self.classes)
+        # Numbered from 1, the columns have no place for a label that is missing from the file.
+        from_one = class_key(self.classes[0]) == "1" and not is_listed and 0 not in labels.distinct
+        by_position = None if from_one else labels.by_position(len(self.classes))
+        index = (by_position or by_name) if is_listed else (by_name or by_position)
+        if index is None and self._width == 1 and len(labels.distinct) == 2:
+            first, second = labels.distinct
+            raise CalibrantError(
+                f"{self.table.path}: the name {self.scores.columns[0].title} does not say whether "
+                f"it is the score of {first!r:.40} or of {second!r:.40}."
+            )
+        if index is None:
+            raise labels.misfit(self.classes)
+        self.is_by_position = not (by_name or is_listed or all(map(str.isdecimal, self.classes)))
+        self.indices = labels.indices(index)
+
+    def _declared_scores(self) -> str:
+        columns, titles = self.scores.columns, [each.title for each in self.scores.columns]
+        if self.scores.is_single:
+            own_keys = [class_key(name) for name in self.scores.classes]
+            names_its_class = own_keys == [class_key(self.classes[1])] and not self.is_confidence
+            return f"{titles[0]}={self.classes[1]}" if names_its_class else titles[0]
+        # A file without labels must give the same classes.
+        if self.scores != scores_in(columns):
+            pairs = zip(titles, self.scores.classes, strict=True)
+            return ",".join(f"{title}={name}" for title, name in pairs)
+        start = self.table.columns.index(columns[0])
+        in_a_row = tuple(self.table.columns[start : start + len(columns)]) == columns
+        if in_a_row and len(titles) > MOST_LISTED:
+            return f"{titles[0]}..{titles[-1]}"
+        return ",".join(titles)
 
 
-def _title_of(labels: Labels | None) -> str | None:
+def _require_alike(table: RawTable, labels: Labels, predicted: Labels) -> None:
+    """Refuse true and predicted labels that have none in common, or that count from 0 and 1."""
+    truths, guesses = set(labels.spelt_as(predicted)) - {IGNORED}, set(predicted.distinct)
+    numbers = [label for label in guesses if isinstance(label, int)]
+    is_off_by_one = truths in ({n + 1 for n in numbers}, {n - 1 for n in numbers})
+    if len(labels.cells) > 10 and (is_off_by_one or truths.isdisjoint(guesses)):
+        true_names, guessed_names = (sorted(map(repr, each)) for each in (truths, guesses))
+        raise CalibrantError(
+            f"{table.path}: the true labels ({summarize_names(true_names)}) and the predicted ones "
+            f"({summarize_names(guessed_names)}) do not name the classes alike."
+        )
+
+
+def _width_of(column: Column) -> int:
+    return column.values.shape[1] if column.values is not None and column.is_wide else 1
+
+
+def _title(labels: Labels | None) -> str | None:
     return labels.column.title if labels and labels.column else None

@@ -1,47 +1,30 @@
-"""Finds the sets of columns that may be a model's scores, and ranks them by their names."""
+"""Groups columns of numbers by their names, and reads from the names which class each is of."""
 
 import os
 import re
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
-
-import numpy as np
 
 from calibrant.io.class_matching import class_key
-from calibrant.io.predictions.labels import Labels
-from calibrant.io.predictions.raw_table import Column, some_of
-from calibrant.io.tables.cells import plain_name
+from calibrant.io.predictions.column_names import SCORES, words
+from calibrant.io.predictions.raw_table import Column
+from calibrant.io.tables.cells import name_in_words, plain_name
 
-# Probabilities that were saved with two decimals still sum to 1 within this.
-ROUNDING = 0.03
-LOGITS = {"logit", "logits"}
-PROBABILITIES = {"prob", "probs", "proba", "probas", "probability", "probabilities", "softmax", "p"}
-SCORES = LOGITS | PROBABILITIES | {"score", "scores", "output", "outputs", "confidence", "conf"}
-SCORES |= {"confidences", "pred", "preds", "prediction", "predictions", "predicted", "kernels"}
-NO_CLASS = re.compile(
-    r"(.*_)?(loss|nll|entropy|uncertainty|margin|correct|fold|epoch|seed|weights?|norm|total|std)"
-    r"|.*_(id|max|min|mean|sum)|ood_.*"
-)
-NUMBERED = re.compile(r"(\D*?)(\d+)")
-
-
-class Rank(IntEnum):
-    """How plainly a set of columns holds the scores. Lower is plainer."""
-
-    CLASSES = 0  # named after the labels, or with a word such as `logit`, or summing to 1
-    SINGLE = 1  # one column with a word such as `score`
-    OTHER = 2
-    LONE = 3  # one column with no such word
+NUMBERED = re.compile(r"(\D*?)(\d+)(\D*)")
+# What may stand before the number of a class's column, apart from a word for a score.
+BEFORE_A_NUMBER = ("", "class", "cls", "c", "label", "y")
+SEPARATOR = r"[\s_.:=()\[\]]"
+# Where a word of a name ends. In `choiceA`, that is before the capital.
+BETWEEN_WORDS = re.compile(rf"(?<={SEPARATOR})|(?={SEPARATOR})|(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(frozen=True)
 class Scores:
-    """`classes` are the columns' own names for them. A single column may name none."""
+    """`classes` are the columns' own names for them. A single column or an array may name none."""
 
     columns: tuple[Column, ...]
-    classes: tuple[str, ...]
-    rank: Rank
+    classes: tuple[str, ...] = ()
 
     @property
     def is_single(self) -> bool:
@@ -52,117 +35,122 @@ class Scores:
         """The words that all the columns' names have."""
         return set.intersection(*(words(each.name) for each in self.columns))
 
+    @property
+    def are_numbered(self) -> bool:
+        return bool(self.classes) and all(map(str.isdecimal, self.classes))
 
-def words(name: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
-def candidates(columns: list[Column], labels: Labels | None, with_predicted: bool) -> list[Scores]:
-    """Return every set of columns that may be the scores. `columns` hold numbers, but no labels."""
-    keys = labels.keys if labels else set()
-    found = [
-        Scores((each,), (), Rank.CLASSES if words(each.name) & SCORES else Rank.OTHER)
-        for each in columns
-        if each.is_wide
-    ]
-    narrow = [each for each in columns if not each.is_wide]
-    any_fractions = any(each.has_fractions for each in columns)
-    pool = [
-        each
-        for each in narrow
-        if (each.name and class_key(each.name) in keys)
-        or (
-            not NO_CLASS.fullmatch(plain_name(each.name))
-            and (each.has_fractions or not (each.role or (any_fractions and _varies(each))))
-        )
-    ]
-    sets = {tuple(each): False for each in (pool, _summing_to_one(pool))}
-    sets |= {tuple(family): True for family in _families(pool, narrow)}
-    for group in (group for group in sets if len(group) > 1):
-        scores = named(group)
-        is_named = bool(keys) and keys <= set(map(class_key, scores.classes))
-        is_plain = is_named and not all(map(str.isdecimal, keys))
-        is_plain |= sum_to_one(list(group)) or (sets[group] and bool(scores.words & SCORES))
-        found.append(
-            Scores(scores.columns, scores.classes, Rank.CLASSES if is_plain else Rank.OTHER)
-        )
-    for each in pool if len(keys) < 3 or with_predicted or not found else ():
-        own = named((each,))
-        is_plain = bool(own.words & SCORES) or class_key(each.name) in keys
-        found.append(Scores(own.columns, own.classes, Rank.SINGLE if is_plain else Rank.LONE))
-    return found
+    def names_any(self, label_keys: Collection[str]) -> bool:
+        return any(class_key(name) in label_keys for name in self.classes)
 
 
-def named(columns: tuple[Column, ...]) -> Scores:
-    """Return the columns with the classes that their names give, in order if they are numbered."""
-    names = [each.name for each in columns]
+def scores_in(columns: Sequence[Column], label_keys: Collection[str] = ()) -> Scores:
+    """Return the columns with the classes that their names give. Numbered ones are put in order.
+
+    `Grade1, Grade2` name the classes 1 and 2, unless the labels are `Grade1` and `Grade2`. So of
+    the ways to read the names, the one that fits the most labels is taken.
+    """
     if len(columns) == 1:
-        rest = [w for w in re.split(r"[\s_.:()\[\]]+|(?<=\D)(?=\d+$)", names[0]) if w]
-        own = "_".join(word for word in rest if word.lower() not in SCORES)
-        names_a_class = own and not columns[0].is_wide
-        return Scores(columns, (own,) if names_a_class else (), Rank.CLASSES)
-    matches = [NUMBERED.fullmatch(plain_name(name)) for name in names]
-    numbered = [match for match in matches if match]
-    if len({int(m[2]) for m in numbered}) == len(names) and len({m[1] for m in numbered}) == 1:
-        order = sorted(range(len(names)), key=lambda at: int(numbered[at][2]))
-        classes = tuple(numbered[at][2] for at in order)
-        return Scores(tuple(columns[at] for at in order), classes, Rank.CLASSES)
-    prefix = re.sub(r"[^\s_.:(\[]+$", "", _common_start(names))
-    suffix = re.sub(r"[^\s_.:)\]]+$", "", _common_start([name[::-1] for name in names]))[::-1]
-    classes = tuple(name.removeprefix(prefix).removesuffix(suffix) for name in names)
-    return Scores(columns, classes if all(names) else (), Rank.CLASSES)
+        return Scores(tuple(columns), _class_of_one(columns[0], label_keys))
+    if not all(each.name for each in columns):
+        return Scores(tuple(columns))
+    ways = []
+    if numbers := _numbers([each.name for each in columns]):
+        order = sorted(range(len(columns)), key=lambda at: int(numbers[at]))
+        columns = [columns[at] for at in order]
+        ways.append([numbers[at] for at in order])
+    names = [each.name for each in columns]
+    ways += _without_common_words(names)
+
+    def labels_named(classes: list[str]) -> int:
+        return sum(class_key(name) in label_keys for name in classes)
+
+    return Scores(tuple(columns), tuple(max(ways, key=labels_named)))
 
 
-def sum_to_one(columns: list[Column]) -> bool:
-    return _distance_from_one(columns) <= ROUNDING
+def families(columns: list[Column]) -> list[list[Column]]:
+    """Group columns whose names differ only in the class: `prob_cat, prob_dog` or `z0, z1`."""
+    by_stem = defaultdict(list)
+    for column in columns:
+        if (stem := _stem(column.name)) is not None:
+            by_stem[stem].append(column)
+    return [family for family in by_stem.values() if len(family) > 1]
 
 
-def _families(pool: list[Column], every: list[Column]) -> list[list[Column]]:
-    """Group columns by a shared part of their names, as `z0, z1` or `cat_score, dog_score`."""
-    families = defaultdict(list)
-    for each in every:
-        name = plain_name(each.name)
-        if match := NUMBERED.fullmatch(name):
-            families[match[1], "numbered"].append(each)
-        if each in pool and (match := re.fullmatch(r"([^_]+)_(?:.+_)?([^_]+)", name)):
-            for end in (1, 2):
-                families[match[end], str(end)] += [each]
-    return [family for family in families.values() if not set(pool).isdisjoint(family)]
+def named_after_labels(columns: list[Column], label_keys: Collection[str]) -> list[list[Column]]:
+    """Group the columns whose names end in a label, by what comes before it.
+
+    A column that lies between two of a group belongs to it, as a class that has no sample.
+    """
+    places = defaultdict(list)
+    for at, column in enumerate(columns):
+        starts = [0, *(match.start() for match in BETWEEN_WORDS.finditer(column.name))]
+        start = next((k for k in starts if class_key(column.name[k:] or " ") in label_keys), None)
+        if start is not None:
+            places[plain_name(column.name[:start])].append(at)
+    groups = []
+    for stem, (first, *others) in places.items():
+        if others:
+            between = columns[first : others[-1] + 1]
+            groups.append([each for each in between if plain_name(each.name).startswith(stem)])
+    return groups
 
 
-def _summing_to_one(pool: list[Column]) -> list[Column]:
-    """Return the columns that sum to 1, if any do. Least squares finds which to leave out."""
-    units = [each for each in pool if each.values is not None and 0 <= _sample_of(each).min() <= 1]
-    if len(units) < 2 or units[0].size <= 2 * len(units):
-        return units if len(units) > 1 and sum_to_one(units) else []
-    some = np.column_stack([_sample_of(each)[: 200 + 2 * len(units)] for each in units])
-    weights = np.linalg.lstsq(some, np.ones(len(some)))[0]
-    chosen = [
-        each
-        for each, w in zip(units, weights, strict=True)
-        if w > 0.5 or not _sample_of(each).any()
+def _stem(name: str) -> tuple[str, str] | None:
+    """Return what a name has before and after its class, or None if it is of no family."""
+    if class_key(name or " ").removeprefix("-").isdecimal():
+        return "", ""
+    parts = re.findall(r"\d+|[^\W\d_]+", name_in_words(name))
+    is_score = [part in SCORES for part in parts]
+    if not any(is_score):
+        match = NUMBERED.fullmatch(plain_name(name))
+        if match and not match[3] and match[1].strip("_") in BEFORE_A_NUMBER:
+            return match[1], ""
+        return None
+    start = end = is_score.index(True)
+    while end < len(parts) and is_score[end]:
+        end += 1
+    if end < len(parts):
+        return "_".join(parts[:end]), ""
+    return ("", "_".join(parts[start:])) if start else None
+
+
+def _numbers(names: list[str]) -> list[str]:
+    """Return the number in each name, if the names differ in nothing else."""
+    matches = [match for name in names if (match := NUMBERED.fullmatch(name.casefold().strip()))]
+    surroundings = {(match[1], match[3]) for match in matches}
+    numbers = [match[2] for match in matches]
+    return numbers if len(surroundings) == 1 and len({*map(int, numbers)}) == len(names) else []
+
+
+def _without_common_words(names: list[str]) -> list[list[str]]:
+    """Return the names without the words that they all begin and end with, and then with more."""
+    start = os.path.commonprefix(names)  # noqa: RUF071 (these are no paths)
+    end = os.path.commonprefix([name[::-1] for name in names])  # noqa: RUF071
+    word_ends = [{match.start() for match in BETWEEN_WORDS.finditer(name)} for name in names]
+    from_the_end = [{len(n) - at for at in ends} for n, ends in zip(names, word_ends, strict=True)]
+    heads = [at for at in {0} | set.intersection(*word_ends) if at <= len(start)]
+    tails = [at for at in {0} | set.intersection(*from_the_end) if at <= len(end)]
+    ways = [
+        [name[head : len(name) - tail].strip(" _") for name in names]
+        for head in sorted(heads, reverse=True)
+        for tail in sorted(tails, reverse=True)
     ]
-    chosen = (
-        chosen if chosen and _distance_from_one(chosen) < _distance_from_one(units) / 10 else units
-    )
-    return chosen if sum_to_one(chosen) else []
+    return [way for way in ways if all(way)]
 
 
-def _distance_from_one(columns: list[Column]) -> float:
-    """Return the distance from 1 within which 90% of the row sums lie."""
-    if len({each.size for each in columns}) > 1:
-        return np.inf
-    return float(np.quantile(np.abs(sum(map(_sample_of, columns)) - 1), 0.9, method="lower"))
+def _class_of_one(column: Column, label_keys: Collection[str]) -> tuple[str, ...]:
+    """Return what a lone column's name has apart from words for a score, as `spam` in `p_spam`."""
+    if column.is_wide or not column.name:
+        return ()
+    if class_key(column.name) in label_keys:
+        return (column.name,)
+    parts = re.split(rf"{SEPARATOR}+|(?<=[^\d-])(?=\d+$)|(?<=[a-z])(?=[A-Z])", column.name)
+    rest = [part for part in parts if part and part.lower() not in SCORES]
+    # In `prob_class_0`, only the last word is the class.
+    endings = ["_".join(rest[at:]) for at in range(len(rest)) if _are_fillers(rest[:at])]
+    fitting = [ending for ending in endings if class_key(ending) in label_keys]
+    return tuple((fitting or endings)[:1])
 
 
-def _sample_of(column: Column) -> np.typing.NDArray[np.float64]:
-    assert column.values is not None
-    return some_of(column.values)
-
-
-def _varies(column: Column) -> bool:
-    return bool(np.ptp(_sample_of(column)))
-
-
-def _common_start(names: list[str]) -> str:
-    return os.path.commonprefix(names)  # noqa: RUF071 (these are no paths)
+def _are_fillers(parts: list[str]) -> bool:
+    return all(part.lower() in (*BEFORE_A_NUMBER, "of", "is", "for") for part in parts)

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+# Some files say only whether each answer is right, and name no class. So that models can still be
+# compared, each true label is then the first of these, and the predicted one is the outcome.
+OUTCOMES = ("right answer", "wrong answer")
 
 
 class TopLabels:

@@ -56,7 +56,8 @@ def certify(
     labelled = [held_out.unmarked]
     if validation is not None:
         labelled.append(validation)
-    require_skill(labelled, classes)
+    if held_out.has_classes:
+        require_skill(labelled, classes)
     try:
         rule = fit_together(promises, views, classes)
     except CalibrantError as error:

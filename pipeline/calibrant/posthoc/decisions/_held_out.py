@@ -68,6 +68,7 @@ class HeldOut:
     times: NDArray[np.float64] | None = None
     follows_validation: bool = True  # whether they come directly after the validation data in time
     is_test: bool = False  # whether they are a study's test set
+    has_classes: bool = True  # False where it is only known whether each answer is right
 
     @property
     def unmarked(self) -> Outputs:
