@@ -97,6 +97,7 @@ def test_no_sample_is_taken_for_a_header_or_a_title(tmp_path, rows, known):
         ("age,label", [["23", "y"], ["28", "n"]], ["age", "label"]),
         ("body,stars", [["so so", "9"], ["review", "8"], ["fine", "1"]], ["body", "stars"]),
         ("p_spam", [["0,492"], ["0,001"], ["0,68"]], ["p_spam"]),
+        ("label,8,3", [["cat", *row[1:3]] for row in SCORES], ["label", "8", "3"]),
         ("a,b,c,d,", SCORES, ["a", "b", "c", "d"]),
         ("a,b,c,d", [[*row, ""] for row in SCORES], ["a", "b", "c", "d", ""]),
         ("Our staff,,,\nYear,2024,,\na,b,c,d", STAFF, ["a", "b", "c", "d"]),

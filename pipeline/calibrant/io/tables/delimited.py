@@ -11,15 +11,24 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.dialects import BOM, TAB, Dialect, find_dialect, tab_dialect
+from calibrant.io.tables.delimiters import find_dialect, tab_dialect
+from calibrant.io.tables.dialects import BOM, TAB, Dialect
 from calibrant.io.tables.first_rows import is_comment
 from calibrant.io.tables.formats import TextFile
 from calibrant.io.tables.header import TableTop
-from calibrant.io.tables.table import ROWS_SAMPLED, Batch, Row, Table, TextCells
+from calibrant.io.tables.table import (
+    FEWEST_ROWS_SAMPLED,
+    ROWS_SAMPLED,
+    Batch,
+    Row,
+    Table,
+    TextCells,
+)
 from calibrant.messages import summarize_names
 
 ROWS_IN_A_BATCH, CHARACTERS_IN_A_BATCH = 1024, 16 << 20
-MOST_CELLS_SAMPLED, FEWEST_ROWS_SAMPLED = 20_000, 10
+MOST_CELLS_SAMPLED = 20_000
+MOST_COMMENTS = 1000
 START_OF_A_CELL = 100_000  # characters, which are enough to tell what a cell is
 OTHER_FORMATS = {
     "is in Weka's format ARFF": re.compile(r"@(relation|attribute)\s", re.IGNORECASE),
@@ -83,7 +92,8 @@ class DelimitedTable(Table):
                 cells = [cell[:START_OF_A_CELL].strip().lstrip(BOM) for cell in cells]
                 if any(cells):
                     rows.append((number, cells))
-                    count += not line.startswith(("#", "%")) or len(rows) > 10 * ROWS_SAMPLED
+                    if not line.startswith(("#", "%")) or len(rows) > MOST_COMMENTS:
+                        count += 1
                 is_much = count >= FEWEST_ROWS_SAMPLED and count * len(cells) > MOST_CELLS_SAMPLED
                 if count == ROWS_SAMPLED or is_much:
                     break

@@ -2,26 +2,20 @@
 
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, Any
 
 from calibrant.errors import CalibrantError
+from calibrant.io.tables.latin_1 import may_be_latin_1
 
 MOST_BYTES = 4 << 30
 BYTES_FOR_THE_ENCODING = 32 << 20
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 ENCODINGS = ("ascii", *UNICODE, "cp1252", "latin-1")
-ASCII = bytes(range(128))
-SHIFT_JIS_KATAKANA = 0x83  # the first byte of each such letter, whose second may be ASCII
-LINES_CHECKED = 2000
-# Latin-1 text holds a well-formed character of UTF-8 only by chance, as in `ß“`.
-MOST_UTF8_BY_CHANCE = 0.05
-MOST_IN_ANOTHER_SCRIPT = 0.25
 GZIP = b"\x1f\x8b"
 MARKS = {b"PAR1": "parquet", b"ARROW1": "feather", b"\x93NUMPY": "npy", b"MATLAB": "matlab"}
 REFUSED = {
@@ -86,7 +80,7 @@ class TextFile:
         self.path, self._encoding = path, _encoding(start)
         self.notes: list[str] = []
         if self._encoding not in UNICODE:
-            if not _may_be_latin_1(start):
+            if not may_be_latin_1(start):
                 self._encoding = "utf-8"
                 raise self._undecodable()
             self.notes.append(f"{path} is not UTF-8, and was read as Latin-1.")
@@ -109,29 +103,6 @@ class TextFile:
             f"{self.path}, row {number} is not {self._encoding.removesuffix('-sig').upper()} text: "
             f"{line[place : place + 40].strip()!r}. Correct that row, or save the file as UTF-8."
         )
-
-
-def _may_be_latin_1(content: bytes) -> bool:
-    """Whether text can be Western European. Any bytes decode as Latin-1, so that proves nothing.
-
-    It cannot if a part of it is UTF-8, or if its cells are made of the bytes over 127, as those in
-    Chinese or Cyrillic script are. In Western text, such bytes are accents among plain letters.
-    """
-    as_utf8 = content.decode("utf-8", "ignore")
-    well_formed = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-    if well_formed > MOST_UTF8_BY_CHANCE * len(content.translate(None, ASCII)):
-        return False
-    lines = (line for line in io.BytesIO(content) if not line.isascii())
-    in_all = in_another_script = 0
-    for line in islice(lines, LINES_CHECKED):
-        for cell in re.split(rb"[\t;|,]", line):
-            high, letters = cell.translate(None, ASCII), re.findall(rb"[A-Za-z]", cell)
-            in_all += len(high)
-            # A price class such as `£££` repeats one sign.
-            is_foreign = len(set(high)) > 1 and len(high) > 2 * len(letters)
-            if is_foreign or SHIFT_JIS_KATAKANA in high:
-                in_another_script += len(high)
-    return in_another_script <= MOST_IN_ANOTHER_SCRIPT * in_all
 
 
 def _encoding(content: bytes) -> str:

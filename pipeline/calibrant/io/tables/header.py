@@ -5,11 +5,12 @@ from pathlib import Path
 
 from calibrant.errors import CalibrantError
 from calibrant.io.tables.cells import as_number, is_gap, plain_name
-from calibrant.io.tables.first_rows import FirstRows, is_comment, numbers_in
+from calibrant.io.tables.first_rows import FirstRows, Signs, is_comment, numbers_in
 from calibrant.io.tables.table import Row
 
 HIGHEST_POSITION = 99  # A declared number up to this, or up to the table's width, is no name.
-ALSO_VALUES = {"y", "true"}
+ALSO_VALUES = {"y", "true"}  # known names that samples often hold
+LONG_SERIES = 5  # So many numbers of a sample are seldom in order.
 
 
 class TableTop:
@@ -34,8 +35,8 @@ class TableTop:
         self.known_names = self._count_known(self.names)
         titles = [row[0] for row in rows if row[0] <= self.last_row and row != header]
         self.notes = [f"{path}, row {number} was taken for a title." for number in titles]
-        is_plain = (self.known_names or len(self.numeric) > 1) and not numbers_in(self.names)
-        if header and not is_plain:
+        is_certain = (self.known_names or len(self.numeric) > 1) and not numbers_in(self.names)
+        if header and not is_certain:
             self.notes.append(f"{path}, row {self.last_row} was taken for the header.")
 
     def _find_header(self, path: Path, rows: list[Row]) -> Row | None:
@@ -56,14 +57,18 @@ class TableTop:
             full_rows += self._is_full(cells)
         if ranked:
             return max(ranked)[1]
-        for number, cells in rows[first_sample + 1 :]:
+        self._refuse_a_late_header(path, rows[first_sample:])
+        return None
+
+    def _refuse_a_late_header(self, path: Path, rows: list[Row]) -> None:
+        """`rows` begin with a sample. A spreadsheet may have sorted the header in among them."""
+        for number, cells in rows[1:]:
             is_named = not is_comment(cells) and not self._known.isdisjoint(map(plain_name, cells))
             if is_named and self._first.signs(cells).names == len(self.numeric) > 0:
                 raise CalibrantError(
-                    f"{path}, row {number} looks like the header, but row {rows[first_sample][0]} "
+                    f"{path}, row {number} looks like the header, but row {rows[0][0]} "
                     "above it looks like a sample. Make the header the first row."
                 )
-        return None
 
     def _may_be_header(self, cells: list[str], names: list[str]) -> bool:
         known, numbers = self._count_known(names), numbers_in(names)
@@ -78,11 +83,7 @@ class TableTop:
         if self._numbers_the_columns(names):
             return True
         if known and numbers:
-            # Columns may be named by years, wavelengths or classes, which rise from left to right.
-            are_whole = all(number.is_integer() for number in numbers)
-            are_names = len(numbers) > 5 or (are_whole and (len(numbers) > 2 or not signs.values))
-            has_a_word = any(plain_name(name) in self._known - ALSO_VALUES for name in names)
-            return has_a_word and are_names and numbers == sorted(set(numbers))
+            return self._names_columns_by_numbers(names, signs)
         if known:
             return True
         # A comment may have as many words as there are columns by chance.
@@ -94,6 +95,16 @@ class TableTop:
             return signs.names > signs.values
         are_unlike_values = not (signs.values or signs.alike)
         return self._width > 1 and (are_unlike_values or signs.new_words > 2 * signs.values + 1)
+
+    def _names_columns_by_numbers(self, names: list[str], signs: Signs) -> bool:
+        """Whether the numbers beside a known name are years, classes or wavelengths."""
+        numbers = numbers_in(names)
+        known = self._known.intersection(map(plain_name, names))
+        if known <= ALSO_VALUES or len(set(numbers)) < len(numbers):
+            return False
+        if all(number.is_integer() for number in numbers):
+            return len(numbers) > 1 or not signs.values
+        return len(numbers) >= LONG_SERIES and numbers == sorted(numbers)
 
     def _numbers_the_columns(self, names: list[str]) -> bool:
         """Whether a row is a header that counts the columns, such as pandas' `,0,1,2`."""
@@ -108,7 +119,7 @@ class TableTop:
         if digits not in (from_0, from_1):
             return False
         are_above_words = len(digits) == self._width > len(self.numeric)
-        is_long_count = digits == from_0 and len(digits) > 4
+        is_long_count = digits == from_0 and len(digits) >= LONG_SERIES
         return has_names or are_above_words or is_long_count or self._first.has_fractions
 
     def _is_sample(self, cells: list[str]) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 Row = tuple[int, list[Any]]  # the number that an editor would show for it, and its cells
 Batch = tuple[Sequence[int], list[Any]]  # some rows' numbers, and their cells column by column
 ROWS_AT_A_TIME = 256
-ROWS_SAMPLED = 60
+ROWS_SAMPLED, FEWEST_ROWS_SAMPLED = 60, 10  # The fewer are enough if the rows are long.
 
 
 class TextCells(Sequence[str]):
