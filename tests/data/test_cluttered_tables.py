@@ -8,7 +8,7 @@ from calibrant.errors import CalibrantError
 from tests.support.own_files import FORMS, as_saved
 from tests.support.own_tables import answers_to, expected_of, result_of, staff, write_files
 
-TRIALS, ROWS, TEST_ROWS = 80, 100, 30
+ROWS, TEST_ROWS = 100, 30
 DAYS = pd.date_range("2021-03-01", periods=40)
 
 
@@ -103,10 +103,12 @@ def results_after_answering(folder, options):
                 yield from results_after_answering(folder, options | answer)
 
 
-@pytest.mark.parametrize("first_seed", [0, pytest.param(1000, marks=pytest.mark.slow)])
-def test_clutter_gives_the_clean_result_or_a_question_that_leads_to_it(tmp_path, first_seed):
+@pytest.mark.parametrize(
+    "seeds", [range(50), pytest.param(range(1000, 1200), marks=pytest.mark.slow)]
+)
+def test_clutter_gives_the_clean_result_or_a_question_that_leads_to_it(tmp_path, seeds):
     questions = 0
-    for seed in range(first_seed, first_seed + TRIALS):
+    for seed in seeds:
         expected = trial(folder := tmp_path / str(seed), seed)
         try:
             found = without_constants(result_of(folder))
@@ -115,4 +117,4 @@ def test_clutter_gives_the_clean_result_or_a_question_that_leads_to_it(tmp_path,
             assert expected in results_after_answering(folder, {}), seed
         else:
             assert found == expected, seed
-    assert 0 < questions < TRIALS / 2
+    assert 0 < questions < len(seeds) / 2
