@@ -23,6 +23,7 @@ from calibrant.io.tables.labels import PREDICTED_NAMES
 from calibrant.io.tables.table import is_positional
 
 FEWEST_ROWS_TO_JUDGE = 20
+FEWEST_ROWS_FOR_A_LEAK = 50
 MOST_LEVELS = 20  # A column with more different numbers than that measures something.
 MOST_WORDS_FOR_A_GAP = 3
 NEARLY_ALL = 0.95
@@ -148,7 +149,7 @@ class InputColumn:
         return None
 
     def _doubt_by_labels(self) -> str | None:
-        if len(self.cells) < FEWEST_ROWS_TO_JUDGE or 2 * len(self._counts) > len(self.cells):
+        if len(self.cells) < FEWEST_ROWS_FOR_A_LEAK or 2 * len(self._counts) > len(self.cells):
             return None
         labels = [record.label for record in self.records]
         pairs = set(zip(map(str, self.cells), labels, strict=True))
