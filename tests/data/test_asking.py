@@ -77,7 +77,7 @@ def test_a_listing_without_a_header_asks_which_column(tmp_path):
     lay_out(tmp_path, "all")
     lines = (f"all/all{at}.png, {at}, {at // 2}" for at in range(3))
     (tmp_path / "train.txt").write_text("\n".join(lines))
-    with pytest.raises(CalibrantError, match=r"data\.label_column: 2\n  data\.label_column: 3"):
+    with pytest.raises(CalibrantError, match=r"label_column: 3 .*\n  data\.label_column: 2 "):
         labelled(tmp_path)
     assert read_data("own", tmp_path, label_column=3)["test"].classes == ("0", "1")
 

@@ -130,6 +130,16 @@ READ = {
         TWO,
         lambda s: s.save("my pets/a {i}.jpg").table("{s}.txt", "", "my pets/a {i}.jpg {c}"),
     ),
+    "AutoML": (THREE, lambda s: s.save("{i}.jpg").table("a.csv", "", "{s},gs://b/{i}.jpg,{c}")),
+    "holdout": (TWO, lambda s: s.save(SPLIT, where=TRAIN).save("holdout/" + PLAIN, where=TEST)),
+    "Fruits-360": (
+        TWO,
+        lambda s: s.save("{S}ing/{c}/{n}_100.png").save("test-multiple_fruits/{i}.png", "other"),
+    ),
+    "EuroSAT": (
+        THREE,
+        lambda s: s.save("{c}/{i}.jpg").table("{s}.csv", ",Filename,Label", "{i},{c}/{i}.jpg,{k}"),
+    ),
     "Caffe": (TWO, lambda s: s.save("all/{i}.jpg").table("{s}.txt", "", "all/{i}.jpg {k}")),
     "a table beside each image": (ONE, lambda s: s.save(PLAIN).table("{c}/{n}.csv", "x,y", "1,2")),
     "a model's predictions": (
@@ -202,6 +212,22 @@ ASKED = {
         lambda s: s.save(PLAIN).save("{c}/output/{c}_original_{n}.png_{i}.png", "flipped"),
         "output",
     ),
+    "downloaded twice": (ONE, lambda s: s.save(PLAIN).save("{c}/{n} (1).png"), "named after"),
+    "a listing beside masks": (
+        TWO,
+        lambda s: (
+            s.save("images/{c}_{i}.jpg")
+            .save("annotations/trimaps/{c}_{i}.png", "mask")
+            .table("annotations/trainval.txt", "", "{c}_{i} {k} 1 {n}", TRAIN)
+            .table("annotations/test.txt", "", "{c}_{i} {k} 1 {n}", TEST)
+        ),
+        "label_column: 2",
+    ),
+    "MXNet": (
+        TWO,
+        lambda s: s.save("{i}.jpg").table("{s}.lst", "", "{i}\t{k}.0000\t{i}.jpg"),
+        "label_column: 2",
+    ),
     "one copy": (ONE, lambda s: s.save(PLAIN).save("{c}/{n} - Copy.png", where=first), "Copy"),
     "a nested copy": (ONE, lambda s: s.save(PLAIN).save("pets/" + PLAIN), "pets holds"),
     "a selection": (
@@ -239,7 +265,7 @@ ASKED = {
     "Oxford pets": (
         ONE,
         lambda s: s.save("images/{c}_{n}.jpg").save("annotations/trimaps/{c}_{n}.png", "mask"),
-        "annotations",
+        "trimaps",
     ),
     "folds": (ONE, lambda s: s.save("fold_{n}/{c}/{i}.png"), "deeper"),
     "HAM10000": (

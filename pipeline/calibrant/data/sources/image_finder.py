@@ -8,8 +8,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from calibrant.data.pictures import Picture
-from calibrant.data.sources.image_places import split_of
 from calibrant.errors import CalibrantError
+from calibrant.io.objections.folders import names_made_images
+from calibrant.io.tables.split_names import split_in_name
 
 Parts = tuple[str, ...]
 
@@ -44,9 +45,10 @@ class ImageFinder:
         if not found and len(named) == 1 and (listed.is_absolute() or ":" in listed.parts[0]):
             found = named
         if len(found) > 1:
+            found = [each for each in found if not any(map(names_made_images, each[1]))] or found
             found = [each for each in found if each[0].is_relative_to(listing.parent)] or found
-        if len(found) > 1 and (split := split_of(listing.stem)):
-            found = [each for each in found if split in map(split_of, each[1])] or found
+        if len(found) > 1 and (split := split_in_name(listing.stem)):
+            found = [each for each in found if split in map(split_in_name, each[1])] or found
         return [file for file, _ in found]
 
     def picture(self, listing: Path, cell: Any, place: str) -> Picture:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from calibrant.data.pictures import is_image, sketch
 from calibrant.data.sources.folder_files import ADD_ONE, FolderFiles, ignoring, question
-from calibrant.data.sources.image_places import split_of
 from calibrant.data.sources.records import ReadOptions, Records, not_read
 from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.objections import folders as objections
 from calibrant.io.objections.folders import Placed
 from calibrant.io.objections.mirrors import made_from_others
+from calibrant.io.tables.split_names import split_in_name
 from calibrant.messages import summarize_names
 
 # Such a file is meant as an image, so if it cannot be read it is refused, not passed over.
@@ -39,12 +39,10 @@ def classes_of(images: Sequence[Placed], options: ReadOptions) -> dict[Placed, s
     classes = {each: each.folders[0] for each in images if each.folders}
     trained = [each for each in images if each.split == "train"] or images
     are_mostly_loose = 2 * sum(each in classes for each in trained) < len(trained)
-    others = [name for name in {*classes.values()} if not objections.names_no_class(name)]
-    are_parts = len(others) < len({*classes.values()}) and all(
-        map(objections.names_made_images, others)
-    )
-    are_flat = all(len(each.folders) == 1 for each in classes)
-    return {} if are_mostly_loose or (are_parts and are_flat) else classes
+    layout = {each.folders for each in classes}
+    photos = [each for each in layout if not any(map(objections.names_made_images, each))]
+    are_parts = all(len(each) == 1 and objections.names_no_class(each[0]) for each in photos)
+    return {} if are_mostly_loose or (photos and are_parts) else classes
 
 
 def no_classes(folder: Path, images: Sequence[Placed], options: ReadOptions) -> CalibrantError:
@@ -145,14 +143,15 @@ def _require_one_level(folder: Path, images: list[Placed], options: ReadOptions)
         return
     level, names = rival
     seen = f"the classes may be the outermost folders ({summarize_names(tops)}) or deeper ones."
-    if any(map(split_of, tops)):
+    if any(map(split_in_name, tops)):
         seen = (
             f"{summarize_names(tops)} may be splits or classes. If they are splits, name them "
             "train, val and test."
         )
     deeper = "innermost" if level < 0 else level
     lines = f"\n  {KEY}: {deeper}   # the classes are {summarize_names(names)}"
-    lines += f"\n  {KEY}: outermost   # the classes are {summarize_names(tops)}"
+    if len(tops) > 1:
+        lines += f"\n  {KEY}: outermost   # the classes are {summarize_names(tops)}"
     flat = {each.top for each in images} - {each.top for each in images if len(each.folders) > 1}
     if flat:
         patterns = objections.folder_patterns(flat)
@@ -161,4 +160,4 @@ def _require_one_level(folder: Path, images: list[Placed], options: ReadOptions)
 
 
 def _split_follows_the_top(image: Placed) -> bool:
-    return split_of(image.path.parts[len(image.top.parts)]) == image.split
+    return split_in_name(image.path.parts[len(image.top.parts)]) == image.split

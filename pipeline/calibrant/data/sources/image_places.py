@@ -5,7 +5,6 @@ wrap others do not count: those around the whole set, the inner one of train/tra
 """
 
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from pathlib import Path, PurePath
@@ -15,16 +14,9 @@ from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError
 from calibrant.io.objections.folders import HOLDERS, Placed, folder_patterns
 from calibrant.io.tables.cells import name_in_words
-from calibrant.io.tables.split_names import split_named, splits_in
+from calibrant.io.tables.split_names import split_in_name, split_named
 
 Folders = tuple[str, ...]
-GLUED_ON = re.compile(r"(?<=[a-z])(set|data|images|imgs|list)(?![a-z])")
-
-
-def split_of(name: str) -> str | None:
-    """Return the one split that a name such as `seg_test`, `TrainImages` or `testset` gives."""
-    splits = splits_in(GLUED_ON.sub("", name_in_words(name)))
-    return min(splits) if len(splits) == 1 else None
 
 
 def place_images(folder: Path, images: list[Path], options: ReadOptions) -> list[Placed]:
@@ -78,7 +70,7 @@ def _root(folder: Path, parents: set[Path], labelled: bool) -> Path:
 
 def _wraps(name: str, split: str | None) -> bool:
     """Whether a folder that has none beside it only holds images, and so names no class."""
-    return name_in_words(name) in HOLDERS or (split is not None and split_of(name) == split)
+    return name_in_words(name) in HOLDERS or (split is not None and split_in_name(name) == split)
 
 
 def _has_splits_inside(layout: set[Folders]) -> bool:
@@ -95,7 +87,7 @@ def _split_folders(
     Among cars and boats, `train` is a class.
     """
     names = {parts[0] for parts in layout if parts}
-    splits = {name: split for name in sorted(names) if (split := split_of(name))}
+    splits = {name: split for name in sorted(names) if (split := split_in_name(name))}
     found = set(splits.values())
     has_classes = any(len(parts) > 1 and splits.get(parts[0]) == "train" for parts in layout)
     has_others = len(splits) < len(names) or (() in layout and not options.labelled)

@@ -75,8 +75,7 @@ def _read_labelled(
     found = image_folders.describe_classes(classes, options)
     _add_listed_splits(below.folder, classes, flat, listings, options, found)
     found.records = [_record(e.file, classes[e], e.split) for e in images if e in classes]
-    loose = [str(each.file) for each in images if each not in classes]
-    found.notes += not_read(loose, "in no class's folder")
+    found.notes += _left_out_notes(images, classes, options)
     found.notes += image_folders.empty_folder_notes(below.folder, images)
     found.titles.update(*(each.titles for each in listings.found))
     add_origins(below.folder, found, listings.found, options)
@@ -139,6 +138,19 @@ def _add_listed_splits(
         )
     if options.test_only and flat and not any(each.split in HELD_BACK for each in classes):
         raise CalibrantError(f"{flat[0].file.parent} has images, but nothing gives their classes.")
+
+
+def _left_out_notes(
+    images: list[Placed], classes: dict[Placed, str], options: ReadOptions
+) -> list[str]:
+    has_splits = any(each.split for each in classes)
+    left_out = [each for each in images if each not in classes]
+    outside = [str(each.file) for each in left_out if has_splits and not each.split]
+    inside = [str(each.file) for each in left_out if each.split or not has_splits]
+    reason = (
+        "no class in its name" if options.class_folder == "file_name" else "in no class's folder"
+    )
+    return not_read(outside, "in no split's folder") + not_read(inside, reason)
 
 
 def _record(file: Path, label: str | None, split: str | None) -> Record:

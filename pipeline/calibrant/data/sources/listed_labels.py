@@ -14,6 +14,7 @@ from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.objections.folders import Placed, escaped
 from calibrant.io.tables.cells import category_key, find_column, name_in_words, plain_name
 from calibrant.io.tables.labels import LABEL_NAMES
+from calibrant.io.tables.split_names import split_named
 from calibrant.messages import summarize_names
 
 MOST_CHOICES = 8
@@ -105,7 +106,7 @@ def read_listed(
         def picture(cells: list[Any], place: str, path: Path = listing.path) -> Any:
             return listings.finder.picture(path, cells[0], place)
 
-        own = replace(options, first_table=found.first_table)
+        own = replace(_with_positions(listing, options), first_table=found.first_table)
         for record in list(listing_records(listing, split, own, found, picture)):
             first = first_listed.setdefault(Path(record.value.place), (listing, record))
             if first[1] is record:
@@ -121,6 +122,22 @@ def read_listed(
         pairs = zip(found.records, of_folders, strict=True)
         found.records = [replace(record, split=split) for record, split in pairs]
     return found
+
+
+def _with_positions(listing: Listing, options: ReadOptions) -> ReadOptions:
+    """Without a header, a column of splits' names gives the splits, and the other the labels."""
+    if any(listing.header):
+        return options
+    for at in other_columns(listing, options):
+        values = {str(row[at]) for _, row in listing.body}
+        if len(values) > 1 and all(map(split_named, values)) and not options.split_column:
+            options = replace(options, split_column=at + 1)
+    columns = other_columns(listing, options)
+    if options.label_column:
+        return options
+    if len(columns) != 1:
+        raise which_labels(listing, options)
+    return replace(options, label_column=columns[0] + 1)
 
 
 def listing_records(
@@ -180,7 +197,7 @@ def which_labels(listing: Listing, options: ReadOptions) -> CalibrantError:
         )
     problem = "no column has a usual name for labels, such as `label`."
     lines = label_lines(listing, others, options)
-    binary = _of_zeros_and_ones(listing, others)
+    binary = _of_zeros_and_ones(listing, others) if any(listing.header) else []
     if len(binary) > 1 and (fault := _first_without_one_class(listing, binary)):
         problem = (
             f"if it has a column for each class (one-hot), then row {fault[0]} has {fault[1]} "
@@ -197,9 +214,14 @@ def which_labels(listing: Listing, options: ReadOptions) -> CalibrantError:
 
 def label_lines(listing: Listing, columns: list[int], options: ReadOptions) -> str:
     """Return the line of params.yaml that makes each column the labels, with some of its values."""
+    values_of = {at: {f"{row[at]!s:.30}".strip() for _, row in listing.body} for at in columns}
+
+    def unlikely(at: int) -> tuple[bool, bool]:
+        return not may_be_labels(listing.header[at]), len(values_of[at]) in (1, len(listing.body))
+
     lines = ""
-    for at in sorted(columns, key=lambda at: not may_be_labels(listing.header[at]))[:MOST_CHOICES]:
-        values = summarize_names(sorted({f"{row[at]!s:.30}".strip() for _, row in listing.body}))
+    for at in sorted(columns, key=unlikely)[:MOST_CHOICES]:
+        values = summarize_names(sorted(values_of[at]))
         name = quoted(listing.header[at] or at + 1)
         lines += f"\n  {options.key}.label_column: {name}   # the classes are {values}"
     return lines

@@ -12,13 +12,13 @@ from calibrant.data.sources.columns import IMAGE_NAMES, PATH_NAMES, header_names
 from calibrant.data.sources.folder_files import FolderFiles
 from calibrant.data.sources.image_finder import ImageFinder
 from calibrant.data.sources.image_folders import IMAGE_SUFFIX
-from calibrant.data.sources.image_places import split_of
 from calibrant.data.sources.questions import adding, choices
 from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError
 from calibrant.io.tables.cells import name_in_words
 from calibrant.io.tables.formats import file_format
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
+from calibrant.io.tables.split_names import split_in_name
 from calibrant.io.tables.table import Row, Table
 from calibrant.messages import summarize_names
 
@@ -176,7 +176,7 @@ def _listing(
     if header[column] and finder.find(table.path, header[column]):
         # The first row names an image, so it is a sample and no header.
         header, rows = [""] * len(header), [(rows[0][0] - 1, [*header]), *rows]
-    named = map(split_of, reversed(table.path.relative_to(below.folder).with_suffix("").parts))
+    named = map(split_in_name, reversed(table.path.relative_to(below.folder).with_suffix("").parts))
     split = next(filter(None, named), None)
     listing = Listing(table.path, header, table.notes, column, split, body=[], files=[])
     listing.names_of = {name: table.class_names(name) for name in header}

@@ -4,6 +4,7 @@ Read as samples, they would put a training image's twin into the test set, or a 
 Equal file names alone show little, since many sets count from 0 in every folder.
 """
 
+import filecmp
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -63,7 +64,7 @@ def _named_folders(folders: dict[PurePath, list[Placed]]) -> Objection | None:
         [name for name in first.folders if names_made_images(name)]
         for first, *_ in folders.values()
     ]
-    names = sorted({each[0] for each in found if each})
+    names = sorted({each[-1] for each in found if each})
     if not names or all(found):
         return None
     return Objection(
@@ -85,7 +86,9 @@ def _extended_names(images: Sequence[Placed]) -> Objection | None:
     for image in images:
         for stem, pattern in _shorter_stems(image.path):
             original = by_stem.get((image.path.parent, stem), image)
-            if original is not image:
+            # A number alone, as in `image (2)`, is also how different pictures are told apart.
+            has_letters = any(map(str.isalpha, pattern))
+            if original is not image and (has_letters or _are_equal(image, original)):
                 twins[image.top, pattern].append((image, original))
                 break
     originals = Counter(image.top for image in images)
@@ -113,9 +116,11 @@ def _shorter_stems(path: PurePath) -> Iterator[tuple[str, str]]:
     additions = [(stem[: cut.start()], stem[cut.start() :], "*{}.*") for cut in cuts]
     additions += [(stem[cut.end() :], stem[: cut.end()], "{}*.*") for cut in cuts]
     for shorter, added, form in additions:
-        # A number alone, as in `image (2)`, is how different pictures are told apart.
-        if any(map(str.isalpha, added)):
-            yield shorter, form.format(re.sub(r"\d+", "[0-9]*", escaped(added)))
+        yield shorter, form.format(re.sub(r"\d+", "[0-9]*", escaped(added)))
+
+
+def _are_equal(one: Placed, other: Placed) -> bool:
+    return filecmp.cmp(one.file, other.file, shallow=False)
 
 
 def _made_words(name: str) -> set[str]:
