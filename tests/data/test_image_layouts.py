@@ -325,6 +325,13 @@ REFUSED = {
         lambda s: s.save("{i}.jpg").table("a.csv", "image,cat,dog,owl,pet", "{i}.jpg,{hot},1"),
         "row 2 has 2 classes",
     ),
+    "a gap among one-hot columns": (
+        lambda s: s.save("{i}.jpg").text(
+            "a.csv",
+            "image,cat,dog\n" + "".join(f"{i}.jpg,1,0\n" for i in range(100, 114)) + "114.jpg,1,NA",
+        ),
+        "row 16 has 'NA' in dog",
+    ),
     "only predictions": (
         lambda s: s.save("{i}.jpg").table("preds.csv", "image,label", "{i}.jpg,{c}"),
         "preds.csv holds no true labels",

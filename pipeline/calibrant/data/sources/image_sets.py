@@ -28,6 +28,7 @@ def read_images(below: FolderFiles, files: list[Path], options: ReadOptions) -> 
         listings = find_listings(below, files, options)
         listings.found[:] = [with_one_label(each, options) for each in listings.found if each.body]
         found = _read_labelled(below, images, listings, options)
+        found.notes += listings.passed_over
         known = {*files, *(each.path for each in listings.found)}
     else:
         found, known = _read_unlabelled(below, images, options), {*files}

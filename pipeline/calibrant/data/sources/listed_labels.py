@@ -12,12 +12,13 @@ from calibrant.data.sources.records import ReadOptions, Record, Records, not_rea
 from calibrant.data.sources.table_files import table_records
 from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.objections.folders import Placed, escaped
-from calibrant.io.tables.cells import category_key, find_column, name_in_words, plain_name
+from calibrant.io.tables.cells import category_key, find_column, is_gap, name_in_words, plain_name
 from calibrant.io.tables.labels import LABEL_NAMES
 from calibrant.io.tables.split_names import split_named
 from calibrant.messages import summarize_names
 
 MOST_CHOICES = 8
+FEW_STRAYS = 0.1  # of a column's cells
 
 
 def other_columns(listing: Listing, options: ReadOptions) -> list[int]:
@@ -32,6 +33,7 @@ def other_columns(listing: Listing, options: ReadOptions) -> list[int]:
         and (name or not has_header)
         and plain_name(name) not in taken
         and at + 1 not in declared
+        and not all(is_gap(row[at]) for _, row in listing.body)
         and not options.lists("ignore_columns", listing.titles[at])
     ]
 
@@ -80,6 +82,16 @@ def _of_zeros_and_ones(listing: Listing, columns: list[int]) -> list[int]:
     return [
         at for at in columns if all(category_key(row[at]) in ("0", "1") for _, row in listing.body)
     ]
+
+
+def _stray_cell(listing: Listing, columns: list[int]) -> str | None:
+    """Describe the first cell that is neither 0 nor 1, in a column where nearly all are."""
+    for at in columns:
+        strays = [row for row in listing.body if category_key(row[1][at]) not in ("0", "1")]
+        if 0 < len(strays) <= FEW_STRAYS * len(listing.body):
+            number, cells = strays[0]
+            return f"row {number} has {cells[at]!r:.30} in {listing.titles[at]}"
+    return None
 
 
 def _first_without_one_class(listing: Listing, columns: list[int]) -> tuple[int, int] | None:
@@ -198,7 +210,9 @@ def which_labels(listing: Listing, options: ReadOptions) -> CalibrantError:
     problem = "no column has a usual name for labels, such as `label`."
     lines = label_lines(listing, others, options)
     binary = _of_zeros_and_ones(listing, others) if any(listing.header) else []
-    if len(binary) > 1 and (fault := _first_without_one_class(listing, binary)):
+    if binary and (stray := _stray_cell(listing, others)):
+        problem = f"if it has a column for each class (one-hot), then {stray}, and not 0 or 1."
+    elif len(binary) > 1 and (fault := _first_without_one_class(listing, binary)):
         problem = (
             f"if it has a column for each class (one-hot), then row {fault[0]} has {fault[1]} "
             "classes, and Calibrant takes one label a sample. One column can be the labels."

@@ -84,11 +84,16 @@ def _extended_names(images: Sequence[Placed]) -> Objection | None:
         by_stem.setdefault((image.path.parent, image.path.stem), image)
     twins: dict[tuple[PurePath, str], list[tuple[Placed, Placed]]] = defaultdict(list)
     for image in images:
-        for stem, pattern in _shorter_stems(image.path):
-            original = by_stem.get((image.path.parent, stem), image)
+        folder = image.path.parent
+        for stem, added, form in _shorter_stems(image.path):
+            original = by_stem.get((folder, stem), image)
+            if original is image:
+                continue
             # A number alone, as in `image (2)`, is also how different pictures are told apart.
-            has_letters = any(map(str.isalpha, pattern))
-            if original is not image and (has_letters or _are_equal(image, original)):
+            if any(map(str.isalpha, added)) or filecmp.cmp(
+                image.file, original.file, shallow=False
+            ):
+                pattern = form.format(re.sub(r"\d+", "[0-9]*", escaped(added)))
                 twins[image.top, pattern].append((image, original))
                 break
     originals = Counter(image.top for image in images)
@@ -108,19 +113,13 @@ def _extended_names(images: Sequence[Placed]) -> Objection | None:
     )
 
 
-def _shorter_stems(path: PurePath) -> Iterator[tuple[str, str]]:
-    """Yield each stem that this file's may extend, and a pattern for files so extended."""
+def _shorter_stems(path: PurePath) -> Iterator[tuple[str, str, str]]:
+    """Yield each stem that this file's name may extend, what it adds, and a pattern around that."""
     stem = path.stem
-    yield stem, f"*{escaped(path.suffix)}"
-    cuts = list(SEPARATOR.finditer(stem))
-    additions = [(stem[: cut.start()], stem[cut.start() :], "*{}.*") for cut in cuts]
-    additions += [(stem[cut.end() :], stem[: cut.end()], "{}*.*") for cut in cuts]
-    for shorter, added, form in additions:
-        yield shorter, form.format(re.sub(r"\d+", "[0-9]*", escaped(added)))
-
-
-def _are_equal(one: Placed, other: Placed) -> bool:
-    return filecmp.cmp(one.file, other.file, shallow=False)
+    yield stem, path.suffix, "*{}"
+    cuts = [cut.start() for cut in SEPARATOR.finditer(stem)]
+    yield from ((stem[:cut], stem[cut:], "*{}.*") for cut in cuts)
+    yield from ((stem[cut + 1 :], stem[: cut + 1], "{}*.*") for cut in cuts)
 
 
 def _made_words(name: str) -> set[str]:
