@@ -16,7 +16,7 @@ from calibrant.data.sources.folder_files import files_below
 from calibrant.data.sources.image_folders import looks_like_image
 from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow, not_read
 from calibrant.data.sources.table_files import table_records
-from calibrant.data.sources.table_rows import with_numbers
+from calibrant.data.sources.table_rows import Columns, Marks, marks_by_column, with_numbers
 from calibrant.errors import CalibrantError
 from calibrant.export.values import column_kinds
 from calibrant.io.tables.formats import TextFile
@@ -32,10 +32,16 @@ class Inputs:
 
     A file of many samples is read through first, so that an error in it shows before any long work.
     The file then counts as one unreadable sample. If no file can be read, the first error is
-    raised.
+    raised. `check` may take the place of `read` in that first pass.
     """
 
-    def __init__(self, files: list[Path], read: Reader, is_single: Callable[[Path], bool]) -> None:
+    def __init__(
+        self,
+        files: list[Path],
+        read: Reader,
+        is_single: Callable[[Path], bool],
+        check: Callable[[Path, list[str]], None] | None = None,
+    ) -> None:
         self._files, self._read = files, read
         self.notes: list[str] = []
         self._faults: dict[Path, CalibrantError] = {}
@@ -44,6 +50,9 @@ class Inputs:
                 continue
             try:
                 require_paths([file])
+                if check:
+                    check(file, self.notes)
+                    continue
                 for _ in read(file, self.notes):
                     pass
             except (CalibrantError, OSError) as error:
@@ -102,9 +111,25 @@ def read_inputs(
                 raise CalibrantError(f"{record.place} is no vector of {width} numbers.")
             yield record
 
-    found = Inputs(files, read, lambda file: _is_sample(file, modality))
+    if columns:
+        found = _table_inputs(files, read, columns)
+    else:
+        found = Inputs(files, read, lambda file: _is_sample(file, modality))
     found.notes += not_read(passed_over, f"no {modality}")
     return found
+
+
+def _table_inputs(files: list[Path], read: Reader, columns: Columns) -> Inputs:
+    """The first pass over a table finds its decimal marks, and the second converts its numbers."""
+    marks: dict[Path, Marks] = {}
+
+    def find_marks(file: Path, notes: list[str]) -> None:
+        marks[file] = marks_by_column(read(file, notes), columns)
+
+    def convert(file: Path, notes: list[str]) -> Iterator[Record]:
+        return with_numbers(read(file, notes), columns, marks[file])
+
+    return Inputs(files, convert, is_single=lambda _: False, check=find_marks)
 
 
 def _is_sample(file: Path, modality: str) -> bool:
@@ -124,11 +149,7 @@ def _read(file: Path, options: ReadOptions, notes: list[str]) -> Iterator[Record
     elif (kind := sample_format(file)) in TABLE_FORMATS:
         table = open_table(file, kind, header_names(options), keeps_every_row=True)
         learned = Records()
-
-        def rows() -> Iterator[Record]:
-            return table_records(table, None, options, learned)
-
-        yield from with_numbers(rows, options.columns) if options.columns else rows()
+        yield from table_records(table, None, options, learned)
         notes += learned.notes
     else:
         records_of_the_file = read_file(file, None, options)

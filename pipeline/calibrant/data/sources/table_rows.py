@@ -6,7 +6,7 @@ filled here: that is learned from the training rows alone, in `batches/_columns.
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
@@ -25,6 +25,7 @@ from calibrant.messages import nearest, summarize_names
 MOST_QUESTIONS = 5
 MOST_COLUMNS = 10_000
 Columns = dict[str, list[str] | None]  # each one's categories, or None for numbers
+Marks = dict[str, set[str]]  # the decimal marks of each column of numbers
 Values = tuple[list[str] | None, Any]  # a column's categories likewise, and its array
 
 
@@ -103,30 +104,36 @@ def _how_it_was_read(columns: Columns, unused: list[str]) -> tuple[str, ...]:
     return tuple(f"{kind}: {summarize_names(names, 40)}" for kind, names in kinds.items() if names)
 
 
-def with_numbers(rows: Callable[[], Iterator[Record]], columns: Columns) -> Iterator[Record]:
-    """Yield one file's rows with just these columns, and their numbers read as `as_array` does.
+def marks_by_column(records: Iterator[Record], columns: Columns) -> Marks:
+    """Read one file's rows through, and return the decimal marks of each column of numbers.
 
-    The file is read twice and never held in memory: first for its decimal marks, then for its
-    numbers. A row with a bad cell has the error for its value.
+    A column whose own cells show none gets those of the whole file.
     """
-    titles = tuple(columns)
-    marks: dict[str, set[str]] = {title: set() for title in titles if columns[title] is None}
+    marks: Marks = {title: set() for title in columns if columns[title] is None}
     of_the_file: set[str] = set()
-    for _, places in _in_pieces(rows(), titles):
-        for title in titles:
-            cells = places.cells(title)
+    for _, places in _in_pieces(records, columns):
+        for title in columns:
+            cells = places.cells(title)  # This also refuses a file that lacks the column.
             if title in marks:
                 marks[title] |= decimal_marks(cells)
         of_the_file |= places.decimal_marks
-    for some, places in _in_pieces(rows(), titles):
+    return {title: own or of_the_file for title, own in marks.items()}
+
+
+def with_numbers(records: Iterator[Record], columns: Columns, marks: Marks) -> Iterator[Record]:
+    """Yield one file's rows with just these columns, and their numbers read as `as_array` does.
+
+    The file is never held in memory. A row with a bad cell has the error for its value.
+    """
+    titles = tuple(columns)
+    for some, places in _in_pieces(records, titles):
         readable = [each for each in some if isinstance(each.value, TableRow)]
         by_column, faults = [], dict[int, CalibrantError]()
         for title in titles:
             cells = places.cells(title)
             if title in marks:
-                own = marks[title] or of_the_file
-                numbers = _known_numbers(cells, own)
-                faults = dict(_faults(numbers, cells, own, title, readable)) | faults
+                numbers = _known_numbers(cells, marks[title])
+                faults = dict(_faults(numbers, cells, marks[title], title, readable)) | faults
                 cells = numbers
             by_column.append(cells)
         converted = enumerate(zip(*by_column, strict=True))

@@ -197,7 +197,7 @@ class DelimitedTable(Table):
         as_texts = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         as_texts.check_utf8 = False
         table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, as_texts)
-        columns: list[Any] = [TextCells(column.combine_chunks()) for column in table.columns]
+        columns: list[Any] = [TextCells(each.chunk(0)) for each in table.combine_chunks().columns]
         if faults:
             columns = [[faults.get(at, cell) for at, cell in enumerate(own)] for own in columns]
         return numbers, columns
