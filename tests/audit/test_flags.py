@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from calibrant import api
 from calibrant.errors import CalibrantError
 from tests.support.audits import audit
 from tests.support.exports import rows_of
@@ -52,6 +53,9 @@ def test_a_guarantee_is_saved_and_holds_for_confidences_without_flags(tmp_path, 
     answered = np.array([row["status"] == "answer" for row in rows])
     assert answered.mean() > 0.3
     assert correct[answered].mean() > 0.85
+    model = api.load_export(tmp_path / "m")
+    for given in (confidence, pd.DataFrame({"id": 0, "confidence": confidence})):
+        assert np.array_equal(~model.predict(given).abstain, answered)
     with pytest.raises(CalibrantError, match="need classes"):
         calibrant("audit", tmp_path / "a.csv", "--recall", 0.9)
 

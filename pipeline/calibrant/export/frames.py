@@ -50,6 +50,13 @@ class Frame:
         confidence = self._find(reading.score_columns, *CONFIDENCE_NAMES)
         return self.rows([predicted, confidence] if predicted and confidence else None)
 
+    def confidences(self, form: PredictionForm) -> Iterator[Any]:
+        """Yield each row's confidence."""
+        column = self._find(form.reading.score_columns, *CONFIDENCE_NAMES)
+        if column is None:
+            raise CalibrantError("the table needs a column `confidence`.")
+        return (confidence for (confidence,) in self.rows([column]))
+
     def scores(self, form: PredictionForm, classes: Sequence[str]) -> Iterator[tuple[Any, ...]]:
         """Yield each row's scores in the order of the classes.
 

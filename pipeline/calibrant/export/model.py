@@ -26,7 +26,7 @@ from calibrant.export.own_code import own_code
 from calibrant.export.scoring import Scorer
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import CHARACTERS_A_TOKEN, Samples
-from calibrant.io.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.posthoc.decisions import ANSWER, UNREADABLE
 from calibrant.posthoc.decisions.conformal import Sets
 
@@ -122,6 +122,8 @@ class ExportedModel:
         return isinstance(inputs, str | bytes | os.PathLike | Image.Image | Mapping)
 
     def _of_a_frame(self, frame: Frame) -> Iterable[Any]:
+        if self._form and tuple(self.classes) == OUTCOMES:
+            return frame.confidences(self._form)
         if self._form and self._form.has_top_labels:
             return frame.top_labels(self._form)
         if self._form:

@@ -22,7 +22,7 @@ from calibrant.io.class_matching import united_classes
 from calibrant.io.storage.prediction_form import PredictionForm
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
-from calibrant.io.storage.top_labels import TopLabels
+from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.io.tables.cells import is_gap
 
 Values = dict[int, Any]  # by their places among all the inputs
@@ -109,14 +109,15 @@ def as_predictions(values: Values, form: PredictionForm, classes: int) -> Predic
 
 
 def as_top_labels(values: Values, classes: list[str]) -> tuple[TopLabels, list[str]]:
-    """Convert pairs of a label and a confidence.
+    """Convert pairs of a label and a confidence, or confidences alone if no class is named.
 
     Also returns the classes: the export's, followed by any that the audited file lacked.
     """
     labels, confidence = [], []
+    names_no_class = tuple(classes) == OUTCOMES
     for at, value in values.items():
         try:
-            label, number = value
+            label, number = ("", value) if names_no_class and np.isscalar(value) else value
             is_fraction = 0 <= number <= 1
         except (TypeError, ValueError):
             is_fraction = False
