@@ -82,7 +82,8 @@ def _guess(table: RawTable, values: NDArray[Any], words: set[str]) -> str:
 
 
 def _logarithms(table: RawTable, given: NDArray[Any]) -> NDArray[np.float64]:
-    values = given.astype(np.float64)
+    """Take the logarithms in place where possible, since the scores are most of the memory."""
+    values = given.astype(np.float64, copy=not given.flags.writeable)
     sums = values.sum(axis=1)
     broken = (values.min(axis=1) < 0) | (sums == 0)
     if broken.any():
