@@ -403,6 +403,12 @@ def test_a_key_that_cannot_be_honoured_is_an_error(tmp_path):
             read_data("own", tmp_path, **{key: value})
 
 
+def test_a_listing_of_ids_needs_the_folder_for_its_path(tmp_path):
+    ImageSet(tmp_path).save("{i}.png").table("a.csv", "image_id,label", "{i},{c}")
+    with pytest.raises(CalibrantError, match="give the path of the folder"):
+        read_data("own", tmp_path / "a.csv", modality="image")
+
+
 def test_a_middle_level_can_be_the_classes(tmp_path):
     ImageSet(tmp_path).save("site{n}/{c}/patient{i}/0.png").require_clean(class_folder=2)
 

@@ -217,6 +217,8 @@ def test_a_learned_temperature_is_asked_about_and_then_applied(imported, network
     np.testing.assert_allclose(imported(**ENTRY, **apply), plain / 2.5, atol=1e-4)
     np.testing.assert_allclose(imported(**ENTRY, **drop), plain, atol=1e-4)
     assert answers(imported, {"state_dict": state, "temperature": 2.5}) == [apply, drop]
+    apart = {"model": state, "scaler": {"temperature": torch.tensor([2.5])}}
+    assert answers(imported, apart) == [apply, drop]
     assert answers(imported, state | {"log_temp": torch.tensor(2.5).log()})[0] == apply
     assert apply in answers(imported, state | {"scale": torch.tensor(0.4)})
     more = wrapped | {"logit_adjustment": torch.ones(3)}
@@ -262,6 +264,8 @@ def test_a_layer_that_standardises_gives_the_mean_and_std(imported, network, pho
     mean, std, _ = answers(imported, layer | prefixed(network.state_dict(), "1."))
     assert mean | std == own
     expected = network(pixels(photos.inputs, **own))
+    np.testing.assert_allclose(imported(checkpoint="a.pt", model=TIMM), expected, atol=1e-4)
+    torch.save({"model": network.state_dict(), **own}, "a.pt")
     np.testing.assert_allclose(imported(checkpoint="a.pt", model=TIMM), expected, atol=1e-4)
 
 

@@ -197,6 +197,12 @@ def _inputs(table: Table, options: ReadOptions, listed: int | None) -> tuple[lis
     if listed is not None and not (has_text or options.text_column) and embedded in (None, listed):
         finder = ImageFinder(table.path.parent)
         return [listed], lambda cells, place: finder.picture(table.path, cells[0], place)
+    has_texts = options.text_column or named_column(table, TEXT_NAMES) is not None
+    if options.modality == "image" and not (has_texts or isinstance(table, ArrowTable)):
+        raise CalibrantError(
+            f"{table.path}: no column was found whose cells end as image files do. If it names "
+            "images in another way, give the path of the folder that holds it and the images."
+        )
     at = input_column(table, options, IMAGE_NAMES if isinstance(table, ArrowTable) else ())
     if at == embedded and isinstance(table, ArrowTable):
         spool = Spool()

@@ -22,7 +22,7 @@ Tensors = dict[str, Tensor]
 CLASS_KEYS = ("classes", "class_names", "class_to_idx", "label2id", "idx_to_class", "id2label")
 # What torch.compile, FSDP and activation checkpointing put into a tensor's name, at any depth.
 WRAPPERS = re.compile(r"(?<![^.])(_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)(\.|$)")
-MEAN = re.compile(r"(|.*[._])(?<!running_)mean")
+MEAN = re.compile(r"(.*\.)?_?((pixel|img|image|input|data|norm|normalize)_)?mean")
 DEEPEST_ENTRY = 3
 
 
@@ -84,6 +84,11 @@ def _number(dtype: np.dtype[Any], content: bytes) -> Any:
 def entries(content: Mapping[Any, Any], name: str = "") -> Iterator[tuple[str, Tensors]]:
     """Yield the name and the tensors of the checkpoint itself, and of each dictionary in it."""
     tensors = {str(key): each for key, each in content.items() if isinstance(each, Tensor)}
+    for key, each in content.items():
+        # A script may save the images' mean and std as plain lists.
+        is_numbers = isinstance(each, list | tuple) and {*map(type, each)} == {float}
+        if is_numbers and MEAN.fullmatch(re.sub(r"std$", "mean", str(key))):
+            tensors[str(key)] = torch.tensor(each)
     yield name, {WRAPPERS.sub("", key): each for key, each in tensors.items()}
     for key, each in content.items():
         if isinstance(each, Mapping) and name.count(".") + 1 < DEEPEST_ENTRY:

@@ -83,8 +83,13 @@ def temperatures_beside(
     checkpoint: Mapping[Any, Any], ignored: Sequence[str]
 ) -> dict[str, float | None]:
     """Return a temperature that was saved beside the state dict, and not in it."""
+    beside = dict(checkpoint)
+    for inner in checkpoint.values():
+        # The state dict of a separate module that only scales the logits.
+        if isinstance(inner, Mapping) and len(inner) == 1:
+            beside |= {key: each for key, each in inner.items() if isinstance(each, Tensor)}
     found = {}
-    for key, value in checkpoint.items():
+    for key, value in beside.items():
         if not is_temperature(str(key)) or is_ignored(str(key), ignored):
             continue
         values = value.flatten().tolist() if isinstance(value, Tensor) else value
