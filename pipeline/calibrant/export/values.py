@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,7 @@ def as_top_labels(values: Values, classes: list[str]) -> tuple[TopLabels, list[s
     names_no_class = tuple(classes) == OUTCOMES
     for at, value in values.items():
         try:
-            label, number = ("", value) if names_no_class and np.isscalar(value) else value
+            label, number = ("", value) if names_no_class and isinstance(value, Real) else value
             is_fraction = 0 <= number <= 1
         except (TypeError, ValueError):
             is_fraction = False
