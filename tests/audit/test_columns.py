@@ -1,6 +1,7 @@
 """Tables that hold more than predictions, or hold them under misleading names."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.metrics import log_loss
@@ -82,10 +83,10 @@ def test_one_column_may_name_class_0(tmp_path):
 
 
 def test_numbers_matched_to_named_columns_are_reported_and_a_swap_is_asked_about(tmp_path):
-    found = audit(tmp_path, "label,prob_neg,prob_pos", IS_FIRST, 1 - FIRST, FIRST)
-    assert "0 for prob_neg, 1 for prob_pos" in found.notes[0]
-    with pytest.raises(CalibrantError, match="--score-columns prob_neg,prob_pos"):
-        audit(tmp_path, "label,prob_pos,prob_neg", IS_FIRST, FIRST, 1 - FIRST)
+    found = audit(tmp_path, "label,prob_ham,prob_spam", IS_FIRST, 1 - FIRST, FIRST)
+    assert "0 for prob_ham, 1 for prob_spam" in found.notes[0]
+    with pytest.raises(CalibrantError, match="--score-columns prob_ham,prob_spam"):
+        audit(tmp_path, "label,prob_spam,prob_ham", IS_FIRST, FIRST, 1 - FIRST)
 
 
 @pytest.mark.parametrize("ids", [np.arange(60), 7 * np.arange(60), [f"s{n}" for n in range(60)]])
@@ -134,3 +135,26 @@ def test_a_column_that_the_numbers_speak_against_is_asked_about(tmp_path, header
 def test_rows_of_several_splits_are_pointed_out(tmp_path):
     found = audit(tmp_path, "split,label,z0,z1,z2", ["train", "test"] * 30, Y, *Z.T)
     assert any("every split (test, train) are measured together" in n for n in found.notes)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ""])
+def test_files_are_joined_by_ids_under_different_names(tmp_path, suffix):
+    order = np.r_[np.arange(40), np.arange(59, 39, -1)]
+    labels = ("image,label", [f"{n}a{suffix}" for n in order], Y[order])
+    paths = [f"test/{n}a.jpg" for n in range(60)]
+    found = audit(tmp_path, "filename,z0,z1,z2", paths, *Z.T, labels=labels)
+    assert found.entry["nll"] == pytest.approx(log_loss(Y, P))
+
+
+def test_labels_that_count_the_columns_count_those_of_their_own_file(tmp_path):
+    table = pd.DataFrame(MANY, columns=["a", "b", "c"])
+    table.assign(label=TRUE).to_csv(tmp_path / "test.csv", index=False)
+    table[["c", "a", "b"]].assign(label=(TRUE + 1) % 3).to_csv(tmp_path / "val.csv", index=False)
+    found = audit_files(tmp_path / "test.csv", validation=[tmp_path / "val.csv"])
+    assert np.array_equal(found.files[1].labels, TRUE)
+    np.testing.assert_allclose(np.exp(found.files[1].content.logits), MANY)
+
+
+def test_labels_are_among_classes_that_are_numbers(tmp_path):
+    np.savez(tmp_path / "p.npz", probs=P[:, ::-1], labels=Y, classes_=[2, 1, 0])
+    assert audit_files(tmp_path / "p.npz").entry["nll"] == pytest.approx(log_loss(Y, P))

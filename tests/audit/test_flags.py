@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from calibrant import api
 from calibrant.errors import CalibrantError
+from calibrant.report.tables.classes import class_tables
 from tests.support.audits import audit
 from tests.support.exports import rows_of
 
@@ -66,3 +67,11 @@ def test_a_flag_that_says_neither_is_refused_with_its_row(tmp_path):
         file.write("0.9,\n")
     with pytest.raises(CalibrantError, match=r"row 101: .* whether the answer is right"):
         audit(tmp_path / "a.csv")
+
+
+def test_validation_fits_a_calibrator_that_needs_no_logits(tmp_path):
+    for seed in (0, 1):
+        saved(tmp_path / f"{seed}.csv", seed)
+    found = audit(tmp_path / "0.csv", validation=[tmp_path / "1.csv"]).evaluation
+    assert found.row("model+platt").mean["ece"] < found.row("model").mean["ece"] / 2
+    assert class_tables(found) == []

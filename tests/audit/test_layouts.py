@@ -102,6 +102,23 @@ READ = {
     "a flag beside one class": (TWO, {"label": B, "prob": Q, "correct": B_GUESS == B}),
     "a score beside inputs": (TWO, {"credit_score": AGE, "y": B, "churn_probability": Q}),
     "the first class": (TWO, {"y_true": YES[B], "prob_class_no": 1 - Q}),
+    "mixed spellings": (
+        FOUR,
+        {
+            "label": NAMES[Y],
+            "prediction": np.where(AGE > 50, NAMES[GUESS], np.char.title(NAMES[GUESS])),
+            "conf": TOP,
+        },
+    ),
+    "one-hot columns": (
+        FOUR,
+        {**each("true_{}", np.eye(4)[Y], NAMES), **each("pred_{}", P, NAMES)},
+    ),
+    "lists in an object": (
+        FOUR,
+        {"y": NAMES[Y], "output": [{"classes": NAMES.tolist(), "scores": p} for p in P.tolist()]},
+    ),
+    "positive first": (TWO, {"label": B, "prob_pos": Q, "prob_neg": 1 - Q}),
     "a margin": (TWO, {"y_true": B, "y_pred": B_GUESS, "y_score": np.log(Q / (1 - Q))}),
     "its logarithm": (TWO, {"label": B, "log_prob": np.log(Q)}),
 }
@@ -130,6 +147,18 @@ ASKED = {
             **each("m_choice{}_probs", P, "ABCD"),
         },
     ),
+    "a judge's verdict": (
+        FOUR,
+        {
+            "gold": NAMES[Y],
+            "prediction": np.where(AGE > 45, NAMES[GUESS], "it is one"),
+            "confidence": TOP,
+            "grade": np.where(RIGHT, "CORRECT", "INCORRECT"),
+        },
+    ),
+    "an input called score": (TWO, {"credit_score": (AGE + 6 * B) / 99, "target": B, "pd": Q}),
+    "an input called class": (TWO, {"survived": B, "class": B ^ (AGE > 56), "probability": Q}),
+    "labels called correct": (TWO, {"correct": B, "predicted": B_GUESS, "confidence": B_TOP}),
     "pycaret": (TWO, {"target": B, "Label": B_GUESS, "Score": B_TOP}),
     "an unknown predicted column": (TWO, {"label": B, "call": B_GUESS, "confidence": B_TOP}),
     "two models": (TWO, {"label": B, "prob_a": Q, "prob_b": Q**2}),
@@ -147,6 +176,13 @@ NEVER_READ = {
         "p": np.r_[1 - Q, Q],
     },
     "distances": {"label": NAMES[Y], **each("{}", 9 - Z, NAMES)},
+    "the true class's score": {"gold_prob": P[range(SIZE), Y], "correct": RIGHT},
+    "the opposite flag": {"confidence": TOP, "not_correct": ~RIGHT},
+    "unlabelled rows": {
+        "actual": np.where(AGE > 60, "?", NAMES[Y]),
+        "pred": NAMES[GUESS],
+        "conf": TOP,
+    },
     "the top scores alone": {"label": Y, "probs": SORTED.tolist()},
 }
 

@@ -7,6 +7,8 @@ results: a method at its selected coefficient, either plain or after one calibra
 from dataclasses import dataclass, field
 from typing import Literal
 
+from calibrant.io.storage.top_labels import OUTCOMES
+
 # By dotted names, as the columns of results.csv: `nll`, `ood.svhn.auroc`. None is undefined.
 Metrics = dict[str, float | None]
 Setting = bool | int | float | str | list[float] | None
@@ -330,6 +332,11 @@ class Evaluation:
     @property
     def plain_rows(self) -> list[Row]:
         return [row for row in self.rows if not row.calibrator]
+
+    @property
+    def has_classes(self) -> bool:
+        """False without rows, and for files that say only whether each answer is right."""
+        return bool(self.rows) and tuple(self.class_names) != OUTCOMES
 
     def row(self, name: str) -> Row:
         return next(row for row in self.rows if row.name == name)

@@ -14,6 +14,7 @@ from calibrant.analysis.results import Likeness
 from calibrant.export.column_limits import Limit
 from calibrant.installation import build
 from calibrant.io.storage.prediction_form import PredictionForm
+from calibrant.io.storage.top_labels import OUTCOMES
 from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Answered, Certificate, ClassCounts, Promises, Rule
 
@@ -151,7 +152,7 @@ def _absent_classes(certificate: Certificate, classes: list[str]) -> list[str]:
     """A note on the classes that have no certifying sample, if there are any."""
     counts = zip(classes, certificate.by_class, strict=True)
     absent = [repr(name) for name, own in counts if not own.samples]
-    if not absent:
+    if not absent or tuple(classes) == OUTCOMES:
         return []
     return [
         f"There is no sample of {summarize_names(absent)} in {certificate.on}, so the promises "

@@ -23,7 +23,7 @@ from calibrant.io.predictions.column_names import LOGITS, PROBABILITIES, words
 from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.pieces import read_in_pieces
 from calibrant.io.predictions.prediction_file import PredictionFile
-from calibrant.io.predictions.questions import DeclaredColumnError, KindError
+from calibrant.io.predictions.questions import KindError, OptionError
 from calibrant.io.storage.prediction_form import PredictionForm
 from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.io.tables.cells import plain_name
@@ -42,7 +42,7 @@ def prediction_inputs(paths: list[Path], form: PredictionForm, classes: tuple[st
             yield from _records(path, form, classes, notes)
         except KindError as error:
             raise CalibrantError(f"{error.cause} The export reads {form.numbers}.") from error
-        except DeclaredColumnError as error:
+        except OptionError as error:
             raise CalibrantError(error.cause) from error
 
     return Inputs(paths, read, is_single=lambda _: False)

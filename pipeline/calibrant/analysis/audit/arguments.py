@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from calibrant.analysis.audit.alignment import in_the_order_of, with_common_classes
@@ -80,9 +81,12 @@ def _read_alike(
     for path, test in zip(paths, tests, strict=False):
         # A column's position may mean something else in another file.
         columns = options.columns if test.columns.is_by_position else test.columns
-        files.append(
-            read_prediction_file(path, labels, options.kind, option, columns, is_optional=True)
-        )
+        file = read_prediction_file(path, labels, options.kind, option, columns, is_optional=True)
+        if file.labels_are_positions and not options.columns.scores:
+            # Its labels count its own columns, which may be in another order than the test file's.
+            own = replace(columns, scores=None)
+            file = read_prediction_file(path, labels, options.kind, option, own, is_optional=True)
+        files.append(file)
     return files
 
 

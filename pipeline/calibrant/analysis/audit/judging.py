@@ -111,7 +111,7 @@ class AuditedModel:
         if isinstance(ours, Predictions) and isinstance(theirs, Predictions):
             if ours.kind == theirs.kind:
                 return with_columns_of(self.test, other)
-        elif type(ours) is type(theirs):
+        elif type(ours) is type(theirs) and self.test.has_flags_only == other.has_flags_only:
             return other
         raise CalibrantError(
             f"{self.test.path} holds {self.test.taken_for}, and {other.path} {other.taken_for}. "
@@ -122,9 +122,9 @@ class AuditedModel:
         """Return those that were asked for, or the plainest one if a fit is implied."""
         if self.options.calibrators:
             return self.options.calibrators
-        if self.options.needs_a_fit and isinstance(self.test.content, TopLabels):
-            return ["platt"]
-        return ["ts"] if self.validation or self.options.needs_a_fit else []
+        if not (self.validation or self.options.needs_a_fit):
+            return []
+        return ["platt"] if isinstance(self.test.content, TopLabels) else ["ts"]
 
     def _fits(self) -> dict[str | None, Fitted]:
         """Fit each calibrator on the validation file, or else cross-fit it on the test file."""

@@ -52,10 +52,16 @@ def rises(scores: Floats, labels: NDArray[np.int64]) -> Floats:
     return np.where(spread > 1e-12, lead / np.maximum(spread, 1e-12), 0)
 
 
-def is_near_chance(rise: Floats) -> bool:
-    """Whether the scores, taken together, do not rise with their own labels."""
+def total_rise(rise: Floats) -> float:
+    """How far the scores, taken together, rise with their own labels."""
     classes = len(rise)
-    return bool(rise.trace() * math.sqrt(classes - 1) / classes < SOME_RISE)
+    return float(rise.trace() * math.sqrt(classes - 1) / classes)
+
+
+def lead_over_guessing(is_right: Flags, classes: int) -> float:
+    """How far the accuracy lies above that of a guess among so many classes."""
+    chance = 1 / max(classes, 2)
+    return float((is_right.mean() - chance) / math.sqrt(chance * (1 - chance) / len(is_right)))
 
 
 def misplaced_column(rise: Floats) -> int | None:

@@ -18,14 +18,17 @@ from calibrant.io.tables.labels import pop_class_names
 
 def from_arrays(path: Path, kind: str) -> RawTable:
     arrays = _load(path, kind)
+    whole_numbers = {key for key, each in arrays.items() if each.dtype.kind in "iu"}
     classes = pop_class_names(arrays)
+    are_numbers = not whole_numbers <= arrays.keys()
     if "format_version" in arrays and "kind" in arrays:
         # Calibrant's own files say what their `logits` are.
         arrays[str(arrays["kind"])] = arrays.pop("logits")
     columns = [_column(path, key, each) for key, each in arrays.items() if each.ndim and each.size]
     if not columns:
         raise CalibrantError(f"{path} has no rows.")
-    return RawTable(path, columns, range(max(each.size for each in columns)), classes)
+    rows = range(max(each.size for each in columns))
+    return RawTable(path, columns, rows, classes, classes_are_numbers=are_numbers)
 
 
 def _column(path: Path, key: str, array: NDArray[Any]) -> Column:

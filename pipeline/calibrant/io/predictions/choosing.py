@@ -12,6 +12,7 @@ from calibrant.errors import CalibrantError
 from calibrant.io.objections.scores import FEWEST_ROWS_TO_JUDGE
 from calibrant.io.predictions.column_names import LOGITS, Role, words
 from calibrant.io.predictions.declared import Declared, declared_column, declared_scores
+from calibrant.io.predictions.evidence import Evidence
 from calibrant.io.predictions.labels import Labels
 from calibrant.io.predictions.layouts import (
     Columns,
@@ -20,7 +21,7 @@ from calibrant.io.predictions.layouts import (
     one_vaguely_named,
     says_confidence,
 )
-from calibrant.io.predictions.objecting import objection, probabilities
+from calibrant.io.predictions.objecting import objection
 from calibrant.io.predictions.questions import DeclaredColumnError, OptionError
 from calibrant.io.predictions.raw_table import Column, RawTable, most_plainly_labels
 from calibrant.io.predictions.readings import Reading
@@ -69,7 +70,9 @@ class Chooser:
         if self.declared.label:
             columns = [declared_column(self.table, self.declared.label, "label_column")]
         else:
+            # An array of fractions under such a name holds soft labels, and is refused as that.
             columns = most_plainly_labels([c for c in self.table.columns if not c.has_fractions])
+            columns = columns or most_plainly_labels([c for c in self.table.columns if c.is_wide])
         return [Labels.of(each, self.table) for each in columns if not self._is_predicted(each)]
 
     def _is_predicted(self, column: Column) -> bool:
@@ -130,7 +133,7 @@ class Chooser:
             return as_one_class
         if by_flag and (says_confidence(scores) or len(columns.label_keys) > 2):
             return by_flag
-        return [Reading(table, labels, scores)] if len(columns.label_keys) <= 2 else []
+        return [Reading(table, labels, scores)]
 
     def _is_no_confidence(self, scores: Scores, columns: Columns) -> bool:
         """Whether a single column names its class, or holds logits."""
@@ -181,25 +184,25 @@ class Chooser:
             can_judge = len(self.table.rows) >= FEWEST_ROWS_TO_JUDGE
             return question(str(misfit), choices) if choices and can_judge else misfit
         has = f"It has {summarize_names(titles, MOST_COLUMNS_NAMED)}."
+        if len(self.table.rows) == 1 and self.option:
+            return CalibrantError(f"{path} has only one row, and needs one for each sample. {has}")
         if self.option and not truths:
             cause = f"{path} has no labels under a name such as `label` or `y_true`. {has}"
             advice = f"Give {self.option} FILE, or use --label-column and --score-columns."
-            if choices:
-                return question(cause, choices)
-            return OptionError(f"{cause} {advice}", in_keys=f"{cause} Set label_column.")
-        if choices:
-            return question(f"{path} fits no known layout. {has}", choices)
-        if not any(each.has_fractions for each in self.table.columns):
+            with_keys = "Set label_column."
+        elif choices or any(each.has_fractions for each in self.table.columns):
+            cause = f"{path} fits no known layout. {has}"
+            advice = "Use --score-columns, and for one confidence also --predicted-column."
+            with_keys = "Set score_columns."
+        else:
             return CalibrantError(
-                f"{path} has no scores: only whole numbers and texts were found in it, and "
-                f"predicted labels alone cannot be calibrated. {has} Save a number for each class, "
-                "or the confidence in each prediction."
+                f"no scores were found in {path}: no column holds fractions or lists of them. "
+                f"{has} Predicted labels alone cannot be calibrated, so save a number for each "
+                "class, or the confidence in each prediction."
             )
-        cause = f"{path} fits no known layout. {has} Name a score for each class"
-        return OptionError(
-            f"{cause} with --score-columns, or one confidence with that and --predicted-column.",
-            in_keys=f"{cause} under score_columns.",
-        )
+        if choices:
+            return question(cause, choices)
+        return OptionError(cause, f"{cause} {advice}", in_keys=f"{cause} {with_keys}")
 
     def _ask(self, cause: str, truths: list[Labels], readings: list[Reading]) -> OptionError:
         """The readings in question come last, for a user who knows that one of them is right."""
@@ -225,5 +228,5 @@ def _are_the_same(first: Reading, other: Reading) -> bool:
         return False
     if first.scores == other.scores:
         return True
-    ours, theirs = probabilities(first), probabilities(other)
+    ours, theirs = Evidence(first).probabilities, Evidence(other).probabilities
     return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=0.01)

@@ -35,12 +35,12 @@ CONFIDENCES = _set("confidence confidences conf certainty")
 PLAIN_SCORES = LOGITS | LOG_PROBABILITIES | PROBABILITIES | CONFIDENCES | {"kernels"}
 PREDICTED = _set("pred preds predict predicted prediction predictions hat yhat ypred scored")
 # Many other numbers have such names too, as a credit score does.
-VAGUE_SCORES = PREDICTED | _set("score scores output outputs out z risk")
+VAGUE_SCORES = PREDICTED | _set("score scores output outputs out z risk oof")
 SCORES = PLAIN_SCORES | VAGUE_SCORES
 TOP = _set("max top best highest")
 
 TRUE = _set("true truth ground groundtruth gt gold actual obs observed real expected ytrue")
-LABELS = _set("label labels target targets y")
+LABELS = _set("label labels target targets targs y")
 CLASSES = _set("class category")
 # These say how a label is written, and not whose it is.
 FORMS = _set("id ids idx index name text str fine answer choice value")
@@ -63,7 +63,7 @@ HEADER_NAMES = [
 
 
 def words(name: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return set(re.findall(r"[a-z]+", name_in_words(name).replace("log_odds", "logodds")))
 
 
 def role_of(name: str) -> Role | None:
@@ -72,6 +72,8 @@ def role_of(name: str) -> Role | None:
     if plain in IDS:
         return Role.ID
     own = words(SPLIT.sub("", name_in_words(name)))
+    if plain in ("top1", "top_1"):
+        return Role.PREDICTED
     if not own or re.search(r"\d", plain):
         return None
     nouns = LABELS | CLASSES | FORMS
@@ -81,7 +83,7 @@ def role_of(name: str) -> Role | None:
         return Role.TRUTH
     if own & PREDICTED and own <= PREDICTED | nouns | {"model"}:
         return Role.PREDICTED
-    if plain.removeprefix("is_") in CORRECT or plain.endswith("_correct"):
+    if plain.removeprefix("is_") in CORRECT or (plain.endswith("_correct") and "not" not in own):
         return Role.CORRECT
     if own <= nouns and own & LABELS:
         return Role.LABEL

@@ -51,10 +51,10 @@ class Declared:
         """Whether it names a column that has no header, and so only a title such as `column 3`."""
         return any(is_positional(each) for each in vars(self).values() if each)
 
-    def within(self, table: RawTable) -> "Declared":
+    def within(self, table: RawTable, needs_labels: bool) -> "Declared":
         """Return it without the parts that name columns which the table lacks.
 
-        `correct` stays, since it also says that the score is a confidence.
+        In a file that needs no labels, `correct` stays. It also says that the score is a confidence.
         """
         titles = {plain_name(each.title) for each in table.columns}
         titles |= {title.removeprefix("column_") for title in titles}
@@ -64,7 +64,8 @@ class Declared:
             is_there = plain_name(text or "") in titles or set(map(plain_name, parts)) <= titles
             return text if is_there else None
 
-        return Declared(kept(self.label), kept(self.scores), kept(self.predicted), self.correct)
+        correct = kept(self.correct) if needs_labels else self.correct
+        return Declared(kept(self.label), kept(self.scores), kept(self.predicted), correct)
 
 
 def declared_column(table: RawTable, title: str, key: str) -> Column:

@@ -1,13 +1,16 @@
 """Reads labels from a file of their own, and puts them in the order of the predictions."""
 
+from itertools import product
+from pathlib import PurePosixPath
+
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
 from calibrant.io.predictions.column_names import TRUTHS, Role
 from calibrant.io.predictions.labels import Labels
-from calibrant.io.predictions.raw_table import RawTable, most_plainly_labels
-from calibrant.io.row_matching import rows_by_id, unmatched_rows
+from calibrant.io.predictions.raw_table import Column, RawTable, most_plainly_labels
+from calibrant.io.row_matching import has_repeats, rows_by_id, rows_by_path, unmatched_rows
 from calibrant.io.tables.cells import find_column, plain_name
 from calibrant.io.tables.labels import is_one_hot
 
@@ -91,4 +94,36 @@ def _join(labels: RawTable, predictions: RawTable) -> NDArray[np.intp] | None:
                 f"{predictions.place(row)}: {labels.path} has no one row with the "
                 f"{column.name} {wanted[row]!r}."
             )
+    return _join_by_other_names(labels, predictions)
+
+
+def _join_by_other_names(labels: RawTable, predictions: RawTable) -> NDArray[np.intp] | None:
+    """Join by two columns that name the same samples under different titles, as `file` and `image`.
+
+    One may have whole paths, and the other only names without their suffix.
+    """
+    for column, other in product(_unique_columns(predictions), _unique_columns(labels)):
+        are_texts = column.values is None and other.values is None
+        if not (are_texts or column.role is other.role is Role.ID):
+            continue
+        rows = rows_by_path(column.ids, other.ids)
+        if rows is None:
+            rows = rows_by_id(_stems(column), _stems(other))
+        if rows is not None and column.size == other.size and len(labels.columns) > 1:
+            predictions.columns.remove(column)
+            labels.columns.remove(other)
+            predictions.notes.append(
+                f"The {other.title} of {labels.path} was matched with the column {column.title}."
+            )
+            return rows
     return None
+
+
+def _unique_columns(table: RawTable) -> list[Column]:
+    """Return the named columns that have another value in every row."""
+    named = [each for each in table.columns if each.name and each.cells and not each.is_wide]
+    return [each for each in named if each.role not in TRUTHS and not has_repeats(each.ids)]
+
+
+def _stems(column: Column) -> list[str]:
+    return [PurePosixPath(name.replace("\\", "/")).stem for name in column.ids]

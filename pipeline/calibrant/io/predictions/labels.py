@@ -139,21 +139,24 @@ class Labels:
             found[label] = position
         return found
 
+    def by_pair(self, classes: Sequence[str]) -> dict[Label, int] | None:
+        """Return each label's class, if both are PAIRS, as 0 and 1 are beside `pos` and `neg`."""
+        keys, own = [class_key(name) for name in classes], self.pair(None)
+        theirs = next((pair for pair in PAIRS if sorted(pair) == sorted(keys)), None)
+        if own is None or theirs is None:
+            return None
+        return {each: keys.index(theirs[own.index(class_key(each))]) for each in self.distinct}
+
     def by_position(self, classes: int) -> dict[Label, int] | None:
         """Return each label's class, if every label is a position from 0 to `classes` − 1."""
         if self.distinct.keys() <= set(range(classes)):
             return {label: int(label) for label in self.distinct}
         return None
 
-    def spelt_as(self, other: "Labels") -> list[Label]:
-        """Return each row's label in `other`'s spelling of that class, if `other` has it."""
-        theirs = sorted(other.distinct, key=str)
-        index, spellings = ClassIndex([str(label) for label in theirs]), {}
-        for label in self.distinct:
-            position = index.find(label)
-            if position is not None:
-                spellings[label] = theirs[position]
-        return [spellings.get(label, label) for label in self.parsed]
+    def respelt(self, spelling: dict[Label, Label]) -> "Labels":
+        if all(spelling[label] == label for label in self.distinct):
+            return self
+        return Labels([spelling.get(each, each) for each in self.parsed], self.place, self.column)
 
     def pair(self, positive: str | None) -> tuple[str, str] | None:
         """Name the two classes of a file whose single column of scores is the second class's.
@@ -192,3 +195,27 @@ class Labels:
         return CalibrantError(
             f"{place}: no class is named {label!r:.40}. {nearest(label, classes)}"
         )
+
+
+def in_one_spelling(truths: Labels, guesses: Labels) -> tuple[Labels, Labels]:
+    """Return true and predicted labels in which each class is always spelt alike.
+
+    `A` and `a` stay two classes only if both occur among the true labels and among the predicted.
+    """
+    classes = [label for label in guesses.distinct if label in truths.distinct]
+    keys = set(map(class_key, classes))
+    for label in guesses.distinct:
+        if class_key(label) not in keys:
+            keys.add(class_key(label))
+            classes.append(label)
+    # In this order, ClassIndex also matches `False` and `True` with 0 and 1.
+    classes.sort(key=class_key)
+    index, spelling = ClassIndex([str(label) for label in classes]), dict[Label, Label]()
+    never_predicted: dict[str, Label] = {}
+    for label in {**guesses.distinct, **truths.distinct}:
+        position = index.find(label)
+        if position is None:
+            spelling[label] = never_predicted.setdefault(class_key(label), label)
+        else:
+            spelling[label] = classes[position]
+    return truths.respelt(spelling), guesses.respelt(spelling)

@@ -14,6 +14,7 @@ from calibrant.io.predictions.column_names import (
     PLAIN_SCORES,
     SCORES,
     TOP,
+    TRUTHS,
     Role,
     may_be_a_score,
     split_in,
@@ -117,7 +118,8 @@ def vaguely_named_for_each_class(columns: Columns) -> list[Scores]:
 
 def one_vaguely_named(columns: Columns) -> list[Scores]:
     """One column such as `score` or `y_pred`."""
-    named = [each for each in columns.fractions if words(each.name) & SCORES]
+    # A competition's submission has its probabilities under the name of the labels.
+    named = [c for c in columns.fractions if words(c.name) & SCORES or c.role in TRUTHS]
     return [scores_in([each], columns.label_keys) for each in named]
 
 

@@ -13,6 +13,7 @@ score only their top few, the best of each row becomes a predicted label and its
 import ast
 import json
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,17 @@ from calibrant.io.predictions.raw_table import Column, RawTable, refuse_oversize
 
 ByClass = list[dict[str, float]]  # each row's scores
 LONGEST_TEXT = 1 << 20
+MOST_LEVELS = 2
 
 
 def spread_nested_columns(table: RawTable) -> RawTable:
     """Return the table with its nested columns replaced. Those of other shapes stay."""
+    for _ in range(MOST_LEVELS):
+        _spread_one_level(table)
+    return table
+
+
+def _spread_one_level(table: RawTable) -> None:
     nested = {each: cells for each in table.columns if (cells := _objects(each))}
     for column, cells in nested.items():
         used, spread = [column], []
@@ -41,12 +49,11 @@ def spread_nested_columns(table: RawTable) -> RawTable:
         titles = {each.title for each in table.columns if each not in used}
         if spread and titles.isdisjoint(each.title for each in spread):
             table.columns = [each for each in table.columns if each not in used] + spread
-    return table
 
 
 def _objects(column: Column) -> list[Any] | None:
     """Return the cells if all are objects, or all lists. A CSV file has them as text."""
-    if column.values is not None or not column.cells:
+    if column.has_fractions or not column.cells:
         return None
     first = _parsed(column.cells[0])
     if not isinstance(first, dict | list):
@@ -112,7 +119,8 @@ def _of_scores(table: RawTable, name: str, by_class: ByClass) -> list[Column]:
 
 def _column(name: str, cells: list[Any]) -> Column:
     column = Column(name, name)
-    if all(map(_is_number, cells)):
+    are_lists = all(isinstance(cell, list) and len(cell) == len(cells[0]) > 1 for cell in cells)
+    if all(map(_is_number, chain.from_iterable(cells) if are_lists else cells)):
         column.values = np.array(cells, dtype=np.float64)
     if not column.has_fractions:
         column.cells = cells

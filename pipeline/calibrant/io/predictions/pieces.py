@@ -54,7 +54,7 @@ def read_in_pieces(path: Path, kind: str | None, declared: Declared) -> Iterator
     is_first = True
     for table in _raw_pieces(path, declared):
         if is_first:
-            declared = declared.within(table)
+            declared = declared.within(table, needs_labels=False)
         else:
             table.notes = []
         are_fractions = kind == "probabilities" or bool(declared.predicted or declared.correct)

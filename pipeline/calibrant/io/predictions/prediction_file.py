@@ -23,6 +23,7 @@ from calibrant.io.predictions.labels import IGNORED
 from calibrant.io.predictions.layouts import name_unnamed_columns
 from calibrant.io.predictions.loading import from_table
 from calibrant.io.predictions.nested import spread_nested_columns
+from calibrant.io.predictions.one_hot import join_one_hot_labels
 from calibrant.io.predictions.raw_table import Column, RawTable
 from calibrant.io.predictions.readings import Reading
 from calibrant.io.predictions.top_labels import (
@@ -67,6 +68,7 @@ class PredictionFile:
     context: dict[str, list[str]] = field(default_factory=dict)
     as_probabilities: bool = False  # the file has probabilities, and `content` their logarithms
     has_one_score: bool = False  # the file scores only the second of two classes
+    labels_are_positions: bool = False  # the labels count the columns, which have other names
 
     def __len__(self) -> int:
         return len(self.content.logits if isinstance(self.content, Predictions) else self.content)
@@ -133,9 +135,11 @@ def interpret(
     given = None
     if labels_file:
         given = labels_of(read_raw_table(labels_file, declared), table, declared.label)
+    elif option:
+        join_one_hot_labels(table)
     name_unnamed_columns(table, needs_labels=bool(option and not given), may_be_top_labels=not kind)
     if is_optional:
-        declared = declared.within(table)
+        declared = declared.within(table, needs_labels=bool(option))
     reading = Chooser(table, given, declared, option, kind).reading()
     unused = _unused_columns(reading)
     table.notes += _notes_on_unused(table.path, unused)
@@ -241,4 +245,5 @@ def _with_every_class(
         table.notes,
         as_probabilities=held == "probabilities",
         has_one_score=scores.is_single,
+        labels_are_positions=reading.is_by_position,
     )

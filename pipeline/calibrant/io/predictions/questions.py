@@ -8,10 +8,14 @@ from calibrant.errors import CalibrantError
 
 
 class OptionError(CalibrantError):
-    """Its message names `audit`'s flags. `in_keys` says the same with the keys of params.yaml."""
+    """Its message names `audit`'s flags. `in_keys` says the same with the keys of params.yaml.
 
-    def __init__(self, message: str, in_keys: str = "") -> None:
+    `cause` gives no advice.
+    """
+
+    def __init__(self, cause: str, message: str, in_keys: str) -> None:
         super().__init__(message)
+        self.cause = cause
         self.in_keys = in_keys
 
 
@@ -27,8 +31,7 @@ class KindError(OptionError):
         advice: str = "Say which they are with {kind}logits or {kind}probabilities.",
     ) -> None:
         with_flag, with_key = advice.format(kind="--kind "), advice.format(kind="kind: ")
-        super().__init__(f"{cause} {with_flag}", in_keys=f"{cause} {with_key}")
-        self.cause = cause
+        super().__init__(cause, f"{cause} {with_flag}", in_keys=f"{cause} {with_key}")
 
 
 class DeclaredColumnError(OptionError):
@@ -36,5 +39,4 @@ class DeclaredColumnError(OptionError):
 
     def __init__(self, key: str, cause: str) -> None:
         flag = "--" + key.replace("_", "-")
-        super().__init__(f"{flag}: {cause}", in_keys=f"{key}: {cause}")
-        self.cause = cause
+        super().__init__(cause, f"{flag}: {cause}", in_keys=f"{key}: {cause}")

@@ -71,6 +71,7 @@ class RawTable:
     classes: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     block: tuple[list[Column], NDArray[Any]] | None = None
+    classes_are_numbers: bool = False  # Labels are then among `classes`, and no indices into them.
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.rows[row]}"

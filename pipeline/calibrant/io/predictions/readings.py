@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from calibrant.errors import CalibrantError
 from calibrant.io.class_matching import class_key
+from calibrant.io.objections.scores import are_ranked
 from calibrant.io.predictions.column_names import says_logarithm
 from calibrant.io.predictions.declared import Declared
-from calibrant.io.predictions.labels import IGNORED, Labels
+from calibrant.io.predictions.labels import Labels, in_one_spelling
 from calibrant.io.predictions.raw_table import Column, RawTable, some_of
 from calibrant.io.predictions.score_columns import Scores, scores_in
 from calibrant.messages import summarize_names
@@ -40,6 +41,8 @@ class Reading:
 
     def __post_init__(self) -> None:
         self._require_sound_columns()
+        if self.labels and self.predicted:
+            self.labels, self.predicted = in_one_spelling(self.labels, self.predicted)
         self.confidence = self._confidences() if self.is_confidence else np.empty(0)
         self.classes = self._classes_of_the_columns()
         self.is_by_position = False
@@ -75,7 +78,7 @@ class Reading:
         if not self.predicted or self.confidence.min() >= 0.5:
             return self
         guesses = self.predicted.parsed
-        truths = self.labels.spelt_as(self.predicted) if self.labels else []
+        truths = self.labels.parsed if self.labels else []
         classes = sorted({*guesses, *truths}, key=str)
         if len(classes) != 2:
             return self
@@ -107,7 +110,7 @@ class Reading:
         if self.correct:
             return self.correct.as_flags()
         if self.predicted and self.labels:
-            pairs = zip(self.labels.spelt_as(self.predicted), self.predicted.parsed, strict=True)
+            pairs = zip(self.labels.parsed, self.predicted.parsed, strict=True)
             return np.array([true == predicted for true, predicted in pairs])
         return None
 
@@ -151,21 +154,36 @@ class Reading:
             own_keys = [class_key(name) for name in self.scores.classes]
             named = [str(each) for each in labels.distinct if [class_key(each)] == own_keys]
             self.classes = labels.pair(named[0] if named else None) or self.classes
-        by_name = labels.by_name(self.classes)
+        by_name = labels.by_name(self.classes) or labels.by_pair(self.classes)
         # Numbered from 1, the columns have no place for a label that is missing from the file.
         from_one = class_key(self.classes[0]) == "1" and not is_listed and 0 not in labels.distinct
         by_position = None if from_one else labels.by_position(len(self.classes))
-        index = (by_position or by_name) if is_listed else (by_name or by_position)
-        if index is None and self._width == 1 and len(labels.distinct) == 2:
-            first, second = labels.distinct
-            raise CalibrantError(
-                f"{self.table.path}: the name {self.scores.columns[0].title} does not say whether "
-                f"it is the score of {first!r:.40} or of {second!r:.40}."
-            )
+        are_indices = is_listed and not self.table.classes_are_numbers
+        index = (by_position or by_name) if are_indices else (by_name or by_position)
         if index is None:
-            raise labels.misfit(self.classes)
+            raise self._misfit(labels)
         self.is_by_position = not (by_name or is_listed or all(map(str.isdecimal, self.classes)))
         self.indices = labels.indices(index)
+
+    def _misfit(self, labels: Labels) -> CalibrantError:
+        path, title = self.table.path, self.scores.columns[0].title
+        found = summarize_names([f"{label!r:.40}" for label in labels.distinct])
+        if self._width == 1 and len(labels.distinct) == 2:
+            return CalibrantError(
+                f"{path}: nothing says which of the labels {found} {title} is of."
+            )
+        if self._width == 1 and len(labels.distinct) > 2:
+            return CalibrantError(
+                f"{path}: one score, {title}, serves for two classes, and the labels are {found}. "
+                "More classes need a score each, or a confidence beside a predicted label."
+            )
+        if are_ranked(self.some) and len(labels.distinct) > self._width:
+            return CalibrantError(
+                f"{path} has {self._width} scores, sorted in every row as a top-k list's are, for "
+                f"{len(labels.distinct):,} labels. Save a score for every class, or the predicted "
+                "label and its confidence."
+            )
+        return labels.misfit(self.classes)
 
     def _declared_scores(self) -> str:
         columns, titles = self.scores.columns, [each.title for each in self.scores.columns]
@@ -186,7 +204,7 @@ class Reading:
 
 def _require_alike(table: RawTable, labels: Labels, predicted: Labels) -> None:
     """Refuse true and predicted labels that have none in common, or that count from 0 and 1."""
-    truths, guesses = set(labels.spelt_as(predicted)) - {IGNORED}, set(predicted.distinct)
+    truths, guesses = set(labels.distinct), set(predicted.distinct)
     numbers = [label for label in guesses if isinstance(label, int)]
     is_off_by_one = truths in ({n + 1 for n in numbers}, {n - 1 for n in numbers})
     if len(labels.cells) > 10 and (is_off_by_one or truths.isdisjoint(guesses)):

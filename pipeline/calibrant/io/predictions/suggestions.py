@@ -6,18 +6,19 @@ Nothing is read on the strength of a suggestion. It only spares the user from wo
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 from calibrant.errors import CalibrantError
 from calibrant.io.objections.scores import misplaced_column, sum_to_one
 from calibrant.io.predictions.column_names import SCORES, Role, words
 from calibrant.io.predictions.declared import Declared
-from calibrant.io.predictions.labels import Labels
+from calibrant.io.predictions.evidence import Evidence
+from calibrant.io.predictions.labels import Labels, in_one_spelling
 from calibrant.io.predictions.layouts import LAYOUTS, Columns, says_confidence
 from calibrant.io.predictions.objecting import Judge
 from calibrant.io.predictions.questions import OptionError
 from calibrant.io.predictions.raw_table import RawTable
 from calibrant.io.predictions.readings import Reading
+from calibrant.io.predictions.rivals import discrete_columns
 from calibrant.io.predictions.score_columns import Scores, scores_in
 
 MOST_CHOICES = 6
@@ -30,6 +31,7 @@ def question(cause: str, choices: list[Declared]) -> OptionError:
     importable = [each for each in choices if not (each.predicted or each.correct)]
     in_keys = "\n  ".join([f"{cause} {asked}", *(each.keys for each in importable)])
     return OptionError(
+        cause,
         "\n  ".join([f"{cause} {asked}", *(each.flags for each in choices)]),
         in_keys=in_keys if importable else cause,
     )
@@ -43,19 +45,23 @@ def suggestions(
     doubted: Sequence[Reading] = (),
 ) -> list[Declared]:
     """Return the readings that nothing speaks against, and then the `doubted` ones."""
-    discrete = _discrete_columns(table)
+    discrete = discrete_columns(table, MOST_TRIED)
     sound = _sound_readings(table, [*truths] if needs_labels else [None], discrete)
-    may_be_other_labels = not declared.label and all(each.column for each in truths)
-    if needs_labels and may_be_other_labels and not sound:
-        unnamed = [each for each in discrete if each.column and not each.column.role]
-        sound = _sound_readings(table, [*unnamed], discrete)
+    if needs_labels and not declared.label and all(each.column for each in truths):
+        own = [each.column for each in truths]
+        others = [each for each in discrete if each.column and each.column not in own]
+        others = [each for each in others if each.column and each.column.role is not Role.PREDICTED]
+        sound += _sound_readings(table, [*others], discrete)
     if needs_labels and not declared.label:
         sound += filter(_is_sound, _with_flags(Columns(table, None), discrete))
+    doubted_flags = [each.declared for each in doubted]
+    sound = [each for each in sound if each.declared not in doubted_flags]
+    # Columns that are not named as scores are offered only for want of any others.
+    sound = [each for each in sound if _has_named_scores(each)] or sound
     sound.sort(key=lambda each: not _is_likely(each))
-    reordered = [each for reading in doubted for each in _reordered(reading)]
-    last = [each.declared for each in doubted][:MOST_CHOICES]
-    choices = list(dict.fromkeys(each.declared for each in (*reordered, *sound)))
-    return list(dict.fromkeys([*choices[: max(MOST_CHOICES - len(last), 1)], *last]))
+    last = doubted_flags[: MOST_CHOICES - 1]
+    first = list(dict.fromkeys(each.declared for each in sound))[: MOST_CHOICES - len(last)]
+    return list(dict.fromkeys(first + last))
 
 
 def _sound_readings(
@@ -64,14 +70,6 @@ def _sound_readings(
     readings = [each for labels in truths for each in _readings(Columns(table, labels), discrete)]
     readings += [each for reading in readings for each in _reordered(reading)]
     return list(filter(_is_sound, readings))
-
-
-def _discrete_columns(table: RawTable) -> list[Labels]:
-    """The columns that could hold labels: those whose values are several, and recur."""
-    narrow = [each for each in table.columns if each.cells and not each.is_wide]
-    columns = (Labels.of(each, table) for each in narrow if each.role is not Role.ID)
-    usable = (each for each in columns if each.may_be_classes)
-    return list(islice(usable, MOST_TRIED))
 
 
 def _readings(columns: Columns, discrete: list[Labels]) -> Iterator[Reading]:
@@ -94,7 +92,7 @@ def _may_predict(guess: Labels, labels: Labels) -> bool:
     """Whether another column agrees with the labels clearly more often than guessing would."""
     if guess.column is labels.column or len(guess.parsed) != len(labels.parsed):
         return False
-    pairs = zip(labels.spelt_as(guess), guess.parsed, strict=True)
+    pairs = zip(*(each.parsed for each in in_one_spelling(labels, guess)), strict=True)
     return sum(true == other for true, other in pairs) > 1.2 * len(guess.parsed) / len(labels.keys)
 
 
@@ -135,6 +133,10 @@ def _with_flags(columns: Columns, discrete: list[Labels]) -> Iterator[Reading]:
                     yield Reading(columns.table, None, scores_in([column]), correct=flags)
 
 
+def _has_named_scores(reading: Reading) -> bool:
+    return bool(reading.scores.words & SCORES) or sum_to_one(reading.some)
+
+
 def _is_likely(reading: Reading) -> bool:
     return says_confidence(reading.scores) if reading.is_confidence else sum_to_one(reading.some)
 
@@ -142,12 +144,12 @@ def _is_likely(reading: Reading) -> bool:
 def _is_sound(reading: Reading) -> bool:
     judge = Judge(reading)
     objections = [*judge.to_the_labels(), *judge.to_the_scores(is_kind_stated=True)]
-    return not (objections or judge.is_near_chance)
+    return not (objections or judge.evidence.is_near_chance)
 
 
 def _reordered(reading: Reading) -> list[Reading]:
     """Return the reading that gives each column the class that it rises most with, if any does."""
-    rise, scores = Judge(reading).rise, reading.scores
+    rise, scores = Evidence(reading).rise, reading.scores
     if rise is None or reading.labels is None or scores.columns[0].is_wide:
         return []
     best = rise.argmax(axis=0).tolist()

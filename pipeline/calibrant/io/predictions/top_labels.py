@@ -9,11 +9,12 @@ from calibrant.errors import CalibrantError
 from calibrant.io.predictions.raw_table import RawTable
 from calibrant.io.predictions.readings import Reading
 from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
+from calibrant.io.tables.cells import is_gap
 from calibrant.io.tables.labels import Label, check_for_missing, refuse_too_many
 from calibrant.messages import summarize_names
 
 TOP_LABELS = "true label, predicted label and confidence"
-FLAGGED = "confidences and right-or-wrong flags"
+FLAGGED = "the confidences in answers"
 
 
 def as_flags(confidence: NDArray[np.float64], is_right: NDArray[np.bool_] | None) -> TopLabels:
@@ -35,7 +36,7 @@ def read_top_labels(
         confidence, labels, predicted = confidence[kept], labels.take(kept), predicted.take(kept)
     guesses, truths = predicted.parsed, []
     if labels:
-        truths = labels.spelt_as(predicted)
+        truths = labels.parsed
         _check_the_truths(table, truths, set(guesses), labels.place)
     classes = sorted({*guesses, *truths}, key=lambda label: (isinstance(label, str), label))
     refuse_too_many(len(classes), table.path)
@@ -58,9 +59,12 @@ def _check_the_truths(
     table.notes += check_for_missing(first_places)
     never_predicted = [label for label in first_places if label not in guessed]
     for label in never_predicted:
-        # −1 commonly marks a sample without a label.
-        if isinstance(label, int) and label < 0:
-            raise CalibrantError(f"{first_places[label]}: the label is {label}, which is no class.")
+        # −1, `?` or `NA` commonly marks a sample without a label.
+        if is_gap(label) or (isinstance(label, int) and label < 0):
+            raise CalibrantError(
+                f"{first_places[label]}: the label is {label!r}, which is no class. Remove the "
+                "samples that have no label."
+            )
     if never_predicted:
         table.notes.append(
             f"{first_places[never_predicted[0]]}: these labels are never predicted, and count as "

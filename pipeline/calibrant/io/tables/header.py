@@ -35,7 +35,8 @@ class TableTop:
         self.known_names = self._count_known(self.names)
         titles = [row[0] for row in rows if row[0] <= self.last_row and row != header]
         self.notes = [f"{path}, row {number} was taken for a title." for number in titles]
-        is_certain = (self.known_names or len(self.numeric) > 1) and not numbers_in(self.names)
+        is_above_numbers = len(self.numeric) > 1 or (self.numeric and self._first.has_fractions)
+        is_certain = (self.known_names or is_above_numbers) and not numbers_in(self.names)
         if header and not is_certain:
             self.notes.append(f"{path}, row {self.last_row} was taken for the header.")
 

@@ -24,7 +24,7 @@ DIGITS = re.compile(r"[0-9]{1,100}")
 MISSING = re.compile(r"|nan|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 # These can be names, such as North America's. Among numbers they are not.
 MAYBE_MISSING = re.compile(r"n/?a|null|none|[?-]", re.IGNORECASE)
-CLASS_NAMES = ("classes", "class_names", "target_names")
+CLASS_NAMES = ("classes", "classes_", "class_names", "target_names")
 Label = int | str
 
 

@@ -70,6 +70,8 @@ def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Draw, Evaluation]]:
         figures["uncertainty"] = heat_map.draw
     if not any(each.family == "primary" for each in evaluation.comparisons):
         del figures["forest"]
+    if not evaluation.has_classes:
+        del figures["classes"]
     # Saved predictions come without their training, and may hold the top label alone.
     if not any(row.training for row in evaluation.rows):
         del figures["training"]

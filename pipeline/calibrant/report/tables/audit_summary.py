@@ -17,9 +17,9 @@ from calibrant.report.tables.table import UNDEFINED, Column, by_row, mean_with_i
 WIDTH = 100
 LONGEST_NAME = 40
 LEGEND = (
-    "ECE is the average gap between confidence and accuracy, and NLL the log loss. Lower is better "
-    "for both, and 95% intervals are in brackets. Answered is the largest share of the samples, "
-    "most confident first, that is 95% right. --json and --report DIR give every metric."
+    "ECE is the average gap between confidence and accuracy, and 95% intervals are in brackets. "
+    "Answered is the largest share of the samples, most confident first, that is 95% right. --json "
+    "and --report DIR give every metric."
 )
 
 
@@ -34,7 +34,7 @@ def _columns(evaluation: Evaluation) -> dict[str, Column]:
         "Accuracy": lambda row: mean_with_interval(row, "accuracy"),
         "Confidence": lambda row: f"{_mean_confidence(row):.3f}",
         "ECE": lambda row: mean_with_interval(row, "ece"),
-        "NLL": metric("nll", spread=False),
+        "NLL (log loss)": metric("nll", spread=False),
         "Answered": metric("answered_at.95", spread=False),
         "Temperature": _temperature,
     }

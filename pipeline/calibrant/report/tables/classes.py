@@ -34,7 +34,7 @@ def worst_classes(row: Row) -> list[int]:
 
 
 def class_tables(evaluation: Evaluation) -> list[Table]:
-    tables = [_gaps(evaluation), _confusions(evaluation)] if evaluation.rows else []
+    tables = [_gaps(evaluation), _confusions(evaluation)] if evaluation.has_classes else []
     return [table for table in tables if table.lines]
 
 
