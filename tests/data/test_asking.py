@@ -28,13 +28,16 @@ def labelled(path, split="train", **options):
     }
 
 
-def test_nested_folders_are_remarked_on_and_a_key_picks_the_level(tmp_path):
+def test_nested_folders_are_asked_about_or_remarked_on_and_a_key_picks_the_level(tmp_path):
     lay_out(tmp_path, "fruit/apple/red", "fruit/pear", "veg/leek")
-    found = read_data("own", tmp_path)["test"]
-    assert found.classes == ("fruit", "veg")
-    assert "For the 3 innermost ones (leek, pear, red), set data.class_folder" in found.notes[0]
+    with pytest.raises(CalibrantError, match=r"innermost   # the classes are leek, pear, red"):
+        read_data("own", tmp_path)
     inner = read_data("own", tmp_path, class_folder="innermost")["test"]
     assert (inner.classes, inner.notes) == (("leek", "pear", "red"), ())
+    lay_out(tmp_path, "fruit")  # A folder with images of its own is no mere group.
+    found = read_data("own", tmp_path)["test"]
+    assert found.classes == ("fruit", "veg")
+    assert "For the 4 innermost ones (fruit, leek, pear" in found.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,12 @@ ONE, TWO, THREE = (None,), ("train", "test"), ("train", "validation", "test")
 TRAIN, VAL, TEST = map(in_split, THREE)
 PLAIN, SPLIT = "{c}/{n}.png", "{s}/{c}/{n}.png"
 
+
+def in_groups(photos, form, before=""):
+    photos.save(f"{before}mammals/{form}", where=lambda photo: photo.label != "owl")
+    return photos.save(f"{before}birds/{form}", where=lambda photo: photo.label == "owl")
+
+
 READ = {
     "Synology": (ONE, lambda s: s.save(PLAIN).save("{c}/@eaDir/{n}.png/THUMB_M.jpg", "thumb")),
     "bins": (ONE, lambda s: s.save(PLAIN).save("$RECYCLE.BIN/{i}.png").save("#recycle/" + PLAIN)),
@@ -146,6 +152,15 @@ READ = {
         ONE,
         lambda s: s.save(PLAIN).table("predictions.csv", "file,label", "{c}/{n}.png,{n}"),
     ),
+    "dated sessions": (ONE, lambda s: s.save("{c}/2024-0{k}-1{n} {c}/{i}.png")),
+    "sessions by letter": (
+        ONE,
+        lambda s: s.save("{c}/session_{c}/{i}.png", where=lambda p: p.number < 2).save(
+            "{c}/Visit {c}/{i}.png", where=lambda p: p.number >= 2
+        ),
+    ),
+    "one inner folder each": (ONE, lambda s: s.save("{c}/{c} photos/{i}.png")),
+    "a table of splits beside their folders": (TWO, lambda s: s.save(SPLIT).text("splits.txt")),
     "running numbers in each patient": (
         TWO,
         lambda s: s.save("{s}/{c}/p{i}/0.png"),
@@ -267,6 +282,37 @@ ASKED = {
         lambda s: s.save("images/{c}_{n}.jpg").save("annotations/trimaps/{c}_{n}.png", "mask"),
         "trimaps",
     ),
+    "LC25000": (ONE, lambda s: in_groups(s, "{c}/{i}.png"), "innermost"),
+    "groups within splits": (TWO, lambda s: in_groups(s, "{c}/{i}.png", "{s}/"), "innermost"),
+    "groups, and a listing for each split": (
+        TWO,
+        lambda s: in_groups(s, "{c}/{i}.png").table("{s}.txt", "", "{c}/{i}.png"),
+        "innermost",
+    ),
+    "groups around patients": (ONE, lambda s: in_groups(s, "{c}/case{i}/0.png"), "folder: 2"),
+    "CVAT": (ONE, lambda s: s.save(PLAIN).save("no_label/{i}.png", "other"), "no_label"),
+    "Custom Vision": (ONE, lambda s: s.save(PLAIN).save("Untagged/{i}.png", "other"), "Untagged"),
+    "CUB's splits": (
+        ONE,
+        lambda s: s.save("images/{c}/{c}{i}.jpg").table("train_test_split.txt", "", "{i} 1"),
+        "train_test_split.txt may say",
+    ),
+    "CelebA": (
+        ONE,
+        lambda s: (
+            s.save("img/{i}.jpg")
+            .table("attributes.csv", "image_id,label", "{i}.jpg,{c}")
+            .table("list_eval_partition.csv", "image_id,partition", "{i}.jpg,{k}")
+        ),
+        "list_eval_partition.csv may say",
+    ),
+    "splits in the files' names": (
+        ONE,
+        lambda s: s.save("{c}/train_{i}.png", where=lambda p: p.number < 3).save(
+            "{c}/Test_{i}.png", where=lambda p: p.number >= 3
+        ),
+        "names may give their splits",
+    ),
     "folds": (ONE, lambda s: s.save("fold_{n}/{c}/{i}.png"), "deeper"),
     "HAM10000": (
         ONE,
@@ -334,7 +380,7 @@ REFUSED = {
     ),
     "only predictions": (
         lambda s: s.save("{i}.jpg").table("preds.csv", "image,label", "{i}.jpg,{c}"),
-        "preds.csv holds no true labels",
+        r"predictions or boxes\): \S*preds.csv",
     ),
     "splits in the classes' names": (
         lambda s: s.save("{c}_train/{i}.png").save("{c}_test/t{i}.png", "other"),
@@ -407,6 +453,45 @@ def test_a_listing_of_ids_needs_the_folder_for_its_path(tmp_path):
     ImageSet(tmp_path).save("{i}.png").table("a.csv", "image_id,label", "{i},{c}")
     with pytest.raises(CalibrantError, match="give the path of the folder"):
         read_data("own", tmp_path / "a.csv", modality="image")
+
+
+def question_on(folder):
+    with pytest.raises(CalibrantError) as question:
+        read_data("own", folder)
+    return question.value
+
+
+def test_inner_folders_of_the_same_name_can_be_kept_apart(tmp_path):
+    ImageSet(tmp_path).save("Greek/sign{k}/{i}.png").save("Latin/sign{k}/a{i}.png", "other")
+    question = question_on(tmp_path)
+    assert "folders of the same name are one class" in str(question)
+    classes = read_data("own", tmp_path, **answers(question)[1])["train"].classes
+    assert classes == tuple(f"{top}/sign{k}" for top in ("Greek", "Latin") for k in range(3))
+
+
+@pytest.mark.parametrize("masks", ["{c} GT", "lung-{c}"])
+def test_one_answer_leaves_out_the_masks_of_every_class(tmp_path, masks):
+    photos = ImageSet(tmp_path).save("{c}/" + PLAIN).save("{c}/" + masks + "/{n}.png", "mask")
+    assert len(photos.questions_until_clean()) == 1
+
+
+def test_no_key_is_offered_that_leaves_too_few_classes(tmp_path):
+    ImageSet(tmp_path / "yolo", TWO).save("images/{s}/{s}{i}.png")
+    assert not answers(question_on(tmp_path / "yolo"))
+    faults = ImageSet(tmp_path / "mvtec", TWO)
+    faults.save(SPLIT, where=lambda photo: TEST(photo) or photo.label == "cat")
+    assert not answers(question_on(tmp_path / "mvtec"))
+
+
+def test_notes_name_only_columns_that_exist_and_each_table_once(tmp_path):
+    def said(name):
+        READ[name][1](ImageSet(tmp_path / name, READ[name][0]))
+        found = read_data("own", tmp_path / name).values()
+        return "\n".join({line for each in found for line in (*each.notes, *each.understood)})
+
+    assert "labels from the columns cat, dog, owl, samples from filename" in said("Roboflow")
+    assert said("Tiny ImageNet").count("cat_boxes.txt") == 1
+    assert "label_column" not in said("CUB")
 
 
 def test_a_middle_level_can_be_the_classes(tmp_path):

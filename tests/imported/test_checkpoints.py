@@ -218,7 +218,13 @@ def test_a_learned_temperature_is_asked_about_and_then_applied(imported, network
     np.testing.assert_allclose(imported(**ENTRY, **drop), plain, atol=1e-4)
     assert answers(imported, {"state_dict": state, "temperature": 2.5}) == [apply, drop]
     apart = {"model": state, "scaler": {"temperature": torch.tensor([2.5])}}
-    assert answers(imported, apart) == [apply, drop]
+    assert answers(imported, apart) == [apply, {"ignore_tensors": ["scaler.temperature"]}]
+    nested = {"model": state, "calibration": {"temperature": 2.5}, "loss": {"temperature": 4.0}}
+    offered, left_out = answers(imported, nested)
+    assert (offered, left_out) == (apply, {"ignore_tensors": ["calibration.temperature"]})
+    np.testing.assert_allclose(imported(**ENTRY, **left_out), plain, atol=1e-4)
+    among_arguments = wrapped | {"args": argparse.Namespace(temperature=1.5)}
+    assert answers(imported, among_arguments)[:2] == [apply, {"temperature": 1.5}]
     assert answers(imported, state | {"log_temp": torch.tensor(2.5).log()})[0] == apply
     assert apply in answers(imported, state | {"scale": torch.tensor(0.4)})
     more = wrapped | {"logit_adjustment": torch.ones(3)}
@@ -265,8 +271,9 @@ def test_a_layer_that_standardises_gives_the_mean_and_std(imported, network, pho
     assert mean | std == own
     expected = network(pixels(photos.inputs, **own))
     np.testing.assert_allclose(imported(checkpoint="a.pt", model=TIMM), expected, atol=1e-4)
-    torch.save({"model": network.state_dict(), **own}, "a.pt")
-    np.testing.assert_allclose(imported(checkpoint="a.pt", model=TIMM), expected, atol=1e-4)
+    for beside in (own, {"args": argparse.Namespace(**own)}):
+        torch.save({"model": network.state_dict(), **beside}, "a.pt")
+        np.testing.assert_allclose(imported(checkpoint="a.pt", model=TIMM), expected, atol=1e-4)
 
 
 def test_names_of_classes_are_ordered_by_their_numbers():

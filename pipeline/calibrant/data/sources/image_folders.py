@@ -32,6 +32,8 @@ def classes_of(images: Sequence[Placed], options: ReadOptions) -> dict[Placed, s
         has_splits = any(each.split for each in images)
         named = {each: _class_in_name(each) for each in images if each.split or not has_splits}
         return {image: name for image, name in named.items() if name}
+    if level == "path":
+        return {each: "/".join(each.folders) for each in images if each.folders}
     if level:
         depth = level if isinstance(level, int) else 1
         at = -1 if level == "innermost" else depth - 1
@@ -51,7 +53,7 @@ def no_classes(folder: Path, images: Sequence[Placed], options: ReadOptions) -> 
         return SettingError(KEY, f"'{options.class_folder}' gives no image of {folder} a class.")
     lines = ""
     names = sorted({name for each in images if (name := _class_in_name(each))})
-    if 1 < len(names) <= len(images) / 2:
+    if 1 < len(names) <= len(images) / 2 and not all(map(split_in_name, names)):
         lines += f"\n  {KEY}: file_name   # the classes are {summarize_names(names)}"
     tops = sorted({each.folders[0] for each in images if each.folders})
     if len(tops) > 1:
@@ -90,6 +92,11 @@ def require_plain_classes(
             raise question(below.folder, objection, options)
     is_judged = options.is_the_data and options.labels != "as_written"
     if is_judged and (objection := objections.class_that_training_lacks(classes)):
+        if len({name for image, name in classes.items() if image.split == "train"}) == 1:
+            raise CalibrantError(
+                f"{below.folder}: {objection.seen} A classifier needs training images of at least "
+                "two classes. Move some of each class among them."
+            )
         raise CalibrantError(
             f"{below.folder}: {objection.seen} {ADD_ONE}"
             f"{ignoring(options, objection.patterns, 'leave such images out')}"
@@ -104,6 +111,8 @@ def describe_classes(classes: dict[Placed, str], options: ReadOptions) -> Record
         found.understood.append("Classes from the files' names, without their last number")
         return found
     which = f"folders of level {level}" if isinstance(level, int) else f"{level} folders"
+    if level == "path":
+        which = "folders' whole paths"
     found.understood.append(f"Classes from the {which}")
     tops, leaves = {each.folders[0] for each in classes}, {each.folders[-1] for each in classes}
     if not options.class_folder and len(leaves) > len(tops):
@@ -150,6 +159,10 @@ def _require_one_level(folder: Path, images: list[Placed], options: ReadOptions)
         )
     deeper = "innermost" if level < 0 else level
     lines = f"\n  {KEY}: {deeper}   # the classes are {summarize_names(names)}"
+    paths = sorted({"/".join(each.folders) for each in images})
+    if level < 0 and len(paths) > len(leaves):
+        lines += ", and folders of the same name are one class"
+        lines += f"\n  {KEY}: path   # the classes are {summarize_names(paths)}"
     if len(tops) > 1:
         lines += f"\n  {KEY}: outermost   # the classes are {summarize_names(tops)}"
     flat = {each.top for each in images} - {each.top for each in images if len(each.folders) > 1}

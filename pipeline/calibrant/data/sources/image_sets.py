@@ -10,15 +10,22 @@ from calibrant.data.sources.listed_labels import (
     named_labels,
     other_columns,
     read_listed,
+    recurring_columns,
     with_one_label,
 )
-from calibrant.data.sources.listings import Listing, Listings, find_listings
+from calibrant.data.sources.listings import SUFFIXES, Listing, Listings, find_listings
 from calibrant.data.sources.listings_beside import add_origins, listed_classes, require_agreement
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError, SettingError
-from calibrant.io.objections.folders import Placed, folder_patterns
+from calibrant.io.objections.folders import (
+    Placed,
+    folder_patterns,
+    splits_in_file_names,
+    splits_in_tables,
+)
 
 HELD_BACK = ("validation", "test")
+SPLIT_SUFFIXES = (*SUFFIXES, ".xlsx", ".mat", ".pkl", ".npy", ".yaml")
 
 
 def read_images(below: FolderFiles, files: list[Path], options: ReadOptions) -> Records:
@@ -28,8 +35,9 @@ def read_images(below: FolderFiles, files: list[Path], options: ReadOptions) -> 
         listings = find_listings(below, files, options)
         listings.found[:] = [with_one_label(each, options) for each in listings.found if each.body]
         found = _read_labelled(below, images, listings, options)
+        _require_no_unused_splits(below, found, listings.found, options)
         found.notes += listings.passed_over
-        known = {*files, *(each.path for each in listings.found)}
+        known = {*files, *listings.without_labels, *(each.path for each in listings.found)}
     else:
         found, known = _read_unlabelled(below, images, options), {*files}
     others = [str(file) for file in below.files if file not in known]
@@ -80,13 +88,35 @@ def _read_labelled(
     found.notes += image_folders.empty_folder_notes(below.folder, images)
     found.titles.update(*(each.titles for each in listings.found))
     add_origins(below.folder, found, listings.found, options)
-    unused = [each for each in listings.found if other_columns(each, options)]
+    unused = [each for each in listings.found if recurring_columns(each, options)]
     if unused and not (options.class_folder or options.group_column or flat):
         found.notes.append(
             f"The classes come from the folders. To take them from {unused[0].path.name}, set "
             f"{options.key}.label_column to a column's name, or its position from 1."
         )
     return found
+
+
+def _require_no_unused_splits(
+    below: FolderFiles, found: Records, listings: list[Listing], options: ReadOptions
+) -> None:
+    """Raise a question if the splits would be drawn anew, although the data may have its own."""
+    has_splits = any(each.split in HELD_BACK for each in found.records)
+    if has_splits or options.time_column or not options.is_the_data:
+        return
+    settled = below.confirmed | {each.path for each in listings if named_labels(each, options)}
+    read = {Path(each.value.place) for each in found.records}
+    files = [file for file in below.files if file not in settled]
+    tables = [e.relative_to(below.folder) for e in files if e.suffix.lower() in SPLIT_SUFFIXES]
+    images = [file.relative_to(below.folder) for file in below.files if file in read]
+    confirmed = {file.relative_to(below.folder) for file in below.confirmed}
+    objection = splits_in_tables(tables, images) or splits_in_file_names(images, confirmed)
+    if objection:
+        raise CalibrantError(
+            f"{below.folder}: {objection.seen} To keep those splits, arrange the images in train/ "
+            "and test/, or list their paths and labels in train.csv and test.csv. Otherwise add "
+            f"to params.yaml:{ignoring(options, objection.patterns, 'draw the splits anew')}"
+        )
 
 
 def _follows_listings(

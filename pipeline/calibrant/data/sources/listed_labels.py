@@ -11,7 +11,7 @@ from calibrant.data.sources.questions import quoted
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.data.sources.table_files import table_records
 from calibrant.errors import CalibrantError, SettingError
-from calibrant.io.objections.folders import Placed, escaped
+from calibrant.io.objections.folders import Placed, file_pattern
 from calibrant.io.tables.cells import category_key, find_column, is_gap, name_in_words, plain_name
 from calibrant.io.tables.labels import LABEL_NAMES
 from calibrant.io.tables.split_names import split_named
@@ -45,12 +45,18 @@ def named_labels(listing: Listing, options: ReadOptions) -> list[int]:
             return [listing.header.index(name)]
         is_position = str(chosen).isdecimal() and 0 < int(chosen) <= len(listing.header)
         return [int(chosen) - 1] if is_position else []
-    others = other_columns(listing, options)
     if any(listing.header):
+        others = other_columns(listing, options)
         return [at for at in others if plain_name(listing.header[at]) in LABEL_NAMES]
-    # A column that has another value in each row only counts the images.
+    return recurring_columns(listing, options)
+
+
+def recurring_columns(listing: Listing, options: ReadOptions) -> list[int]:
+    """Return the other columns, without those that only count the images or describe each one."""
     return [
-        at for at in others if len({str(row[at]) for _, row in listing.body}) < len(listing.body)
+        at
+        for at in other_columns(listing, options)
+        if len({str(row[at]) for _, row in listing.body}) < len(listing.body)
     ]
 
 
@@ -66,7 +72,8 @@ def with_one_label(listing: Listing, options: ReadOptions) -> Listing:
     for number, cells in listing.body:
         chosen = next(at for at in columns if category_key(cells[at]) == "1")
         body.append((number, [*cells, listing.header[chosen].strip()]))
-    return replace(listing, header=[*listing.header, "label"], body=body)
+    one_hot = [listing.header[at].strip() for at in columns]
+    return replace(listing, header=[*listing.header, "label"], body=body, one_hot=one_hot)
 
 
 def _class_columns(listing: Listing, options: ReadOptions) -> list[int]:
@@ -126,6 +133,12 @@ def read_listed(
             else:
                 _require_a_mere_repeat(folder, first, (listing, record), options)
                 repeats += 1
+        if listing.one_hot:
+            # The table's own description would name the column `label`, which the file lacks.
+            found.understood[-1] = (
+                f"{listing.path}: labels from the columns {summarize_names(listing.one_hot)}, "
+                f"samples from {listing.titles[listing.column]}"
+            )
     if repeats:
         found.notes.append(f"{repeats:,} rows repeat an image with its label, and are left out.")
     splits = {each.file: each.split for each in images}
@@ -257,7 +270,7 @@ def _require_a_mere_repeat(
     if one is not other:
         lines = ""
         for kept, left in ((one, other), (other, one)):
-            pattern = f"/{escaped(left.path.relative_to(folder).as_posix())}"
+            pattern = file_pattern(left.path.relative_to(folder))
             lines += ignoring(options, [pattern], f"read {kept.path.name}")
         raise CalibrantError(
             f"{twice}. Remove one of these rows, or leave a file out. {ADD_ONE}{lines}"

@@ -13,7 +13,7 @@ from calibrant.data.sources.folder_files import FolderFiles
 from calibrant.data.sources.image_finder import ImageFinder
 from calibrant.data.sources.image_folders import IMAGE_SUFFIX
 from calibrant.data.sources.questions import adding, choices
-from calibrant.data.sources.records import ReadOptions
+from calibrant.data.sources.records import ReadOptions, not_read
 from calibrant.errors import CalibrantError
 from calibrant.io.tables.cells import name_in_words
 from calibrant.io.tables.formats import file_format
@@ -42,6 +42,7 @@ class Listing(Table):
     body: list[Row]
     files: list[Path | None]
     names_of: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    one_hot: list[str] = field(default_factory=list)  # the columns that `label` was made from
 
     def rows(self) -> Iterator[Row]:
         return iter(self.body)
@@ -80,21 +81,26 @@ class _PathsAndWords(Table):
 
 @dataclass(frozen=True)
 class Listings:
-    """A folder's listings. `passed_over` says why other tables that might be one are none."""
+    """A folder's listings. `passed_over` says why other tables that might be one are none.
+
+    `without_labels` are the tables that were not opened because of their names.
+    """
 
     found: list[Listing]
     passed_over: list[str]
     finder: ImageFinder
+    without_labels: list[Path]
 
 
 def find_listings(below: FolderFiles, images: list[Path], options: ReadOptions) -> Listings:
     candidates = _candidates(below.files, images)
     finder = ImageFinder(below.folder, images if candidates else ())
     left_out = ImageFinder(below.folder, below.ignored if candidates else ())
-    listings = Listings([], [], finder)
+    without_labels = [file for file in candidates if NO_LABELS.fullmatch(name_in_words(file.stem))]
+    notes = not_read(list(map(str, without_labels)), "named for submissions, predictions or boxes")
+    listings = Listings([], notes, finder, without_labels)
     for file in candidates:
-        if NO_LABELS.fullmatch(name_in_words(file.stem)):
-            listings.passed_over.append(f"By its name, {file} holds no true labels.")
+        if file in without_labels:
             continue
         try:
             if (kind := file_format(file)) not in TABLE_FORMATS:

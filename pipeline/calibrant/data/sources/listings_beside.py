@@ -22,7 +22,7 @@ from calibrant.data.sources.listings import Listing
 from calibrant.data.sources.origin_columns import possible_origins
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError
-from calibrant.io.objections.folders import Placed, escaped
+from calibrant.io.objections.folders import Placed, file_pattern
 from calibrant.io.tables.cells import category_key, is_gap
 from calibrant.messages import summarize_names
 
@@ -99,9 +99,7 @@ def add_origins(
     declared = {"group": options.group_column}
     declared["time"] = None if options.certifies else options.time_column
     needed = [kind for kind, column in declared.items() if column]
-    takes_splits = not any(each.split for each in found.records) and (
-        bool(options.split_column) or not options.class_folder
-    )
+    takes_splits = not any(each.split for each in found.records)
     useful = [each for each in listings if _says_more(each, takes_splits, options)]
     if needed and not useful:
         useful = listings[:1]  # Reading it says which column it lacks.
@@ -110,7 +108,10 @@ def add_origins(
         for file, row in _rows(listing, found, options):
             other, earlier = rows.setdefault(file, (listing, row))
             if takes_splits and earlier.split and row.split and earlier.split != row.split:
-                raise _in_two_splits(folder, file, other, listing, options)
+                if options.split_column or not options.class_folder:
+                    raise _in_two_splits(folder, file, other, listing, options)
+                takes_splits = False
+                found.notes.append(f"{file} is listed in two splits, so the splits are drawn anew.")
             rows[file] = other, _united(earlier, row)
     splits = {row.split for _, row in rows.values()}
     takes_splits = takes_splits and bool(splits & {"validation", "test"})
@@ -178,7 +179,7 @@ def _in_two_splits(
 ) -> CalibrantError:
     lines = "\n  data.class_folder: outermost   # go by the folders alone, and draw the splits"
     for left in {one.path: one, other.path: other}:
-        pattern = f"/{escaped(left.relative_to(folder).as_posix())}"
+        pattern = file_pattern(left.relative_to(folder))
         lines += ignoring(options, [pattern], "leave this listing out")
     return CalibrantError(
         f"{image} is listed in two splits, by {one.path.name} and {other.path.name}. "

@@ -52,19 +52,19 @@ def ignoring(declared: Sequence[str], names: Sequence[str]) -> str:
 def require_all_used(
     unused: Mapping[str, float | None], temperature: float | None, ignored: Sequence[str]
 ) -> None:
-    """Raise unless the `unused` tensors are none, or just the one that `temperature` declares.
+    """Raise unless the `unused` tensors are none, or just what `temperature` stands for.
 
     `unused` has the value of each tensor that is a single number, and None for any other.
     """
     numbers = {name: value for name, value in unused.items() if value is not None}
-    named = [name for name in numbers if is_temperature(name)] or list(numbers)
-    if temperature is not None and len(named) == 1:
+    named = [name for name in numbers if is_temperature(name) or len(numbers) == 1]
+    if temperature is not None:
         unused = {name: value for name, value in unused.items() if name not in named}
     if not unused:
         return
     lines = ""
-    if temperature is None and len(named) == 1:
-        name, value = named[0], numbers[named[0]]
+    for name in named if temperature is None else ():
+        value = numbers[name]
         if "log" in name_in_words(name).split("_") and abs(value) < math.log(1e30):
             lines += f"\n  temperature: {math.exp(value):.7g}   # it divides them by exp({name})"
         elif value > 0:

@@ -1,4 +1,4 @@
-"""Objections to the classes that a folder's subfolders were taken for.
+"""Objections to the classes and splits that a folder of images was read with.
 
 Each check says what it has seen, and which patterns of `ignore_files` would leave the doubtful
 images out. `mirrors.py` has the checks for masks, thumbnails and other copies of the samples.
@@ -6,13 +6,13 @@ images out. `mirrors.py` has the checks for masks, thumbnails and other copies o
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from calibrant.io.class_matching import class_key
 from calibrant.io.tables.cells import name_in_words
-from calibrant.io.tables.split_names import split_named
+from calibrant.io.tables.split_names import split_named, splits_in
 from calibrant.messages import summarize_names
 
 # The usual names of a folder that holds a set's images, whatever their classes.
@@ -20,10 +20,19 @@ HOLDERS = {"images", "image", "imgs", "img", "jpegimages", "data", "dataset", "r
 NO_CLASSES = {
     *("docs", "doc", "assets", "figures", "plots", "logs", "runs", "results", "output", "outputs"),
     *("sample", "samples", "examples", "demo", "meta", "tmp", "temp", "cache", "extra", "labels"),
-    *("unlabeled", "unlabelled", "unsorted", "unclassified", "uncategorized", "to_sort", "todo"),
     *("pred", "predict", "prediction", "predictions", "inference", "holdout", "new_folder"),
-    *("test_images", "test_set", "testset", "sample_images", "untitled_folder"),
+    *("test_images", "test_set", "testset", "sample_images", "untitled_folder", "todo"),
 }
+# Where labelling tools put the images that have no class: `no_label`, `Untagged`, `to_sort`.
+NOT_LABELLED = re.compile(
+    r"(un|no|not|non|without|missing|needs|to|to_be)_?"
+    r"(label|tag|class|categor|annotat|sort|assign|review)\w*"
+)
+# Inner folders that say when or from whom images were taken: dates, long ids and the usual words.
+OCCASION = re.compile(
+    r"\d{4}|\d\D+\d+\D+\d"
+    r"|^(session|patient|subject|participant|case|visit|batch|day|camera|video|slide)(\d|_|$)"
+)
 # Folders of masks and copies. The names on the last line must stand alone.
 MADE_FOLDER = re.compile(
     r"(\w+_)?(masks|ground_?truths?|annotations?|segmentations?|trimaps?|thumbnails?|resized"
@@ -31,6 +40,7 @@ MADE_FOLDER = re.compile(
     r"|gt|thumbs|previews?|segmented|cropped|overlays?"
 )
 PART = re.compile(r"(\w+_)?(part|fold|batch|chunk|shard|split|set|subset|images|archive)_?\d+")
+SPLIT_TABLE = re.compile(r"(splits?|partitions?)\d*(_|$)")
 LOPSIDED = 0.9  # of the images
 
 
@@ -65,6 +75,10 @@ def escaped(name: str) -> str:
     return re.sub(r"[][*?\\]|^[#!]| $", r"\\\g<0>", name)
 
 
+def file_pattern(file: PurePath) -> str:
+    return f"/{escaped(file.as_posix())}"
+
+
 def folder_patterns(folders: Iterable[PurePath]) -> list[str]:
     return sorted({f"/{escaped(folder.as_posix())}/" for folder in folders})
 
@@ -74,7 +88,11 @@ def names_no_class(name: str) -> bool:
     words = name_in_words(name)
     # A train is also a vehicle.
     is_held_back = split_named(re.sub(r"_?\d+$", "", words)) in ("validation", "test")
-    return is_held_back or words in HOLDERS | NO_CLASSES or bool(PART.fullmatch(words))
+    return is_held_back or words in HOLDERS or _is_set_aside(words) or bool(PART.fullmatch(words))
+
+
+def _is_set_aside(words: str) -> bool:
+    return words in NO_CLASSES or bool(NOT_LABELLED.fullmatch(words))
 
 
 def names_made_images(name: str) -> bool:
@@ -119,7 +137,7 @@ def unlikely_inner_folder(images: Sequence[Placed]) -> Objection | None:
     doubtful = {
         folders: names
         for folders in layout
-        if (names := [name for name in folders[1:] if name_in_words(name) in NO_CLASSES])
+        if (names := [name for name in folders[1:] if _is_set_aside(name_in_words(name))])
     }
     if not doubtful or len(doubtful) == len(layout):
         return None
@@ -165,12 +183,48 @@ def class_that_training_lacks(classes: dict[Placed, str]) -> Objection | None:
     )
 
 
+def splits_in_tables(tables: Iterable[PurePath], images: Sequence[PurePath]) -> Objection | None:
+    """Find tables with names such as `train_test_split`, unless they are notes on one image."""
+    stems = {image.stem for image in images}
+    named = [
+        table
+        for table in tables
+        if table.stem not in stems
+        and (SPLIT_TABLE.search(name_in_words(table.stem)) or table.parent.name.lower() == "splits")
+    ]
+    if not named:
+        return None
+    return Objection(
+        f"{summarize_names(list(map(str, named)))} may say which split each image is in.",
+        [file_pattern(table) for table in named],
+    )
+
+
+def splits_in_file_names(
+    images: Sequence[PurePath], confirmed: Container[PurePath]
+) -> Objection | None:
+    """Find names such as `train_1.jpg` and `test_1.jpg`. To confirm one image settles it."""
+    of_split = defaultdict(list)
+    for image in images:
+        for split in splits_in(image.stem):
+            of_split[split].append(image)
+    if len(of_split) < 2 or 2 * sum(map(len, of_split.values())) <= len(images):
+        return None
+    first, second, *_ = (each[0] for each in of_split.values())
+    if first in confirmed:
+        return None
+    return Objection(
+        f"the images' names may give their splits, as in {first} and {second}.",
+        [f"!{file_pattern(first)}"],
+    )
+
+
 def rival_level(images: Sequence[Placed]) -> tuple[int, list[str]] | None:
     """Find a deeper level of folders that could be the classes as well as the outermost.
 
     Return its number, from 1 or else -1 for the innermost, and its folders' names. That is so if
-    the outermost folders have the same ones inside, as sites or folds do, or if one of them may
-    be a folder around the whole set.
+    the outermost folders have the same ones inside, as sites or folds do, if one of them may be
+    a folder around the whole set, or if they may be groups of classes.
     """
     counts = Counter(each.folders for each in images)
     depth = max(map(len, counts), default=0)
@@ -195,4 +249,27 @@ def rival_level(images: Sequence[Placed]) -> tuple[int, list[str]] | None:
         may_wrap |= name_in_words(top) in HOLDERS or split_named(top) is not None
         if may_wrap and len(own) > 1 and (top,) not in own:
             return -1, sorted({folders[-1] for folders in counts})
-    return None
+    return _level_in_groups(set(counts))
+
+
+def _level_in_groups(layout: set[tuple[str, ...]]) -> tuple[int, list[str]] | None:
+    """Find the classes of GROUP/CLASS, where most outermost folders hold only further folders.
+
+    One of them must hold several whose names differ in more than a number or a date.
+    """
+    inside: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for top, *inner in layout:
+        if (top,) not in layout:
+            inside[top].add(tuple(filter(None, map(_wording, inner))))
+    has_groups = any(len(wordings - {()}) > 1 for wordings in inside.values())
+    if not has_groups or 2 * len(inside) <= len({folders[0] for folders in layout}):
+        return None
+    if all(len(folders) > 2 and not _wording(folders[-1]) for folders in layout):
+        return 2, sorted({folders[1] for folders in layout})
+    return -1, sorted({folders[-1] for folders in layout})
+
+
+def _wording(name: str) -> str:
+    """Return the letters of a folder's name, or none if it is plainly no class."""
+    words = name_in_words(name)
+    return "" if names_no_class(name) or OCCASION.search(words) else re.sub(r"[\d_]", "", words)

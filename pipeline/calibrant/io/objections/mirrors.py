@@ -285,9 +285,17 @@ def _either(seen: str, copy: PurePath, original: PurePath) -> Objection:
 
 
 def _patterns_apart(folder: PurePath, other: PurePath) -> list[str]:
-    """Match a folder by the name that sets it apart, so that its like in every class match too."""
+    """Match a folder by the name that sets it apart, so that its like in every class match too.
+
+    Of a name such as `Trout GT` beside `Trout`, only what is added sets it apart.
+    """
     own = [name for name in folder.parts if name not in other.parts]
     if own:
+        for name in map(re.escape, other.parts):
+            if added := re.fullmatch(rf"{name}([\W_]+[^\W\d_].*)", own[0]):
+                return [f"*{escaped(added[1])}/"]
+            if added := re.fullmatch(rf"([^\W\d_].*[\W_]){name}", own[0]):
+                return [f"{escaped(added[1])}*/"]
         return [f"{escaped(own[0])}/"]
     if folder in other.parents:
         inside = folder_patterns([folder])[0] if folder.parts else "/"

@@ -111,7 +111,7 @@ class Data(Source):
     category_columns: list[PathText] = Field(default=[])
     number_columns: list[PathText] = Field(default=[])
     labels: Literal["merged", "as_written"] | None = None
-    class_folder: Literal["outermost", "innermost", "file_name"] | PositiveInt | None = None
+    class_folder: Literal["outermost", "innermost", "path", "file_name"] | PositiveInt | None = None
     unlabelled: list[int | str] | None = None
     validation_split: Literal["own", "recut"] | None = None
     image_size: Annotated[int, Field(ge=4, le=1024)] | None = None

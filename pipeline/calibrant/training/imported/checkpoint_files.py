@@ -81,18 +81,30 @@ def _number(dtype: np.dtype[Any], content: bytes) -> Any:
     return np.frombuffer(content, dtype).item()
 
 
-def entries(content: Mapping[Any, Any], name: str = "") -> Iterator[tuple[str, Tensors]]:
-    """Yield the name and the tensors of the checkpoint itself, and of each dictionary in it."""
+def dictionaries(
+    content: Mapping[Any, Any], name: str = ""
+) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+    """Yield the checkpoint itself and each dictionary or set of arguments in it, with its name."""
+    yield name, content
+    for key, each in content.items():
+        is_arguments = isinstance(each, argparse.Namespace | types.SimpleNamespace)
+        inner = vars(each) if is_arguments else each
+        if isinstance(inner, Mapping) and name.count(".") + 1 < DEEPEST_ENTRY:
+            yield from dictionaries(inner, full_name(name, key))
+
+
+def full_name(dictionary: str, key: Any) -> str:
+    return f"{dictionary}.{key}".strip(".")
+
+
+def tensors_in(content: Mapping[Any, Any]) -> Tensors:
+    """Return a dictionary's tensors, with the images' mean and std if those are plain lists."""
     tensors = {str(key): each for key, each in content.items() if isinstance(each, Tensor)}
     for key, each in content.items():
-        # A script may save the images' mean and std as plain lists.
-        is_numbers = isinstance(each, list | tuple) and {*map(type, each)} == {float}
+        is_numbers = isinstance(each, list | tuple) and {*map(type, each)} <= {float, int}
         if is_numbers and MEAN.fullmatch(re.sub(r"std$", "mean", str(key))):
             tensors[str(key)] = torch.tensor(each)
-    yield name, {WRAPPERS.sub("", key): each for key, each in tensors.items()}
-    for key, each in content.items():
-        if isinstance(each, Mapping) and name.count(".") + 1 < DEEPEST_ENTRY:
-            yield from entries(each, f"{name}.{key}".strip("."))
+    return {WRAPPERS.sub("", key): each for key, each in tensors.items()}
 
 
 def saved_classes(checkpoint: Mapping[Any, Any]) -> list[str] | None:

@@ -22,7 +22,13 @@ from calibrant.io.objections.checkpoints import (
 from calibrant.io.storage.import_plans import CheckpointEntry
 from calibrant.messages import summarize_names
 from calibrant.models import Backbone
-from calibrant.training.imported.checkpoint_files import WRAPPERS, Tensors, entries
+from calibrant.training.imported.checkpoint_files import (
+    WRAPPERS,
+    Tensors,
+    dictionaries,
+    full_name,
+    tensors_in,
+)
 
 # Counters and constants, which some versions of a library save and others do not.
 UNLEARNED = re.compile(
@@ -56,8 +62,9 @@ class Loaded:
 
 def read_entries(checkpoint: Mapping[Any, Any], ignored: Sequence[str]) -> dict[str, Tensors]:
     """Return the checkpoint's dictionaries of tensors, without those of `ignore_tensors`."""
-    found = dict(entries(checkpoint))
-    names = [*map(str, checkpoint), *(key for tensors in found.values() for key in tensors)]
+    found = {name: tensors_in(content) for name, content in dictionaries(checkpoint)}
+    names = [*_saved_temperatures(checkpoint), *(key for each in found.values() for key in each)]
+    names += map(str, checkpoint)
     require_matches(ignored, names)
     return {
         name: {
@@ -83,19 +90,24 @@ def temperatures_beside(
     checkpoint: Mapping[Any, Any], ignored: Sequence[str]
 ) -> dict[str, float | None]:
     """Return a temperature that was saved beside the state dict, and not in it."""
-    beside = dict(checkpoint)
-    for inner in checkpoint.values():
-        # The state dict of a separate module that only scales the logits.
-        if isinstance(inner, Mapping) and len(inner) == 1:
-            beside |= {key: each for key, each in inner.items() if isinstance(each, Tensor)}
+    saved = _saved_temperatures(checkpoint)
+    return {name: value for name, value in saved.items() if not is_ignored(name, ignored)}
+
+
+def _saved_temperatures(checkpoint: Mapping[Any, Any]) -> dict[str, float | None]:
     found = {}
-    for key, value in beside.items():
-        if not is_temperature(str(key)) or is_ignored(str(key), ignored):
-            continue
-        values = value.flatten().tolist() if isinstance(value, Tensor) else value
-        values = values if isinstance(values, list) else [values]
-        if values and isinstance(values[0], int | float):
-            found[str(key)] = float(values[0]) if len(values) == 1 else None
+    for dictionary, content in dictionaries(checkpoint):
+        # The tensors of a network are accounted for when it is loaded.
+        is_network = any(str(key).endswith(".weight") for key in content)
+        for key, value in content.items():
+            name, is_tensor = full_name(dictionary, key), isinstance(value, Tensor)
+            if not is_temperature(str(key)) or is_for_training(name) or (is_network and is_tensor):
+                continue
+            values = value.flatten().tolist() if is_tensor else value
+            values = values if isinstance(values, list) else [values]
+            # A temperature of 1 changes nothing.
+            if values and isinstance(values[0], int | float) and values != [1]:
+                found[name] = float(values[0]) if len(values) == 1 else None
     return found
 
 
