@@ -77,7 +77,7 @@ def test_a_calibrator_that_does_not_suit_is_refused_with_those_that_do(tmp_path)
         (file, {"calibrators": ["platt"]}, "2 classes at most, and .*p.npz has 3.*sms, svs, ts"),
         (file, {"calibrators": ["smss"]}, "Did you mean 'sms'"),
         (file, {"calibrators": ["ts"]}, "at least 10 samples"),
-        (top, {"validation": [top]}, "top one only.*isotonic, platt"),
+        (top, {"validation": [top], "calibrators": ["ts"]}, "top one only.*isotonic, platt"),
         (top, {"sets": 0.9}, "--sets needs every probability"),
     ]:
         with pytest.raises(CalibrantError, match=words):

@@ -53,7 +53,7 @@ def test_only_the_classes_columns_count(tmp_path, header, columns):
         ("label,score,fold", [IS_FIRST, FIRST, np.arange(60) % 5]),
         ("y_true,age,score", [IS_FIRST, 40 * NOISE, FIRST]),
         ("label,logit,prob", [IS_FIRST, np.log(FIRST / (1 - FIRST)), FIRST]),
-        ("yes,no,label", [FIRST, 1 - FIRST, 1 - IS_FIRST]),
+        ("yes,no,label", [FIRST, 1 - FIRST, IS_FIRST]),
     ],
 )
 def test_two_classes(tmp_path, header, columns):

@@ -159,6 +159,7 @@ ASKED = {
     "an input called score": (TWO, {"credit_score": (AGE + 6 * B) / 99, "target": B, "pd": Q}),
     "an input called class": (TWO, {"survived": B, "class": B ^ (AGE > 56), "probability": Q}),
     "labels called correct": (TWO, {"correct": B, "predicted": B_GUESS, "confidence": B_TOP}),
+    "a flag called label": (FOUR, {"confidence": TOP, "label": RIGHT * 1}),
     "pycaret": (TWO, {"target": B, "Label": B_GUESS, "Score": B_TOP}),
     "an unknown predicted column": (TWO, {"label": B, "call": B_GUESS, "confidence": B_TOP}),
     "two models": (TWO, {"label": B, "prob_a": Q, "prob_b": Q**2}),

@@ -8,7 +8,6 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -115,10 +114,11 @@ def as_top_labels(values: Values, classes: list[str]) -> tuple[TopLabels, list[s
     Also returns the classes: the export's, followed by any that the audited file lacked.
     """
     labels, confidence = [], []
-    names_no_class = tuple(classes) == OUTCOMES
+    if tuple(classes) == OUTCOMES:
+        values = {at: ("", each) if np.isscalar(each) else each for at, each in values.items()}
     for at, value in values.items():
         try:
-            label, number = ("", value) if names_no_class and isinstance(value, Real) else value
+            label, number = value
             is_fraction = 0 <= number <= 1
         except (TypeError, ValueError):
             is_fraction = False

@@ -54,7 +54,7 @@ class Declared:
     def within(self, table: RawTable, needs_labels: bool) -> "Declared":
         """Return it without the parts that name columns which the table lacks.
 
-        In a file that needs no labels, `correct` stays. It also says that the score is a confidence.
+        Where no labels are needed `correct` stays, since it says that the score is a confidence.
         """
         titles = {plain_name(each.title) for each in table.columns}
         titles |= {title.removeprefix("column_") for title in titles}

@@ -140,7 +140,7 @@ class Labels:
         return found
 
     def by_pair(self, classes: Sequence[str]) -> dict[Label, int] | None:
-        """Return each label's class, if both are PAIRS, as 0 and 1 are beside `pos` and `neg`."""
+        """Return each label's class, if both are PAIRS, as `no` and `yes` are beside 0 and 1."""
         keys, own = [class_key(name) for name in classes], self.pair(None)
         theirs = next((pair for pair in PAIRS if sorted(pair) == sorted(keys)), None)
         if own is None or theirs is None:

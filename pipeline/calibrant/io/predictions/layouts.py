@@ -22,7 +22,13 @@ from calibrant.io.predictions.column_names import (
 )
 from calibrant.io.predictions.labels import Labels
 from calibrant.io.predictions.raw_table import Column, RawTable
-from calibrant.io.predictions.score_columns import Scores, families, named_after_labels, scores_in
+from calibrant.io.predictions.score_columns import (
+    Scores,
+    families,
+    named_after_labels,
+    negative_first,
+    scores_in,
+)
 
 
 @dataclass
@@ -150,7 +156,7 @@ def named_scores(columns: Columns) -> list[Scores]:
     """Return the sets of scores in the first layout that has any."""
     for layout in LAYOUTS:
         if found := layout(columns):
-            return found
+            return list(map(negative_first, found))
     return []
 
 

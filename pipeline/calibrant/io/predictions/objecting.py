@@ -12,7 +12,15 @@ import numpy as np
 from calibrant.io.class_matching import class_key
 from calibrant.io.objections import scores as checks
 from calibrant.io.predictions import rivals
-from calibrant.io.predictions.column_names import LOGITS, SCORES, TRUE, Role
+from calibrant.io.predictions.column_names import (
+    CONFIDENCES,
+    LOGITS,
+    PLAIN_SCORES,
+    PREDICTED,
+    SCORES,
+    TRUE,
+    Role,
+)
 from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.evidence import Evidence
 from calibrant.io.predictions.layouts import Columns, says_confidence
@@ -60,7 +68,7 @@ class Judge:
     def to_the_answers(self) -> Iterator[str]:
         """Answers in free text cannot be compared with the true ones letter by letter."""
         labels, predicted = self._reading.labels, self._reading.predicted
-        if not (labels and predicted and predicted.are_names and self._has_every_class):
+        if not (labels and predicted and self._has_every_class):
             return
         unknown = [label for label in predicted.parsed if label not in labels.distinct]
         if len(unknown) > MOST_UNKNOWN_ANSWERS * len(predicted.parsed):
@@ -117,6 +125,8 @@ class Judge:
                 yield f"the name {title} suggests the first class's score"
             if self._is_named_for_the_true_class:
                 yield f"the name {title} suggests the true class's score"
+            if words & CONFIDENCES and reading.labels.are_flags:
+                yield f"{title} may be the confidence in answers that the labels mark as right"
             if self._may_be_a_confidence:
                 yield f"{title} is never below 0.5, as the confidence in a prediction would be"
         if rise is not None and checks.misplaced_column(rise) is not None:
@@ -134,6 +144,12 @@ class Judge:
             yield f"{title} is lower where the prediction is right"
         if says_confidence(self._scores):
             return
+        if (
+            reading.correct
+            and self._scores.words & PREDICTED
+            and not self._scores.words & PLAIN_SCORES
+        ):
+            yield f"{title} may be a prediction of the flag, which would then be the label"
         if self.evidence.is_near_chance:
             yield f"{title} is no higher where the prediction is right"
         if reading.labels and reading.predicted and self._has_every_class:

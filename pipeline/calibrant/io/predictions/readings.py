@@ -154,12 +154,13 @@ class Reading:
             own_keys = [class_key(name) for name in self.scores.classes]
             named = [str(each) for each in labels.distinct if [class_key(each)] == own_keys]
             self.classes = labels.pair(named[0] if named else None) or self.classes
-        by_name = labels.by_name(self.classes) or labels.by_pair(self.classes)
+        by_name = labels.by_name(self.classes)
         # Numbered from 1, the columns have no place for a label that is missing from the file.
         from_one = class_key(self.classes[0]) == "1" and not is_listed and 0 not in labels.distinct
         by_position = None if from_one else labels.by_position(len(self.classes))
         are_indices = is_listed and not self.table.classes_are_numbers
         index = (by_position or by_name) if are_indices else (by_name or by_position)
+        index = index or labels.by_pair(self.classes)
         if index is None:
             raise self._misfit(labels)
         self.is_by_position = not (by_name or is_listed or all(map(str.isdecimal, self.classes)))

@@ -23,7 +23,7 @@ MOST_DISAGREEING = 0.02  # of the rows
 
 
 def discrete_columns(table: RawTable, most: int = MOST_TRIED) -> list[Labels]:
-    """Return the first columns that could hold labels: those whose values are several, and recur."""
+    """Return the first columns that could hold labels: their values are several, and recur."""
     narrow = [each for each in table.columns if each.cells and not each.is_wide]
     columns = (Labels.of(each, table) for each in narrow if each.role is not Role.ID)
     return list(islice((each for each in columns if each.may_be_classes), most))
@@ -47,14 +47,17 @@ def better_labels(reading: Reading) -> Iterator[str]:
 def better_score(reading: Reading) -> Iterator[str]:
     """Object to one score for two classes, unless it is plainly named, if another fits better."""
     scores, own = reading.scores, Evidence(reading).strength
-    if scores.words & PLAIN_SCORES and scores.words <= SCORES | {"y"}:
+    is_unqualified = scores.words <= SCORES | {"y"}
+    if is_unqualified and scores.words & PLAIN_SCORES:
         return
+    # A name such as `credit_score` is so weak that any better column objects.
+    lead = PLAIN_RISE if is_unqualified or scores.words & PLAIN_SCORES else 0
     fractions = Columns(reading.table, reading.labels).fractions
     for other in [each for each in fractions if each not in scores.columns][:MOST_TRIED]:
         with suppress(CalibrantError):
             rival = Evidence(Reading(reading.table, reading.labels, Scores((other,))))
-            if rival.strength > own + PLAIN_RISE:
-                yield f"{other.title} predicts the labels far better than {scores.columns[0].title}"
+            if rival.strength > own + lead:
+                yield f"{other.title} predicts the labels better than {scores.columns[0].title}"
 
 
 def other_verdict(reading: Reading) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from calibrant.io.class_matching import class_key
 from calibrant.io.predictions.column_names import SCORES, words
+from calibrant.io.predictions.labels import PAIRS
 from calibrant.io.predictions.raw_table import Column
 from calibrant.io.tables.cells import name_in_words, plain_name
 
@@ -65,6 +66,13 @@ def scores_in(columns: Sequence[Column], label_keys: Collection[str] = ()) -> Sc
         return sum(class_key(name) in label_keys for name in classes)
 
     return Scores(tuple(columns), tuple(max(ways, key=labels_named)))
+
+
+def negative_first(scores: Scores) -> Scores:
+    """Put `prob_pos, prob_neg` and the like in the order of the labels 0 and 1."""
+    if tuple(map(class_key, reversed(scores.classes))) in PAIRS:
+        return Scores(scores.columns[::-1], scores.classes[::-1])
+    return scores
 
 
 def families(columns: list[Column]) -> list[list[Column]]:

@@ -6,10 +6,11 @@ Nothing is read on the strength of a suggestion. It only spares the user from wo
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 from calibrant.errors import CalibrantError
 from calibrant.io.objections.scores import misplaced_column, sum_to_one
-from calibrant.io.predictions.column_names import SCORES, Role, words
+from calibrant.io.predictions.column_names import SCORES, TRUTHS, Role, words
 from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.evidence import Evidence
 from calibrant.io.predictions.labels import Labels, in_one_spelling
@@ -126,11 +127,12 @@ def _with_the_labels_names(scores: Scores, labels: Labels | None) -> list[Scores
 def _with_flags(columns: Columns, discrete: list[Labels]) -> Iterator[Reading]:
     of_classes = {column for scores in columns.groups for column in scores.columns}
     singles = [each for each in columns.fractions if each not in of_classes]
-    for flags in (each for each in discrete if each.are_flags):
-        if flags.column and flags.column.role is not Role.PREDICTED:
-            for column in singles[:MOST_TRIED]:
-                with suppress(CalibrantError):
-                    yield Reading(columns.table, None, scores_in([column]), correct=flags)
+    for flags, column in product(discrete, singles[:MOST_TRIED]):
+        role, scores = flags.column and flags.column.role, scores_in([column])
+        may_be_flags = role in (None, Role.CORRECT) or (role in TRUTHS and says_confidence(scores))
+        if may_be_flags and flags.are_flags:
+            with suppress(CalibrantError):
+                yield Reading(columns.table, None, scores, correct=flags)
 
 
 def _has_named_scores(reading: Reading) -> bool:
