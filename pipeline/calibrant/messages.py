@@ -9,6 +9,11 @@ MOST_CHOICES_LISTED = 25
 MOST_NAMED = 3
 
 
+def wording(text: str) -> str:
+    """Mark text that is only ever shown, so that editing it in a model's code trains nothing."""
+    return text
+
+
 def nearest(word: object, choices: Iterable[str]) -> str:
     """A sentence that names the choice most like `word`, and the others when they are few."""
     ordered = sorted(choices)

@@ -57,7 +57,16 @@ _FINDER = _OwnFileFinder()
 
 def find_class(package: str, name: str, base: type) -> Any:
     """The one subclass of `base` that the file `name` in `package` defines."""
-    module = importlib.import_module(f"{package}.{name}")
+    try:
+        module = importlib.import_module(f"{package}.{name}")
+    except ImportError as error:
+        replacing = {str(file) for key, file in _FINDER.files.items() if (LIBRARY / key).exists()}
+        if error.path not in replacing:
+            raise
+        raise CalibrantError(
+            f"{error.path} replaces the built-in file of that name, and lacks something that "
+            f"`{name}` needs ({error.msg.partition(' (')[0]}). Give your file another name."
+        ) from error
     found = {
         value
         for value in vars(module).values()
@@ -67,7 +76,8 @@ def find_class(package: str, name: str, base: type) -> Any:
     }
     if len(found) != 1:
         raise CalibrantError(
-            f"{module.__file__} must define one subclass of {base.__name__}, not {len(found)}."
+            f"{module.__file__} must define one subclass of {base.__name__}, not {len(found)}. The "
+            "name of a helper's file must begin with `_`."
         )
     return found.pop()
 

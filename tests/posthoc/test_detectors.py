@@ -10,9 +10,10 @@ from scipy.stats import entropy, spearmanr
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
-from calibrant.api import CalibrantError, fit_detector
+from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.posthoc.detectors import Predictions, detectors
+from calibrant.plugins import own_files
+from calibrant.posthoc.detectors import Predictions, detectors, with_ood_scores
 from calibrant.report.tables.detectors import detector_tables
 from tests.support.saved import evaluate, save_study
 
@@ -162,3 +163,20 @@ def test_a_study_ranks_its_detectors_and_keeps_its_default(tmp_path):
 def test_bad_input_is_refused(name, features, labels, words):
     with pytest.raises(CalibrantError, match=words):
         fit_detector(name, features, labels).score([[1, 2]])
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("knn", r"knn\.py replaces the built-in .*NearestNeighbours"), ("mine", r"mine .* \(2, 3\)")],
+)
+def test_a_fault_in_a_users_detector_names_it(tmp_path, name, words):
+    (file := tmp_path / f"{name}.py").write_text(
+        "from calibrant.posthoc.detectors import Detector\n"
+        "class Mine(Detector):\n"
+        "    def score(self, state, scored): return scored.log_probabilities\n"
+    )
+    with (
+        own_files({f"posthoc/detectors/{name}.py": file}),
+        pytest.raises(CalibrantError, match=words),
+    ):
+        with_ood_scores(Predictions(np.ones((2, 3))))

@@ -4,6 +4,7 @@ import csv
 import importlib
 import io
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -92,6 +93,12 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
     study.repro("train@vanilla-0")
     study.set("recipe.epochs", 5)
     assert study.dry_run() == set()
+
+
+def test_a_clone_must_fetch_its_models_first(old_study):
+    shutil.rmtree(old_study.root / "out")
+    assert "Run `dvc pull`" in old_study.run("calibrant", "upgrade", check=False).text
+    assert old_study.run("git", "status", "--porcelain").text == ""
 
 
 def test_any_other_edit_stops_it_unless_it_is_set_aside(old_study):

@@ -3,15 +3,18 @@
 The study has `vanilla` and `per=0.1`. tests/through_dvc holds DVC to the same, in whole runs.
 """
 
+import ast
+import re
 import shutil
 from contextlib import contextmanager
 
 import pytest
 
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.digests import without_messages
 from calibrant.study import code, plans, releases
 from tests.support.data_files import noise_images, write_parquet
-from tests.support.studies import StudyFolder
+from tests.support.studies import ROOT, StudyFolder
 
 LIBRARY = "pipeline/calibrant"
 BOTH = {"vanilla", "per=0.1"}
@@ -185,6 +188,21 @@ def test_in_a_checkout_other_code_reruns_only_its_own_stages(new_checkout, name,
     with changed_plans(new_checkout) as changed:
         new_checkout.append(f"{LIBRARY}/{name}", "\n# An edit.\n")
     assert changed == expected
+
+
+def test_no_sentence_of_the_library_counts_in_a_models_digest():
+    kinds = ("methods", "models", "batches")
+    files = (file for kind in kinds for file in (ROOT / LIBRARY / kind).glob("[a-z]*.py"))
+    modules = [f"calibrant.{file.parent.name}.{file.stem}" for file in files]
+    sentences = set()
+    for name in code.StudyCode(ROOT).of_training(modules):
+        source = without_messages((ROOT / name).read_bytes()) if name.endswith(".py") else b""
+        nodes = list(ast.walk(ast.parse(source)))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
+        sentences.update(text for text in texts if re.search(r"[a-z]{2} [a-z]", str(text)))
+    # These are the keys of two caches.
+    assert sentences == {"pieces for ", "means by "}
 
 
 def test_the_wording_of_a_message_trains_nothing_even_within_the_loop(new_checkout):

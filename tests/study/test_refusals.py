@@ -175,3 +175,13 @@ def test_what_a_frozen_backbone_rules_out_is_explained(new_study, run, words):
     frozen = {name for name, text in new_study.plans().items() if '"frozen"' in text}
     assert len(frozen) == 5
     assert "train/mixup=0.2" not in frozen
+
+
+def test_a_misspelt_hook_is_refused(new_study):
+    source = "from calibrant.methods import Part\nclass Mine(Part):\n    def {}(self): ...\n"
+    new_study.set("runs", ["mine"])
+    new_study.add_method("mine", source.format("penality"))
+    with pytest.raises(CalibrantError, match=r"mine\.py, line 3: .* Did you mean `penalty`"):
+        new_study.plans()
+    new_study.add_method("mine", source.format("describe"))
+    assert "train/mine" in new_study.plans()

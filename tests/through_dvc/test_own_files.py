@@ -13,34 +13,23 @@ from tests.support.studies import ROOT, run
 pytestmark = pytest.mark.slow
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
 BLEND = next(source for source in EXAMPLES if "(Calibrator)" in source)
-DETECTOR = """
-import numpy as np
-
-from calibrant.posthoc.detectors import Detector
-
-
-class Length(Detector):
-    needs_features = True
-
-    def score(self, state, scored):
-        return np.linalg.norm(scored.predictions.features, axis=1).astype(float)
-"""
+DETECTOR = next(source for source in EXAMPLES if "(Detector)" in source)
 
 
 def test_a_detector_and_a_replaced_method_reach_the_export(study, tmp_path):
-    (study.root / "pipeline/calibrant/posthoc/detectors/length.py").write_text(DETECTOR)
+    (study.root / "pipeline/calibrant/posthoc/detectors/centroid.py").write_text(DETECTOR)
     study.replace(study.adopt("methods/per.py"), "distances.mean()", "3 * distances.mean()")
     before = study.weights("per=0.1")
-    study.set("evaluate.detectors", ["length"])
+    study.set("evaluate.detectors", ["centroid"])
     assert study.repro().trained == {"per=0.1-0"}
     assert study.weights("per=0.1") != before
-    assert ",length," in (study.root / "results/tables/ood_scores.csv").read_text()
+    assert ",centroid," in (study.root / "results/tables/ood_scores.csv").read_text()
 
-    options = "--unfamiliar", 0.2, "--detector", "length"
+    options = "--unfamiliar", 0.2, "--detector", "centroid"
     study.run("calibrant", "export", "per+ts", folder := tmp_path / "model", *options)
     own = json.loads((folder / "export.json").read_text())["own_code"]
-    assert own == ["methods/per.py", "posthoc/detectors/length.py"]
-    with pytest.raises(CalibrantError, match=r"length\.py.*--trust-code"):
+    assert own == ["methods/per.py", "posthoc/detectors/centroid.py"]
+    with pytest.raises(CalibrantError, match=r"centroid\.py.*--trust-code"):
         load_export(folder)
     images = np.load(study.root / "data/split/validation.npz")["inputs"]
     status = load_export(folder, trust_code=True).predict(images).status

@@ -29,6 +29,8 @@ def score_features(
     found = {}
     for stem in ("test", *map(ood_set, study.ood)):
         scored = ScoredSet(mean_field(study.with_features(run, seed, stem), factor))
-        scores = {name: detectors()[name].score(state, scored) for name, state in states.items()}
+        scores = {
+            name: detectors()[name].checked_score(state, scored) for name, state in states.items()
+        }
         found[stem] = {name: each for name, each in scores.items() if each is not None}
     return found

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from calibrant.io.storage.samples import Samples
 from calibrant.io.tables.cells import category_key
 
-MOST_CATEGORIES = 100  # of a column. Rarer ones, new ones and gaps set none of its inputs
+# A column gets an input for each of so many categories. For any other value, they are all 0.
+MOST_CATEGORIES = 100
 SOFT_LIMIT = 3.0
 
 
@@ -31,8 +32,10 @@ def fit_columns(train: Samples) -> dict[str, Any]:
         finite = given[np.isfinite(given)]
         numbers = finite if len(finite) else np.zeros(1)
         low, first, median, third, high = np.percentile(numbers, [0, 25, 50, 75, 100])
-        # If the middle half is all one value, half the range stands in. A constant column gets 1.
-        spread = float(third - first or (high - low) / 2 or 1)
+        spread = float(third - first)
+        if spread == 0:
+            # The middle half is all one value, so half the range stands in, or else 1.
+            spread = float((high - low) / 2) if high > low else 1.0
         found[name] = {"median": float(median), "spread": spread, "gaps": len(given) < len(values)}
     return found
 

@@ -84,7 +84,8 @@ def predict_files(
 
 def _summary(counts: Counter[str]) -> str:
     """The closing line, from the number of inputs that got each status."""
-    text = f"{counts.total():,} inputs; abstained on {counts.total() - counts[ANSWER]:,}"
+    noun = "input" if counts.total() == 1 else "inputs"
+    text = f"{counts.total():,} {noun}; abstained on {counts.total() - counts[ANSWER]:,}"
     causes = [f"{counts[each]:,} {each}" for each in (UNFAMILIAR, UNREADABLE) if counts[each]]
     if causes:
         text += f", of which {' and '.join(causes)}"

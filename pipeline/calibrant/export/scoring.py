@@ -60,10 +60,10 @@ class Scorer:
             return None
         scores = None
         if not self.needs_features:
-            scores = self.detecting.score(self.detector_state, calibrated)
+            scores = self.detecting.checked_score(self.detector_state, calibrated)
         if scores is None:
             # A score that needs the logits' scale reads it from before a calibrator that drops it.
-            scores = self.detecting.score(self.detector_state, ScoredSet(raw))
+            scores = self.detecting.checked_score(self.detector_state, ScoredSet(raw))
         assert scores is not None
         return scores.clip(-LARGEST, LARGEST)
 

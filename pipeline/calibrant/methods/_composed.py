@@ -11,6 +11,7 @@ from calibrant.batches import Batch
 from calibrant.config.base import load_settings
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.training_plan import ModelSpec, PartSpec
+from calibrant.messages import wording
 from calibrant.methods import Output, Part
 from calibrant.models import Classifier, build_backbone
 from calibrant.plugins import find_class
@@ -102,4 +103,4 @@ def misfit_of_parts(theirs: list[PartSpec], ours: list[PartSpec]) -> str | None:
     their_bounds = bounds(theirs)
     if not their_bounds or their_bounds == bounds(ours):
         return None
-    return "is under a spectral bound. Fine-tune it with a method that has the same bound."
+    return wording("is under a spectral bound. Fine-tune it with a method that has the same bound.")

@@ -11,6 +11,7 @@ from torch import nn
 
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
+from calibrant.messages import wording
 from calibrant.methods import Output, Part
 from calibrant.methods._pooling import pool_passes
 from calibrant.models import Backbone, Classifier
@@ -26,7 +27,7 @@ class PredictSettings(BaseSettings):
 
 class MCDropout(Part):
     settings: Settings
-    not_for_onnx = "draws new masks for every prediction"
+    not_for_onnx = wording("draws new masks for every prediction")
 
     def adapt(self, backbone: Backbone) -> None:
         layers = _dropout_layers(backbone)

@@ -24,6 +24,7 @@ from calibrant.batches import Batch, BatchSource
 from calibrant.config.base import BaseSettings
 from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
+from calibrant.messages import wording
 from calibrant.methods import Output, Part
 from calibrant.methods._pooling import pool_passes
 from calibrant.models import Classifier
@@ -103,7 +104,7 @@ class VariationalHead(nn.Module):
 
 class VariationalGPHead(Part):
     settings: Settings
-    not_for_onnx = "is the head of due, and needs solvers that ONNX lacks"
+    not_for_onnx = wording("is the head of due, and needs solvers that ONNX lacks")
 
     def head(self, width: int, classes: int) -> nn.Module:
         self._head = VariationalHead(width, classes, self.settings.inducing_points or classes)

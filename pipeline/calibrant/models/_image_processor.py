@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from calibrant.errors import SettingError
+from calibrant.messages import wording
 from calibrant.models._hugging_face import quietly
 from calibrant.models._resizing import resize
 
@@ -44,20 +45,22 @@ def read_processor(name: str, config: Any) -> dict[str, Any]:
     def is_tried_colour(levels: NDArray[np.float64]) -> bool:
         return levels.ndim == 1 and np.allclose(levels, TRIED_COLOUR[:channels], atol=0.1)
 
-    unusual = f"'{name}' prepares images in a way of its own"
+    unusual = wording(f"'{name}' prepares images in a way of its own")
     try:
         side = min(processed(0).shape[1:])
         black, white = centre_pixel((0, 0, 0)), centre_pixel((255, 255, 255))
         # If each channel is only scaled and shifted, this undoes it.
         levels = 255 * (centre_pixel(TRIED_COLOUR) - black) / (white - black)
     except (IndexError, KeyError, TypeError, ValueError) as error:
-        problem = f"{unusual} ({error}). Name another model."
+        problem = wording(f"{unusual} ({error}). Name another model.")
         raise SettingError("model.pretrained", problem) from error
 
     is_reversed = not is_tried_colour(levels)
     if is_reversed:
         if not is_tried_colour(levels[::-1]):
-            problem = f"{unusual}, which is no scaling of each channel. Name another model."
+            problem = wording(
+                f"{unusual}, which is no scaling of each channel. Name another model."
+            )
             raise SettingError("model.pretrained", problem)
         black, white = black[::-1], white[::-1]
     if side == TRIED_SIDE:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from calibrant.config.base import BaseSettings
+from calibrant.messages import wording
 
 # Width, depth and heads.
 SIZES = {"mini": (64, 4, 4), "ti": (192, 12, 3), "s": (384, 12, 6), "b": (768, 12, 12)}
@@ -32,7 +33,7 @@ class TransformerSettings(BaseSettings):
         _, _, heads = self.dimensions
         if their_heads == heads:
             return None
-        return f"has {their_heads} heads. Set model.heads to that."
+        return wording(f"has {their_heads} heads. Set model.heads to that.")
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

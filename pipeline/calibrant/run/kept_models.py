@@ -32,7 +32,7 @@ from calibrant.study.releases import NEW_PREPROCESSING, is_later, part_of, part_
 from calibrant.study.sorting_files import Changes
 from calibrant.study.watched import forget_missing
 
-NOT_HERE = "they are not here, and `dvc pull` must come before an upgrade"
+NOT_HERE = "the models are not here, and `dvc pull` must come before an upgrade"
 NEW_CODE = "the new code may train differently"
 
 

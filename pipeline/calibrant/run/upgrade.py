@@ -15,7 +15,8 @@ from calibrant.installation import OLD_MANIFEST, VERSION
 from calibrant.io.storage.atomic import atomically
 from calibrant.io.storage.dataclass_files import read_dataclass, write_dataclass
 from calibrant.io.storage.files import read_json
-from calibrant.run.kept_models import Models, keep_models, sort_models
+from calibrant.messages import summarize_names
+from calibrant.run.kept_models import NOT_HERE, Models, keep_models, sort_models
 from calibrant.run.repair import repair_lock_file
 from calibrant.run.scratch import UNFINISHED_UPGRADE
 from calibrant.study.finding import has_an_old_copy, is_checkout, is_thin
@@ -40,6 +41,13 @@ def upgrade_study(root: Path, dry_run: bool, force: bool) -> list[str]:
     if not dry_run:
         repair_lock_file(root)
     models = read_dataclass(note, Models) if is_resumed else sort_models(root, release, changes)
+    absent = [stage for stage, model in models.lost.items() if model.cause == NOT_HERE]
+    if absent and not (force or dry_run or is_resumed):
+        raise CalibrantError(
+            f"dvc.lock lists models that are not here ({summarize_names(absent)}), and only those "
+            "that are here can be kept. So nothing was changed. Run `dvc pull` or `dvc checkout` "
+            "first, or pass --force to train them again."
+        )
     lines = _describe_files(changes, release, dry_run)
     if dry_run:
         kept = "would be kept, if their settings and data are unchanged"

@@ -16,6 +16,7 @@ import torch
 from calibrant.errors import CalibrantError, warn
 from calibrant.io.storage.atomic import write_bytes
 from calibrant.machine.devices import choose_threads
+from calibrant.messages import wording
 
 NAME = "checkpoint.pt"
 THREADS = "threads.txt"
@@ -71,10 +72,10 @@ class Checkpoints:
         try:
             write_bytes(self.path, content.getbuffer())
         except OSError as error:
-            message = (
+            message = wording(
                 f"a checkpoint of {content.tell() / 1e6:,.1f} MB cannot be written in "
                 f"{self.path.parent}: {error.strerror}. Free some disk space, and run again."
             )
             if self.path.exists():
-                message += " The last good one is kept, and the run will resume."
+                message += wording(" The last good one is kept, and the run will resume.")
             raise CalibrantError(message) from error

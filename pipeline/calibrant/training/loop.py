@@ -18,6 +18,7 @@ from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.model_record import EpochRecord
 from calibrant.machine.process_group import SINGLE_PROCESS, ProcessGroup
+from calibrant.messages import wording
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
 from calibrant.training.checkpoints import Checkpoints
@@ -107,7 +108,7 @@ class Trainer:
             unseen = self.validate(validation)
             outcome.seconds = time.perf_counter() - started
             if cause := self._divergence(epoch, train, unseen):
-                outcome.diverged = f"in epoch {epoch}, {cause}"
+                outcome.diverged = wording(f"in epoch {epoch}, {cause}")
                 return outcome
             outcome.history.append(EpochRecord(epoch, train, unseen))
             if checkpoints and self.group.rank == 0:
@@ -174,11 +175,12 @@ class Trainer:
         return statistics.read()
 
     def _report(self, progress: Progress, last: EpochRecord) -> None:
-        epoch = f"epoch {last.epoch}/{self.recipe.epochs}"
-        accuracy = f"accuracy {last.validation['accuracy']:.3f}"
-        validation = f"validation NLL {last.validation['nll']:.3f} and {accuracy}"
+        epoch = wording(f"epoch {last.epoch}/{self.recipe.epochs}")
+        accuracy = wording(f"accuracy {last.validation['accuracy']:.3f}")
+        validation = wording(f"validation NLL {last.validation['nll']:.3f} and {accuracy}")
         progress.report(
-            f"{epoch}, loss {last.train['loss']:.3f}, {validation}", brief=f"{epoch}, {accuracy}"
+            wording(f"{epoch}, loss {last.train['loss']:.3f}, {validation}"),
+            brief=f"{epoch}, {accuracy}",
         )
 
     def _state(self, outcome: Outcome) -> dict[str, Any]:
@@ -194,8 +196,10 @@ class Trainer:
     ) -> str | None:
         """How the run has diverged, or None if it has not."""
         if not all(math.isfinite(value) for value in (*train.values(), *unseen.values())):
-            return "the loss or the logits stopped being finite"
+            return wording("the loss or the logits stopped being finite")
         chance = math.log(self.method.classes)
         if epoch == self.recipe.epochs and train["nll"] > EXPLODED_NLL_OVER_CHANCE * chance:
-            return f"the training NLL ended at {train['nll']:.3g}, where guessing has {chance:.3g}"
+            return wording(
+                f"the training NLL ended at {train['nll']:.3g}, where guessing has {chance:.3g}"
+            )
         return None

@@ -35,7 +35,10 @@ def require_convertible(
     if calibrator and not find_calibrator(calibrator).has_onnx_form:
         causes.append(f"the calibrator {calibrator}, which has no method `apply_in_onnx`")
     if detector and not detectors()[detector].has_onnx_form:
-        causes.append(f"the detector {detector}, which has no ONNX form (`score_in_onnx`)")
+        causes.append(
+            f"the detector {detector}, which has no ONNX form (`score_in_onnx`), or builds on a "
+            "file of yours that has none"
+        )
     if plan is None:
         causes.append("saved predictions, which come without their network")
     if causes:

@@ -3,11 +3,13 @@
 import ast
 import hashlib
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
 MESSAGE_FUNCTIONS = ("print", "warn")
+MARK = "wording"  # the function of messages.py
 
 
 def has_digest(path: Path, digest: str | None) -> bool:
@@ -21,16 +23,16 @@ def has_digest(path: Path, digest: str | None) -> bool:
 def computation_digest(name: str, content: bytes) -> str:
     """The digest by which a file counts in a model. Python counts without its messages' wording."""
     source = content.replace(b"\r\n", b"\n")
-    return text_digest(_without_messages(source) if name.endswith(".py") else source)
+    return text_digest(without_messages(source) if name.endswith(".py") else source)
 
 
 @cache
-def _without_messages(source: bytes) -> bytes:
-    """Python source with the arguments of `raise`, `print` and `warn` cut out."""
-    if not any(word.encode() in source for word in ("raise", *MESSAGE_FUNCTIONS)):
+def without_messages(source: bytes) -> bytes:
+    """Python source with the arguments of `raise`, `print`, `warn` and `wording` cut out."""
+    if not any(word.encode() in source for word in ("raise", MARK, *MESSAGE_FUNCTIONS)):
         return source
     try:
-        messages = list(filter(None, map(_message, ast.walk(ast.parse(source)))))
+        messages = list(_messages(ast.parse(source)))
     except (SyntaxError, ValueError):
         return source
     lines = source.splitlines(keepends=True)
@@ -42,8 +44,18 @@ def _without_messages(source: bytes) -> bytes:
     return b"".join(lines)
 
 
+def _messages(node: ast.AST) -> Iterator[ast.Call]:
+    if call := _message(node):
+        yield call
+        return
+    for child in ast.iter_child_nodes(node):
+        yield from _messages(child)
+
+
 def _message(node: ast.AST) -> ast.Call | None:
-    """The call that makes an exception, or shows literal text, if this statement has one."""
+    """The call that makes an exception, or shows or marks literal text, if this node is one."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == MARK:
+        return node
     if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
         return node.exc
     if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):

@@ -11,10 +11,14 @@ from typing import Any
 from calibrant.io.tables.cells import as_number, is_gap
 
 OTHER = {",": ".", ".": ","}
-LEAD = r"\s*[-+−]?[1-9]\d{0,2}"
+LEAD = r"\s*[-+−]?[1-9]\d{0,2}"  # the digits before the first separator
+# 25,000 or 25.000, whose mark may be either kind.
 UNCLEAR = re.compile(LEAD + r"([.,])\d{3}[\s%]*")
+# 1,250,000.5, 1.250,5 or 1 250.
 GROUPED = re.compile(LEAD + r"([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?[\s%]*")
+# -12.5 or 1e-3, as programs write numbers.
 PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+# 0,5 or 12.75%, with one mark that is the decimal one.
 FRACTION = re.compile(r"\s*[-+−]?\d*([.,])\d+(?:[eE][-+]?\d+)?[\s%]*")
 
 
@@ -22,7 +26,7 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
     """Return the decimal marks that the cells prove: `0,5` a comma, and `1,000,000` a point."""
     found = set()
     for cell in {each for each in cells if isinstance(each, str)}:
-        # With no comma and one point, a cell can prove only a point, and with none nothing.
+        # Most cells cannot prove anything new, and are skipped to save time.
         points = cell.count(".")
         if "," not in cell and (points == 0 or (points == 1 and "." in found)):
             continue

@@ -68,8 +68,10 @@ class ArrowTable(Table):
     def cells(self, columns: Iterable[int]) -> Iterator[Row]:
         names = [self.header[at] for at in columns]
         with self._reading():
-            records = (row for each in self._batches([*{*names}]) for row in each.to_pylist())
-            yield from enumerate([record[name] for name in names] for record in records)
+            batches = self._batches(list(set(names)))
+            records = (record for batch in batches for record in batch.to_pylist())
+            for number, record in enumerate(records):
+                yield number, [record[name] for name in names]
 
     def batches(self) -> Iterator[Batch]:
         """Columns of numbers, and of lists of them, come as arrays."""

@@ -6,6 +6,8 @@ Those that read only the predictions always run. Those that need features are fi
 Scores are only ever ranked, so each comes in a form that cannot saturate.
 """
 
+import numpy as np
+
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import TopLabels
@@ -31,6 +33,19 @@ class Detector:
         """
         raise NotImplementedError
 
+    def checked_score(self, state: State, scored: ScoredSet) -> Floats | None:
+        """Return `score` in float64, or raise if a user's detector gives no number a sample."""
+        scores = self.score(state, scored)
+        if scores is None:
+            return None
+        if np.shape(scores) != (len(scored),):
+            name = type(self).__module__.rpartition(".")[2]
+            raise CalibrantError(
+                f"the detector {name} must return one score for each of {len(scored):,} samples, "
+                f"and returned the shape {np.shape(scores)}."
+            )
+        return np.asarray(scores, dtype=np.float64)
+
     def score_in_onnx(self, state: TensorState, predictions: TensorPredictions) -> "Tensor | None":
         """`score` on tensors. Only `--onnx` needs it."""
         raise NotImplementedError
@@ -49,6 +64,7 @@ def with_ood_scores(raw: Predictions | TopLabels, fitted: Fitted | None = None) 
     """Calibrate a set of predictions, and add every OOD score that is defined for it."""
     if isinstance(raw, TopLabels):
         top = fitted.of_top_labels(raw) if fitted else raw
+        # The confidence is all that there is to go by.
         top.ood_scores = {top.ood_score: top.doubt}
         return top
     scored = ScoredSet(fitted(raw) if fitted else raw)
@@ -58,9 +74,9 @@ def with_ood_scores(raw: Predictions | TopLabels, fitted: Fitted | None = None) 
     for name, detector in detectors().items():
         if detector.needs_features:
             continue
-        scores = detector.score({}, scored)
+        scores = detector.checked_score({}, scored)
         if scores is None and plain:
-            scores = detector.score({}, plain)
+            scores = detector.checked_score({}, plain)
         if scores is not None:
             scored.ood_scores[name] = scores
     if raw.ood_score not in scored.ood_scores:

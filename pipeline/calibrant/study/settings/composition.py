@@ -120,6 +120,7 @@ class Composer:
         if run.method in self.names:
             return
         problem = f"unknown method '{run.method}'. {nearest(run.method, self.names)}"
+        problem += " A method of your own goes into pipeline/calibrant/methods/."
         if run.method in Recipe.model_fields:
             problem = (
                 f"'{run.method}' is a recipe key, not a method. Inside [...], a run with a comma "

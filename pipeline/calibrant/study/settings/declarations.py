@@ -6,6 +6,7 @@ hooks a method overrides is read from the source of its class.
 """
 
 import ast
+import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,7 +113,8 @@ class Catalogue:
             if not isinstance(node, ast.ClassDef):
                 continue
             lineage = dict(self._lineage(f"{file.module}.{node.name}", ()))
-            if lineage.pop(PART, None):
+            if part := lineage.pop(PART, None):
+                _refuse_misspelt_hooks(file, node, part)
                 for definition in lineage.values():
                     hooks.update(*map(_names_set, definition.body))
         return hooks
@@ -142,6 +144,20 @@ class Catalogue:
                     yield from follow(ast.unparse(base))
             elif isinstance(node, ast.Assign) and name in _names_set(node):
                 yield from follow(ast.unparse(node.value))
+
+
+def _refuse_misspelt_hooks(file: SourceFile, own: ast.ClassDef, part: ast.ClassDef) -> None:
+    """A method that nothing calls, under nearly a hook's name, would silently do nothing."""
+    hooks = [each.name for each in part.body if isinstance(each, ast.FunctionDef)]
+    for function in (each for each in own.body if isinstance(each, ast.FunctionDef)):
+        name = function.name
+        if name in hooks or name.startswith("_") or f".{name}".encode() in file.content:
+            continue
+        if close := difflib.get_close_matches(name.lower(), hooks, n=1, cutoff=0.75):
+            raise CalibrantError(
+                f"{file.path}, line {function.lineno}: `{name}` is no hook, so it would never be "
+                f"called. Did you mean `{close[0]}`? A helper's name should begin with `_`."
+            )
 
 
 def _one_or_more(names: str | tuple[str, ...]) -> tuple[str, ...]:

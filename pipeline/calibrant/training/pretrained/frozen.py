@@ -15,6 +15,7 @@ from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.machine.float32 import full_float32
+from calibrant.messages import wording
 from calibrant.models import Backbone, build_backbone
 from calibrant.training.pretrained.starting_weights import start_from
 
@@ -95,12 +96,12 @@ def size_warning(preprocessing: dict[str, Any]) -> str | None:
     stored = min(preprocessing["shape"][:2])
     given = preprocessing["side"] or stored
     if given < FAR_BELOW * own:
-        return (
+        return wording(
             f"The frozen backbone was pretrained at {own} pixels and gets images of {given}, which "
             f"can cost much accuracy. Set model.image_size to {own}."
         )
     if stored < FAR_BELOW * own:
-        return (
+        return wording(
             f"The images have {stored} pixels, and are enlarged for a backbone that was pretrained "
             f"at {own}. If the originals are larger, raise data.image_size."
         )

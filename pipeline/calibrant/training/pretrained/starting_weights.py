@@ -13,6 +13,7 @@ from calibrant.io.storage.model_folder import read_record, read_weights
 from calibrant.io.storage.remembered import remembered
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import PartSpec, TrainingPlan
+from calibrant.messages import wording
 from calibrant.methods._composed import misfit_of_parts
 from calibrant.models import Backbone, fixed_preprocessing
 
@@ -45,7 +46,7 @@ def start_from(
     """
     source = read_record(folder).plan
     if source.model.frozen:
-        misfit: str | None = "is a head on a frozen backbone. Name that backbone itself."
+        misfit: str | None = wording("is a head on a frozen backbone. Name that backbone itself.")
     else:
         misfit = misfit_of_parts(source.parts, parts) or backbone.misfit(source.model.settings)
     if misfit:
