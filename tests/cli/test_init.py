@@ -2,7 +2,9 @@ import pytest
 import yaml
 
 from calibrant.errors import CalibrantError
+from calibrant.installation import TOP_LEVEL
 from calibrant.study.new_study import create_study
+from calibrant.study.presets import preset_params
 from calibrant.study.template import COPIED
 from tests.support.data_files import random_cifar, write_parquet
 from tests.support.studies import ROOT, StudyFolder, run
@@ -98,3 +100,9 @@ def test_the_wheel_is_told_of_every_template_file():
         "stages",
         "presets",
     }
+
+
+def test_own_data_does_not_take_a_built_in_sets_name(tmp_path):
+    (data := tmp_path / "cifar100").mkdir()
+    params = preset_params(TOP_LEVEL / "presets", "own-images", str(data), [])
+    assert "name: own_cifar100" in params

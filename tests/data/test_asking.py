@@ -118,7 +118,7 @@ def test_minus_one_is_asked_about_unless_it_lies_on_a_scale(tmp_path):
 
 
 def test_two_columns_of_labels_are_asked_about_unless_one_is_called_label(tmp_path):
-    with pytest.raises(CalibrantError, match=r"label_column: target\n.*label_column: category"):
+    with pytest.raises(CalibrantError, match=r"label_column: target .*\n.*label_column: category"):
         labelled(texts(tmp_path, ["a,x", "b,y"], "text,target,category"))
     assert {*labelled(texts(tmp_path, ["x,a", "y,b"], "text,category,label")).values()} == {*"ab"}
 

@@ -38,7 +38,7 @@ def test_json_and_parquet_with_columns_of_other_names(tmp_path):
     for file in tmp_path.iterdir():
         found = pairs(file, text_column="body", label_column="mood")
         assert found == list(zip(TEXTS, NAMES, strict=True))
-        with pytest.raises(CalibrantError, match=r"It has: Body, mood.*data\.text_column"):
+        with pytest.raises(CalibrantError, match=r"(?s)It has: Body, mood.*data\.text_column"):
             pairs(file)
 
 

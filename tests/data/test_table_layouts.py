@@ -19,6 +19,8 @@ SUBMISSION = TEST[["label"]].reset_index()
 TEXTS = pd.DataFrame({"text": [f"it was fine on day {n}" for n in ROWS], "label": ALL.label})
 SENTENCES = TEXTS.rename(columns={"text": "sentence"})
 TEXT = {"modality": "text"}
+BANDS = ALL.rename(columns={"label": "band"})
+BUT_FIVE = expected_of(ALL.assign(label=ROWS % 2)[5:])
 
 
 def bare(frame, separator=", "):
@@ -53,6 +55,27 @@ READ = {
         {"o.tra": bare(TRAIN), "o.tes": bare(TEST)},
         {"label_column": 4},
         unnamed(SPLIT),
+    ),
+    "psql": ({"a.csv": ALL.to_csv(index=False, sep="|") + "(120 rows)\n"}, {}, WHOLE),
+    "MySQL": (
+        one(age=ALL.age.astype(str).where(ROWS > 0, "\\N")),
+        {},
+        expected_of(ALL.assign(age=ALL.age.where(ROWS > 0))),
+    ),
+    "doccano": (
+        {"a.jsonl": TEXTS.assign(label=[[each] for each in ALL.label])},
+        TEXT,
+        expected_of(TEXTS),
+    ),
+    "SMS spam": (
+        {"a.csv": "v1,v2,,,\n" + bare(TEXTS[["label", "text"]].assign(a="", b="", c=""), ",")},
+        TEXT | {"label_column": "v1", "text_column": "v2"},
+        expected_of(TEXTS),
+    ),
+    "mushrooms": (
+        one(ALL[["label", "age", "pay", "sector"]].rename(columns={"label": "class"})),
+        {},
+        expected_of(ALL[["age", "pay", "sector", "label"]]),
     ),
     "NSL-KDD": ({"KDDTrain+.txt": TRAIN, "KDDTest+.txt": TEST}, {}, SPLIT),
     "UCI occupancy": ({"datatraining.txt": TRAIN, "datatest.txt": TEST}, {}, SPLIT),
@@ -163,6 +186,20 @@ ASKED = {
         ONLY_TRAIN,
     ),
     "FER2013": (one(Usage=np.where(ROWS < 80, "Training", "PublicTest")), "which split", SPLIT),
+    "Vertex AI": (one(ml_use=["TRAIN"] * 60 + ["VALIDATE"] * 20 + ["TEST"] * 40), "which", SPLIT),
+    "SAS": (one(_PartInd_=ROWS % 2), "folds or splits", WHOLE),
+    "a rare -1": (one(label=np.where(ROWS < 5, -1, ROWS % 2)), "there is none", BUT_FIVE),
+    "no known name": (one(BANDS), "label_column: band +# the classes are high, low", WHOLE),
+    "a category first": (
+        one(BANDS[["sector", "age", "pay", "band"]].rename(columns={"sector": "category"})),
+        "category may be an input",
+        expected_of(ALL[["sector", "age", "pay", "label"]].rename(columns={"sector": "category"})),
+    ),
+    "years": (
+        {"year=2020/p.parquet": TRAIN, "year=2021/p.parquet": TEST},
+        "partitioned by year",
+        WHOLE,
+    ),
     "a flag": (one(is_train=ROWS < 80), "which split", SPLIT),
     "another kind of split": (one(split=ROWS % 5), "the split is '0'", WHOLE),
     "Yes and yes": (one(label=SOME_IN_CAPITALS), "'high' and 'High'", WHOLE),
@@ -201,7 +238,7 @@ ASKED = {
     "predictions": (one(y_pred=ALL.label.to_numpy()[SHUFFLED]), "is named as labels", WHOLE),
     "a ticket's class": (
         one(AIRLINE),
-        "Class stands among the inputs",
+        "Class may be an input",
         WHOLE._replace(columns=["age", "Class", "pay"]),
     ),
 }
@@ -226,12 +263,39 @@ CODES = ALL.assign(label=(ALL.label == "high") * 1)
 FEATURES, LABELS = ALL.drop(columns="label"), ALL[["label"]]
 # For each layout: its files, the keys that are set, and words of the refusal.
 STOPPED = {
-    "X and y": ({"X_train.csv": FEATURES, "y_train.csv": LABELS}, {}, "join them into one table"),
+    "X and y": ({"X_train.csv": FEATURES, "y_train.csv": LABELS}, {}, "into one table.$"),
     "Jigsaw": (pair(test=UNLABELLED) | {"test_labels.csv": SUBMISSION}, {}, "join them"),
     "Hive partitions": (
         {"label=high/p.parquet": FEATURES[:60], "label=low/p.parquet": FEATURES[60:]},
         {},
-        "both hold",
+        "partitioned by label.*one table.$",
+    ),
+    "pandas' JSON": ({"a.json": ALL.to_json()}, {}, 'orient="records"'),
+    "Cyrillic letters": (
+        {"a.csv": ALL.assign(label=["д", "н"] * 60).to_csv().encode("cp1251")},
+        {},
+        "save the file as UTF-8",
+    ),
+    "Prodigy": (
+        {"a.jsonl": TEXTS.assign(answer=["accept"] * 110 + ["reject"] * 10)},
+        TEXT,
+        r"(?s)says `reject`.*ignore_columns: \[answer\]",
+    ),
+    "a coordinate": (one(FEATURES, x=ROWS % 7, y=ROWS % 5), {}, "may be a coordinate"),
+    "a stance": (
+        one(TEXTS[["text"]], target=ALL.sector, view=ALL.label),
+        TEXT,
+        "label_column: view +# the classes are high, low",
+    ),
+    "no known names": (
+        one(TEXTS.set_axis(["Body", "Band"], axis=1)),
+        TEXT,
+        "(?s)Band. Add this.*text_column: Body.*label_column: Band",
+    ),
+    "ids with gaps": (
+        one(cabin=[f"C{n // 2}" if n < 80 else "" for n in ROWS]),
+        {},
+        "(?s)40 values that recur in 80 rows(?!.*group_column: )",
     ),
     "a narrower test file": (
         {"a.data": bare(TRAIN.iloc[:, ::-1]), "a.test": bare(UNLABELLED.iloc[:, ::-1])},
@@ -273,7 +337,7 @@ STOPPED = {
         TEXT,
         "only one column|no header was found",
     ),
-    "QNLI": (one(SENTENCES, question="why"), TEXT, "text_column: sentence\n.*question"),
+    "QNLI": (one(SENTENCES, question="why"), TEXT, "text_column: sentence .*\n.*question"),
     "two texts": (one(SENTENCES, review="ok"), TEXT, "several columns could hold the texts"),
     "a missing file": (pair(), {"ignore_files": ["trian.csv"]}, "matches no file"),
     "texts for a table": (one(), {"text_column": "sector"}, "data.text_column: .*read no texts"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ruamel.yaml.comments import CommentedMap
 
+from calibrant.data.reading import BUILT_IN, OFFLINE
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.yaml_file import editor
 from calibrant.messages import nearest, nearest_path
@@ -37,7 +38,9 @@ def _set_data(section: CommentedMap, path: Path) -> None:
         # The digits have no local copy, so this is other data, and their sizes do not apply to it.
         section.update(held_out_classes=[], validation_size=0.1, train_size=None)
     if section["name"] in ("digits", "own"):
-        section["name"] = re.sub(r"[^a-z0-9]+", "_", path.stem.lower()).strip("_")[:64] or "data"
+        name = re.sub(r"[^a-z0-9]+", "_", path.stem.lower()).strip("_")[:64] or "data"
+        # A built-in set's name would bring that set's classes and splits with it.
+        section["name"] = f"own_{name}" if name in (*BUILT_IN, *OFFLINE) else name
 
 
 def _ood_sets(options: list[str], replaced: CommentedMap) -> CommentedMap:

@@ -6,10 +6,11 @@ They are known by their usual names. Where two columns could be meant, the user 
 from collections.abc import Sequence
 
 from calibrant.data.groups import GroupColumnError
-from calibrant.data.sources.questions import quoted
+from calibrant.data.sources.candidates import is_outcome_name, possible_labels, possible_texts
+from calibrant.data.sources.questions import choices, quoted
 from calibrant.data.sources.records import FirstTable, ReadOptions
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.cells import find_column, plain_name
+from calibrant.io.tables.cells import as_number, find_column, plain_name
 from calibrant.io.tables.ids import is_row_name
 from calibrant.io.tables.labels import LABEL_NAMES
 from calibrant.io.tables.table import Table
@@ -19,10 +20,9 @@ IMAGE_NAMES = ("image", "img")
 TEXT_NAMES = ("text", "sentence", "review", "content", "document", "message", "abstract")
 PATH_NAMES = ("path", "file", "filename", "file_name", "filepath", "image_path", "image_id")
 PLAIN_LABELS = LABEL_NAMES[:3]  # beside one of these, a `category` is something else
-# In a table of numbers and categories, these are the names of inputs too, such as a ticket's class.
-DOUBTFUL_LABELS = ("class", "category", "y")
 OTHER_TEXTS = ("question", "premise", "hypothesis")  # one half of a pair of texts
 MOST_CHOICES = 6
+MOST_WORDS_IN_A_NAME = 4
 
 
 class OtherColumnsError(CalibrantError):
@@ -65,7 +65,8 @@ def input_column(table: Table, options: ReadOptions, also: tuple[str, ...]) -> i
     if not options.text_column and not find_column(table.header, (*also, "text")):
         rivals = _with_names(table, options, (*TEXT_NAMES, *OTHER_TEXTS))
         if len(rivals) > 1:
-            raise _question("several columns could hold the texts.", table, "text", rivals, options)
+            lines = _text_choices(table, sorted(rivals), options)
+            raise CalibrantError(f"{table.path}: several columns could hold the texts. {lines}")
         if rivals and plain_name(table.header[rivals[0]]) in TEXT_NAMES:
             return rivals[0]
     return _required(table, "text", options, options.text_column, also + TEXT_NAMES)
@@ -82,10 +83,11 @@ def label_column(table: Table, options: ReadOptions, others: list[int] | None = 
         return named_column(table, tuple(table.header[at] for at in plain)) or 0
     rivals = _with_names(table, options, LABEL_NAMES) or others or []
     if len(rivals) > 1:
-        raise _question("several columns could hold the labels.", table, "label", rivals, options)
+        lines = _choices(table, "label", dict.fromkeys(sorted(rivals), "the labels"), options)
+        raise CalibrantError(f"{table.path}: several columns could hold the labels. {lines}")
     if not rivals:
         return _required(table, "label", options, None, LABEL_NAMES)
-    if options.modality == "point" and options.is_the_data:
+    if options.modality in ("point", "text") and options.is_the_data:
         _require_no_input(table, rivals[0], options)
     return rivals[0]
 
@@ -144,39 +146,86 @@ def _labels_as_in(first: FirstTable, table: Table) -> int:
     raise NoLabelsError(problem)
 
 
-def _require_no_input(table: Table, at: int, options: ReadOptions) -> None:
-    """Ask about a column such as `class` that stands among the inputs, and not at either end."""
+def _free_columns(table: Table, options: ReadOptions) -> list[int]:
+    """Return the columns that are no row's number, and that no key gives a role."""
     roles = ("split", options.split_column, options.group_column, options.time_column)
-    others = {plain_name(str(name)) for name in roles if name}
-    columns = [
-        position
-        for position, title in enumerate(table.header)
-        if title
-        and not (is_row_name(title) or _is_listed(title, options) or plain_name(title) in others)
+    taken = {plain_name(str(name)) for name in roles if name}
+    return [
+        at
+        for at, title in enumerate(table.header)
+        if (title or not any(table.header))
+        and not (is_row_name(title) or _is_listed(title, options) or plain_name(title) in taken)
     ]
-    name = plain_name(table.header[at])
-    if name in DOUBTFUL_LABELS and at in columns[1:-1]:
-        doubt = f"the column {table.header[at]} stands among the inputs, and may be one of them."
-        raise _question(doubt, table, "label", [at, columns[-1], columns[0]], options)
 
 
-def _question(
-    doubt: str, table: Table, what: str, rivals: list[int], options: ReadOptions
-) -> CalibrantError:
-    names = [quoted(table.header[at] or at + 1) for at in sorted(rivals)[:MOST_CHOICES]]
+def _require_no_input(table: Table, at: int, options: ReadOptions) -> None:
+    """Ask about a column such as `class` or `target`, if another may hold the labels instead.
+
+    Inputs have those names too: a ticket has a class, and a product a category.
+    """
+    columns, name = _free_columns(table, options), plain_name(table.header[at])
+    if at not in columns:
+        return
+    others = [each for each in columns if each != at]
+    is_a_row = options.modality == "point"
+    # Labels usually come last, or else first. A `category` is too often an input for the latter.
+    if at == columns[-1] or (at == columns[0] and is_a_row and name != "category"):
+        suspects = []
+    elif is_a_row and name in ("class", "category", "y"):
+        suspects = others
+    else:
+        suspects = others[-1:]
+    suspects = [each for each in others if each in suspects or is_outcome_name(table.header[each])]
+    if name == "y" and is_a_row and find_column(table.header, ("x",)):
+        doubt = "stands beside an x, and may be a coordinate."
+    elif possible_labels(table, suspects):
+        doubt = "may be an input, since another column could hold the labels."
+    else:
+        return
+    lines = _label_choices(table, options, named=at)
+    raise CalibrantError(f"{table.path}: the column {table.header[at]} {doubt} {lines}")
+
+
+def _label_choices(table: Table, options: ReadOptions, named: int | None = None) -> str:
+    """Offer the columns that could hold the labels, and in any case the one `named` like them."""
+    found = possible_labels(table, _free_columns(table, options))
+    meanings = {at: f"the classes are {summarize_names(own):.60}" for at, own in found.items()}
+    offered = dict(list(meanings.items())[:MOST_CHOICES])
+    if named is not None:
+        offered[named] = meanings.get(named, "each of its values is a class")
+    return _choices(table, "label", offered, options)
+
+
+def _text_choices(table: Table, columns: list[int], options: ReadOptions) -> str:
+    """Offer these columns for the texts. If the labels are unknown too, ask for both at once."""
+    lines = _choices(table, "text", dict.fromkeys(columns[:MOST_CHOICES], "the texts"), options)
+    if len(columns) > 1:
+        lines = f"Only one text is read, so join a pair of texts in one column. {lines}"
+    has_labels = options.label_column or find_column(table.header, LABEL_NAMES)
+    if options.labelled and not has_labels:
+        lines += f"\nAlso, no column is named label. {_label_choices(table, options)}"
+    return lines
+
+
+def _choices(table: Table, what: str, meanings: dict[int, str], options: ReadOptions) -> str:
+    """Return the end of a question, with a line to copy for each column in `meanings`."""
+    names = {quoted(table.header[at] or at + 1): meaning for at, meaning in meanings.items()}
+    if not names:
+        return f"Name the right column in {_key(what, options)}."
     if not options.key:
-        lines = "".join(f"\n  --{what}-column {name}" for name in names)
-        return CalibrantError(f"{table.path}: {doubt} Add one of these:{lines}")
-    lines = "".join(f"\n  {options.key}.{what}_column: {name}" for name in names)
-    return CalibrantError(f"{table.path}: {doubt} Add one of these to params.yaml:{lines}")
+        return "Add one of these:" + "".join(f"\n  --{what}-column {name}" for name in names)
+    return choices({f"{what}_column: {name}": text for name, text in names.items()}, options.key)
+
+
+def _key(what: str, options: ReadOptions) -> str:
+    return f"{options.key}.{what}_column" if options.key else f"--{what}-column"
 
 
 def _required(
     table: Table, what: str, options: ReadOptions, chosen: str | int | None, usual: tuple[str, ...]
 ) -> int:
     """Find the `chosen` column, by name or else by position from 1, or one with a usual name."""
-    where = f"{options.key}.{what}_column" if options.key else f"--{what}-column"
-    first = options.first_table
+    where, first = _key(what, options), options.first_table
     if first and any(table.header) and (position := _position(chosen, first.header)) is not None:
         # Another file may order its columns differently, so a position counts in the first.
         chosen = first.header[position] or chosen
@@ -199,21 +248,38 @@ def _required(
         raise CalibrantError(
             f"{where} is {chosen}, but the columns of {table.path} end at {len(table.header)}."
         )
-    if not any(table.header):
-        raise CalibrantError(
-            f"{table.path}: no header was found. Add a first row that names the columns, or set "
-            f"{where} to the column's position, from 1 to {len(table.header)}."
+    raise _not_found(table, what, options, chosen, usual)
+
+
+def _not_found(
+    table: Table, what: str, options: ReadOptions, chosen: str | int | None, usual: tuple[str, ...]
+) -> CalibrantError:
+    if any(table.header):
+        problem = (
+            f"{table.path} needs a column named {chosen or ' or '.join(usual[:3])}. It has: "
+            f"{', '.join(table.titles):.300}."
         )
-    advice = ""
+        if any(map(_may_be_a_value, table.header)):
+            problem += " If that row is a sample, add a header above it."
+    else:
+        problem = (
+            f"{table.path}: no header was found. Add a first row that names the columns, or give "
+            f"a column's position, from 1 to {len(table.header)}."
+        )
     if chosen:
-        advice = f" {nearest(chosen, filter(None, table.header))}"
-    elif what == "text" and options.key:
-        advice = " For a table of numbers and categories, use the preset own-table."
-    raise CalibrantError(
-        f"{table.path} needs a column named {chosen or ' or '.join(usual[:3])}. It has: "
-        f"{', '.join(table.titles):.300}. If that row is a sample, the table has no header. Name "
-        f"the right column in {where}.{advice}"
-    )
+        advice = f"{_choices(table, what, {}, options)} {nearest(chosen, table.titles)}"
+    elif what == "label":
+        advice = _label_choices(table, options)
+    else:
+        texts = possible_texts(table, _free_columns(table, options))
+        if options.key and not texts:
+            problem += " For a table of numbers and categories, use the preset own-table."
+        advice = _text_choices(table, texts, options)
+    return CalibrantError(f"{problem} {advice}")
+
+
+def _may_be_a_value(title: str) -> bool:
+    return as_number(title) is not None or len(title.split()) > MOST_WORDS_IN_A_NAME
 
 
 def _position(chosen: str | int | None, header: Sequence[str]) -> int | None:

@@ -35,7 +35,7 @@ NO_INPUT_NAME = re.compile(
     rf"{'|'.join(PREDICTED_NAMES)}|(predicted|pred|oof|proba?)_.*|.*_(pred|prediction|proba)"
     r"|labels?|targets?|label_.*|(true|gold|fine|coarse|class|target|encoded)_label|y_true"
     r"|(class|target)_(name|names|id|idx|index|code|encoded)|ground_truth|proba"
-    r"|(sample|instance|row|class)_weights?|k?fold"
+    r"|(sample|instance|row|class)_weights?|k?fold|partition|part_?ind"
 )
 AMOUNT = re.compile(r"[-+]?[$€£¥₹] ?[-+]?[\d.,]+|[-+]?[\d.,]*\d ?([$€£¥₹]|°?[A-Za-z/]{1,6})")
 SPARSE_CELL = re.compile(r"\d+:[-+]?[\d.]+(e[-+]?\d+)?")
@@ -116,8 +116,8 @@ class InputColumn:
         may_be_labels = name == "class" or (name == "y" and "x" not in map(str.lower, titles))
         if NO_INPUT_NAME.fullmatch(name) or (may_be_labels and not self.options.label_column):
             return (
-                "is named as labels, predictions, weights or folds are. New rows may not have "
-                "those."
+                "is named as labels, predictions, weights, folds or splits are. New rows may not "
+                "have those."
             )
         return None
 

@@ -31,6 +31,7 @@ FULL_NAME, FEW_NAMES = re.compile(r"(?:[^\W\d_][\w.'-]*,? ){1,3}[A-Z][\w'-]+"), 
 FEWEST_NUMBERED_IDS = 100
 SPLIT_FLAG = re.compile(r"is_?(train|training|val|valid|validation|test)(_?set)?")
 LONGEST_SPLIT_NAME, MOST_SPLIT_NAMES = 20, 6
+VERDICTS = {"accept", "reject", "ignore"}
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Origin:
 
 
 def possible_origins(table: Table, among: list[int]) -> list[int]:
-    """Return those of the columns `among` whose first rows look like ids, dates or splits."""
+    """Return the columns in `among` whose first rows look like ids, dates, splits or verdicts."""
     if not among:
         return []
     rows = [cells for _, cells in islice(table.cells(among), ROWS_LOOKED_AT)]
@@ -60,6 +61,7 @@ def possible_origins(table: Table, among: list[int]) -> list[int]:
         or holds_ids(table.titles[at], cells)
         or holds_dates(table.titles[at], cells)
         or _splits_named(table.titles[at], cells)
+        or _verdicts(cells)
     ]
 
 
@@ -79,6 +81,9 @@ def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
         if is_drawn and options.is_the_data and len(_splits_named(title, cells)) > 1:
             questions.append(_about_splits(title, options))
             continue
+        if options.is_the_data and options.modality != "point" and _verdicts(cells) - {"accept"}:
+            questions.append(_about_verdicts(title, options))
+            continue
         if not is_id_name(title) and holds_dates(title, cells):
             values = {str(cell) for cell in cells if not is_gap(cell)}
             if asks and not options.time_column and len(values) > 1:
@@ -94,7 +99,7 @@ def examine_origin(records: list[Record], options: ReadOptions) -> Origin:
         if not _recur(groups, records):
             continue
         if asks and not (are_ids and _lie_within_the_groups(groups, records)):
-            questions.append(_about_ids(title, len(np.unique(groups)), len(cells), options))
+            questions.append(_about_ids(title, groups, cells, options))
             continue
         found.ids.append(title)
         if not (options.independent or options.group_column):
@@ -125,14 +130,20 @@ def _columns(records: list[Record]) -> dict[str, list[Any]]:
 
 
 def _splits_named(title: str, cells: Sequence[Any]) -> set[str | None]:
-    """Return the splits of a column such as `is_test`, or one whose every cell names a split."""
+    """Return the splits of a column such as `is_test`, or of one whose few values name splits."""
     if SPLIT_FLAG.fullmatch(name_in_words(title)):
         return {"train", "test"}
     texts = {cell if isinstance(cell, str) else "" for cell in cells}
     if len(texts) > MOST_SPLIT_NAMES or any(len(text) > LONGEST_SPLIT_NAME for text in texts):
         return set()
     splits = set(map(split_in_name, texts))
-    return set() if None in splits else splits
+    return splits - {None} if "train" in splits or None not in splits else set()
+
+
+def _verdicts(cells: Sequence[Any]) -> set[str]:
+    """Return a column's values if it says whether an annotator agreed with each row's label."""
+    values = {str(cell).casefold() for cell in cells if not is_gap(cell)}
+    return values if values <= VERDICTS else set()
 
 
 def _are_numbers(values: set[str]) -> bool:
@@ -148,7 +159,7 @@ def _are_measurements(cells: list[Any]) -> bool:
 def _may_be_ids(cells: list[Any]) -> bool:
     """Whether a column's values recur as ids do, whatever its title."""
     counts = Counter(text for text in map(str, cells) if not is_gap(text))
-    if not 0 < len(counts) <= len(cells) / 2:
+    if not 0 < len(counts) <= counts.total() / 2:
         return False
     words = [each for each in counts if as_number(each) is None]
     if 2 * len(words) > len(counts):
@@ -174,9 +185,15 @@ def _lie_within_the_groups(ids: NDArray[np.int64], records: list[Record]) -> boo
     return len(pairs) == len(np.unique(ids))
 
 
-def _about_ids(title: str, values: int, rows: int, options: ReadOptions) -> str:
-    meanings = {}
-    if not options.group_column:
+def _about_ids(
+    title: str, groups: NDArray[np.int64], cells: list[Any], options: ReadOptions
+) -> str:
+    filled = groups[[not is_gap(cell) for cell in cells]]
+    values, rows = len(np.unique(filled)), len(filled)
+    meanings, remark = {}, ""
+    if rows < len(cells):
+        remark = "To keep them together with data.group_column, fill its empty cells first. "
+    elif not options.group_column:
         meanings[f"group_column: {quoted(title)}"] = "new ones will come: keep each one's together"
     if options.modality == "point":
         meanings[adding("category_columns", title, options)] = (
@@ -186,7 +203,15 @@ def _about_ids(title: str, values: int, rows: int, options: ReadOptions) -> str:
     return (
         f"the column {title} has {values:,} values that recur in {rows:,} rows, as ids do. If rows "
         "with the same value are related, a random split would flatter the model. "
-        + choices(meanings)
+        f"{remark}{choices(meanings)}"
+    )
+
+
+def _about_verdicts(title: str, options: ReadOptions) -> str:
+    return (
+        f"the column {title} says `reject` or `ignore` in some rows, whose labels may then be "
+        "wrong. Remove those rows, or keep them. "
+        + choices({adding("ignore_columns", title, options): "every row's label is right"})
     )
 
 

@@ -7,6 +7,7 @@ leave a doubt, the user is asked for `ignore_files`.
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +17,8 @@ from calibrant.data.sources.data_files import TABLE_SUFFIXES, sample_format, wit
 from calibrant.data.sources.questions import choices, listing
 from calibrant.data.sources.records import ReadOptions
 from calibrant.errors import CalibrantError
-from calibrant.io.tables.cells import name_in_words, plain_name
+from calibrant.io.tables.cells import find_column, name_in_words, plain_name
+from calibrant.io.tables.labels import LABEL_NAMES
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
 from calibrant.io.tables.split_names import split_in_name
 from calibrant.messages import summarize_names
@@ -40,6 +42,7 @@ VERSION = re.compile(
     r"|preprocessed|scaled|encoded|balanced|augmented|full|all|small|sample|subset|(v|version|fold)"
     r"_?\d+)(_.*)?"
 )
+LABEL_FILE = re.compile(r"(.*_)?(y|labels?|targets?)(_.*)?|ytrain")
 NUMBER_OR_HASH = re.compile(r"[0-9a-f]{8}[0-9a-f-]*|\d+")
 SHARD = re.compile(r"-(\d+)-of-(\d+)")
 WILDCARD = re.compile(r"[][*?\\]")
@@ -155,12 +158,15 @@ def _require_one_data_set(folder: Path, chosen: BySplit, options: ReadOptions) -
             continue
         parents = sorted({file.parent for file in files})
         if len(parents) > 1:
+            _refuse_partitions(folder, files, options)
             problem = f"{parents[0]} and {parents[1]} both hold `{split or 'data'}` files."
             apart = [[file for file in files if file.parent == each] for each in parents]
             alternatives = [*apart[:MOST_CHOICES], files]
             raise ask_for_files(problem, folder, files, alternatives, options)
         if len(files) == 1 or _are_numbered_parts(files):
             continue
+        if split in (None, "train"):
+            _refuse_labels_apart(files, options)
         names = summarize_names(_names(files, folder))
         alternatives = [[file] for file in files[:MOST_CHOICES]]
         if len({_columns_of(file, options) for file in files}) > 1:
@@ -177,6 +183,40 @@ def _require_one_data_set(folder: Path, chosen: BySplit, options: ReadOptions) -
         if _home(files[0], folder) != _home(first, folder) and not are_confirmed(files, options):
             problem = f"{files[0]} and {first} lie in different folders, and may not go together."
             raise ask_for_files(problem, folder, files, [files, []], options)
+
+
+def _refuse_partitions(folder: Path, files: list[Path], options: ReadOptions) -> None:
+    """Spark and Arrow move a column out of the files, into folders' names such as `year=2020`."""
+    partitions = [part for part in _home(files[0], folder) if "=" in part]
+    if not partitions:
+        return
+    columns = [part.partition("=")[0] for part in partitions]
+    problem = (
+        f"{folder} is partitioned by {summarize_names(columns)}, and folders' names are not read "
+        "as a column. Save the data as one table."
+    )
+    if _has_labels(columns, options) and not _has_labels(_columns_of(files[0], options), options):
+        raise CalibrantError(problem)
+    problem += " Or read the files as they are."
+    raise ask_for_files(problem, folder, files, [files], options)
+
+
+def _refuse_labels_apart(files: list[Path], options: ReadOptions) -> None:
+    """Refuse a pair such as `X_train.csv` and `y_train.csv`, of which neither can be read alone."""
+    apart = [file for file in files if LABEL_FILE.fullmatch(name_in_words(_stem(file)))]
+    others = [file for file in files if file not in apart]
+    if not (apart and others and options.labelled):
+        return
+    if not any(_has_labels(_columns_of(file, options), options) for file in others):
+        raise CalibrantError(
+            f"{apart[0]} seems to hold the labels of {others[0].name}. Labels in a file of their "
+            "own are not read, so join them into one table."
+        )
+
+
+def _has_labels(titles: Iterable[str], options: ReadOptions) -> bool:
+    names = [str(options.label_column)] if options.label_column else LABEL_NAMES
+    return find_column(titles, names) is not None
 
 
 def _are_numbered_parts(files: list[Path]) -> bool:

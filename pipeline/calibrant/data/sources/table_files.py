@@ -46,6 +46,8 @@ def read_table(path: Path, kind: str, split: str | None, options: ReadOptions) -
     """`split` is the one that the file's name gives, if any."""
     found = Records(is_parquet=kind == "parquet" and options.modality != "point")
     table = open_table(path, kind, header_names(options))
+    if kind == "json":
+        _refuse_a_table_in_one_object(table)
     found.records += table_records(table, split, options, found)
     if options.modality == "point":
         _refuse_a_total(found.records)
@@ -151,6 +153,15 @@ def _how_it_was_read(table: Table, used: dict[str, int], inputs: list[int]) -> s
     text = f"{table.path}: " + ", ".join(f"{role} from {titles[at]}" for role, at in used.items())
     unused = [title for at, title in enumerate(titles) if at not in (*used.values(), *inputs)]
     return f"{text}; not used: {summarize_names(unused)}" if unused else text
+
+
+def _refuse_a_table_in_one_object(table: Table) -> None:
+    rows = [cells for _, cells in islice(table.rows(), 2)]
+    if len(rows) == 1 and all(isinstance(cell, dict | list) for cell in rows[0]):
+        raise CalibrantError(
+            f"{table.path} is one JSON object of lists or objects, and not an object for each row. "
+            'In pandas, save it with to_json(path, orient="records", lines=True).'
+        )
 
 
 def _refuse_a_total(records: list[Record]) -> None:

@@ -14,10 +14,14 @@ from calibrant.messages import summarize_names
 JOINED = re.compile(r"\s*[#|;,+/]\s*|\s+")
 LIST_MARKS = re.compile(r"[]['\"]")  # as in ["cat", "dog"]
 EMPTY = ""  # the label of a row that has none
+LEAST_SHARE_ON_A_SCALE, MOST_SHARE_ON_A_SCALE = 0.15, 0.7
 
 
 def read_label(cell: Any, place: str, split: str | None, options: ReadOptions) -> Label:
     """Parse a label. A missing one is EMPTY where `drop_unlabelled` may yet leave its row out."""
+    # Tools for annotation save a list, even where a sample can have only one label.
+    if isinstance(cell, list) and len(cell) <= 1:
+        cell = cell[0] if cell else None
     if not is_missing_label(cell):
         return parse_label(cell, place)
     may_lack_labels = split == "test" and options.is_the_data and not options.is_built_in
@@ -30,7 +34,7 @@ def drop_unlabelled(path: Path, found: Records, options: ReadOptions) -> None:
     """Remove the records whose label `data.unlabelled` lists, and a test split that has none.
 
     A single negative label beside 0, 1, 2 often means "none", so the user is asked about it. On a
-    scale around 0, it is a class.
+    scale around 0 it is a class, unless it is far rarer or commoner than 0 and 1 are.
     """
     if not options.labelled:
         return
@@ -43,6 +47,9 @@ def drop_unlabelled(path: Path, found: Records, options: ReadOptions) -> None:
         raise _no_label(first.place, "missing", options)
     negative = [each for each in labels if isinstance(each, int) and each < 0]
     is_scale = all(isinstance(each, int) and -each in labels for each in labels)
+    if labels == {-1, 0, 1}:
+        share = sum(record.label == -1 for record in found.records) / len(found.records)
+        is_scale = LEAST_SHARE_ON_A_SCALE <= share <= MOST_SHARE_ON_A_SCALE
     suspects: set[Label] = {*negative} if len(negative) == 1 and not is_scale else set()
     if "?" in labels:
         suspects.add("?")

@@ -16,10 +16,10 @@ TRAIN_SHARE = 0.6
 def read_web_of_science(path: Path, splits: tuple[str, ...]) -> dict[str, Samples]:
     """`path` is the zip file, or a folder that is or holds WOS46985."""
     files = {name.name: content for name, content in read_members(path, _is_wanted).items()}
+    if not files:
+        raise CalibrantError(f"{path} is an archive, and of no built-in set. {UNPACK}")
     if len(files) < 2:
-        raise CalibrantError(
-            f"{path} lacks {FOLDER}/X.txt or {FOLDER}/Y.txt, so it is not Web of Science. {UNPACK}"
-        )
+        raise CalibrantError(f"{path} lacks {FOLDER}/X.txt or {FOLDER}/Y.txt.")
     try:
         # Split as bytes: str.splitlines also breaks at characters that abstracts hold.
         texts = [line.decode("utf-8-sig") for line in files["X.txt"].splitlines()]

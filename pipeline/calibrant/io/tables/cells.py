@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-GAP = re.compile(r"|nan|nat|n/?a|#n/a|null|<na>|[?.-]", re.IGNORECASE)
+GAP = re.compile(r"|nan|nat|n/?a|#n/a|null|<na>|\\N|[?.-]", re.IGNORECASE)
 TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 # A spreadsheet would run a cell that begins with one of these signs. After an apostrophe it is
 # text.

@@ -30,6 +30,7 @@ ROWS_IN_A_BATCH, CHARACTERS_IN_A_BATCH = 1024, 16 << 20
 MOST_CELLS_SAMPLED = 20_000
 MOST_COMMENTS = 1000
 START_OF_A_CELL = 100_000  # characters, which are enough to tell what a cell is
+ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")  # as a database's client ends its output
 OTHER_FORMATS = {
     "is in Weka's format ARFF": re.compile(r"@(relation|attribute)\s", re.IGNORECASE),
     "is in LIBSVM's sparse format": re.compile(r"[-+]?\d+( +\d+:[-+\d.eE]+){3,}\s*$"),
@@ -157,6 +158,8 @@ class DelimitedTable(Table):
 
     def _is_header_or_comment(self, cells: list[str]) -> bool:
         if [cell.strip().lstrip(BOM) for cell in cells] == self._top.header_cells:
+            return True
+        if len(cells) == 1 < len(self.header) and ROW_COUNT.fullmatch(cells[0].strip()):
             return True
         is_a_remark = cells[0].startswith("#") and len(cells) == 1 < len(self.header)
         return bool(self._top.numeric) and (is_a_remark or is_comment(cells))

@@ -89,7 +89,10 @@ class TableTop:
             return True
         # A comment may have as many words as there are columns by chance.
         is_prose = cells[0] == "#" and not any(name[-1:].isdigit() for name in names)
-        is_filled = all(names[1:]) or 2 * sum(map(bool, names)) > self._width
+        # A spreadsheet may save further columns, which have no name and hardly a cell.
+        columns = zip(names, self._first.counts, strict=True)
+        used = [name for name, own in columns if name or 2 * own[""] <= own.total()]
+        is_filled = all(names[1:]) or 2 * sum(map(bool, used)) > max(len(used), 2)
         if is_prose or not is_filled:
             return False
         if self.numeric:

@@ -21,7 +21,7 @@ PREDICTED_NAMES = (
 )
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 DIGITS = re.compile(r"[0-9]{1,100}")
-MISSING = re.compile(r"|nan|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
+MISSING = re.compile(r"|nan|\\N|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 # These can be names, such as North America's. Among numbers they are not.
 MAYBE_MISSING = re.compile(r"n/?a|null|none|[?-]", re.IGNORECASE)
 CLASS_NAMES = ("classes", "classes_", "class_names", "target_names")

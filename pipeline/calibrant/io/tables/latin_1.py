@@ -10,6 +10,8 @@ from itertools import islice
 ASCII = bytes(range(128))
 SHIFT_JIS_KATAKANA = 0x83  # the first byte of each such letter, whose second may be ASCII
 LINES_CHECKED = 2000
+# One such cell may be the Danish `Ø` for east. Several different ones are Cyrillic or Greek.
+LONE_LETTER = re.compile(rb'[\s"]*[\xc0-\xff][\s"]*')
 # Latin-1 text holds a well-formed character of UTF-8 only by chance, as in `ß“`.
 MOST_UTF8_BY_CHANCE = 0.05
 MOST_IN_ANOTHER_SCRIPT = 0.25
@@ -27,12 +29,16 @@ def may_be_latin_1(content: bytes) -> bool:
         return False
     lines = (line for line in io.BytesIO(content) if not line.isascii())
     in_all = in_another_script = 0
+    lone_letters = set()
     for line in islice(lines, LINES_CHECKED):
         for cell in re.split(rb"[\t;|,]", line):
             high, letters = cell.translate(None, ASCII), re.findall(rb"[A-Za-z]", cell)
             in_all += len(high)
             # A price class such as `£££` repeats one sign.
             is_foreign = len(set(high)) > 1 and len(high) > 2 * len(letters)
+            if LONE_LETTER.fullmatch(cell):
+                lone_letters.add(high)
+                is_foreign = len(lone_letters) > 1
             if is_foreign or SHIFT_JIS_KATAKANA in high:
                 in_another_script += len(high)
     return in_another_script <= MOST_IN_ANOTHER_SCRIPT * in_all

@@ -5,7 +5,7 @@ import re
 SPLITS = ("train", "validation", "test")
 OTHER_WORDS = {
     "training": "train",
-    **dict.fromkeys(("val", "valid", "dev", "eval", "evaluation"), "validation"),
+    **dict.fromkeys(("val", "valid", "validate", "dev", "eval", "evaluation"), "validation"),
     "testing": "test",
 }
 # In the names of tables, as in `optdigits.tra`, `datatest.txt` or `xtrain.csv`.
