@@ -52,7 +52,7 @@ def test_a_question_about_the_data_is_printed_and_stops_only_the_run(tmp_path):
     stopped = study.run("calibrant", "run", "--dry-run", check=False)
     assert stopped.status == 1
     for text in (made.text, stopped.text):
-        assert "data.label_column: target\n  data.label_column: category" in text
+        assert "label_column: target     # the labels\n  data.label_column: category" in text
     study.set("data.label_column", "target")
     assert "2 classes: 'a', 'b'." in study.run("calibrant", "run", "--dry-run").text
 
