@@ -10,7 +10,7 @@ from scipy.stats import entropy, spearmanr
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
-from calibrant.errors import CalibrantError
+from calibrant.api import CalibrantError, fit_detector
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.plugins import own_files
 from calibrant.posthoc.detectors import Predictions, detectors, with_ood_scores
