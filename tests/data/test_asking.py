@@ -1,6 +1,7 @@
 """Layouts and labels that could be read in two ways."""
 
 import gzip
+import json
 import shutil
 from pathlib import Path
 
@@ -158,3 +159,22 @@ def test_an_archive_of_ones_own_images_is_to_be_unpacked(tmp_path, packing):
     archive = shutil.make_archive(tmp_path / "a", packing, lay_out(tmp_path / "a", "cat", "dog"))
     with pytest.raises(CalibrantError, match="your own data, unpack it"):
         read_data("own", Path(archive))
+
+
+def test_annotations_that_are_no_table_are_asked_about(tmp_path):
+    names = [file.name for file in lay_out(tmp_path, "north", "south").rglob("*.png")]
+    (tmp_path / "about.json").write_text(json.dumps({"licence": "CC0"}))
+    assert read_data("own", tmp_path)["train"].classes == ("north", "south")
+    (tmp_path / "coco.json").write_text(json.dumps({"images": [{"file_name": n} for n in names]}))
+    with pytest.raises(CalibrantError, match=r"coco\.json names the images"):
+        read_data("own", tmp_path)
+    assert read_data("own", tmp_path, class_folder="outermost")["train"].classes[0] == "north"
+
+
+@pytest.mark.parametrize("labels", [("1", "2", "unknown"), ("cat", "dog", "Unlabeled")])
+def test_a_word_for_no_label_is_asked_about(tmp_path, labels):
+    rows = (f"text number {n},{labels[n % 3]}\n" for n in range(60))
+    (file := tmp_path / "a.csv").write_text("text,label\n" + "".join(rows))
+    with pytest.raises(CalibrantError, match=r"data\.unlabelled"):
+        read_data("own", file)
+    assert read_data("own", file, unlabelled=[labels[2]])["train"].classes == labels[:2]

@@ -291,6 +291,8 @@ ASKED = {
     ),
     "groups around patients": (ONE, lambda s: in_groups(s, "{c}/case{i}/0.png"), "folder: 2"),
     "CVAT": (ONE, lambda s: s.save(PLAIN).save("no_label/{i}.png", "other"), "no_label"),
+    "LEVIR-CD": (ONE, lambda s: s.save(PLAIN).save("label/{i}.png", "other"), "label"),
+    "camera traps": (ONE, lambda s: s.save(PLAIN).save("loc_01/{i}.png", "other"), "loc_01"),
     "Custom Vision": (ONE, lambda s: s.save(PLAIN).save("Untagged/{i}.png", "other"), "Untagged"),
     "CUB's splits": (
         ONE,

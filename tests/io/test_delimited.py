@@ -203,3 +203,9 @@ def test_a_stray_byte_in_utf8_is_refused_at_its_row(tmp_path, text):
     content = ("text,label\n" + f"{text},0\n" * 3000).encode() + b"caf\xe9,1\n"
     with pytest.raises(CalibrantError, match="row 3002 is not UTF-8"):
         cells(opened(tmp_path, content))
+
+
+def test_a_header_may_begin_with_a_comment_sign(tmp_path):
+    rows = [["#age", "sector", "years", "label"], *STAFF]
+    (file := tmp_path / "a.tsv").write_text("\n".join(map("\t".join, rows)))
+    assert open_table(file, "text", ["label"]).header == ["age", "sector", "years", "label"]

@@ -13,17 +13,20 @@ from calibrant.data.sources.listed_labels import (
     recurring_columns,
     with_one_label,
 )
-from calibrant.data.sources.listings import SUFFIXES, Listing, Listings, find_listings
+from calibrant.data.sources.listings import MOST_TRIED, SUFFIXES, Listing, Listings, find_listings
 from calibrant.data.sources.listings_beside import add_origins, listed_classes, require_agreement
 from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.objections.folders import (
     Placed,
     folder_patterns,
+    names_most_images,
     splits_in_file_names,
     splits_in_tables,
 )
+from calibrant.messages import summarize_names
 
+MOST_BYTES_SEARCHED = 64 << 20
 HELD_BACK = ("validation", "test")
 SPLIT_SUFFIXES = (*SUFFIXES, ".xlsx", ".mat", ".pkl", ".npy", ".yaml")
 
@@ -80,6 +83,7 @@ def _read_labelled(
     if not (options.class_folder or options.label_column):
         for listing in listings.found:
             require_agreement(listing, classes, options)
+        _require_no_other_annotations(below, listings.found, list(classes))
     image_folders.require_plain_classes(below, classes, options)
     found = image_folders.describe_classes(classes, options)
     _add_listed_splits(below.folder, classes, flat, listings, options, found)
@@ -95,6 +99,25 @@ def _read_labelled(
             f"{options.key}.label_column to a column's name, or its position from 1."
         )
     return found
+
+
+def _require_no_other_annotations(
+    below: FolderFiles, listings: list[Listing], images: list[Placed]
+) -> None:
+    """Raise a question if a file that is no listing names the images, and so may label them."""
+    known = {each.path for each in listings}
+    files = [each for each in below.files if each.suffix.lower() in (".json", ".xml")]
+    outermost = sorted(files, key=lambda file: len(file.parts))[:MOST_TRIED]
+    for file in (each for each in outermost if each not in known):
+        with file.open("rb") as content:
+            is_about_them = names_most_images(content.read(MOST_BYTES_SEARCHED), images)
+        if is_about_them:
+            folders = summarize_names(sorted({each.top.name for each in images}))
+            raise CalibrantError(
+                f"{file} names the images, and may give them other classes than their folders do. "
+                "It is no table, so to use it, save their paths and labels as CSV. Otherwise add "
+                f"to params.yaml:\n  data.class_folder: outermost   # the classes are {folders}"
+            )
 
 
 def _require_no_unused_splits(

@@ -13,6 +13,8 @@ from calibrant.messages import summarize_names
 
 JOINED = re.compile(r"\s*[#|;,+/]\s*|\s+")
 LIST_MARKS = re.compile(r"[]['\"]")  # as in ["cat", "dog"]
+NO_LABEL = re.compile(r"\?|unlabell?ed|no[ _]label", re.IGNORECASE)
+NOT_KNOWN = re.compile(rf"{NO_LABEL.pattern}|unknown|unk|missing|pending|tbd|x", re.IGNORECASE)
 EMPTY = ""  # the label of a row that has none
 LEAST_SHARE_ON_A_SCALE, MOST_SHARE_ON_A_SCALE = 0.15, 0.7
 
@@ -51,8 +53,10 @@ def drop_unlabelled(path: Path, found: Records, options: ReadOptions) -> None:
         share = sum(record.label == -1 for record in found.records) / len(found.records)
         is_scale = LEAST_SHARE_ON_A_SCALE <= share <= MOST_SHARE_ON_A_SCALE
     suspects: set[Label] = {*negative} if len(negative) == 1 and not is_scale else set()
-    if "?" in labels:
-        suspects.add("?")
+    words = {each for each in labels if isinstance(each, str)}
+    # Among names `unknown` may well be a class, as it is for spoken commands.
+    marks_of_none = NOT_KNOWN if len(words) == 1 < len(labels) - 1 else NO_LABEL
+    suspects.update(filter(marks_of_none.fullmatch, words))
     if suspects and options.unlabelled is None and not options.test_only:
         first = next(record for record in found.records if record.label in suspects)
         meanings = {

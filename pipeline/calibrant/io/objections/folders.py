@@ -4,6 +4,7 @@ Each check says what it has seen, and which patterns of `ignore_files` would lea
 images out. `mirrors.py` has the checks for masks, thumbnails and other copies of the samples.
 """
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -20,6 +21,7 @@ HOLDERS = {"images", "image", "imgs", "img", "jpegimages", "data", "dataset", "r
 NO_CLASSES = {
     *("docs", "doc", "assets", "figures", "plots", "logs", "runs", "results", "output", "outputs"),
     *("sample", "samples", "examples", "demo", "meta", "tmp", "temp", "cache", "extra", "labels"),
+    *("label", "seg"),
     *("pred", "predict", "prediction", "predictions", "inference", "holdout", "new_folder"),
     *("test_images", "test_set", "testset", "sample_images", "untitled_folder", "todo"),
 }
@@ -39,8 +41,12 @@ MADE_FOLDER = re.compile(
     r"|aug|augmented|augmentations?|flipped|gr[ae]yscale|backups?|duplicates|copy)(_\w+)?"
     r"|gt|thumbs|previews?|segmented|cropped|overlays?"
 )
-PART = re.compile(r"(\w+_)?(part|fold|batch|chunk|shard|split|set|subset|images|archive)_?\d+")
+PART = re.compile(
+    r"(\w+_)?(part|fold|batch|chunk|shard|split|set|subset|images|archive"
+    r"|loc|location|site|station|cam|camera|session|patient|plate|slide|video)_?\d+"
+)
 SPLIT_TABLE = re.compile(r"(splits?|partitions?)\d*(_|$)")
+NAMES_TRIED = 20
 LOPSIDED = 0.9  # of the images
 
 
@@ -217,6 +223,13 @@ def splits_in_file_names(
         f"the images' names may give their splits, as in {first} and {second}.",
         [f"!{file_pattern(first)}"],
     )
+
+
+def names_most_images(content: bytes, images: Sequence[Placed]) -> bool:
+    """Whether the text of a file, such as COCO's annotations, has most of some images' names."""
+    tried = images[:: max(1, len(images) // NAMES_TRIED)]
+    found = sum(os.fsencode(each.path.name) in content for each in tried)
+    return 2 * found > len(tried)
 
 
 def rival_level(images: Sequence[Placed]) -> tuple[int, list[str]] | None:

@@ -58,8 +58,13 @@ class Judge:
 
     def to_the_labels(self) -> Iterator[str]:
         """Programs often save their own predictions as `label`, but never as `y_true`."""
-        column = self._reading.labels.column if self._reading.labels else None
-        if column and column.role is not Role.TRUTH and self.evidence.is_perfect:
+        labels = self._reading.labels
+        column = labels.column if labels else None
+        if not (labels and column) or column.role is Role.TRUTH:
+            return
+        if len(labels.distinct) == 1 and len(labels.cells) >= checks.FEWEST_ROWS_TO_JUDGE:
+            yield f"{column.title} has the same value in every row"
+        if self.evidence.is_perfect:
             yield (
                 f"{column.title} follows from the scores in every row, as the model's own "
                 "predictions would"
@@ -89,7 +94,8 @@ class Judge:
         if rise is not None and (at := checks.misplaced_column(rise)) is not None:
             columns = self._scores.columns
             title = columns[at].title if len(columns) > 1 else f"score {at} of {self._titles}"
-            yield f"{title} does not rise with the label {self._label_of(at)}, which is its own"
+            label = self._label_of(at)
+            yield f"{title} does not rise with the label {label}, which it would stand for"
         # If half of the rows sum to 1, the question on the kind of number names one that does not.
         if not checks.sum_to_one(reading.some, share=0.5):
             yield from self._to_scores_of_any_sum(is_kind_stated)

@@ -38,7 +38,7 @@ from calibrant.io.tables.cells import name_in_words, plain_name
 from calibrant.io.tables.formats import file_format, refuse_if_huge
 from calibrant.io.tables.labels import refuse_too_many
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
-from calibrant.io.tables.split_names import splits_in
+from calibrant.io.tables.split_names import split_named, splits_in
 from calibrant.messages import nearest_path, summarize_names
 
 NOT_READ = {"archive": "is an archive. Unpack it", "matlab": "is a MATLAB file. Use numpy.savez"}
@@ -199,10 +199,9 @@ def _notes_on_unused(path: Path, unused: list[Column]) -> list[str]:
     if any("weight" in name.lower() for name in names):
         notes[0] += " Every sample counts the same."
     for column in unused:
-        if not is_split_name(column.name):
-            continue
         splits = sorted({str(cell) for cell in column.cells or ()})
-        if len(splits) > 1 and any(map(splits_in, [column.name, *splits])):
+        is_named = is_split_name(column.name) and any(map(splits_in, [column.name, *splits]))
+        if len(splits) > 1 and (is_named or all(map(split_named, splits))):
             notes.append(
                 f"{path}: the rows of every {column.name} ({summarize_names(splits)}) are measured "
                 "together. Keep only those that the model was not trained on."

@@ -51,7 +51,8 @@ class FirstRows:
 
     def recurring_words(self, cells: list[str]) -> set[str]:
         """Return the words that other rows have in the same column. A header may be repeated."""
-        copies = self._full.count(cells)
+        # A header's names may differ from its row, as where that begins with `#`.
+        copies = max(self._full.count(cells), 1)
         if self.width == 1 and 5 * copies > len(self._full):
             copies = 1
         recurring = [
