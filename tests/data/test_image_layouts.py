@@ -326,7 +326,7 @@ ASKED = {
     "sites, and a listing": (
         ONE,
         lambda s: s.save("site{n}/{i}.jpg").table("a.csv", "file,diagnosis", "{i}.jpg,{c}"),
-        "other classes than",
+        "label_column: diagnosis",
     ),
     "GTSRB": (
         TWO,

@@ -165,7 +165,7 @@ def test_options_that_make_no_sense_are_refused(
     clinic, tmp_path, calibrant, monkeypatch, options, words
 ):
     monkeypatch.chdir(clinic)
-    monkeypatch.setattr("calibrant.cli.commands.current_study", lambda: clinic)
+    monkeypatch.setattr("calibrant.cli.model_commands.current_study", lambda: clinic)
     with pytest.raises(CalibrantError, match=words):
         calibrant("export", "vanilla", tmp_path / "model", *options)
     assert not list(tmp_path.iterdir())

@@ -56,7 +56,7 @@ def drop_unlabelled(path: Path, found: Records, options: ReadOptions) -> None:
     words = {each for each in labels if isinstance(each, str)}
     # Among names `unknown` may well be a class, as it is for spoken commands.
     marks_of_none = NOT_KNOWN if len(words) == 1 < len(labels) - 1 else NO_LABEL
-    suspects.update(filter(marks_of_none.fullmatch, words))
+    suspects.update(word for word in words if marks_of_none.fullmatch(word))
     if suspects and options.unlabelled is None and not options.test_only:
         first = next(record for record in found.records if record.label in suspects)
         meanings = {
