@@ -111,7 +111,6 @@ def audit(
     from calibrant.analysis.audit.arguments import read_audit
     from calibrant.analysis.audit.judging import Options
     from calibrant.cli.audit import show_audit
-    from calibrant.export.folder import require_unused
     from calibrant.io.predictions.declared import Declared
     from calibrant.posthoc.decisions import Promises, parse_shares
 
@@ -119,6 +118,8 @@ def audit(
     asked = Promises(guarantee, risk, None, sets, *by_class)
     names = [*dict.fromkeys(calibrator or ())]
     if save:
+        from calibrant.export.folder import require_unused
+
         require_unused(save)
     columns = Declared(label_column, score_columns, predicted_column, correct_column)
     needs_a_fit = bool(save and (validation or not asked))

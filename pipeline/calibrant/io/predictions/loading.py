@@ -39,6 +39,8 @@ def from_table(table: Table, batches: Iterator[Batch] | None = None) -> RawTable
     columns = list(map(Column, table.titles, table.header))
     numeric, widths = _sort_columns(columns, first[1])
     is_numeric = set(numeric)
+    scores = [at for at, each in enumerate(columns) if each in is_numeric and each.cells is None]
+    table.expect_numbers(scores)
     # Unlike NumPy's arrays, these grow without being copied.
     rows, block = array("q"), array("d")
     lists = {column: array("d") for column in widths}

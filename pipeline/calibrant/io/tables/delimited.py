@@ -24,6 +24,7 @@ from calibrant.io.tables.table import (
     Table,
     TextCells,
 )
+from calibrant.io.tables.typed import as_floats
 from calibrant.messages import summarize_names
 
 ROWS_IN_A_BATCH, CHARACTERS_IN_A_BATCH = 1024, 16 << 20
@@ -48,6 +49,7 @@ class DelimitedTable(Table):
             self._prefer_one_named_column(known)
         self.header, self.notes = self._top.names, self._file.notes + self._top.notes
         self._delimiter = self._dialect.plain_delimiter
+        self._numeric: set[int] = set()
 
     def rows(self) -> Iterator[Row]:
         return self.cells(range(len(self.header)))
@@ -75,6 +77,9 @@ class DelimitedTable(Table):
             raise
         if lines:
             yield self._parsed(lines)
+
+    def expect_numbers(self, columns: Iterable[int]) -> None:
+        self._numeric = set(columns)
 
     def _first_rows(self, dialect: Dialect) -> list[Row]:
         """Return the first rows that are not empty. Comments do not count towards their number."""
@@ -185,22 +190,33 @@ class DelimitedTable(Table):
         raise CalibrantError(cause)
 
     def _parsed(self, lines: list[Line]) -> Batch:
+        numbers, texts = zip(*lines, strict=True)
+        faults = {at: text for at, text in enumerate(texts) if isinstance(text, CalibrantError)}
+        content = "\n".join([*(text if isinstance(text, str) else "" for text in texts), ""])
+        try:
+            columns = self._columns(content.encode())
+        except ValueError:
+            # A gap or a decimal comma is no number to Arrow, so from here on all cells are texts.
+            self._numeric = set()
+            columns = self._columns(content.encode())
+        if faults:
+            columns = [[faults.get(at, cell) for at, cell in enumerate(own)] for own in columns]
+        return numbers, columns
+
+    def _columns(self, block: bytes) -> list[Any]:
         # Imported here because most stages read no table.
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
-        numbers, texts = zip(*lines, strict=True)
-        faults = {at: text for at, text in enumerate(texts) if isinstance(text, CalibrantError)}
-        content = "\n".join([*(text if isinstance(text, str) else "" for text in texts), ""])
-        block, names = content.encode(), list(map(str, range(len(self.header))))
-        reading = arrow_csv.ReadOptions(column_names=names, block_size=len(block) + 1)
+        places = range(len(self.header))
+        types = {str(at): pa.float64() if at in self._numeric else pa.string() for at in places}
+        reading = arrow_csv.ReadOptions(column_names=list(types), block_size=len(block) + 1)
         reading.use_threads = False
         parsing = arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True)
         parsing.ignore_empty_lines = False
-        as_texts = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        as_texts.check_utf8 = False
-        table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, as_texts)
-        columns: list[Any] = [TextCells(each.chunk(0)) for each in table.combine_chunks().columns]
-        if faults:
-            columns = [[faults.get(at, cell) for at, cell in enumerate(own)] for own in columns]
-        return numbers, columns
+        converting = arrow_csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False)
+        table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
+        arrays = [each.chunk(0) for each in table.combine_chunks().columns]
+        return [
+            as_floats(arrays[at]) if at in self._numeric else TextCells(arrays[at]) for at in places
+        ]

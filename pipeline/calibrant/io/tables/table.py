@@ -59,6 +59,9 @@ class Table:
             numbers, cells = zip(*some, strict=True)
             yield numbers, list(zip(*cells, strict=True))
 
+    def expect_numbers(self, columns: Iterable[int]) -> None:
+        """Allow later batches to give these columns as arrays, which may be quicker to read."""
+
     def class_names(self, column: str) -> tuple[str, ...]:
         """Return the names that the file gives to a column's numbers, if its format has any."""
         return ()
