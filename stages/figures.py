@@ -1,5 +1,6 @@
 """Draw the figures of out/evaluation.json into results/figures."""
 
+import gc
 from pathlib import Path
 
 from calibrant.analysis.results import Evaluation
@@ -11,6 +12,8 @@ from stages import run_stage, warn
 
 
 def main() -> None:
+    # The garbage of each figure is collected. This spares searching matplotlib itself every time.
+    gc.freeze()
     with planned("figures", DrawingPlan) as plan:
         evaluation = read_dataclass(Path("out/evaluation.json"), Evaluation)
         folder = Path("results/figures")
