@@ -1,6 +1,6 @@
 """Objections to images that seem to be made from others: masks, thumbnails and other copies.
 
-Read as samples, they would put a training image's twin into the test set, or a mask among photos.
+As samples, they would put a copy of a training image into the test set, or a mask among photos.
 Equal file names alone show little, since many sets count from 0 in every folder.
 """
 
@@ -82,7 +82,7 @@ def _extended_names(images: Sequence[Placed]) -> Objection | None:
     by_stem: dict[tuple[PurePath, str], Placed] = {}
     for image in images:
         by_stem.setdefault((image.path.parent, image.path.stem), image)
-    twins: dict[tuple[PurePath, str], list[tuple[Placed, Placed]]] = defaultdict(list)
+    extended: dict[tuple[PurePath, str], list[tuple[Placed, Placed]]] = defaultdict(list)
     for image in images:
         folder = image.path.parent
         for stem, added, form in _shorter_stems(image.path):
@@ -94,21 +94,21 @@ def _extended_names(images: Sequence[Placed]) -> Objection | None:
                 image.file, original.file, shallow=False
             ):
                 pattern = form.format(re.sub(r"\d+", "[0-9]*", escaped(added)))
-                twins[image.top, pattern].append((image, original))
+                extended[image.top, pattern].append((image, original))
                 break
     originals = Counter(image.top for image in images)
-    for (top, _), pairs in twins.items():
+    for (top, _), pairs in extended.items():
         originals[top] -= len(pairs)
     patterns, examples = set(), []
-    for (top, pattern), pairs in twins.items():
+    for (top, pattern), pairs in extended.items():
         if _made_words(pattern) or len(pairs) >= max(FEWEST, originals[top] / 2):
             patterns.add(pattern)
             examples.append(pairs[0])
     if not examples:
         return None
-    twin, original = examples[0]
+    longer, original = examples[0]
     return Objection(
-        f"{twin.path} is named after {original.path.name} beside it, as a mask or a copy would be.",
+        f"{longer.path} is named after {original.path.name} beside it, as a mask or a copy would be.",
         sorted(patterns),
     )
 
@@ -152,22 +152,22 @@ def _equal_files(images: Sequence[Placed]) -> Objection | None:
     for image in images:
         if image.file.exists():
             alike[image.path.name, image.file.stat().st_size].append(image)
-    twins: dict[PurePath, dict[Placed, PurePath]] = defaultdict(dict)
+    equals: dict[PurePath, dict[Placed, PurePath]] = defaultdict(dict)
     for group in (each for each in alike.values() if len(each) > 1):
         first_with: dict[bytes, Placed] = {}
         for image in group:
             first = first_with.setdefault(hashlib.sha256(image.file.read_bytes()).digest(), image)
             if first.folders != image.folders:
-                twins[image.path.parent][image] = first.path.parent
-                twins[first.path.parent][first] = image.path.parent
+                equals[image.path.parent][image] = first.path.parent
+                equals[first.path.parent][first] = image.path.parent
     sizes = Counter(image.path.parent for image in images)
-    copies = [each for each in twins if len(twins[each]) >= max(FEWEST, sizes[each] / 2)]
+    copies = [each for each in equals if len(equals[each]) >= max(FEWEST, sizes[each] / 2)]
     if not copies:
         return None
     # Which of two equal folders is the copy is not known. The deeper or later one is named first.
-    copy = max(copies, key=lambda each: (len(twins[each]) / sizes[each], len(each.parts), each))
-    original = next(iter(twins[copy].values()))
-    seen = f"{len(twins[copy]):,} files of {copy} are also in other folders, such as {original}."
+    copy = max(copies, key=lambda each: (len(equals[each]) / sizes[each], len(each.parts), each))
+    original = next(iter(equals[copy].values()))
+    seen = f"{len(equals[copy]):,} files of {copy} are also in other folders, such as {original}."
     return _either(seen, copy, original)
 
 
@@ -196,12 +196,12 @@ def _repeated_names(folders: dict[PurePath, list[Placed]]) -> Objection | None:
             if len(holders) > 1:
                 repeated.append(holders)
         if len(repeated) >= max(FEWEST, MOST_NAMES_REPEATED * len(stems)):
-            twin = next(each.path for each in repeated[0] if each.path.parent != folder)
+            namesake = next(each.path for each in repeated[0] if each.path.parent != folder)
             seen = (
                 f"the names of {len(repeated):,} images in {folder} recur in other folders, as "
-                f"those of masks or copies do. One is {twin}."
+                f"those of masks or copies do. One is {namesake}."
             )
-            return _either(seen, folder, twin.parent)
+            return _either(seen, folder, namesake.parent)
     return None
 
 

@@ -221,8 +221,13 @@ def _of_other_copies(tensors: Tensors, chosen: Match, matches: list[Match]) -> s
         our_root, its_root = "".join(ours), "".join(its)
         for key in tensors:
             is_ours = key.startswith(our_root) and len(our_root) > len(its_root)
-            twin = our_root + key.removeprefix(its_root)
-            if key.startswith(its_root) and not is_ours and twin != key and twin in tensors:
+            counterpart = our_root + key.removeprefix(its_root)
+            if (
+                key.startswith(its_root)
+                and not is_ours
+                and counterpart != key
+                and counterpart in tensors
+            ):
                 found.add(key)
     return found
 
