@@ -106,9 +106,9 @@ def _extended_names(images: Sequence[Placed]) -> Objection | None:
             examples.append(pairs[0])
     if not examples:
         return None
-    longer, original = examples[0]
+    made, original = examples[0]
     return Objection(
-        f"{longer.path} is named after {original.path.name} beside it, as a mask or a copy would be.",
+        f"{made.path} is named after {original.path.name} beside it, as a mask or a copy would be.",
         sorted(patterns),
     )
 
