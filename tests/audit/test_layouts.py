@@ -160,6 +160,8 @@ ASKED = {
     "an input called class": (TWO, {"survived": B, "class": B ^ (AGE > 56), "probability": Q}),
     "labels called correct": (TWO, {"correct": B, "predicted": B_GUESS, "confidence": B_TOP}),
     "a flag called label": (FOUR, {"confidence": TOP, "label": RIGHT * 1}),
+    "lists in another order": (FOUR, {"label": Y, "probs": P[:, ::-1].tolist()}),
+    "lists that name no class": (FOUR, {"label": NAMES[Y], "logits": Z.tolist()}),
     "pycaret": (TWO, {"target": B, "Label": B_GUESS, "Score": B_TOP}),
     "an unknown predicted column": (TWO, {"label": B, "call": B_GUESS, "confidence": B_TOP}),
     "two models": (TWO, {"label": B, "prob_a": Q, "prob_b": Q**2}),

@@ -185,7 +185,7 @@ class Chooser:
             return question(str(misfit), choices) if choices and can_judge else misfit
         has = f"It has {summarize_names(titles, MOST_COLUMNS_NAMED)}."
         if len(self.table.rows) == 1:
-            has += " It has only one row, and needs one for each sample."
+            has += " Read as a table it has only one row, and it needs one for each sample."
         if self.option and not truths:
             cause = f"{path} has no labels under a name such as `label` or `y_true`. {has}"
             advice = f"Give {self.option} FILE, or use --label-column and --score-columns."

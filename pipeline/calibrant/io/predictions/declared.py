@@ -62,7 +62,7 @@ class Declared:
         def kept(text: str | None) -> str | None:
             parts = (each.partition("=")[0] for each in re.split(r",|\.\.", text or ""))
             is_there = plain_name(text or "") in titles or set(map(plain_name, parts)) <= titles
-            return text if is_there else None
+            return text if is_there or _lists_with_classes(table, text or "") else None
 
         correct = kept(self.correct) if needs_labels else self.correct
         return Declared(kept(self.label), kept(self.scores), kept(self.predicted), correct)
@@ -78,7 +78,12 @@ def declared_column(table: RawTable, title: str, key: str) -> Column:
 
 
 def declared_scores(table: RawTable, text: str, label_keys: Collection[str] = ()) -> Scores:
-    """Return the columns that `text` names: A,B or FIRST..LAST or A=CLASS,B=CLASS."""
+    """Return the columns that `text` names: A,B or FIRST..LAST or A=CLASS,B=CLASS.
+
+    A column of lists takes all its classes, as LISTS=CLASS,CLASS.
+    """
+    if scores := _lists_with_classes(table, text):
+        return scores
     titles = {plain_name(each.title) for each in table.columns}
     columns, classes = list[Column](), []
     for part in [text] if plain_name(text) in titles else text.split(","):
@@ -98,3 +103,18 @@ def declared_scores(table: RawTable, text: str, label_keys: Collection[str] = ()
         cause = f"name each score of {table.path} once, as A,B or FIRST..LAST or A=CLASS,B=CLASS."
         raise DeclaredColumnError("score_columns", cause)
     return Scores(tuple(columns), tuple(classes)) if classes else scores_in(columns, label_keys)
+
+
+def _lists_with_classes(table: RawTable, text: str) -> Scores | None:
+    title, _, listed = text.partition("=")
+    lists = [each for each in table.columns if each.is_wide]
+    named = [each for each in lists if plain_name(each.title) == plain_name(title)]
+    if not (named and listed):
+        return None
+    classes = tuple(name.strip() for name in listed.split(","))
+    assert named[0].values is not None
+    width = named[0].values.shape[1]
+    if len(classes) != width or len(set(classes)) != width:
+        cause = f"{table.path}: {named[0].title} needs {width} different classes after the `=`."
+        raise DeclaredColumnError("score_columns", cause)
+    return Scores((named[0],), classes)

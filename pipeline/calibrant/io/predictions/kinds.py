@@ -16,7 +16,7 @@ from calibrant.io.predictions.raw_table import RawTable
 from calibrant.io.predictions.readings import OVER_ONE
 from calibrant.io.storage.predictions import Kind
 
-EXACT = 1e-6
+EXACT = 1e-4  # A sum this near to 1 is not worth a note.
 LOG_ROUNDING = 5e-3
 
 

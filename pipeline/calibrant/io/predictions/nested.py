@@ -23,7 +23,7 @@ from calibrant.io.predictions.raw_table import Column, RawTable, refuse_oversize
 
 ByClass = list[dict[str, float]]  # each row's scores
 LONGEST_TEXT = 1 << 20
-MOST_LEVELS = 2
+MOST_LEVELS = 4
 
 
 def spread_nested_columns(table: RawTable) -> RawTable:

@@ -12,7 +12,7 @@ from calibrant.io.objections.scores import are_ranked
 from calibrant.io.predictions.column_names import says_logarithm
 from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.labels import Labels, in_one_spelling
-from calibrant.io.predictions.raw_table import Column, RawTable, some_of
+from calibrant.io.predictions.raw_table import RawTable, some_of
 from calibrant.io.predictions.score_columns import Scores, scores_in
 from calibrant.messages import summarize_names
 
@@ -132,25 +132,22 @@ class Reading:
                 )
 
     @property
-    def _width(self) -> int:
-        return sum(_width_of(each) for each in self.scores.columns)
-
-    @property
     def _classes_are_listed(self) -> bool:
         """Whether the file lists its classes apart from the columns, which do not name them."""
-        has_a_list = len(self.table.classes) == max(self._width, 2)
-        return has_a_list and not any(map(str.isalpha, self.scores.classes))
+        has_a_list = len(self.table.classes) == max(self.scores.width, 2)
+        are_declared = self.scores.columns[0].is_wide and self.scores.classes
+        return has_a_list and not (are_declared or any(map(str.isalpha, self.scores.classes)))
 
     def _classes_of_the_columns(self) -> tuple[str, ...]:
         if self._classes_are_listed:
             return self.table.classes
-        if len(self.scores.classes) == self._width > 1:
+        if len(self.scores.classes) == self.scores.width > 1:
             return self.scores.classes
-        return tuple(map(str, range(max(self._width, 2))))
+        return tuple(map(str, range(max(self.scores.width, 2))))
 
     def _match(self, labels: Labels) -> None:
         is_listed = self._classes_are_listed
-        if self._width == 1 and not is_listed:
+        if self.scores.width == 1 and not is_listed:
             own_keys = [class_key(name) for name in self.scores.classes]
             named = [str(each) for each in labels.distinct if [class_key(each)] == own_keys]
             self.classes = labels.pair(named[0] if named else None) or self.classes
@@ -169,18 +166,18 @@ class Reading:
     def _misfit(self, labels: Labels) -> CalibrantError:
         path, title = self.table.path, self.scores.columns[0].title
         found = summarize_names([f"{label!r:.40}" for label in labels.distinct])
-        if self._width == 1 and len(labels.distinct) == 2:
+        if self.scores.width == 1 and len(labels.distinct) == 2:
             return CalibrantError(
                 f"{path}: nothing says which of the labels {found} {title} is of."
             )
-        if self._width == 1 and len(labels.distinct) > 2:
+        if self.scores.width == 1 and len(labels.distinct) > 2:
             return CalibrantError(
                 f"{path}: one score, {title}, serves for two classes, and the labels are {found}. "
                 "More classes need a score each, or a confidence beside a predicted label."
             )
-        if are_ranked(self.some) and len(labels.distinct) > self._width:
+        if are_ranked(self.some) and len(labels.distinct) > self.scores.width:
             return CalibrantError(
-                f"{path} has {self._width} scores, sorted in every row as a top-k list's are, for "
+                f"{path} has {self.scores.width} scores, sorted in every row as a top-k list's are, for "
                 f"{len(labels.distinct):,} labels. Save a score for every class, or the predicted "
                 "label and its confidence."
             )
@@ -192,6 +189,8 @@ class Reading:
             own_keys = [class_key(name) for name in self.scores.classes]
             names_its_class = own_keys == [class_key(self.classes[1])] and not self.is_confidence
             return f"{titles[0]}={self.classes[1]}" if names_its_class else titles[0]
+        if columns[0].is_wide and self.scores.classes:
+            return f"{titles[0]}={','.join(self.scores.classes)}"
         # A file without labels must give the same classes.
         if self.scores != scores_in(columns):
             pairs = zip(titles, self.scores.classes, strict=True)
@@ -214,10 +213,6 @@ def _require_alike(table: RawTable, labels: Labels, predicted: Labels) -> None:
             f"{table.path}: the true labels ({summarize_names(true_names)}) and the predicted ones "
             f"({summarize_names(guessed_names)}) do not name the classes alike."
         )
-
-
-def _width_of(column: Column) -> int:
-    return column.values.shape[1] if column.values is not None and column.is_wide else 1
 
 
 def _title(labels: Labels | None) -> str | None:

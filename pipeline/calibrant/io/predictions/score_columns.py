@@ -32,6 +32,12 @@ class Scores:
         return len(self.columns) == 1 and not self.columns[0].is_wide
 
     @property
+    def width(self) -> int:
+        """How many numbers a sample has."""
+        arrays = [each.values for each in self.columns if each.values is not None]
+        return sum(each.shape[1] if each.ndim > 1 else 1 for each in arrays)
+
+    @property
     def words(self) -> set[str]:
         """The words that all the columns' names have."""
         return set.intersection(*(words(each.name) for each in self.columns))

@@ -113,13 +113,13 @@ def _scores(columns: Columns) -> Iterator[Scores]:
 
 def _with_the_labels_names(scores: Scores, labels: Labels | None) -> list[Scores]:
     """Name unnamed columns after the sorted labels, which is how most libraries order them."""
-    if not labels or scores.columns[0].is_wide or labels.by_position(len(labels.distinct)):
+    if not labels or labels.by_position(len(labels.distinct)):
         return []
     keys = labels.keys
     names = [str(each) for each in sorted(labels.distinct, key=lambda x: (isinstance(x, str), x))]
     if scores.is_single and len(names) == 2 and not (scores.names_any(keys) or labels.pair(None)):
         return [replace(scores, classes=(name,)) for name in reversed(names)]
-    if len(names) == len(scores.columns) and not labels.by_name(scores.classes):
+    if len(names) == scores.width and not labels.by_name(scores.classes):
         return [replace(scores, classes=tuple(names))]
     return []
 
@@ -152,14 +152,14 @@ def _is_sound(reading: Reading) -> bool:
 def _reordered(reading: Reading) -> list[Reading]:
     """Return the reading that gives each column the class that it rises most with, if any does."""
     rise, scores = Evidence(reading).rise, reading.scores
-    if rise is None or reading.labels is None or scores.columns[0].is_wide:
+    if rise is None or reading.labels is None:
         return []
     best = rise.argmax(axis=0).tolist()
     if misplaced_column(rise) is None or best == sorted(best) or len({*best}) < len(best):
         return []
     if scores.is_single:
         reordered = replace(scores, classes=reading.classes[:1])
-    elif reading.is_by_position:
+    elif reading.is_by_position and len(scores.columns) > 1:
         order = rise.argmax(axis=0).argsort()
         reordered = scores_in([scores.columns[at] for at in order])
     else:
