@@ -177,9 +177,9 @@ class Reading:
             )
         if are_ranked(self.some) and len(labels.distinct) > self.scores.width:
             return CalibrantError(
-                f"{path} has {self.scores.width} scores, sorted in every row as a top-k list's are, for "
-                f"{len(labels.distinct):,} labels. Save a score for every class, or the predicted "
-                "label and its confidence."
+                f"{path} has {self.scores.width} scores, sorted in every row as a top-k list's "
+                f"are, for {len(labels.distinct):,} labels. Save a score for every class, or the "
+                "predicted label and its confidence."
             )
         return labels.misfit(self.classes)
 
