@@ -75,6 +75,8 @@ def test_imports_that_are_stale_or_that_saw_the_test_set_are_refused(tmp_path):
     with study.params() as params:
         params |= {"runs": [], "figures": {"dpi": 50, "formats": ["png"]}}
         params["imports"] = {"vendor": {"validation": "../v.csv", "test": "../t.csv"}}
+        # Otherwise the perfect scores below would get a question about the labels.
+        params["imports"]["vendor"]["label_column"] = "label"
     study.run("calibrant", "run")
     assert exported(study, "best", "--recall", "1=0.9")["run"] == "vendor"
 
