@@ -84,8 +84,8 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         way_out = way_out if marks.unfit[VALIDATION].any() else HALF
     scorer, rule, certificate = Scorer(fitted), Rule(), None
     if asked:
-        held_out = HeldOut(scorer(file.content), file.path.name, way_out, marks)
-        held_out = replace(held_out, has_classes=not file.has_flags_only)
+        scored, has_classes = scorer(file.content), not file.has_flags_only
+        held_out = HeldOut(scored, file.path.name, way_out, marks, has_classes=has_classes)
         validation = _validation(model, scorer, held_out)
         if validation is not None:
             require_unseen(replace(held_out, way_out=""), validation)

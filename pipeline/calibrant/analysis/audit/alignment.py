@@ -126,18 +126,23 @@ def _matched_rows(first: PredictionFile, other: PredictionFile) -> NDArray[np.in
     return None
 
 
+def answers_of(file: PredictionFile) -> TopLabels | ScoredSet:
+    """Return what has each sample's predicted class and confidence, for either kind of file."""
+    return file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
+
+
 def _as_top_labels(
     file: PredictionFile, positions: NDArray[np.intp], classes: tuple[str, ...]
 ) -> PredictionFile:
     """`positions` has the place of each of the file's own classes in `classes`."""
-    top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
+    top = answers_of(file)
     true = None if file.labels is None else positions[file.labels]
     content = TopLabels(top.confidence, positions[top.predicted], true, len(classes))
     return replace(file, content=content, classes=classes)
 
 
 def _as_flags(file: PredictionFile) -> PredictionFile:
-    top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
+    top = answers_of(file)
     is_right = None if file.labels is None else top.correct
     return replace(file, content=as_flags(top.confidence, is_right), classes=OUTCOMES)
 

@@ -8,11 +8,10 @@ otherwise: a column of splits marks training rows, and a column of ids marks one
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.analysis.audit.alignment import POSITIONS
+from calibrant.analysis.audit.alignment import POSITIONS, answers_of
 from calibrant.data.groups import groups_of, joined
 from calibrant.io.class_matching import united_classes
 from calibrant.io.predictions.prediction_file import PredictionFile, is_split_name
-from calibrant.io.storage.top_labels import TopLabels
 from calibrant.io.tables.cells import as_number, category_key, name_in_words
 from calibrant.io.tables.ids import holds_ids
 from calibrant.io.tables.split_names import splits_in
@@ -75,7 +74,7 @@ def _is_also_in(
 
 
 def _outputs(file: PredictionFile) -> Outputs:
-    top = file.content if isinstance(file.content, TopLabels) else ScoredSet(file.content)
+    top = answers_of(file)
     every = np.exp(top.log_probabilities) if isinstance(top, ScoredSet) else np.empty((len(top), 0))
     if file.has_flags_only:
         # Whether an answer is right is then its label, and no part of the model's output.

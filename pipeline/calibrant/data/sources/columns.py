@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from calibrant.data.groups import GroupColumnError
 from calibrant.data.sources.candidates import is_outcome_name, possible_labels, possible_texts
+from calibrant.data.sources.declared_keys import LISTS_OF_COLUMNS
 from calibrant.data.sources.questions import choices, quoted
 from calibrant.data.sources.records import FirstTable, ReadOptions
 from calibrant.errors import CalibrantError
@@ -127,9 +128,8 @@ def _with_names(table: Table, options: ReadOptions, names: tuple[str, ...]) -> l
 
 def _is_listed(title: str, options: ReadOptions) -> bool:
     """Whether a column is known to be an input or unused, and so has no other role."""
-    keys = ("ignore_columns", "category_columns", "number_columns")
     is_an_input = plain_name(title) in map(plain_name, options.columns or ())
-    return is_an_input or any(options.lists(key, title) for key in keys)
+    return is_an_input or any(options.lists(key, title) for key in LISTS_OF_COLUMNS)
 
 
 def _labels_as_in(first: FirstTable, table: Table) -> int:

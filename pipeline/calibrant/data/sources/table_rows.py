@@ -57,7 +57,8 @@ def _known_columns(records: Sequence[Record], columns: Columns) -> dict[str, Val
             found[title] = _coded(cells)
             continue
         marks = decimal_marks(cells) or places.decimal_marks
-        found[title] = None, _checked(_known_numbers(cells, marks), cells, marks, title, records)
+        numbers = _known_numbers(cells, marks)
+        found[title] = None, _checked(numbers, _faults(numbers, cells, marks, title, records))
     return found
 
 
@@ -88,7 +89,8 @@ def _new_columns(
         else:
             is_open = options.is_the_data and not options.lists("number_columns", title)
             advice = f" Or say what the column is. {column.answers()}" if is_open else ""
-            found[title] = None, _checked(numbers, cells, marks, title, records, advice)
+            faults = _faults(numbers, cells, marks, title, records, advice)
+            found[title] = None, _checked(numbers, faults)
     if questions:
         raise CalibrantError(f"{records[0].file}: " + "\nAlso, ".join(questions[:MOST_QUESTIONS]))
     if not found:
@@ -223,16 +225,9 @@ def _coded(cells: list[Any]) -> tuple[list[str], Any]:
     return names, np.array([codes[text] for text in texts], dtype=np.float64)
 
 
-def _checked(
-    numbers: list[float | None],
-    cells: list[Any],
-    marks: set[str],
-    title: str,
-    records: Sequence[Record],
-    advice: str = "",
-) -> Any:
-    """Return the numbers as an array, or raise the first of their `_faults`."""
-    for _, fault in _faults(numbers, cells, marks, title, records, advice):
+def _checked(numbers: list[float | None], faults: Iterator[tuple[int, CalibrantError]]) -> Any:
+    """Return the numbers as an array, or raise the first of their faults."""
+    for _, fault in faults:
         raise fault
     return np.array(numbers, dtype=np.float64)
 

@@ -112,8 +112,7 @@ def _lists_with_classes(table: RawTable, text: str) -> Scores | None:
     if not (named and listed):
         return None
     classes = tuple(name.strip() for name in listed.split(","))
-    assert named[0].values is not None
-    width = named[0].values.shape[1]
+    width = Scores((named[0],)).width
     if len(classes) != width or len(set(classes)) != width:
         cause = f"{table.path}: {named[0].title} needs {width} different classes after the `=`."
         raise DeclaredColumnError("score_columns", cause)

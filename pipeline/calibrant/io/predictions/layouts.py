@@ -1,7 +1,7 @@
 """The layouts in which a file of predictions is read without flags.
 
-Only the columns' names count here, and whether a column holds fractions. `LAYOUTS` is in the order
-of docs/layouts.md, and the first that fits is taken.
+Only the columns' names count here, and whether a column holds fractions. The first of `LAYOUTS`
+that fits is taken, and docs/layouts.md describes them for users.
 """
 
 from collections.abc import Callable

@@ -29,11 +29,14 @@ MOST_LEVELS = 4
 def spread_nested_columns(table: RawTable) -> RawTable:
     """Return the table with its nested columns replaced. Those of other shapes stay."""
     for _ in range(MOST_LEVELS):
-        _spread_one_level(table)
+        if not _spread_one_level(table):
+            break
     return table
 
 
-def _spread_one_level(table: RawTable) -> None:
+def _spread_one_level(table: RawTable) -> bool:
+    """Return whether any column was replaced."""
+    has_changed = False
     nested = {each: cells for each in table.columns if (cells := _objects(each))}
     for column, cells in nested.items():
         used, spread = [column], []
@@ -49,6 +52,8 @@ def _spread_one_level(table: RawTable) -> None:
         titles = {each.title for each in table.columns if each not in used}
         if spread and titles.isdisjoint(each.title for each in spread):
             table.columns = [each for each in table.columns if each not in used] + spread
+            has_changed = True
+    return has_changed
 
 
 def _objects(column: Column) -> list[Any] | None:
