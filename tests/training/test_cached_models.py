@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 import timm
 import torch
+import transformers
 from huggingface_hub import constants
 
+from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
 from calibrant.models._hub import cache_first
+from calibrant.models._hugging_face import text_model
 from calibrant.training.run import build_trainer
 from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images
@@ -71,3 +74,22 @@ def test_it_is_the_model_of_its_folder(snapshot, model, write, settings):
 def test_what_the_cache_lacks_is_asked_for(snapshot):
     (snapshot / "config.json").write_text("{}")
     assert cache_first(NAME, lambda source: {NAME: "fetched"}[source]) == "fetched"
+
+
+@pytest.mark.parametrize("cached", [[], ["tokenizer_config.json"], ["tokenizer.json"]])
+def test_half_a_tokenizer_in_the_cache_is_not_used(snapshot, cached):
+    transformers.DebertaV2Config().save_pretrained(snapshot)
+    pieces = [(each, 0.0) for each in ("[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", "▁cat", "▁dog")]
+    transformers.DebertaV2Tokenizer(vocab=pieces).save_pretrained(snapshot)
+    assert "▁cat" in text_model(NAME)[1]["tokenizer"]
+    for file in snapshot.iterdir():
+        if file.name not in ("config.json", *cached):
+            file.unlink()
+    with pytest.raises(Asked):
+        text_model(NAME)
+
+
+def test_a_folder_without_a_vocabulary_is_refused(tmp_path):
+    transformers.DebertaV2Config().save_pretrained(tmp_path)
+    with pytest.raises(CalibrantError, match="has no tokenizer files"):
+        text_model(str(tmp_path))

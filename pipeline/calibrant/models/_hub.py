@@ -12,17 +12,24 @@ from calibrant.errors import CalibrantError, SettingError
 Loaded = TypeVar("Loaded")
 
 
-def cache_first(name: str, load: Callable[[str], Loaded]) -> Loaded:
+def cache_first(name: str, load: Callable[[str], Loaded], needs: str = "config.json") -> Loaded:
     """Call `load` on the model's folder in the hub's cache, and on `name` only if that fails.
 
     Given a name, the libraries first ask the hub, which takes minutes on a node with no network.
+    The cache holds only the files that were asked for so far, and a library may quietly use its
+    defaults in place of one that is missing. So the folder is used only if it has the file `needs`.
     """
     with suppress(Exception):  # Each library has its own exception for a missing file.
-        file = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
-        if isinstance(file, str):
-            return load(str(Path(file).parent))
+        if folder := cached_folder(name, needs):
+            return load(str(folder))
     with loading(name):
         return load(name)
+
+
+def cached_folder(name: str, file: str = "config.json") -> Path | None:
+    """The folder of a model in the hub's cache, if it holds that file."""
+    found = None if Path(name).is_dir() else try_to_load_from_cache(name, file)
+    return Path(found).parent if isinstance(found, str) else None
 
 
 def model_file(source: str, name: str) -> Path:

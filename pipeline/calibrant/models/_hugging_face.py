@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ import transformers.modeling_utils  # The slow part, named so that `calibrant ru
 from torch import Tensor
 
 from calibrant.errors import SettingError
-from calibrant.models._hub import Loaded, cache_first, loading
+from calibrant.models._hub import Loaded, cache_first, cached_folder, loading
 
 
 def quietly_loading(name: str) -> AbstractContextManager[None]:
@@ -25,10 +26,10 @@ def quietly_loading(name: str) -> AbstractContextManager[None]:
     return loading(name)
 
 
-def quietly(name: str, load: Callable[[str], Loaded]) -> Loaded:
+def quietly(name: str, load: Callable[[str], Loaded], needs: str = "config.json") -> Loaded:
     """Call `load` as `cache_first` does, without the log lines and bars of transformers."""
     with quietly_loading(name):
-        return cache_first(name, load)
+        return cache_first(name, load, needs)
 
 
 def read_config(name: str) -> Any:
@@ -47,12 +48,16 @@ def text_model(name: str) -> tuple[Any, dict[str, Any], int]:
 
     def read_tokenizer(source: str) -> Any:
         found: Any = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        # Without its files, a tokenizer is built all the same, and knows only its special tokens.
-        if len(found) <= len(found.all_special_ids) or not hasattr(found, "backend_tokenizer"):
+        # Without its files, a tokenizer is built all the same, and knows hardly a token.
+        folder = cached_folder(source) or Path(source)
+        vocabularies = {"tokenizer.json", *found.vocab_files_names.values()}
+        has_files = any((folder / file).is_file() for file in vocabularies)
+        if not has_files or not hasattr(found, "backend_tokenizer"):
             raise SettingError("model.pretrained", f"'{name}' has no tokenizer files.")
         return found
 
-    config, tokenizer = read_config(name), quietly(name, read_tokenizer)
+    config = read_config(name)
+    tokenizer = quietly(name, read_tokenizer, needs="tokenizer_config.json")
     saved = tokenizer.backend_tokenizer.to_str()
     positions = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
     limit = min(positions, tokenizer.model_max_length)

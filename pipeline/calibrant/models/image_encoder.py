@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from calibrant.config.base import BaseSettings
 from calibrant.errors import SettingError
 from calibrant.models import Backbone
-from calibrant.models._hugging_face import (
-    build_encoder,
-    describe,
-    pooled,
-    pretrained_encoder,
-    read_config,
+from calibrant.models._hugging_face import describe, read_config
+from calibrant.models._image_features import (
+    Way,
+    build_network,
+    features_of,
+    pretrained_network,
+    way_of,
 )
 from calibrant.models._image_processor import as_processed, read_processor
 
@@ -34,7 +35,8 @@ class ImageEncoder(Backbone):
         super().__init__()
         self.settings, self._preprocessing = settings, preprocessing
         self.size = (preprocessing["side"],) * 2
-        self.encoder = _image_tower(build_encoder(preprocessing["config"]))
+        self._way: Way = preprocessing.get("features", "pooled")
+        self.encoder = build_network(preprocessing["config"], self._way)
         self.dropout = nn.Dropout(settings.dropout)
         # Configurations name the features' width in many ways, so a blank image measures it.
         blank = torch.zeros(1, len(preprocessing["mean"]), *self.size)
@@ -54,22 +56,16 @@ class ImageEncoder(Backbone):
         config = read_config(settings.pretrained)
         found = read_processor(settings.pretrained, config)
         side = settings.image_size or found["own_side"]
+        if way_of(config) != "pooled":
+            found["features"] = way_of(config)
         return {"config": describe(config), "side": side, **found}
 
     def load_pretrained(self) -> None:
-        source = _image_tower(pretrained_encoder(self.settings.pretrained))
+        described = self._preprocessing["config"]
+        source = pretrained_network(self.settings.pretrained, described, self._way)
         self.encoder.load_state_dict(source.state_dict())
 
     def forward(self, images: Tensor) -> Tensor:
-        output = self.encoder(pixel_values=as_processed(images, self._preprocessing))
-        features: Tensor = self.dropout(pooled(output))
+        pixels = as_processed(images, self._preprocessing)
+        features: Tensor = self.dropout(features_of(self.encoder, pixels, self._way))
         return features
-
-
-def _image_tower(model: Any) -> Any:
-    """The part that reads images: the whole model, or half of a model such as CLIP."""
-    tower = getattr(model, "vision_model", model)
-    # A ViT's pooler is a layer that its classifier never used, and that most checkpoints lack.
-    if hasattr(getattr(tower, "pooler", None), "dense"):
-        tower.pooler = None
-    return tower

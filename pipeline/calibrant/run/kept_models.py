@@ -126,11 +126,21 @@ def _changed_preprocessing(
             today = fixed_preprocessing(record.plan.model)
     except CalibrantError as error:
         return f"their preprocessing cannot be compared with today's: {error}".rstrip(".")
-    # A model that starts from another study's weights takes that model's standardisation.
-    keys = ["side"] if record.plan.model.weights else ["side", "mean", "std", "bgr"]
-    if all(today.get(key) == record.preprocessing.get(key) for key in keys):
-        return None
-    return "their images were not prepared as the pretrained weights expect"
+    before = record.preprocessing
+    if _vocabulary_size(today) != _vocabulary_size(before):
+        return "their tokenizer was empty"
+    # A model that starts from another study's weights takes all but the side from that model.
+    keys = ["side"] if record.plan.model.weights else ["side", "mean", "std", "bgr", "features"]
+    changed = [key for key in keys if today.get(key) != before.get(key)]
+    if changed == ["features"]:
+        return "their features were not those that the backbone's own classifier reads"
+    return "their images were not prepared as the pretrained weights expect" if changed else None
+
+
+def _vocabulary_size(preprocessing: dict[str, Any]) -> int:
+    if "tokenizer" not in preprocessing:
+        return 0
+    return len(json.loads(preprocessing["tokenizer"])["model"]["vocab"])
 
 
 def keep_models(root: Path, models: Models) -> None:

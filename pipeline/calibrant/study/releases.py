@@ -14,13 +14,14 @@ LOOP = "training"
 # one train other weights, enter the coming release here. For a helper, enter the parts that use it.
 PART_VERSIONS = {
     "methods/variational_gp": "0.3.0",
+    "models/_features": "0.4.0",
 }
 # The version of every part that is not listed. Models of earlier releases all train again.
 FIRST_VERSION = "0.2.0"
 
-# From this release on, the part may prepare a pretrained model's images differently. That depends
-# on the model, so `calibrant upgrade` compares each one's preprocessing.
-NEW_PREPROCESSING = {"models/image_encoder": "0.3.0"}
+# From this release on, the part may prepare a pretrained model's inputs, or take its features,
+# differently. That depends on the model, so `calibrant upgrade` compares each one's preprocessing.
+NEW_PREPROCESSING = {"models/image_encoder": "0.4.0", "models/encoder": "0.4.0"}
 
 
 def part_version(part: str) -> str:

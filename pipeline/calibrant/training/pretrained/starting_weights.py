@@ -17,8 +17,8 @@ from calibrant.messages import wording
 from calibrant.methods._composed import misfit_of_parts
 from calibrant.models import Backbone, fixed_preprocessing
 
-# What the backbone has learned to expect of its inputs.
-INHERITED = ("mean", "std", "norm_eps", "bgr")
+# What the backbone has learned to expect of its inputs, and which of its outputs are the features.
+INHERITED = ("mean", "std", "norm_eps", "bgr", "features")
 # Tensors that only some methods give a backbone: an attention layer, a power iteration's vector.
 OPTIONAL = re.compile(r"\.attn\.|\.direction$")
 
@@ -33,7 +33,9 @@ def fit_preprocessing(plan: TrainingPlan, train: Samples) -> dict[str, Any]:
     if not plan.model.weights:
         return found
     theirs = read_record(Path(plan.model.weights)).preprocessing
+    # These two have a meaning when they are absent, too.
     found.pop("bgr", None)
+    found.pop("features", None)
     return found | {key: theirs[key] for key in INHERITED if key in theirs}
 
 
