@@ -31,6 +31,7 @@ recipe:
   optimizer: adam
   learning_rate: 0.001
   schedule: cosine
+  head_start: random                 # so that each head is the work of its own loss alone
 
 seeds: [0, 1, 2, 3, 4]
 

@@ -1,4 +1,4 @@
-# Your own images, on a frozen DINOv2:  calibrant init DIR --preset own-images-frozen --data FOLDER
+# Your own images, on a frozen DINOv2:  calibrant init DIR --data FOLDER
 # Each image is embedded once, at a few images a second on a CPU core. A run then trains in seconds.
 
 data:
@@ -15,18 +15,20 @@ model:
   pretrained: facebook/dinov2-small  # any of transformers' on the model hub, or a folder
   frozen: true                       # only the head trains
 
-recipe:
-  epochs: 40
+recipe:                              # for the trained heads, which start from the better solved one
+  epochs: 10
   batch_size: 32
   optimizer: adam
-  learning_rate: 0.003
+  learning_rate: 1.0e-4
   schedule: cosine
+  keep: best                         # the epoch with the lowest validation NLL
 
 seeds: [0, 1, 2]
 
 runs:
-  - vanilla                          # cross-entropy alone
-  - l2=0.01                          # λ of the squared L2 norm of the logits
+  - logistic                         # logistic regression, solved once
+  - discriminant                     # the shrunk linear discriminant, solved once
+  - vanilla                          # trained with cross-entropy alone
   - per=0.1                          # λ of PER
 
 evaluate:

@@ -23,6 +23,7 @@ recipe:
   crop_padding: 6                    # pixels of random shift
   flip: true
   precision: auto                    # bfloat16 or float16 where the hardware has it
+  keep: best                         # the epoch with the lowest validation NLL
 
 seeds: [0, 1, 2]
 

@@ -1,4 +1,4 @@
-# Your own table of numbers and categories:  calibrant init DIR --preset own-table --data FILE
+# Your own table of numbers and categories:  calibrant init DIR --data FILE
 
 data:
   name: own
@@ -13,7 +13,7 @@ data:
 
 ood: {}
 
-model:
+model:                               # the network. Trees and logistic regression need none
   name: mlp                          # residual
   width: 128
   depth: 3
@@ -28,10 +28,11 @@ recipe:
   warmup: 0.1                        # share of the run
   schedule: cosine
   precision: float32
+  keep: best                         # the epoch with the lowest validation NLL
 
 seeds: [0, 1, 2]
 
 runs:
-  - vanilla                          # cross-entropy alone
-  - label_smoothing=0.02             # share of each label that is spread over all classes
-  - l2=0.003                         # λ of the squared L2 norm of the logits
+  - vanilla                          # the network, with cross-entropy alone
+  - trees                            # gradient-boosted trees
+  - logistic                         # logistic regression; it has no randomness, and is fitted once

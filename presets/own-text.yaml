@@ -24,6 +24,7 @@ recipe:
   warmup: 0.1                        # share of the run
   schedule: cosine
   precision: auto                    # bfloat16 or float16 where the hardware has it
+  keep: best                         # the epoch with the lowest validation NLL
 
 seeds: [0, 1, 2]
 

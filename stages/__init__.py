@@ -24,7 +24,7 @@ __all__ = ["run_stage", "warn"]
 # So that CUDA_VISIBLE_DEVICES counts the GPUs as nvidia-smi and Slurm do.
 os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 
-if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc", "torch")):
+if not all(importlib.util.find_spec(name) for name in ("pydantic", "dvc")):
     sys.exit(
         f"{ERROR}{sys.executable} lacks Calibrant's dependencies. Activate the environment that "
         "has them (`source .venv/bin/activate`), or use `calibrant run`."

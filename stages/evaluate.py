@@ -19,11 +19,13 @@ from stages import run_stage
 
 def main() -> None:
     with planned("evaluate", EvaluatePlan) as plan:
+        of_the_data = read_json(Path("out/data-notes.json"))
         evaluation = evaluate_study(
             Calibration.load(PredictedStudy(Path("out"))),
             read_dataclass(Path("out/selection.json"), Selection),
             plan,
-            data_notes=read_json(Path("out/data-notes.json"))["notes"],
+            data_notes=of_the_data["notes"],
+            class_counts=of_the_data["class_counts"],
         )
         write_dataclass(Path("out/evaluation.json"), evaluation, version=2)
         write_tables(evaluation)

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from calibrant.io.storage.layout import seed_folder
+from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.pruning import prune
 from calibrant.io.storage.remembered import remembered_digest
 from calibrant.io.storage.training_plan import PredictPlan
@@ -26,12 +27,7 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
     data = guard.hold_content(*data_files.values())
 
     def make(model: Path, folder: Path) -> None:
-        # Imported here, so that predictions that are already made are delivered without torch.
-        from calibrant.machine.devices import choose_threads, use_device
-        from calibrant.training.prediction import save_predictions
-
-        choose_threads()
-        save_predictions(model, plan.parts, data_files, use_device(), folder, TRAIN)
+        _predict_into(folder, model, plan, data_files)
         guard.require_unchanged()
 
     scratches = []
@@ -43,6 +39,22 @@ def predict(run: str, models: dict[int, Path], deliver_to: Path | None = None) -
         scratches.append(scratch)
     if deliver_to:
         await_record(deliver_to, scratches)
+
+
+def _predict_into(folder: Path, model: Path, plan: PredictPlan, sets: dict[str, Path]) -> None:
+    # The imports are here, so that predictions that are already made are delivered without them.
+    record = ModelRecord.read(model)
+    if record.plan.needs_torch:
+        from calibrant.machine.devices import choose_threads, use_device
+        from calibrant.training.prediction import save_predictions
+
+        choose_threads()
+        save_predictions(model, plan.parts, sets, use_device(), folder, TRAIN)
+    else:
+        from calibrant.training.prediction_files import write_predictions
+        from calibrant.training.solving import SolvedPredictor
+
+        write_predictions(model, SolvedPredictor(model, record), plan.parts, sets, folder, TRAIN)
 
 
 def main(run: str) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from calibrant.data.checks import data_notes, shift_notes
 from calibrant.data.plans import SplitPlan
 from calibrant.data.preparation import prepare_sets
@@ -42,7 +44,8 @@ def split(plan: SplitPlan) -> None:
         # Only a set of the user's own has no severity in its name, and only it needs checking.
         if name in map(shift_set, shifts):
             notes += shift_notes(name, samples, sets)
-    write_json(Path("out/data-notes.json"), {"notes": notes})
+    counts = np.bincount(sets["train"].known_labels, minlength=len(sets["train"].classes))
+    write_json(Path("out/data-notes.json"), {"notes": notes, "class_counts": counts.tolist()})
     for note in notes:
         warn(note)
 

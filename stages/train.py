@@ -37,7 +37,9 @@ def train(run: str, seed: int, use: Callable[[Path], None], deliver_to: Path | N
     identity = [plan.to_json(), *guard.hold_content(*DATA_FILES)]
 
     def make(folder: Path) -> None:
-        if process_count() > 1:
+        if plan.solver:
+            _solve_here(folder, plan, seed)
+        elif process_count() > 1:
             torchrun(folder, *stage_module("train"), run, str(seed))
         else:
             _train_here(folder, run, seed)
@@ -56,9 +58,16 @@ def _train_here(folder: Path, run: str, seed: int) -> None:
     train_into(folder, run, seed, DATA_FILES)
 
 
+def _solve_here(folder: Path, plan: TrainingPlan, seed: int) -> None:
+    from calibrant.run.solving_job import solve_into
+
+    solve_into(folder, plan, seed, DATA_FILES)
+
+
 def _predict_ahead(run: str, seed: int, model: Path) -> None:
-    """While torch is loaded, leave a short run's predictions in scratch, for `predict` to find."""
-    if "torch" in sys.modules and (ModelRecord.read(model).seconds or 0) < SHORT_RUN_SECONDS:
+    """While its libraries are loaded, leave a short run's predictions in scratch, for `predict`."""
+    has_just_trained = "calibrant.training" in sys.modules
+    if has_just_trained and (ModelRecord.read(model).seconds or 0) < SHORT_RUN_SECONDS:
         print("The model is saved. Predicting.", flush=True)
         # A failure must not cost the model. `predict` will meet it too, and report it.
         with suppress(Exception):

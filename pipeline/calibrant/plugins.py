@@ -23,6 +23,7 @@ from calibrant.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
 KINDS = {
     "methods": "training method",
     "models": "architecture",
+    "solved": "solved model",
     "batches": "source of batches",
     "posthoc/calibrators": "calibrator",
     "posthoc/detectors": "OOD detector",

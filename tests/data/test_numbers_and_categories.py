@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from calibrant.batches._columns import encode, fit_columns
+from calibrant.data.point_inputs import encode, fit_columns
 from calibrant.data.reading import read_data
 from calibrant.errors import CalibrantError
 from calibrant.export.inputs import read_inputs

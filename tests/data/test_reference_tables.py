@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from calibrant.batches._columns import encode, fit_columns
+from calibrant.data.point_inputs import encode, fit_columns
 from calibrant.data.reading import like, read_data, read_labelled
 from calibrant.errors import CalibrantError
 from tests.support.studies import ROOT

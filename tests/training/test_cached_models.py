@@ -79,7 +79,9 @@ def test_what_the_cache_lacks_is_asked_for(snapshot):
 @pytest.mark.parametrize("cached", [[], ["tokenizer_config.json"], ["tokenizer.json"]])
 def test_half_a_tokenizer_in_the_cache_is_not_used(snapshot, cached):
     transformers.DebertaV2Config().save_pretrained(snapshot)
-    pieces = [(each, 0.0) for each in ("[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", "▁cat", "▁dog")]
+    pieces = [
+        (each, 0.0) for each in ("[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", "▁cat", "▁dog")
+    ]
     transformers.DebertaV2Tokenizer(vocab=pieces).save_pretrained(snapshot)
     assert "▁cat" in text_model(NAME)[1]["tokenizer"]
     for file in snapshot.iterdir():

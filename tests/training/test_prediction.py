@@ -60,7 +60,7 @@ def test_features_are_the_backbones_and_change_no_prediction(tmp_path, method):
 
 def test_a_large_training_set_gives_features_of_every_class_in_turn(tmp_path, monkeypatch):
     saved_model(tmp_path)
-    monkeypatch.setattr("calibrant.training.prediction.MOST_TRAINING_FEATURES", 20)
+    monkeypatch.setattr("calibrant.training.prediction_files.MOST_TRAINING_FEATURES", 20)
     save_predictions(tmp_path, {}, {"train": digits()["train"]}, CPU, tmp_path / "out")
     assert np.bincount(np.load(tmp_path / "out/train.npz")["labels"]).tolist() == [2] * 10
 

@@ -16,6 +16,7 @@ from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.io.storage.files import read_arrays, read_json, write_arrays, write_json
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
+from calibrant.posthoc.cross_fitting import fair_fit
 from calibrant.posthoc.ensemble import pool
 from calibrant.posthoc.mean_field import choose_factor, mean_field
 
@@ -142,6 +143,11 @@ class Calibration:
     def predictions(self, model: Model, calibrator: str | None, name: str) -> Predictions:
         raw, fitted = self.raw(model, name), self.fitted(model, calibrator)
         return fitted(raw) if fitted else raw
+
+    def cross_fitted(self, model: Model, calibrator: str | None) -> Predictions:
+        """The validation predictions by which models and calibrators compete."""
+        raw = self.raw(model, "validation")
+        return fair_fit(raw, calibrator)(raw) if calibrator else raw
 
 
 def _factor(study: PredictedStudy, run: str, seed: int) -> float | None:

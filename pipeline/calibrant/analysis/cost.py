@@ -52,4 +52,6 @@ def trained_with(study: PredictedStudy) -> dict[str, dict[str, list[str]]]:
 
 def _hardware(record: ModelRecord) -> str:
     threads = "1 CPU thread" if record.threads == 1 else f"{record.threads} CPU threads"
+    if record.plan.solver:
+        return f"{record.device}, {threads}"
     return f"{record.device}, {record.precision}, {threads}, torch {record.torch}"

@@ -5,11 +5,11 @@ Comparisons, the verdict and `calibrant audit` all ask this one object, so they 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from calibrant.analysis.intervals import LEVEL, Estimate, Spread, difference, pooled_difference
-from calibrant.analysis.results import Identity, gain
+from calibrant.analysis.results import Identity, gain, metric_against_constant
 from calibrant.analysis.seed_pool import SeedPool
 
 # Without a pool, pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that
@@ -27,6 +27,7 @@ class Evidence:
 
     `reference` is the calibrator that methods are to beat. `losing` is the number of runs whose
     coefficient was not selected, and `other_runs` has their values by calibrator, metric and run.
+    `constant` has the spreads of the constant prediction, where that is the yardstick.
     """
 
     rows: Sequence[Identity]
@@ -39,6 +40,7 @@ class Evidence:
     losing: int = 0
     level: float = LEVEL
     margin: float | None = None
+    constant: Mapping[str, Spread] | None = None
 
     def __post_init__(self) -> None:
         self._pools: dict[tuple[str | None, ...], SeedPool] = {}
@@ -78,6 +80,19 @@ class Evidence:
         # Rounded, so that equal accuracies summed in another order still tie.
         first = math.inf if value is None else round(-gain(self.metric, value), 12)
         return first, math.inf if nll is None else nll
+
+    def beats_the_constant(self, row: Identity) -> bool:
+        """Whether the row's own models are shown to be better on the test samples.
+
+        The test is one-sided, with Bonferroni's correction for the number of candidates.
+        """
+        if self.constant is None:
+            return True
+        metric = metric_against_constant(self.metric)
+        gap = difference(self.spreads[row.name][metric], self.constant[metric], paired_seeds=False)
+        of_these_models = replace(gap, seed_variance=0.0)
+        two_sided = 2 * self.level / len(self.candidates)
+        return gain(metric, gap.value) > 0 and of_these_models.is_significant(two_sided)
 
     def baseline_of(self, row: Identity) -> str:
         return baseline_of(row, self.rows)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.analysis.class_results import ClassResults
 from calibrant.analysis.comparison import is_headline, row_intervals
 from calibrant.analysis.figure_data import PooledSeeds
 from calibrant.analysis.intervals import Spread
@@ -85,6 +86,7 @@ def measure_row(
     """
     pooled = PooledSeeds(resampler.ece_bins, len(models))
     mistakes, replicates = Mistakes(len(models)), []
+    classes = ClassResults(len(models))
     by_seed: dict[str, Metrics] = {}
     for seed, portions in models.items():
         measured, resampled, size = [], [], 0
@@ -93,6 +95,7 @@ def measure_row(
             facts = dict.fromkeys(("factor", "temperature", "weight_norm")) | sets.facts
             measured.append(facts | metrics | sets.shifted.metrics)
             pooled.add(sets.test, sets.ood)
+            classes.add(sets.test)
             positions = sets.subsets[TEST][0] if sets.subsets else None
             mistakes.add(sets.test, positions, is_first_model=not by_seed)
             unshifted = resampler.replicates(sets.test, sets.ood, sets.subsets)
@@ -130,6 +133,7 @@ def measure_row(
         by_class=pooled.by_class(),
         confusions=mistakes.confusions(),
         mistakes=mistakes.most_confident(),
+        class_results=classes.results(),
     )
     return row, spreads
 

@@ -69,7 +69,7 @@ def learning_notes(
 
 def study_notes(study: PredictedStudy) -> list[str]:
     notes = []
-    if len(study.seeds) == 1 and study.trained:
+    if len(study.seeds) == 1 and study.has_seeds:
         notes.append(
             "With one seed, intervals cover test samples only. They leave out how "
             "much another training run would differ, which is often the larger part. Add seeds."

@@ -4,7 +4,7 @@ docs/params.md explains the keys that come from the sections `select` and `evalu
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from calibrant.analysis.results import PaperFigures, Setting
@@ -42,6 +42,7 @@ class RunsPlan(Plan):
     seeds_by_run: dict[str, list[int]]  # for the runs that leave some seed out
     ood: list[str]
     imports: dict[str, int]  # each imported row's number of models
+    fitted_once: list[str] = field(default_factory=list)  # the runs that have no randomness
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
@@ -79,6 +80,7 @@ class EvaluatePlan(StagePlan):
     display_names: dict[str, str]
     published: PaperFigures | None
     notes: list[str]  # warnings about params.yaml
+    has_constant: bool = False  # whether the constant prediction is a yardstick
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:

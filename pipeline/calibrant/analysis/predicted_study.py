@@ -31,12 +31,14 @@ class PredictedStudy:
         self.outputs, self.folder = outputs, outputs / "predictions"
         self.seeds = plan.seeds
         self._seeds_by_run = plan.seeds_by_run
+        self.fitted_once = plan.fitted_once
         self.ood = plan.ood
         self.baseline = plan.baseline
         self.rows = plan.rows
         self.runs = [run for row in self.rows for run in row.run_names]
         self.imports = {name: list(range(count)) for name, count in plan.imports.items()}
         self.trained = [run for run in self.runs if run not in self.imports]
+        self.has_seeds = any(run not in self.fitted_once for run in self.trained)
 
     @cached_property
     def classes(self) -> list[str]:

@@ -27,6 +27,11 @@ def gain(metric: str, change: float) -> float:
     return -change if metric.rpartition(".")[2] in LOWER_IS_BETTER else change
 
 
+def metric_against_constant(metric: str) -> str:
+    """The metric on which a row must beat the constant prediction, whose ECE is hard to beat."""
+    return "nll" if metric == "ece" else metric
+
+
 def shift_metric(shift: str, metric: str, severity: int | None = None) -> str:
     """The name of a metric under a shift.
 
@@ -122,6 +127,22 @@ class ByClass:
 
 
 @dataclass(frozen=True)
+class ClassResult:
+    """One class against the others, as a mean over a row's models. `aupr` is average precision.
+
+    The curves are sampled at `metrics.by_class.GRID`, and are empty where they are undefined.
+    """
+
+    samples: int
+    recall: float | None
+    precision: float | None
+    auroc: float | None
+    aupr: float | None
+    roc: list[float]
+    precision_by_recall: list[float]
+
+
+@dataclass(frozen=True)
 class Confusion:
     """An average model takes so many `samples` of the class `label` for the class `predicted`."""
 
@@ -142,7 +163,10 @@ class Mistake:
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """What a row is, before it is measured. An imported one has no training, and maybe no seeds."""
+    """What a row is, before it is measured.
+
+    An imported one has no training, and maybe no seeds. Nor has one that `is_fitted_once`.
+    """
 
     plain_name: str
     method: str
@@ -152,6 +176,7 @@ class Identity:
     calibrator: str | None = None
     changes_class: bool = False
     is_ensemble: bool = False
+    is_fitted_once: bool = False  # its method has no randomness, so one model stands for it
     validation: Metrics = field(default_factory=dict)
     coefficient: float | None = None
     overrides: dict[str, Setting] = field(default_factory=dict)
@@ -187,6 +212,7 @@ class Row(Identity):
     confusions: list[Confusion]
     mistakes: list[Mistake]
     heat_map: list[list[float]] | None = None
+    class_results: list[ClassResult] = field(default_factory=list)  # none for many classes
 
     def value(self, metric: str) -> float:
         """The mean of a metric that is defined."""
@@ -234,19 +260,20 @@ class Verdict:
     """Which row to use, and why.
 
     `best` has the candidates that may be the best. If an ensemble is recommended, `best_single` is
-    the best row that is not one.
+    the best row that is not one. None is recommended if all are `no_better_than_constant`.
     """
 
     metric: str
     level: float
     margin: float | None
-    recommended: str
+    recommended: str | None
     reason: str
     best_single: str | None
     best: list[str]
     ruled_out: list[str]
     collapsed: list[str]
     open: list[OpenRow]
+    no_better_than_constant: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -314,6 +341,7 @@ class Evaluation:
     rows: list[Row]
     comparisons: list[Comparison]
     verdict: Verdict | None = None
+    constant: Row | None = None  # the yardstick, in a study of own data
     shifts: dict[str, list[int]] = field(default_factory=dict)
     shift_comparisons: list[Comparison] = field(default_factory=list)
     detector_comparisons: list[Comparison] = field(default_factory=list)
@@ -332,6 +360,10 @@ class Evaluation:
     @property
     def plain_rows(self) -> list[Row]:
         return [row for row in self.rows if not row.calibrator]
+
+    @property
+    def rows_and_constant(self) -> list[Row]:
+        return [*self.rows, self.constant] if self.constant else self.rows
 
     @property
     def has_classes(self) -> bool:

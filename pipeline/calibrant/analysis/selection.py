@@ -18,7 +18,7 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
             return Candidate(run, coefficient, seeds, None, None)
         by_seed = []
         for seed in seeds:
-            validation = calibration.predictions(Model(run, (seed,)), calibrator, "validation")
+            validation = calibration.cross_fitted(Model(run, (seed,)), calibrator)
             by_seed.append(classification_metrics(ScoredSet(validation), ece_bins or 1))
         if any(metrics["nll"] is None for metrics in by_seed):
             raise CalibrantError(

@@ -3,13 +3,14 @@
 Each selected run and each ensemble has one plain row, and one more for every calibrator.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from calibrant.analysis import notes
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.comparison import primary_comparisons, secondary_comparisons
+from calibrant.analysis.constant import measure_constant
 from calibrant.analysis.cost import ensemble_cost, run_cost, trained_with
 from calibrant.analysis.evidence import BySeed, Evidence
 from calibrant.analysis.figure_data import training_curves
@@ -50,9 +51,16 @@ from calibrant.posthoc.ensemble import ensemble_name
 
 
 def evaluate_study(
-    calibration: Calibration, selection: Selection, plan: EvaluatePlan, data_notes: list[str]
+    calibration: Calibration,
+    selection: Selection,
+    plan: EvaluatePlan,
+    data_notes: list[str],
+    class_counts: Sequence[int] = (),
 ) -> Evaluation:
-    """Measures and compares every row. `data_notes` say how the data was read."""
+    """Measures and compares every row.
+
+    `data_notes` say how the data was read, and `class_counts` are those of the training set.
+    """
     study, table = calibration.study, _Table(calibration, plan, selection.metric)
     for row in study.rows:
         if selection.rows[row.name].winner is None:
@@ -70,6 +78,11 @@ def evaluate_study(
     # Temperature scaling is the plainest, and so the one to beat.
     names = sorted(calibration.calibrators, key=lambda name: name != "ts")
     titles = {str(table.endings[name]): find_calibrator(name).title for name in names}
+    constant, of_constant = None, None
+    if plan.has_constant and table.rows:
+        constant, of_constant = measure_constant(
+            study, table.rows[0].run, class_counts, table.resampler
+        )
     evidence = Evidence(
         table.rows,
         table.spreads,
@@ -79,25 +92,30 @@ def evaluate_study(
         losing=len(study.runs) - len(study.rows),
         level=plan.level,
         margin=plan.margin,
+        constant=of_constant,
     )
     primary = primary_comparisons(evidence)
     verdict = decide(evidence, primary) if table.rows else None
     likeness = None
     if verdict:
-        run = next(each.run for each in table.rows if each.name == verdict.recommended)
+        run = next(
+            (each for each in table.rows if each.name == verdict.recommended), table.rows[0]
+        ).run
         likeness = measure_likeness(study, run, study.finished_seeds(run)[0])
         if likeness.is_unlike:
             remarks.insert(0, likeness_sentence(likeness))
     remarks += plan.notes
     edges = [f"{', '.join(rows)}: {warning}" for warning, rows in table.rows_at_an_edge.items()]
     on_features = [name for name in plan.detectors if detectors()[name].needs_features]
+    rows = _with_every_metric([*table.rows, constant] if constant else table.rows)
     return Evaluation(
         data=plan.data,
         ece_bins=plan.ece_bins,
         class_names=study.classes,
         ood=study.ood,
         calibrators=titles,
-        rows=_with_every_metric(table.rows),
+        rows=rows[: len(table.rows)],
+        constant=rows[-1] if constant else None,
         comparisons=primary + secondary_comparisons(evidence),
         shifts=plan.shift,
         shift_comparisons=shift_comparisons(evidence, list(plan.shift)),
@@ -105,7 +123,7 @@ def evaluate_study(
         verdict=verdict,
         display_names=plan.display_names,
         set_coverage=plan.sets,
-        seeds=study.seeds if study.trained else [],
+        seeds=study.seeds if study.has_seeds else [],
         selection=selection,
         published=plan.published,
         sweeps=sweeps,
@@ -133,7 +151,7 @@ class _Table:
 
     def __init__(self, calibration: Calibration, plan: EvaluatePlan, metric: str) -> None:
         self._calibration, self._study = calibration, calibration.study
-        self._resampler = Resampler(plan.ece_bins, metric == "brier", plan.detectors)
+        self.resampler = Resampler(plan.ece_bins, metric == "brier", plan.detectors)
         self._shifts = ShiftMeter(plan.shift, metric, plan.ece_bins)
         self._metric, self._coverage = metric, plan.sets
         # What each calibrator adds to a row's name. None stands for the plain row.
@@ -172,11 +190,14 @@ class _Table:
         )
         if run in self._study.trained:
             records = [self._study.model_record(run, seed) for seed in seeds]
-            histories = [record.history for record in records]
-            curves = None if calibrator else training_curves(histories)
             cost = run_cost(self._study, run, seeds, row.run_names)
-            recipe = records[0].plan.recipe
-            identity = replace(identity, recipe=recipe, training=curves, cost=cost)
+            identity = replace(identity, recipe=records[0].plan.recipe, cost=cost)
+            if records[0].history and not calibrator:
+                curves = training_curves([record.history for record in records])
+                identity = replace(identity, training=curves)
+            if run in self._study.fitted_once:
+                coefficient = (records[0].chosen or {}).get("coefficient", winner.coefficient)
+                identity = replace(identity, seeds=[], is_fitted_once=True, coefficient=coefficient)
         elif len(seeds) == 1:
             # A single imported model is judged as itself, and not as one draw of a method.
             identity = replace(identity, seeds=[])
@@ -193,7 +214,7 @@ class _Table:
         by_metric = self.other_runs.setdefault(self.endings[calibrator], {})
         for seed in run.seeds:
             scored = self._scored(Model(run.name, (seed,)), calibrator)
-            for metric, value in compared_values(scored, self._resampler).items():
+            for metric, value in compared_values(scored, self.resampler).items():
                 if value is not None:
                     by_metric.setdefault(metric, {}).setdefault(run.name, {})[seed] = value
 
@@ -215,8 +236,8 @@ class _Table:
         )
         ensemble = Model(base.run, tuple(base.seeds), is_ensemble=True)
         for calibrator in self.endings:
-            held_out = ScoredSet(self._calibration.predictions(ensemble, calibrator, "validation"))
-            found = classification_metrics(held_out, self._resampler.ece_bins)
+            held_out = ScoredSet(self._calibration.cross_fitted(ensemble, calibrator))
+            found = classification_metrics(held_out, self.resampler.ece_bins)
             validation = {metric: found[metric] for metric in (self._metric, "nll")}
             self._add(replace(identity, validation=validation), {"all": ensemble}, calibrator)
             # An ensemble is one model. Leaving out each member shows how it varies with the seeds.
@@ -224,7 +245,7 @@ class _Table:
                 str(model): self._scored(model, calibrator)
                 for model in ensemble.without_each_member()
             }
-            _, left_out = measure_row(identity, smaller, self._resampler)
+            _, left_out = measure_row(identity, smaller, self.resampler)
             spreads = self.spreads[self.rows[-1].name]
             for metric in spreads.keys() & left_out.keys():
                 spreads[metric] = spreads[metric].with_members(left_out[metric].by_seed)
@@ -235,7 +256,7 @@ class _Table:
         identity = replace(identity, calibrator=ending, changes_class=changes_class)
         scored = {seed: self._scored(model, calibrator) for seed, model in models.items()}
         row, self.spreads[identity.name] = measure_row(
-            identity, scored, self._resampler, self._coverage
+            identity, scored, self.resampler, self._coverage
         )
         first_model, *_ = models.values()
         load = partial(self._calibration.raw, first_model)

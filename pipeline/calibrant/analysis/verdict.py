@@ -20,24 +20,30 @@ from calibrant.analysis.results import (
 def decide(evidence: Evidence, primary: list[Comparison]) -> Verdict:
     # A uniform guess is perfectly calibrated, and must neither win nor rule others out.
     everyone = list(evidence.candidates.values())
-    sound = [row for row in everyone if not row.collapsed_seeds] or everyone
+    learned = [row for row in everyone if not row.collapsed_seeds] or everyone
+    sound = [row for row in learned if evidence.beats_the_constant(row)]
     best = best_set(evidence, sound)
-    recommended, reason = _recommend(evidence, best, len(sound))
-    singles = [row for row in sound if not row.is_ensemble]
-    single = None
-    if recommended.is_ensemble and singles:
-        single = _recommend(evidence, best_set(evidence, singles), len(singles))[0].name
+    recommended, single = None, None
+    reason = "no model is shown to beat a constant prediction"
+    if sound:
+        recommended, reason = _recommend(evidence, best, len(sound))
+        if len(sound) == 1 < len(learned):
+            reason = "no other model is shown to beat a constant prediction"
+        singles = [row for row in sound if not row.is_ensemble]
+        if recommended.is_ensemble and singles:
+            single = _recommend(evidence, best_set(evidence, singles), len(singles))[0].name
     return Verdict(
         metric=evidence.metric,
         level=evidence.level,
         margin=evidence.margin,
-        recommended=recommended.name,
+        recommended=recommended.name if recommended else None,
         reason=reason,
         best_single=single,
         best=[row.name for row in best],
         ruled_out=[row.name for row in sound if row not in best],
-        collapsed=[row.name for row in everyone if row not in sound],
+        collapsed=[row.name for row in everyone if row not in learned],
         open=open_rows(evidence, primary),
+        no_better_than_constant=[row.name for row in learned if row not in sound],
     )
 
 
@@ -125,7 +131,8 @@ def _cost(row: Identity) -> tuple[float, ...]:
     """Members, passes, parameters and steps. Seconds would depend on the machine's other work."""
     if row.cost is None:
         return ()
-    epochs, batch_size = row.recipe["epochs"], row.recipe["batch_size"]
+    # A solved model has no recipe, and takes no steps.
+    epochs, batch_size = row.recipe.get("epochs", 0), row.recipe.get("batch_size", 1)
     assert isinstance(epochs, int) and isinstance(batch_size, int)  # noqa: PT018
     members = len(row.seeds) if row.is_ensemble else 1
     return members, row.cost.passes, row.cost.parameters, members * epochs / batch_size

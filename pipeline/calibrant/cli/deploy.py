@@ -33,7 +33,7 @@ def export_row(
     title = f"Exported {row} ({made.run}, seed {seeds}) to {folder}. Its model card is {CARD}."
     print_text(f"{one_line(title)}\n\n{export_summary(made)}")
     sys.stdout.flush()
-    lines = [*written.reading_notes, *findings.warnings(made)]
+    lines = [*written.notes, *findings.warnings(made)]
     if not made.calibrator and not is_best:
         lines.append(f"{row} is not calibrated. For that, export a row such as {row}+ts.")
     if made.own_code:

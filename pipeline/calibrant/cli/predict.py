@@ -3,13 +3,17 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.data.sources.records import Record
 from calibrant.errors import CalibrantError, warn
 from calibrant.export.folder import read_description, read_preprocessing
 from calibrant.export.inputs import read_inputs
@@ -18,7 +22,7 @@ from calibrant.export.new_predictions import prediction_inputs
 from calibrant.io.storage.atomic import atomically
 from calibrant.posthoc.decisions import ANSWER, UNFAMILIAR, UNREADABLE
 from calibrant.report.tables.classes import one_line
-from calibrant.report.tables.csv_files import Line, csv_text
+from calibrant.report.tables.csv_files import csv_of_columns
 
 
 @dataclass(frozen=True)
@@ -43,32 +47,25 @@ def predict_files(
     if output and output.resolve() in [path.resolve() for path in paths]:
         raise CalibrantError(f"--output: {output} is one of the inputs. Name another file.")
     described = read_description(folder)
+    preprocessing = read_preprocessing(folder, described)
     if saved := described.predictions:
         if asked.probabilities and saved.has_top_labels:
             raise CalibrantError(f"--probabilities: {folder} knows the top label's alone.")
         inputs = prediction_inputs(paths, saved, tuple(described.classes))
     else:
-        preprocessing = read_preprocessing(folder, described)
         inputs = read_inputs(paths, described.modality, preprocessing, text_column)
     known = dict.fromkeys(inputs.notes)
     for note in known:
         _warn(note)
     model = ExportedModel(folder, None, trust_code, described)
-    classes = [f"probability_{name}" for name in model.classes] if asked.probabilities else []
-    header = ["input", "predicted", "confidence", "abstain", *classes]
-    if model.has_sets:
-        header.append("set")
-    if asked.status or described.statuses:
-        header.append("status")
-    records, places = tee(inputs)
+    shown = Columns(asked.probabilities, asked.status or described.statuses)
     counts, wild = Counter[str](), Counter[str]()
     with _opened(output) as file:
-        for answers in model.stream(record.value for record in records):
-            lines = [
-                _line(next(places).place, answers, at, classes) for at in range(len(answers.labels))
-            ]
-            lines = [{name: line.get(name) for name in header} for line in lines]
-            file.write(csv_text(lines, 7, with_header=not counts).encode(errors="surrogateescape"))
+        for places, answers in _answers(model, inputs, is_table="columns" in preprocessing):
+            text = csv_of_columns(
+                _columns(model, places, answers, shown), 7, with_header=not counts
+            )
+            file.write(text.encode(errors="surrogateescape"))
             file.flush()
             counts.update(answers.status)
             wild.update(chain.from_iterable(answers.causes))
@@ -92,17 +89,42 @@ def _summary(counts: Counter[str]) -> str:
     return f"{text}."
 
 
-def _line(place: str, answers: Answers, at: int, classes: list[str]) -> Line:
-    line: Line = {"input": place, "predicted": answers.labels[at], "status": answers.status[at]}
-    line["abstain"] = str(answers.abstain[at]).lower()
-    if answers.status[at] != UNREADABLE:
-        line["confidence"] = answers.confidence[at]
+def _answers(
+    model: ExportedModel, inputs: Iterable[Record], is_table: bool
+) -> Iterator[tuple[list[str], Answers]]:
+    """Yield the answers to some inputs at a time, with each input's file or row."""
+    if is_table:
+        yield from model.of_table(inputs)
+        return
+    records, copies = tee(inputs)
+    for answers in model.stream(record.value for record in records):
+        yield [record.place for record in islice(copies, len(answers.labels))], answers
+
+
+def _columns(
+    model: ExportedModel, places: list[str], answers: Answers, shown: Columns
+) -> dict[str, list[Any]]:
+    """The output's columns, by their titles. An unreadable input has no numbers and no set."""
+
+    def numbers(values: NDArray[np.float64]) -> list[float | None]:
+        return list(np.where(np.isnan(values), np.array(None), values))
+
+    columns: dict[str, list[Any]] = {
+        "input": places,
+        "predicted": answers.labels,
+        "confidence": numbers(answers.confidence),
+        "abstain": np.where(answers.abstain, "true", "false").tolist(),
+    }
+    if shown.probabilities:
+        for name, values in zip(model.classes, answers.probabilities.T, strict=True):
+            columns[f"probability_{name}"] = numbers(values)
+    if model.has_sets:
         # A backslash escapes a bar, or another backslash, within a class's name.
-        line["set"] = "|".join(
-            re.sub(r"[|\\]", r"\\\g<0>", each) for each in answers.sets[at] or ()
-        )
-        line.update(zip(classes, answers.probabilities[at], strict=False))
-    return line
+        escaped = {name: re.sub(r"[|\\]", r"\\\g<0>", name) for name in model.classes}
+        columns["set"] = ["|".join(map(escaped.__getitem__, each or ())) for each in answers.sets]
+    if shown.status:
+        columns["status"] = answers.status
+    return columns
 
 
 @contextmanager

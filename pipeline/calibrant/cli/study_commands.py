@@ -19,8 +19,13 @@ if TYPE_CHECKING:
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     preset: Annotated[
-        str, typer.Option(metavar="NAME", help="The study to start from; a wrong name lists all.")
-    ] = "digits",
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The study to start from; a wrong name lists all. By default the one that suits "
+            "--data, or else digits.",
+        ),
+    ] = None,
     data: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="Your own data, or a local copy of the preset's."),
@@ -33,10 +38,16 @@ def init(
     """Make a new study: a git and DVC repository that pins this Calibrant."""
     from calibrant.study.new_study import create_study
     from calibrant.study.pin import uncommitted_code_warning
+    from calibrant.study.presets import DEFAULT_PRESET, suitable_preset
     from calibrant.study.settings.study import load_study
 
+    reason = ""
+    if preset is None and data is not None:
+        holds, preset = suitable_preset(data)
+        reason = f", since the data holds {holds}. For another, give --preset"
+    preset = DEFAULT_PRESET if preset is None else preset
     create_study(folder, preset, data, ood or [])
-    print(f"Made the study {folder} from the preset {preset}.", flush=True)
+    print(f"Made the study {folder} from the preset {preset}{reason}.", flush=True)
     if warning := uncommitted_code_warning():
         warn(warning)
     try:

@@ -37,3 +37,5 @@ class Recipe(BaseSettings):
     randaugment_std: Annotated[float, Field(ge=0, le=10)] = 0.5
     randaugment_ops: PositiveInt = 2
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    keep: Literal["last", "best"] = "last"
+    head_start: Literal["solved", "random"] = "solved"  # of a linear head on frozen features

@@ -19,14 +19,13 @@ from calibrant.data.sources.download import cached_path, fetch
 from calibrant.data.sources.local import read_local
 from calibrant.data.sources.moons import read_moons, read_ring
 from calibrant.data.sources.records import ReadOptions
-from calibrant.data.sources.source_files import Download, is_source_file, read_source_file
+from calibrant.data.sources.source_files import BUILT_IN, Download, is_source_file, read_source_file
 from calibrant.data.sources.svhn import read_svhn
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
 from calibrant.io.tables.formats import file_format
 
 OFFLINE = {"digits": read_digits, "moons": read_moons, "ring": read_ring}
-BUILT_IN = ("digits", "moons", "cifar10", "cifar100", "svhn", "20newsgroups", "wos", "imagenet")
 BUILT_IN_CLASS_COUNTS = {
     "digits": 10,
     "cifar10": 10,

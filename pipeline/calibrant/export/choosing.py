@@ -12,7 +12,16 @@ from itertools import product
 from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
 from calibrant.analysis.plans import CalibratePlan
-from calibrant.analysis.results import ON_TEST, Evaluation, Selection, gain, row_name
+from calibrant.analysis.results import (
+    METRIC_NAMES,
+    ON_TEST,
+    Evaluation,
+    Metrics,
+    Selection,
+    gain,
+    metric_against_constant,
+    row_name,
+)
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.dataclass_files import read_dataclass
 from calibrant.messages import nearest
@@ -53,7 +62,9 @@ class Rows:
         if row == BEST and row not in self._single:
             if seed is not None:
                 raise CalibrantError("--seed: `best` picks its seed too. Name a row instead.")
-            return min(self._in_the_results(), key=self._rank)
+            best = min(self._in_the_results(), key=self._rank)
+            self._require_more_than_a_constant(best)
+            return best
         found = self._named(row, seed)
         rows = {each.row: each for each in [*self._in_the_results(), self._named(row, None)]}
         candidates = list(rows.values())
@@ -121,23 +132,48 @@ class Rows:
 
     def _rank(self, chosen: Chosen) -> tuple[bool, float, float]:
         """A sort key: the mean validation metric of the row's seeds, best first, and then NLL."""
-        metric = self._selection.metric
-        if chosen.row in self._pooled:
-            found = self._of_ensembles.get(chosen.row, {})
-            value, nll = found.get(metric), found.get("nll")
-        else:
-            choice = self._selection.rows[chosen.row]
-            winner = next(each for each in choice.candidates if each.name == choice.winner)
-            value, nll = winner.value, winner.nll
+        metric, found = self._selection.metric, self._on_validation(chosen)
+        value, nll = found.get(metric), found.get("nll")
         if value is None or nll is None:
             return True, math.inf, math.inf
         # Where no validation sample is wrong, a calibrator may win there by claiming certainty.
         claims_certainty = bool(chosen.calibrator) and nll <= NLL_OF_CERTAINTY
         return claims_certainty, round(-gain(metric, value), 12), nll
 
+    def _on_validation(self, chosen: Chosen) -> Metrics:
+        if chosen.row in self._pooled:
+            # `select` does not measure ensembles.
+            rows = self._evaluation.rows if self._evaluation else []
+            return next((each.validation for each in rows if each.name == chosen.row), {})
+        choice = self._selection.rows[chosen.row]
+        winner = next(each for each in choice.candidates if each.name == choice.winner)
+        return {self._selection.metric: winner.value, "nll": winner.nll}
+
+    def _require_more_than_a_constant(self, best: Chosen) -> None:
+        constant = self._evaluation.constant if self._evaluation else None
+        metric = metric_against_constant(self._selection.metric)
+        ours = self._on_validation(best).get(metric)
+        theirs = constant.validation[metric] if constant else None
+        if ours is not None and theirs is not None and gain(metric, ours - theirs) <= 0:
+            raise CalibrantError(
+                f"no model beats a constant prediction on validation data. The best, {best.row}, "
+                f"scores {ours:.3f} on {METRIC_NAMES.get(metric, metric)}, and the constant "
+                f"{theirs:.3f}. To export it all the same, name that row in place of `best`."
+            )
+
+    def warnings(self, chosen: Chosen) -> list[str]:
+        """What the study's verdict holds against the row's method."""
+        evaluation = self._evaluation
+        if not (evaluation and evaluation.verdict):
+            return []
+        useless = {
+            evaluation.row(name).plain_name for name in evaluation.verdict.no_better_than_constant
+        }
+        if chosen.row not in {row_name(name, chosen.calibrator) for name in useless}:
+            return []
+        return [f"{chosen.row} is not shown to beat a constant prediction on the test samples."]
+
     @cached_property
-    def _of_ensembles(self) -> dict[str, dict[str, float | None]]:
-        """The ensembles' figures on validation data, which `select` does not measure."""
+    def _evaluation(self) -> Evaluation | None:
         file = self._study.outputs / "evaluation.json"
-        rows = read_dataclass(file, Evaluation).rows if file.is_file() else []
-        return {each.name: dict(each.validation) for each in rows if each.is_ensemble}
+        return read_dataclass(file, Evaluation) if file.is_file() else None

@@ -14,10 +14,11 @@ from calibrant.data.sources.columns import header_names
 from calibrant.data.sources.data_files import TABLE_SUFFIXES, read_file, sample_format
 from calibrant.data.sources.folder_files import files_below
 from calibrant.data.sources.image_folders import looks_like_image
-from calibrant.data.sources.records import ReadOptions, Record, Records, TableRow, not_read
+from calibrant.data.sources.records import ReadOptions, Record, Records, not_read
 from calibrant.data.sources.table_files import table_records
-from calibrant.data.sources.table_rows import Columns, Marks, marks_by_column, with_numbers
+from calibrant.data.sources.table_rows import Columns
 from calibrant.errors import CalibrantError
+from calibrant.export.table_pieces import TableFile
 from calibrant.export.values import column_kinds
 from calibrant.io.tables.formats import TextFile
 from calibrant.io.tables.reading import TABLE_FORMATS, open_table
@@ -89,47 +90,44 @@ def read_inputs(
             raise CalibrantError(f"{path} holds no {modality}s.")
         passed_over += [str(file) for file in sorted({*below, *links} - {*wanted})]
         files += wanted
-    columns = column_kinds(preprocessing["columns"]) if "columns" in preprocessing else None
+    if "columns" in preprocessing:
+        found = _table_inputs(files, column_kinds(preprocessing["columns"]))
+    else:
+        found = _single_inputs(files, modality, len(preprocessing.get("mean", ())), text_column)
+    found.notes += not_read(passed_over, f"no {modality}")
+    return found
+
+
+def _table_inputs(files: list[Path], columns: Columns) -> Inputs:
+    """The value of each record is a `TablePiece`, which holds many rows."""
+    tables: dict[Path, TableFile] = {}
+
+    def check(file: Path, notes: list[str]) -> None:
+        tables[file] = TableFile(file, columns)
+        notes += tables[file].notes
+
+    def read(file: Path, _: list[str]) -> Iterator[Record]:
+        return (Record(str(file), piece) for piece in tables[file].pieces())
+
+    return Inputs(files, read, is_single=lambda _: False, check=check)
+
+
+def _single_inputs(files: list[Path], modality: str, width: int, text_column: str | None) -> Inputs:
     options = ReadOptions(
-        key="",
-        labelled=False,
-        text_column=text_column,
-        modality=modality,
-        columns=columns,
-        keeps_faults=True,
+        key="", labelled=False, text_column=text_column, modality=modality, keeps_faults=True
     )
-    kind = {"image": Picture, "text": str, "point": TableRow if columns else np.ndarray}[modality]
-    width = len(preprocessing.get("mean", ()))
+    kind = {"image": Picture, "text": str, "point": np.ndarray}[modality]
 
     def read(file: Path, notes: list[str]) -> Iterator[Record]:
         for record in _read(file, options, notes):
             value = record.value
             if type(value) not in (kind, CalibrantError):
-                needed = "table with a header" if columns else f"{modality}s"
-                raise CalibrantError(f"{file} holds no {needed}, which this model reads.")
+                raise CalibrantError(f"{file} holds no {modality}s, which this model reads.")
             if kind is np.ndarray and value.shape != (width,):
                 raise CalibrantError(f"{record.place} is no vector of {width} numbers.")
             yield record
 
-    if columns:
-        found = _table_inputs(files, read, columns)
-    else:
-        found = Inputs(files, read, lambda file: _is_sample(file, modality))
-    found.notes += not_read(passed_over, f"no {modality}")
-    return found
-
-
-def _table_inputs(files: list[Path], read: Reader, columns: Columns) -> Inputs:
-    """The first pass over a table finds its decimal marks, and the second converts its numbers."""
-    marks: dict[Path, Marks] = {}
-
-    def find_marks(file: Path, notes: list[str]) -> None:
-        marks[file] = marks_by_column(read(file, notes), columns)
-
-    def convert(file: Path, notes: list[str]) -> Iterator[Record]:
-        return with_numbers(read(file, notes), columns, marks[file])
-
-    return Inputs(files, convert, is_single=lambda _: False, check=find_marks)
+    return Inputs(files, read, lambda file: _is_sample(file, modality))
 
 
 def _is_sample(file: Path, modality: str) -> bool:

@@ -16,14 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from calibrant.data.sources.records import Record
 from calibrant.errors import CalibrantError
 from calibrant.export import values
 from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.description import Description
 from calibrant.export.folder import read_description, reading_an_export
 from calibrant.export.frames import Frame
+from calibrant.export.loading import load_network
 from calibrant.export.own_code import own_code
 from calibrant.export.scoring import Scorer
+from calibrant.export.table_pieces import TablePiece
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import CHARACTERS_A_TOKEN, Samples
 from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
@@ -76,10 +79,7 @@ class ExportedModel:
         with own_code(folder, described.own_code, trust_code):
             self._scorer = Scorer.load(folder, described)
             if not self._form:
-                # Imported here, since an export of saved predictions needs no torch.
-                from calibrant.export.network import Network
-
-                self._network = Network(folder, described, device)
+                self._network = load_network(folder, described, device)
                 if columns := self._network.record.preprocessing.get("columns"):
                     self._limits = ColumnLimits.load(columns, described.limits or {})
 
@@ -138,36 +138,63 @@ class ExportedModel:
         """Answer some inputs, which `given` has by their numbers. One may be a reader's error."""
         errors = {at: each for at, each in given.items() if isinstance(each, CalibrantError)}
         readable = {at: each for at, each in given.items() if at not in errors}
-        names = self.classes
         raw: Predictions | TopLabels | None = None
-        wild: dict[str, NDArray[np.bool_]] = {}
+        samples, names = None, self.classes
         if readable and predictor:
             samples, unreadable = self._samples(readable)
             errors |= unreadable
             raw = predictor(samples) if len(samples) else None
-            wild = self._limits.wild_cells(samples) if self._limits else {}
         elif readable and self._form and self._form.has_top_labels:
             raw, names = values.as_top_labels(readable, self.classes)
         elif readable and self._form:
             raw = values.as_predictions(readable, self._form, len(names))
-        answers = self._unread([str(errors[at]) if at in errors else None for at in given])
+        causes = [str(errors[at]) if at in errors else None for at in given]
+        return self._filled(self._unread(causes), raw, samples, names)
+
+    def of_table(self, records: Iterable[Record]) -> Iterator[tuple[list[str], Answers]]:
+        """Yield the places and answers of each `TablePiece`. A record may hold a file's error."""
+        predictor = self._network.predictor(self._scorer.needs_features)
+        for record in records:
+            if isinstance(record.value, CalibrantError):
+                yield [record.place], self._unread([str(record.value)])
+                continue
+            piece: TablePiece = record.value
+            errors: list[str | None] = [None] * len(piece.places)
+            for row, fault in piece.faults.items():
+                errors[row] = str(fault)
+            raw = predictor(piece.samples) if len(piece.samples) else None
+            yield piece.places, self._filled(self._unread(errors), raw, piece.samples, self.classes)
+
+    def _filled(
+        self,
+        answers: Answers,
+        raw: Predictions | TopLabels | None,
+        samples: Samples | None,
+        names: list[str],
+    ) -> Answers:
+        """Fill in the answers that have no error, from the predictions for just those inputs."""
         if raw is None:
             return answers
-        rows = [row for row, at in enumerate(given) if at not in errors]
+        rows = [row for row, error in enumerate(answers.errors) if error is None]
         found = self._scorer(raw)
+        wild = self._limits.wild_cells(samples) if self._limits and samples else {}
         if wild:
             found = replace(found, is_wild=np.any([*wild.values()], axis=0))
         for cause, flags in wild.items():
             for at in np.flatnonzero(flags).tolist():
                 answers.causes[rows[at]].append(cause)
         statuses, sets = self._rule.statuses(found), self._rule.sets(found)
-        answers.confidence[rows], answers.abstain[rows] = found.confidence, statuses != ANSWER
-        answers.probabilities[rows] = found.probabilities
-        for at, row in enumerate(rows):
-            answers.labels[row], answers.status[row] = names[found.predicted[at]], str(statuses[at])
-            if sets is not None:
-                likeliest = np.argsort(-found.probabilities[at], kind="stable")
-                answers.sets[row] = [names[each] for each in likeliest[sets[at][likeliest]]]
+        places = np.array(rows)
+        answers.confidence[places], answers.abstain[places] = found.confidence, statuses != ANSWER
+        answers.probabilities[places] = found.probabilities
+        for row, label, status in zip(
+            rows, found.predicted.tolist(), statuses.tolist(), strict=True
+        ):
+            answers.labels[row], answers.status[row] = names[label], status
+        if sets is not None:
+            for row, chances, members in zip(rows, found.probabilities, sets, strict=True):
+                likeliest = np.argsort(-chances, kind="stable")
+                answers.sets[row] = [names[each] for each in likeliest[members[likeliest]]]
         return answers
 
     def _unread(self, errors: list[str | None]) -> Answers:

@@ -4,7 +4,7 @@ from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,13 @@ from calibrant.data.plans import DownloadPlan, SplitPlan
 from calibrant.errors import CalibrantError
 from calibrant.export.description import Description
 from calibrant.export.folder import read_preprocessing
+from calibrant.export.loading import load_network
+from calibrant.export.network import Network
 from calibrant.io.storage.layout import ood_set, shift_sets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.study.guard import plan_path
-
-if TYPE_CHECKING:
-    from calibrant.export.network import Network
+from calibrant.training.prediction_files import enough
 
 STALE = "is newer than the study's results. Run `dvc repro`."
 
@@ -114,8 +114,6 @@ class StudySets:
 
     def train(self) -> Predictions:
         """The training set's features and labels, which are all that a detector reads of it."""
-        from calibrant.training.prediction import enough
-
         study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
         if study.has_features(run, seed, "train"):
             return study.with_features(run, seed, "train")
@@ -127,20 +125,18 @@ class StudySets:
         return self._network.predictor(with_features)(self._embedded(samples, name))
 
     @cached_property
-    def _network(self) -> "Network":
-        # Imported here, since an export of saved predictions needs no torch.
-        from calibrant.export.network import Network
-
-        return Network(self.folder, self.described, None)
+    def _network(self) -> Network:
+        return load_network(self.folder, self.described, None)
 
     def _embedded(self, samples: Samples, name: str) -> Samples:
         """Replace samples by a frozen backbone's features, if there is one, through their cache."""
-        from calibrant.training.pretrained.feature_cache import FeatureCache
-
         if not self._network.frozen:
             return samples
+        # Imported here, since it needs torch.
+        from calibrant.training.pretrained.feature_cache import FeatureCache
+
         with chdir(self.root):
-            cache = FeatureCache.of_model(self._network.record, self._network.device)
+            cache = FeatureCache.of_model(self._network.record, self._network.frozen.device)
             return cache.embed(samples, name)
 
     def _file(self, stem: str) -> Path:

@@ -25,7 +25,6 @@ from calibrant.export.request import DEFAULT_DETECTOR, Request
 from calibrant.export.study_sets import StudySets
 from calibrant.installation import PACKAGE_FOLDER
 from calibrant.io.storage.atomic import atomically, copy
-from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.prediction_record import PredictionRecord
 from calibrant.metrics.scored_set import ScoredSet
@@ -33,14 +32,15 @@ from calibrant.metrics.scoring import nll
 from calibrant.posthoc.decisions.abstention import DEFAULT_COVERAGE, Estimate
 from calibrant.study.code import StudyCode
 from calibrant.study.recorded import Recorded
+from calibrant.training.solving import SolvedPredictor
 
 
 @dataclass(frozen=True)
 class Written:
-    """`reading_notes` say how `--certify-on` was read. They name files, so no export has them."""
+    """`notes` are for the terminal alone. Those on `--certify-on` name files, and no export may."""
 
     description: Description
-    reading_notes: list[str]
+    notes: list[str]
 
 
 def write_export(
@@ -61,7 +61,8 @@ def write_export(
     if not (root / "out/selection.json").is_file():
         raise CalibrantError("the study has no results yet. Run `dvc repro`, or `dvc pull`.")
     calibration, request = Calibration.load(PredictedStudy(root / "out")), request or Request()
-    chosen = Rows(calibration).choose(row, seed)
+    rows = Rows(calibration)
+    chosen = rows.choose(row, seed)
     models, calibrator = chosen.models, chosen.calibrator
     record = calibration.study.record(models[0].run, models[0].seeds[0])
     if require_fresh:
@@ -93,7 +94,7 @@ def write_export(
             described = replace(described, onnx=graph)
         write_card(partial, described)
         write_description(partial, described)
-    return Written(described, certifier.reading_notes)
+    return Written(described, [*rows.warnings(chosen), *certifier.reading_notes])
 
 
 def _choose_seed(
@@ -142,10 +143,14 @@ def _origin(sets: StudySets, record: ModelRecord | None) -> Origin:
     if backbone and backbone.startswith(("/", ".", "~")):
         backbone = Path(backbone).name
     shape = read_preprocessing(sets.folder, sets.described).get("shape")
-    origin = replace(origin, model=spec.name, backbone=backbone, frozen=spec.frozen, shape=shape)
+    if record.plan.needs_torch:
+        origin = replace(
+            origin, model=spec.name, backbone=backbone, frozen=spec.frozen, shape=shape
+        )
     if record.imported:
         return origin
-    parts = [part.name for part in record.plan.parts]
+    solver = record.plan.solver
+    parts = [solver.name] if solver else [part.name for part in record.plan.parts]
     return replace(origin, training_samples=sets.size("train"), parts=parts)
 
 
@@ -160,9 +165,14 @@ def _code_that_ran(
     digests: dict[str, str] = {}
     if record:
         plan = record.plan
-        modules = [f"calibrant.models.{plan.model.name}"]
-        modules += [f"calibrant.batches.{record.modality}"]
-        modules += [f"calibrant.methods.{part.name}" for part in plan.parts]
+        modules = [f"calibrant.methods.{part.name}" for part in plan.parts]
+        if plan.solver:
+            modules.append(f"calibrant.solved.{plan.solver.name}")
+        if plan.needs_torch:
+            modules += [
+                f"calibrant.models.{plan.model.name}",
+                f"calibrant.batches.{record.modality}",
+            ]
         if model.run in fit.study.trained:
             # After an upgrade, the model counts as made by a later plan than its record has.
             plan = Recorded(root).training_plan(model.run, model.seeds[0]) or plan
@@ -178,20 +188,26 @@ def _code_that_ran(
 
 
 def _copy_members(root: Path, study: PredictedStudy, model: Model, folder: Path) -> None:
-    # Imported here, since an export of saved predictions needs no torch.
-    from calibrant.io.storage.model_folder import WEIGHTS, read_weights
-
     for seed in model.seeds:
         source = study.model_folder(model.run, seed)
         record = ModelRecord.read(source)
         if not _is_same_model(record, study.model_record(model.run, seed)):
             raise CalibrantError(f"{source} is newer than its results. Run `dvc repro`.")
-        # Damage is reported here, where DVC can restore the file.
-        read_weights(source)
-        for name in (MODEL_RECORD, WEIGHTS):
-            copy(source / name, folder / source.name / name)
+        _require_readable(source, record)
+        copy(source, folder / source.name)
     if record.frozen:
         _copy_backbone(root, record, folder)
+
+
+def _require_readable(model: Path, record: ModelRecord) -> None:
+    """Report damage while the model is still the study's, where DVC can restore its files."""
+    if record.plan.solver:
+        SolvedPredictor(model, record)
+        return
+    # Imported here, since it needs torch.
+    from calibrant.io.storage.model_folder import read_weights
+
+    read_weights(model)
 
 
 def _is_same_model(stored: ModelRecord, measured: ModelRecord) -> bool:
@@ -200,6 +216,7 @@ def _is_same_model(stored: ModelRecord, measured: ModelRecord) -> bool:
         stored.plan == measured.plan
         and stored.classes == measured.classes
         and stored.history == measured.history
+        and stored.chosen == measured.chosen
         and stored.imported == measured.imported
     )
 

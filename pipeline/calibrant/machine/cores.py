@@ -5,9 +5,12 @@ PyTorch starts a thread for every core, and threads beyond the free cores slow a
 
 import math
 import os
+import platform
+import re
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -52,6 +55,22 @@ def shared_threads(among: int) -> dict[str, str]:
     if os.environ.get(THREADS):
         return {}
     return {THREADS: str(max(1, Load().free_cores() // among)), CHOSEN: "1"}
+
+
+@cache
+def free_threads() -> int:
+    """The threads for work without torch: OMP_NUM_THREADS, or one for each core that is free."""
+    asked = os.environ.get(THREADS, "")
+    return int(asked) if asked.isdigit() and int(asked) else SINCE_THE_START.free_cores()
+
+
+def processor_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.is_file():
+        model = re.search(r"model name\s*: (.+)", cpuinfo.read_text())
+        if model:
+            return model[1]
+    return platform.processor() or platform.machine()
 
 
 def _cpu_seconds_of_others() -> float:

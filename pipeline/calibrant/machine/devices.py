@@ -4,16 +4,14 @@ Both are settings of the machine and not of the study, so they never make a stag
 """
 
 import os
-import platform
 import re
 import warnings
 from functools import cache
-from pathlib import Path
 
 import torch
 
 from calibrant.errors import CalibrantError, Fault, warn
-from calibrant.machine.cores import CHOSEN, SINCE_THE_START, THREADS
+from calibrant.machine.cores import CHOSEN, SINCE_THE_START, THREADS, processor_name
 from calibrant.machine.nvidia import DriverError, cards, first_sentence
 from calibrant.machine.torch_builds import (
     Build,
@@ -132,9 +130,4 @@ def device_name(device: torch.device) -> str:
     """The model of the GPU or processor, for the record of what trained a model."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    cpuinfo = Path("/proc/cpuinfo")
-    if cpuinfo.is_file():
-        model = re.search(r"model name\s*: (.+)", cpuinfo.read_text())
-        if model:
-            return model[1]
-    return platform.processor() or platform.machine()
+    return processor_name()

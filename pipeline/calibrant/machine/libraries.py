@@ -5,7 +5,10 @@ import inspect
 from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 
-TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "transformers", "tokenizers", "gpytorch")
+TRAINING_LIBRARIES = (
+    *("torch", "torchvision", "timm", "transformers", "tokenizers", "gpytorch"),
+    "lightgbm",
+)
 
 
 def installed_version(library: str) -> str | None:

@@ -24,3 +24,6 @@ looks:
   logit_norm: ["#997700", ">"]
   cobilir: ["#EE3377", "<"]
   gp_head: ["#004488", "P"]
+  trees: ["#117733", "^"]
+  logistic: ["#56B4E9", "s"]
+  discriminant: ["#882255", "D"]

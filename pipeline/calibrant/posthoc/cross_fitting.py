@@ -1,7 +1,7 @@
-"""Cross-fitting: how a calibrator is judged where there is no validation data.
+"""Cross-fitting: how a calibrator is judged on the only samples that it can be fitted to.
 
-The test set is cut into folds, and each fold is calibrated by a fit to the other folds. So no
-sample is measured by a calibrator that has seen it.
+The set is cut into folds, and each fold is calibrated by a fit to the other folds. So no sample is
+measured by a calibrator that has seen it.
 """
 
 from dataclasses import replace
@@ -28,6 +28,15 @@ def cross_fit(test: Predictions | TopLabels, name: str) -> Fitted:
     fits = [Fitted.on(predictions.take(folds != fold), name) for fold in range(FOLDS)]
     warnings = [np.array(fit.warning) for fit in fits if fit.warning]
     return Fitted(name, _ByFold(fits), {"warning": warnings[0]} if warnings else {})
+
+
+def fair_fit(validation: Predictions | TopLabels, name: str) -> Fitted:
+    """The fit by which a calibrator competes on `validation`: cross-fitted, if that is possible.
+
+    On the samples that it was fitted to, the most flexible calibrator would always win.
+    """
+    has_enough = len(as_predictions(validation).logits) >= 2 * FOLDS
+    return cross_fit(validation, name) if has_enough else Fitted.on(validation, name)
 
 
 class _ByFold(Calibrator):

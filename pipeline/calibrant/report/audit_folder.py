@@ -67,7 +67,11 @@ def _write_files(audit: Audit, folder: Path) -> None:
     (folder / "figures").mkdir()
     save_figures(evaluation, folder / "figures", FORMATS, DPI, {})
     write_text(folder / "tables/results.md", results_page(evaluation))
-    write_text(folder / "tables/comparisons.csv", table_files(evaluation)["comparisons.csv"])
+    tables = table_files(evaluation)
+    for name in (
+        ("comparisons.csv", "classes.csv") if evaluation.has_classes else ("comparisons.csv",)
+    ):
+        write_text(folder / "tables" / name, tables[name])
     for name, text in latex_files(evaluation).items():
         write_text(folder / "tables/latex" / name, text)
     files = [

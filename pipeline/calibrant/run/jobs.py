@@ -29,6 +29,7 @@ class Job:
     seed: int
     trains: bool
     is_import: bool = False
+    needs_torch: bool = True  # if not, it has no use for a GPU either
     state: Literal["waiting", "started", "done", "failed"] = "waiting"
     place: str = ""
     cause: str = ""

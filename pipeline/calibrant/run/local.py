@@ -33,8 +33,9 @@ SECONDS_BETWEEN_POLLS = 0.5
 SECONDS_BETWEEN_GPU_CHECKS = 10
 SECONDS_TO_STOP = 10
 # Every job imports these, beside the libraries that it trains with.
-SHARED_LIBRARIES = ["filelock", "psutil", "pydantic.main", "pydantic.fields", "safetensors.torch"]
-SHARED_LIBRARIES += ["numpy.typing", "numpy.ctypeslib", "torch.utils.serialization"]
+SHARED_LIBRARIES = ["filelock", "psutil", "pydantic.main", "pydantic.fields"]
+SHARED_LIBRARIES += ["numpy.typing", "numpy.ctypeslib"]
+SHARED_WITH_TORCH = ["safetensors.torch", "torch.utils.serialization"]
 QUICK_IMPORTS = "calibrant.machine.quick_imports"
 CUDA_DEVICE = "/nvidia-uvm"  # which the driver opens when CUDA starts
 
@@ -79,7 +80,8 @@ class LocalMachine:
             # Or a library that asks whether there is a GPU would start CUDA.
             os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
             self._context = multiprocessing.get_context("forkserver")
-            self._context.set_forkserver_preload([QUICK_IMPORTS, *SHARED_LIBRARIES, *libraries])
+            shared = SHARED_LIBRARIES + (SHARED_WITH_TORCH if "torch" in libraries else [])
+            self._context.set_forkserver_preload([QUICK_IMPORTS, *shared, *libraries])
             with _without_interrupts():
                 forkserver.ensure_running()
 
@@ -110,10 +112,11 @@ class LocalMachine:
     def start(self, job: Job) -> bool:
         if len(self._running) >= self._slots:
             return False
-        gpus = self._choose_gpus()
+        gpus = self._choose_gpus() if job.needs_torch else []
         if gpus is None:
             return False
-        job.begin(f"GPU {','.join(gpu.name for gpu in gpus)}" if gpus else self._idle_place)
+        elsewhere = self._idle_place if job.needs_torch else "the CPU"
+        job.begin(f"GPU {','.join(gpu.name for gpu in gpus)}" if gpus else elsewhere)
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(g.token for g in gpus)} if gpus else {}
         environment |= {"CALIBRANT_DEVICE": self._device} if self._device else {}
         process = self._context.Process(target=_work, args=(job.arguments, job.log, environment))

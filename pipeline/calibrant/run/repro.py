@@ -81,7 +81,7 @@ def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targe
     imports, jobs = _import_jobs(study), _model_jobs(study)
     if jobs or imports:
         machine.prepare(_libraries(study, {job.run for job in jobs}))
-        if isinstance(machine, LocalMachine):
+        if isinstance(machine, LocalMachine) and any(job.needs_torch for job in imports + jobs):
             machine.check()
     if study.imports:
         # First, so that a mistake in one shows before any training.
@@ -131,8 +131,11 @@ def _model_jobs(study: Study) -> list[Job]:
     training = {each.run for each in models if each.action == "train"}
     others = [run.name.text for run in study.runs if run.name.text not in training]
     stale = training | stale_predictions(study, others)
+    with_torch = {run.name.text for run in study.runs if run.needs_torch}
     return [
-        Job(each.run, each.seed, each.action == "train") for each in models if each.run in stale
+        Job(each.run, each.seed, each.action == "train", needs_torch=each.run in with_torch)
+        for each in models
+        if each.run in stale
     ]
 
 
@@ -167,6 +170,8 @@ def _libraries(study: Study, runs: set[str]) -> list[str]:
     """The modules of torch and the like that these runs import, for their jobs to share."""
     modules = [module for run in study.runs if run.name.text in runs for module in run.modules]
     needed = study.code.libraries(modules)
+    if study.imports and any(member.modality for row in study.imports for member in row.members):
+        needed.add("torch")
     return sorted(name for name in needed if name.partition(".")[0] in TRAINING_LIBRARIES)
 
 

@@ -118,7 +118,8 @@ class SlurmMachine:
             return False
         job.begin("Slurm")
         name = _name(job)
-        self._executor.update_parameters(job_name=name)
+        gpus = self._parameters.get("gres") if job.needs_torch else None
+        self._executor.update_parameters(job_name=name, gres=gpus)
         earlier = [job_id for job_id, its_name in self._earlier_jobs.items() if its_name == name]
         if earlier:
             print(

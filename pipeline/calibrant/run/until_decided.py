@@ -93,10 +93,11 @@ def add_seeds(root: Path, evaluate: Callable[[Study], None]) -> None:
 
 
 def _grids(study: Study) -> dict[str, list[str]]:
-    """The names of the runs that compete for each row."""
+    """The names of the runs that compete for each row, of those that can have further seeds."""
     grids = defaultdict(list)
     for run in study.runs:
-        grids[run.row].append(run.name.text)
+        if run.is_random:
+            grids[run.row].append(run.name.text)
     return grids
 
 

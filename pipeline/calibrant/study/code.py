@@ -13,11 +13,12 @@ from calibrant.io.storage.digests import computation_digest, text_digest
 from calibrant.plugins import is_replaceable
 from calibrant.study.guard import INSTALLED
 from calibrant.study.import_graph import ImportGraph, SourceFile
-from calibrant.study.releases import LOOP, PART_VERSIONS, part_version
+from calibrant.study.releases import LOOP, PART_VERSIONS, SOLVING, part_version
 
 Code = dict[str, str]  # a file's digest by its path, or a version by the key of an installed part
 
 TRAINING_MODULE = "calibrant.training.run"
+SOLVING_MODULE = "calibrant.training.solving"
 # Training imports these to read, save and report. They do not decide what the weights become.
 NOT_COMPUTING = (
     "calibrant.errors",
@@ -58,6 +59,11 @@ class StudyCode(ImportGraph):
         """The code that decides a model's weights. `modules` are its model's and its methods'."""
         code = self.of_computation([TRAINING_MODULE, *modules])
         return code if self.is_checkout else code | {f"{INSTALLED}{LOOP}": part_version(LOOP)}
+
+    def of_solving(self, modules: list[str]) -> Code:
+        """The same for a solved model, which the training loop has no part in."""
+        code = self.of_computation([SOLVING_MODULE, *modules])
+        return code if self.is_checkout else code | {f"{INSTALLED}{SOLVING}": part_version(SOLVING)}
 
     def of_computation(self, modules: list[str]) -> Code:
         """The code that decides what these modules compute, without that which reads or reports."""

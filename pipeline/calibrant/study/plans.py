@@ -17,6 +17,7 @@ from calibrant.analysis.plans import (
 )
 from calibrant.analysis.results import PaperFigures
 from calibrant.data.plans import DownloadPlan, OodPlan, Reading, SplitPlan
+from calibrant.data.sources.source_files import BUILT_IN
 from calibrant.installation import build
 from calibrant.io.storage.files import json_text, write_text
 from calibrant.io.storage.import_plans import (
@@ -32,7 +33,7 @@ from calibrant.io.storage.training_plan import CellPlan, PredictPlan, TrainingPl
 from calibrant.report.plans import DrawingPlan
 from calibrant.study.guard import INSTALLED, PLANNED_BY, PlannedBy, plan_path
 from calibrant.study.settings.declarations import Catalogue
-from calibrant.study.settings.frozen import EMBEDDING_MODULE
+from calibrant.study.settings.frozen import EMBEDDING_MODULE, HEAD_START_MODULES
 from calibrant.study.settings.imports import Member
 from calibrant.study.settings.outside_weights import OutsideDigests
 from calibrant.study.settings.runs import Run
@@ -124,21 +125,27 @@ def split_plan(study: Study) -> SplitPlan:
 
 
 def _training_plan(study: Study, run: Run, weights: OutsideDigests) -> TrainingPlan:
-    model_module, batches_module, *_ = run.modules
-    embedding = None
-    if run.model.frozen:
-        # This leaves out the method and the loop, so that an edit of those keeps the features.
-        embedding = study.code.summary([EMBEDDING_MODULE, model_module, batches_module])
-    return TrainingPlan(
+    code = study.code
+    plan = TrainingPlan(
         run=run.name.text,
         model=run.model,
         parts=run.parts,
         recipe=run.recipe,
-        averaging=study.code.summary([batches_module]),
-        embedding=embedding,
-        code=study.code.of_training(run.modules),
+        solver=run.solver,
+        code=code.of_solving(run.modules) if run.solver else code.of_training(run.modules),
         outside=weights.of(run.model),
     )
+    if not run.needs_torch:
+        return plan
+    model_module, batches_module, *_ = run.modules
+    plan = replace(plan, averaging=code.summary([batches_module]))
+    if not run.model.frozen:
+        return plan
+    # This leaves out the method and the loop, so that an edit of those keeps the features.
+    plan = replace(plan, embedding=code.summary([EMBEDDING_MODULE, model_module, batches_module]))
+    if run.recipe.get("head_start") == "solved":
+        return replace(plan, head_start=code.summary(HEAD_START_MODULES))
+    return plan
 
 
 def _predict_plan(study: Study, run: Run) -> PredictPlan:
@@ -210,6 +217,7 @@ def _runs_plan(study: Study) -> RunsPlan:
         seeds_by_run=study.seeds_by_run,
         ood=study.ood_sets,
         imports={each.name: len(each.members) for each in study.imports},
+        fitted_once=[run.name.text for run in study.runs if not run.is_random],
     )
 
 
@@ -240,6 +248,7 @@ def _evaluate_plan(study: Study) -> EvaluatePlan:
         display_names=study.display_names,
         published=PaperFigures(**study.published.model_dump()) if study.published else None,
         notes=study.notes,
+        has_constant=study.data.name not in BUILT_IN,
         code=study.code.of_stage("evaluate", modules),
     )
 

@@ -6,10 +6,27 @@ from pathlib import Path
 
 from ruamel.yaml.comments import CommentedMap
 
-from calibrant.data.reading import BUILT_IN, OFFLINE
+from calibrant.data.reading import OFFLINE
+from calibrant.data.sources.source_files import BUILT_IN
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.yaml_file import editor
 from calibrant.messages import nearest, nearest_path
+
+DEFAULT_PRESET = "digits"
+# By what the data holds: that in words, and the preset that suits it.
+FOR_OWN_DATA = {
+    "image": ("images", "own-images-frozen"),
+    "text": ("texts", "own-text-frozen"),
+    "point": ("numbers or categories", "own-table"),
+}
+
+
+def suitable_preset(data: str) -> tuple[str, str]:
+    """What the data holds, in words, and the preset that suits it."""
+    # Imported here, since its readers take a moment to load.
+    from calibrant.data.sources.modality import modality_of
+
+    return FOR_OWN_DATA[modality_of(_existing(data, "--data"))]
 
 
 def preset_params(presets: Path, name: str, data: str | None, ood: list[str]) -> str:

@@ -31,7 +31,7 @@ def plan_entries(plan: TrainingPlan) -> dict[str, Any]:
     entries["model.frozen"] = plan.model.frozen
     entries |= under("model", plan.model.settings)
     entries["methods"] = [part.name for part in plan.parts]
-    for part in plan.parts:
+    for part in [plan.solver] if plan.solver else plan.parts:
         entries |= under(f"methods.{part.name}", part.settings)
     return entries | plan.outside
 

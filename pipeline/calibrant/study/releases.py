@@ -9,9 +9,10 @@ import re
 
 from calibrant.installation import PACKAGE_FOLDER
 
-LOOP = "training"
-# A part is the loop, or one file of a method, a model or a source of batches. When a change makes
-# one train other weights, enter the coming release here. For a helper, enter the parts that use it.
+LOOP, SOLVING = "training", "training/solving"
+# A part is the loop, the code that runs a solver, or one file of a method, a model, a solver or a
+# source of batches. When a change makes one train other weights, enter the coming release here. For
+# a helper, enter the parts that use it.
 PART_VERSIONS = {
     "methods/variational_gp": "0.3.0",
     "models/_features": "0.4.0",

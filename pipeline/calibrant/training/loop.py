@@ -21,6 +21,7 @@ from calibrant.machine.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.messages import wording
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
+from calibrant.training.best_epoch import BestEpoch, better_of
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.micro_batches import MicroBatches
 from calibrant.training.optimization import Updater
@@ -37,11 +38,15 @@ SMALL_BATCH_NUMBERS = 1 << 15
 
 @dataclass
 class Outcome:
-    """`history` has an entry for each finished epoch. `diverged` says when and how, if it did."""
+    """`history` has an entry for each finished epoch. `diverged` says when and how, if it did.
+
+    There is a `best` epoch only with `recipe.keep: best`.
+    """
 
     history: list[EpochRecord] = field(default_factory=list)
     diverged: str | None = None
     seconds: float = 0.0
+    best: BestEpoch | None = None
 
 
 def seed_epoch(seed: int, epoch: int) -> torch.Generator:
@@ -91,7 +96,8 @@ class Trainer:
         self.model.load_state_dict(state["model"])
         self.updater.load_state_dict(state["updater"])
         history = [EpochRecord(**epoch) for epoch in state["history"]]
-        return Outcome(history, seconds=state["seconds"])
+        best = BestEpoch(**state["best"]) if state.get("best") else None
+        return Outcome(history, seconds=state["seconds"], best=best)
 
     def fit(
         self,
@@ -111,12 +117,16 @@ class Trainer:
                 outcome.diverged = wording(f"in epoch {epoch}, {cause}")
                 return outcome
             outcome.history.append(EpochRecord(epoch, train, unseen))
+            if self.recipe.keep == "best" and self.group.rank == 0:
+                outcome.best = better_of(outcome.best, epoch, unseen["nll"], self.model)
             if checkpoints and self.group.rank == 0:
                 checkpoints.save_if_due(lambda: self._state(outcome))
             self._report(progress, outcome.history[-1])
         # Only the first process saves its model, so only it runs the last hooks.
         self.group.leave()
         self.train.group = SINGLE_PROCESS
+        if outcome.best:
+            self.model.load_state_dict(outcome.best.weights)
         if self.group.rank == 0:
             for part in self.method.parts.values():
                 part.after_training(self.model, self.train)
@@ -189,6 +199,7 @@ class Trainer:
             "updater": self.updater.state_dict(),
             "history": [asdict(epoch) for epoch in outcome.history],
             "seconds": outcome.seconds,
+            "best": vars(outcome.best) if outcome.best else None,
         }
 
     def _divergence(

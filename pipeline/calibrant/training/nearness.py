@@ -4,8 +4,8 @@ A random part of each set is enough, which keeps the cost the same for any size 
 """
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 MOST_TRAINING_SAMPLES = 5000
 MOST_MEASURED = 2000
@@ -21,10 +21,11 @@ def distances(train: NDArray[np.float32], features: NDArray[np.float32]) -> NDAr
     rows = np.random.RandomState(0).permutation(len(features))[:MOST_MEASURED]
     # The features are centred, or float32 would round away the gaps between near neighbours.
     centre = train.mean(axis=0)
-    # In torch: NumPy's threads would go on spinning, and halve the speed of the next predictions.
-    cosines = _units(features[rows] - centre) @ _units(train - centre).T
-    return np.asarray(1 - cosines.amax(dim=1))
+    # On one thread: NumPy's would go on spinning, and halve the speed of the next predictions.
+    with threadpool_limits(1, user_api="blas"):
+        cosines = _units(features[rows] - centre) @ _units(train - centre).T
+    return np.asarray(1 - cosines.max(axis=1))
 
 
-def _units(features: NDArray[np.float32]) -> torch.Tensor:
-    return torch.from_numpy(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-20))
+def _units(features: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-20))

@@ -1,4 +1,4 @@
-"""Loads a saved model, predicts with it, and saves the predictions for the later stages.
+"""Loads a saved network, and predicts with it.
 
 It always computes in float32, whatever the precision of training, since the logits are what is
 measured.
@@ -14,25 +14,17 @@ import torch
 from numpy.typing import NDArray
 
 from calibrant.batches import Batch, source_class
-from calibrant.io.storage.files import read_json, write_arrays, write_json
-from calibrant.io.storage.layout import (
-    MODEL_RECORD,
-    NEARNESS,
-    TRAINING_RECORD,
-    features_file,
-    shift_set,
-)
-from calibrant.io.storage.model_folder import load_weights, read_record
+from calibrant.io.storage.model_folder import load_weights
+from calibrant.io.storage.model_record import read_record
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.machine.allocator import keep_freed_memory
 from calibrant.machine.float32 import full_float32
 from calibrant.methods._composed import Method
-from calibrant.training import nearness
+from calibrant.training.prediction_files import AnyPredictor, write_predictions
 from calibrant.training.pretrained.feature_cache import FeatureCache
 from calibrant.training.pretrained.frozen import trained_part
-
-MOST_TRAINING_FEATURES = 100_000
+from calibrant.training.solving import SolvedPredictor
 
 
 class Predictor:
@@ -103,6 +95,9 @@ class Predictor:
             found = [self._backbone_pass(batch.inputs).cpu() for batch in self._batches(samples)]
         return torch.cat(found).float().numpy()
 
+    def weight_norm(self) -> float | None:
+        return weight_norm(self.model)
+
     def _batches(self, samples: Samples) -> Iterator[Batch]:
         source = self._source_class(samples, self._preprocessing, self.device)
         return source.in_order(self.batch_size)
@@ -114,6 +109,15 @@ class Predictor:
         return features
 
 
+def open_predictor(
+    folder: Path, settings: dict[str, dict[str, Any]], device: torch.device
+) -> AnyPredictor:
+    record = read_record(folder)
+    if record.plan.solver:
+        return SolvedPredictor(folder, record)
+    return Predictor(folder, settings, device)
+
+
 def save_predictions(
     model_folder: Path,
     settings: dict[str, dict[str, Any]],
@@ -122,70 +126,12 @@ def save_predictions(
     folder: Path,
     train: Path | None = None,
 ) -> None:
-    """Write a file for each set, and the model's record. A diverged model gets the record alone.
-
-    If the training set is among them, features are saved too, for the OOD detectors. A set that is
-    given as a file is in memory only during its turn. With `train`, it also saves how near to
-    that set the validation and test samples lie.
-    """
-    # A copy of model.json as it is stored: `export` compares the two to find stale results.
-    stored = read_json(model_folder / MODEL_RECORD)
-    if not stored["diverged"]:
-        predictor = Predictor(model_folder, settings, device)
-        stored["weight_norm"] = weight_norm(predictor.model)
-        stored["diverged"] = _save_sets(predictor, sets, folder, train)
-    # The preprocessing may hold a whole tokenizer, and no later stage reads it.
-    del stored["preprocessing"]
-    stored["prediction"] = settings
-    write_json(folder / TRAINING_RECORD, stored)
-
-
-def _save_sets(
-    predictor: Predictor, sets: Mapping[str, Samples | Path], folder: Path, train: Path | None
-) -> str | None:
-    """Write the sets' files. If any logits are not finite, leave none and return the cause."""
-    record = predictor.record
-    cache = FeatureCache.of_model(record, predictor.device) if record.frozen else None
-
-    def inputs_of(name: str, given: Samples | Path) -> Samples:
-        samples = Samples.load(given) if isinstance(given, Path) else given
-        return cache.embed(samples, name) if cache else samples
-
-    train_features = None
-    if train:
-        samples = inputs_of("train", train)
-        train_features = predictor.features(samples.take(nearness.training_rows(len(samples))))
-    distances = {}
-    for name, given in sets.items():
-        samples = inputs_of(name, given)
-        if name == "train":
-            samples = enough(samples)
-        saves_features = "train" in sets and not name.startswith(shift_set(""))
-        saves_distances = train is not None and name in ("validation", "test")
-        found = predictor(samples, with_features=saves_features or saves_distances)
-        if not np.isfinite(found.logits).all():
-            for file in folder.rglob("*.npz"):
-                file.unlink()
-            return f"after training, the logits on {name} were not finite"
-        found.save(folder / f"{name}.npz")
-        if saves_features:
-            write_arrays(features_file(folder, name), {"features": found.features})
-        if saves_distances and train_features is not None and found.features is not None:
-            distances[name] = nearness.distances(train_features, found.features)
-            write_arrays(folder / NEARNESS, distances)
-    return None
-
-
-def enough(train: Samples) -> Samples:
-    """At most MOST_TRAINING_FEATURES random samples, spread over the classes evenly."""
-    if len(train) <= MOST_TRAINING_FEATURES:
-        return train
-    shuffled = np.random.RandomState(0).permutation(len(train))
-    by_class = shuffled[train.known_labels[shuffled].argsort(kind="stable")]
-    labels = train.known_labels[by_class]
-    # A sample's turn is its position within its own class.
-    turns = np.arange(len(train)) - np.searchsorted(labels, labels)
-    return train.take(np.sort(by_class[turns.argsort(kind="stable")[:MOST_TRAINING_FEATURES]]))
+    """`write_predictions` for a model that needs torch, for itself or for its frozen backbone."""
+    record, predictor, embed = read_record(model_folder), None, None
+    if not record.diverged:
+        predictor = open_predictor(model_folder, settings, device)
+        embed = FeatureCache.of_model(record, device).embed if record.frozen else None
+    write_predictions(model_folder, predictor, settings, sets, folder, train, embed)
 
 
 def weight_norm(model: torch.nn.Module) -> float | None:

@@ -3,6 +3,7 @@
 With a frozen backbone, the samples are first turned into features, and a head trains on those.
 """
 
+import importlib
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,8 +14,8 @@ import torch
 
 from calibrant.batches import BatchSource, source_class
 from calibrant.config.recipe import Recipe
-from calibrant.errors import NOTE, WARNING
-from calibrant.io.storage.model_record import FrozenRecord, ModelRecord
+from calibrant.errors import NOTE
+from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.machine.allocator import keep_freed_memory
@@ -25,10 +26,12 @@ from calibrant.methods._composed import Method
 from calibrant.models import Classifier
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.loop import Outcome, Trainer, seed_epoch
-from calibrant.training.pretrained.feature_cache import FeatureCache
-from calibrant.training.pretrained.frozen import head_spec, size_warning
+from calibrant.training.pretrained.embedded import Embedded
+from calibrant.training.pretrained.frozen import head_spec
 from calibrant.training.pretrained.starting_weights import fit_preprocessing, start_from
 from calibrant.training.progress import Progress, show_progress
+
+SOLVED_HEAD = "calibrant.training.pretrained.solved_head"
 
 
 def build_trainer(
@@ -79,6 +82,13 @@ def train_run(
     if plan.model.frozen:
         return _train_on_features(plan, seed, train, validation, device, checkpoints, group)
     trainer = build_trainer(plan, seed, train, device, group)
+    return trainer.model, _fit(trainer, plan, validation, checkpoints)
+
+
+def _fit(
+    trainer: Trainer, plan: TrainingPlan, validation: Samples, checkpoints: Checkpoints | None
+) -> ModelRecord:
+    seed, device, group = trainer.seed, trainer.device, trainer.group
     preprocessing = trainer.train.preprocessing
     unseen = type(trainer.train)(validation, preprocessing, device)
     so_far = trainer.resume(checkpoints) if checkpoints else Outcome()
@@ -89,11 +99,11 @@ def train_run(
     display = show_progress(title, epochs * trainer.steps, done * trainer.steps)
     with display if group.rank == 0 else nullcontext(Progress()) as progress:
         outcome = trainer.fit(unseen, progress, so_far, checkpoints)
-    record = ModelRecord(
+    return ModelRecord(
         plan=plan,
         seed=seed,
-        classes=list(train.classes),
-        modality=train.modality,
+        classes=list(validation.classes),
+        modality=validation.modality,
         preprocessing=preprocessing,
         parameters=sum(parameter.numel() for parameter in trainer.model.parameters()),
         precision=trainer.precision,
@@ -101,12 +111,12 @@ def train_run(
         threads=torch.get_num_threads(),
         processes=group.size,
         torch=str(torch.__version__),
-        libraries=_library_versions(plan, train.modality),
+        libraries=_library_versions(plan, validation.modality),
         seconds=round(outcome.seconds, 2),
         diverged=outcome.diverged,
         history=outcome.history,
+        kept_epoch=outcome.best.epoch if outcome.best else None,
     )
-    return trainer.model, record
 
 
 def _train_on_features(
@@ -119,23 +129,15 @@ def _train_on_features(
     group: ProcessGroup,
 ) -> tuple[Classifier, ModelRecord]:
     """Train a head on a frozen backbone's features. The record describes backbone and head."""
-    preprocessing = fit_preprocessing(plan, train)
-    warning = size_warning(preprocessing)
-    if warning and group.rank == 0:
-        print(f"{WARNING}{warning}", flush=True)
-    cache = FeatureCache(plan, preprocessing, device)
-    features = cache.embed(train, "train"), cache.embed(validation, "validation")
+    embedded = Embedded(plan, train, validation, device, warns=group.rank == 0)
     head_plan = replace(plan, model=head_spec(plan.model))
-    head, head_record = train_run(head_plan, seed, *features, device, checkpoints, group)
-    record = replace(
-        head_record,
-        plan=plan,
-        modality=train.modality,
-        preprocessing=preprocessing,
-        libraries=_library_versions(plan, train.modality),
-        frozen=FrozenRecord(head_record.preprocessing, cache.digest, warning),
-    )
-    return head, record
+    trainer = build_trainer(head_plan, seed, embedded.train, device, group)
+    if plan.head_start and type(trainer.model.head) is torch.nn.Linear:
+        # Loaded by name, so that only the runs that use the solvers depend on their code.
+        start_head = importlib.import_module(SOLVED_HEAD).start_head
+        start_head(trainer.model.head, trainer.train.preprocessing["scale"], embedded)
+    record = _fit(trainer, head_plan, embedded.validation, checkpoints)
+    return trainer.model, embedded.record_of(record)
 
 
 def _library_versions(plan: TrainingPlan, modality: str) -> dict[str, str | None]:

@@ -19,10 +19,11 @@ from calibrant.io.predictions.declared import Declared
 from calibrant.io.predictions.prediction_file import PredictionFile
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import TopLabels
+from calibrant.metrics.by_class import MOST_CLASSES, class_metrics
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.calibrators import Fitted, as_predictions, require_calibrator
-from calibrant.posthoc.cross_fitting import FOLDS, cross_fit
+from calibrant.posthoc.cross_fitting import FOLDS, cross_fit, fair_fit
 from calibrant.posthoc.detectors import with_ood_scores
 
 # Unrelated samples can share saturated or rounded predictions, but not this many.
@@ -94,6 +95,10 @@ class AuditedModel:
         """The model's figures, in the form of a row of metrics.json but with every metric."""
         bins, coverage = self.options.bins, self.options.sets
         found = {key: sets.metrics(bins, coverage) for key, sets in self.scored.items()}
+        if len(self.test.classes) <= MOST_CLASSES and not self.test.has_flags_only:
+            for key, sets in self.scored.items():
+                names = enumerate(self.test.classes)
+                found[key]["by_class"] = {name: class_metrics(sets.test, at) for at, name in names}
         entry = found.pop(None)
         if "ts" in found:
             entry |= self.scored["ts"].facts | {"scaled": found["ts"]}
@@ -102,7 +107,8 @@ class AuditedModel:
     def on_validation(self, calibrator: str | None) -> Metrics:
         if not self.validation:
             return {}
-        scored = with_ood_scores(self.validation.content, self.fits.get(calibrator))
+        fit = fair_fit(self.validation.content, calibrator) if calibrator else None
+        scored = with_ood_scores(self.validation.content, fit)
         return classification_metrics(scored, 1)
 
     def _like_the_test(self, other: PredictionFile) -> PredictionFile:

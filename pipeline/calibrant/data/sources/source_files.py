@@ -12,6 +12,8 @@ from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.yaml_file import read_yaml
 
+BUILT_IN = ("digits", "moons", "cifar10", "cifar100", "svhn", "20newsgroups", "wos", "imagenet")
+
 
 class Download(BaseSettings):
     url: Annotated[str, Field(pattern=r"^https?://")]

@@ -221,10 +221,14 @@ def _inputs(table: Table, options: ReadOptions, listed: int | None) -> tuple[lis
     return [at], lambda cells, place: _text(cells[0], place)
 
 
-def _as_a_row(titles: list[str], path: Path) -> Reader:
+def require_distinct_titles(titles: list[str], path: Path) -> None:
     if len(set(titles)) < len(titles):
         twice = next(title for title in titles if titles.count(title) > 1)
         raise CalibrantError(f"{path} has two columns named {twice}. Rename one.")
+
+
+def _as_a_row(titles: list[str], path: Path) -> Reader:
+    require_distinct_titles(titles, path)
     names = tuple(titles)
     return lambda cells, _: TableRow(names, cells)
 

@@ -1,31 +1,30 @@
 """Converts a table's rows of numbers and categories into one array.
 
 A category is stored as its place in its column's list, and a gap as NaN. Nothing is scaled or
-filled here: that is learned from the training rows alone, in `batches/_columns.py`.
+filled here: that is learned from the training rows alone, in `data/point_inputs.py`.
 """
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from calibrant.data.sources.input_columns import InputColumn, names_an_id
-from calibrant.data.sources.records import ReadOptions, Record, TableRow
+from calibrant.data.sources.records import ReadOptions, Record
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
 from calibrant.io.tables.cells import TRUTH_VALUES, category_key, category_name, is_gap, plain_name
 from calibrant.io.tables.grouped_numbers import column_numbers, decimal_marks, unclear_cells
-from calibrant.io.tables.table import ROWS_AT_A_TIME, is_positional
+from calibrant.io.tables.table import is_positional
 from calibrant.messages import nearest, summarize_names
 
 MOST_QUESTIONS = 5
 MOST_COLUMNS = 10_000
 Columns = dict[str, list[str] | None]  # each one's categories, or None for numbers
-Marks = dict[str, set[str]]  # the decimal marks of each column of numbers
 Values = tuple[list[str] | None, Any]  # a column's categories likewise, and its array
 
 
@@ -54,11 +53,14 @@ def _known_columns(records: Sequence[Record], columns: Columns) -> dict[str, Val
     for title, categories in columns.items():
         cells = places.cells(title)
         if categories is not None:
-            found[title] = _coded(cells)
+            found[title] = coded(cells)
             continue
         marks = decimal_marks(cells) or places.decimal_marks
-        numbers = _known_numbers(cells, marks)
-        found[title] = None, _checked(numbers, _faults(numbers, cells, marks, title, records))
+        numbers = known_numbers(cells, marks)
+        found[title] = (
+            None,
+            _checked(numbers, number_faults(numbers, cells, marks, title, places.place)),
+        )
     return found
 
 
@@ -85,11 +87,11 @@ def _new_columns(
         elif question := column.question():
             questions.append(question)
         elif column.is_category:
-            found[title] = _coded(cells)
+            found[title] = coded(cells)
         else:
             is_open = options.is_the_data and not options.lists("number_columns", title)
             advice = f" Or say what the column is. {column.answers()}" if is_open else ""
-            faults = _faults(numbers, cells, marks, title, records, advice)
+            faults = number_faults(numbers, cells, marks, title, places.place, advice)
             found[title] = None, _checked(numbers, faults)
     if questions:
         raise CalibrantError(f"{records[0].file}: " + "\nAlso, ".join(questions[:MOST_QUESTIONS]))
@@ -106,67 +108,41 @@ def _how_it_was_read(columns: Columns, unused: list[str]) -> tuple[str, ...]:
     return tuple(f"{kind}: {summarize_names(names, 40)}" for kind, names in kinds.items() if names)
 
 
-def marks_by_column(records: Iterator[Record], columns: Columns) -> Marks:
-    """Read one file's rows through, and return the decimal marks of each column of numbers.
-
-    A column whose own cells show none gets those of the whole file.
-    """
-    marks: Marks = {title: set() for title in columns if columns[title] is None}
-    of_the_file: set[str] = set()
-    for _, places in _in_pieces(records, columns):
-        for title in columns:
-            cells = places.cells(title)  # This also refuses a file that lacks the column.
-            if title in marks:
-                marks[title] |= decimal_marks(cells)
-        of_the_file |= places.decimal_marks
-    return {title: own or of_the_file for title, own in marks.items()}
+def places_by_name(titles: Sequence[str]) -> dict[str, int]:
+    """Each column's place, by its title and by the `plain_name` of that."""
+    plain = {plain_name(title): at for at, title in enumerate(titles)}
+    return plain | {title: at for at, title in enumerate(titles)}
 
 
-def with_numbers(records: Iterator[Record], columns: Columns, marks: Marks) -> Iterator[Record]:
-    """Yield one file's rows with just these columns, and their numbers read as `as_array` does.
-
-    The file is never held in memory. A row with a bad cell has the error for its value.
-    """
-    titles = tuple(columns)
-    for some, places in _in_pieces(records, titles):
-        readable = [each for each in some if isinstance(each.value, TableRow)]
-        by_column, faults = [], dict[int, CalibrantError]()
-        for title in titles:
-            cells = places.cells(title)
-            if title in marks:
-                numbers = _known_numbers(cells, marks[title])
-                faults = dict(_faults(numbers, cells, marks[title], title, readable)) | faults
-                cells = numbers
-            by_column.append(cells)
-        converted = enumerate(zip(*by_column, strict=True))
-        for record in some:
-            if isinstance(record.value, CalibrantError):
-                yield record
-                continue
-            row, own_cells = next(converted)
-            yield Record(record.place, faults.get(row) or TableRow(titles, own_cells))
-
-
-def _in_pieces(
-    records: Iterator[Record], titles: Iterable[str]
-) -> Iterator[tuple[list[Record], "_Places"]]:
-    while some := list(islice(records, ROWS_AT_A_TIME)):
-        yield some, _Places([each for each in some if isinstance(each.value, TableRow)], titles)
+def missing_column(
+    file: str,
+    title: str,
+    titles: Sequence[str],
+    wanted: Iterable[str],
+    may_be_ignored: bool = False,
+) -> CalibrantError:
+    """The error for a file whose `titles` lack one of the `wanted` columns."""
+    taken = set(map(plain_name, wanted))
+    spare = [each for each in titles if plain_name(each) not in taken]
+    advice = nearest(title, spare) if spare else "Add it; its cells may be empty."
+    if all(map(is_positional, titles)):
+        advice = "Add a first row that names the columns."
+    if may_be_ignored:
+        advice += " Or list the column in data.ignore_columns."
+    return CalibrantError(f"{file} has no column '{title}'. {advice}")
 
 
 class _Places:
     """Finds a column in the rows of several files, whose headers may differ in order and case."""
 
     def __init__(self, records: Sequence[Record], wanted: Iterable[str]) -> None:
-        self._records, self._wanted = records, set(map(plain_name, wanted))
+        self._records, self._wanted = records, list(wanted)
         self._rows = [each.value.cells for each in records]
         # A file's rows share one header object, so its identity stands for the file.
         self._examples = {id(each.value.titles): each for each in records}
-        self._places: dict[int, dict[str, int]] = {}
-        for header, record in self._examples.items():
-            titles = record.value.titles
-            self._places[header] = {plain_name(title): at for at, title in enumerate(titles)}
-            self._places[header] |= {title: at for at, title in enumerate(titles)}
+        self._places = {
+            header: places_by_name(record.value.titles) for header, record in self._examples.items()
+        }
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -181,24 +157,20 @@ class _Places:
         for header, places in self._places.items():
             position = places.get(title, places.get(plain_name(title)))
             if position is None:
-                raise self._missing(title, self._examples[header], may_be_ignored)
+                record = self._examples[header]
+                titles = record.value.titles
+                raise missing_column(record.file, title, titles, self._wanted, may_be_ignored)
             positions[header] = position
         if len(set(positions.values())) == 1:
             (at,) = set(positions.values())
             return [cells[at] for cells in self._rows]
         return [each.value.cells[positions[id(each.value.titles)]] for each in self._records]
 
-    def _missing(self, title: str, record: Record, may_be_ignored: bool) -> CalibrantError:
-        spare = [each for each in record.value.titles if plain_name(each) not in self._wanted]
-        advice = nearest(title, spare) if spare else "Add it; its cells may be empty."
-        if all(map(is_positional, record.value.titles)):
-            advice = "Add a first row that names the columns."
-        if may_be_ignored:
-            advice += " Or list the column in data.ignore_columns."
-        return CalibrantError(f"{record.file} has no column '{title}'. {advice}")
+    def place(self, row: int) -> str:
+        return self._records[row].place
 
 
-def _known_numbers(cells: list[Any], marks: set[str]) -> list[float | None]:
+def known_numbers(cells: list[Any], marks: set[str]) -> list[float | None]:
     """In a column that held numbers in training, `True` is 1."""
     numbers = column_numbers(cells, marks)
     for row in _rows_without_a_number(numbers):
@@ -210,7 +182,7 @@ def _rows_without_a_number(numbers: list[float | None]) -> list[int]:
     return [row for row, number in enumerate(numbers) if number is None]
 
 
-def _coded(cells: list[Any]) -> tuple[list[str], Any]:
+def coded(cells: list[Any]) -> tuple[list[str], Any]:
     """Return the categories, in the order of their first rows, and each cell's code."""
     texts = [None if cell is None else str(cell) for cell in cells]
     names: list[str] = []
@@ -232,25 +204,25 @@ def _checked(numbers: list[float | None], faults: Iterator[tuple[int, CalibrantE
     return np.array(numbers, dtype=np.float64)
 
 
-def _faults(
+def number_faults(
     numbers: list[float | None],
     cells: list[Any],
     marks: set[str],
     title: str,
-    records: Sequence[Record],
+    place: Callable[[int], str],
     advice: str = "",
 ) -> Iterator[tuple[int, CalibrantError]]:
     """Yield each row with an ambiguous comma or a word, and its error. Infinity is a number."""
     for row in unclear_cells(cells, marks):
         cause = (
-            f"{records[row].place}: {title} is {cells[row]!r}, and no other cell shows whether "
+            f"{place(row)}: {title} is {cells[row]!r}, and no other cell shows whether "
             "that comma marks thousands or decimals. Save the column without thousands "
             "separators, and with a decimal point."
         )
         yield row, CalibrantError(cause)
     for row in _rows_without_a_number(numbers):
         cause = (
-            f"{records[row].place}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
+            f"{place(row)}: {title} holds numbers, but here it is {cells[row]!r:.40}. "
             f"Correct or empty the cell.{advice}"
         )
         yield row, CalibrantError(cause)

@@ -4,6 +4,7 @@
 torch module. `converting.py` traces and checks it, and `texts.py` adds what torch cannot trace.
 """
 
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.plugins import find_class
 from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.posthoc.detectors import detectors
+from calibrant.solved import Solver, solver_class
 
-LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
+LIBRARIES = ("onnx", "onnxruntime", "onnxscript", "torch")
 
 
 def require_convertible(
@@ -25,13 +27,7 @@ def require_convertible(
 
     `plan` is None for saved predictions.
     """
-    # Imported here, since it needs torch.
-    from calibrant.methods import Part
-
-    causes = []
-    for part in plan.parts if plan else ():
-        if reason := find_class(Part.__module__, part.name, Part).not_for_onnx:
-            causes.append(f"{part.name}, which {reason}")
+    causes = list(_parts_without_a_form(plan)) if plan else []
     if calibrator and not find_calibrator(calibrator).has_onnx_form:
         causes.append(f"the calibrator {calibrator}, which has no method `apply_in_onnx`")
     if detector and not detectors()[detector].has_onnx_form:
@@ -48,6 +44,19 @@ def require_convertible(
         )
     if missing := [name for name in LIBRARIES if not find_spec(name)]:
         raise CalibrantError(f"--onnx needs more libraries. Run: pip install {' '.join(missing)}")
+
+
+def _parts_without_a_form(plan: TrainingPlan) -> Iterator[str]:
+    if plan.solver:
+        if solver_class(plan.solver.name).logits_in_onnx is Solver.logits_in_onnx:
+            yield f"{plan.solver.name}, which has no method `logits_in_onnx`"
+        return
+    # Imported here, since it needs torch.
+    from calibrant.methods import Part
+
+    for part in plan.parts:
+        if reason := find_class(Part.__module__, part.name, Part).not_for_onnx:
+            yield f"{part.name}, which {reason}"
 
 
 def write_graph(folder: Path, described: Description, test: Samples) -> Graph:

@@ -4,6 +4,7 @@ A traced graph can differ from its source without any error, so its answers on s
 must match the export's.
 """
 
+import base64
 import json
 import logging
 import warnings
@@ -28,6 +29,7 @@ from calibrant.export.onnx.module import Served
 from calibrant.io.storage.files import write_text
 from calibrant.io.storage.samples import Samples
 from calibrant.posthoc.decisions import STATUSES
+from calibrant.solved._trees_in_onnx import STAND_IN
 
 OPSET = 20  # the first with regular expressions
 IR_VERSION = 10
@@ -121,7 +123,26 @@ def _traced(served: Served, feed: Feed, columns: dict[str, Any] | None) -> Any:
     finally:
         logging.disable(logging.NOTSET)
     assert program is not None
-    return _tidied(program.model_proto, {*feed, *outputs})
+    return _tidied(_with_carried_nodes(program.model_proto), {*feed, *outputs})
+
+
+def _with_carried_nodes(proto: Any) -> Any:
+    """Replace each stand-in by the node that it carries, whose operator torch cannot trace."""
+    opsets = {each.domain: each.version for each in proto.opset_import}
+    for node in proto.graph.node:
+        if f"{node.domain}::{node.op_type}" != STAND_IN:
+            continue
+        attributes = {each.name: each for each in node.attribute}
+        carried = onnx.NodeProto.FromString(base64.b64decode(attributes["node"].s))
+        carried.name = node.name
+        carried.input.extend(node.input)
+        carried.output.extend(node.output)
+        opsets.pop(node.domain, None)
+        opsets[carried.domain] = attributes["opset"].i
+        node.CopyFrom(carried)
+    del proto.opset_import[:]
+    proto.opset_import.extend(onnx.helper.make_opsetid(*each) for each in opsets.items())
+    return proto
 
 
 def _tidied(proto: Any, kept: set[str]) -> Any:

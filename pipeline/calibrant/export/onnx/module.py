@@ -7,15 +7,13 @@ joins them in the order in which `export/model.py` applies them.
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from calibrant.batches._columns import SOFT_LIMIT
 from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.network import Network
-from calibrant.export.onnx.texts import MARKS_OF_A_CATEGORY
+from calibrant.export.onnx.inputs import ColumnChecks, Preparation, as_codes_in_onnx, constant
 from calibrant.export.scoring import Scorer
 from calibrant.posthoc.calibrators import State
 from calibrant.posthoc.decisions import ANSWER, STATUSES, UNFAMILIAR, Outputs, Rule
@@ -24,12 +22,7 @@ from calibrant.posthoc.ensemble import pool_in_onnx
 from calibrant.posthoc.mean_field import mean_field_in_onnx
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
 from calibrant.training.prediction import Predictor
-
-
-def constant(value: Any) -> Tensor:
-    """Return a tensor for the graph. A plain number would be rounded to float32 on its way in."""
-    array = np.array(value)
-    return torch.from_numpy(array if array.dtype == np.float32 else array.astype(np.float64))
+from calibrant.training.solving import SolvedPredictor, height_of_features
 
 
 class TensorScorer:
@@ -80,10 +73,11 @@ class Served(nn.Module):
         promises = [replace(each, threshold=constant(each.threshold)) for each in rule.promises]
         # Being unfamiliar comes last, and so overrules being unsure.
         self._promises = sorted(promises, key=lambda each: each.status_of_refused == UNFAMILIAR)
-        self.models = nn.ModuleList(member.model for member in network.members)
+        trained = [member for member in network.members if isinstance(member, Predictor)]
+        self.models = nn.ModuleList(member.model for member in trained)
         self.frozen = network.frozen and network.frozen._backbone
-        self._prepare = _Preparation(network.record.modality, network.record.preprocessing)
-        self._checks = _ColumnChecks(limits) if limits else None
+        self._prepare = Preparation(network.record.modality, network.record.preprocessing)
+        self._checks = ColumnChecks(limits) if limits else None
         self.outputs = ["probabilities", "confidence", "class_index", "status_index"]
         if rule.first(Sets):
             self.outputs.append("sets")
@@ -92,7 +86,7 @@ class Served(nn.Module):
         self.eval().requires_grad_(False)
 
     def forward(self, *given: Tensor) -> tuple[Tensor, ...]:
-        outputs: Any = self._scorer(self._raw(self._prepare(*given)))
+        outputs: Any = self._scorer(self._raw(given))
         status = torch.full_like(outputs.predicted, STATUSES.index(ANSWER))
         for promise in self._promises:
             refused = STATUSES.index(promise.status_of_refused)
@@ -103,16 +97,33 @@ class Served(nn.Module):
         probabilities, confidence = outputs.probabilities.float(), outputs.confidence.float()
         return probabilities, confidence, outputs.predicted, status, *sets
 
-    def _raw(self, inputs: Any) -> TensorPredictions:
+    def _raw(self, given: tuple[Tensor, ...]) -> TensorPredictions:
+        inputs = self._prepare(*given)
         if self.frozen:
             inputs = self.frozen(inputs)
-        members = [
-            mean_field_in_onnx(self._of_member(member, inputs), factor)
-            for member, factor in zip(self._network.members, self._network.factors, strict=True)
-        ]
+        members = []
+        for member, factor in zip(self._network.members, self._network.factors, strict=True):
+            if isinstance(member, SolvedPredictor):
+                members.append(self._of_solved(member, given[0], inputs))
+            elif isinstance(member, Predictor):
+                members.append(mean_field_in_onnx(self._of_network(member, inputs), factor))
         return pool_in_onnx(members) if len(members) > 1 else members[0]
 
-    def _of_member(self, member: Predictor, inputs: Any) -> TensorPredictions:
+    def _of_solved(
+        self, member: SolvedPredictor, given: Tensor, inputs: Tensor
+    ) -> TensorPredictions:
+        """`SolvedPredictor` on tensors. `inputs` are a backbone's features or a network's input."""
+        if self.frozen:
+            return TensorPredictions(
+                member.solver.logits_in_onnx(inputs.double()), "logits", inputs
+            )
+        columns = member.record.preprocessing.get("columns")
+        values = as_codes_in_onnx(given, columns) if columns else given.double()
+        height = torch.full_like(inputs[:, :1], height_of_features(inputs.shape[1]))
+        features = torch.cat([inputs, height], dim=1)
+        return TensorPredictions(member.solver.logits_in_onnx(values), "logits", features)
+
+    def _of_network(self, member: Predictor, inputs: Any) -> TensorPredictions:
         if self.frozen:
             assert member.record.frozen is not None
             inputs = inputs / member.record.frozen.preprocessing["scale"]
@@ -127,81 +138,6 @@ class Served(nn.Module):
             output.variance,
             output.mutual_information,
         )
-
-
-class _ColumnChecks:
-    """`ColumnLimits` on tensors, for a table's cells as `texts.take_columns` lays them out."""
-
-    def __init__(self, limits: ColumnLimits) -> None:
-        # For each cell: its least and its largest value, and 1 if it may not be NaN.
-        cells: list[tuple[float, float, float]] = []
-        for name, limit in limits.limits.items():
-            if name not in limits.categories:
-                cells.append((*limit.bounds, not limit.takes_gaps))
-                continue
-            cells += [(0, 1, 0)] * len(limits.categories[name])
-            cells += [(0, limit.takes_gaps, 0), (0, limit.takes_new_categories, 0)]
-        self._low, self._high, self._has_no_gaps = map(constant, zip(*cells, strict=True))
-
-    def is_wild(self, cells: Tensor) -> Tensor:
-        beyond = (cells < self._low) | (cells > self._high)
-        return (beyond.double() + cells.isnan().double() * self._has_no_gaps).sum(1) > 0
-
-
-class _Preparation:
-    """What the files of `batches/` do to a sample before the network reads it."""
-
-    def __init__(self, modality: str, preprocessing: dict[str, Any]) -> None:
-        self._modality, columns = modality, preprocessing.get("columns")
-        self._table = _TablePreparation(columns) if columns else None
-        if modality != "text":
-            self._mean, self._std = (torch.tensor(preprocessing[key]) for key in ("mean", "std"))
-
-    def __call__(self, *given: Tensor) -> Any:
-        if self._modality == "text":
-            return dict(zip(("input_ids", "attention_mask"), given, strict=True))
-        (inputs,) = given
-        if self._modality == "image":
-            return ((inputs.float() / 255 - self._mean) / self._std).permute(0, 3, 1, 2)
-        if self._table:
-            inputs = self._table(inputs)
-        return (inputs - self._mean) / self._std
-
-
-class _TablePreparation:
-    """From a table's cells to the network's inputs.
-
-    A column of numbers arrives as one cell. A column of categories arrives as a 0 or 1 for each
-    category, then one for a gap and one for a new value. Every cell gives two candidates, its
-    scaled value and whether it is NaN, and the network's inputs are picked from those.
-    """
-
-    def __init__(self, columns: dict[str, Any]) -> None:
-        unscaled = (0.0, 1.0, 0.0)
-        cells: list[tuple[float, float, float]] = []  # the median, the spread, and 1 for a number
-        picked = []
-        for fitted in columns.values():
-            has_categories = "categories" in fitted
-            if has_categories:
-                own = [unscaled] * len(fitted["categories"])
-            else:
-                own = [(fitted["median"], fitted["spread"], 1.0)]
-            for cell in own:
-                picked.append(2 * len(cells))
-                if fitted.get("gaps"):
-                    picked.append(2 * len(cells) + 1)
-                cells.append(cell)
-            if has_categories:
-                cells += [unscaled] * MARKS_OF_A_CATEGORY
-        self._median, self._spread, self._is_number = map(constant, zip(*cells, strict=True))
-        self._picked = torch.tensor(picked)
-
-    def __call__(self, cells: Tensor) -> Tensor:
-        gaps = cells.isnan()
-        z = (torch.where(gaps, self._median, cells) - self._median) / self._spread
-        z = z.clamp(-1e30, 1e30)
-        z = z / (1 + self._is_number * z * z / SOFT_LIMIT**2).sqrt()
-        return torch.stack([z.float(), gaps.float()], dim=2).flatten(1)[:, self._picked]
 
 
 def _tensor_state(state: State) -> TensorState:

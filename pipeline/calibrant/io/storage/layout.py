@@ -6,6 +6,7 @@ This file imports no large library, so that a stage can deliver a finished resul
 from pathlib import Path
 
 MODEL_RECORD = "model.json"
+WEIGHTS = "weights.safetensors"
 TRAINING_RECORD = "training.json"
 NEARNESS = "nearness.npz"  # the validation and test samples' distances to the training set
 MARKS = "marks.npz"  # the test samples of saved predictions that cannot certify

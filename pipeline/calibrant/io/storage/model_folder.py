@@ -12,10 +12,8 @@ from torch import Tensor, nn
 from calibrant.errors import DamagedFileError
 from calibrant.io.storage.atomic import write_bytes
 from calibrant.io.storage.files import RESTORE, write_json
-from calibrant.io.storage.layout import MODEL_RECORD
+from calibrant.io.storage.layout import MODEL_RECORD, WEIGHTS
 from calibrant.io.storage.model_record import ModelRecord
-
-WEIGHTS = "weights.safetensors"
 
 
 def save_model(folder: Path, record: ModelRecord, model: nn.Module) -> None:
@@ -29,13 +27,6 @@ def state_on_the_host(model: nn.Module) -> dict[str, Tensor]:
     """A copy of the model's tensors as safetensors needs them: contiguous, and not shared."""
     state = model.state_dict()
     return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}
-
-
-def read_record(folder: Path) -> ModelRecord:
-    try:
-        return ModelRecord.read(folder)
-    except (KeyError, TypeError) as error:
-        raise _unloadable(folder / MODEL_RECORD, error) from error
 
 
 def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Tensor]:

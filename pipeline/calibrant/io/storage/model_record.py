@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
-from calibrant.io.storage.files import read_json
+from calibrant.errors import DamagedFileError
+from calibrant.io.storage.files import RESTORE, read_json
 from calibrant.io.storage.layout import MODEL_RECORD
 from calibrant.io.storage.training_plan import TrainingPlan
 
@@ -65,6 +66,9 @@ class ModelRecord:
 
     diverged: str | None = None  # when and how, if it did. The model then has no weights
     history: list[EpochRecord] = field(default_factory=list)
+    kept_epoch: int | None = None  # with `recipe.keep: best`. Otherwise it is the last
+    # What a solved model chose on validation data, such as its strength. It has no epochs.
+    chosen: dict[str, float] | None = None
     frozen: FrozenRecord | None = None
     imported: ImportRecord | None = None
     calibrant: str | None = None  # the Calibrant that made the model
@@ -91,3 +95,12 @@ class ModelRecord:
         return {
             key: value for key, value in content.items() if value is not None or key == "diverged"
         }
+
+
+def read_record(folder: Path) -> ModelRecord:
+    """`ModelRecord.read`, with a message for a file that lacks an entry."""
+    try:
+        return ModelRecord.read(folder)
+    except (KeyError, TypeError) as error:
+        cause = f"{folder / MODEL_RECORD} cannot be loaded ({error})"
+        raise DamagedFileError(cause, RESTORE) from error

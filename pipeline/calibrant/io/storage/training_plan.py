@@ -49,6 +49,14 @@ class TrainingPlan(StagePlan):
     averaging: str | None = None
     # A digest of the code that computes a frozen backbone's features. Runs that agree share them.
     embedding: str | None = None
+    # A digest of the code that solves for the weights that a head on those features starts from.
+    head_start: str | None = None
+    # A file of `solved` and its settings. Such a run has no parts and no recipe.
+    solver: PartSpec | None = None
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.solver is None or self.model.frozen
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
@@ -62,6 +70,8 @@ class TrainingPlan(StagePlan):
             code=content.get("code", {}),
             averaging=content.get("averaging"),
             embedding=content.get("embedding"),
+            head_start=content.get("head_start"),
+            solver=PartSpec(**content["solver"]) if "solver" in content else None,
         )
 
     def to_json(self) -> dict[str, Any]:

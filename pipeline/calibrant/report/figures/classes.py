@@ -6,10 +6,8 @@ from matplotlib.figure import Figure
 
 from calibrant.analysis.results import Evaluation
 from calibrant.report.figures import style
-from calibrant.report.figures.fonts import drawable
-from calibrant.report.tables.classes import featured_row, one_line, worst_classes
-
-LONGEST_NAME = 32
+from calibrant.report.figures.fonts import class_labels
+from calibrant.report.tables.classes import featured_row, worst_classes
 
 
 def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
@@ -23,15 +21,10 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         # A class that a row never predicts has no gap, and None is not drawn.
         gaps: Any = [row.by_class.gap[index] for index in shown]
         axes.plot(gaps, range(len(shown)), linestyle="", label=style.legend_title(row), **marks)
-    names, fonts = drawable([one_line(evaluation.class_names[index]) for index in shown])
-    labels = [_shortened(name) for name in names]
+    labels, fonts = class_labels([evaluation.class_names[index] for index in shown])
     axes.set_yticks(range(len(shown)), labels, parse_math=False, fontfamily=fonts)
     axes.set(xlabel="Confidence − accuracy, where the class is predicted")
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.grid(axis="y", color="#EEEEEE")
     figure.legend(loc="outside right upper")
     return figure
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"

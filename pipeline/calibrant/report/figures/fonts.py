@@ -9,6 +9,9 @@ from contextlib import suppress
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
+from calibrant.report.tables.classes import one_line
+
+LONGEST_NAME = 32
 OWN_FONT = "DejaVu Sans"
 
 
@@ -31,3 +34,12 @@ def drawable(names: list[str]) -> tuple[list[str], list[str]]:
                     missing -= supplied
     code_points = {code: f"[U+{code:04X}]" for code in missing}
     return [name.translate(code_points) for name in names], families
+
+
+def class_labels(class_names: list[str]) -> tuple[list[str], list[str]]:
+    """`drawable` for class names, each on one line and of a length that leaves room for a plot."""
+    names, fonts = drawable([one_line(name) for name in class_names])
+    short = [
+        name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…" for name in names
+    ]
+    return short, fonts

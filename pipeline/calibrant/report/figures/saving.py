@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from calibrant.analysis.results import Evaluation
 from calibrant.io.storage.atomic import atomically
 from calibrant.report.figures import (
+    class_curves,
     classes,
     entropy,
     forest,
@@ -40,6 +41,7 @@ FIGURES: dict[str, Draw] = {
     "training": training.draw,
     "risk-coverage": risk_coverage.draw,
     "classes": classes.draw,
+    "class-curves": class_curves.draw,
 }
 # These have a panel for each row. More rows go on in NAME-2, and so on, which bounds the memory.
 PANELLED = ("reliability", "entropy", "uncertainty")
@@ -72,6 +74,9 @@ def _figures(evaluation: Evaluation) -> Iterator[tuple[str, Draw, Evaluation]]:
         del figures["forest"]
     if not evaluation.has_classes:
         del figures["classes"]
+    has_curves = any(each.roc for row in evaluation.rows for each in row.class_results)
+    if not (evaluation.has_classes and has_curves):
+        del figures["class-curves"]
     # Saved predictions come without their training, and may hold the top label alone.
     if not any(row.training for row in evaluation.rows):
         del figures["training"]

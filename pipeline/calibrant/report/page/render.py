@@ -28,6 +28,8 @@ CAPTIONS = {
     "95% intervals; below, the test samples in each bin.",
     "entropy": "Predictive entropy of correct, wrong and OOD samples. Further apart is better.",
     "risk-coverage": "The error rate when only the most confident samples are answered.",
+    "class-curves": "The ROC and precision-recall curves, as means over seeds. A grey line is what "
+    "guessing scores.",
     "classes": "Overconfidence by predicted class. At 0, confidence equals accuracy.",
     "training": "Training and validation curves, in a band from the lowest seed to the highest.",
 }

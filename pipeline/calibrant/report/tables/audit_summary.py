@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.analysis.results import Evaluation, Row
-from calibrant.report.tables.classes import one_line
+from calibrant.report.tables.classes import one_line, recall_table
 from calibrant.report.tables.contents import caption
 from calibrant.report.tables.markdown import headlines, markdown_table
 from calibrant.report.tables.table import UNDEFINED, Column, by_row, mean_with_interval, metric
@@ -26,7 +26,18 @@ LEGEND = (
 def audit_summary(evaluation: Evaluation) -> str:
     tables = _tables(evaluation.rows, _columns(evaluation))
     verdict = "\n".join(map(_wrapped, headlines(evaluation)))
-    return "\n\n".join([_wrapped(caption(evaluation)), *tables, _wrapped(LEGEND), verdict])
+    blocks = [_wrapped(caption(evaluation)), *tables, _wrapped(LEGEND), *_by_class(evaluation)]
+    return "\n\n".join([*blocks, verdict])
+
+
+def _by_class(evaluation: Evaluation) -> list[str]:
+    """The title and the table of each class's recall and precision, if the classes are few."""
+    table = recall_table(evaluation)
+    if not (evaluation.has_classes and table.lines):
+        return []
+    header = [title.removesuffix(" ↑") for title in table.header]
+    lines = [[_short(name), *figures] for name, *figures in table.lines]
+    return [_wrapped(f"{table.title}:"), markdown_table(replace(table, header=header, lines=lines))]
 
 
 def _columns(evaluation: Evaluation) -> dict[str, Column]:

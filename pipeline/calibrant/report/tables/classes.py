@@ -1,10 +1,10 @@
-"""The tables of calibration by predicted class, and of the commonest confusions.
+"""The tables by class: recall and precision, calibration, and the commonest confusions.
 
 Class names are the user's text and may hold anything, so each format must escape these tables.
 """
 
 from calibrant.analysis.results import Evaluation, Row
-from calibrant.report.tables.table import Table
+from calibrant.report.tables.table import UNDEFINED, Table
 
 MOST_SHOWN = 15
 
@@ -16,7 +16,7 @@ def one_line(name: str) -> str:
 
 def featured_row(evaluation: Evaluation) -> Row:
     """The row whose classes and mistakes are shown: the recommended one, or else the first."""
-    if evaluation.verdict:
+    if evaluation.verdict and evaluation.verdict.recommended:
         return evaluation.row(evaluation.verdict.recommended)
     return evaluation.rows[0]
 
@@ -34,8 +34,29 @@ def worst_classes(row: Row) -> list[int]:
 
 
 def class_tables(evaluation: Evaluation) -> list[Table]:
-    tables = [_gaps(evaluation), _confusions(evaluation)] if evaluation.has_classes else []
+    if not evaluation.has_classes:
+        return []
+    tables = [recall_table(evaluation), _gaps(evaluation), _confusions(evaluation)]
     return [table for table in tables if table.lines]
+
+
+def recall_table(evaluation: Evaluation) -> Table:
+    """The featured row's figures for each class. It has no lines if the classes are many."""
+    row, lines = featured_row(evaluation), []
+    for name, found in zip(evaluation.class_names, row.class_results, strict=False):
+        shares = found.recall, found.precision, found.auroc, found.aupr
+        cells = [UNDEFINED if each is None else f"{each:.3f}" for each in shares]
+        lines.append([one_line(name), f"{found.samples:,}", *cells])
+    return Table(
+        "recall",
+        f"Each class's recall and precision, for {row.name}",
+        ["Class", "Samples", "Recall ↑", "Precision ↑", "AUROC ↑", "AUPR ↑"],
+        lines,
+        "Recall is the share of the class's samples that are predicted as it, and precision the "
+        "share of such predictions that are right. AUROC and AUPR are the areas under its ROC and "
+        "precision-recall curves. Guessing scores 0.5 on the first, and the class's share on the "
+        "second.",
+    )
 
 
 def _gaps(evaluation: Evaluation) -> Table:

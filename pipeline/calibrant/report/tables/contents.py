@@ -39,6 +39,11 @@ def caption(evaluation: Evaluation) -> str:
             if name == ON_TEST
             else f"+{name} is after {title}."
         )
+    if evaluation.constant:
+        sentences.append(
+            f"The {evaluation.constant.name} gives every sample the classes' shares of the "
+            "training set."
+        )
     return " ".join(sentences)
 
 
@@ -52,7 +57,7 @@ def summary_table(evaluation: Evaluation) -> Table:
     }
     for name in evaluation.shifts:
         columns[f"NLL {name}"] = metric(shift_metric(name, "nll"))
-    return by_row("summary", "Summary", evaluation.rows, columns)
+    return by_row("summary", "Summary", evaluation.rows_and_constant, columns)
 
 
 def all_tables(evaluation: Evaluation) -> list[Table]:
@@ -61,7 +66,7 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
     mistakes = {**_detection("misclassification"), "AURC ↓": metric("aurc")}
     tables = [
         primary_table(evaluation),
-        _intervals(rows),
+        _intervals(evaluation.rows_and_constant),
         secondary_table(evaluation),
         _calibration(evaluation),
         _calibration_errors(rows),

@@ -12,6 +12,8 @@ from calibrant.io.tables.cells import as_inert_text
 from calibrant.report.tables.shift import levels
 
 Line = dict[str, object]
+DIGITS_OF_A_PLOT = 5
+OF_A_FEW_CLASSES = ("samples", "recall", "precision", "auroc", "aupr")
 # These metrics have a file of their own.
 BY_DETECTOR = re.compile(r"ood\.(?P<ood>[^.]+)\.scores\.(?P<score>[^.]+)\.(?P<metric>\w+)")
 
@@ -27,7 +29,7 @@ def table_files(evaluation: Evaluation) -> dict[str, str]:
         *evaluation.detector_comparisons,
     ]
     tables = {
-        "results.csv": [_row_line(row, metrics) for row in rows],
+        "results.csv": [_row_line(row, metrics) for row in evaluation.rows_and_constant],
         "seeds.csv": list(_seed_lines(rows, metrics)),
         "ood_scores.csv": list(_detector_lines(rows)),
         "comparisons.csv": [vars(each) for each in comparisons],
@@ -42,8 +44,9 @@ def table_files(evaluation: Evaluation) -> dict[str, str]:
 def reliability_files(evaluation: Evaluation) -> dict[str, str]:
     """A file for each row's reliability diagram, since `dvc plots` draws one line a file."""
     return {
-        f"{row.name}.csv": _series(
-            {key: getattr(row.reliability, key) for key in ("confidence", "accuracy", "samples")}
+        f"{row.name}.csv": csv_of_columns(
+            {key: getattr(row.reliability, key) for key in ("confidence", "accuracy", "samples")},
+            DIGITS_OF_A_PLOT,
         )
         for row in evaluation.rows
     }
@@ -55,7 +58,9 @@ def training_files(evaluation: Evaluation) -> dict[str, str]:
         if row.training:
             columns = {name: curve.mean for name, curve in row.training.items()}
             epochs = list(range(1, len(columns["train_nll"]) + 1))
-            files[f"{row.name}.csv"] = _series({"epoch": epochs, **columns})
+            files[f"{row.name}.csv"] = csv_of_columns(
+                {"epoch": epochs, **columns}, DIGITS_OF_A_PLOT
+            )
     return files
 
 
@@ -79,6 +84,9 @@ def _class_lines(rows: list[Row], class_names: list[str]) -> Iterator[Line]:
     for row in rows:
         for index, name in enumerate(class_names):
             values = {key: column[index] for key, column in vars(row.by_class).items()}
+            if row.class_results:
+                result = row.class_results[index]
+                values |= {key: getattr(result, key) for key in OF_A_FEW_CLASSES}
             yield {"row": row.name, "class": name, **values}
 
 
@@ -124,26 +132,28 @@ def _with_std(row: Row, metrics: dict[str, str]) -> Line:
     return line
 
 
-def _series(columns: dict[str, list[Any]]) -> str:
-    lines = zip(*columns.values(), strict=True)
-    return csv_text([dict(zip(columns, line, strict=True)) for line in lines], digits=5)
+def csv_text(lines: list[Line]) -> str:
+    """Writes the lines as CSV, with the first line's columns."""
+    header = list(lines[0]) if lines else ["row"]
+    return csv_of_columns({name: [line.get(name) for line in lines] for name in header})
 
 
-def csv_text(lines: list[Line], digits: int = 10, with_header: bool = True) -> str:
-    """Writes the lines as CSV with the first line's columns. A spreadsheet runs no cell as a
-    formula.
-    """
+def csv_of_columns(
+    columns: dict[str, list[Any]], digits: int = 10, with_header: bool = True
+) -> str:
+    """Writes the columns as CSV. A spreadsheet runs no cell as a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    header = list(lines[0]) if lines else ["row"]
     if with_header:
-        writer.writerow(header)
-    for line in lines:
-        writer.writerow(_cell(line.get(column), digits) for column in header)
+        writer.writerow(columns)
+    writer.writerows(zip(*(_cells(values, digits) for values in columns.values()), strict=True))
     return text.getvalue()
 
 
-def _cell(value: Any, digits: int) -> Any:
-    if isinstance(value, str):
-        return as_inert_text(value)
-    return f"{value:.{digits}g}" if isinstance(value, float) else value
+def _cells(values: list[Any], digits: int) -> list[Any]:
+    # Most columns repeat a few texts, and each of those is looked at once.
+    texts = {value: as_inert_text(value) for value in set(values) if isinstance(value, str)}
+    form = f".{digits}g"
+    return [
+        format(each, form) if isinstance(each, float) else texts.get(each, each) for each in values
+    ]

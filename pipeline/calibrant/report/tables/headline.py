@@ -14,7 +14,7 @@ OOD_METRICS = ("auroc", "aupr", "nbaucc")
 
 
 def headline_json(evaluation: Evaluation) -> str:
-    entries = {row.name: _entry(row, evaluation) for row in evaluation.rows}
+    entries = {row.name: _entry(row, evaluation) for row in evaluation.rows_and_constant}
     return json.dumps(entries, indent=2, allow_nan=False) + "\n"
 
 

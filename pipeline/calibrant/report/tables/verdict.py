@@ -13,6 +13,7 @@ from calibrant.analysis.results import (
     Row,
     Verdict,
     gain,
+    metric_against_constant,
 )
 from calibrant.report.tables.table import metric_title, small
 
@@ -24,6 +25,8 @@ def recommendation(evaluation: Evaluation) -> str:
     miscalibrated.
     """
     if verdict := evaluation.verdict:
+        if verdict.recommended is None:
+            return f"Use none of these models: {verdict.reason}."
         return f"Use {_with_coefficient(evaluation, verdict.recommended)}: {verdict.reason}."
     if not evaluation.rows:
         return "There is no verdict: every run diverged."
@@ -36,7 +39,10 @@ def findings(evaluation: Evaluation) -> list[str]:
     if not verdict:
         return [*map(_against_the_floor, evaluation.rows[1:]), *calibrator_effects(evaluation)]
     metric = METRIC_NAMES.get(verdict.metric, verdict.metric)
+    if verdict.recommended is None:
+        return _against_the_constant(evaluation, verdict)
     lines = _against_its_baseline(evaluation, verdict, verdict.recommended)
+    lines += _against_the_constant(evaluation, verdict)
     if verdict.best_single:
         members = len(evaluation.row(verdict.recommended).seeds)
         single = _with_coefficient(evaluation, verdict.best_single)
@@ -58,6 +64,11 @@ def next_step(evaluation: Evaluation) -> str | None:
     verdict = evaluation.verdict
     if not verdict:
         return None
+    if verdict.recommended is None:
+        return (
+            "Check the labels, and look for inputs that say more about them. A small gain would "
+            "take more test samples to show."
+        )
     contenders = list(verdict.best)
     if verdict.best_single:
         # A row that only an ensemble rules out may still be the best single model.
@@ -183,6 +194,23 @@ def _against_its_baseline(evaluation: Evaluation, verdict: Verdict, name: str) -
     return [f"{name} {text}.{but}"]
 
 
+def _against_the_constant(evaluation: Evaluation, verdict: Verdict) -> list[str]:
+    """Sets the recommended row, or else the best one, beside the constant prediction."""
+    if evaluation.constant is None:
+        return []
+    key, useless = metric_against_constant(verdict.metric), verdict.no_better_than_constant
+    name = verdict.recommended or max(
+        useless, key=lambda each: gain(key, evaluation.row(each).value(key))
+    )
+    figures = (
+        f"The {METRIC_NAMES.get(key, key)} of {name} is {evaluation.row(name).value(key):.3f}, and "
+        f"that of a constant prediction {evaluation.constant.value(key):.3f}."
+    )
+    if verdict.recommended and useless:
+        return [figures, f"Not shown to beat the constant: {_listed(useless)}."]
+    return [figures]
+
+
 def _with_coefficient(evaluation: Evaluation, name: str) -> str:
     coefficient = evaluation.row(name).coefficient
     return name if coefficient is None else f"{name} with a coefficient of {coefficient:g}"
@@ -192,7 +220,8 @@ def _limits(evaluation: Evaluation, verdict: Verdict) -> list[str]:
     """Warns of the rows that have fewer than three seeds."""
     by_seeds = defaultdict(list)
     for name in (*verdict.best, *verdict.ruled_out):
-        by_seeds[len(evaluation.row(name).seeds)].append(name)
+        row = evaluation.row(name)
+        by_seeds[-1 if row.is_fitted_once else len(row.seeds)].append(name)
     limits = {
         0: "is given as one model, so this holds for that model, and not for its method",
         1: "has one seed, which gives no verdict about a method",

@@ -77,19 +77,21 @@ class Composition:
         takers = [part for part in self.parts if part.awaits_coefficient]
         if len(takers) != 1:
             return None
-        return float(takers[0].file.settings.model_fields["coefficient"].default)
+        default = takers[0].file.settings.model_fields["coefficient"].default
+        return None if default is None else float(default)
 
 
 class Composer:
-    """Knows every method of a study: the files, and the `entries` under `methods`."""
+    """Knows every method of a study: the files, the solvers, and the `entries` under `methods`."""
 
-    def __init__(self, entries: dict[str, Any], files: Catalogue) -> None:
-        self._files = files
+    def __init__(self, entries: dict[str, Any], files: Catalogue, solvers: Catalogue) -> None:
+        self._files, self._solvers = files, solvers
         self._values: dict[str, Any] = {
             name: {} if entry is None else entry for name, entry in entries.items()
         }
         self.entries = {name: _entry(name, values) for name, values in self._values.items()}
-        self.names = files.names | {name for name, entry in self.entries.items() if entry.use}
+        self.names = files.names | solvers.names
+        self.names |= {name for name, entry in self.entries.items() if entry.use}
 
     def compose(self, run: RunName, key: str, within: tuple[str, ...] = ()) -> Composition:
         """Compose the run that stands at `key`. `within` are the methods that led to this one."""
@@ -102,9 +104,9 @@ class Composer:
         own_key = f"methods.{name}"
         used = [
             self.compose(parse_run_name(text, f"{own_key}.use"), f"{own_key}.use", (*within, name))
-            for text in entry.use or self._files[name].uses
+            for text in entry.use or self._file(name).uses
         ]
-        parts = _joined_parts(used) if used else [PartUse(self._files[name])]
+        parts = _joined_parts(used) if used else [PartUse(self._file(name))]
         _refuse_clashes(parts, f"{own_key}.use")
         settings = self._part_settings(name, parts)
         parts = _with_coefficient([part.given(settings) for part in parts], run, key)
@@ -115,6 +117,10 @@ class Composer:
         recipe |= Layered.at(key, run.overrides)
         model = [layer for each in used for layer in each.model]
         return Composition(parts, [*model, Layered.at(f"{own_key}.model", entry.model)], recipe)
+
+    def _file(self, name: str) -> Declaration:
+        """A user's method comes before a solver that has the same name."""
+        return self._files[name] if name in self._files.names else self._solvers[name]
 
     def _refuse_unknown(self, run: RunName, key: str) -> None:
         if run.method in self.names:

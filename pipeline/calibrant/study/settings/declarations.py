@@ -19,6 +19,8 @@ from calibrant.plugins import member_names
 from calibrant.study.import_graph import ImportGraph, SourceFile
 
 DECLARED_NAMES = {"Settings", "PredictSettings", "USES", "MODALITY", "MODELS", "ON_FEATURES"}
+DECLARED_NAMES |= {"IS_RANDOM"}
+SOLVED = "calibrant.solved"
 # Importing a module of these packages would load torch.
 WITH_TORCH = ("calibrant.methods.", "calibrant.models.")
 PART = "calibrant.methods.Part"
@@ -36,6 +38,8 @@ class Declaration:
     models: tuple[str, ...]
     hooks: frozenset[str]
     on_features: bool | None
+    is_solver: bool
+    is_random: bool  # whether its models differ by their seed
 
 
 class Catalogue:
@@ -79,6 +83,8 @@ class Catalogue:
             models=_one_or_more(declared.get("MODELS", ())),
             hooks=frozenset(self._hooks(file)),
             on_features=declared.get("ON_FEATURES"),
+            is_solver=self.package == SOLVED,
+            is_random=self.package != SOLVED or bool(declared.get("IS_RANDOM")),
         )
 
     def _evaluate(self, file: SourceFile, names: set[str]) -> dict[str, Any]:

@@ -13,6 +13,13 @@ from calibrant.study.settings.declarations import Declaration
 
 # `train` loads these by name.
 HEAD_MODULES = ["calibrant.models._features", "calibrant.batches.features"]
+SOLVED_HEAD_MODULE = "calibrant.training.pretrained.solved_head"
+# The code that gives a linear head the weights that it starts from.
+HEAD_START_MODULES = [
+    SOLVED_HEAD_MODULE,
+    "calibrant.solved.logistic",
+    "calibrant.solved.discriminant",
+]
 EMBEDDING_MODULE = "calibrant.training.pretrained.frozen"
 
 
@@ -32,7 +39,7 @@ def is_frozen(given: Any, spec: ModelSpec, key: str) -> bool:
 def require_a_head_to_train(
     composition: Composition, augmentations: list[str], method: str, key: str
 ) -> None:
-    """Refuse a method that needs more than features. `augmentations` are the recipe's keys."""
+    """Refuse a method that needs more than features. `augmentations` are the run's own keys."""
     reasons = {part.file.name: _why_not(part.file) for part in composition.parts}
     unsuited = [name for name, reason in reasons.items() if reason]
     if unsuited:

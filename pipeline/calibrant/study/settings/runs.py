@@ -18,11 +18,18 @@ from calibrant.messages import nearest
 from calibrant.study.import_graph import ImportGraph
 from calibrant.study.settings.checks import check
 from calibrant.study.settings.composition import Composer, Composition, Layered, PartUse
-from calibrant.study.settings.declarations import Catalogue
-from calibrant.study.settings.frozen import HEAD_MODULES, require_a_head_to_train
+from calibrant.study.settings.declarations import SOLVED, Catalogue
+from calibrant.study.settings.defaults import defaults
+from calibrant.study.settings.frozen import (
+    HEAD_MODULES,
+    HEAD_START_MODULES,
+    SOLVED_HEAD_MODULE,
+    require_a_head_to_train,
+)
 from calibrant.study.settings.model_spec import resolve_model
 from calibrant.study.settings.run_names import RunName, parse_run_name
 from calibrant.study.settings.schema import Entry, Sections
+from calibrant.study.settings.solved import require_numbers, solver_of
 
 IMAGE_KEYS = ("crop_padding", "crop_scale", "flip", "mixup", "cutmix", "randaugment")
 
@@ -42,6 +49,13 @@ class Run:
     predict_settings: dict[str, dict[str, Any]]
     # What training and prediction load by name: the model, its source of batches, then the rest.
     modules: list[str]
+    solver: PartSpec | None = None  # if the model is solved. It then has no parts and no recipe
+    is_random: bool = True  # if not, it is fitted at one seed only
+    unused_keys: tuple[str, ...] = ()  # the augmentations of `recipe`, if the backbone is frozen
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.solver is None or self.model.frozen
 
 
 def resolve_runs(code: ImportGraph, sections: Sections) -> list[Run]:
@@ -66,7 +80,18 @@ def resolve_runs(code: ImportGraph, sections: Sections) -> list[Run]:
                 key, f"'{name.text}' is a duplicate of {seen[identity]}. Remove one."
             )
         seen[identity] = f"{key}, '{name.text}'"
-    return runs
+    return _with_baselines(runs, {*(sections.imports or ())})
+
+
+def _with_baselines(runs: list[Run], imports: set[str]) -> list[Run]:
+    """In a study without the usual baseline, solved models are compared with the first row."""
+    usual = defaults().baseline
+    if usual in imports or any(run.name.method == usual for run in runs):
+        return runs
+    return [
+        replace(run, baseline=runs[0].row) if run.solver and run.baseline == usual else run
+        for run in runs
+    ]
 
 
 class _Resolver:
@@ -74,16 +99,16 @@ class _Resolver:
         self._root = code.root
         self._models = Catalogue(code, "models")
         self._methods = Catalogue(code, "methods")
-        self._composer = Composer(sections.methods or {}, self._methods)
-        if sections.model is None or sections.recipe is None:
-            missing = "model" if sections.model is None else "recipe"
-            raise SettingError(missing, "this key is required.")
-        self._base_model = Layered.at("model", sections.model)
-        self._base_recipe = Layered.at("recipe", sections.recipe)
+        self._composer = Composer(sections.methods or {}, self._methods, Catalogue(code, "solved"))
+        self._sections = sections
+        self._base_model = Layered.at("model", sections.model or {})
+        self._base_recipe = Layered.at("recipe", sections.recipe or {})
         self._imports = set(sections.imports or ())
         # The two sections must be right by themselves, whatever the runs override.
-        self._model([])
-        self._recipe(Layered())
+        if sections.model is not None:
+            self._model([])
+        if sections.recipe is not None:
+            self._recipe(Layered())
 
     def check_entries(self, runs: list[RunName]) -> None:
         """Entries that no run uses are checked too: a mistake should not wait for a later edit."""
@@ -93,8 +118,11 @@ class _Resolver:
             if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
                 raise SettingError(key, "a name has lower-case letters, digits and '_' only.")
             composition = self._composer.compose(RunName(name, name, None, {}), key)
-            self._model(composition.model)
-            self._recipe(composition.recipe)
+            if solver_of(composition, key):
+                self._backbone(composition)
+            else:
+                self._model(composition.model)
+                self._recipe(composition.recipe)
             for part in composition.parts:
                 _check_without_coefficient(part, key)
             if entry.baseline not in baselines:
@@ -108,37 +136,75 @@ class _Resolver:
             )
         composition = self._composer.compose(name, key)
         _require_coefficients(composition, name, key)
-        model = self._model(composition.model)
-        modality = self._models[model.name].modalities[0]
-        recipe = self._recipe(composition.recipe)
-        if model.frozen:
-            origins = (self._base_recipe | composition.recipe).origins
-            augmentations = [origins[each] for each in IMAGE_KEYS if recipe[each]]
-            require_a_head_to_train(composition, augmentations, name.method, key)
-        else:
-            _require_modality(composition, recipe, modality, key)
-            _require_model(composition, model.name, name.method, key)
-        settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
         coefficient = name.coefficient
         if coefficient is None:
             coefficient = composition.default_coefficient
-        return Run(
-            name=name,
-            coefficient=coefficient,
-            row=row,
-            baseline=self._composer.entries.get(name.method, Entry()).baseline,
+        baseline = self._composer.entries.get(name.method, Entry()).baseline
+        model, modality = ModelSpec(name.method), "point"
+        run = Run(name, coefficient, row, baseline, model, modality, {}, [], {}, [])
+        if solver := solver_of(composition, key):
+            return self._solved(run, solver, self._backbone(composition), key)
+        return self._trained(run, composition, key)
+
+    def _trained(self, run: Run, composition: Composition, key: str) -> Run:
+        model = self._model(composition.model)
+        modality = self._models[model.name].modalities[0]
+        recipe = self._recipe(composition.recipe)
+        settings = {part.file.name: _part_settings(part, key) for part in composition.parts}
+        modules = self._modules_of(model) + [f"{self._methods.package}.{part}" for part in settings]
+        unused: list[str] = []
+        if model.frozen:
+            # The section `recipe` may be meant for a network. A run's own keys are meant for it.
+            unused = [each for each in IMAGE_KEYS if recipe[each]]
+            own = [
+                composition.recipe.origins[each]
+                for each in unused
+                if each in composition.recipe.values
+            ]
+            require_a_head_to_train(composition, own, run.name.method, key)
+            recipe |= {each: Recipe.model_fields[each].default for each in unused}
+            modules += HEAD_MODULES
+            if recipe["head_start"] == "solved":
+                modules += HEAD_START_MODULES
+        else:
+            _require_modality(composition, recipe, modality, key)
+            _require_model(composition, model.name, run.name.method, key)
+        return replace(
+            run,
             model=model,
             modality=modality,
             recipe=recipe,
             parts=[PartSpec(part, train) for part, (train, _) in settings.items()],
             predict_settings={part: predict for part, (_, predict) in settings.items()},
-            modules=[
-                f"{self._models.package}.{model.name}",
-                f"calibrant.batches.{modality}",
-                *(f"{self._methods.package}.{part}" for part in settings),
-                *(HEAD_MODULES if model.frozen else ()),
-            ],
+            modules=modules,
+            unused_keys=tuple(unused),
         )
+
+    def _solved(self, run: Run, solver: PartUse, backbone: ModelSpec | None, key: str) -> Run:
+        name = solver.file.name
+        spec = PartSpec(name, _part_settings(solver, key)[0])
+        run = replace(
+            run, solver=spec, is_random=solver.file.is_random, modules=[f"{SOLVED}.{name}"]
+        )
+        if backbone is None:
+            return run
+        modality = self._models[backbone.name].modalities[0]
+        require_numbers(name, backbone, modality, key)
+        if not backbone.frozen:
+            return run
+        modules = [*self._modules_of(backbone), *run.modules, SOLVED_HEAD_MODULE]
+        return replace(run, model=backbone, modality=modality, modules=modules)
+
+    def _backbone(self, composition: Composition) -> ModelSpec | None:
+        """The model of a solved run. A study of a table needs none."""
+        is_given = self._sections.model is not None or any(
+            each.values for each in composition.model
+        )
+        return self._model(composition.model) if is_given else None
+
+    def _modules_of(self, model: ModelSpec) -> list[str]:
+        modality = self._models[model.name].modalities[0]
+        return [f"{self._models.package}.{model.name}", f"calibrant.batches.{modality}"]
 
     def _model(self, overrides: list[Layered]) -> ModelSpec:
         model = self._base_model
@@ -146,10 +212,14 @@ class _Resolver:
             # Another architecture has other settings, so it starts from its own defaults.
             same = layer.values.get("name") in (None, model.values.get("name"))
             model = model | layer if same else layer
+        if self._sections.model is None and not model.values:
+            raise SettingError("model", "this key is required.")
         return resolve_model(self._root, self._models, model, "model")
 
     def _recipe(self, overrides: Layered) -> dict[str, Any]:
         recipe = self._base_recipe | overrides
+        if self._sections.recipe is None and not recipe.values:
+            raise SettingError("recipe", "this key is required.")
         checked = check(Recipe, recipe.values, "recipe", recipe.origins)
         if checked.decay_mode == "fixed" and checked.weight_decay >= 1:
             raise SettingError(

@@ -94,6 +94,7 @@ def _load_study(root: Path) -> Study:
     for name in evaluate.ensembles:
         if name not in rows:
             raise SettingError("evaluate.ensembles", f"unknown row '{name}'. {nearest(name, rows)}")
+    evaluate = _with_possible_ensembles(evaluate, runs)
     _check_calibrators(code, evaluate.calibrators)
     _check_detectors(code, evaluate.detectors, bool(ood or data.held_out_classes))
     shifts = sections.shift or {}
@@ -111,7 +112,7 @@ def _load_study(root: Path) -> Study:
         ood=ood,
         shift={name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)},
         seeds=sorted(sections.seeds),
-        seeds_by_run=_seeds_by_run(sections),
+        seeds_by_run=_seeds_by_run(sections, runs),
         display_names=sections.display_names or {},
         runs=runs,
         imports=imports,
@@ -120,7 +121,7 @@ def _load_study(root: Path) -> Study:
         evaluate=evaluate,
         figures=check(Figures, sections.figures or {}, "figures"),
         published=published,
-        notes=unknown_rows(published, possible) if published else [],
+        notes=(unknown_rows(published, possible) if published else []) + _unused_keys(runs),
     )
 
 
@@ -151,9 +152,30 @@ def _modality_of(code: ImportGraph, sections: Sections, imports: list[Import]) -
     return models[name].modalities[0] if name in models.names else None
 
 
-def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
-    """Check `seeds_by_run`, and return the seeds of each run that leaves some seed out."""
-    given = sections.seeds_by_run or {}
+def _with_possible_ensembles(evaluate: Evaluate, runs: list[Run]) -> Evaluate:
+    """Refuse an ensemble of a model that is fitted once. Solved models alone get none unasked."""
+    if "ensembles" not in evaluate.model_fields_set and runs and all(run.solver for run in runs):
+        return evaluate.model_copy(update={"ensembles": []})
+    for run in runs:
+        if run.row in evaluate.ensembles and not run.is_random:
+            problem = f"{run.row} is the same at every seed, so it has no ensemble. Remove it here."
+            raise SettingError("evaluate.ensembles", problem)
+    return evaluate
+
+
+def _unused_keys(runs: list[Run]) -> list[str]:
+    keys = dict.fromkeys(f"recipe.{key}" for run in runs for key in run.unused_keys)
+    if not keys:
+        return []
+    return [f"A frozen backbone embeds each image once, so its heads ignore {', '.join(keys)}."]
+
+
+def _seeds_by_run(sections: Sections, runs: list[Run]) -> dict[str, list[int]]:
+    """Check `seeds_by_run`, and return the seeds of each run that leaves some seed out.
+
+    A model without randomness has only its first seed.
+    """
+    given = dict(sections.seeds_by_run or {})
     for run, seeds in given.items():
         if run not in sections.runs:
             problem = f"'{run}' is not in `runs`. Remove it here too. {nearest(run, sections.runs)}"
@@ -162,6 +184,8 @@ def _seeds_by_run(sections: Sections) -> dict[str, list[int]]:
         if unknown:
             problem = f"{unknown[0]} is not in `seeds`. Add it there."
             raise SettingError(f"seeds_by_run.{run}", problem)
+    for name in (each.name.text for each in runs if not each.is_random):
+        given[name] = [min(given.get(name, sections.seeds))]
     return {run: sorted(seeds) for run, seeds in given.items() if {*seeds} != {*sections.seeds}}
 
 
@@ -170,7 +194,7 @@ def _possible_names(
 ) -> tuple[set[str], set[str]]:
     """Return the names that rows and calibrators could have, also with other `runs` than these."""
     plain = {"ensemble", *(run.row for run in runs), *(sections.methods or ())}
-    plain |= {*(sections.imports or ())}
+    plain |= {*(sections.imports or ())} | Catalogue(code, "solved").names
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
     calibrators = {"ts_test", *Catalogue(code, "posthoc.calibrators").names}
     return plain | {f"{name}+{each}" for name in plain for each in calibrators}, calibrators

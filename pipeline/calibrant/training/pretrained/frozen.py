@@ -36,7 +36,7 @@ class FrozenBackbone:
         folder: Path,
         device: torch.device,
     ) -> None:
-        self._preprocessing, self._device = preprocessing, device
+        self._preprocessing, self.device = preprocessing, device
         self._source_class = source_class(modality)
         self._backbone = build_backbone(spec, preprocessing)
         self._backbone.freeze()
@@ -45,9 +45,9 @@ class FrozenBackbone:
 
     def batches(self, samples: Samples) -> Iterator[NDArray[np.float32]]:
         """The samples' features, a batch at a time and in order."""
-        source = self._source_class(samples, self._preprocessing, self._device)
-        for batch in source.in_order(BATCH_SIZES[self._device.type]):
-            with torch.no_grad(), full_float32(self._device):
+        source = self._source_class(samples, self._preprocessing, self.device)
+        for batch in source.in_order(BATCH_SIZES[self.device.type]):
+            with torch.no_grad(), full_float32(self.device):
                 # A copy: the class token is a view that would keep all the tokens alive.
                 features = self._backbone(batch.inputs).cpu().numpy().copy()
             yield features

@@ -9,7 +9,8 @@ from typing import Any
 
 from calibrant.batches import source_class
 from calibrant.errors import SettingError
-from calibrant.io.storage.model_folder import read_record, read_weights
+from calibrant.io.storage.model_folder import read_weights
+from calibrant.io.storage.model_record import read_record
 from calibrant.io.storage.remembered import remembered
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import PartSpec, TrainingPlan
