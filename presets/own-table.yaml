@@ -19,7 +19,7 @@ model:                               # the network. Trees and logistic regressio
   depth: 3
 
 recipe:
-  epochs: 30
+  epochs: 15
   batch_size: 128
   optimizer: adam
   learning_rate: 0.003

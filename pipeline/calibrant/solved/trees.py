@@ -29,6 +29,8 @@ IS_RANDOM = True
 FILE = "trees.txt"
 PATIENCE = 40  # rounds without a better validation loss
 LARGEST = 1e200  # stands for infinity, which LightGBM's own largest threshold would not exceed
+ROWS_BEFORE_HASTE, MOST_HASTE = 3000, 3
+RANDOM_CUTS = {"extra_trees": True, "min_data_in_leaf": 5}
 # Each tree sees some of the rows, and each split some of the columns.
 SUBSAMPLING = {"bagging_fraction": 0.8, "bagging_freq": 1, "feature_fraction_bynode": 0.5}
 # LightGBM's defaults would never split off a category with under 100 rows.
@@ -49,14 +51,12 @@ class Trees(Solver):
     _booster: lightgbm.Booster
 
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> dict[str, float]:
-        shapes: dict[str, dict[str, Any]] = {
-            "small": {
-                "num_leaves": self.settings.small_leaves,
-                "min_data_in_leaf": 5,
-                "extra_trees": True,
-            },
-            "large": {"num_leaves": self.settings.large_leaves, "min_data_in_leaf": 20},
-        }
+        rate = self.settings.learning_rate
+        # On many rows, small trees would need thousands of rounds, and predicting would be slow.
+        haste = float(np.clip(math.sqrt(len(train.labels) / ROWS_BEFORE_HASTE), 1, MOST_HASTE))
+        small = {"num_leaves": self.settings.small_leaves, "learning_rate": min(haste * rate, 1)}
+        large = {"num_leaves": self.settings.large_leaves, "learning_rate": rate}
+        shapes = {"small": small | RANDOM_CUTS, "large": large}
         grown = {name: self._grow(train, validation, seed, shape) for name, shape in shapes.items()}
         logits = {name: self._logits(each, validation.values) for name, each in grown.items()}
         kept = _worth_keeping(logits, validation)
@@ -68,8 +68,8 @@ class Trees(Solver):
         self, train: Labelled, validation: Labelled, seed: int, shape: dict[str, Any]
     ) -> lightgbm.Booster:
         parameters = shape | SUBSAMPLING | CATEGORIES | REPEATABLE
-        parameters |= {"learning_rate": self.settings.learning_rate, "seed": seed % 2**31}
-        parameters |= {"num_threads": free_threads(), "verbosity": -1, "objective": "binary"}
+        parameters |= {"seed": seed % 2**31, "num_threads": free_threads(), "verbosity": -1}
+        parameters["objective"] = "binary"
         if self.classes > 2:
             parameters |= {"objective": "multiclass", "num_class": self.classes}
         categories = [at for at, count in enumerate(self.levels) if count]
