@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -22,10 +23,11 @@ from calibrant.posthoc.calibrators.ts import TemperatureScaling
 from calibrant.posthoc.detectors import detectors
 from calibrant.posthoc.detectors.knn import NearestNeighbours
 from calibrant.posthoc.onnx_form import TensorPredictions
-from tests.support.exports import MLP, export, patients, trained_study
+from tests.support.backbones import write_image_encoder
+from tests.support.exports import MLP, export, patients, study_of, trained_study
 from tests.support.studies import run
 from tests.support.texts import corpus, write_encoder
-from tests.support.training import ADAM, VIT, easy_digits
+from tests.support.training import ADAM, VIT, easy_digits, quick_only
 
 SCRIPT = """
 import importlib.util, pickle, sys, numpy, onnxruntime
@@ -163,6 +165,53 @@ def test_a_table_model_reads_raw_columns(clinic, tmp_path, bare_python, row, det
     feed = {name: np.array([float(row[name] or "nan") for row in rows]) for name in ("dose", "age")}
     feed["status_column"] = np.array([row["status"] for row in rows], object)
     assert_same(bare_python, tmp_path, feed, rows)
+
+
+def shop_rows(count, seed):
+    """Three classes, decided by a number with gaps and by a category with 150 values."""
+    random = np.random.default_rng(seed)
+    shop, amount = random.integers(150, size=count), random.normal(size=count).round(2)
+    label = (shop % 3 + (amount + random.normal(0, 0.3, count) > 1)) % 3
+    amount[random.random(count) < 0.1] = np.nan
+    shops = np.where(random.random(count) < 0.05, "", np.char.add("shop ", shop.astype(str)))
+    return pd.DataFrame(
+        {"amount": amount, "shop": shops, "size": random.random(count), "label": label}
+    )
+
+
+@pytest.mark.parametrize(
+    "row", quick_only(["trees+ts", "trees+ensemble", "logistic+sms", "discriminant"], ["trees+ts"])
+)
+def test_a_solved_model_reads_raw_columns(tmp_path, bare_python, row):
+    shop_rows(4000, 0).to_csv(tmp_path / "a.csv", index=False)
+    reading, seeds = (
+        {"category_columns": ["shop"], "independent": True},
+        (0, 1) if "ensemble" in row else (0,),
+    )
+    study_of(tmp_path, tmp_path / "a.csv", reading, row.split("+")[0], ("ts", "sms"), seeds)
+    export(tmp_path, row, tmp_path / "m", onnx=True, unfamiliar=0.1, sets=0.9)
+    rows = shop_rows(400, 1)
+    rare = [f"shop {at}" for at in range(150)]
+    assert (
+        load_export(tmp_path / "m").predict(rows[:150].assign(shop=rare, amount=-1)).labels
+        == (np.arange(150) % 3).astype(str)
+    ).mean() > 0.95
+    rows.loc[:4, "shop"] = ["new", "SHOP 7", "NA", "shop 149", "shop 0"]
+    rows.loc[5:8, "amount"], rows.loc[9, "size"] = [np.inf, -np.inf, 1e300, 0], np.nan
+    feed = {name: rows[name].to_numpy(copy=True) for name in ("amount", "size")}
+    feed["shop"] = np.array(rows.shop.tolist(), object)
+    assert_same(bare_python, tmp_path / "m", feed, rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["trees", "discriminant"])
+def test_a_solved_head_holds_its_backbone(tmp_path, monkeypatch, bare_python, method):
+    monkeypatch.chdir(tmp_path)
+    write_image_encoder(tmp_path / "vit")
+    model = {"name": "image_encoder", "settings": {"pretrained": "vit"}, "frozen": True}
+    _, images = trained_study(tmp_path, method, sets=easy_digits(), model=model)
+    export(tmp_path, f"{method}+ts", tmp_path / "m", onnx=True, unfamiliar=0.2)
+    assert_same(bare_python, tmp_path / "m", {"pixels": images}, images)
 
 
 @pytest.mark.slow

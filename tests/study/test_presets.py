@@ -43,12 +43,15 @@ def distinct_runs(study, preset):
     return {
         (json.dumps(plan["model"]), *sorted(structural & {p["name"] for p in plan["parts"]})): plan
         for plan in plans
+        if "solver" not in plan
     }.values()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "preset", [p for p in PRESETS if "small" not in p.stem], ids=lambda p: p.stem
+    "preset",
+    [p for p in PRESETS if "small" not in p.stem and "\nrecipe:" in p.read_text()],
+    ids=lambda p: p.stem,
 )
 def test_a_presets_architectures_and_recipes_take_real_steps(new_study, preset, device):
     """At a batch of 2. ViTs start from random weights: loading has tests of its own."""

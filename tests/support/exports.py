@@ -20,6 +20,7 @@ from calibrant.io.storage.dataclass_files import write_dataclass
 from calibrant.io.storage.files import write_json
 from calibrant.io.storage.model_folder import save_model
 from calibrant.posthoc.decisions import Promises
+from calibrant.run.solving_job import solve_into
 from calibrant.training.prediction import save_predictions
 from calibrant.training.run import train_run
 from tests.support.saved import EVALUATION
@@ -39,8 +40,12 @@ def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **pl
         samples.save(root / f"data/split/{name}.npz")
     others, train = {k: v for k, v in sets.items() if k != "train"}, root / "data/split/train.npz"
     for seed in seeds:
-        model, record = train_run(plan, seed, sets["train"], sets["validation"], CPU)
-        save_model(folder := root / f"out/models/{method}/seed-{seed}", record, model)
+        folder = root / f"out/models/{method}/seed-{seed}"
+        if plan.solver:
+            solve_into(folder, plan, seed, [train, train.with_stem("validation")])
+        else:
+            model, record = train_run(plan, seed, sets["train"], sets["validation"], CPU)
+            save_model(folder, record, model)
         target = root / f"out/predictions/{method}/seed-{seed}"
         save_predictions(folder, settings, others, CPU, target, train)
     row = {"name": method, "method": method, "baseline": "vanilla", "overrides": {}}

@@ -91,15 +91,16 @@ def select(study, metric="nll"):
     return select_rows(Calibration.fit(study, ["ts"], []), metric, 15).rows
 
 
-def evaluate(study, calibrators=("ts",), metric="nll", **settings):
+def evaluate(study, calibrators=("ts",), metric="nll", class_counts=(), **settings):
     calibration = Calibration.fit(
         study, calibrators, *(settings.get(k, []) for k in ("ensembles", "detectors"))
     )
     return evaluate_study(
         calibration,
         select_rows(calibration, metric, 15),
-        EvaluatePlan.from_json(EVALUATION | settings),
+        EvaluatePlan.from_json(EVALUATION | settings | {"has_constant": bool(class_counts)}),
         [],
+        class_counts,
     )
 
 

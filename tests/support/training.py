@@ -32,6 +32,7 @@ COMPOSED = {
     "sngp": ["spectral_norm", "gp_head"],
     "due": ["spectral_norm", "spectral_batch_norm", "variational_gp"],
 }
+SOLVERS = ["trees", "logistic", "discriminant"]
 EVERY_METHOD = [*METHODS, *COMPOSED]
 RESNET = {"name": "resnet", "settings": {"widths": [16, 32], "blocks": [1, 1]}}
 VIT = {"name": "vit", "settings": {"width": 32, "depth": 2, "heads": 2, "patch": 4}}
@@ -65,6 +66,9 @@ def easy_digits():
 
 
 def make_plan(method="vanilla", model=None, **recipe):
+    if method in SOLVERS:
+        spec = ModelSpec(**model) if model and model.get("frozen") else ModelSpec(method)
+        return TrainingPlan(method, spec, parts=[], recipe={}, solver=PartSpec(method))
     defaults = {"epochs": 6, "batch_size": 32, "learning_rate": 0.2, "milestones": [0.8]}
     parts = COMPOSED.get(method, [method])
     model = model or (VIT if "cobilir" in parts else RESNET)

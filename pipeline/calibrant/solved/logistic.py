@@ -17,7 +17,7 @@ from calibrant.solved._linear import LinearSolver
 
 STRENGTHS = (1e4, 3e3, 1e3, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 PATIENCE = 2  # weaker penalties that are tried after the best one
-TOLERANCE = 1e-5  # of the largest gradient of the mean loss
+TOLERANCE = 3e-5  # of the mean loss's gradient. Features in float32 allow little less
 MOST_ITERATIONS = 1000
 
 

@@ -29,6 +29,8 @@ def caption(evaluation: Evaluation) -> str:
     spread = f"mean ± standard deviation over {seeds} seeds" if most > 1 else "one seed"
     if evaluation.seeds:
         sentences = [f"Test set of {evaluation.data}, {spread}."]
+    elif any(row.is_fitted_once for row in evaluation.rows):
+        sentences = [f"Test set of {evaluation.data}. Each model is fitted once."]
     else:
         source = f"{evaluation.rows[0].test_samples:,} predictions in {evaluation.data}"
         sentences = [f"{source}, {spread}." if most > 1 else f"{source}."]
