@@ -60,8 +60,8 @@ def test_a_collapsed_model_is_not_announced_as_a_winner(tmp_path):
     evaluation = evaluate(save_study(tmp_path, runs))
     assert evaluation.row("flat").mean["ece"] < evaluation.row("vanilla").mean["ece"]
     verdict = evaluation.verdict
-    assert (verdict.best, verdict.collapsed) == (["vanilla+ts"], ["flat+ts"])
-    assert "Left out for having collapsed: flat+ts." in headlines(evaluation)
+    assert (verdict.best, verdict.collapsed) == (["vanilla+ts"], ["flat"])
+    assert "Left out for having collapsed: flat." in headlines(evaluation)
 
 
 def test_collapse_is_told_from_merely_guessing(tmp_path):

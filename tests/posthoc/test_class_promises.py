@@ -1,5 +1,7 @@
 """Promises about single classes, promises together, and certificates that would be of no use."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from mapie.risk_control import BinaryClassificationController, recall
@@ -173,3 +175,14 @@ def test_picking_among_rows_that_are_just_short_stays_within_the_risk():
     assert (
         simulate_picking(3, 300, is_shared=True) <= 15 < simulate_picking(3, 300, is_shared=False)
     )
+
+
+@pytest.mark.parametrize(("in_one_class", "is_refused"), [(13, False), (40, True)])
+def test_among_many_classes_one_must_hold_most_mistakes_beyond_chance(in_one_class, is_refused):
+    labels = np.repeat(np.arange(40), [in_one_class, *[40] * 39])
+    predicted = np.where(labels == 0, 1, labels)
+    predicted[-400::40] = 2
+    chances = np.eye(40)[predicted] * 0.96 + 0.001
+    refusal = pytest.raises(CalibrantError, match="sacrificing '0'")
+    with refusal if is_refused else nullcontext():
+        assert api.certify(chances, labels, guarantee=0.9).answers(chances).all()

@@ -56,7 +56,9 @@ def test_entropy_densities_have_an_area_of_one(tmp_path):
     assert areas == pytest.approx([1, 1])
 
 
-@pytest.mark.parametrize("name", [name for name in FIGURES if name != "forest"])
+@pytest.mark.parametrize(
+    "name", [name for name in FIGURES if name not in ("forest", "class-curves")]
+)
 def test_a_method_has_one_colour_in_every_figure(tmp_path, name):
     """Okabe and Ito's vermillion and blue."""
 

@@ -96,7 +96,7 @@ def test_the_confusions_and_the_gallery_show_what_went_wrong(tmp_path):
     sets = Predictions(np.float32(np.eye(3)[predicted] * np.c_[[9, 9, 2, 9, 5, 3]]), labels=labels)
     study = save_study(tmp_path, {"vanilla": [{"validation": sets, "test": sets}]}, (), [*"abc"])
     evaluation = evaluate(study, [])
-    assert class_tables(evaluation)[1].lines == [["c", "a", "2.0"], ["a", "b", "1.0"]]
+    assert class_tables(evaluation)[-1].lines == [["c", "a", "2.0"], ["a", "b", "1.0"]]
     images = np.arange(6, dtype=np.uint8).reshape(6, 1, 1, 1).repeat(4, 1).repeat(4, 2)
     shown = gallery(evaluation, Samples(images, labels, ("a", "b", "c"), "image"))
     shades = [Image.open(io.BytesIO(base64.b64decode(each.png))).getpixel((0, 0)) for each in shown]

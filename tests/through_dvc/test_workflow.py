@@ -11,7 +11,15 @@ from sklearn.metrics import accuracy_score, log_loss
 
 def test_a_run_ends_with_metrics_tables_figures_and_the_printed_table(finished_study):
     results = finished_study.root / "results"
-    names = ("classes", "entropy", "forest", "reliability", "risk-coverage", "training")
+    names = (
+        "class-curves",
+        "classes",
+        "entropy",
+        "forest",
+        "reliability",
+        "risk-coverage",
+        "training",
+    )
     expected = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf")}
     assert {file.name for file in results.glob("figures/*")} == expected
     assert {"results.md", "results.csv"} <= {file.name for file in results.glob("tables/*")}

@@ -8,7 +8,7 @@ import torch
 
 from calibrant.api import load_export
 from calibrant.batches import Batch
-from calibrant.export import network
+from calibrant.export import torch_network
 from calibrant.io.storage.model_folder import save_model
 from calibrant.io.storage.samples import Samples
 from calibrant.methods import gp_head, per
@@ -99,7 +99,7 @@ def assert_exported(root, row, inputs, monkeypatch, **promises):
     export(root, row, folder := root / f"export-{promises.get('detector')}", **promises)
     here = load_export(folder, device="cpu").predict(inputs)
     with second_device() as device, monkeypatch.context() as patch:
-        patch.setattr(network, "detect_device", lambda _: device)
+        patch.setattr(torch_network, "detect_device", lambda _: device)
         model = load_export(folder)
         there = model.predict(inputs)
     assert isinstance(next(model._network.members[0].model.parameters()), OnSecond)

@@ -58,11 +58,15 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Choice:
-    """The run that was selected for a row. There is no `winner` if every candidate diverged."""
+    """The run that was selected for a row. There is no `winner` if every candidate diverged.
+
+    `validation` has the winner's figures that it competes with other rows by.
+    """
 
     winner: str | None
     candidates: list[Candidate]
     warning: str | None
+    validation: Metrics = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from calibrant.analysis.calibration import Calibration, Model
-from calibrant.analysis.results import Candidate, Choice, Selection, row_name
+from calibrant.analysis.results import Candidate, Choice, Metrics, Selection, row_name
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
@@ -18,7 +18,7 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
             return Candidate(run, coefficient, seeds, None, None)
         by_seed = []
         for seed in seeds:
-            validation = calibration.cross_fitted(Model(run, (seed,)), calibrator)
+            validation = calibration.predictions(Model(run, (seed,)), calibrator, "validation")
             by_seed.append(classification_metrics(ScoredSet(validation), ece_bins or 1))
         if any(metrics["nll"] is None for metrics in by_seed):
             raise CalibrantError(
@@ -39,10 +39,25 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
                 choices[name] = Choice(None, candidates, None)
             else:
                 warning = edge_warning(best, candidates)
+                models = [Model(best.name, (seed,)) for seed in best.seeds]
+                standing = standing_of(calibration, models, calibrator, metric, ece_bins or 1)
                 choices[name] = Choice(
-                    best.name, candidates, f"{name}: {warning}" if warning else None
+                    best.name, candidates, f"{name}: {warning}" if warning else None, standing
                 )
     return Selection(metric, choices)
+
+
+def standing_of(
+    calibration: Calibration, models: list[Model], calibrator: str | None, metric: str, bins: int
+) -> Metrics:
+    """The mean validation metric and NLL by which a row competes with the other rows.
+
+    They are cross-fitted, since the rows' calibrators differ in how much they can flatter.
+    """
+    sets = (ScoredSet(calibration.cross_fitted(model, calibrator)) for model in models)
+    by_model = [classification_metrics(each, bins) for each in sets]
+    columns = {name: [each[name] for each in by_model] for name in (metric, "nll")}
+    return {name: None if None in values else fmean(values) for name, values in columns.items()}
 
 
 def _best(candidates: list[Candidate], metric: str) -> Candidate | None:

@@ -38,13 +38,11 @@ from calibrant.analysis.results import (
     Selection,
     row_name,
 )
-from calibrant.analysis.selection import edge_warning
+from calibrant.analysis.selection import edge_warning, standing_of
 from calibrant.analysis.shift import ShiftMeter, UnderShift
 from calibrant.analysis.side_questions import detector_comparisons, shift_comparisons
 from calibrant.analysis.sweeps import find_sweeps
 from calibrant.analysis.verdict import decide
-from calibrant.metrics.scored_set import ScoredSet
-from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.posthoc.detectors import detectors
 from calibrant.posthoc.ensemble import ensemble_name
@@ -181,7 +179,7 @@ class _Table:
             baseline=row.baseline,
             run=run,
             title=run,
-            validation={self._metric: winner.value, "nll": winner.nll},
+            validation=choice.validation,
             coefficient=winner.coefficient,
             overrides=row.overrides,
             seeds=seeds,
@@ -236,9 +234,8 @@ class _Table:
         )
         ensemble = Model(base.run, tuple(base.seeds), is_ensemble=True)
         for calibrator in self.endings:
-            held_out = ScoredSet(self._calibration.cross_fitted(ensemble, calibrator))
-            found = classification_metrics(held_out, self.resampler.ece_bins)
-            validation = {metric: found[metric] for metric in (self._metric, "nll")}
+            bins = self.resampler.ece_bins
+            validation = standing_of(self._calibration, [ensemble], calibrator, self._metric, bins)
             self._add(replace(identity, validation=validation), {"all": ensemble}, calibrator)
             # An ensemble is one model. Leaving out each member shows how it varies with the seeds.
             smaller = {

@@ -145,9 +145,7 @@ class Rows:
             # `select` does not measure ensembles.
             rows = self._evaluation.rows if self._evaluation else []
             return next((each.validation for each in rows if each.name == chosen.row), {})
-        choice = self._selection.rows[chosen.row]
-        winner = next(each for each in choice.candidates if each.name == choice.winner)
-        return {self._selection.metric: winner.value, "nll": winner.nll}
+        return self._selection.rows[chosen.row].validation
 
     def _require_more_than_a_constant(self, best: Chosen) -> None:
         constant = self._evaluation.constant if self._evaluation else None

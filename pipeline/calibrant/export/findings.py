@@ -13,7 +13,14 @@ from calibrant.export.description import Description
 from calibrant.export.folder import GRAPH
 from calibrant.io.storage.top_labels import OUTCOMES
 from calibrant.messages import summarize_names
-from calibrant.posthoc.decisions import Answered, BoundedErrors, ClassCounts, Promise, percent
+from calibrant.posthoc.decisions import (
+    Answered,
+    BoundedErrors,
+    ClassCounts,
+    Promise,
+    mostly_wrong,
+    percent,
+)
 from calibrant.posthoc.decisions.abstention import Estimate
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
@@ -140,6 +147,12 @@ def warnings(made: Description) -> list[str]:
     estimate, sets = rule.first(Estimate), rule.first(Sets)
     if estimate and made.test:
         lines = _missed(estimate, made.test) + lines
+    if made.promises.guarantee and (lost := mostly_wrong(made.by_class or [])):
+        names = summarize_names([repr(made.classes[at]) for at in lost])
+        lines.append(
+            f"Most answers to samples of {names} are wrong. The guarantee is about all answers "
+            "together, and `--recall` protects a class."
+        )
     if made.likeness and made.likeness.is_unlike:
         aside = " The promises do not rest on it." if made.promises.risk else ""
         lines.append(likeness_sentence(made.likeness) + aside)

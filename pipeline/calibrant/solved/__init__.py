@@ -84,12 +84,14 @@ def build_solver(spec: PartSpec, classes: int, levels: Sequence[int] = ()) -> So
 
 
 def validation_losses(logits: Floats, labels: NDArray[np.int64]) -> Floats:
-    """Each sample's NLL, as if one label in N + 2 had been drawn at random (after Platt, 1999).
+    """Each sample's NLL, as if once in N + 2 times the label's likeliest rival had been true.
 
-    Plain NLL would always choose the most confident model where no validation sample is wrong.
+    Plain NLL would choose the most confident model wherever no validation sample is wrong. Platt
+    (1999) softens the labels of two classes in the same way.
     """
     shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
-    doubt = 1 / (len(labels) + 2)
-    of_label = shifted[np.arange(len(labels)), labels]
     log_total = np.log(np.exp(shifted).sum(axis=1))
-    return np.asarray(log_total - (1 - doubt) * of_label - doubt * shifted.mean(axis=1))
+    rows, doubt = np.arange(len(labels)), 1 / (len(labels) + 2)
+    of_label = shifted[rows, labels]
+    shifted[rows, labels] = -np.inf
+    return np.asarray(log_total - (1 - doubt) * of_label - doubt * shifted.max(axis=1))

@@ -9,7 +9,7 @@ from calibrant.posthoc.decisions._asked import EACH, Pick, Promises, parse_share
 from calibrant.posthoc.decisions._certifying import Certificate, certify
 from calibrant.posthoc.decisions._fixed_sequence import FixedSequenceTests
 from calibrant.posthoc.decisions._held_out import HeldOut, Marks
-from calibrant.posthoc.decisions._objections import require_unseen
+from calibrant.posthoc.decisions._objections import mostly_wrong, require_unseen
 from calibrant.posthoc.decisions._promise import (
     ANSWER,
     STATUSES,
@@ -46,6 +46,7 @@ __all__ = [
     "Promises",
     "Rule",
     "certify",
+    "mostly_wrong",
     "parse_shares",
     "percent",
     "repeated_samples",

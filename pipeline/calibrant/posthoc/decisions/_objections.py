@@ -17,8 +17,8 @@ from calibrant.errors import CalibrantError
 from calibrant.messages import summarize_names
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.decisions._held_out import HeldOut
-from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs
-from calibrant.posthoc.decisions._rule import Rule
+from calibrant.posthoc.decisions._promise import BoundedErrors, Flags, Outputs, chance_of_so_few
+from calibrant.posthoc.decisions._rule import ClassCounts, Rule
 from calibrant.posthoc.decisions.conformal import Sets
 from calibrant.posthoc.decisions.guarantee import Guarantee
 from calibrant.posthoc.decisions.recall import Recall
@@ -30,6 +30,7 @@ LEAST_GROWTH = 1.15  # of the error rate that counts as drift, however many samp
 MOST_NUMBERS = 20_000_000
 # So few wrong answers about one class prove nothing. Among many classes, some class is unlucky.
 FEWEST_MISSES, FEWEST_MISSES_OF_TWO_CLASSES = 5, 3
+FEW_CLASSES = 10
 
 
 def require_skill(sets: Sequence[Outputs], classes: Sequence[str]) -> None:
@@ -82,16 +83,15 @@ def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) 
         return
     counts = rule.count_by_class(held_out, len(classes))
     protected = {each.label for each in rule.promises if isinstance(each, Recall)}
-    fewest = FEWEST_MISSES_OF_TWO_CLASSES if len(classes) == 2 else FEWEST_MISSES
-    lost = [
-        at
-        for at, own in enumerate(counts)
-        if own.missed >= fewest and own.missed > own.right and at not in protected
-    ]
+    lost = [at for at in mostly_wrong(counts) if at not in protected]
     missed = sum(counts[at].missed for at in lost)
     answered = sum(counts[at].answered for at in lost)
     wrong = sum(each.missed for each in counts)
-    if 2 * missed > wrong:
+    are_most = 2 * missed > wrong
+    if are_most and len(classes) > FEW_CLASSES:
+        # Among many classes, a good model's few mistakes gather in the one or two hardest.
+        are_most = chance_of_so_few(wrong - missed, wrong, 0.5) < CHANCE
+    if are_most:
         names = summarize_names([repr(classes[at]) for at in lost])
         options = (f"--recall {shlex.quote(f'{classes[at]}=0.9')}" for at in lost[:3])
         raise CalibrantError(
@@ -99,6 +99,12 @@ def require_no_sacrifice(rule: Rule, held_out: Outputs, classes: Sequence[str]) 
             f"that get an answer, {missed:,} get a wrong one, out of {wrong:,} wrong answers in "
             f"all. To limit how many of them are missed, add {' '.join(options)}, or another share."
         )
+
+
+def mostly_wrong(counts: Sequence[ClassCounts]) -> list[int]:
+    """The classes whose samples get more wrong answers than right ones, and more than a few."""
+    fewest = FEWEST_MISSES_OF_TWO_CLASSES if len(counts) == 2 else FEWEST_MISSES
+    return [at for at, own in enumerate(counts) if own.missed >= max(fewest, own.right + 1)]
 
 
 def require_no_drift(
