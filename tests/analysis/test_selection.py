@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
 import pytest
 
+from calibrant.io.storage.predictions import Predictions
 from tests.support.saved import DIVERGED, evaluate, model, save_study, select
 
 
@@ -62,3 +64,31 @@ def test_a_row_and_its_twins_share_one_note_on_an_edge(tmp_path):
     runs = {"per=1": [model(2, right=9)], "per=2": [model(2, right=6)]}
     (note,) = (each for each in evaluate(save_study(tmp_path, runs)).notes if "edge" in each)
     assert note.startswith("per, per+ts: the best coefficient, 1, lies at the lower edge")
+
+
+def calibrated_sets(count, classes, seed, present=None):
+    """Logits that are calibrated already. The validation set has only the `present` classes."""
+    random, sets = np.random.default_rng(seed), {}
+    for name in ("validation", "test"):
+        logits = random.normal(0, 2, (count, classes)).astype(np.float32)
+        labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+        kept = labels < (present if present and name == "validation" else classes)
+        sets[name] = Predictions(logits[kept], labels=labels[kept])
+    return sets
+
+
+def test_a_flexible_calibrator_does_not_win_by_its_own_training_loss(tmp_path):
+    for seed in range(5):
+        study = save_study(tmp_path / str(seed), {"vanilla": [calibrated_sets(200, 2, seed)]})
+        found = evaluate(study, ["ts", "isotonic"])
+        fitted = {name: each.candidates[0].nll for name, each in found.selection.rows.items()}
+        assert min(fitted, key=fitted.get) == "vanilla+isotonic"
+        assert found.verdict.recommended != "vanilla+isotonic"
+
+
+def test_a_calibrator_cannot_win_by_suppressing_classes_that_validation_lacks(tmp_path):
+    study = save_study(tmp_path, {"vanilla": [calibrated_sets(1500, 5, 0, present=3)]})
+    found = evaluate(study, ["ts", "svs"])
+    assert found.row("vanilla+svs").mean["nll"] > found.row("vanilla").mean["nll"] + 0.1
+    assert found.verdict.recommended != "vanilla+svs"
+    assert any(note.startswith("+svs is never recommended") for note in found.notes)

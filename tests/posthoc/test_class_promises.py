@@ -185,4 +185,5 @@ def test_among_many_classes_one_must_hold_most_mistakes_beyond_chance(in_one_cla
     chances = np.eye(40)[predicted] * 0.96 + 0.001
     refusal = pytest.raises(CalibrantError, match="sacrificing '0'")
     with refusal if is_refused else nullcontext():
-        assert api.certify(chances, labels, guarantee=0.9).answers(chances).all()
+        rule = api.certify(chances, labels, guarantee=0.9, groups=range(len(labels)))
+        assert rule.answers(chances).all()

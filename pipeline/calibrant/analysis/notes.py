@@ -15,6 +15,7 @@ from calibrant.analysis.likeness import accuracies
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Row
 from calibrant.metrics.scored_set import ScoredSet
+from calibrant.posthoc.cross_fitting import can_be_judged
 
 STANDARD_ERRORS_OVER_CHANCE = 2
 FEWEST_ERRORS = 10
@@ -43,6 +44,13 @@ def calibrator_notes(calibration: Calibration, row: Row, models: list[Model]) ->
         if fitted := calibration.fitted(model, row.calibrator):
             warnings.append((model.seeds[0], fitted.warning))
     notes = []
+    if row.calibrator and not can_be_judged(
+        calibration.raw(models[0], "validation"), row.calibrator
+    ):
+        notes.append(
+            f"+{row.calibrator} is never recommended here: it fits each class, and the validation "
+            "data lacks some."
+        )
     for warning, seeds in _by_message(warnings).items():
         subject = row.name if models[0].is_ensemble else f"{row.name}, {seeds}"
         notes.append(f"{subject}: {warning}.")

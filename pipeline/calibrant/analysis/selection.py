@@ -7,6 +7,7 @@ from calibrant.analysis.results import Candidate, Choice, Metrics, Selection, ro
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
+from calibrant.posthoc.cross_fitting import can_be_judged
 
 
 def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> Selection:
@@ -52,8 +53,11 @@ def standing_of(
 ) -> Metrics:
     """The mean validation metric and NLL by which a row competes with the other rows.
 
-    They are cross-fitted, since the rows' calibrators differ in how much they can flatter.
+    They are cross-fitted, since the rows' calibrators differ in how much they can flatter. They are
+    None if the validation data cannot judge the calibrator.
     """
+    if calibrator and not can_be_judged(calibration.raw(models[0], "validation"), calibrator):
+        return dict.fromkeys((metric, "nll"))
     sets = (ScoredSet(calibration.cross_fitted(model, calibrator)) for model in models)
     by_model = [classification_metrics(each, bins) for each in sets]
     columns = {name: [each[name] for each in by_model] for name in (metric, "nll")}

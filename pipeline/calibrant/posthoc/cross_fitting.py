@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.io.storage.top_labels import TopLabels
-from calibrant.posthoc.calibrators import Calibrator, Fitted, Predictions, State, as_predictions
+from calibrant.posthoc.calibrators import (
+    Calibrator,
+    Fitted,
+    Predictions,
+    State,
+    as_predictions,
+    find_calibrator,
+)
 
 FOLDS = 5
 
@@ -28,6 +35,16 @@ def cross_fit(test: Predictions | TopLabels, name: str) -> Fitted:
     fits = [Fitted.on(predictions.take(folds != fold), name) for fold in range(FOLDS)]
     warnings = [np.array(fit.warning) for fit in fits if fit.warning]
     return Fitted(name, _ByFold(fits), {"warning": warnings[0]} if warnings else {})
+
+
+def can_be_judged(validation: Predictions | TopLabels, name: str) -> bool:
+    """False for a calibrator that treats classes differently, if `validation` lacks a class.
+
+    It would learn to suppress that class, and gain by it on these samples alone.
+    """
+    predictions = as_predictions(validation)
+    has_every_class = len(np.unique(predictions.known_labels)) == predictions.logits.shape[1]
+    return has_every_class or not find_calibrator(name).changes_class
 
 
 def fair_fit(validation: Predictions | TopLabels, name: str) -> Fitted:

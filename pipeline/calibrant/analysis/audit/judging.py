@@ -23,7 +23,7 @@ from calibrant.metrics.by_class import MOST_CLASSES, class_metrics
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.summary import classification_metrics
 from calibrant.posthoc.calibrators import Fitted, as_predictions, require_calibrator
-from calibrant.posthoc.cross_fitting import FOLDS, cross_fit, fair_fit
+from calibrant.posthoc.cross_fitting import FOLDS, can_be_judged, cross_fit, fair_fit
 from calibrant.posthoc.detectors import with_ood_scores
 
 # Unrelated samples can share saturated or rounded predictions, but not this many.
@@ -107,6 +107,8 @@ class AuditedModel:
     def on_validation(self, calibrator: str | None) -> Metrics:
         if not self.validation:
             return {}
+        if calibrator and not can_be_judged(self.validation.content, calibrator):
+            return dict.fromkeys(("accuracy", "nll"))
         fit = fair_fit(self.validation.content, calibrator) if calibrator else None
         scored = with_ood_scores(self.validation.content, fit)
         return classification_metrics(scored, 1)
