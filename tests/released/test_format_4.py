@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from calibrant.api import load_export
 from calibrant.export.description import FORMAT
@@ -27,3 +28,12 @@ def test_its_description_is_written_again_with_every_key_and_value():
     again = json.loads(json_text(read_description(FOLDER / "export").stored(), FORMAT))
     assert again.pop("origin").items() >= stored.pop("origin").items()
     assert again == stored
+
+
+@pytest.mark.parametrize("name", ["trees", "logistic"])
+def test_an_export_of_a_solved_model_gives_the_answers_that_it_gave(name):
+    folder = FOLDER.with_name("format-4-solved")
+    stored = json.loads((folder / f"{name}-answers.json").read_text())
+    answers = load_export(folder / name).predict(stored["rows"])
+    np.testing.assert_allclose(answers.probabilities, stored["probabilities"], atol=1e-5)
+    assert answers.status == stored["status"]

@@ -1,14 +1,9 @@
 """Trees and logistic regression, from `init` to `predict`."""
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+from benchmarks.table_quality import losses_on_kept_out_rows
 from calibrant.api import load_export
 from tests.support.hub import download_or_skip
 from tests.support.own_tables import staff
@@ -58,34 +53,12 @@ def test_a_study_and_an_export_without_torch(tmp_path):
     assert refused.status == 1
 
 
-def with_dummies(frame, like):
-    return pd.get_dummies(frame).reindex(columns=pd.get_dummies(like).columns, fill_value=0)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["magic.csv", "bank.csv.gz"])
 def test_the_defaults_match_scikit_learn_on_kept_out_rows(reference_data, tmp_path, name):
     rows = pd.read_csv(reference_data / "tables" / name).drop(columns="date", errors="ignore")
-    rows = rows.sample(frac=1, random_state=0)
-    splits = np.resize(["train"] * 16 + ["validation"] * 4 + ["test"] * 5, 14_000)
-    given, kept_out = rows[:14_000], rows[14_000:]
-    given.assign(split=splits).to_csv(tmp_path / "a.csv", index=False)
-    run("calibrant", "init", "s", "--data", "a.csv", cwd=tmp_path)
-    run("calibrant", "run", cwd=tmp_path / "s")
-    run("calibrant", "export", "best", "../m", cwd=tmp_path / "s")
-    ours = log_loss(kept_out.label, load_export(tmp_path / "m").predict(kept_out).probabilities)
-
-    train, unseen = given[splits == "train"].drop(columns="label"), kept_out.drop(columns="label")
-    rivals = [
-        HistGradientBoostingClassifier(random_state=0),
-        make_pipeline(StandardScaler(), LogisticRegression()),
-    ]
-    for rival in rivals:
-        rival.fit(with_dummies(train, train), given.label[splits == "train"])
-        assert (
-            ours
-            <= log_loss(kept_out.label, rival.predict_proba(with_dummies(unseen, train))) + 0.002
-        )
+    _, losses = losses_on_kept_out_rows(rows, tmp_path)
+    assert losses.pop("Calibrant") <= min(losses.values()) + 0.002
 
 
 @pytest.mark.slow
