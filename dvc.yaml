@@ -108,21 +108,31 @@ stages:
       - out/calibration.npz
       - out/selection.json
       - out/data-notes.json
+      - data/split/test.npz
+    # Those that DVC does not cache are kept in git, so that a change of a finding shows in a diff.
     outs:
       - out/evaluation.json
       - results/tables
-      - results/verdict.json
-    # Kept in git, so that a fresh clone has something to diff against.
+      - results/summary.md:
+          cache: false
+      - results/verdict.json:
+          cache: false
     metrics:
+      - results/findings.json:
+          cache: false
       - results/metrics.json:
           cache: false
     plots:
-      - results/plots/reliability:
+      - results/plots/reliability.csv:
           cache: false
+          template: .dvc/plots/by-method.json
+          title: Reliability
           x: confidence
           y: accuracy
-      - results/plots/training:
+      - results/plots/training.csv:
           cache: false
+          template: .dvc/plots/by-method.json
+          title: Training
           x: epoch
           y: validation_nll
 

@@ -44,7 +44,8 @@ runs:
   - sw1=0.001                        # sliced Wasserstein distance to a standard normal
   - per=0.003                        # projected error function regularisation,
   - per=0.03                         #   on a grid
-  - per=0.3                          #   of three
+  - per=0.3                          #   of four
+  - per=3
   - vit                              # a small Vision Transformer, defined under `methods`
   - tgp=10                           # the same with CoBiLiR attention (α) and a Gaussian-process head
 
@@ -67,7 +68,8 @@ methods:
     use: [vit, cobilir, gp_head]     # add a penalty here, such as per=0.03, to combine the papers
     baseline: vit                    # the row that it is compared with
     features: 256                    # random Fourier features
-    factors: [1, 2, 5, 10, 20, 50, 100] # mean-field; one is chosen on validation data
+    # Of the mean-field approximation. One is chosen on validation data.
+    factors: [0, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
 
 select:
   metric: nll                        # on validation data: nll, accuracy, brier or ece

@@ -2,120 +2,62 @@
 
     python -m benchmarks.verdict_power [--studies N] [SECTION...]
 
-Each study is drawn as one metric of each run at each seed, with its bootstrap replicates, and goes
-through the code of `evaluate`. The unit is an ordinary run's standard deviation over seeds. Higher
-is better, and run 0 is the baseline.
+The studies of `simulated_studies.py` go through the code of `evaluate`.
 """
 
 import argparse
-import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from benchmarks.simulated_studies import NOISES, Noise, grouped_evidence, studies, with_a_wild_loser
 from benchmarks.timing import print_table
 from calibrant.analysis.comparison import primary_comparisons
 from calibrant.analysis.evidence import Evidence
-from calibrant.analysis.intervals import LEVEL, Spread
 from calibrant.analysis.looks import LEVEL_A_LOOK, LOOKS, next_look
-from calibrant.analysis.resampling import RESAMPLES
-from calibrant.analysis.results import MOST_SEEDS_ADVISED, Identity
-from calibrant.analysis.verdict import best_set, open_rows
-from calibrant.metrics.softmax import Floats
-
-METRIC = "accuracy"
-OWN_LUCK = 0.3  # the share of a run's own variance that is its luck with the test samples
-
-
-@dataclass(frozen=True)
-class Noise:
-    """`test` is the deviation of a difference that comes from the test set, for any seeds."""
-
-    test: float = 0.3
-    shared: float = 0.0  # the share of the variance that all runs have in common at a seed
-    log_spread: float = 0.0  # of the runs' deviations
-    noisy_run: tuple[int, float] = (0, 1.0)  # which, and how many times as noisy
-    tails: str = "normal"
-
-
-NOISES = {
-    "Equal": Noise(),
-    "Equal, and no test part": Noise(test=0),
-    "Shared between runs": Noise(shared=0.7),
-    "Log-normal deviations (0.4)": Noise(log_spread=0.4),
-    "Heavy tails (Student's t, 3)": Noise(tails="heavy"),
-    "Skewed": Noise(tails="skewed"),
-    "A dominant test part": Noise(test=3),
-    "One run 3 times as noisy": Noise(noisy_run=(-1, 3)),
-    "One run 5 times as noisy": Noise(noisy_run=(-1, 5)),
-    "The baseline 3 times as noisy": Noise(noisy_run=(0, 3)),
-    "The baseline 5 times as noisy": Noise(noisy_run=(0, 5)),
-    "One method collapses at a fifth of its seeds": Noise(tails="collapsing"),
-}
-
-
-@dataclass(frozen=True)
-class Study:
-    """`values` is (runs, seeds), and `replicates` (runs, seeds, RESAMPLES)."""
-
-    values: Floats
-    replicates: Floats
-
-    def with_gains(self, gains: Sequence[float] | Floats) -> "Study":
-        return replace(self, values=self.values + np.array([0, *gains])[:, None])
-
-    def evidence(self, seeds: int | Mapping[str, int], level: float = LEVEL) -> Evidence:
-        rows, spreads = [], {}
-        for run, name in enumerate(map(str, range(len(self.values)))):
-            count = seeds if isinstance(seeds, int) else seeds[name]
-            rows.append(_row(name, count))
-            spreads[name] = {METRIC: Spread(self.values[run, :count], self.replicates[run, :count])}
-        return Evidence(rows, spreads, METRIC, level=level)
-
-
-@cache
-def _row(name: str, seeds: int) -> Identity:
-    return Identity(
-        plain_name=name, method=name, run=name, title=name, baseline="0", seeds=[*range(seeds)]
-    )
-
-
-def studies(count: int, runs: int, seeds: int, noise: Noise) -> Iterator[Study]:
-    random = np.random.default_rng(zlib.crc32(repr((runs, seeds, noise)).encode()))
-    for _ in range(count):
-        own, size = random.normal(size=(runs, seeds)), (runs, seeds)
-        if noise.tails == "heavy":
-            own = random.standard_t(3, size) / np.sqrt(3)
-        elif noise.tails == "skewed":
-            own = 1 - random.exponential(size=size)
-        elif noise.tails == "collapsing":
-            own[-1] -= 10 * ((random.random(seeds) < 0.2) - 0.2)
-        deviations = np.sqrt(1 - noise.shared) * random.lognormal(0, noise.log_spread, (runs, 1))
-        deviations[noise.noisy_run[0]] *= noise.noisy_run[1]
-        of_test = noise.test / np.sqrt(2) * random.normal(size=(runs, 1, 1 + RESAMPLES))
-        values = deviations * own + np.sqrt(noise.shared) * random.normal(size=seeds)
-        luck = np.sqrt(OWN_LUCK) * np.minimum(deviations, np.sqrt(1 - noise.shared))[..., None]
-        replicates = of_test[..., 1:] + luck * random.normal(size=(*size, RESAMPLES))
-        yield Study(values + of_test[..., 0], replicates)
+from calibrant.analysis.results import MOST_SEEDS_ADVISED
+from calibrant.analysis.verdict import best_set, decide
 
 
 def false_findings(count: int, runs: int, seeds: int, noise: Noise) -> float:
     """The share of studies of equal methods that have a primary finding."""
-    found = (
-        primary_comparisons(each.evidence(seeds)) for each in studies(count, runs, seeds, noise)
-    )
-    return sum(any(c.verdict != "cannot tell" for c in each) for each in found) / count
+    return _with_a_finding(each.evidence(seeds) for each in studies(count, runs, seeds, noise))
+
+
+def _with_a_finding(every: Iterable[Evidence]) -> float:
+    found = [any(c.verdict != "cannot tell" for c in primary_comparisons(each)) for each in every]
+    return float(np.mean(found))
+
+
+def changed_by_a_loser(count: int, runs: int = 4, seeds: int = 3) -> float:
+    """The share of studies in which a losing coefficient moves another method's interval."""
+    changed = 0
+    for study in studies(count, runs, seeds, Noise()):
+        evidence = study.evidence(seeds)
+        before, after = map(primary_comparisons, (evidence, with_a_wild_loser(evidence)))
+        changed += before[:-1] != after[:-1]
+    return changed / count
+
+
+def found_for_a_twin(count: int, gain: float, runs: int = 5, seeds: int = 3) -> float:
+    """How often a row with the baseline's own weights gets a finding, at a true `gain`.
+
+    Its differences from the baseline are a fifth of the other rows'.
+    """
+    found = 0
+    for study in studies(count, runs, seeds, Noise()):
+        study = study.with_a_twin(0.2).with_gains([gain, *[0] * (runs - 2)])
+        found += primary_comparisons(study.evidence(seeds))[0].verdict != "cannot tell"
+    return found / count
 
 
 def smallest_gain(count: int, runs: int, seeds: int) -> float:
-    """The gain that 80% of the studies find, at Holm's first and strictest step."""
+    """The gain that 80% of the studies find."""
     needed = []
     for study in studies(count, runs, seeds, Noise()):
         evidence = study.evidence(seeds)
-        gap = evidence.gap(*evidence.primary_pairs[0], METRIC)
-        needed.append(gap.half_width(LEVEL / evidence.tests) - gap.value)
+        pair = evidence.primary_pairs[0]
+        needed.append(evidence.decisive_half_width(*pair) - evidence.decisive_gap(*pair).value)
     return float(np.quantile(needed, 0.8))
 
 
@@ -132,7 +74,7 @@ def advice_settles(count: int, noise: Noise, runs: int = 5) -> float:
         gains = random.normal(0, 2, runs - 1)
         study = study.with_gains(gains)
         first = study.evidence(3)
-        for row in open_rows(first, primary_comparisons(first)):
+        for row in decide(first, primary_comparisons(first)).open:
             if row.seeds_needed:
                 at = int(row.row) - 1
                 later = primary_comparisons(study.evidence(row.seeds_needed))[at]
@@ -154,7 +96,7 @@ def until_decided(count: int, gains: Sequence[float], noise: Noise) -> tuple[flo
             seeds = wanted
             evidence = study.evidence(seeds, LEVEL_A_LOOK)
             primary = primary_comparisons(evidence)
-            wanted = next_look(evidence.rows, open_rows(evidence, primary), None, seeds)
+            wanted = next_look(evidence.rows, decide(evidence, primary).open, None, seeds)
         trained += sum(seeds.values())
         pairs = list(zip(gains, (each.verdict for each in primary), strict=True))
         false += any(not gain and verdict != "cannot tell" for gain, verdict in pairs)
@@ -174,6 +116,22 @@ def _false(count: int) -> None:
         for name, noise in NOISES.items()
     ]
     print_table(["Seed noise", *(f"{runs} runs, {seeds} seeds" for runs, seeds in shapes)], lines)
+
+
+def _grouped(count: int) -> None:
+    lines = [
+        [name, f"{_with_a_finding(grouped_evidence(count, 5, 3, by_group)):.1%}"]
+        for name, by_group in (("Groups", True), ("Single samples", False))
+    ]
+    print_table(["Resampled", "False findings, 5 runs, 3 seeds"], lines)
+
+
+def _pooling(count: int) -> None:
+    lines = [["A losing coefficient moves another's interval", f"{changed_by_a_loser(count):.1%}"]]
+    for gain in (0, 1.5):
+        found = found_for_a_twin(count, gain)
+        lines.append([f"A finding for shared weights, at a gain of {gain}", f"{found:.1%}"])
+    print_table(["Case", "Studies"], lines)
 
 
 def _power(count: int) -> None:
@@ -214,6 +172,8 @@ def _sequential(count: int) -> None:
 SECTIONS: dict[str, Callable[[int], None]] = {
     "power": _power,
     "false": _false,
+    "grouped": _grouped,
+    "pooling": _pooling,
     "best": _best,
     "advice": _advice,
     "sequential": _sequential,

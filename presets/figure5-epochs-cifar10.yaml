@@ -52,5 +52,6 @@ select:
   metric: accuracy                   # on validation data, as in the paper
 
 evaluate:
+  metric: nll                        # of the verdict, on test data
   ece_bins: 15
   ensembles: []                      # rows whose seeds are pooled into a deep ensemble

@@ -12,7 +12,7 @@ from calibrant.report.page.gallery import gallery
 from calibrant.report.page.provenance import provenance
 from calibrant.report.page.render import gallery_page, report_page
 from calibrant.report.plans import DrawingPlan
-from calibrant.report.tables.markdown import QUIET_VARIABLE, print_summary
+from calibrant.report.tables.markdown import QUIET_VARIABLE, print_text, summary
 from calibrant.study.guard import planned
 from stages import run_stage
 
@@ -34,7 +34,7 @@ def main() -> None:
         write_text(Path("results/report.html"), page)
         write_text(Path("results/gallery.html"), gallery_page(evaluation, mistakes))
     if QUIET_VARIABLE not in os.environ:
-        print_summary(evaluation)
+        print_text(f"\n{summary(evaluation)}")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,10 @@
 import numpy as np
 
 from calibrant.analysis.calibration import Calibration
+from calibrant.analysis.evaluating import DataFacts, evaluate_study
 from calibrant.analysis.plans import EvaluatePlan
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
-from calibrant.analysis.study_rows import evaluate_study
 from calibrant.config.recipe import Recipe
 from calibrant.io.storage.files import write_arrays, write_json
 from calibrant.io.storage.predictions import Predictions
@@ -91,7 +91,9 @@ def select(study, metric="nll"):
     return select_rows(Calibration.fit(study, ["ts"], []), metric, 15).rows
 
 
-def evaluate(study, calibrators=("ts",), metric="nll", class_counts=(), **settings):
+def evaluate(study, calibrators=("ts",), metric="nll", class_counts=(), groups=None, **settings):
+    """`metric` selects, and `judged_by` is `evaluate.metric`."""
+    settings["metric"] = settings.pop("judged_by", None)
     calibration = Calibration.fit(
         study, calibrators, *(settings.get(k, []) for k in ("ensembles", "detectors"))
     )
@@ -99,8 +101,7 @@ def evaluate(study, calibrators=("ts",), metric="nll", class_counts=(), **settin
         calibration,
         select_rows(calibration, metric, 15),
         EvaluatePlan.from_json(EVALUATION | settings | {"has_constant": bool(class_counts)}),
-        [],
-        class_counts,
+        DataFacts([], class_counts, groups),
     )
 
 

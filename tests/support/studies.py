@@ -45,11 +45,12 @@ SMALL_PARAMS = {
 class Done:
     status: int
     text: str
+    dvc_log: str = ""  # what the command added to it
 
     @property
     def ran(self):
         """The stages that DVC executed, as opposed to skipped or restored."""
-        return set(re.findall(r"Running stage '([^']+)'", self.text))
+        return set(re.findall(r"Running stage '([^']+)'", self.text + self.dvc_log))
 
     @property
     def trained(self):
@@ -65,6 +66,8 @@ def _environment(extra):
 
 
 def run(*command, cwd, check=True, env=None):
+    log = Path(cwd, "out/logs/dvc.log")
+    logged = log.stat().st_size if log.is_file() else 0
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
@@ -76,7 +79,8 @@ def run(*command, cwd, check=True, env=None):
     )
     assert not (check and done.returncode), done.stdout
     assert "Traceback" not in done.stdout, done.stdout
-    return Done(done.returncode, done.stdout)
+    added = log.read_bytes()[logged:].decode(errors="replace") if log.is_file() else ""
+    return Done(done.returncode, done.stdout, added)
 
 
 def until(condition, seconds=180):

@@ -1,18 +1,19 @@
 """Tests each row against its baseline, and finds it better, worse or "cannot tell".
 
-The primary tests ask whether each method beats its baseline on one metric, with Holm's correction
-against any false finding. All other tests are secondary. They have the Benjamini-Hochberg
-correction, which allows a small share of false findings.
+The primary tests ask whether each method beats its baseline on one metric. Their intervals hold all
+at once, so the chance of any false finding is within the level. All other tests are secondary. They
+have the Benjamini-Hochberg correction, which allows a small share of false findings.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 
-from calibrant.analysis.evidence import Evidence, has_one_seed
-from calibrant.analysis.intervals import Spread, benjamini_hochberg, estimate, holm
-from calibrant.analysis.results import Comparison, Family, Finding, Identity, gain
+from calibrant.analysis.evidence import Evidence
+from calibrant.analysis.intervals import Spread, benjamini_hochberg, estimate
+from calibrant.analysis.results import Comparison, Finding, Identity
+from calibrant.metrics.catalogue import gain, kind_of
 
-HIGHEST = {"nll": math.inf, "brier": 2.0}
+# Two means that differ by less may be printed alike, and such a gap gets no secondary mark.
+SMALLEST_MARKED = 0.001
 Test = tuple[Identity, Identity, str]  # a row, the row that it is tested against, and the metric
 
 
@@ -26,14 +27,33 @@ def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float
     intervals = {}
     for metric, spread in spreads.items():
         low, high = estimate(spread).interval
-        intervals[metric] = max(low, 0.0), min(high, HIGHEST.get(metric, 1.0))
+        intervals[metric] = max(low, 0.0), min(high, kind_of(metric).highest)
     return intervals
 
 
 def primary_comparisons(evidence: Evidence) -> list[Comparison]:
-    tests = [(row, other, evidence.metric) for row, other in evidence.primary_pairs]
-    adjusted = holm([p_value(evidence, test) for test in tests], evidence.tests)
-    return [judge(evidence, test, p, "primary") for test, p in zip(tests, adjusted, strict=True)]
+    return [decisive_comparison(evidence, row, other) for row, other in evidence.primary_pairs]
+
+
+def decisive_comparison(evidence: Evidence, row: Identity, other: Identity) -> Comparison:
+    """Two candidates on the primary metric, by the same test that ranks them."""
+    gap, half = evidence.decisive_gap(row, other), evidence.decisive_half_width(row, other)
+    adjusted = min(1.0, gap.p_value * evidence.level / evidence.level_of(row, other))
+    finding = finding_of(evidence.metric, gap.value, is_shown=abs(gap.value) > half)
+    if finding != "cannot tell":
+        # With two seeds the interval may be narrower than Student's t would have it.
+        adjusted = min(adjusted, evidence.level * half / abs(gap.value))
+    ends = gap.value - half, gap.value + half
+    p = min(gap.p_value, adjusted)
+    return Comparison(
+        row.name, other.name, evidence.metric, gap.value, *ends, p, adjusted, finding, "primary"
+    )
+
+
+def finding_of(metric: str, difference: float, is_shown: bool) -> Finding:
+    if not is_shown:
+        return "cannot tell"
+    return "better" if gain(metric, difference) > 0 else "worse"
 
 
 def secondary_comparisons(evidence: Evidence) -> list[Comparison]:
@@ -50,34 +70,27 @@ def secondary_comparisons(evidence: Evidence) -> list[Comparison]:
     p_values = {}
     for row, other, metric in tests:
         gap = evidence.gap(row, other, metric)
-        if not (gap.is_exactly_zero or has_one_seed(row, other)):
+        if not gap.is_exactly_zero:
             p_values[_question(row, other, metric)] = gap.p_value
     adjusted = dict(zip(p_values, benjamini_hochberg(list(p_values.values())), strict=True))
-    return [
-        judge(evidence, test, adjusted.get(_question(*test), 1.0), "secondary") for test in tests
-    ]
+    return [judge(evidence, test, adjusted.get(_question(*test), 1.0)) for test in tests]
 
 
-def p_value(evidence: Evidence, test: Test) -> float:
-    row, other, metric = test
-    return 1.0 if has_one_seed(row, other) else evidence.gap(row, other, metric).p_value
-
-
-def judge(evidence: Evidence, test: Test, adjusted: float, family: Family) -> Comparison:
-    """The result of a test, given its `adjusted` p-value."""
+def judge(evidence: Evidence, test: Test, adjusted: float) -> Comparison:
+    """The result of a secondary test, given its `adjusted` p-value."""
     row, other, metric = test
     gap = evidence.gap(row, other, metric)
-    finding: Finding = "better" if gain(metric, gap.value) > 0 else "worse"
+    is_shown = adjusted < evidence.level and abs(gap.value) >= SMALLEST_MARKED
     return Comparison(
         row.name,
         other.name,
         metric,
         gap.value,
         *gap.interval,
-        p_value(evidence, test),
+        gap.p_value,
         adjusted,
-        finding if adjusted < evidence.level else "cannot tell",
-        family,
+        finding_of(metric, gap.value, is_shown),
+        "secondary",
     )
 
 

@@ -2,11 +2,16 @@
 
 That prediction is perfectly calibrated and knows nothing. A model that does not beat it is useless,
 however well it compares with the study's other models.
+
+Where the shares drift, a calibrator gains just by learning those of the validation set. So if they
+are clearly others, the constant may take them too, on each set where they serve it better.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its parts are slow to import, and load when they are first used.
+from numpy.typing import ArrayLike, NDArray
 
 from calibrant.analysis.intervals import Spread
 from calibrant.analysis.measurement import ScoredSets, measure_row
@@ -19,18 +24,23 @@ from calibrant.metrics.summary import classification_metrics
 
 NAME = "constant"
 SAMPLES_OF_AN_ABSENT_CLASS = 0.5
+LEVEL_OF_A_DRIFT = 0.001
 
 
 def measure_constant(
     study: PredictedStudy, run: str, class_counts: Sequence[int], resampler: Resampler
 ) -> tuple[Row, dict[str, Spread]]:
     """Measures the constant as a row. The labels are read from the predictions of `run`."""
-    shares = np.maximum(class_counts, SAMPLES_OF_AN_ABSENT_CLASS)
-    logits = np.log(shares / shares.sum()).astype(np.float32)
+    seed = study.finished_seeds(run)[0]
+    labels = {
+        name: study.predictions(run, seed, name).known_labels for name in ("validation", TEST)
+    }
+    choices = _choices(class_counts, labels["validation"])
 
     def on(name: str) -> Predictions:
-        labels = study.predictions(run, study.finished_seeds(run)[0], name).known_labels
-        return Predictions(np.tile(logits, (len(labels), 1)), "log_probabilities", labels=labels)
+        logits = max(choices, key=lambda each: each[labels[name]].mean())
+        tiled = np.tile(logits, (len(labels[name]), 1))
+        return Predictions(tiled, "log_probabilities", labels=labels[name])
 
     name = f"{NAME} prediction" if any(row.name == NAME for row in study.rows) else NAME
     validation = classification_metrics(ScoredSet(on("validation")), resampler.ece_bins)
@@ -39,3 +49,19 @@ def measure_constant(
     )
     scored = iter([ScoredSets.of({TEST: on("test")}, None)])
     return measure_row(identity, {"all": scored}, resampler)
+
+
+def _choices(
+    class_counts: Sequence[int], validation: NDArray[np.int64]
+) -> list[NDArray[np.float32]]:
+    """The training set's log-shares, and the validation set's if a G-test tells them apart."""
+    trained = _log_shares(class_counts)
+    later = _log_shares(np.bincount(validation, minlength=len(class_counts)))
+    statistic = 2 * float((later - trained)[validation].sum())
+    has_drifted = statistic > scipy.special.chdtri(len(class_counts) - 1, LEVEL_OF_A_DRIFT)
+    return [trained, later] if has_drifted else [trained]
+
+
+def _log_shares(counts: ArrayLike) -> NDArray[np.float32]:
+    shares = np.maximum(counts, SAMPLES_OF_AN_ABSENT_CLASS)
+    return np.asarray(np.log(shares / shares.sum()), np.float32)

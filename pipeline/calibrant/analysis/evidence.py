@@ -5,12 +5,22 @@ Comparisons, the verdict and `calibrant audit` all ask this one object, so they 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 
-from calibrant.analysis.intervals import LEVEL, Estimate, Spread, difference, pooled_difference
-from calibrant.analysis.results import Identity, gain, metric_against_constant
+from calibrant.analysis.intervals import (
+    ASSUMED_SEED_NOISE,
+    LEVEL,
+    Estimate,
+    Spread,
+    difference,
+    pooled_difference,
+    with_assumed_seed_noise,
+)
+from calibrant.analysis.results import Identity, metric_against_constant
 from calibrant.analysis.seed_pool import SeedPool
+from calibrant.metrics.catalogue import gain, needs_other_sets, shortfall
 
 # Without a pool, pairing S seeds leaves S − 1 degrees of freedom of about 2S − 2. With few, that
 # costs more than the shared start and batches give back.
@@ -18,42 +28,49 @@ FEWEST_SEEDS_TO_PAIR = 5
 # Leaving out one of two members leaves the other, so pairing would cancel the seeds altogether.
 FEWEST_MEMBERS_TO_PAIR = 3
 NLL_OF_CERTAINTY = 1e-4
-BySeed = dict[int, float]
+# To be a finding, a gap must show in three decimals, or be this share of what is left to gain.
+INVISIBLE, NEGLIGIBLE_SHARE = 0.0005, 0.01
+# Student's t for two seeds would let any gap pass for chance. None is beyond so many deviations.
+BEYOND_ANY_SEED = 10
 
 
 @dataclass
 class Evidence:
     """The rows, and in `spreads` how each metric of each row varies. `metric` is the primary one.
 
-    `reference` is the calibrator that methods are to beat. `losing` is the number of runs whose
-    coefficient was not selected, and `other_runs` has their values by calibrator, metric and run.
-    `constant` has the spreads of the constant prediction, where that is the yardstick.
+    `reference` is the calibrator that methods are to beat. `constant` has the spreads of the
+    constant prediction, where that is the yardstick.
     """
 
     rows: Sequence[Identity]
     spreads: Mapping[str, Mapping[str, Spread]]
     metric: str
     reference: str | None = None
-    other_runs: Mapping[str | None, Mapping[str, Mapping[str, BySeed]]] = field(
-        default_factory=dict
-    )
-    losing: int = 0
     level: float = LEVEL
     margin: float | None = None
     constant: Mapping[str, Spread] | None = None
 
     def __post_init__(self) -> None:
-        self._pools: dict[tuple[str | None, ...], SeedPool] = {}
+        self._pools: dict[tuple[str, ...], SeedPool] = {}
         self._gaps: dict[tuple[str, ...], Estimate] = {}
+        self._leads: dict[tuple[str, str], float] = {}
+
+    @property
+    def choosing_metric(self) -> str:
+        """The metric by which validation data chooses. No OOD or shifted sample has a say."""
+        return "nll" if needs_other_sets(self.metric) else self.metric
+
+    @cached_property
+    def has_validation(self) -> bool:
+        return all(row.validation for row in self.rows)
 
     @cached_property
     def candidates(self) -> dict[str, Identity]:
-        """For each plain row's name, the row that validation data prefers: itself or a calibrated
-        one.
-        """
+        """For each plain row's name, the one of its rows that validation data prefers."""
         found: dict[str, Identity] = {}
-        for row in filter(_can_be_trusted, self.rows):
-            found[row.plain_name] = min(found.get(row.plain_name, row), row, key=self.rank)
+        for row in self.rows:
+            if can_be_trusted(row) and self.metric in self.spreads[row.name]:
+                found[row.plain_name] = min(found.get(row.plain_name, row), row, key=self.rank)
         return found
 
     @cached_property
@@ -66,20 +83,64 @@ class Evidence:
                 pairs.append((row, baseline))
         return pairs
 
-    @property
-    def tests(self) -> int:
-        """The number of tests to correct for.
-
-        A losing coefficient counts as one, since the models that chose the winner are then tested.
-        """
-        return len(self.primary_pairs) + self.losing
+    @cached_property
+    def _primary_names(self) -> set[tuple[str, str]]:
+        return {(row.name, other.name) for row, other in self.primary_pairs}
 
     def rank(self, row: Identity) -> tuple[float, float]:
-        """A key that sorts the better row on validation data first. NLL breaks ties."""
-        value, nll = (row.validation.get(name) for name in (self.metric, "nll"))
-        # Rounded, so that equal accuracies summed in another order still tie.
-        first = math.inf if value is None else round(-gain(self.metric, value), 12)
-        return first, math.inf if nll is None else nll
+        return validation_rank(row, self.choosing_metric)
+
+    def mean(self, row: Identity) -> float:
+        """The row's primary metric on the test data."""
+        return fmean(self.spreads[row.name][self.metric].by_seed.tolist())
+
+    def level_of(self, row: Identity, other: Identity) -> float:
+        """The two-sided level at which two candidates are tested, by Bonferroni's correction.
+
+        Each candidate has an equal part of the level. Against its baseline, it shares that among
+        the coefficients that it tried, since the models that chose the winner are then tested.
+        """
+        row, other = self._as_planned(row, other)
+        tried = row.coefficients_tried if (row.name, other.name) in self._primary_names else 1
+        return self.level / max(len(self.candidates) - 1, len(self.primary_pairs), 1) / tried
+
+    def decisive_gap(self, row: Identity, other: Identity) -> Estimate:
+        """`gap` on the primary metric, for two candidates, whichever of them is named first."""
+        first, second = self._as_planned(row, other)
+        gap = self.gap(first, second, self.metric)
+        left_to_gain = min(shortfall(self.metric, self.mean(each)) for each in (row, other))
+        least = min(INVISIBLE, NEGLIGIBLE_SHARE * left_to_gain)
+        return replace(gap, value=gap.value if first is row else -gap.value, least_half_width=least)
+
+    def _as_planned(self, row: Identity, other: Identity) -> tuple[Identity, Identity]:
+        """The two rows in a fixed order: the baseline last, or else by their names."""
+        if (row.name, other.name) in self._primary_names:
+            return row, other
+        if (other.name, row.name) in self._primary_names or other.name < row.name:
+            return other, row
+        return row, other
+
+    def decisive_half_width(self, row: Identity, other: Identity) -> float:
+        """Half the width of the interval by which two candidates are told apart."""
+        gap = self.decisive_gap(row, other)
+        half = gap.half_width(self.level_of(row, other))
+        if gap.seed_variance and gap.freedom < 2:
+            of_one_seed = max(
+                gap.seed_variance * gap.seeds, ASSUMED_SEED_NOISE**2 * gap.test_variance
+            )
+            half = min(half, max(BEYOND_ANY_SEED * math.sqrt(of_one_seed), gap.least_half_width))
+        return half
+
+    def beats(self, row: Identity, other: Identity) -> bool:
+        """Whether one candidate is shown to be better than another on the primary metric."""
+        if row is other:
+            return False
+        names = row.name, other.name
+        if names not in self._leads:
+            lead = gain(self.metric, self.decisive_gap(row, other).value)
+            is_shown = abs(lead) > self.decisive_half_width(row, other)
+            self._leads[names], self._leads[names[::-1]] = is_shown * lead, is_shown * -lead
+        return self._leads[names] > 0
 
     def beats_the_constant(self, row: Identity) -> bool:
         """Whether the row's own models are shown to be better on the test samples.
@@ -89,6 +150,8 @@ class Evidence:
         if self.constant is None:
             return True
         metric = metric_against_constant(self.metric)
+        if metric not in self.spreads[row.name]:
+            metric = "accuracy"  # Its NLL is infinite.
         gap = difference(self.spreads[row.name][metric], self.constant[metric], paired_seeds=False)
         of_these_models = replace(gap, seed_variance=0.0)
         two_sided = 2 * self.level / len(self.candidates)
@@ -107,6 +170,8 @@ class Evidence:
     def _gap(self, row: Identity, other: Identity, metric: str) -> Estimate:
         ours, theirs = self.spreads[row.name][metric], self.spreads[other.name][metric]
         shared = [seed for seed in row.seeds if seed in other.seeds]
+        if has_one_seed(row, other):
+            return with_assumed_seed_noise(difference(ours, theirs, paired_seeds=False))
         if row.run == other.run or row.is_ensemble or other.is_ensemble or len(shared) < 2:
             return difference(ours, theirs, _seeds_are_paired(row, other))
         here = [row.seeds.index(seed) for seed in shared]
@@ -114,30 +179,42 @@ class Evidence:
         gaps = Spread(
             ours.by_seed[here] - theirs.by_seed[there],
             ours.replicates[here] - theirs.replicates[there],
+            min(ours.test_freedom, theirs.test_freedom),
         )
-        pool = self._pool(metric, row.calibrator, other)
-        return pooled_difference(gaps, *pool.variance(row.run, other.run))
+        return pooled_difference(
+            gaps, *self._pool(metric, row, other).variance(row.name, other.name)
+        )
 
-    def _pool(self, metric: str, calibrator: str | None, other: Identity) -> SeedPool:
-        """The pool of every run after that calibrator. `other` joins it with its own calibrator."""
-        key = metric, calibrator, None if other.calibrator == calibrator else other.name
+    def _pool(self, metric: str, row: Identity, other: Identity) -> SeedPool:
+        """For two candidates, the pool of all candidates. No losing coefficient is in it.
+
+        Other rows are pooled with those that have the first one's calibrator.
+        """
+        members = list(self.candidates.values())
+        if not {row.name, other.name} <= {each.name for each in members}:
+            alike = (each for each in self.rows if each.calibrator == row.calibrator)
+            members = [*(each for each in alike if each.run != other.run), other]
+        key = metric, *sorted(each.name for each in members)
         if key not in self._pools:
-            runs = dict(self.other_runs.get(calibrator, {}).get(metric, {}))
-            alike = [
-                row for row in self.rows if row.calibrator == calibrator and not row.is_ensemble
-            ]
-            for row in (*alike, other):
-                if row.seeds and metric in self.spreads[row.name]:
-                    values = self.spreads[row.name][metric].by_seed.tolist()
-                    runs[row.run] = dict(zip(row.seeds, values, strict=True))
+            runs = {
+                each.name: (each.seeds, self.spreads[each.name][metric])
+                for each in members
+                if each.seeds and not each.is_ensemble and metric in self.spreads[each.name]
+            }
             self._pools[key] = SeedPool(runs)
         return self._pools[key]
 
 
+def validation_rank(row: Identity, metric: str) -> tuple[float, float]:
+    """A key that sorts the better row on validation data first. NLL breaks ties."""
+    value, nll = (row.validation.get(name) for name in (metric, "nll"))
+    # Rounded, so that equal accuracies summed in another order still tie.
+    first = math.inf if value is None else round(-gain(metric, value), 12)
+    return first, math.inf if nll is None else nll
+
+
 def has_one_seed(row: Identity, other: Identity) -> bool:
-    """Whether two runs are compared and one has a single seed, so that chance could explain any
-    gap.
-    """
+    """Whether two runs are compared, and one has a single seed, which cannot show how it varies."""
     return row.run != other.run and 1 in (len(row.seeds), len(other.seeds))
 
 
@@ -162,7 +239,7 @@ def _seeds_are_paired(row: Identity, other: Identity) -> bool:
     return row.plain_name == other.plain_name or len(row.seeds) >= FEWEST_MEMBERS_TO_PAIR
 
 
-def _can_be_trusted(row: Identity) -> bool:
+def can_be_trusted(row: Identity) -> bool:
     """False for a calibrated row with a validation NLL of nearly 0.
 
     Where no validation sample is wrong, a calibrator can win there just by claiming certainty.

@@ -38,8 +38,10 @@ class PooledSeeds:
         rates = risks(test.doubt, test.correct)
         self._risks.append(np.interp(COVERAGES * len(rates), np.arange(1, len(rates) + 1), rates))
         # For each predicted class: its samples, their summed confidence, and those that are right.
+        # Then the samples that truly are of the class.
         weights = None, test.confidence, test.correct
         sums = [np.bincount(test.predicted, each, test.classes) for each in weights]
+        sums.append(np.bincount(test.labels, minlength=test.classes))
         self._class_sums = self._class_sums + np.array(sums)
 
         def count(into: dict[str, NDArray[np.intp]], name: str, entropy: Floats) -> None:
@@ -64,14 +66,15 @@ class PooledSeeds:
         return list(zip(COVERAGES.tolist(), np.mean(self._risks, axis=0).tolist(), strict=True))
 
     def by_class(self) -> ByClass:
-        counts, confidence, correct = self._class_sums.tolist()
+        counts, confidence, correct, members = self._class_sums.tolist()
 
         def means(sums: Any) -> list[float | None]:
             return [total / n if n else None for total, n in zip(sums, counts, strict=True)]
 
         gaps = np.subtract(confidence, correct).tolist()
         predicted = [count / self._seeds for count in counts]
-        return ByClass(predicted, means(confidence), means(correct), means(gaps))
+        recall = [hits / n if n else None for hits, n in zip(correct, members, strict=True)]
+        return ByClass(predicted, means(confidence), means(correct), means(gaps), recall)
 
     def entropy(self) -> Entropies | None:
         """The histograms, or None where only top labels were saved."""

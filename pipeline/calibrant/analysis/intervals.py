@@ -7,10 +7,9 @@ agree, and finds false differences far more often than it claims.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import scipy  # Its parts are slow to import, and load when they are first used.
 
 from calibrant.analysis.resampling import RESAMPLES
@@ -21,14 +20,19 @@ POWER = 0.8
 ROUNDING = 1e-12
 SMALLEST_P = 1e-16
 PRECISION_OF_P = 1e-10
+ASSUMED_SEED_NOISE, ASSUMED_FREEDOM = 3.0, 30
 
 
 @dataclass(frozen=True)
 class Spread:
-    """A metric's value at each seed, and in each test resample, (models, RESAMPLES)."""
+    """A metric's value at each seed, and in each test resample, (models, RESAMPLES).
+
+    The resamples' variance has `test_freedom` degrees of freedom, which are few for few groups.
+    """
 
     by_seed: Floats
     replicates: Floats
+    test_freedom: float = RESAMPLES - 1
 
     def with_members(self, left_out: Floats) -> "Spread":
         """An ensemble's spread, from its metric with each member left out in turn.
@@ -36,7 +40,7 @@ class Spread:
         The jackknife's pseudo-values, centred on the metric, take the place of its seeds.
         """
         influence = (len(left_out) - 1) * (left_out.mean() - left_out)
-        return Spread(self.by_seed.mean() + influence, self.replicates)
+        return replace(self, by_seed=self.by_seed.mean() + influence)
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,15 @@ class Estimate:
     seed_variance: float = 0.0
     freedom: float = 1.0  # of the seeds' variance
     seeds: int = 1
+    test_freedom: float = RESAMPLES - 1
+    least_half_width: float = 0.0  # of any interval, so that a smaller value is never significant
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = self.half_width(LEVEL)
+        return self.interval_at(LEVEL)
+
+    def interval_at(self, level: float) -> tuple[float, float]:
+        half = self.half_width(level)
         return self.value - half, self.value + half
 
     @property
@@ -64,14 +73,12 @@ class Estimate:
 
     @cached_property
     def p_value(self) -> float:
-        """The two-sided p-value against a true value of 0: the level at which the interval reaches
-        0.
-        """
+        """The two-sided p-value against 0: the level at which the interval reaches 0."""
 
         def excess(log_level: float) -> float:
             return self.half_width(math.exp(log_level)) - abs(self.value)
 
-        if abs(self.value) < ROUNDING:
+        if abs(self.value) <= max(self.least_half_width, ROUNDING):
             return 1.0
         if excess(math.log(SMALLEST_P)) <= 0:
             return SMALLEST_P
@@ -84,7 +91,9 @@ class Estimate:
         """The smallest true value that so many seeds would find, with a chance of POWER."""
         seed_variance = self.seed_variance * self.seeds / seeds
         freedom = self.freedom * (seeds - 1) / max(self.seeds - 1, 1)
-        later = Estimate(0, self.lasting_variance, 0, seed_variance, freedom)
+        later = replace(
+            self, test_variance=self.lasting_variance, seed_variance=seed_variance, freedom=freedom
+        )
         noise = math.sqrt(seed_variance + self.lasting_variance)
         return later.half_width(level) + float(scipy.special.ndtri(POWER)) * noise
 
@@ -96,19 +105,34 @@ class Estimate:
         return deviations**2 * self.lasting_variance / max(self.value**2, ROUNDING**2)
 
     def half_width(self, level: float) -> float:
-        of_seeds, of_test = scipy.special.stdtrit((self.freedom, RESAMPLES - 1), level / 2).tolist()
-        return math.sqrt(self.seed_variance * of_seeds**2 + self.test_variance * of_test**2)
+        of_seeds, of_test = scipy.special.stdtrit((self.freedom, self.test_freedom), level / 2)
+        half = math.sqrt(self.seed_variance * of_seeds**2 + self.test_variance * of_test**2)
+        return max(half, self.least_half_width)
 
 
 def estimate(spread: Spread) -> Estimate:
-    return _combine(float(spread.by_seed.mean()), [spread.by_seed], spread.replicates.mean(axis=0))
+    found = _combine(float(spread.by_seed.mean()), [spread.by_seed], spread.replicates.mean(axis=0))
+    return replace(found, test_freedom=spread.test_freedom)
 
 
 def difference(first: Spread, second: Spread, paired_seeds: bool) -> Estimate:
     """Estimates first − second from these two rows alone. Test samples are always paired."""
     seeds = [first.by_seed - second.by_seed] if paired_seeds else [first.by_seed, second.by_seed]
     value = float(first.by_seed.mean() - second.by_seed.mean())
-    return _combine(value, seeds, first.replicates.mean(axis=0) - second.replicates.mean(axis=0))
+    found = _combine(value, seeds, first.replicates.mean(axis=0) - second.replicates.mean(axis=0))
+    return replace(found, test_freedom=min(first.test_freedom, second.test_freedom))
+
+
+def with_assumed_seed_noise(gap: Estimate) -> Estimate:
+    """The estimate of a difference of which one side has a single seed.
+
+    Nothing shows how much that side varies, so it is taken to vary as the other side does, or by
+    `ASSUMED_SEED_NOISE` times the deviation over test samples, whichever gives the wider interval.
+    """
+    assumed = ASSUMED_SEED_NOISE**2 * gap.test_variance
+    like_the_other = replace(gap, seed_variance=gap.seed_variance * (1 + gap.seeds))
+    choices = like_the_other, replace(gap, seed_variance=assumed, freedom=ASSUMED_FREEDOM)
+    return max(choices, key=lambda each: each.half_width(LEVEL))
 
 
 def pooled_difference(gaps: Spread, variance: float, freedom: float) -> Estimate:
@@ -123,19 +147,8 @@ def pooled_difference(gaps: Spread, variance: float, freedom: float) -> Estimate
     within = float(gaps.replicates.var(axis=1, ddof=1).mean())
     lasting = max(0.0, (seeds * bootstrap - within) / (seeds - 1))
     of_test = max(lasting, bootstrap - variance / seeds)
-    return Estimate(float(gaps.by_seed.mean()), of_test, lasting, variance / seeds, freedom, seeds)
-
-
-def holm(p_values: list[float], tests: int = 0) -> list[float]:
-    """Adjusts p-values so that the chance of any false finding is at most the level (Holm, 1979).
-
-    If there are more `tests` than p-values, the others count as p = 1.
-    """
-    adjusted, highest = [1.0] * len(p_values), 0.0
-    for rank, index in enumerate(np.argsort(p_values, kind="stable")):
-        highest = max(highest, min(1.0, (max(tests, len(p_values)) - rank) * p_values[index]))
-        adjusted[index] = highest
-    return adjusted
+    value = float(gaps.by_seed.mean())
+    return Estimate(value, of_test, lasting, variance / seeds, freedom, seeds, gaps.test_freedom)
 
 
 def benjamini_hochberg(p_values: list[float]) -> list[float]:

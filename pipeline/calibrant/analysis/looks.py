@@ -22,16 +22,14 @@ def next_look(
 ) -> dict[str, int]:
     """Takes each run's present number of `seeds`, and returns the number for the next analysis.
 
-    An open row gets no more once its largest plausible gain is within the `margin`. Without a
-    margin, it stops when that gain is too small for the last analysis to find.
+    An open row gets no more once it is ruled out, or its largest plausible gain is within the
+    `margin`. Without a margin, it stops when that gain is too small for the last analysis to find.
     """
     run_of = {row.name: row.run for row in rows}
     wanted = dict(seeds)
     for row in open_rows:
-        if row.findable_gain is not None:
-            least_of_interest = row.findable_gain if margin is None else margin
-            if row.largest_gain <= least_of_interest:
-                continue
+        if not row.matters or (margin is None and row.is_futile):
+            continue
         # An imported model is not among `seeds`, since no more of it can be trained.
         pair = [run for run in (run_of[row.row], run_of[row.against]) if run in seeds]
         later = [count for count in LOOKS if any(count > seeds[run] for run in pair)]

@@ -4,7 +4,7 @@ intervals.
 Only one model's predictions are in memory at a time.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any
@@ -79,10 +79,12 @@ def measure_row(
     models: Mapping[str, Iterator[ScoredSets]],
     resampler: Resampler,
     coverage: float | None = None,
+    published: Sequence[str] = (),
 ) -> tuple[Row, dict[str, Spread]]:
     """Returns the measured row, and the spread of each metric that rows are compared on.
 
     `models` has each seed's test data, in one portion or in several whose metrics are averaged.
+    The `published` metrics get an interval too, and rows are not compared on them.
     """
     pooled = PooledSeeds(resampler.ece_bins, len(models))
     mistakes, replicates = Mistakes(len(models)), []
@@ -98,7 +100,7 @@ def measure_row(
             classes.add(sets.test)
             positions = sets.subsets[TEST][0] if sets.subsets else None
             mistakes.add(sets.test, positions, is_first_model=not by_seed)
-            unshifted = resampler.replicates(sets.test, sets.ood, sets.subsets)
+            unshifted = resampler.replicates(sets.test, sets.ood, sets.subsets, published)
             resampled.append(unshifted | sets.shifted.replicates)
             size += len(sets.test)
         by_seed[seed] = _combine(measured, fmean)
@@ -108,11 +110,22 @@ def measure_row(
         name: Spread(
             np.array([each[name] for each in by_seed.values()]),
             np.array([each[name] for each in replicates]),
+            resampler.freedom,
         )
         for name in replicates[0]
         if mean[name] is not None
     }
-    headline = {name: each for name, each in spreads.items() if is_headline(name)}
+    of_the_paper = {name: spreads[name] for name in published if name in spreads}
+    spreads = {
+        name: each
+        for name, each in spreads.items()
+        if name not in published or resampler.compares_on(name)
+    }
+    headline = {
+        name: each
+        for name, each in spreads.items()
+        if is_headline(name) or name == resampler.metric
+    }
     by_detector = {
         name: each
         for name, each in spreads.items()
@@ -127,6 +140,7 @@ def measure_row(
         std=_combine(list(by_seed.values()), _deviation),
         intervals=row_intervals(headline),
         detector_intervals=row_intervals(by_detector),
+        published_intervals=row_intervals(of_the_paper),
         reliability=pooled.reliability(),
         entropy=pooled.entropy(),
         risk_by_coverage=pooled.risk_by_coverage(),
@@ -136,12 +150,6 @@ def measure_row(
         class_results=classes.results(),
     )
     return row, spreads
-
-
-def compared_values(portions: Iterator[ScoredSets], resampler: Resampler) -> Metrics:
-    """Only the metrics that rows are compared on, for a model that gets no row."""
-    values = [resampler.values(sets.test, sets.ood) | sets.shifted.metrics for sets in portions]
-    return _combine(values, fmean)
 
 
 def _half(predictions: Predictions, which: int) -> Indices:

@@ -14,7 +14,9 @@ from calibrant.analysis.evidence import baseline_of
 from calibrant.analysis.likeness import accuracies
 from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.results import Row
+from calibrant.io.storage.model_record import FrozenRecord
 from calibrant.metrics.scored_set import ScoredSet
+from calibrant.metrics.scoring import nll
 from calibrant.posthoc.cross_fitting import can_be_judged
 
 STANDARD_ERRORS_OVER_CHANCE = 2
@@ -79,20 +81,32 @@ def study_notes(study: PredictedStudy) -> list[str]:
     notes = []
     if len(study.seeds) == 1 and study.has_seeds:
         notes.append(
-            "With one seed, intervals cover test samples only. They leave out how "
-            "much another training run would differ, which is often the larger part. Add seeds."
+            "With one seed, a model's intervals cover test samples only. They leave out how much "
+            "another training run would differ, which is often the larger part. Add seeds."
         )
-    for run in study.runs:
-        model = study.record(run, study.seeds_of(run)[0]).model
-        if model and model.frozen:
-            if model.frozen.warning:
-                notes.append(model.frozen.warning)
-            notes.append(FROZEN_COST)
+    return notes + [each.warning for each in _frozen_backbones(study) if each.warning]
+
+
+def asides(study: PredictedStudy) -> list[str]:
+    """Remarks that explain the tables, and are no reason for doubt."""
+    found = [FROZEN_COST] if _frozen_backbones(study) else []
     if not study.ood:
-        notes.append("The study has no OOD set, so OOD metrics and densities are left out.")
+        found.append("The study has no OOD set, so OOD metrics and densities are left out.")
     if len(study.classes) == 2:
-        notes.append("With two classes no confidence is below 0.5, so NBAUCC is 0 for every row.")
-    return notes
+        found.append("With two classes no confidence is below 0.5, so NBAUCC is 0 for every row.")
+    return found
+
+
+def _frozen_backbones(study: PredictedStudy) -> list[FrozenRecord]:
+    models = (study.record(run, study.seeds_of(run)[0]).model for run in study.runs)
+    return [model.frozen for model in models if model and model.frozen]
+
+
+def undefined_metric_notes(rows: list[Row], metric: str) -> list[str]:
+    lacking = [row.name for row in rows if not row.calibrator and row.mean.get(metric) is None]
+    return (
+        [f"There is no verdict on {', '.join(lacking)}: {metric} is undefined."] if lacking else []
+    )
 
 
 def import_notes(study: PredictedStudy) -> list[str]:
@@ -154,7 +168,7 @@ def factor_notes(calibration: Calibration, run: str, seeds: list[int]) -> list[s
     return [
         f"{run}: every seed took the {edge} mean-field factor of its grid, {value:g}."
         for edge, value in edges.items()
-        if chosen == {value}
+        if chosen == {value} and value > 0  # No grid can go below 0, which leaves the mean alone.
     ]
 
 
@@ -177,7 +191,11 @@ def _failure_to_learn(validation: ScoredSet) -> str | None:
     margin = STANDARD_ERRORS_OVER_CHANCE * math.sqrt(chance * (1 - chance) / len(labels))
     if validation.correct.mean() > chance + margin:
         return None
-    return COLLAPSED if validation.log_probabilities.std(axis=0).max() < FLAT_SPREAD else AT_CHANCE
+    if validation.log_probabilities.std(axis=0).max() < FLAT_SPREAD:
+        return COLLAPSED
+    # A useful model of a rare class may never predict it, and shows its worth in the NLL.
+    shares = np.bincount(labels) / len(labels)
+    return None if nll(validation) < -np.log(shares[labels]).mean() else AT_CHANCE
 
 
 def _by_message(messages: Iterable[tuple[int, str | None]]) -> dict[str, str]:

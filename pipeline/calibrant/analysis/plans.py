@@ -80,6 +80,8 @@ class EvaluatePlan(StagePlan):
     display_names: dict[str, str]
     published: PaperFigures | None
     notes: list[str]  # warnings about params.yaml
+    metric: str | None = None  # the verdict's, if it is not the one that selects
+    percentages: bool = False
     has_constant: bool = False  # whether the constant prediction is a yardstick
 
     @classmethod

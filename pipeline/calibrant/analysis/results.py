@@ -14,22 +14,23 @@ Metrics = dict[str, float | None]
 Setting = bool | int | float | str | list[float] | None
 Finding = Literal["better", "worse", "cannot tell"]
 Family = Literal["primary", "secondary"]
+Standing = Literal[
+    "recommended",
+    "too close to call",
+    "behind an ensemble",
+    "ruled out",
+    "no better than a constant",
+    "collapsed",
+]
 # Not "ts", so that a row whose temperature saw test data can never pass for one that did not.
 ON_TEST = "ts_test"
-LOWER_IS_BETTER = ("nll", "ece", "brier")
-METRIC_NAMES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
-SHIFT_METRICS = ("accuracy", "nll", "ece")
 MOST_SEEDS_ADVISED = 30
-
-
-def gain(metric: str, change: float) -> float:
-    """A change of the metric, with its sign turned so that positive is better."""
-    return -change if metric.rpartition(".")[2] in LOWER_IS_BETTER else change
+BY = " by "  # joins a row and a detector, in the `against` of a comparison
 
 
 def metric_against_constant(metric: str) -> str:
-    """The metric on which a row must beat the constant prediction, whose ECE is hard to beat."""
-    return "nll" if metric == "ece" else metric
+    """The metric on which a row must beat the constant, which is hard to beat on calibration."""
+    return metric if metric in ("accuracy", "brier") else "nll"
 
 
 def shift_metric(shift: str, metric: str, severity: int | None = None) -> str:
@@ -122,12 +123,16 @@ class Entropies:
 
 @dataclass(frozen=True)
 class ByClass:
-    """Means over the samples predicted as each class, or None for a class that never is."""
+    """Means over the samples predicted as each class, or None for a class that never is.
+
+    `recall` is over the samples that are of the class.
+    """
 
     predicted: list[float]
     confidence: list[float | None]
     accuracy: list[float | None]
     gap: list[float | None]
+    recall: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -183,6 +188,7 @@ class Identity:
     is_fitted_once: bool = False  # its method has no randomness, so one model stands for it
     validation: Metrics = field(default_factory=dict)
     coefficient: float | None = None
+    coefficients_tried: int = 1
     overrides: dict[str, Setting] = field(default_factory=dict)
     recipe: dict[str, Setting] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=list)
@@ -215,6 +221,8 @@ class Row(Identity):
     by_class: ByClass
     confusions: list[Confusion]
     mistakes: list[Mistake]
+    # Of the further metrics that a paper reports for this row.
+    published_intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     heat_map: list[list[float]] | None = None
     class_results: list[ClassResult] = field(default_factory=list)  # none for many classes
 
@@ -227,8 +235,10 @@ class Row(Identity):
 
 @dataclass(frozen=True)
 class Comparison:
-    """One test of a row against another. `difference` is the row minus the other, from `low` to
-    `high`.
+    """One test of a row against another. `difference` is the row minus the other.
+
+    A primary comparison's interval, from `low` to `high`, holds together with those of all the
+    others, and excludes 0 exactly if there is a finding. A secondary one's is a plain 95% interval.
     """
 
     row: str
@@ -249,22 +259,25 @@ class OpenRow:
 
     `seeds_needed` would find the gap seen. Where none would, a test set `test_set_factor` times as
     large is needed first. `findable_gain` is what the last look could find; one seed cannot say.
+    There is no such advice unless the row `matters`: it is not ruled out, and may gain enough.
     """
 
     row: str
     against: str
     largest_gain: float
-    seeds_needed: int | None
-    test_set_factor: float | None
-    findable_gain: float | None
+    seeds_needed: int | None = None
+    test_set_factor: float | None = None
+    findable_gain: float | None = None
+    matters: bool = True
+    is_futile: bool = False  # whether `findable_gain` lies beyond its own 95% interval
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """Which row to use, and why.
+    """Which row to use, and why. Each candidate is in exactly one of the five lists of names.
 
-    `best` has the candidates that may be the best. If an ensemble is recommended, `best_single` is
-    the best row that is not one. None is recommended if all are `no_better_than_constant`.
+    `best` has those that no other beats, and among them the recommended one. If that is an
+    ensemble, `best_single` is the best row that is not. `lead` sets it against its nearest rival.
     """
 
     metric: str
@@ -274,10 +287,24 @@ class Verdict:
     reason: str
     best_single: str | None
     best: list[str]
+    behind_an_ensemble: list[str] = field(default_factory=list)  # and behind no single model
     ruled_out: list[str]
-    collapsed: list[str]
-    open: list[OpenRow]
     no_better_than_constant: list[str] = field(default_factory=list)
+    collapsed: list[str]
+    lead: Comparison | None = None
+    open: list[OpenRow]
+
+    def standings(self) -> dict[str, Standing]:
+        """Each candidate's standing, by its name. Every sentence, table and mark follows this."""
+        groups: dict[Standing, list[str]] = {
+            "recommended": [name for name in self.best if name == self.recommended],
+            "too close to call": [name for name in self.best if name != self.recommended],
+            "behind an ensemble": self.behind_an_ensemble,
+            "ruled out": self.ruled_out,
+            "no better than a constant": self.no_better_than_constant,
+            "collapsed": self.collapsed,
+        }
+        return {name: standing for standing, names in groups.items() for name in names}
 
 
 @dataclass(frozen=True)
@@ -334,7 +361,8 @@ class Evaluation:
 
     `calibrators` has each calibrator's title, beginning with the one that methods are to beat.
     `shifts` has each shift's severities, and `trained_with` the runs by library and version.
-    `data_notes` may quote the user's text, so they must be escaped.
+    `notes` are what a reader must know before relying on the results, and `asides` merely explain
+    them. `data_notes` may quote the user's text, so they must be escaped.
     """
 
     data: str
@@ -359,7 +387,10 @@ class Evaluation:
     likeness: Likeness | None = None
     trained_with: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    asides: list[str] = field(default_factory=list)
     data_notes: list[str] = field(default_factory=list)
+    percentages: bool = False  # whether tables and figures show shares in percent
+    exported_as_best: str | None = None  # the row that `calibrant export best` takes
 
     @property
     def plain_rows(self) -> list[Row]:

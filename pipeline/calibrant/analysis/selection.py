@@ -1,8 +1,11 @@
 """Chooses each row's coefficient on validation data. Test predictions are never opened here."""
 
+from collections.abc import Iterable
 from statistics import fmean
+from typing import Any
 
 from calibrant.analysis.calibration import Calibration, Model
+from calibrant.analysis.resampling import Resampler
 from calibrant.analysis.results import Candidate, Choice, Metrics, Selection, row_name
 from calibrant.errors import CalibrantError
 from calibrant.metrics.scored_set import ScoredSet
@@ -30,7 +33,7 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
         nll = fmean(metrics["nll"] for metrics in by_seed)
         return Candidate(run, coefficient, seeds, value, nll)
 
-    choices = {}
+    choices, resampler = {}, Resampler(ece_bins or 1)
     for row in calibration.study.rows:
         for calibrator in (None, *calibration.calibrators):
             name = row_name(row.name, calibrator)
@@ -41,26 +44,32 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
             else:
                 warning = edge_warning(best, candidates)
                 models = [Model(best.name, (seed,)) for seed in best.seeds]
-                standing = standing_of(calibration, models, calibrator, metric, ece_bins or 1)
+                found = cross_fitted_metrics(calibration, models, calibrator, [metric], resampler)
                 choices[name] = Choice(
-                    best.name, candidates, f"{name}: {warning}" if warning else None, standing
+                    best.name, candidates, f"{name}: {warning}" if warning else None, found
                 )
     return Selection(metric, choices)
 
 
-def standing_of(
-    calibration: Calibration, models: list[Model], calibrator: str | None, metric: str, bins: int
+def cross_fitted_metrics(
+    calibration: Calibration,
+    models: list[Model],
+    calibrator: str | None,
+    metrics: Iterable[str],
+    resampler: Resampler,
 ) -> Metrics:
-    """The mean validation metric and NLL by which a row competes with the other rows.
+    """The mean validation metrics, and the NLL, by which a row competes with the other rows.
 
     They are cross-fitted, since the rows' calibrators differ in how much they can flatter. They are
     None if the validation data cannot judge the calibrator.
     """
+    columns: dict[str, list[Any]] = {name: [] for name in (*metrics, "nll")}
     if calibrator and not can_be_judged(calibration.raw(models[0], "validation"), calibrator):
-        return dict.fromkeys((metric, "nll"))
-    sets = (ScoredSet(calibration.cross_fitted(model, calibrator)) for model in models)
-    by_model = [classification_metrics(each, bins) for each in sets]
-    columns = {name: [each[name] for each in by_model] for name in (metric, "nll")}
+        return dict.fromkeys(columns)
+    for model in models:
+        scored = ScoredSet(calibration.cross_fitted(model, calibrator))
+        for name, values in columns.items():
+            values.append(resampler.value(name, scored))
     return {name: None if None in values else fmean(values) for name, values in columns.items()}
 
 

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.analysis.resampling import Resampler
-from calibrant.analysis.results import SHIFT_METRICS, Metrics, shift_metric
+from calibrant.analysis.results import Metrics, shift_metric
 from calibrant.data.splits import some_rows
 from calibrant.io.storage.layout import shift_set
 from calibrant.io.storage.predictions import Predictions
+from calibrant.metrics.catalogue import BASIC_METRICS, SHIFT_METRICS
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats
 from calibrant.metrics.summary import classification_metrics
@@ -35,12 +37,22 @@ class UnderShift:
 class ShiftMeter:
     """Measures models under a study's shifts.
 
-    `shifts` has each shift's severities, or none for a set that the user gave. `metric` is the
-    study's primary metric.
+    `shifts` has each shift's severities, or none for a set that the user gave. `primary` is the
+    study's primary metric, and `groups` has each test sample's group.
     """
 
-    def __init__(self, shifts: Mapping[str, list[int]], metric: str, ece_bins: int) -> None:
-        self._metric = metric
+    def __init__(
+        self,
+        shifts: Mapping[str, list[int]],
+        primary: str,
+        ece_bins: int,
+        groups: NDArray[np.int64] | None = None,
+    ) -> None:
+        # The metric that rows are compared on under each shift.
+        last = primary.rpartition(".")[2]
+        self.metric = metric = last if last in BASIC_METRICS else "nll"
+        self._ece_bins, self._groups = ece_bins, groups
+        self._resamplers: dict[str, Resampler] = {}
         self._severities: dict[str, Sequence[int | None]] = {
             name: severities or [None] for name, severities in shifts.items()
         }
@@ -50,7 +62,6 @@ class ShiftMeter:
             for severity in severities
         ]
         self._names = list(dict.fromkeys([*SHIFT_METRICS, metric]))
-        self._resampler = Resampler(ece_bins, with_brier=metric == "brier")
 
     def measure(self, load: Callable[[str], Predictions]) -> UnderShift:
         """`load` gives a set's predictions by its name. One shifted set is in memory at a time."""
@@ -64,8 +75,10 @@ class ShiftMeter:
                 scored = ScoredSet(load(shift_set(name, severity)))
                 by_severity[severity] = self._values(scored)
                 # A shift's severities are the same images, and so get the same resamples.
-                resampled.append(self._resampler.replicates(scored, {})[self._metric])
-            found.replicates[shift_metric(name, self._metric)] = np.mean(resampled, axis=0)
+                resampler = self._resampler(name, clean, len(scored))
+                resampled.append(resampler.replicates(scored, {})[self.metric])
+                found.replicates[shift_metric(name, self.metric, severity)] = resampled[-1]
+            found.replicates[shift_metric(name, self.metric)] = np.mean(resampled, axis=0)
             means = {
                 metric: fmean(values[metric] for values in by_severity.values())
                 for metric in self._names
@@ -78,6 +91,15 @@ class ShiftMeter:
                     found.metrics[shift_metric(name, metric, severity)] = value
         return found
 
+    def _resampler(self, shift: str, clean: Predictions, size: int) -> Resampler:
+        if shift not in self._resamplers:
+            groups = None
+            # A shift with severities corrupts test samples, which stay in their groups.
+            if self._groups is not None and self._severities[shift] != [None]:
+                groups = self._groups[some_rows(clean.known_labels, size)]
+            self._resamplers[shift] = Resampler(self._ece_bins, self.metric, groups=groups)
+        return self._resamplers[shift]
+
     def _values(self, scored: ScoredSet) -> dict[str, float]:
-        every = classification_metrics(scored, self._resampler.ece_bins)
+        every = classification_metrics(scored, self._ece_bins)
         return {name: every[name] for name in self._names}

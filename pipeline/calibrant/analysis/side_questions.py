@@ -6,22 +6,28 @@ detector changes no other finding.
 
 from dataclasses import replace
 
-from calibrant.analysis.comparison import Test, judge, p_value
+from calibrant.analysis.comparison import SMALLEST_MARKED, Test, decisive_comparison, judge
 from calibrant.analysis.evidence import Evidence
-from calibrant.analysis.intervals import benjamini_hochberg, holm
-from calibrant.analysis.results import Comparison, shift_metric
+from calibrant.analysis.intervals import benjamini_hochberg
+from calibrant.analysis.results import BY, Comparison, shift_metric
 
 
-def shift_comparisons(evidence: Evidence, shifts: list[str]) -> list[Comparison]:
-    """Repeats the primary comparisons under each shift."""
-    tests = []
+def shift_comparisons(evidence: Evidence, shifts: list[str], metric: str) -> list[Comparison]:
+    """Repeats the primary comparisons under each shift, with intervals that hold all at once."""
+    found = []
     for row, other in evidence.primary_pairs:
-        for name in shifts:
-            metric = shift_metric(name, evidence.metric)
-            if metric in evidence.spreads[row.name] and metric in evidence.spreads[other.name]:
-                tests.append((row, other, metric))
-    adjusted = holm([p_value(evidence, test) for test in tests], evidence.tests * len(shifts))
-    return [judge(evidence, test, p, "secondary") for test, p in zip(tests, adjusted, strict=True)]
+        for name in (shift_metric(shift, metric) for shift in shifts):
+            if name == evidence.metric:
+                found.append(replace(decisive_comparison(evidence, row, other), family="secondary"))
+            elif name in evidence.spreads[row.name] and name in evidence.spreads[other.name]:
+                gap = replace(evidence.gap(row, other, name), least_half_width=SMALLEST_MARKED)
+                level = evidence.level_of(row, other) / len(shifts)
+                adjusted = min(1.0, gap.p_value * evidence.level / level)
+                low, high = gap.interval_at(level)
+                found.append(
+                    replace(judge(evidence, (row, other, name), adjusted), low=low, high=high)
+                )
+    return found
 
 
 def detector_comparisons(evidence: Evidence, ood: list[str], names: list[str]) -> list[Comparison]:
@@ -45,10 +51,10 @@ def detector_comparisons(evidence: Evidence, ood: list[str], names: list[str]) -
                 detector = replace(baseline, calibrator=f" {name}")
                 spreads[detector.name] = {**spreads.get(detector.name, {}), metric: spread}
                 tests.append((row, detector, metric))
-                titles.append(f"{baseline.name} by {name}")
+                titles.append(f"{baseline.name}{BY}{name}")
     with_detectors = replace(evidence, spreads=spreads)
-    adjusted = benjamini_hochberg([p_value(with_detectors, test) for test in tests])
+    adjusted = benjamini_hochberg([with_detectors.gap(*test).p_value for test in tests])
     return [
-        replace(judge(with_detectors, test, p, "secondary"), against=title)
+        replace(judge(with_detectors, test, p), against=title)
         for test, p, title in zip(tests, adjusted, titles, strict=True)
     ]

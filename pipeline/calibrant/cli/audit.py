@@ -13,8 +13,8 @@ from calibrant.io.predictions.prediction_file import PredictionFile
 from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import Promises
 from calibrant.report.audit_folder import PAGE, require_report_folder, write_report
+from calibrant.report.notation import one_line
 from calibrant.report.tables.audit_summary import WIDTH, audit_summary
-from calibrant.report.tables.classes import one_line
 from calibrant.report.tables.markdown import print_text
 
 

@@ -10,7 +10,7 @@ from calibrant.export.folder import CARD
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
 from calibrant.posthoc.decisions import Promises
-from calibrant.report.tables.classes import one_line
+from calibrant.report.notation import one_line
 from calibrant.report.tables.markdown import print_text
 from calibrant.run.freshness import require_fresh
 from calibrant.study.recorded import Recorded

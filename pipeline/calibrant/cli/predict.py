@@ -21,7 +21,7 @@ from calibrant.export.model import Answers, ExportedModel
 from calibrant.export.new_predictions import prediction_inputs
 from calibrant.io.storage.atomic import atomically
 from calibrant.posthoc.decisions import ANSWER, UNFAMILIAR, UNREADABLE
-from calibrant.report.tables.classes import one_line
+from calibrant.report.notation import one_line
 from calibrant.report.tables.csv_files import csv_of_columns
 
 

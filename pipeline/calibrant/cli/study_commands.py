@@ -165,7 +165,7 @@ def doctor() -> None:
 
 
 def _show_data(study: "Study") -> None:
-    from calibrant.report.tables.classes import one_line
+    from calibrant.report.notation import one_line
     from calibrant.report.tables.markdown import print_text
     from calibrant.run.data_preview import describe_data
 

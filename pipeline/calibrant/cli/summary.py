@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from calibrant.export import findings
 from calibrant.export.description import Description
-from calibrant.report.tables.classes import one_line
+from calibrant.report.notation import one_line
 from calibrant.report.tables.markdown import markdown_table
 from calibrant.report.tables.table import Table
 

@@ -12,7 +12,8 @@ from calibrant.io.storage.prediction_record import PREDICTIONS
 from calibrant.messages import summarize_names
 from calibrant.posthoc.calibrators import calibrator_names, find_calibrator
 from calibrant.posthoc.decisions.unfamiliar import Unfamiliar
-from calibrant.report.tables.markdown import escape, markdown_table
+from calibrant.report.tables.escaping import escape_markdown
+from calibrant.report.tables.markdown import markdown_table
 from calibrant.report.tables.table import Table
 
 CLASSES_AT_A_GLANCE = 10
@@ -29,7 +30,7 @@ READS = {
 
 def write_card(folder: Path, made: Description) -> None:
     """Write the card. What a reader needs comes first, in plain words, and the details follow."""
-    blocks = [f"# Model card: {escape(made.row)}", "## The promise"]
+    blocks = [f"# Model card: {escape_markdown(made.row)}", "## The promise"]
     blocks.append(_bullets(findings.promises(made) or ["It promises nothing."]))
     if made.by_class:
         blocks += ["## How it did", _as_markdown(findings.outcome(made))]
@@ -53,14 +54,14 @@ def _bullets(lines: list[str]) -> str:
 
 
 def _table(table: Table) -> list[str]:
-    lines = [[escape(name).replace("|", r"\|"), *figures] for name, *figures in table.lines]
+    lines = [[escape_markdown(name), *figures] for name, *figures in table.lines]
     return [markdown_table(replace(table, lines=lines)), table.note]
 
 
 def _as_markdown(line: str) -> str:
     """Escape a line, which may hold users' names. Only our own options and keys stay code."""
     pieces = OUR_CODE.split(line)
-    return "".join(piece if at % 2 else escape(piece) for at, piece in enumerate(pieces))
+    return "".join(piece if at % 2 else escape_markdown(piece) for at, piece in enumerate(pieces))
 
 
 def _data(made: Description) -> list[str]:

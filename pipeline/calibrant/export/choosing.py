@@ -13,18 +13,17 @@ from calibrant.analysis.calibration import Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
 from calibrant.analysis.plans import CalibratePlan
 from calibrant.analysis.results import (
-    METRIC_NAMES,
     ON_TEST,
     Evaluation,
     Metrics,
     Selection,
-    gain,
     metric_against_constant,
     row_name,
 )
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.dataclass_files import read_dataclass
 from calibrant.messages import nearest
+from calibrant.metrics.catalogue import gain, in_a_sentence, metric_title
 from calibrant.posthoc.decisions import Pick
 from calibrant.posthoc.ensemble import ensemble_name
 
@@ -155,7 +154,7 @@ class Rows:
         if ours is not None and theirs is not None and gain(metric, ours - theirs) <= 0:
             raise CalibrantError(
                 f"no model beats a constant prediction on validation data. The best, {best.row}, "
-                f"scores {ours:.3f} on {METRIC_NAMES.get(metric, metric)}, and the constant "
+                f"scores {ours:.3f} on {in_a_sentence(metric_title(metric))}, and the constant "
                 f"{theirs:.3f}. To export it all the same, name that row in place of `best`."
             )
 

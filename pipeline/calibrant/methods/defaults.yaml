@@ -3,27 +3,24 @@
 # The row that others are compared with, and that the row `ensemble` pools.
 baseline: vanilla
 
-# Each method's colour and Matplotlib marker, in every figure. One that is not listed gets them from
-# its name. The colours are Okabe and Ito's and Paul Tol's, which colour-blind readers tell apart.
+# Each method's colour and Matplotlib marker. A method that is not listed gets free ones, and so does
+# one whose colour or marker a method higher up in this list has taken in the same study.
 looks:
   vanilla: ["#333333", "o"]
   l1: ["#0072B2", "s"]
   l2: ["#E69F00", "D"]
   sw1: ["#009E73", "^"]
   per: ["#D55E00", "v"]
-  ensemble: ["#999933", "P"]
+  ensemble: ["#666633", "P"]
   vit: ["#56B4E9", "X"]
-  tgp: ["#882255", "*"]
+  tgp: ["#AA3377", "*"]
   mc_dropout: ["#CC79A7", "<"]
-  sngp: ["#332288", ">"]
-  duq: ["#44AA99", "p"]
-  due: ["#AA4499", "h"]
-  label_smoothing: ["#117733", "X"]
-  focal: ["#CC6677", "p"]
-  mixup: ["#6699CC", "h"]
-  logit_norm: ["#997700", ">"]
-  cobilir: ["#EE3377", "<"]
-  gp_head: ["#004488", "P"]
-  trees: ["#228833", "^"]
-  logistic: ["#33BBEE", "s"]
-  discriminant: ["#AA3377", "D"]
+  sngp: ["#004488", ">"]
+  duq: ["#EECC66", "p"]
+  due: ["#661100", "h"]
+  label_smoothing: ["#004488", ">"]
+  focal: ["#EECC66", "p"]
+  mixup: ["#661100", "h"]
+  trees: ["#009E73", "^"]
+  logistic: ["#0072B2", "s"]
+  discriminant: ["#AA3377", "*"]

@@ -1,7 +1,7 @@
-"""Shows the progress of the jobs of `calibrant run`.
+"""Shows the progress of `calibrant run`, and repeats the warnings and notes of its logs.
 
-It prints a line when a job ends, and repeats the warnings and notes of the jobs' logs. A terminal
-also gets a live table of the running jobs. A log gets their progress as lines, now and then.
+A terminal gets one live display, with DVC's present step or the running jobs. Anything else, such
+as a batch job's log, gets a line for each step and job, and the jobs' progress now and then.
 """
 
 import sys
@@ -16,32 +16,44 @@ from rich.table import Table
 from rich.text import Text
 
 from calibrant.errors import NOTE, WARNING
-from calibrant.run.jobs import Display, Job
+from calibrant.run.jobs import Job
 
 SECONDS_BETWEEN_LINES = 30
 
 
-class _Progress:
+class Progress:
     def __init__(self, live: Live | None) -> None:
+        self.said: set[str] = set()  # the warnings and notes so far
         self._live = live
-        self._states: dict[str, str] = {}
-        self._repeated: set[str] = set()
+        self._steps: set[str] = set()
         self._lines_due = time.monotonic() + SECONDS_BETWEEN_LINES
+
+    def show_step(self, step: str, detail: str = "") -> None:
+        if self._live:
+            line = Text.assemble(f"{step}  ", (detail, "dim"), no_wrap=True, overflow="ellipsis")
+            self._live.update(line, refresh=True)
+        elif step not in self._steps:
+            self._steps.add(step)
+            print(f"{step}.", flush=True)
+
+    def say_once(self, message: str) -> None:
+        if message not in self.said:
+            self.said.add(message)
+            print(message, flush=True)
 
     def show(self, jobs: list[Job]) -> None:
         ended = sum(job.state in ("done", "failed") for job in jobs)
         for job in jobs:
-            before = self._states.get(job.title, "waiting")
-            self._states[job.title] = job.state
+            before, job.shown_as = job.shown_as, job.state
             if "started" in (before, job.state):
                 self._repeat_messages(job)
             if job.state == before:
                 continue
             change = f"[{ended}/{len(jobs)}] {job.title} {job.state}"
-            if job.state != "started":
-                print(f"{change} after {_elapsed(job)}", flush=True)
-            elif not self._live:
+            if job.state == "started" and not self._live:
                 print(f"{change} on {job.place}", flush=True)
+            elif job.state == "failed" or not self._live:
+                print(f"{change} after {_elapsed(job)}", flush=True)
 
         if self._live:
             self._live.update(_table(jobs), refresh=True)
@@ -56,23 +68,25 @@ class _Progress:
         for line in job.last_lines():
             message = f"{job.title}: {line}"
             key = line if line.startswith(WARNING) else message
-            if line.startswith((WARNING, NOTE)) and key not in self._repeated:
-                self._repeated.add(key)
+            if line.startswith((WARNING, NOTE)) and key not in self.said:
+                self.said.add(key)
                 print(message, flush=True)
 
 
 @contextmanager
-def open_display() -> Iterator[Display]:
+def open_display() -> Iterator[Progress]:
     if sys.stdout.isatty():
         with Live(auto_refresh=False, transient=True) as live:
-            yield _Progress(live)
+            yield Progress(live)
     else:
-        yield _Progress(None)
+        yield Progress(None)
 
 
 def _table(jobs: list[Job]) -> Table:
     counts = Counter(job.state for job in jobs)
-    caption = f"{counts['done']} done, {counts['failed']} failed, {counts['waiting']} waiting"
+    caption = f"{counts['done']} of {len(jobs)} done"
+    if counts["failed"]:
+        caption += f", {counts['failed']} failed"
     table = Table(
         "Run", "On", "Time", "Progress", box=None, caption=caption, caption_justify="left"
     )

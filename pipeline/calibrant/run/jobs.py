@@ -31,6 +31,7 @@ class Job:
     is_import: bool = False
     needs_torch: bool = True  # if not, it has no use for a GPU either
     state: Literal["waiting", "started", "done", "failed"] = "waiting"
+    shown_as: str = "waiting"  # the state that the display last saw
     place: str = ""
     cause: str = ""
     started: float = 0.0

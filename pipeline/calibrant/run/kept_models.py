@@ -22,6 +22,7 @@ from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.io.storage.yaml_file import read_yaml
+from calibrant.run.display import open_display
 from calibrant.run.dvc_lock import LOCK, back_up_lock_file
 from calibrant.run.dvc_process import DvcError, dvc_repro
 from calibrant.run.dvc_stages import locked, open_repo, stages_by_name
@@ -153,7 +154,8 @@ def keep_models(root: Path, models: Models) -> None:
     with chdir(root):
         forget_missing(root)
         try:
-            dvc_repro("split")
+            with open_display() as progress:
+                dvc_repro(progress, "split")
         except DvcError:
             raise CalibrantError(
                 f"the study now runs Calibrant {VERSION}, but its models cannot be kept until "

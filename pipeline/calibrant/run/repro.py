@@ -16,8 +16,8 @@ from calibrant.errors import CalibrantError, Fault
 from calibrant.io.storage.dataclass_files import read_dataclass
 from calibrant.io.storage.locks import SCRATCH, taking_turns
 from calibrant.machine.libraries import TRAINING_LIBRARIES
-from calibrant.report.tables.markdown import print_summary
-from calibrant.run.display import open_display
+from calibrant.report.tables.markdown import closing_text, print_text
+from calibrant.run.display import Progress, open_display
 from calibrant.run.doctor.disk import check_locks, study_place, write_fault
 from calibrant.run.dvc_process import DvcError, dvc_repro
 from calibrant.run.forecast import forecast, stale_imports, stale_predictions
@@ -48,11 +48,14 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
             signal.signal(number, signal.default_int_handler)
     _check_the_disk(root)
     try:
-        with taking_turns(SCRATCH / "launcher", "the other `calibrant run` in this study to end"):
+        with (
+            taking_turns(SCRATCH / "launcher", "the other `calibrant run` in this study to end"),
+            open_display() as progress,
+        ):
             repair_study(root)
             if until_decided:
-                add_seeds(root, lambda study: _bring_up_to_date(study, machine, "evaluate"))
-            _bring_up_to_date(load_study(root), machine)
+                add_seeds(root, lambda each: _bring_up_to_date(each, machine, progress, "evaluate"))
+            _bring_up_to_date(load_study(root), machine, progress)
     except DvcError as failed:
         # On a full disk, DVC may speak only of a file of its own that it can no longer read.
         _check_the_disk(root)
@@ -60,8 +63,9 @@ def reproduce(root: Path, machine: LocalMachine | SlurmMachine, until_decided: b
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.", file=sys.stderr)
         return 130
-    print_summary(read_dataclass(root / "out/evaluation.json", Evaluation))
-    print("The report is results/report.html. Tables and figures are in folders beside it.")
+    evaluation = read_dataclass(root / "out/evaluation.json", Evaluation)
+    print_text(f"\n{closing_text(evaluation, progress.said)}")
+    print("The report is results/report.html, and the main tables are in results/summary.md.")
     return 0
 
 
@@ -72,43 +76,47 @@ def _check_the_disk(root: Path) -> None:
         raise CalibrantError(str(Fault(finding.text, finding.fix)))
 
 
-def _bring_up_to_date(study: Study, machine: LocalMachine | SlurmMachine, *targets: str) -> None:
+def _bring_up_to_date(
+    study: Study, machine: LocalMachine | SlurmMachine, progress: Progress, *targets: str
+) -> None:
     os.environ.pop(RECORD_ONLY, None)
     if isinstance(machine, LocalMachine) and study.runs and not Path("out/models").exists():
         # Every run will train, so its libraries can load while the data is read.
         machine.prepare(_libraries(study, {run.name.text for run in study.runs}))
-    _plan_and_split(study)
-    imports, jobs = _import_jobs(study), _model_jobs(study)
+    _plan_and_split(study, progress)
+    imports, jobs = _import_jobs(study), _model_jobs(study, progress)
     if jobs or imports:
         machine.prepare(_libraries(study, {job.run for job in jobs}))
         if isinstance(machine, LocalMachine) and any(job.needs_torch for job in imports + jobs):
             machine.check()
     if study.imports:
         # First, so that a mistake in one shows before any training.
-        _run(imports, machine)
+        if imports:
+            run_jobs(imports, machine, progress)
         if any(job.state == "failed" for job in imports):
             raise _failure(imports)
-        dvc_repro("--single-item", "imports")
-    _run(jobs, machine)
+        dvc_repro(progress, "--single-item", "imports")
+    if jobs:
+        run_jobs(jobs, machine, progress)
     if machine.chooses_devices:
         os.environ[RECORD_ONLY] = "1"
     if any(job.state == "failed" for job in jobs):
-        _record_the_rest(jobs)
-    dvc_repro(*targets)
+        _record_the_rest(jobs, progress)
+    dvc_repro(progress, *targets)
     forget_recorded()
 
 
-def _plan_and_split(study: Study) -> None:
+def _plan_and_split(study: Study, progress: Progress) -> None:
     forget_missing(study.code.root)
     if PLAN_FOLDER.is_dir() and not _is_planned(study):
         # By force, because DVC cannot see that another Calibrant was installed, or that a file has
         # appeared outside the folders that it watches.
-        dvc_repro("--force", "--single-item", "plan")
-    dvc_repro("split")
+        dvc_repro(progress, "--force", "--single-item", "plan")
+    dvc_repro(progress, "split")
     if not _is_planned(study):
         # DVC has restored earlier plans from its run cache.
-        dvc_repro("--force", "--single-item", "plan")
-        dvc_repro("split")
+        dvc_repro(progress, "--force", "--single-item", "plan")
+        dvc_repro(progress, "split")
 
 
 def _import_jobs(study: Study) -> list[Job]:
@@ -121,12 +129,12 @@ def _import_jobs(study: Study) -> list[Job]:
     ]
 
 
-def _model_jobs(study: Study) -> list[Job]:
+def _model_jobs(study: Study, progress: Progress) -> list[Job]:
     """Let DVC restore the models that it can, and return a job for each that needs more work."""
     models = forecast(study)
     quick = [each for each in models if each.action in ("restore", "leave out")]
     if quick:
-        dvc_repro("--single-item", *(train_stage(each.run, each.seed) for each in quick))
+        dvc_repro(progress, "--single-item", *(train_stage(each.run, each.seed) for each in quick))
     models = [each for each in models if each.action != "leave out"]
     training = {each.run for each in models if each.action == "train"}
     others = [run.name.text for run in study.runs if run.name.text not in training]
@@ -139,13 +147,7 @@ def _model_jobs(study: Study) -> list[Job]:
     ]
 
 
-def _run(jobs: list[Job], machine: LocalMachine | SlurmMachine) -> None:
-    if jobs:
-        with open_display() as display:
-            run_jobs(jobs, machine, display)
-
-
-def _record_the_rest(jobs: list[Job]) -> NoReturn:
+def _record_the_rest(jobs: list[Job], progress: Progress) -> NoReturn:
     """After a failure, have DVC record what the other jobs made, and then report the failure."""
     failed_runs = {job.run for job in jobs if job.state == "failed"}
     finished_runs = dict.fromkeys(job.run for job in jobs if job.run not in failed_runs)
@@ -153,7 +155,7 @@ def _record_the_rest(jobs: list[Job]) -> NoReturn:
     stages += [f"predict@{run}" for run in finished_runs]
     if stages:
         with suppress(DvcError):
-            dvc_repro("--single-item", *stages)
+            dvc_repro(progress, "--single-item", *stages)
     raise _failure(jobs)
 
 

@@ -12,10 +12,11 @@ from pathlib import Path
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from calibrant.analysis.looks import KEPT_OF_A_GRID, LEVEL_A_LOOK, LOOKS, next_look
-from calibrant.analysis.results import Evaluation, Selection, gain
+from calibrant.analysis.results import Evaluation, Selection
 from calibrant.io.storage.dataclass_files import read_dataclass
 from calibrant.io.storage.files import write_text
 from calibrant.io.storage.yaml_file import editor
+from calibrant.metrics.catalogue import gain
 from calibrant.run.forecast import forecast
 from calibrant.study.settings.study import Study, load_study
 

@@ -24,6 +24,9 @@ from calibrant.study.pin import read_pin
 from calibrant.study.releases import is_later
 from calibrant.study.sorting_files import Changes, find_changes
 
+# Up to 0.3.0, `evaluate` wrote a file for each row into these.
+OLD_PLOTS = ("results/plots/reliability", "results/plots/training")
+
 
 def upgrade_study(root: Path, dry_run: bool, force: bool) -> list[str]:
     """Returns the lines to print. With an obstacle and no `force`, nothing is changed."""
@@ -106,6 +109,10 @@ def _change_files(root: Path, changes: Changes) -> list[str]:
             lines.append(f"Your {name} is now {aside}.")
     for name in changes.removed:
         (root / name).unlink()
+    for folder in OLD_PLOTS:
+        for file in (root / folder).glob("*.csv"):
+            file.unlink()
+        _remove_empty_folders(root / folder)
     if has_an_old_copy(root):
         _remove_empty_folders(root / "stages")
         _remove_empty_folders(root / "pipeline")

@@ -25,6 +25,8 @@ from calibrant.study.moved_names import MissingNameError, library, names_in, wit
 from calibrant.study.template import IGNORE_FILES, template_files
 
 PACKAGE = f"{PACKAGE_FOLDER.as_posix()}/"
+# Earlier releases kept the verdict out of git.
+NO_LONGER_IGNORED = b"/results/verdict.json"
 
 
 @dataclass
@@ -154,7 +156,7 @@ def _update_pipeline(root: Path, given: dict[str, str], changes: Changes) -> Non
 
 
 def _add_missing_files(root: Path, changes: Changes) -> None:
-    """The template's other files are the user's to edit, so they are only ever added to."""
+    """The template's other files are the user's to edit, so their own lines stay."""
     changes.written[pin.FILE] = pin.requirements_text(root).encode()
     for name, text in template_files().items():
         if not (root / name).exists():
@@ -163,5 +165,6 @@ def _add_missing_files(root: Path, changes: Changes) -> None:
             present = (root / name).read_bytes().splitlines()
             patterns = [line for line in text.encode().splitlines() if not line.startswith(b"#")]
             missing = [line for line in patterns if line and line not in present]
-            if missing:
-                changes.written[name] = b"".join(line + b"\n" for line in [*present, *missing])
+            kept = [line for line in present if line != NO_LONGER_IGNORED]
+            if missing or kept != present:
+                changes.written[name] = b"".join(line + b"\n" for line in [*kept, *missing])

@@ -13,6 +13,7 @@ from calibrant.study.finding import STAGE_COMMAND
 COPIED = (
     ".dvc/.gitignore",
     ".dvc/config",
+    ".dvc/plots/by-method.json",
     ".dvcignore",
     ".gitignore",
     ".watched/.gitignore",

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from calibrant.analysis.audit.judging import AuditedModel
+from calibrant.analysis.audit.marks import marks_of
 from calibrant.analysis.comparison import primary_comparisons, secondary_comparisons
 from calibrant.analysis.evidence import Evidence
 from calibrant.analysis.measurement import measure_row
@@ -45,7 +46,8 @@ class Audit:
     @cached_property
     def evaluation(self) -> Evaluation:
         first = self._first
-        resampler, rows, spreads = Resampler(first.options.bins), [], {}
+        resampler = Resampler(first.options.bins, groups=marks_of(first.test).groups)
+        rows, spreads = [], {}
         for name, models in self.models.items():
             for calibrator in first.scored:
                 identity = self._identity(name, calibrator)

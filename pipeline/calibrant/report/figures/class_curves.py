@@ -12,33 +12,28 @@ from calibrant.analysis.results import ClassResult, Evaluation
 from calibrant.metrics.by_class import GRID
 from calibrant.report.figures import style
 from calibrant.report.figures.fonts import class_labels
+from calibrant.report.figures.looks import COLOURS, MARKERS, Looks
+from calibrant.report.notation import Notation
 from calibrant.report.tables.classes import featured_row
 
-# Paul Tol's muted colours, and black.
-CLASS_COLOURS = (
-    *("#332288", "#CC6677", "#117733", "#DDCC77", "#88CCEE"),
-    *("#882255", "#44AA99", "#999933", "#AA4499", "#000000"),
-)
 Curve = tuple[str, ClassResult, dict[str, Any]]  # its name, its data, and the arguments of `plot`
 
 
-def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
-    featured = featured_row(evaluation)
+def draw(evaluation: Evaluation, looks: Looks) -> Figure:
+    featured, shown = featured_row(evaluation), Notation(evaluation)
     names, fonts = class_labels(evaluation.class_names)
     drawn: list[Curve] = []
     if len(names) == 2:
         rarer = min((1, 0), key=lambda label: featured.class_results[label].samples)
         subject = f"The class {names[rarer]}"
         # A calibrator hardly changes the order of the samples, so its curve would hide the other.
-        rows = evaluation.plain_rows
-        for row, marks in zip(rows, style.row_marks(rows, looks), strict=True):
-            drawn.append((style.legend_title(row), row.class_results[rarer], marks))
+        for row in evaluation.plain_rows:
+            name = style.legend_title(row, shown)
+            drawn.append((name, row.class_results[rarer], style.marks(row, looks)))
     else:
-        subject = style.legend_title(featured)
+        subject = style.legend_title(featured, shown)
         for at, result in enumerate(featured.class_results):
-            drawn.append(
-                (names[at], result, {"color": CLASS_COLOURS[at], "marker": style.MARKERS[at]})
-            )
+            drawn.append((names[at], result, {"color": COLOURS[at], "marker": MARKERS[at]}))
 
     figure = Figure(figsize=(8.0, max(2.9, 0.7 + 0.17 * len(drawn))), layout="constrained")
     roc, precision = figure.subplots(1, 2)
@@ -51,13 +46,18 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         spaced = marks | {"markevery": (0.02 * (at % 10), 0.2), "clip_on": False}
         lines += roc.plot(GRID, result.roc, **spaced)
         precision.plot(GRID, result.precision_by_recall, **spaced)
-        labels.append(f"{name} ({result.auroc:.3f}, {result.aupr:.3f})")
-    roc.set(xlabel="False-positive rate", ylabel="Recall ↑", title="ROC")
-    precision.set(xlabel="Recall", ylabel="Precision ↑", title="Precision and recall")
+        areas = (shown.number("accuracy", area) for area in (result.auroc, result.aupr))
+        labels.append(f"{name} ({', '.join(areas)})")
+    roc.set_title("ROC")
+    style.label_share(roc.xaxis, "False-positive rate", shown)
+    style.label_metric(roc.yaxis, "accuracy", shown, "Recall")
+    precision.set_title("Precision and recall")
+    style.label_share(precision.xaxis, "Recall", shown)
+    style.label_metric(precision.yaxis, "accuracy", shown, "Precision")
     for axes in (roc, precision):
         axes.set(xlim=(0, 1), ylim=(0, 1), box_aspect=1)
     legend = figure.legend(lines, labels, loc="outside right upper", alignment="left")
-    legend.set_title(f"{subject} (AUROC, AUPR)")
+    legend.set_title(f"{subject} (AUROC ↑, AUPR ↑)")
     for text in (*legend.get_texts(), legend.get_title()):
-        text.set_fontfamily(fonts)
+        text.set_fontfamily([*text.get_fontfamily(), *fonts])
     return figure

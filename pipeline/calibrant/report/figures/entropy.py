@@ -16,6 +16,8 @@ from matplotlib.ticker import FixedLocator
 
 from calibrant.analysis.results import Entropies, Evaluation
 from calibrant.report.figures import style
+from calibrant.report.figures.looks import Looks
+from calibrant.report.notation import Notation
 
 # Colour is taken by the method, so the groups differ in fill and dashes.
 WRONG_DASHES = (0, (1, 1))
@@ -25,8 +27,8 @@ FEWEST_BINS = 10
 DENSITY_TICKS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
 
 
-def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
-    groups = style.rows_by_plain_name(evaluation)
+def draw(evaluation: Evaluation, looks: Looks) -> Figure:
+    groups, shown = style.rows_by_plain_name(evaluation), Notation(evaluation)
     highest = math.log(len(evaluation.class_names))
     dashes: dict[str, Any] = dict(zip(evaluation.ood, cycle(OOD_DASHES)))
     panels = len(groups[0])
@@ -35,12 +37,12 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
     for rows, stack in zip(groups, stacks, strict=True):
         for row, axes in zip(rows, stack, strict=True):
             assert row.entropy is not None
-            colour = looks[row.method].colour
+            colour = looks[row.plain_name].colour
             peak = max(peak, _draw_row(axes, row.entropy, highest, colour, dashes))
             style.label_left(axes, "Density (root scale)")
-        stack[0].set_title(style.title(rows[0]))
+        stack[0].set_title(style.title(rows[0], shown))
         for calibrated, axes in zip(rows[1:], stack[1:], strict=True):
-            axes.set_title(style.calibrated_title(rows[0], calibrated), fontsize=8)
+            axes.set_title(style.calibrated_title(rows[0], calibrated, shown), fontsize=8)
         stack[-1].set(xlabel="Entropy (nats)", xlim=(0, highest))
     for axes in stacks[0]:
         # Confident models pile their samples into the first bin, which would flatten the rest.
@@ -54,7 +56,7 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         Patch(facecolor=style.GREY, alpha=0.3, label="correct"),
         Line2D([], [], color=style.GREY, linestyle=WRONG_DASHES, label="wrong"),
         *(
-            Line2D([], [], color=style.GREY, ls=ls, label=f"OOD: {name}")
+            Line2D([], [], color=style.GREY, ls=ls, label=f"OOD: {shown.name(name)}")
             for name, ls in dashes.items()
         ),
     ]

@@ -1,4 +1,4 @@
-"""Lets figures show class names in scripts that Matplotlib's own font lacks, such as Chinese.
+"""Lets figures show names in scripts that Matplotlib's own font lacks, such as Chinese.
 
 Matplotlib falls back through a list of fonts by itself, but has to be given that list.
 """
@@ -9,7 +9,7 @@ from contextlib import suppress
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from calibrant.report.tables.classes import one_line
+from calibrant.report.notation import one_line
 
 LONGEST_NAME = 32
 OWN_FONT = "DejaVu Sans"

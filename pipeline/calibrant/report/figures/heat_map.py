@@ -5,12 +5,14 @@ from matplotlib.figure import Figure
 
 from calibrant.analysis.results import Evaluation
 from calibrant.report.figures import style
+from calibrant.report.figures.looks import Looks
+from calibrant.report.notation import Notation
 
 CLASS_COLOURS = ("#D55E00", "#0072B2", "#000000", "#CC79A7")
 
 
-def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
-    rows = evaluation.plain_rows
+def draw(evaluation: Evaluation, looks: Looks) -> Figure:
+    rows, shown = evaluation.plain_rows, Notation(evaluation)
     plane = evaluation.plane
     assert plane is not None
     figure, stacks = style.panel_columns(len(rows), heights=[1], inches=1.6)
@@ -28,8 +30,12 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         axes.scatter(*points.T, c=colours, s=1, linewidths=0)
         for outside in plane.ood.values():
             axes.scatter(*np.array(outside).T, c="white", s=1, linewidths=0)
-        axes.set(title=style.title(row), xticks=[], yticks=[])
-        aurocs = (f"AUROC {name} {row.mean[f'ood.{name}.auroc']:.3f}" for name in evaluation.ood)
+        axes.set(title=style.title(row, shown), xticks=[], yticks=[])
+        aurocs = [
+            f"AUROC {shown.name(name)} {shown.in_words(metric, row.value(metric))}"
+            for name in evaluation.ood
+            if row.mean[metric := f"ood.{name}.auroc"] is not None
+        ]
         axes.set_xlabel("\n".join(aurocs))
     figure.colorbar(
         image, ax=[axes for (axes,) in stacks], label="Uncertainty", shrink=0.8, pad=0.01

@@ -10,32 +10,34 @@ from matplotlib.lines import Line2D
 
 from calibrant.analysis.results import Evaluation, Row
 from calibrant.report.figures import style
+from calibrant.report.figures.looks import Look, Looks
+from calibrant.report.notation import Notation
 
 # Below this many samples a seed, a bin's accuracy is mostly noise.
 FEW_SAMPLES = 10
 
 
-def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
+def draw(evaluation: Evaluation, looks: Looks) -> Figure:
     # A calibrated row may have chosen another coefficient, and then has a panel of its own.
     by_run = defaultdict(list)
     for row in evaluation.rows:
         by_run[row.plain_name, row.run].append(row)
     groups, dashes = list(by_run.values()), style.dashes(evaluation)
-    # A line of the subtitle holds two errors.
-    lines = math.ceil(max(map(len, groups)) / 2)
+    shown = Notation(evaluation)
+    # The subtitle has a line for each row's error.
+    lines = max(map(len, groups))
     figure, stacks = style.panel_columns(len(groups), [2.6, 1], inches=2.5 + 0.1 * lines)
     for rows, (diagram, counts) in zip(groups, stacks, strict=True):
         diagram.plot([0, 1], [0, 1], color="#BBBBBB", linewidth=0.8, zorder=0)
         for row in rows:
-            _draw_row(diagram, counts, row, looks[row.method], dashes[row.calibrator])
-        errors = [style.with_calibrator(f"{row.mean['ece']:.3f}", row) for row in rows]
-        errors[0] = f"ECE {errors[0]}"
-        subtitle = "\n".join(", ".join(errors[2 * at : 2 * at + 2]) for at in range(lines))
-        diagram.set_title(style.title(rows[0]), pad=5 + 8 * lines)
+            _draw_row(diagram, counts, row, looks[row.plain_name], dashes[row.calibrator])
+        subtitle = "\n".join(_error(row, shown) for row in rows)
+        diagram.set_title(style.title(rows[0], shown), pad=5 + 8 * lines)
         diagram.text(0.5, 1.02, subtitle, ha="center", fontsize=6.5, transform=diagram.transAxes)
         diagram.set(xlim=(0, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        counts.set_xlabel("Confidence")
-        style.label_left(diagram, "Accuracy")
+        style.label_share(counts.xaxis, "Confidence", shown)
+        if diagram.get_subplotspec().is_first_col():
+            style.label_share(diagram.yaxis, "Accuracy", shown)
         style.label_left(counts, "Samples")
     most = max(max(row.reliability.counts) / len(row.by_seed) for row in evaluation.rows)
     _scale_counts(stacks[0][1], most)
@@ -45,7 +47,7 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
         [
             Line2D([], [], label="as trained", **grey),
             *(
-                Line2D([], [], label=f"+{name}", ls=dashes[name], mfc="white", **grey)
+                Line2D([], [], label=f"+ {shown.name(name)}", ls=dashes[name], mfc="white", **grey)
                 for name in evaluation.calibrators
             ),
             Line2D([], [], label="95% interval", color=style.GREY, marker="|", ms=9, ls=""),
@@ -55,7 +57,12 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
     return figure
 
 
-def _draw_row(diagram: Any, counts: Any, row: Row, look: style.Look, dashes: Any) -> None:
+def _error(row: Row, shown: Notation) -> str:
+    label = f"+ {shown.name(row.calibrator)}:" if row.calibrator else "ECE"
+    return f"{label} {shown.in_words('ece', row.value('ece'))}"
+
+
+def _draw_row(diagram: Any, counts: Any, row: Row, look: Look, dashes: Any) -> None:
     bins = {key: np.array(values) for key, values in vars(row.reliability).items()}
     enough = bins["samples"] >= FEW_SAMPLES * len(row.by_seed)
     marks = {

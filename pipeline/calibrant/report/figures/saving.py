@@ -31,8 +31,10 @@ from calibrant.report.figures import (
     sweep,
     training,
 )
+from calibrant.report.figures.fonts import drawable
+from calibrant.report.figures.looks import Looks, looks_of
 
-Draw = Callable[[Evaluation, dict[str, style.Look]], Figure]
+Draw = Callable[[Evaluation, Looks], Figure]
 
 FIGURES: dict[str, Draw] = {
     "forest": forest.draw,
@@ -57,8 +59,11 @@ def save_figures(
     evaluation: Evaluation, folder: Path, formats: list[str], dpi: int, listed: dict[str, list[str]]
 ) -> None:
     """`listed` has the colour and marker of each method that methods/defaults.yaml lists."""
-    looks = style.looks((row.method for row in evaluation.rows), listed)
-    with matplotlib.style.context(["default", style.RC]):
+    looks = looks_of(evaluation.rows, listed)
+    names, fonts = drawable(list(evaluation.display_names.values()))
+    display_names = dict(zip(evaluation.display_names, names, strict=True))
+    evaluation = replace(evaluation, display_names=display_names)
+    with matplotlib.style.context(["default", style.RC, {"font.family": fonts}]):
         for name, draw, shown in _figures(evaluation):
             _save(draw(shown, looks), [folder / f"{name}.{suffix}" for suffix in formats], dpi)
             # A figure is full of reference cycles, which would keep its canvas in memory.

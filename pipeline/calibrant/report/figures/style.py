@@ -1,31 +1,25 @@
-"""What all figures share: fonts, the layout of panels, and each method's colour and marker."""
+"""What all figures share: fonts, the layout of panels, and how rows and metrics are labelled."""
 
 import math
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import textwrap
+from collections import defaultdict
 from itertools import cycle
 from typing import Any
 
-from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from calibrant.analysis.results import Evaluation, Row
-from calibrant.errors import CalibrantError
-from calibrant.report.figures.fonts import OWN_FONT
+from calibrant.report.figures.looks import Looks
+from calibrant.report.notation import Notation
 
-# For methods that methods/defaults.yaml does not list. All are Paul Tol's.
-SPARE_COLOURS = ("#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#EE7733")
-MARKERS = "osD^vPX<>p*h"
 DASHES: list[Any] = ["--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1))]
 GREY = "#777777"
 PANEL_INCHES = 1.75
 MOST_COLUMNS = 6
+LETTERS_A_TITLE_LINE = 22
 
 RC: dict[Any, Any] = {
-    "font.family": OWN_FONT,
     "font.size": 8,
     "axes.titlesize": 9,
     "axes.titley": 1.0,  # or each title's place is searched for anew at every drawing
@@ -40,53 +34,11 @@ RC: dict[Any, Any] = {
 }
 
 
-@dataclass(frozen=True)
-class Look:
-    """How one method is drawn in every figure."""
-
-    colour: str
-    marker: str
-
-
-def looks(methods: Iterable[str], listed: Mapping[str, Sequence[str]]) -> dict[str, Look]:
-    """Gives a colour and a marker to each method that is not `listed` with its own.
-
-    The colour follows from the name alone, so that it is the same whatever else a study holds.
-    So does the marker, unless another method of that colour has it.
-    """
-    found = {name: Look(*look) for name, look in listed.items()}
-    for name, look in found.items():
-        if not is_color_like(look.colour) or look.marker not in set(MARKERS):
-            raise CalibrantError(
-                f"methods/defaults.yaml: {name} needs a colour, and a marker out of {MARKERS}."
-            )
-    for name in sorted(set(methods) - set(found)):
-        first, colour = divmod(zlib.crc32(name.encode()), len(SPARE_COLOURS))
-        markers = (MARKERS[(first + step) % len(MARKERS)] for step in range(len(MARKERS)))
-        choices = [Look(SPARE_COLOURS[colour], marker) for marker in markers]
-        unused = [look for look in choices if look not in found.values()]
-        found[name] = unused[0] if unused else choices[0]
-    return found
-
-
-def row_marks(rows: list[Row], looks: dict[str, Look]) -> Iterator[dict[str, Any]]:
-    """Yields the arguments of `plot` for each row.
-
-    Rows of one method keep its colour, and differ in their markers. A calibrated row's marker is
-    hollow, and for the first calibrator it has the shape of the plain row's.
-    """
-    shapes_by_method: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    calibrated: Counter[str] = Counter()
-    for row in rows:
-        shape = row.plain_name, calibrated[row.plain_name]
-        if row.calibrator:
-            calibrated[row.plain_name] += 1
-        look, shapes = looks[row.method], shapes_by_method[row.method]
-        if shape not in shapes:
-            shapes.append(shape)
-        marker = MARKERS[(MARKERS.index(look.marker) + shapes.index(shape)) % len(MARKERS)]
-        fill = "white" if row.calibrator else look.colour
-        yield {"color": look.colour, "marker": marker, "markerfacecolor": fill}
+def marks(row: Row, looks: Looks) -> dict[str, Any]:
+    """The arguments of `plot` for a row. A calibrated row's marker is hollow."""
+    look = looks[row.plain_name]
+    fill = "white" if row.calibrator else look.colour
+    return {"color": look.colour, "marker": look.marker, "markerfacecolor": fill}
 
 
 def dashes(evaluation: Evaluation) -> dict[str | None, Any]:
@@ -144,31 +96,56 @@ def integer_epochs(axes: Any) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
-def legend_below(figure: Figure, handles: list[Any], inches_an_entry: float = 1.5) -> None:
-    width = figure.get_figwidth()
-    columns = min(len(handles), max(1, int(width / inches_an_entry)))
+def legend_below(figure: Figure, handles: list[Any]) -> None:
+    """Puts as many entries side by side as the longest label leaves room for."""
+    inches_an_entry = 0.6 + 0.062 * max(len(handle.get_label()) for handle in handles)
+    columns = min(len(handles), max(1, int(figure.get_figwidth() / inches_an_entry)))
     figure.legend(handles=handles, loc="outside lower center", ncols=columns)
 
 
-def title(row: Row) -> str:
-    """A panel's title: the run's name, with a line for each override and for diverged seeds."""
-    lines = row.title.split(",")
+def label_metric(axis: Any, metric: str, shown: Notation, text: str | None = None) -> None:
+    """Labels an axis with a metric and its arrow, in percent if the study asks for that."""
+    axis.set_label_text(shown.title(metric, text))
+    scale_ticks(axis, metric, shown)
+
+
+def label_share(axis: Any, text: str, shown: Notation) -> None:
+    """Labels an axis of a share of which neither more nor less is better."""
+    axis.set_label_text(f"{text} (%)" if shown.is_percent("accuracy") else text)
+    scale_ticks(axis, "accuracy", shown)
+
+
+def scale_ticks(axis: Any, metric: str, shown: Notation) -> None:
+    if shown.is_percent(metric):
+        axis.set_major_formatter(lambda value, _: f"{100 * value:z.6g}".replace("-", "−"))
+
+
+def title(row: Row, shown: Notation) -> str:
+    """A panel's title: the row's name and coefficient, and any overrides and diverged seeds."""
+    parts = _title_parts(row, shown)
+    return "\n".join(
+        textwrap.fill(part, LETTERS_A_TITLE_LINE, break_long_words=False) for part in parts
+    )
+
+
+def legend_title(row: Row, shown: Notation) -> str:
+    name = ", ".join(_title_parts(row, shown))
+    return f"{name} + {shown.name(row.calibrator)}" if row.calibrator else name
+
+
+def _title_parts(row: Row, shown: Notation) -> list[str]:
+    name = shown.plain(row.plain_name)
+    if name == row.plain_name:
+        parts = row.title.split(",")
+    else:
+        parts = [name if row.coefficient is None else f"{name} ({row.coefficient:g})"]
     if row.diverged_seeds:
         noun = "seeds" if row.diverged_seeds > 1 else "seed"
-        lines.append(f"{row.diverged_seeds} {noun} diverged")
-    return "\n".join(lines)
+        parts.append(f"{row.diverged_seeds} {noun} diverged")
+    return parts
 
 
-def legend_title(row: Row) -> str:
-    return with_calibrator(title(row).replace("\n", ", "), row)
-
-
-def with_calibrator(text: str, row: Row) -> str:
-    return f"{text} +{row.calibrator}" if row.calibrator else text
-
-
-def calibrated_title(plain: Row, calibrated: Row) -> str:
+def calibrated_title(plain: Row, calibrated: Row, shown: Notation) -> str:
     """Names the calibrator, and the coefficient if the calibrated row chose another one."""
-    if calibrated.run == plain.run:
-        return f"+{calibrated.calibrator}"
-    return f"+{calibrated.calibrator} at {calibrated.coefficient:g}"
+    name = f"+ {shown.name(str(calibrated.calibrator))}"
+    return name if calibrated.run == plain.run else f"{name} at {calibrated.coefficient:g}"

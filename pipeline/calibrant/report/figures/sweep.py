@@ -8,19 +8,21 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from calibrant.analysis.results import Evaluation, row_name
+from calibrant.analysis.results import Evaluation, Series, row_name
 from calibrant.report.figures import style
+from calibrant.report.figures.looks import MARKERS, Look, Looks
+from calibrant.report.notation import Notation
 
-PANELS = {"accuracy": "Accuracy", "nll": "NLL", "ece": "ECE", "ecd": "ECD"}
+PANELS = ("accuracy", "nll", "ece", "ecd")
 DASHES = ("-", "--", ":", "-.")
 # From this ratio of the largest value to the smallest, the axis is logarithmic.
 LOG_FROM_RATIO = 8
 
 
-def draw_metrics(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -> Figure:
+def draw_metrics(evaluation: Evaluation, looks: Looks, key: str) -> Figure:
     """Test metrics against the setting. A bar is the standard deviation over seeds."""
     rows = {row.name: row for row in evaluation.rows}
-    sweep = evaluation.sweeps[key]
+    sweep, shown = evaluation.sweeps[key], Notation(evaluation)
     figure = Figure(figsize=(9.25, 2.6), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS), sharex=True), strict=True))
     values = [value for series in sweep for value in series.values]
@@ -29,7 +31,7 @@ def draw_metrics(evaluation: Evaluation, looks: dict[str, style.Look], key: str)
     drawn: Counter[str] = Counter()
     cross: dict[str, Any] = {"color": "black", "marker": "x", "markersize": 7, "linestyle": ""}
     for series in sweep:
-        look = looks[series.method]
+        look = _look(series, looks)
         dashes = DASHES[drawn[series.method] % len(DASHES)]
         drawn[series.method] += 1
         marks: dict[str, Any] = {"color": look.colour, "marker": look.marker, "linestyle": dashes}
@@ -42,23 +44,23 @@ def draw_metrics(evaluation: Evaluation, looks: dict[str, style.Look], key: str)
             spread = [row.std[metric] or 0 for row in points]
             axes.errorbar(x, y, spread, elinewidth=0.7, **marks)
             axes.plot(x[collapsed], y[collapsed], zorder=3, **cross)
-            axes.set_ylabel(PANELS[metric])
-        handles.append(Line2D([], [], label=series.label, **marks))
+            style.label_metric(axes.yaxis, metric, shown)
+        handles.append(Line2D([], [], label=shown.plain(series.label), **marks))
     if any_collapsed:
         handles.append(Line2D([], [], label="collapsed", **cross))
-    style.legend_below(figure, handles, inches_an_entry=2.3)
+    style.legend_below(figure, handles)
     return figure
 
 
-def draw_norms(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -> Figure:
+def draw_norms(evaluation: Evaluation, looks: Looks, key: str) -> Figure:
     """‖f‖₂ on validation data by epoch, against the norm that temperature scaling arrives at."""
     rows = {row.name: row for row in evaluation.rows}
-    sweep = evaluation.sweeps[key]
+    sweep, shown = evaluation.sweeps[key], Notation(evaluation)
     lines, columns = (len(sweep) + 1) // 2, min(len(sweep), 2)
     figure = Figure(figsize=(4.6 * columns, 2.6 * lines), layout="constrained")
     for index, series in enumerate(sweep):
         axes = figure.add_subplot(lines, columns, index + 1)
-        colour = np.array(to_rgb(looks[series.method].colour))
+        colour = np.array(to_rgb(_look(series, looks).colour))
         count = len(series.rows)
         for rank, (value, name) in enumerate(zip(series.values, series.rows, strict=True)):
             norms = (rows[name].training or {})["validation_logit_norm"].mean
@@ -67,7 +69,7 @@ def draw_norms(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -
                 norms,
                 # The method's colour, from pale to full.
                 color=tuple(1 - (1 - colour) * (0.35 + 0.65 * rank / (count - 1))),
-                marker=style.MARKERS[rank % len(style.MARKERS)],
+                marker=MARKERS[rank % len(MARKERS)],
                 markevery=max(1, len(norms) // 5),
                 label=f"{_text(value)} (collapsed)" if rows[name].collapsed_seeds else _text(value),
             )
@@ -75,12 +77,22 @@ def draw_norms(evaluation: Evaluation, looks: dict[str, style.Look], key: str) -
         reference = series.method if series.method in rows else series.rows[0]
         target = rows[row_name(reference, evaluation.reference)]
         if target.calibrator and target.mean["logit_norm"] is not None:
-            label = target.name.replace(",", ",\n")
+            label = shown.row(target.name).replace(",", ",\n")
             axes.axhline(target.value("logit_norm"), color=style.GREY, ls="--", label=label)
-        axes.set(title=series.label, xlabel="Epoch", ylabel="Logit norm ‖f‖₂", ylim=(0, None))
+        axes.set(
+            title=shown.plain(series.label),
+            xlabel="Epoch",
+            ylabel="Logit norm ‖f‖₂",
+            ylim=(0, None),
+        )
         style.integer_epochs(axes)
         axes.legend(title=key, loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
     return figure
+
+
+def _look(series: Series, looks: Looks) -> Look:
+    """That of the series' row at the study's own recipe, whose name is the shortest."""
+    return looks[min(series.rows, key=len)]
 
 
 def _set_up_x_axis(panels: list[Any], values: list[Any], key: str) -> dict[Any, float]:

@@ -5,6 +5,8 @@ from matplotlib.lines import Line2D
 
 from calibrant.analysis.results import Evaluation
 from calibrant.report.figures import style
+from calibrant.report.figures.looks import Looks
+from calibrant.report.notation import Notation
 
 PANELS = {
     "nll": "NLL",
@@ -15,13 +17,15 @@ PANELS = {
 MARKERS_A_LINE = 6
 
 
-def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
+def draw(evaluation: Evaluation, looks: Looks) -> Figure:
     rows = [row for row in evaluation.rows if row.training]
+    shown = Notation(evaluation)
     figure = Figure(figsize=(9.25, 2.8 + 0.05 * len(rows)), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS)), strict=True))
     handles: list[Line2D] = []
-    for row, marks in zip(rows, style.row_marks(rows, looks), strict=True):
-        look, curves = looks[row.method], row.training or {}
+    for row in rows:
+        marks = style.marks(row, looks)
+        look, curves = looks[row.plain_name], row.training or {}
         for name, axes in panels.items():
             validation = curves[f"validation_{name}"]
             epochs = range(1, len(validation.mean) + 1)
@@ -32,14 +36,15 @@ def draw(evaluation: Evaluation, looks: dict[str, style.Look]) -> Figure:
                 epochs, validation.low, validation.high, color=look.colour, alpha=0.15, lw=0
             )
             axes.plot(epochs, curves[f"train_{name}"].mean, ":", color=look.colour, lw=0.9)
-        handles.append(Line2D([], [], label=style.legend_title(row), **marks))
+        handles.append(Line2D([], [], label=style.legend_title(row, shown), **marks))
     for name, axes in panels.items():
         axes.set(xlabel="Epoch", ylabel=PANELS[name])
+        if name in ("nll", "accuracy"):
+            style.label_metric(axes.yaxis, name, shown)
         style.integer_epochs(axes)
     handles += [
         Line2D([], [], color=style.GREY, label="validation"),
         Line2D([], [], color=style.GREY, label="training", linestyle=":"),
     ]
-    longest = max(len(str(handle.get_label())) for handle in handles)
-    style.legend_below(figure, handles, inches_an_entry=0.6 + 0.06 * longest)
+    style.legend_below(figure, handles)
     return figure

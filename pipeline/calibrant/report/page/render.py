@@ -1,6 +1,4 @@
-"""Fills the templates of the report and of the gallery. Jinja escapes every value, such as class
-names.
-"""
+"""Fills the templates of the report and the gallery. Jinja escapes every value, such as a name."""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -10,19 +8,16 @@ import jinja2
 
 from calibrant.analysis.likeness import likeness_sentence
 from calibrant.analysis.results import Evaluation
+from calibrant.report.findings import findings
+from calibrant.report.first_screen import against_the_floor, first_screen
+from calibrant.report.notation import Notation
 from calibrant.report.page.gallery import Thumbnail
 from calibrant.report.tables.classes import class_tables, featured_row
 from calibrant.report.tables.contents import all_tables, caption
-from calibrant.report.tables.verdict import (
-    calibrator_effects,
-    findings,
-    next_step,
-    recommendation,
-)
 from calibrant.report.tables.versions import version_notes
 
 CAPTIONS = {
-    "forest": "What each method gains over its baseline.",
+    "forest": "Each method against its baseline. A line that crosses zero is too close to call.",
     "uncertainty": "Uncertainty over the plane at the first seed. White dots are OOD points.",
     "reliability": "Accuracy against confidence. A calibrated model lies on the diagonal. Bars are "
     "95% intervals; below, the test samples in each bin.",
@@ -43,16 +38,19 @@ def report_page(
 ) -> str:
     """The report's HTML. It embeds the PNG files in `figures`, and `sources` is its provenance."""
     notes = [*evaluation.notes, *version_notes(evaluation)]
-    has_rows, likeness = bool(evaluation.rows), evaluation.likeness
+    has_rows, likeness, shown = bool(evaluation.rows), evaluation.likeness, Notation(evaluation)
+    details, asides = findings(evaluation), list(evaluation.asides)
+    if not evaluation.verdict:
+        details[:0] = [against_the_floor(row, shown) for row in evaluation.rows[1:]]
+    if likeness and not likeness.is_unlike:
+        asides.insert(0, likeness_sentence(likeness))
     return _template("report.html.jinja").render(
         data=evaluation.data,
-        recommendation=recommendation(evaluation),
-        findings=findings(evaluation),
-        likeness=likeness_sentence(likeness) if likeness and not likeness.is_unlike else None,
-        step=next_step(evaluation),
-        effects=calibrator_effects(evaluation) if evaluation.verdict else [],
+        screen=first_screen(evaluation),
+        findings=details,
+        asides=asides,
         has_gallery=has_gallery,
-        featured=featured_row(evaluation).name if has_rows else None,
+        featured=shown.row(featured_row(evaluation).name) if has_rows else None,
         notes=[*(note.replace("`", "") for note in notes), *evaluation.data_notes],
         caption=caption(evaluation),
         tables=[*all_tables(evaluation), *class_tables(evaluation)],
@@ -65,7 +63,7 @@ def gallery_page(evaluation: Evaluation, gallery: Sequence[Thumbnail]) -> str:
     """The gallery's HTML. It is a page of its own, so that the report can be shared without the
     images.
     """
-    featured = featured_row(evaluation).name if evaluation.rows else None
+    featured = Notation(evaluation).row(featured_row(evaluation).name) if evaluation.rows else None
     template = _template("gallery.html.jinja")
     return template.render(data=evaluation.data, featured=featured, gallery=gallery)
 
@@ -85,7 +83,9 @@ def _embedded(evaluation: Evaluation, folder: Path) -> list[dict[str, str]]:
     """The name, caption and encoded image of each figure in the folder, in the report's order."""
     captions = dict(CAPTIONS)
     for name in evaluation.shifts:
-        captions[f"shift.{name}"] = f"Under the shift {name}, as a mean over seeds."
+        captions[f"shift.{name}"] = (
+            f"Under the shift {Notation(evaluation).name(name)}, as a mean over seeds."
+        )
     for key in evaluation.sweeps:
         captions[f"sweep-{key}"] = f"Test metrics against {key}."
         captions[f"sweep-{key}-norm"] = f"The logit norm during training, for each {key}."

@@ -9,10 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.analysis.results import Evaluation, Row
-from calibrant.report.tables.classes import one_line, recall_table
-from calibrant.report.tables.contents import caption
-from calibrant.report.tables.markdown import headlines, markdown_table
-from calibrant.report.tables.table import UNDEFINED, Column, by_row, mean_with_interval, metric
+from calibrant.report.findings import findings
+from calibrant.report.first_screen import against_the_floor, first_screen
+from calibrant.report.notation import UNDEFINED, Column, Notation, one_line
+from calibrant.report.tables.classes import recall_table
+from calibrant.report.tables.contents import caption, temperature
+from calibrant.report.tables.markdown import markdown_table, opening_lines
+from calibrant.report.tables.table import by_row
 
 WIDTH = 100
 LONGEST_NAME = 40
@@ -24,10 +27,18 @@ LEGEND = (
 
 
 def audit_summary(evaluation: Evaluation) -> str:
-    tables = _tables(evaluation.rows, _columns(evaluation))
-    verdict = "\n".join(map(_wrapped, headlines(evaluation)))
+    tables = _tables(evaluation, _columns(evaluation))
+    verdict = "\n".join(map(_wrapped, _verdict(evaluation)))
     blocks = [_wrapped(caption(evaluation)), *tables, _wrapped(LEGEND), *_by_class(evaluation)]
     return "\n\n".join([*blocks, verdict])
+
+
+def _verdict(evaluation: Evaluation) -> list[str]:
+    """The report's first lines for several models. For one, the tables have said most of those."""
+    if evaluation.verdict:
+        return [*opening_lines(first_screen(evaluation)), *findings(evaluation)]
+    shown = Notation(evaluation)
+    return [*(against_the_floor(row, shown) for row in evaluation.rows), *findings(evaluation)]
 
 
 def _by_class(evaluation: Evaluation) -> list[str]:
@@ -41,19 +52,20 @@ def _by_class(evaluation: Evaluation) -> list[str]:
 
 
 def _columns(evaluation: Evaluation) -> dict[str, Column]:
+    shown = Notation(evaluation)
     columns: dict[str, Column] = {
-        "Accuracy": lambda row: mean_with_interval(row, "accuracy"),
+        "Accuracy": shown.mean_with_interval("accuracy"),
         "Confidence": lambda row: f"{_mean_confidence(row):.3f}",
-        "ECE": lambda row: mean_with_interval(row, "ece"),
-        "NLL (log loss)": metric("nll", spread=False),
-        "Answered": metric("answered_at.95", spread=False),
-        "Temperature": _temperature,
+        "ECE": shown.mean_with_interval("ece"),
+        "NLL (log loss)": shown.mean("nll", spread=False),
+        "Answered": shown.mean("answered_at.95", spread=False),
+        "Temperature": temperature(shown, spread=False),
     }
     if evaluation.set_coverage:
-        columns["Coverage of sets"] = metric("sets.lac.coverage", spread=False)
-        columns["Classes in a set"] = metric("sets.lac.size", decimals=2, spread=False)
+        columns["Coverage of sets"] = shown.mean("sets.lac.coverage", spread=False)
+        columns["Classes in a set"] = shown.mean("sets.lac.size", decimals=2, spread=False)
     for name in evaluation.ood:
-        columns[_short(f"AUROC {name}")] = metric(f"ood.{name}.auroc", spread=False)
+        columns[_short(f"AUROC {name}")] = shown.mean(f"ood.{name}.auroc", spread=False)
     return {
         title: cell
         for title, cell in columns.items()
@@ -61,30 +73,25 @@ def _columns(evaluation: Evaluation) -> dict[str, Column]:
     }
 
 
-def _tables(rows: list[Row], columns: dict[str, Column]) -> list[str]:
+def _tables(evaluation: Evaluation, columns: dict[str, Column]) -> list[str]:
     """Lay the columns out in as few tables as fit the width."""
     groups: list[dict[str, Column]] = [{}]
     for title, cell in columns.items():
-        wider = _table(rows, groups[-1] | {title: cell})
+        wider = _table(evaluation, groups[-1] | {title: cell})
         if len(wider.splitlines()[0]) > WIDTH:
             groups.append({})
         groups[-1][title] = cell
-    return [_table(rows, group) for group in groups]
+    return [_table(evaluation, group) for group in groups]
 
 
-def _table(rows: list[Row], columns: dict[str, Column]) -> str:
-    table = by_row("audit", "Audit", rows, columns)
+def _table(evaluation: Evaluation, columns: dict[str, Column]) -> str:
+    table = by_row(Notation(evaluation), "audit", "Audit", evaluation.rows, columns)
     lines = [[_short(name), *figures] for name, *figures in table.lines]
     return markdown_table(replace(table, header=["Model", *columns], lines=lines))
 
 
 def _mean_confidence(row: Row) -> float:
     return float(np.average(row.reliability.confidence, weights=row.reliability.samples))
-
-
-def _temperature(row: Row) -> str:
-    temperature = row.mean["temperature"]
-    return UNDEFINED if temperature in (None, 1) else f"{temperature:.2f}"
 
 
 def _short(name: str) -> str:

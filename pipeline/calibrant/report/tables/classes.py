@@ -4,14 +4,10 @@ Class names are the user's text and may hold anything, so each format must escap
 """
 
 from calibrant.analysis.results import Evaluation, Row
-from calibrant.report.tables.table import UNDEFINED, Table
+from calibrant.report.notation import Notation, one_line
+from calibrant.report.tables.table import Table
 
 MOST_SHOWN = 15
-
-
-def one_line(name: str) -> str:
-    """Replaces line breaks and other unprintable characters with spaces."""
-    return "".join(character if character.isprintable() else " " for character in name)
 
 
 def featured_row(evaluation: Evaluation) -> Row:
@@ -42,15 +38,15 @@ def class_tables(evaluation: Evaluation) -> list[Table]:
 
 def recall_table(evaluation: Evaluation) -> Table:
     """The featured row's figures for each class. It has no lines if the classes are many."""
-    row, lines = featured_row(evaluation), []
+    shown, row, lines = Notation(evaluation), featured_row(evaluation), []
     for name, found in zip(evaluation.class_names, row.class_results, strict=False):
         shares = found.recall, found.precision, found.auroc, found.aupr
-        cells = [UNDEFINED if each is None else f"{each:.3f}" for each in shares]
+        cells = [shown.number("recall", each) for each in shares]
         lines.append([one_line(name), f"{found.samples:,}", *cells])
     return Table(
         "recall",
-        f"Each class's recall and precision, for {row.name}",
-        ["Class", "Samples", "Recall ↑", "Precision ↑", "AUROC ↑", "AUPR ↑"],
+        f"Each class's recall and precision, for {shown.row(row.name)}",
+        ["Class", "Samples", *map(shown.title, ("recall", "precision", "auroc", "aupr"))],
         lines,
         "Recall is the share of the class's samples that are predicted as it, and precision the "
         "share of such predictions that are right. AUROC and AUPR are the areas under its ROC and "
@@ -60,20 +56,28 @@ def recall_table(evaluation: Evaluation) -> Table:
 
 
 def _gaps(evaluation: Evaluation) -> Table:
-    row = featured_row(evaluation)
+    shown, row = Notation(evaluation), featured_row(evaluation)
+    unit = " (%)" if shown.is_percent("accuracy") else ""
     found = row.by_class
     lines = [
         [
             one_line(evaluation.class_names[index]),
             f"{found.predicted[index]:,.0f}",
-            *(f"{each[index]:z.3f}" for each in (found.confidence, found.accuracy, found.gap)),
+            *(
+                shown.number("accuracy", each[index])
+                for each in (found.confidence, found.accuracy, found.gap)
+            ),
         ]
         for index in worst_classes(row)
     ]
     return Table(
         "classes",
-        f"The classes that add most to the calibration error of {row.name}",
-        ["Predicted class", "Samples", "Confidence", "Accuracy", "Gap"],
+        f"The classes that add most to the calibration error of {shown.row(row.name)}",
+        [
+            "Predicted class",
+            "Samples",
+            *(each + unit for each in ("Confidence", "Accuracy", "Gap")),
+        ],
         lines,
         "Of the test samples that a model assigns to the class, averaged over seeds.",
     )
@@ -86,4 +90,11 @@ def _confusions(evaluation: Evaluation) -> Table:
         for each in row.confusions
     ]
     header, note = ["True class", "Taken for", "Samples"], "Test samples, averaged over seeds."
-    return Table("confusions", f"The commonest confusions of {row.name}", header, lines, note, 2)
+    return Table(
+        "confusions",
+        f"The commonest confusions of {Notation(evaluation).row(row.name)}",
+        header,
+        lines,
+        note,
+        2,
+    )

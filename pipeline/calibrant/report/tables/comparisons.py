@@ -3,37 +3,56 @@
 from collections import defaultdict
 
 from calibrant.analysis.results import Comparison, Evaluation
-from calibrant.report.tables.table import UNDEFINED, Table, metric_title, small, with_finding
-from calibrant.report.tables.verdict import open_finding, what_settles
+from calibrant.report.findings import what_settles
+from calibrant.report.notation import UNDEFINED, Notation, with_finding
+from calibrant.report.tables.table import Table
+
+OPEN = "too close to call"
+
+
+def finding_in_words(comparison: Comparison) -> str:
+    return OPEN if comparison.verdict == "cannot tell" else comparison.verdict
 
 
 def primary_table(evaluation: Evaluation) -> Table:
-    verdict, lines = evaluation.verdict, []
-    open_rows = {row.row: row for row in verdict.open} if verdict else {}
-    for each in evaluation.comparisons:
-        if each.family != "primary":
-            continue
-        cells: list[str] = [each.verdict, UNDEFINED]
-        if verdict and each.row in open_rows:
-            row = open_rows[each.row]
-            cells = [open_finding(row, verdict), what_settles(row, evaluation) or UNDEFINED]
-        interval = f"[{small(each.low, '+')}, {small(each.high, '+')}]"
-        lines.append([each.row, each.against, small(each.difference, "+"), interval, *cells])
-    metric, level = (metric_title(verdict.metric), verdict.level) if verdict else ("", 0)
+    """A line for each candidate: its standing among all, and its comparison with its baseline."""
+    verdict, shown = evaluation.verdict, Notation(evaluation)
+    primary = {each.row: each for each in evaluation.comparisons if each.family == "primary"}
+    if not (verdict and primary):
+        return Table("verdicts", "", [], [])
+    standings, open_rows = verdict.standings(), {each.row: each for each in verdict.open}
+    lines = []
+    for row in (each for each in evaluation.rows if each.name in standings):
+        mean, cells = shown.number(verdict.metric, row.value(verdict.metric)), [UNDEFINED] * 5
+        if each := primary.get(row.name):
+            advice = (
+                what_settles(open_rows[row.name], evaluation) if row.name in open_rows else None
+            )
+            cells = [
+                shown.row(each.against),
+                shown.difference(each.metric, each.difference, "+"),
+                shown.interval(each),
+                finding_in_words(each),
+                advice or UNDEFINED,
+            ]
+        lines.append([shown.row(row.name), standings[row.name], mean, *cells])
+    header = ["Model", "Among all", shown.title(verdict.metric), "Baseline", "Difference", "Range"]
     is_chosen = evaluation.calibrators and any(row.validation for row in evaluation.rows)
-    chosen = ", each with the calibrator that validation data prefers" if is_chosen else ""
+    chosen = "Each method has the calibrator that validation data prefers. " if is_chosen else ""
     return Table(
         "verdicts",
-        f"Each method against its baseline, on {metric}",
-        ["Row", "Against", "Difference", "95% interval", "Finding", "What would settle it"],
+        f"Each method among all, and against its baseline, on {shown.words(verdict.metric)}",
+        [*header, "Against it", "What would settle it"],
         lines,
-        f"The row minus the other{chosen}. A finding is "
-        f"at the {100 * level:g}% level after Holm's correction, which the interval lacks.",
+        f"{chosen}A difference is the model minus its baseline, on the seeds that they share. The "
+        f"ranges are intervals that all hold at once, with a chance of "
+        f"{100 * (1 - verdict.level):g}%.",
         labels=2,
     )
 
 
 def secondary_table(evaluation: Evaluation) -> Table:
+    shown = Notation(evaluation)
     by_pair: dict[tuple[str, str], dict[str, Comparison]] = defaultdict(dict)
     for each in evaluation.comparisons:
         if each.family == "secondary":
@@ -42,22 +61,23 @@ def secondary_table(evaluation: Evaluation) -> Table:
     lines = []
     for pair, by_metric in by_pair.items():
         if any(each.verdict != "cannot tell" for each in by_metric.values()):
-            lines.append([*pair, *(_cell(by_metric.get(metric)) for metric in metrics)])
+            cells = (_cell(by_metric.get(metric), shown) for metric in metrics)
+            lines.append([*map(shown.row, pair), *cells])
     return Table(
         "secondary",
         "Other differences (exploratory)",
-        ["Row", "Against", *map(metric_title, metrics)],
+        ["Model", "Against", *map(shown.title, metrics)],
         lines,
         f"The {len(lines)} of {len(by_pair)} pairs in which something stands out. These marks have "
         "the Benjamini-Hochberg correction, so a few may be false. A difference without a mark may "
-        "be chance, which does not make the rows equal.",
+        "be chance, which does not make the models equal.",
         labels=2,
     )
 
 
-def _cell(each: Comparison | None) -> str:
+def _cell(each: Comparison | None, shown: Notation) -> str:
     if each is None:
         return UNDEFINED
     if each.low == each.high == 0:
         return "the same"
-    return with_finding(small(each.difference, "+"), each)
+    return with_finding(shown.difference(each.metric, each.difference, "+"), each)

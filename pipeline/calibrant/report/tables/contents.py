@@ -3,20 +3,13 @@
 from dataclasses import replace
 from itertools import compress
 
-from calibrant.analysis.results import ON_TEST, Evaluation, Metrics, Row, shift_metric
+from calibrant.analysis.results import ON_TEST, Evaluation, Row, shift_metric
+from calibrant.report.notation import UNDEFINED, Column, Notation
 from calibrant.report.tables.comparisons import primary_table, secondary_table
 from calibrant.report.tables.detectors import detector_tables
+from calibrant.report.tables.published import published_tables
 from calibrant.report.tables.shift import shift_tables
-from calibrant.report.tables.table import (
-    UNDEFINED,
-    Column,
-    Table,
-    by_row,
-    coefficient,
-    mean_with_interval,
-    metric,
-    metric_title,
-)
+from calibrant.report.tables.table import Table, by_row, coefficient
 
 
 def caption(evaluation: Evaluation) -> str:
@@ -34,12 +27,13 @@ def caption(evaluation: Evaluation) -> str:
     else:
         source = f"{evaluation.rows[0].test_samples:,} predictions in {evaluation.data}"
         sentences = [f"{source}, {spread}." if most > 1 else f"{source}."]
+    shown = Notation(evaluation)
     for name, title in evaluation.calibrators.items():
         sentences.append(
-            f"+{name} uses test data: each half of the test set is measured at the temperature "
-            "fitted on the other."
+            f"+{shown.name(name)} uses test data: each half of the test set is measured at the "
+            "temperature fitted on the other."
             if name == ON_TEST
-            else f"+{name} is after {title}."
+            else f"+{shown.name(name)} is after {title}."
         )
     if evaluation.constant:
         sentences.append(
@@ -50,37 +44,36 @@ def caption(evaluation: Evaluation) -> str:
 
 
 def summary_table(evaluation: Evaluation) -> Table:
-    columns = {
-        "Coefficient": coefficient,
-        "Accuracy": metric("accuracy"),
-        "NLL": metric("nll"),
-        "ECE": metric("ece"),
-        **{f"AUROC {name}": metric(f"ood.{name}.auroc") for name in evaluation.ood},
-    }
-    for name in evaluation.shifts:
-        columns[f"NLL {name}"] = metric(shift_metric(name, "nll"))
-    return by_row("summary", "Summary", evaluation.rows_and_constant, columns)
+    shown, metrics = Notation(evaluation), ["accuracy", "nll", "ece"]
+    metrics += [f"ood.{name}.auroc" for name in evaluation.ood]
+    metrics += [shift_metric(name, "nll") for name in evaluation.shifts]
+    if evaluation.verdict:
+        metrics.append(evaluation.verdict.metric)
+    columns = {"Coefficient": coefficient, **shown.means(*metrics)}
+    table = by_row(shown, "summary", "Summary", evaluation.rows_and_constant, columns)
+    return _without_empty_columns(table) if table.lines else table
 
 
 def all_tables(evaluation: Evaluation) -> list[Table]:
     """The tables in the order in which they are shown, without empty tables and empty columns."""
-    rows = evaluation.rows
-    mistakes = {**_detection("misclassification"), "AURC ↓": metric("aurc")}
+    shown, rows = Notation(evaluation), evaluation.rows
+    mistakes = _detection(shown, "misclassification") | shown.means("aurc")
     tables = [
         primary_table(evaluation),
-        _intervals(evaluation.rows_and_constant),
+        _intervals(shown, evaluation.rows_and_constant),
         secondary_table(evaluation),
-        _calibration(evaluation),
-        _calibration_errors(rows),
-        _answered(rows),
-        *_prediction_sets(evaluation),
-        by_row("misclassification", "Detecting misclassification, by confidence", rows, mistakes),
+        _calibration(shown, evaluation),
+        _calibration_errors(shown, rows),
+        _answered(shown, rows),
+        *_prediction_sets(shown, evaluation),
+        by_row(shown, "misclassification", "Detecting mistakes, by confidence", rows, mistakes),
     ]
     for name in evaluation.ood:
-        columns = {"Score": lambda row: row.ood_score, **_detection(f"ood.{name}")}
-        tables.append(by_row(f"ood-{name}", f"Detecting the OOD set {name}", rows, columns))
+        columns = {"Score": lambda row: row.ood_score, **_detection(shown, f"ood.{name}")}
+        title = f"Detecting the OOD set {shown.name(name)}"
+        tables.append(by_row(shown, f"ood-{name}", title, rows, columns))
     tables += [*detector_tables(evaluation), *shift_tables(evaluation)]
-    tables += [_costs(rows), *_beside_the_paper(evaluation)]
+    tables += [_costs(shown, rows), *published_tables(evaluation)]
     return [_without_empty_columns(table) for table in tables if table.lines]
 
 
@@ -90,86 +83,80 @@ def _without_empty_columns(table: Table) -> Table:
     return replace(table, header=list(compress(table.header, kept)), lines=lines)
 
 
-def _intervals(rows: list[Row]) -> Table:
-    def interval(name: str) -> Column:
-        return lambda row: mean_with_interval(row, name)
-
+def _intervals(shown: Notation, rows: list[Row]) -> Table:
     names = dict.fromkeys(name for row in rows for name in row.intervals)
     columns: dict[str, Column] = {"Coefficient": coefficient}
-    columns |= {metric_title(name): interval(name) for name in names}
+    columns |= {shown.title(name): shown.mean_with_interval(name) for name in names}
     columns["Covers"] = lambda row: "seeds, samples" if len(row.by_seed) > 1 else "samples only"
     note = "For new seeds and new test samples, with the same training and validation data."
     if not any(row.seeds for row in rows):
         del columns["Covers"]
         note = "For new samples, with the same model."
-    return by_row("intervals", "Means with 95% intervals", rows, columns, note)
+    return by_row(shown, "intervals", "Means with 95% intervals", rows, columns, note)
 
 
-def _calibration(evaluation: Evaluation) -> Table:
-    rows = evaluation.rows
-    columns: dict[str, Column] = {"Coefficient": coefficient}
-    if any(row.mean["factor"] is not None for row in rows):
-        columns["Mean-field factor"] = metric("factor", decimals=1)
-    columns |= {
-        "Temperature": _temperature,
-        "Accuracy ↑": metric("accuracy"),
-        "NLL ↓": metric("nll"),
-        "Brier ↓": metric("brier"),
-        "ECE ↓": metric("ece"),
-        "ECD ↓": metric("ecd"),
-        "‖f‖₂": metric("logit_norm", decimals=1),
-        "Weight norm": metric("weight_norm", decimals=1),
+def _calibration(shown: Notation, evaluation: Evaluation) -> Table:
+    columns: dict[str, Column] = {
+        "Coefficient": coefficient,
+        "Mean-field factor": shown.mean("factor", decimals=1),
+        "Temperature": temperature(shown),
+        **shown.means("accuracy", "nll", "brier", "ece", "ecd"),
+        "‖f‖₂": shown.mean("logit_norm", decimals=1),
+        "Weight norm": shown.mean("weight_norm", decimals=1),
     }
-    return by_row("calibration", f"Calibration ({evaluation.ece_bins} bins)", rows, columns)
+    title = f"Calibration ({evaluation.ece_bins} bins)"
+    return by_row(shown, "calibration", title, evaluation.rows, columns)
 
 
-def _calibration_errors(rows: list[Row]) -> Table:
+def _calibration_errors(shown: Notation, rows: list[Row]) -> Table:
     def noise_floor(row: Row) -> str:
-        mean, low, high = (row.mean[f"noise_floor.{each}"] for each in ("mean", "low", "high"))
-        return f"{mean:.3f} [{low:.3f}, {high:.3f}]"
+        parts = (row.mean[f"noise_floor.{each}"] for each in ("mean", "low", "high"))
+        return "{} [{}, {}]".format(*(shown.number("ece", each) for each in parts))
 
     columns = {
-        "ECE ↓": metric("ece"),
+        **shown.means("ece"),
         "Noise floor": noise_floor,
-        "Equal-mass ↓": metric("equal_mass_ece"),
-        "Smooth ↓": metric("smooth_ece"),
-        "Class-wise ↓": metric("classwise_ece", decimals=4),
-        "MCE ↓": metric("mce"),
+        **shown.means("equal_mass_ece", "smooth_ece"),
+        shown.title("classwise_ece"): shown.mean("classwise_ece", decimals=4),
+        **shown.means("mce"),
     }
     note = (
         "The noise floor is the ECE that one of the row's models would score on this many samples "
         "if it were perfectly calibrated, with its 95% range."
     )
-    return by_row("calibration-errors", "Calibration error in other forms", rows, columns, note)
+    return by_row(
+        shown, "calibration-errors", "Calibration error in other forms", rows, columns, note
+    )
 
 
-def _answered(rows: list[Row]) -> Table:
-    columns = {f"At {n}% accuracy": metric(f"answered_at.{n}") for n in (90, 95, 99)}
+def _answered(shown: Notation, rows: list[Row]) -> Table:
+    columns = shown.means(*(f"answered_at.{n}" for n in (90, 95, 99)))
     note = (
         "The largest share of the test samples, most confident first, that has this accuracy. The "
         "threshold is found on the test set itself, so one chosen beforehand will do less well."
     )
-    return by_row("answered", "Share answered", rows, columns, note)
+    return by_row(shown, "answered", "Share answered", rows, columns, note)
 
 
-def _prediction_sets(evaluation: Evaluation) -> list[Table]:
+def _prediction_sets(shown: Notation, evaluation: Evaluation) -> list[Table]:
     if not evaluation.set_coverage:
         return []
     columns = {}
     for kind, label in (("lac", "LAC"), ("aps", "APS"), ("by_class", "By class")):
-        columns[f"{label}: coverage"] = metric(f"sets.{kind}.coverage", spread=False)
-        columns[f"{label}: size ↓"] = metric(f"sets.{kind}.size", decimals=2, spread=False)
-        columns[f"{label}: worst class"] = metric(f"sets.{kind}.worst_class", spread=False)
+        for part in ("coverage", "size", "worst_class"):
+            name, heading = f"sets.{kind}.{part}", f"{label}: {part.replace('_', ' ')}"
+            decimals = 2 if part == "size" else 3
+            columns[shown.title(name, heading)] = shown.mean(name, decimals, spread=False)
     title = f"Prediction sets for a coverage of {100 * evaluation.set_coverage:g}%"
     note = (
         "Coverage is the share of sets that hold the true class, and size their mean number of "
         "classes. LAC makes the smallest sets, APS larger ones for harder samples, and the third "
         "kind keeps the promise for each class. Means over random halvings of the test set."
     )
-    return [by_row("sets", title, evaluation.rows, columns, note)]
+    return [by_row(shown, "sets", title, evaluation.rows, columns, note)]
 
 
-def _costs(rows: list[Row]) -> Table:
+def _costs(shown: Notation, rows: list[Row]) -> Table:
     def cost(key: str) -> Column:
         form = ",.1f" if key.endswith("seconds") else ","
         return lambda row: format(getattr(row.cost, key), form)
@@ -188,42 +175,17 @@ def _costs(rows: list[Row]) -> Table:
     )
     plain = [row for row in rows if not row.calibrator and row.cost]
     columns = {title: cost(key) for key, title in titles.items()}
-    return by_row("cost", "Cost and tuning budget", plain, columns, note)
+    return by_row(shown, "cost", "Cost and tuning budget", plain, columns, note)
 
 
-def _beside_the_paper(evaluation: Evaluation) -> list[Table]:
-    if not evaluation.published:
-        return []
-    theirs = evaluation.published.rows
-    rows = [row for row in evaluation.rows if row.name in theirs]
-
-    def cell(figures: Metrics, name: str, form: str) -> str:
-        return UNDEFINED if figures.get(name) is None else format(figures[name], form)
-
-    def ours(name: str) -> Column:
-        form = "g" if name == "coefficient" else ".4f"
-        return lambda row: cell({"coefficient": row.coefficient, **row.mean}, name, form)
-
-    def the_papers(name: str) -> Column:
-        return lambda row: cell(theirs[row.name], name, "g")
-
-    columns: dict[str, Column] = {}
-    for name in dict.fromkeys(name for row in rows for name in theirs[row.name]):
-        columns |= {name: ours(name), f"{name}, paper": the_papers(name)}
-    source = evaluation.published.source
-    note = f'Columns marked "paper" are copied from {source}. They were not measured in this study.'
-    return [by_row("paper", "Beside the paper", rows, columns, note)]
+def _detection(shown: Notation, task: str) -> dict[str, Column]:
+    columns = {}
+    for kind in ("auroc", "aupr", "aupr_chance", "fpr95", "nbaucc"):
+        columns[shown.title(kind)] = shown.mean(f"{task}.{kind}", spread=kind != "aupr_chance")
+    return columns
 
 
-def _detection(task: str) -> dict[str, Column]:
-    return {
-        "AUROC ↑": metric(f"{task}.auroc"),
-        "AUPR ↑": metric(f"{task}.aupr"),
-        "AUPR by chance": metric(f"{task}.aupr_chance", spread=False),
-        "FPR95 ↓": metric(f"{task}.fpr95"),
-        "NBAUCC ↑": metric(f"{task}.nbaucc"),
-    }
-
-
-def _temperature(row: Row) -> str:
-    return metric("temperature", decimals=2)(row) if row.mean["temperature"] != 1 else UNDEFINED
+def temperature(shown: Notation, spread: bool = True) -> Column:
+    """A column of the temperatures, which is empty for a row without one."""
+    cell = shown.mean("temperature", decimals=2, spread=spread)
+    return lambda row: UNDEFINED if row.mean["temperature"] == 1 else cell(row)

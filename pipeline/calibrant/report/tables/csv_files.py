@@ -7,13 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from calibrant.analysis.results import SHIFT_METRICS, Evaluation, Row, Selection, shift_metric
+from calibrant.analysis.results import Evaluation, Row, Selection, shift_metric
 from calibrant.io.tables.cells import as_inert_text
+from calibrant.metrics.catalogue import SHIFT_METRICS
+from calibrant.report.notation import Notation
 from calibrant.report.tables.shift import levels
 
 Line = dict[str, object]
 DIGITS_OF_A_PLOT = 5
-OF_A_FEW_CLASSES = ("samples", "recall", "precision", "auroc", "aupr")
+OF_A_FEW_CLASSES = ("samples", "precision", "auroc", "aupr")
 # These metrics have a file of their own.
 BY_DETECTOR = re.compile(r"ood\.(?P<ood>[^.]+)\.scores\.(?P<score>[^.]+)\.(?P<metric>\w+)")
 
@@ -41,27 +43,30 @@ def table_files(evaluation: Evaluation) -> dict[str, str]:
     return {name: csv_text(lines) for name, lines in tables.items()}
 
 
-def reliability_files(evaluation: Evaluation) -> dict[str, str]:
-    """A file for each row's reliability diagram, since `dvc plots` draws one line a file."""
-    return {
-        f"{row.name}.csv": csv_of_columns(
-            {key: getattr(row.reliability, key) for key in ("confidence", "accuracy", "samples")},
-            DIGITS_OF_A_PLOT,
-        )
-        for row in evaluation.rows
+def plot_files(evaluation: Evaluation) -> dict[str, str]:
+    """The series of `dvc plots`. Each file holds every method, so that one panel overlays them."""
+    shown, verdict = Notation(evaluation), evaluation.verdict
+    candidates = [row for row in evaluation.rows if not verdict or row.name in verdict.standings()]
+    reliability: dict[str, list[Any]] = {
+        "method": [],
+        "confidence": [],
+        "accuracy": [],
+        "samples": [],
     }
-
-
-def training_files(evaluation: Evaluation) -> dict[str, str]:
-    files = {}
+    for row in candidates:
+        reliability["method"] += [shown.plain(row.plain_name)] * len(row.reliability.samples)
+        for key in ("confidence", "accuracy", "samples"):
+            reliability[key] += getattr(row.reliability, key)
+    training: dict[str, list[Any]] = defaultdict(list, method=[], epoch=[], validation_nll=[])
     for row in evaluation.rows:
         if row.training:
-            columns = {name: curve.mean for name, curve in row.training.items()}
-            epochs = list(range(1, len(columns["train_nll"]) + 1))
-            files[f"{row.name}.csv"] = csv_of_columns(
-                {"epoch": epochs, **columns}, DIGITS_OF_A_PLOT
-            )
-    return files
+            epochs = len(row.training["validation_nll"].mean)
+            training["method"] += [shown.plain(row.plain_name)] * epochs
+            training["epoch"] += range(1, epochs + 1)
+            for name, curve in row.training.items():
+                training[name] += curve.mean
+    files = {"reliability.csv": reliability, "training.csv": training}
+    return {name: csv_of_columns(columns, DIGITS_OF_A_PLOT) for name, columns in files.items()}
 
 
 def _row_line(row: Row, metrics: Iterable[str]) -> Line:
@@ -118,6 +123,10 @@ def _selection_lines(selection: Selection) -> list[Line]:
             "seeds": len(candidate.seeds),
             f"validation_{selection.metric}": candidate.value,
             "selected": candidate.name == choice.winner,
+            # Rows compete by this. A calibrator is measured on folds that it did not see.
+            f"cross_fitted_{selection.metric}": (
+                choice.validation.get(selection.metric) if candidate.name == choice.winner else None
+            ),
         }
         for name, choice in selection.rows.items()
         for candidate in choice.candidates

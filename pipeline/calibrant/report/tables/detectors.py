@@ -1,11 +1,10 @@
-"""The tables of the OOD detectors in `evaluate.detectors`: a ranking and a comparison for each OOD
-set.
-"""
+"""The tables of the detectors in `evaluate.detectors`: a ranking and a comparison on each set."""
 
 from collections import defaultdict
 
 from calibrant.analysis.results import Evaluation, Row
-from calibrant.report.tables.table import UNDEFINED, Table, metric, with_interval
+from calibrant.report.notation import UNDEFINED, Notation
+from calibrant.report.tables.table import Table
 
 
 def detector_tables(evaluation: Evaluation) -> list[Table]:
@@ -16,17 +15,23 @@ def detector_tables(evaluation: Evaluation) -> list[Table]:
 
 
 def _verdicts(evaluation: Evaluation, ood: str) -> Table:
+    shown = Notation(evaluation)
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for each in evaluation.detector_comparisons:
         if each.metric == f"ood.{ood}.auroc":
-            cells[each.row][each.against] = with_interval(each)
+            cells[each.row][each.against] = shown.with_interval(each)
     others = list(dict.fromkeys(other for own in cells.values() for other in own))
     return Table(
         f"verdicts-on-{ood}",
-        f"Each method's own score against detectors on its baseline's features, on {ood}",
-        ["Row", "Score", *others],
+        "Each method's own score against detectors on its baseline's features, on "
+        + shown.name(ood),
+        ["Model", "Score", *map(shown.row, others)],
         [
-            [row, evaluation.row(row).ood_score, *(own.get(other, UNDEFINED) for other in others)]
+            [
+                shown.row(row),
+                evaluation.row(row).ood_score,
+                *(own.get(other, UNDEFINED) for other in others),
+            ]
             for row, own in cells.items()
         ],
         "The row's AUROC minus the other's, with its 95% interval. The marks have the "
@@ -36,7 +41,7 @@ def _verdicts(evaluation: Evaluation, ood: str) -> Table:
 
 
 def _ranking(evaluation: Evaluation, ood: str) -> Table:
-    prefix, lines = f"ood.{ood}.scores.", []
+    shown, prefix, lines = Notation(evaluation), f"ood.{ood}.scores.", []
     # A calibrator hardly changes a ranking, so its row is here only if it chose another run.
     first_of_each_run: dict[tuple[str, str], Row] = {}
     for row in evaluation.rows:
@@ -45,19 +50,18 @@ def _ranking(evaluation: Evaluation, ood: str) -> Table:
         own = (name for name in row.detector_intervals if name.startswith(prefix))
         for name in sorted(own, key=lambda name: -row.value(name)):
             detector = name.removeprefix(prefix).removesuffix(".auroc")
-            low, high = row.detector_intervals[name]
             lines.append(
                 [
-                    row.name,
+                    shown.row(row.name),
                     f"{detector} (default)" if detector == row.ood_score else detector,
-                    f"{row.value(name):.3f} [{low:.3f}, {high:.3f}]",
-                    metric(f"{prefix}{detector}.fpr95")(row),
+                    shown.mean_with_interval(name)(row),
+                    shown.mean(f"{prefix}{detector}.fpr95")(row),
                 ]
             )
     return Table(
         f"detectors-{ood}",
-        f"Detectors ranked on the OOD set {ood}",
-        ["Row", "Detector", "AUROC ↑, 95% interval", "FPR95 ↓"],
+        f"Detectors ranked on the OOD set {shown.name(ood)}",
+        ["Model", "Detector", f"{shown.title('auroc')}, 95% interval", shown.title("fpr95")],
         lines,
         "The other tables use each row's default, which is fixed beforehand. The best detector on "
         "this set need not be the best on another.",

@@ -1,7 +1,9 @@
 """The tables of results under each shift of the test data."""
 
-from calibrant.analysis.results import SHIFT_METRICS, Evaluation, shift_metric
-from calibrant.report.tables.table import Table, by_row, metric, metric_title, with_interval
+from calibrant.analysis.results import Evaluation, shift_metric
+from calibrant.metrics.catalogue import SHIFT_METRICS
+from calibrant.report.notation import UNDEFINED, Notation
+from calibrant.report.tables.table import Table, by_row
 
 NOTE = (
     "Calibrators are as clean validation data fitted them. The clean columns are of as many test "
@@ -21,29 +23,33 @@ def levels(severities: list[int]) -> dict[str, int | None]:
 
 
 def _by_severity(evaluation: Evaluation, name: str) -> Table:
-    severities = evaluation.shifts[name]
+    shown, severities = Notation(evaluation), evaluation.shifts[name]
     columns = {
-        f"{metric_title(each)}, {title}": metric(shift_metric(name, each, at), spread=False)
+        f"{shown.title(each)}, {title}": shown.mean(shift_metric(name, each, at), spread=False)
         for each in SHIFT_METRICS
         for title, at in levels(severities).items()
     }
-    title = f"Under the shift {name}"
+    title = f"Under the shift {shown.name(name)}"
     if severities:
         title += ", by severity"
-    return by_row(f"shift-{name}", title, evaluation.rows, columns, NOTE)
+    return by_row(shown, f"shift-{name}", title, evaluation.rows, columns, NOTE)
 
 
 def _verdicts(evaluation: Evaluation) -> Table:
-    title = metric_title(evaluation.verdict.metric) if evaluation.verdict else ""
-    cells: dict[tuple[str, str], list[str]] = {}
+    shown, metric = Notation(evaluation), "nll"
+    cells: dict[tuple[str, str], dict[str, str]] = {}
     for each in evaluation.shift_comparisons:
-        cells.setdefault((each.row, each.against), []).append(with_interval(each))
+        _, shift, metric = each.metric.split(".")
+        cells.setdefault((each.row, each.against), {})[shift] = shown.with_interval(each)
     return Table(
         "verdicts-under-shift",
-        f"Each method against its baseline under shift, on {title}",
-        ["Row", "Against", *evaluation.shifts],
-        [[*pair, *by_shift] for pair, by_shift in cells.items()],
-        "The row minus the other, as a mean over the severities, with its 95% interval. The marks "
-        "have Holm's correction over this table. A difference without one may be chance.",
+        f"Each method against its baseline under shift, on {shown.title(metric)}",
+        ["Model", "Against", *map(shown.name, evaluation.shifts)],
+        [
+            [*map(shown.row, pair), *(own.get(shift, UNDEFINED) for shift in evaluation.shifts)]
+            for pair, own in cells.items()
+        ],
+        "The model minus the other, as a mean over the severities. The intervals of this table all "
+        "hold at once, and a difference without a mark is too close to call.",
         labels=2,
     )

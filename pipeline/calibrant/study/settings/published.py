@@ -8,10 +8,10 @@ from calibrant.config.base import BaseSettings
 from calibrant.config.recipe import Recipe
 from calibrant.errors import SettingError
 from calibrant.messages import nearest
+from calibrant.metrics.catalogue import DETECTION_METRICS
 from calibrant.study.settings.checks import check, refuse_unknown
 
 METRICS = ("coefficient", "accuracy", "nll", "brier", "ece", "mce", "ecd", "logit_norm")
-DETECTION_METRICS = ("auroc", "aupr", "fpr95", "nbaucc")
 FRACTIONS = ("accuracy", "ece", "mce", *DETECTION_METRICS)
 
 

@@ -137,6 +137,8 @@ class Select(BaseSettings):
 
 
 class Evaluate(BaseSettings):
+    metric: str | None = None  # the verdict's. By default, select.metric
+    percentages: bool = False
     ece_bins: Annotated[PositiveInt, Field(le=10_000)] = 15
     ensembles: Annotated[list[str], Distinct] = Field(default_factory=lambda: [defaults().baseline])
     calibrators: Annotated[list[str], Distinct] = Field(default=["ts"])

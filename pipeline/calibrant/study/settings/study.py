@@ -17,6 +17,7 @@ from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.storage.layout import HELD_OUT
 from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.messages import nearest, nearest_path
+from calibrant.metrics.catalogue import metrics_to_judge_by
 from calibrant.plugins import study_files
 from calibrant.study.code import StudyCode
 from calibrant.study.import_graph import ImportGraph
@@ -105,12 +106,14 @@ def _load_study(root: Path) -> Study:
     refuse_unknown(sections.display_names or {}, known, "display_names")
     figures = sections.published
     published = check_published(figures, [HELD_OUT, *ood]) if figures else None
+    shift = {name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)}
+    _check_metric(evaluate, [*held_out, *ood], shift)
     return Study(
         code=code,
         defaults=defaults(),
         data=data,
         ood=ood,
-        shift={name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)},
+        shift=shift,
         seeds=sorted(sections.seeds),
         seeds_by_run=_seeds_by_run(sections, runs),
         display_names=sections.display_names or {},
@@ -198,6 +201,18 @@ def _possible_names(
     plain |= Catalogue(code, "methods").names | {f"{row}+ensemble" for row in evaluate.ensembles}
     calibrators = {"ts_test", *Catalogue(code, "posthoc.calibrators").names}
     return plain | {f"{name}+{each}" for name in plain for each in calibrators}, calibrators
+
+
+def _check_metric(evaluate: Evaluate, ood: list[str], shifts: dict[str, ShiftSpec]) -> None:
+    severities = {name: shift.severities for name, shift in shifts.items()}
+    known = metrics_to_judge_by(ood, severities, has_sets=evaluate.sets is not None)
+    name = evaluate.metric
+    if name is None or name in known:
+        return
+    problem = f"'{name}' is no metric of this study on which one model can be better than another."
+    if name.startswith("ood.") and not ood:
+        problem = f"'{name}' needs an OOD set. Add one to `ood`, or hold out classes."
+    raise SettingError("evaluate.metric", f"{problem} {nearest(name, known)}")
 
 
 def _check_detectors(code: ImportGraph, names: list[str], has_ood: bool) -> None:
