@@ -45,7 +45,7 @@ runs:
   - per=0.003                        # projected error function regularisation,
   - per=0.03                         #   on a grid
   - per=0.3                          #   of four
-  - per=3
+  - per=3                            #   coefficients
   - vit                              # a small Vision Transformer, defined under `methods`
   - tgp=10                           # the same with CoBiLiR attention (α) and a Gaussian-process head
 

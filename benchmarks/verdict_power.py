@@ -24,6 +24,10 @@ def false_findings(count: int, runs: int, seeds: int, noise: Noise) -> float:
     return _with_a_finding(each.evidence(seeds) for each in studies(count, runs, seeds, noise))
 
 
+def false_findings_in_groups(count: int, by_group: bool) -> float:
+    return _with_a_finding(grouped_evidence(count, runs=5, seeds=3, by_group=by_group))
+
+
 def _with_a_finding(every: Iterable[Evidence]) -> float:
     found = [any(c.verdict != "cannot tell" for c in primary_comparisons(each)) for each in every]
     return float(np.mean(found))
@@ -120,7 +124,7 @@ def _false(count: int) -> None:
 
 def _grouped(count: int) -> None:
     lines = [
-        [name, f"{_with_a_finding(grouped_evidence(count, 5, 3, by_group)):.1%}"]
+        [name, f"{false_findings_in_groups(count, by_group):.1%}"]
         for name, by_group in (("Groups", True), ("Single samples", False))
     ]
     print_table(["Resampled", "False findings, 5 runs, 3 seeds"], lines)

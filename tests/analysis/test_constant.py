@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from calibrant.export.choosing import Rows
 from calibrant.io.storage.dataclass_files import write_dataclass
 from calibrant.io.storage.files import write_json
 from calibrant.io.storage.predictions import Predictions
+from calibrant.report.findings import findings
 from calibrant.report.tables.headline import headline_json, verdict_json
 from calibrant.report.tables.markdown import summary
 from tests.support.saved import evaluate, save_study
@@ -42,7 +44,7 @@ def test_the_constant_is_scikit_learns_prior(tmp_path):
     expected = log_loss(LABELS["test"], prior.predict_proba(LABELS["test"]))
     assert json.loads(headline_json(found))["constant"]["nll"] == pytest.approx(expected, abs=1e-6)
     assert found.verdict.recommended.startswith("vanilla")
-    assert f"that of a constant prediction {expected:.3f}" in summary(found)
+    assert f"that of a constant prediction {expected:.3f}" in " ".join(findings(found))
 
 
 @pytest.mark.parametrize("metric", ["nll", "ece", "brier", "accuracy"])
@@ -74,3 +76,23 @@ def test_export_best_refuses_a_model_that_is_worse_on_validation_data(tmp_path):
     with pytest.raises(CalibrantError, match="no model beats a constant"):
         rows.choose("best", None)
     assert "not shown to beat a constant" in rows.warnings(rows.choose("vanilla+ts", None))[0]
+
+
+def test_a_temperature_that_only_learns_a_drift_of_the_shares_does_not_beat_it(tmp_path):
+    """The rare class was 1% of the training set, and is 10% since."""
+
+    def drifted(sets):
+        return {name: replace(each, logits=2 * each.logits) for name, each in sets.items()}
+
+    study = save_study(tmp_path, {"vanilla": [*map(drifted, seeds(0, 0.02))]})
+    found = evaluate(study, class_counts=[990, 10])
+    later = DummyClassifier().fit(LABELS["validation"], LABELS["validation"])
+    expected = log_loss(LABELS["test"], later.predict_proba(LABELS["test"]))
+    assert found.constant.mean["nll"] == pytest.approx(expected, abs=1e-6)
+    assert found.verdict.recommended is None
+
+
+def test_a_useful_model_that_never_predicts_the_rare_class_is_not_called_a_guess(tmp_path):
+    found = evaluate(save_study(tmp_path, {"vanilla": seeds(0.5, 0.5)}), class_counts=COUNTS)
+    assert found.row("vanilla").mean["accuracy"] == pytest.approx(1 - LABELS["test"].mean(), 0.01)
+    assert not any("always guessing" in note for note in found.notes)

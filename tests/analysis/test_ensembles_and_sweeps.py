@@ -7,7 +7,7 @@ from scipy.stats import entropy
 
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.ensemble import pool
-from calibrant.report.tables.markdown import headlines
+from calibrant.report.findings import findings
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 
@@ -61,7 +61,7 @@ def test_a_collapsed_model_is_not_announced_as_a_winner(tmp_path):
     assert evaluation.row("flat").mean["ece"] < evaluation.row("vanilla").mean["ece"]
     verdict = evaluation.verdict
     assert (verdict.best, verdict.collapsed) == (["vanilla+ts"], ["flat"])
-    assert "Left out for having collapsed: flat." in headlines(evaluation)
+    assert "Left out for having collapsed: flat." in findings(evaluation)
 
 
 def test_collapse_is_told_from_merely_guessing(tmp_path):

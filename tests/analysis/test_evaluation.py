@@ -48,5 +48,5 @@ def test_a_row_whose_runs_all_diverged_is_left_out_with_a_line(tmp_path):
     ],
 )
 def test_what_a_reader_must_know_is_noted(tmp_path, sets, words):
-    notes = evaluate(save_study(tmp_path, {"vanilla": [sets]})).notes
-    assert any(words in note for note in notes)
+    evaluation = evaluate(save_study(tmp_path, {"vanilla": [sets]}))
+    assert any(words in note for note in evaluation.notes + evaluation.asides)

@@ -4,7 +4,8 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from calibrant.io.storage.predictions import Predictions
-from calibrant.report.figures import shift, style
+from calibrant.report.figures import shift
+from calibrant.report.figures.looks import looks_of
 from calibrant.report.tables.csv_files import table_files
 from calibrant.report.tables.markdown import results_page
 from tests.support.saved import confident, evaluate, rows, save_study
@@ -61,7 +62,7 @@ def test_a_shift_has_its_own_verdicts_and_changes_no_other(study):
 
 def test_the_figure_draws_the_means_by_severity(study):
     found = evaluate(study, shift=SHIFTS)
-    figure = shift.draw(found, style.looks(["vanilla", "l1", "l2"], {}), "fog")
+    figure = shift.draw(found, looks_of(found.rows, {}), "fog")
     x, y = figure.axes[0].lines[0].get_data()
     stems = ("test", "shift-fog.1", "shift-fog.5")
     right = [[model(s, 1)[stem].logits.argmax(1) == LABELS for s in range(3)] for stem in stems]

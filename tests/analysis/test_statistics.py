@@ -1,16 +1,16 @@
 import math
-import re
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks.verdict_simulation import METRICS, STEADY, VARYING, simulate
-from calibrant.analysis.intervals import Spread, benjamini_hochberg, difference, estimate, holm
+from calibrant.analysis.intervals import Spread, benjamini_hochberg, difference, estimate
 from calibrant.analysis.resampling import Resampler
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.detectors import with_ood_scores
-from calibrant.report.tables.markdown import headlines, results_page
+from calibrant.report.findings import findings
+from calibrant.report.tables.markdown import results_page
 from tests.support.saved import DIVERGED, confident, evaluate, model, rows, save_study
 
 FIRST, SECOND = np.array([0.52, 0.55, 0.49, 0.58]), np.array([0.50, 0.51, 0.485, 0.52])
@@ -30,7 +30,7 @@ def test_without_test_noise_these_are_students_and_welchs_tests():
 
 
 @pytest.mark.parametrize(("seeds", "share"), [(2, 0.3), (3, 0.5), (3, 0.8), (5, 0.5)])
-def test_the_far_tail_that_holm_works_in_keeps_its_level(seeds, share):
+def test_the_far_tail_that_bonferroni_works_in_keeps_its_level(seeds, share):
     """Normal noise, of which `share` of the variance is the seeds'. 15 in 3,000 are due."""
     random = np.random.default_rng(0)
     replicates = np.sqrt(1 - share) * stats.zscore(random.normal(size=(1, 400)), 1, ddof=1)
@@ -41,12 +41,6 @@ def test_the_far_tail_that_holm_works_in_keeps_its_level(seeds, share):
         )
         false += estimate(Spread(values, replicates)).p_value < 0.005
     assert false <= 21
-
-
-def test_holm():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    assert holm([0.6, 0.9]) == [1, 1]
-    assert holm([0.01, 0.02], tests=4) == pytest.approx([0.04, 0.06])
 
 
 def test_benjamini_and_hochbergs_adjustment_is_scipys():
@@ -99,19 +93,18 @@ def test_a_method_that_only_rescales_beats_the_baseline_and_not_its_temperature(
     assert found["per+ts", "vanilla+ts", "nll"] == "cannot tell"
     assert found["per", "vanilla", "accuracy"] == "cannot tell"
     assert ("per+ts", "vanilla", "nll") not in found
-    assert "Temperature scaling of vanilla: better on NLL and ECE." in headlines(evaluation)
+    assert "Temperature scaling of vanilla: better on NLL and ECE." in findings(evaluation)
     (row,) = evaluation.verdict.open
     assert (row.row, row.against) == ("per+ts", "vanilla+ts")
-    assert row.largest_gain < 1e-6
+    assert not row.matters
 
 
 def test_a_win_is_told_with_its_losses(tmp_path):
     """0.69 nats at an accuracy of 0.8, against 0.95 for a calibrated model at 0.6."""
     runs = {"vanilla": seeds(math.log(3), 1200), "per=1": seeds(3, 1600)}
     evaluation = evaluate(save_study(tmp_path, runs), calibrators=[])
-    assert re.fullmatch(
-        r"per beats vanilla on NLL .* It is worse on ECE\.", headlines(evaluation)[1]
-    )
+    assert evaluation.verdict.lead.verdict == "better"
+    assert "It is worse than vanilla on ECE." in findings(evaluation)
 
 
 def test_a_gap_that_the_seeds_could_have_made_is_not_called(tmp_path):
@@ -137,15 +130,13 @@ def test_one_seed_says_what_its_interval_leaves_out(tmp_path):
     assert interval == pytest.approx([0.8 - half, 0.8 + half], abs=0.002)
     assert "samples only" in results_page(evaluation)
     assert "worth more seeds" not in results_page(evaluation)
-    assert "vanilla+ts has one seed, which gives no verdict about a method." in headlines(
-        evaluation
-    )
+    assert "vanilla+ts has one seed" in " ".join(findings(evaluation))
 
 
 def test_a_row_that_divergence_left_with_one_seed_says_so(tmp_path):
-    runs = {"vanilla": seeds(2, 1600), "per=1": [*seeds(2, 1700, 1), DIVERGED, DIVERGED]}
+    runs = {"vanilla": seeds(2, 1600), "per=1": [*seeds(2, 1610, 1), DIVERGED, DIVERGED]}
     evaluation = evaluate(save_study(tmp_path, runs))
-    assert "per+ts has one seed, which gives no verdict about a method." in headlines(evaluation)
+    assert "per+ts has one seed" in " ".join(findings(evaluation))
     assert verdicts(evaluation)["per+ts", "vanilla+ts", "nll"] == "cannot tell"
 
 

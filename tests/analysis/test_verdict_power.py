@@ -52,3 +52,12 @@ def test_stopping_early_saves_runs_and_keeps_the_level():
     saved, false, _ = simulated.until_decided(STUDIES, [0] * 4, Noise())
     assert saved >= 0.4 - room(0.4)
     assert false <= 0.05 + room(0.05)
+
+
+def test_grouped_samples_keep_the_level_only_if_groups_are_resampled():
+    assert simulated.false_findings_in_groups(STUDIES, by_group=True) <= 0.05 + room(0.05)
+    assert simulated.false_findings_in_groups(50, by_group=False) > 0.3
+
+
+def test_a_losing_coefficient_moves_no_other_interval():
+    assert simulated.changed_by_a_loser(30) == 0

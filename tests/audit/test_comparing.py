@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import log_softmax
 
 from calibrant.errors import CalibrantError
-from calibrant.report.tables.markdown import headlines
+from calibrant.report.findings import findings
 from tests.support.audits import audit
 
 SIZE, NAMES = 600, np.array(["cat", "dog", "eel"])
@@ -48,7 +48,7 @@ def test_two_models_get_a_paired_test_that_is_about_those_models(save):
     assert (gap.low, gap.high) == pytest.approx((low, high), abs=0.05 * (high - low))
     assert found.entry["verdict"].recommended == "new"
     assert found.entry["models"]["new"]["nll"] == pytest.approx(losses(new).mean())
-    assert "for that model, and not for its method" in " ".join(headlines(found.evaluation))
+    assert "for that model, and not for its method" in " ".join(findings(found.evaluation))
 
 
 def test_files_under_one_name_are_seeds(save):

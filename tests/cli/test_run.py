@@ -29,13 +29,26 @@ def test_inside_a_checkout_the_command_runs_that_checkouts_library(tmp_path):
     assert "\n2 of 2 of our own" in done.text
 
 
-def test_run_needs_no_activated_environment_and_always_prints_the_table(study):
+def test_run_needs_no_activated_environment_and_always_prints_the_verdict(study):
     study.set("figures.formats", ["svg"])
     command = Path(sys.executable).parent / "calibrant"
     for stages in ({"plan", "figures", "report"}, set()):
         done = study.run(command, "run", env={"PATH": os.defpath})
         assert done.ran == stages
-        assert done.text.count("\n| vanilla+ts ") == 1
+        assert done.text.count("\nUse ") == 1
+        assert done.text.count("warning: ensemble is left out") == 1
+        assert "didn't change" in done.dvc_log
+        assert "didn't change" not in done.text
+
+
+def test_a_stage_that_fails_shows_its_error_and_not_dvcs_output(study):
+    (study.root / "data/noise.parquet").write_text("no table")
+    done = study.run("calibrant", "run", check=False)
+    assert done.status
+    assert done.text.count("error: ") == 1
+    assert "noise.parquet" in done.text.partition("error: ")[2]
+    assert "failed to reproduce" in done.dvc_log
+    assert "failed to reproduce" not in done.text
 
 
 def test_a_key_that_dvc_itself_reads_gets_a_suggestion_too(new_study):
@@ -54,4 +67,4 @@ def test_make_mends_a_folder_that_is_no_repository(study):
     (study.root / ".venv").symlink_to(sys.prefix)
     done = study.run("make", "--file", ROOT / "Makefile", "--old-file", ".venv/.installed")
     assert "running git init" in done.text
-    assert "| vanilla+ts " in done.text
+    assert "\nUse " in done.text

@@ -14,7 +14,9 @@ from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc import calibrators
 from calibrant.posthoc.calibrators import Fitted, Predictions
 from calibrant.posthoc.detectors import detectors, with_ood_scores
-from calibrant.report.tables.markdown import headlines, results_page
+from calibrant.report.findings import findings
+from calibrant.report.first_screen import first_screen
+from calibrant.report.tables.markdown import results_page
 from tests.support.saved import evaluate, model, rows, save_study
 
 CALIBRATORS = calibrators.calibrator_names()
@@ -138,7 +140,7 @@ def test_one_that_changes_the_class_is_judged_on_accuracy(write_calibrator, tmp_
     study = save_study(tmp_path, {"vanilla": [model(2, 1600, total=2000)] * 2})
     evaluation = evaluate(study, ["mine", "ts"], ensembles=["vanilla"])
     assert rows(evaluation)["ensemble+mine"].mean["accuracy"] == pytest.approx(0.2)
-    assert "The mine calibration of vanilla: worse on accuracy" in " ".join(headlines(evaluation))
+    assert "The mine calibration of vanilla: worse on accuracy" in " ".join(findings(evaluation))
     assert evaluation.verdict.recommended == "vanilla+ts"
 
 
@@ -161,5 +163,9 @@ def test_without_calibrators_rows_are_compared_with_the_plain_baseline(tmp_path)
         name: [model(m, 1600, total=2000)] * 2 for name, m in {"vanilla": 6, "per=1": 2}.items()
     }
     evaluation = evaluate(save_study(tmp_path, runs), [])
-    assert headlines(evaluation)[1].startswith("per beats vanilla on NLL")
+    assert (
+        first_screen(evaluation)
+        .facts["Its lead"]
+        .endswith("better than vanilla. With two seeds, that is provisional.")
+    )
     assert "+ts" not in results_page(evaluation)

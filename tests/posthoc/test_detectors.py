@@ -144,7 +144,7 @@ def test_a_study_ranks_its_detectors_and_keeps_its_default(tmp_path):
 
     entropies = entropy(softmax(np.r_[TEST.logits, FAR.logits], axis=1), axis=1)
     gap = roc_auc_score(np.arange(500) >= 300, entropies) - expected
-    assert verdicts.header == ["Row", "Score", "vanilla by knn"]
+    assert verdicts.header == ["Model", "Score", "vanilla by knn"]
     assert verdicts.lines[0][:2] == ["vanilla", "entropy"]
     assert verdicts.lines[0][2].startswith(f"\N{MINUS SIGN}{-gap:.3f} [")
     assert verdicts.lines[0][2].endswith("worse")

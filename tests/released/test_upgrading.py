@@ -128,6 +128,8 @@ def test_an_edit_of_any_built_in_member_stays_and_can_be_imported(released, tmp_
     assert all(file.read_text().endswith("# mine\n") for file in edited)
     assert "lab" in study.run("dvc", "remote", "list").text
     assert {"/notes", "/results/gallery.html"} <= {*(study.root / ".gitignore").read_text().split()}
+    assert "/results/verdict.json" not in (study.root / ".gitignore").read_text()
+    assert not (study.root / "results/plots/reliability").exists()
     with study_files(study.root):
         for file in edited:
             name = module_name(file.relative_to(study.root / LIBRARY).as_posix())

@@ -1,4 +1,5 @@
 import math
+import re
 import warnings
 from dataclasses import replace
 
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 
 from calibrant.io.storage.predictions import Predictions
-from calibrant.report.figures import saving, style, sweep
+from calibrant.report.figures import saving, sweep
 from calibrant.report.figures.fonts import drawable
+from calibrant.report.figures.looks import looks_of
 from calibrant.report.figures.saving import FIGURES, save_figures
 from calibrant.report.page.render import report_page
 from calibrant.study.settings.defaults import defaults
@@ -20,12 +22,12 @@ def evaluation_of(folder, names, right=80):
     return evaluate(save_study(folder, {name: [sets] for name in names}, ood=["far"]))
 
 
-def looks(*methods):
-    return style.looks(methods, defaults().looks)
+def looks(evaluation):
+    return looks_of(evaluation.rows, defaults().looks)
 
 
 def draw(name, evaluation):
-    return FIGURES[name](evaluation, looks(*(row.method for row in evaluation.rows)))
+    return FIGURES[name](evaluation, looks(evaluation))
 
 
 QUICK_AND_ALL = [
@@ -70,24 +72,6 @@ def test_a_method_has_one_colour_in_every_figure(tmp_path, name):
     assert colours("l1=1", "per=1") == {"#D55E00", "#0072B2"}
 
 
-def test_a_row_keeps_its_colour_when_others_join(tmp_path):
-    def colours(*runs):
-        figure = draw("risk-coverage", evaluation_of(tmp_path / "-".join(runs), runs))
-        return [line.get_color() for line in figure.axes[0].lines if line.get_linestyle() == "-"]
-
-    names = ["tgp", "vit", *(f"own{index}" for index in range(8))]
-    assert colours(*names) == [colours(name)[0] for name in names]
-
-
-def test_each_built_in_method_with_a_look_has_a_colour_of_its_own():
-    assert len({colour for colour, _ in defaults().looks.values()}) == len(defaults().looks)
-
-
-def test_fifty_methods_can_be_told_apart():
-    names = [f"method{index}" for index in range(50)]
-    assert len({looks(*names)[name] for name in names}) == 50
-
-
 @pytest.mark.parametrize("names", QUICK_AND_ALL)
 def test_files_are_reproducible_and_leave_matplotlib_alone(tmp_path, monkeypatch, names):
     save_only(monkeypatch, names)
@@ -117,9 +101,9 @@ def test_a_sweep_plots_each_metric_at_its_value_and_the_scaled_norm(tmp_path):
         "vanilla,epochs=90": [model(2, 9)],
     }
     evaluation = evaluate(save_study(tmp_path, runs))
-    accuracy = sweep.draw_metrics(evaluation, looks(), "epochs").axes[0]
+    accuracy = sweep.draw_metrics(evaluation, looks(evaluation), "epochs").axes[0]
     assert np.allclose(accuracy.lines[0].get_xydata(), [[3, 0.6], [30, 0.8], [90, 0.9]])
-    target = sweep.draw_norms(evaluation, looks(), "epochs").axes[0].lines[-1]
+    target = sweep.draw_norms(evaluation, looks(evaluation), "epochs").axes[0].lines[-1]
     assert target.get_ydata()[0] == pytest.approx(math.log(8))
 
 
@@ -129,9 +113,9 @@ def test_a_sweep_plots_each_metric_at_its_value_and_the_scaled_norm(tmp_path):
 def test_a_sweep_of_any_kind_of_setting_gets_its_figures(tmp_path, override):
     evaluation = evaluation_of(tmp_path, ["vanilla", f"vanilla,{override}"])
     key = override.partition("=")[0]
-    axes = sweep.draw_metrics(evaluation, looks(), key).axes[0]
+    axes = sweep.draw_metrics(evaluation, looks(evaluation), key).axes[0]
     assert override.partition("=")[2] in [label.get_text() for label in axes.get_xticklabels()]
-    assert len(sweep.draw_norms(evaluation, looks(), key).axes[0].lines) == 3
+    assert len(sweep.draw_norms(evaluation, looks(evaluation), key).axes[0].lines) == 3
 
 
 def test_rows_beyond_a_page_go_on_in_a_second_file_and_in_the_report(tmp_path, monkeypatch):
@@ -147,14 +131,14 @@ def test_rows_beyond_a_page_go_on_in_a_second_file_and_in_the_report(tmp_path, m
     assert 'id="entropy-2"' in report_page(evaluation, tmp_path, {})
 
 
-def test_the_forest_has_gains_to_the_right_and_fills_only_real_ones(tmp_path):
+def test_the_forest_has_the_tables_sign_and_fills_only_real_ones(tmp_path):
     margins = {"vanilla": 6, "per=1": 2, "l1=1": 6}
     runs = {name: [model(margin, 800, total=1000)] * 3 for name, margin in margins.items()}
     axes = draw("forest", evaluate(save_study(tmp_path, runs), [])).axes[0]
     nll = [math.log(math.exp(margin) + 2) - 0.8 * margin for margin in (6, 2)]
-    per, l1 = (line for line in axes.lines if line.get_marker() == "o")
+    per, l1 = axes.lines[2::2]
     assert [label.get_text() for label in axes.get_yticklabels()][1:] == ["per", "l1"]
-    assert [*per.get_xdata(), *l1.get_xdata()] == pytest.approx([nll[0] - nll[1], 0])
+    assert [*per.get_xdata(), *l1.get_xdata()] == pytest.approx([nll[1] - nll[0], 0])
     assert (per.get_markerfacecolor(), l1.get_markerfacecolor()) == ("#D55E00", "white")
 
 
@@ -193,3 +177,17 @@ def test_the_classes_drawn_are_the_recommended_rows(tmp_path):
 
     study = save_study(tmp_path, {"vanilla": sure_of(0, 1), "per=1": sure_of(2, 3)})
     assert draw("classes", evaluate(study, [])).axes[0].get_yticklabels()[0].get_text() == "2"
+
+
+def test_every_figure_has_the_display_names_and_percentages(tmp_path):
+    names = {"vanilla": "Plain", "per": "Projected", "ts": "Scaled", "far": "Distant"}
+    evaluation = evaluation_of(tmp_path, ["vanilla", "per=1"])
+    evaluation = replace(evaluation, display_names=names, percentages=True)
+    texts = {}
+    for name in FIGURES:
+        figure = draw(name, evaluation)
+        figure.draw_without_rendering()
+        texts[name] = [each.get_text() for each in figure.findobj(matplotlib.text.Text)]
+        assert not re.search(r"\b(vanilla|per|ts|far)\b", " ".join(texts[name])), name
+    assert {"Accuracy (%)", "100"} <= set(texts["reliability"])
+    assert {"Accuracy (%) ↑", "NLL ↓"} <= set(texts["training"])

@@ -22,7 +22,7 @@ from calibrant.report.tables.classes import class_tables
 from calibrant.report.tables.csv_files import table_files
 from calibrant.report.tables.latex import latex_files
 from tests.support.hostile import NAMES, hostile_evaluation
-from tests.support.saved import DIVERGED, evaluate, save_study
+from tests.support.saved import DIVERGED, confident, evaluate, model, save_study
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -110,13 +110,16 @@ def test_the_confusions_and_the_gallery_show_what_went_wrong(tmp_path):
 def test_the_papers_table_has_the_best_set_in_bold_marks_intervals_and_display_names(evaluation):
     names = {"vanilla": "Plain & simple", "ts": "TS", "ensemble+ts": "Ours", "far_set": "Far"}
     lines = latex_files(replace(evaluation, display_names=names))["summary.tex"].splitlines()
-    cells = {line.split(" & ")[0]: line.split(" & ") for line in lines if " & " in line}
-    at = cells["Row"].index("NLL")
-    assert [name for name in cells if "textbf" in name] == [r"\textbf{Ours}"]
-    assert "AUROC Far" in cells["Row"][-1]
+    titles = [line for line in lines if line.startswith("Model")]
+    assert "AUROC Far $\\uparrow$" in titles[-1]
+    first = {}
+    for line in lines:
+        first.setdefault(line.split(" & ")[0], line.split(" & "))
+    at = next(at for at, title in enumerate(first["Model"]) if "NLL" in title)
+    assert [name for name in first if "textbf" in name] == [r"\textbf{Ours}"]
     for name in (r"Plain \& simple + TS", r"\textbf{Ours}"):
-        assert re.search(r"\d\$\^\{\*\}\$ \{\[\}[\d.]+, [\d.]+\]", cells[name][at])
-    assert "^" not in cells[r"Plain \& simple"][at] + cells[r"label\_smoothing + TS"][at]
+        assert re.search(r"\$\^\{\*\}_\{\\pm [\d.]+\}\$", first[name][at])
+    assert "*" not in first[r"Plain \& simple"][at] + first[r"label\_smoothing + TS"][at]
 
 
 @pytest.mark.slow
@@ -142,6 +145,27 @@ def test_the_latex_compiles_with_letters_that_it_has_no_font_for(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("methods", "ood"), [(2, 0), (12, 1), (12, 4)])
+def test_the_papers_table_fits_a_page_of_an_article(tmp_path, methods, ood):
+    sets = [f"outside_{n}" for n in range(ood)]
+    one = model(2, 80, total=100) | {f"ood-{name}": confident(1, 0) for name in sets}
+    runs = {"vanilla": [one] * 2} | {f"method{n}=0.003": [one] * 2 for n in range(methods - 1)}
+    found = evaluate(save_study(tmp_path, runs, sets), ["ts", "isotonic"])
+    names = {"vanilla": "Cross-entropy with a long name", "ts": "Temperature"}
+    (tmp_path / "summary.tex").write_text(
+        latex_files(replace(found, display_names=names))["summary.tex"]
+    )
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        r"\begin{table}\centering\input{summary}\end{table}\end{document}"
+    )
+    command = [program("pdflatex"), "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, input=b"", capture_output=True, check=True)
+    assert not re.findall(rb"Overfull.*|Float too large.*", done.stdout)
+    assert f"method{methods - 2}" in pdf_text(tmp_path / "paper.pdf")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1400, 360])
 def test_in_a_browser(folder, width):
     from playwright.sync_api import sync_playwright
@@ -154,14 +178,15 @@ def test_in_a_browser(folder, width):
         page.on("console", lambda message: complaints.append(message.text))
         page.goto((folder / "report.html").as_uri())
 
-        assert page.locator(".verdict").inner_text().startswith("Use ensemble+ts: ")
-        for part in (".verdict", "#forest", ".step"):
+        assert page.locator(".verdict").inner_text().startswith("Use ensemble+ts, ")
+        # On a phone, the words come first, and the plot follows them.
+        for part in (".verdict", ".step", *["#forest"] * (width > 1000)):
             box = page.locator(part).bounding_box()
             assert box["y"] + box["height"] < 740
         assert "cannot tell" not in page.inner_text("body")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) == 6
+        assert len(widths) == 7
         assert min(widths) > 100
         assert set(page.locator("#table-classes tbody th").all_inner_texts()) == set(NAMES)
         assert page.title() == "Calibration on toy"

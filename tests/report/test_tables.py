@@ -35,7 +35,7 @@ def test_markdown_shows_the_spread_and_what_diverged(evaluation, render):
     lines = render(evaluation).splitlines()
     assert any(line.startswith("| vanilla ") and "0.800 ± 0.100" in line for line in lines)
     assert any(line.startswith("| per (1 of 3 seeds diverged) ") for line in lines)
-    assert any(line.startswith("- per=0.5 diverged at seed 1") for line in lines)
+    assert any("per=0.5 diverged at seed 1" in line for line in lines)
 
 
 def test_csv_files_hold_every_metric(evaluation):
@@ -61,16 +61,20 @@ def test_a_study_in_which_everything_diverged_still_reports(tmp_path):
 def test_the_papers_figures_stand_beside_ours_and_are_marked(evaluation):
     theirs = {"vanilla": {"accuracy": 0.9417, "ood.far.auroc": 0.5}, "absent": {"nll": 1}}
     page = results_page(replace(evaluation, published=PaperFigures("Table 1", theirs)))
-    header, _, line = (
-        [cell.strip() for cell in each.split("|")[1:-1]] for each in page.splitlines()[-3:]
+    header, _, accuracy, auroc = (
+        [cell.strip() for cell in each.split("|")[1:-1]] for each in page.splitlines()[-4:]
     )
-    assert dict(zip(header, line, strict=True)) == {
-        "Row": "vanilla",
-        "accuracy": "0.8000",
-        "accuracy, paper": "0.9417",
-        "ood.far.auroc": "1.0000",
-        "ood.far.auroc, paper": "0.5",
+    low, high = evaluation.row("vanilla").intervals["accuracy"]
+    assert dict(zip(header, accuracy, strict=True)) == {
+        "Model": "vanilla",
+        "Metric": "Accuracy ↑",
+        "Ours": "0.8000",
+        "Our 95% interval": f"[{low:.4f}, {high:.4f}]",
+        "Paper": "0.9417",
+        "Difference": "−0.1417",
+        "Paper's figure": "inside",
     }
+    assert auroc[-3:] == ["0.5", "+0.5000", "outside"]
     assert "copied from Table 1" in page
 
 

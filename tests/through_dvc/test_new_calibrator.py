@@ -42,7 +42,7 @@ def test_it_gets_its_rows_figures_verdicts_and_export_and_trains_nothing(study, 
     assert after["per+blend"]["nll"] == pytest.approx(nll, abs=1e-6)
 
     for figure in ("reliability", "entropy", "risk-coverage", "classes"):
-        assert "+blend" in (study.root / f"results/figures/{figure}.svg").read_text()
+        assert "+ blend" in (study.root / f"results/figures/{figure}.svg").read_text()
     with (study.root / "results/tables/comparisons.csv").open() as file:
         pairs = {(line["row"], line["against"]) for line in csv.DictReader(file)}
     assert {pair for pair in pairs if "blend" in pair[0]} == {

@@ -58,12 +58,14 @@ def test_diffs_show_an_edit_and_git_brings_the_old_results_back(study):
     assert "vanilla.nll" not in metrics
     plots = json.loads(study.run("dvc", "plots", "diff", "--json").text)
     assert "errors" not in plots
-    for name in ("reliability/per+ts.csv", "training/per.csv"):
-        (plot,) = next(each for key, each in plots["data"].items() if key.endswith(name))
-        assert {point["rev"] for point in plot["content"]["data"]["values"]} == {
-            "HEAD",
-            "workspace",
+    for (plot,) in plots["data"].values():
+        points = plot["content"]["data"]["values"]
+        assert {(point["rev"], point["method"]) for point in points} == {
+            (rev, method) for rev in ("HEAD", "workspace") for method in ("vanilla", "per")
         }
+    assert len(plots["data"]) == 2
+    assert "results/summary.md" in study.run("git", "diff", "--name-only").text
+    assert "results/verdict.json" in study.run("git", "ls-files").text
 
     study.commit()
     study.run("git", "checkout", "--quiet", "HEAD~")
@@ -71,6 +73,15 @@ def test_diffs_show_an_edit_and_git_brings_the_old_results_back(study):
     assert study.repro().ran == set()
     assert study.metrics() == before
     assert (study.root / "results/figures/reliability.png").read_bytes() == figure
+
+
+def test_a_finding_that_flips_shows_in_the_diff_of_the_metrics(study):
+    study.commit()
+    study.set("runs", ["vanilla"])
+    study.repro()
+    found = json.loads(study.run("dvc", "metrics", "diff", "--json").text)["results/findings.json"]
+    assert found["method.per.against_baseline"] == {"old": "too close to call", "new": None}
+    assert "too close to call" in study.run("dvc", "metrics", "diff").text
 
 
 @pytest.mark.slow

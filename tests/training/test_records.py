@@ -26,8 +26,8 @@ RECORD |= {"preprocessing": {"mean": [0.5]}, "diverged": None, "history": []}
 def test_a_released_record_loads_and_keeps_its_keys(file):
     stored = read_json(file)
     record = ModelRecord.from_json(stored)
-    assert record.history[0].epoch == 1
-    assert record.calibrant is None
+    assert [each.epoch for each in record.history] == [*range(1, len(stored["history"]) + 1)]
+    assert record.calibrant == stored.get("calibrant")
     stored["plan"].pop("libraries", None)
     stored["plan"].setdefault("outside", {})
     assert record.to_json() == stored

@@ -33,7 +33,7 @@ def measure_constant(
     """Measures the constant as a row. The labels are read from the predictions of `run`."""
     seed = study.finished_seeds(run)[0]
     labels = {
-        name: study.predictions(run, seed, name).known_labels for name in ("validation", TEST)
+        name: study.predictions(run, seed, name).known_labels for name in ("validation", "test")
     }
     choices = _choices(class_counts, labels["validation"])
 

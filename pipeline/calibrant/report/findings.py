@@ -41,7 +41,7 @@ def findings(evaluation: Evaluation) -> list[str]:
 def _on_the_recommended(evaluation: Evaluation, verdict: Verdict, shown: Notation) -> list[str]:
     row = evaluation.row(str(verdict.recommended))
     name = shown.row(row.name)
-    lines = [f"{name} is recommended because {verdict.reason}."]
+    lines = [f"{name} is recommended: {verdict.reason}."]
     own = [each for each in evaluation.comparisons if each.row == row.name]
     for against in (each.against for each in own if each.family == "primary"):
         worse = (each for each in own if each.against == against and each.verdict == "worse")

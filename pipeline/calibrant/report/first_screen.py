@@ -104,7 +104,9 @@ def _recall(row: Row, class_names: list[str]) -> str:
 
 def _confidence(row: Row) -> str:
     ece, by_chance = row.value("ece"), row.value("noise_floor.high")
-    text = f"It differs from the accuracy by {100 * ece:.1f} percentage points on average"
+    text = (
+        f"Its confidence differs from its accuracy by {100 * ece:.1f} percentage points on average"
+    )
     return f"{text}, which chance alone could explain." if ece <= by_chance else f"{text}."
 
 
@@ -147,7 +149,7 @@ def _lead(evaluation: Evaluation, verdict: Verdict, row: Row, shown: Notation) -
 
 
 def _range(comparison: Comparison, shown: Notation) -> str:
-    """As in "from 0.010 worse to 0.023 better than vanilla"."""
+    """As in "from 0.010 worse to 0.023 better than" the other row."""
     metric, other = comparison.metric, shown.row(comparison.against)
     low, high = sorted(gain(metric, end) for end in (comparison.low, comparison.high))
     less, more = (shown.in_words(metric, abs(end), is_difference=True) for end in (low, high))

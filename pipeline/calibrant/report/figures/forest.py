@@ -36,7 +36,9 @@ def draw(evaluation: Evaluation, looks: Looks) -> Figure:
             y, look = len(lines), looks[evaluation.row(each.row).plain_name]
             axes.plot([each.low, each.high], [y, y], color=look.colour, linewidth=1.6)
             fill = "white" if each.verdict == "cannot tell" else look.colour
-            axes.plot(each.difference, y, marker=look.marker, c=look.colour, mfc=fill, ms=6)
+            axes.plot(
+                each.difference, y, marker=look.marker, c=look.colour, mfc=fill, ms=2 + look.size
+            )
             lines.append((each.row, False))
     texts = [("against " if is_heading else "") + shown.row(name) for name, is_heading in lines]
     axes.set_yticks(range(len(lines)), texts)

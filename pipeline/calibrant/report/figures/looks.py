@@ -22,6 +22,11 @@ class Look:
     colour: str
     marker: str
 
+    @property
+    def size(self) -> float:
+        """The marker's size in points. A cross or a star needs more, to show its shape."""
+        return 5.5 if self.marker in "PX*" else 4.0
+
 
 Looks = dict[str, Look]  # by the rows' plain names
 

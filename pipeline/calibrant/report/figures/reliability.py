@@ -58,8 +58,8 @@ def draw(evaluation: Evaluation, looks: Looks) -> Figure:
 
 
 def _error(row: Row, shown: Notation) -> str:
-    label = f"+ {shown.name(row.calibrator)}:" if row.calibrator else "ECE"
-    return f"{label} {shown.in_words('ece', row.value('ece'))}"
+    label = f"ECE + {shown.name(row.calibrator)}" if row.calibrator else "ECE"
+    return f"{label}: {shown.in_words('ece', row.value('ece'))}"
 
 
 def _draw_row(diagram: Any, counts: Any, row: Row, look: Look, dashes: Any) -> None:

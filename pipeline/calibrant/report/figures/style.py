@@ -38,7 +38,7 @@ def marks(row: Row, looks: Looks) -> dict[str, Any]:
     """The arguments of `plot` for a row. A calibrated row's marker is hollow."""
     look = looks[row.plain_name]
     fill = "white" if row.calibrator else look.colour
-    return {"color": look.colour, "marker": look.marker, "markerfacecolor": fill}
+    return {"color": look.colour, "marker": look.marker, "mfc": fill, "ms": look.size, "mew": 0.7}
 
 
 def dashes(evaluation: Evaluation) -> dict[str | None, Any]:
