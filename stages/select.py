@@ -8,7 +8,7 @@ from calibrant.analysis.predicted_study import PredictedStudy
 from calibrant.analysis.selection import select_rows
 from calibrant.io.storage.dataclass_files import write_dataclass
 from calibrant.study.guard import planned
-from stages import run_stage, warn
+from stages import run_stage
 
 
 def main() -> None:
@@ -16,9 +16,6 @@ def main() -> None:
         calibration = Calibration.load(PredictedStudy(Path("out")))
         selection = select_rows(calibration, plan.metric, plan.ece_bins)
         write_dataclass(Path("out/selection.json"), selection)
-    for choice in selection.rows.values():
-        if choice.warning:
-            warn(choice.warning)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ def check_comparisons(evaluation, stored, table, primary):
             assert open_rows[name]["largest_gain"] == pytest.approx(high)
             seeds, factor = (open_rows[name][key] for key in ("seeds_needed", "test_set_factor"))
             if seeds:
-                assert advice == f"{seeds} seeds"
+                assert advice.startswith(f"{seeds} seeds")
                 assert seeds > min(len(evaluation.row(each).seeds) for each in (name, against))
             if factor:
                 assert 1 < number(advice.split()[2]) == pytest.approx(min(factor, 100), rel=0.1)

@@ -61,6 +61,20 @@ def test_few_seeds_protect_no_row(tmp_path, count):
     assert judged(tmp_path, runs, []).verdict.ruled_out == ["weak"]
 
 
+def test_a_wild_method_is_ruled_out_and_widens_no_other_interval(tmp_path):
+    runs = {"vanilla": seeds(2.5, 0), "per=1": seeds(2.5, 10)}
+    wild = {"l2=30": [trained(skill, 30) for skill in (0, 0.4, 1)]}
+    without, with_it = (
+        judged(tmp_path / name, each, [], judged_by="accuracy")
+        for name, each in (("a", runs), ("b", runs | wild))
+    )
+    assert with_it.verdict.ruled_out == ["l2"]
+    assert primary(with_it, "l2").high < 0
+    widths = [primary(each, "per").high - primary(each, "per").low for each in (without, with_it)]
+    # Bonferroni's correction alone takes Student's t from 4.30 to 6.21.
+    assert widths[1] / widths[0] <= 6.21 / 4.30
+
+
 def test_an_ensemble_is_not_recommended_for_a_gain_that_is_not_shown(tmp_path):
     found = judged(tmp_path, {"vanilla": seeds(2, 0, own=0.03)}, [], ensembles=["vanilla"])
     assert found.row("ensemble").validation["nll"] < found.row("vanilla").validation["nll"]

@@ -137,10 +137,10 @@ def test_what_a_graph_cannot_hold_is_named(monkeypatch):
     for given, calibrator, words in (
         (plan("mc_dropout"), "svs", "mc_dropout"),
         (plan("spectral_norm", "variational_gp"), "ts", "due.*the calibrator ts"),
-        (None, None, "saved predictions"),
+        (None, "ts", "the calibrator ts"),
     ):
         with pytest.raises(CalibrantError, match=f"--onnx: a graph cannot hold .*{words}"):
-            require_convertible("row", given, calibrator)
+            require_convertible(given, calibrator)
 
 
 @pytest.mark.slow

@@ -41,9 +41,10 @@ def decisive_comparison(evidence: Evidence, row: Identity, other: Identity) -> C
     adjusted = min(1.0, gap.p_value * evidence.level / evidence.level_of(row, other))
     finding = finding_of(evidence.metric, gap.value, is_shown=abs(gap.value) > half)
     if finding != "cannot tell":
-        # With two seeds the interval may be narrower than Student's t would have it.
+        # With two seeds or a wild loser, the interval may be narrower than Student's.
         adjusted = min(adjusted, evidence.level * half / abs(gap.value))
-    ends = gap.value - half, gap.value + half
+    largest = max(kind_of(evidence.metric).highest, abs(gap.value))  # that a difference can be
+    ends = max(gap.value - half, -largest), min(gap.value + half, largest)
     p = min(gap.p_value, adjusted)
     return Comparison(
         row.name, other.name, evidence.metric, gap.value, *ends, p, adjusted, finding, "primary"

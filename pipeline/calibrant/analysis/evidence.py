@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 from statistics import fmean
 
 from calibrant.analysis.intervals import (
@@ -32,6 +33,7 @@ NLL_OF_CERTAINTY = 1e-4
 INVISIBLE, NEGLIGIBLE_SHARE = 0.0005, 0.01
 # Student's t for two seeds would let any gap pass for chance. None is beyond so many deviations.
 BEYOND_ANY_SEED = 10
+WILD = 2  # A run is wild beside another if its deviation over seeds is this many times as large.
 
 
 @dataclass
@@ -129,7 +131,35 @@ class Evidence:
                 gap.seed_variance * gap.seeds, ASSUMED_SEED_NOISE**2 * gap.test_variance
             )
             half = min(half, max(BEYOND_ANY_SEED * math.sqrt(of_one_seed), gap.least_half_width))
+        for loser, winner in ((row, other), (other, row)):
+            if surplus := self._wild_losses.get((loser.name, winner.name)):
+                half = min(half, max(abs(gap.value) - surplus, gap.least_half_width))
         return half
+
+    @cached_property
+    def _wild_losses(self) -> dict[tuple[str, str], float]:
+        """For a wild candidate and another: how far even its best seed is surely behind, if it is.
+
+        Its own spread would otherwise protect a row that fails in a different way at each seed. Its
+        best seed is set against the other's worst, as two runs of one seed would be.
+        """
+        spreads = {
+            row.name: self.spreads[row.name][self.metric] for row in self.candidates.values()
+        }
+        values = {name: gain(self.metric, 1) * each.by_seed for name, each in spreads.items()}
+        bests = {name: each.max() for name, each in values.items()}
+        worsts = {name: each.min() for name, each in values.items()}
+        found = {}
+        for row, other in permutations(self.candidates.values(), 2):
+            behind = worsts[other.name] - bests[row.name]
+            if behind <= 0 or values[row.name].std() <= WILD * values[other.name].std():
+                continue
+            gap = difference(spreads[row.name], spreads[other.name], paired_seeds=False)
+            of_one_seed = replace(gap, seed_variance=0.0, seeds=1)
+            needed = with_assumed_seed_noise(of_one_seed).half_width(self.level_of(row, other))
+            if behind > needed > 0:
+                found[row.name, other.name] = float(behind - needed)
+        return found
 
     def beats(self, row: Identity, other: Identity) -> bool:
         """Whether one candidate is shown to be better than another on the primary metric."""
@@ -186,12 +216,20 @@ class Evidence:
         )
 
     def _pool(self, metric: str, row: Identity, other: Identity) -> SeedPool:
-        """For two candidates, the pool of all candidates. No losing coefficient is in it.
+        """For two candidates, the pool of all candidates. No losing coefficient is in it, and nor
+        is a wild method that is far behind both.
 
         Other rows are pooled with those that have the first one's calibrator.
         """
         members = list(self.candidates.values())
-        if not {row.name, other.name} <= {each.name for each in members}:
+        if {row.name, other.name} <= {each.name for each in members}:
+            losses = self._wild_losses.keys()
+            members = [
+                each
+                for each in members
+                if not (losses and losses >= {(each.name, row.name), (each.name, other.name)})
+            ]
+        else:
             alike = (each for each in self.rows if each.calibrator == row.calibrator)
             members = [*(each for each in alike if each.run != other.run), other]
         key = metric, *sorted(each.name for each in members)

@@ -9,6 +9,7 @@ from calibrant.api._detecting import FittedDetector as FittedDetector
 from calibrant.api._detecting import fit_detector
 from calibrant.api._loading import load_export
 from calibrant.api._measuring import full_metrics, metrics, probabilities
+from calibrant.api._monitoring import monitor
 from calibrant.api._promising import CertifiedRule as CertifiedRule
 from calibrant.api._promising import certify, conformal_sets, guaranteed_threshold
 from calibrant.errors import CalibrantError
@@ -25,5 +26,6 @@ __all__ = [
     "load_calibrator",
     "load_export",
     "metrics",
+    "monitor",
     "probabilities",
 ]

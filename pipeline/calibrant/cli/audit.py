@@ -4,13 +4,15 @@ import json
 import shlex
 import sys
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from calibrant.analysis.audit.comparing import Audit
-from calibrant.errors import WARNING
+from calibrant.errors import WARNING, CalibrantError
 from calibrant.io.predictions.prediction_file import PredictionFile
 from calibrant.messages import summarize_names
+from calibrant.posthoc.calibrators import calibrator_names
 from calibrant.posthoc.decisions import Promises
 from calibrant.report.audit_folder import PAGE, require_report_folder, write_report
 from calibrant.report.notation import one_line
@@ -18,14 +20,40 @@ from calibrant.report.tables.audit_summary import WIDTH, audit_summary
 from calibrant.report.tables.markdown import print_text
 
 
+@dataclass(frozen=True)
+class Saving:
+    """The options of `--save`. `study` is the one whose own calibrators and detectors are used."""
+
+    folder: Path | None = None
+    onnx: bool = False
+    detector: str | None = None
+    study: Path | None = None
+
+    def check(self, asked: Promises, calibrators: list[str]) -> None:
+        """Refuses what cannot be saved, before any file is read."""
+        if not self.folder:
+            if self.onnx or asked.unfamiliar or self.detector:
+                raise CalibrantError("--onnx, --unfamiliar and --detector need --save DIR.")
+            return
+        from calibrant.export.folder import require_unused
+        from calibrant.export.onnx import require_convertible
+        from calibrant.export.request import Request
+
+        require_unused(self.folder)
+        Request(asked, detector=self.detector)
+        if self.onnx:
+            known = (name for name in calibrators if name in calibrator_names())
+            require_convertible(None, next(known, None), self.detector)
+
+
 def show_audit(
     audit: Audit,
     as_json: bool,
     report: Path | None,
     asked: Promises | None = None,
-    save: Path | None = None,
-    study: Path | None = None,
+    saving: Saving | None = None,
 ) -> None:
+    saving = saving or Saving()
     if report:
         require_report_folder(report)
     for file in audit.files:
@@ -33,8 +61,8 @@ def show_audit(
     for note in audit.notes:
         _say(f"{WARNING}{note}")
     certified: dict[str, Any] = {}
-    if asked is not None and (asked.has_a_risk or save):
-        certified = _certify(audit, asked, save, study)
+    if asked is not None and (asked.has_a_risk or saving.folder):
+        certified = _certify(audit, asked, saving)
     # First, since a reader of the output, such as `head`, may end this command.
     if report:
         write_report(audit, report)
@@ -56,18 +84,15 @@ def _say_how_it_was_read(file: PredictionFile) -> None:
             print(f"  {line}", file=sys.stderr)
 
 
-def _certify(
-    audit: Audit, asked: Promises, save: Path | None, study: Path | None
-) -> dict[str, Any]:
+def _certify(audit: Audit, asked: Promises, saving: Saving) -> dict[str, Any]:
     """Certify, print the summary and save if asked. Return what `--json` adds for it."""
     from calibrant.cli.summary import export_summary
     from calibrant.export import findings
     from calibrant.export.audited import certify_audit
 
-    found = certify_audit(audit, asked)
-    made = found.description
-    if save:
-        found.save(save, study)
+    found = certify_audit(audit, asked, saving.detector)
+    save = saving.folder
+    made = found.save(save, saving.study, saving.onnx) if save else found.description
     if summary := export_summary(made):
         print(f"\n{summary}\n", file=sys.stderr)
     if asked.guarantee:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from calibrant.cli import model_commands, study_commands
+from calibrant.cli import model_commands, served_commands, study_commands
 from calibrant.installation import build
 
 app = typer.Typer(
@@ -36,5 +36,6 @@ app.command()(study_commands.upgrade)
 app.command()(study_commands.doctor)
 app.command()(model_commands.audit)
 app.command()(model_commands.export)
-app.command()(model_commands.predict)
+app.command()(served_commands.predict)
+app.command()(served_commands.monitor)
 app.command(rich_help_panel="For dvc.yaml")(study_commands.stage)

@@ -1,18 +1,22 @@
 """`calibrant export`: checks its options, writes the export, and prints a summary and warnings."""
 
 import sys
+import textwrap
 from pathlib import Path
 
-from calibrant.cli.summary import export_summary
+from calibrant.cli.summary import WIDTH, export_summary, listed_line
 from calibrant.errors import CalibrantError, warn
 from calibrant.export import findings
-from calibrant.export.folder import CARD
+from calibrant.export.choosing import BEST
+from calibrant.export.folder import CARD, DESCRIPTION
+from calibrant.export.renewal.writing import renew_export
 from calibrant.export.request import Request
 from calibrant.export.writing import write_export
 from calibrant.posthoc.decisions import Promises
 from calibrant.report.notation import one_line
 from calibrant.report.tables.markdown import print_text
 from calibrant.run.freshness import require_fresh
+from calibrant.study.finding import find_study
 from calibrant.study.recorded import Recorded
 
 
@@ -41,6 +45,32 @@ def export_row(
     if Recorded(root).changed_sections():
         lines.append("params.yaml has changed since the last run. This is the last run's model.")
     for line in lines:
+        warn(one_line(line))
+
+
+def is_an_export(row: str, certify_on: Path | None) -> bool:
+    """Whether ROW names an export's folder. Within a study, it may be a row's name too."""
+    if find_study(Path.cwd()):
+        return row != BEST and bool(certify_on) and (Path(row) / DESCRIPTION).is_file()
+    return bool(certify_on) or (Path(row) / DESCRIPTION).is_file()
+
+
+def renew(model: Path, folder: Path, request: Request, of_a_study: dict[str, float | None]) -> None:
+    """`of_a_study` has the options that only a study's export takes."""
+    if given := [option for option, value in of_a_study.items() if value is not None]:
+        raise CalibrantError(f"{given[0]} is for a study's row, and cannot renew an export.")
+
+    def say_findings(lines: list[str]) -> None:
+        if lines:
+            print_text("\n".join(["The old promises, on this data:", *map(listed_line, lines), ""]))
+            sys.stdout.flush()
+
+    written = renew_export(model, folder, request, say_findings)
+    made = written.description
+    title = f"Exported {model} to {folder}. {findings.renewal(made)}"
+    print_text(f"{textwrap.fill(one_line(title), WIDTH)}\n\n{export_summary(made)}")
+    sys.stdout.flush()
+    for line in [*written.notes, *findings.warnings(made)]:
         warn(one_line(line))
 
 

@@ -1,4 +1,4 @@
-"""The commands that judge, export and apply a model, with their options.
+"""The commands that judge and export a model, with their options.
 
 Each imports what it needs only when it runs, so that `--help` is quick.
 """
@@ -45,6 +45,12 @@ Precisions = Annotated[
         "Certify that this share of the answers that name a class, or each, is right: fraud=0.9.",
         "[CLASS=]SHARE",
     ),
+]
+Unfamiliar = Annotated[
+    float | None, _promise("Flag strange inputs, and at most this share of others: 0.05.")
+]
+Onnx = Annotated[
+    bool, typer.Option("--onnx", help="Add model.onnx, which needs ONNX Runtime alone.")
 ]
 Risk = Annotated[float | None, _promise("The chance that any of these is false; 0.05 by default.")]
 
@@ -103,24 +109,25 @@ def audit(
     recall: Recalls = None,
     precision: Precisions = None,
     risk: Risk = None,
+    unfamiliar: Unfamiliar = None,
+    detector: Annotated[
+        str | None, _promise("For --unfamiliar; entropy by default.", "NAME")
+    ] = None,
     save: Annotated[
         Path | None, _promise("Save the calibrator and the promises, for `predict`.", "DIR")
     ] = None,
+    onnx: Onnx = False,
 ) -> None:
     """Judge the saved predictions of any model, or compare several."""
     from calibrant.analysis.audit.arguments import read_audit
     from calibrant.analysis.audit.judging import Options
-    from calibrant.cli.audit import show_audit
+    from calibrant.cli.audit import Saving, show_audit
     from calibrant.io.predictions.declared import Declared
     from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
-    asked = Promises(guarantee, risk, None, sets, *by_class)
+    asked = Promises(guarantee, risk, unfamiliar, sets, *by_class)
     names = [*dict.fromkeys(calibrator or ())]
-    if save:
-        from calibrant.export.folder import require_unused
-
-        require_unused(save)
     columns = Declared(label_column, score_columns, predicted_column, correct_column)
     needs_a_fit = bool(save and (validation or not asked))
     options = Options(kind.value if kind else None, bins, names, sets, columns, needs_a_fit)
@@ -128,9 +135,11 @@ def audit(
     if study and has_an_old_copy(study):
         study = None
     with study_files(study) if study else nullcontext():
+        saving = Saving(save, onnx, detector, study)
+        saving.check(asked, names)
         validations = validation or [], validation_labels
         found = read_audit((files, labels), validations, ood or [], options)
-        show_audit(found, as_json, report, asked, save, study)
+        show_audit(found, as_json, report, asked, saving)
 
 
 def _estimate(text: str) -> Any:
@@ -141,22 +150,22 @@ def _estimate(text: str) -> Any:
 
 def export(
     row: Annotated[
-        str, typer.Argument(metavar="ROW", help="`best` on validation data, or a row, as per+ts.")
+        str,
+        typer.Argument(
+            metavar="ROW",
+            help="`best` on validation data, a row such as per+ts, or an export to renew.",
+        ),
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="By default the best on validation data.")
     ] = None,
-    onnx: Annotated[
-        bool, typer.Option("--onnx", help="Add model.onnx, which needs ONNX Runtime alone.")
-    ] = False,
+    onnx: Onnx = False,
     guarantee: Guaranteed = None,
     recall: Recalls = None,
     precision: Precisions = None,
     risk: Risk = None,
-    unfamiliar: Annotated[
-        float | None, _promise("Flag strange inputs, and at most this share of others: 0.05.")
-    ] = None,
+    unfamiliar: Unfamiliar = None,
     detector: Annotated[
         str | None, _promise("For --unfamiliar; combined_centres by default.", "NAME")
     ] = None,
@@ -168,44 +177,31 @@ def export(
     ] = None,
     coverage: Annotated[float | None, _estimate("How many to answer; 0.9 by default.")] = None,
     accuracy: Annotated[float | None, _estimate("Or how many answers should be right.")] = None,
+    label_column: Annotated[
+        str | None,
+        typer.Option(metavar="C", help="The new data's labels.", rich_help_panel="Renewing"),
+    ] = None,
+    trust_code: Annotated[
+        bool,
+        typer.Option("--trust-code", help="Run the export's own code.", rich_help_panel="Renewing"),
+    ] = False,
 ) -> None:
     """Write a row's model into a folder of its own, with thresholds and a model card."""
     from calibrant.analysis.imported_predictions import read_labelled
-    from calibrant.cli.deploy import export_row
+    from calibrant.cli.deploy import export_row, is_an_export, renew
     from calibrant.export.request import Request
     from calibrant.posthoc.decisions import Promises, parse_shares
 
     by_class = parse_shares("recall", recall), parse_shares("precision", precision)
     asked = Promises(guarantee, risk, unfamiliar, sets, *by_class)
+    if is_an_export(row, certify_on):
+        request = Request(asked, certify_on, detector, onnx, None, True, label_column, trust_code)
+        of_a_study = {"--seed": seed, "--coverage": coverage, "--accuracy": accuracy}
+        renew(Path(row), folder, request, of_a_study)
+        return
     root = current_study()
     with study_files(root):
-        request = Request(asked, certify_on, detector, onnx, read_labelled)
+        request = Request(
+            asked, certify_on, detector, onnx, read_labelled, False, label_column, trust_code
+        )
         export_row(root, row, folder, seed, coverage, accuracy, request)
-
-
-def predict(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="What `export` or `audit --save` wrote.")
-    ],
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Images, texts, tables or folders.")
-    ],
-    output: Annotated[Path | None, _file("Write the CSV here instead of printing it.")] = None,
-    probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Add a column for each class.")
-    ] = False,
-    status: Annotated[
-        bool, typer.Option("--status", help="Add the status, if the export does not by itself.")
-    ] = False,
-    text_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A table's column of texts.")
-    ] = None,
-    trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Run the export's own code.")
-    ] = False,
-) -> None:
-    """Classify files with an exported model: answer, unsure, unfamiliar or unreadable."""
-    from calibrant.cli.predict import Columns, predict_files
-
-    columns = Columns(probabilities, status)
-    raise typer.Exit(predict_files(folder, inputs, output, columns, text_column, trust_code))

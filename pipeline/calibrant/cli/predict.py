@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, tee
@@ -13,10 +13,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.sources.records import Record
+from calibrant.data.sources.columns import header_names
+from calibrant.data.sources.records import ReadOptions, Record
 from calibrant.errors import CalibrantError, warn
 from calibrant.export.folder import read_description, read_preprocessing
 from calibrant.export.inputs import read_inputs
+from calibrant.export.kept_columns import KeptColumns
 from calibrant.export.model import Answers, ExportedModel
 from calibrant.export.new_predictions import prediction_inputs
 from calibrant.io.storage.atomic import atomically
@@ -31,6 +33,7 @@ class Columns:
 
     probabilities: bool
     status: bool
+    kept: Sequence[str] = ()  # of the input tables
 
 
 def predict_files(
@@ -54,6 +57,15 @@ def predict_files(
         inputs = prediction_inputs(paths, saved, tuple(described.classes))
     else:
         inputs = read_inputs(paths, described.modality, preprocessing, text_column)
+    kept = None
+    if asked.kept and (saved or described.modality == "image"):
+        raise CalibrantError(
+            "--keep is for a model that reads tables or texts. `calibrant monitor` joins labels to "
+            "this output by its column `input`."
+        )
+    if asked.kept:
+        options = ReadOptions(key="", text_column=text_column, columns=preprocessing.get("columns"))
+        kept = KeptColumns(inputs.readable_files, list(asked.kept), header_names(options))
     known = dict.fromkeys(inputs.notes)
     for note in known:
         _warn(note)
@@ -62,9 +74,8 @@ def predict_files(
     counts, wild = Counter[str](), Counter[str]()
     with _opened(output) as file:
         for places, answers in _answers(model, inputs, is_table="columns" in preprocessing):
-            text = csv_of_columns(
-                _columns(model, places, answers, shown), 7, with_header=not counts
-            )
+            columns = _columns(model, places, answers, shown) | (kept.of(places) if kept else {})
+            text = csv_of_columns(columns, 7, with_header=not counts)
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
             counts.update(answers.status)

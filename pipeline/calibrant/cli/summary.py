@@ -25,6 +25,12 @@ def export_summary(made: Description) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
+def listed_line(line: str) -> str:
+    return textwrap.fill(
+        one_line(line), WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+    )
+
+
 def _paragraph(sentences: list[str]) -> str:
     return "\n".join(textwrap.fill(one_line(each), WIDTH) for each in sentences if each)
 

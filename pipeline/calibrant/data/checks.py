@@ -40,8 +40,8 @@ def _groups(sets: dict[str, Samples]) -> list[str]:
     if count == len(test):
         return []
     return [
-        f"The {len(test):,} test samples come from {count:,} groups. Intervals and verdicts take "
-        "them for independent, and so are too sure if a group's samples are alike."
+        f"The {len(test):,} test samples come from {count:,} groups. Intervals count each group "
+        "once, and so does a promise."
     ]
 
 

@@ -60,7 +60,7 @@ class Near(NamedTuple):
 
 def find_duplicates(new: Samples, known: list[Samples]) -> Duplicates:
     """Compare new samples with each other and with `known`: the training and validation sets."""
-    sets = [_coded_as(new, known[0]), *known]
+    sets = [_coded_as(new, known[0]) if known else new, *known]
     digests = np.array([each for samples in sets for each in sample_digests(samples)], "V16")
     _, firsts, distinct = np.unique(digests, return_index=True, return_inverse=True)
     of_new, of_known = distinct[: len(new)], distinct[len(new) :]

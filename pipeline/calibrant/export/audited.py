@@ -20,8 +20,9 @@ from calibrant.export.description import (
     Origin,
 )
 from calibrant.export.folder import as_read_back, write_description
+from calibrant.export.onnx import write_graph
 from calibrant.export.own_code import carry_member
-from calibrant.export.scoring import Scorer
+from calibrant.export.scoring import Scorer, detector_of_scores
 from calibrant.io.storage.atomic import atomically
 from calibrant.io.storage.prediction_form import PredictionForm, ReadingKeys
 from calibrant.io.storage.prediction_record import PREDICTIONS
@@ -34,6 +35,7 @@ from calibrant.posthoc.decisions import (
     Outputs,
     Promises,
     Rule,
+    Usual,
     certify,
     require_unseen,
 )
@@ -48,21 +50,27 @@ class Certified:
     scorer: Scorer
     description: Description
 
-    def save(self, folder: Path, study: Path | None = None) -> None:
+    def save(self, folder: Path, study: Path | None = None, onnx: bool = False) -> Description:
         """Write the export. `study` is the one whose own calibrators the audit could use."""
         with atomically(folder) as partial:
             partial.mkdir()
             name = self.description.calibrator
             own = carry_member(study, partial, "calibrators", name) if study else []
-            described = replace(self.description, own_code=own)
+            if study:
+                own += carry_member(study, partial, "detectors", self.description.detector)
+            described = replace(self.description, own_code=sorted(set(own)))
             self.scorer.save(partial)
             loaded = Scorer.load(partial, as_read_back(described))
             require_same(loaded, self.scorer, self.model.test.content)
+            if onnx:
+                graph = write_graph(partial, described, self.model.test.content)
+                described = replace(described, onnx=graph)
             write_card(partial, described)
             write_description(partial, described)
+        return described
 
 
-def certify_audit(audit: Audit, asked: Promises) -> Certified:
+def certify_audit(audit: Audit, asked: Promises, detector: str | None = None) -> Certified:
     """Fit the promises `asked` to the audit's one file. Without any, only calibrate it."""
     model, *others = (each for seeds in audit.models.values() for each in seeds)
     if others or len(model.fits) > 1:
@@ -82,14 +90,19 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         fitted, fitting = Fitted.on(every.take(fits), fitted.name), int(fits.sum())
         marks = replace(marks, unfit=marks.unfit | {"used to fit the calibrator": fits})
         way_out = way_out if marks.unfit[VALIDATION].any() else HALF
-    scorer, rule, certificate = Scorer(fitted), Rule(), None
+    if asked.unfamiliar:
+        detector = detector_of_scores(file.content, fitted, detector)
+    scorer, rule, certificate = Scorer(fitted, detector), Rule(), None
+    scored, has_classes = scorer(file.content), not file.has_flags_only
+    held_out = HeldOut(scored, file.path.name, way_out, marks, has_classes=has_classes)
+    ordinary = scored.take(~marks.unfit[TRAINING])
+    independent = len(ordinary if marks.groups is None else np.unique(marks.groups))
     if asked:
-        scored, has_classes = scorer(file.content), not file.has_flags_only
-        held_out = HeldOut(scored, file.path.name, way_out, marks, has_classes=has_classes)
         validation = _validation(model, scorer, held_out)
         if validation is not None:
-            require_unseen(replace(held_out, way_out=""), validation)
+            require_unseen(replace(held_out, way_out=""), validation.correct)
         rule, certificate = certify(asked, held_out, file.classes)
+        ordinary, independent = held_out.unmarked, certificate.figures.samples
     saved = PredictionForm(
         reading=_reading(model),
         as_probabilities=file.as_probabilities,
@@ -105,7 +118,9 @@ def certify_audit(audit: Audit, asked: Promises) -> Certified:
         calibrator=fitted.name if fitted else None,
         temperature=fitted(every.take(np.arange(1))).temperature if fitted else 1.0,
         warning=fitted.warning if fitted else None,
+        detector=scorer.detector,
         statuses=True,
+        usual=Usual.of(rule, ordinary, len(file.classes), independent),
         ood={name: rule.measure(scorer(each.content)) for name, each in model.ood.items()},
         checked_on=len(every.logits),
     )

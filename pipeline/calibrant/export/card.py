@@ -105,6 +105,8 @@ def _method(made: Description) -> list[str]:
         parts = f", which joins {' and '.join(origin.parts)}" if len(origin.parts) > 1 else ""
         pooled = "It averages the seeds" if len(made.members) > 1 else "Its seed is"
         lines.append(f"It is the run {made.run}{parts}. {pooled} {seeds}.")
+    elif made.run and made.members and not made.predictions and not origin.data:
+        lines.append(f"It is the run {made.run}.")
     else:
         lines.append("The model was trained elsewhere. Calibrant does not know on what.")
     name = made.calibrator
@@ -112,6 +114,8 @@ def _method(made: Description) -> list[str]:
     if name and name in calibrator_names() and not made.own_code:
         title = find_calibrator(name).title
     lines.append(f"Its calibrator is {title}." if name else "It is not calibrated.")
+    if renewal := findings.renewal(made):
+        lines.append(renewal)
     rule = made.rule
     if rule.threshold:
         lines.append(f"It abstains below {rule.threshold:.6g}.")
@@ -145,7 +149,7 @@ def _assumptions(made: Description) -> list[str]:
         lines.append("It was tested on the latest samples, and the data does not change further.")
     if origin.independent:
         lines.append("The samples are independent draws, as `data.independent` says, unchecked.")
-    if certificate and not origin.parts:
+    if certificate and (origin.renewed_on or not origin.parts):
         lines.append("The model was neither trained nor chosen on the certifying samples.")
     if certificate:
         lines.append(
@@ -176,6 +180,8 @@ def _limits(made: Description) -> list[str]:
 def _use(made: Description) -> list[str]:
     lines = ["Run `calibrant predict DIR INPUT`, where DIR is this folder."]
     lines.append("Act on the rows where `abstain` is false, and pass the others to a person.")
+    if made.promises:
+        lines.append("Keep the output, label a random share of it, and run `calibrant monitor`.")
     if made.own_code:
         lines.append(f"It needs `--trust-code`, for {', '.join(made.own_code)}.")
     if graph := made.onnx:

@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.analysis.likeness import measure_likeness
-from calibrant.errors import CalibrantError
 from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.description import Description
 from calibrant.export.held_out import read_certifying_samples, repeats_the_test_set, with_relatives
 from calibrant.export.request import DEFAULT_DETECTOR, Request
-from calibrant.export.scoring import Scorer
+from calibrant.export.scoring import Scorer, detector_of_scores
 from calibrant.export.study_sets import StudySets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
@@ -29,11 +28,12 @@ from calibrant.posthoc.decisions import (
     Outputs,
     Pick,
     Rule,
+    Usual,
     certify,
     require_unseen,
 )
 from calibrant.posthoc.decisions.abstention import Estimate
-from calibrant.posthoc.detectors import detectors, with_ood_scores
+from calibrant.posthoc.detectors import detectors
 
 TEST_SET = "the study's test set"
 OTHER_DATA = "To use other labelled data, name it with --certify-on."
@@ -75,8 +75,10 @@ class Certifier:
             self._require_unseen(held_out)
             aim = None if asked.has_a_risk else estimate
             rule, certificate = certify(asked, held_out, self._classes, self._validation, pick, aim)
+            ordinary, independent = held_out.unmarked, certificate.figures.samples
         else:
             rule, certificate = Rule().aiming_at(estimate, self._validation), None
+            ordinary, independent = self._test, _independent_samples(sets, len(self._test))
 
         def measured(stems: dict[str, str]) -> dict[str, Answered]:
             return {name: rule.measure(self._outputs(stem)) for name, stem in stems.items()}
@@ -88,6 +90,7 @@ class Certifier:
             detector=self.scorer.detector,
             limits=self._limits.limits if self._limits else None,
             by_class=described.by_class or rule.count_by_class(self._test, len(self._classes)),
+            usual=Usual.of(rule, ordinary, len(self._classes), independent),
             validation=rule.measure(self._validation),
             test=rule.measure(self._test),
             likeness=measure_likeness(sets.calibration.study, sets.model.run, sets.model.seeds[0]),
@@ -148,9 +151,15 @@ class Certifier:
 
     def _require_unseen(self, held_out: HeldOut) -> None:
         if self._sets.model.run in self._sets.calibration.study.imports:
-            require_unseen(held_out, self._validation)
+            require_unseen(held_out, self._validation.correct)
         elif not self._sets.download.reading.independent:
-            require_unseen(held_out, self._validation, FEWEST_ERRORS_OF_A_TRAINED_MODEL)
+            require_unseen(held_out, self._validation.correct, FEWEST_ERRORS_OF_A_TRAINED_MODEL)
+
+
+def _independent_samples(sets: StudySets, size: int) -> int:
+    """The number of groups in the test set, or its `size` if it has none."""
+    groups = sets.samples("test").groups if sets.has_samples("test") else None
+    return size if groups is None else len(np.unique(groups))
 
 
 def _scorer(
@@ -160,16 +169,9 @@ def _scorer(
     plain, has_features = sets.raw("validation"), not sets.described.predictions
     if not request.promises.unfamiliar:
         return Scorer(calibrator), plain
-    name = request.detector or (DEFAULT_DETECTOR if has_features else plain.ood_score)
-    suitable = [*with_ood_scores(plain, calibrator).ood_scores]
-    suitable += [key for key, each in detectors().items() if each.needs_features and has_features]
-    if name not in suitable:
-        raise CalibrantError(
-            f"--detector: this row does not give what {name} reads. These suit it: "
-            f"{', '.join(sorted(suitable))}."
-        )
-    if not detectors()[name].needs_features:
-        return Scorer(calibrator, name), plain
+    name = request.detector or (DEFAULT_DETECTOR if has_features else None)
+    if not (name and has_features and detectors()[name].needs_features):
+        return Scorer(calibrator, detector_of_scores(plain, calibrator, name)), plain
     validation = sets.raw("validation", True)
     return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation)), validation
 

@@ -158,6 +158,16 @@ class Rows:
                 f"{theirs:.3f}. To export it all the same, name that row in place of `best`."
             )
 
+    def other_recommendation(self, chosen: Chosen) -> list[str]:
+        """A note for `best`, if the verdict prefers another row."""
+        verdict = self._evaluation.verdict if self._evaluation else None
+        if not verdict or verdict.recommended in (None, chosen.row, f"{chosen.row}_test"):
+            return []
+        return [
+            f"`best` is {chosen.row}, by validation data alone. The verdict also weighs the test "
+            f"set and the cost, and recommends {verdict.recommended}, which you can export by name."
+        ]
+
     def warnings(self, chosen: Chosen) -> list[str]:
         """What the study's verdict holds against the row's method."""
         evaluation = self._evaluation

@@ -16,7 +16,7 @@ from calibrant.installation import build
 from calibrant.io.storage.prediction_form import PredictionForm
 from calibrant.io.storage.top_labels import OUTCOMES
 from calibrant.messages import summarize_names
-from calibrant.posthoc.decisions import Answered, Certificate, ClassCounts, Promises, Rule
+from calibrant.posthoc.decisions import Answered, Certificate, ClassCounts, Promises, Rule, Usual
 
 FORMAT = 4
 # export.json leaves out the other fields where they are None.
@@ -51,6 +51,9 @@ class Origin:
     frozen: bool = False
     parts: list[str] = field(default_factory=list)  # none for a model that was trained elsewhere
     shape: list[int] | None = None  # that images are resized to
+    reading: dict[str, Any] = field(default_factory=dict)  # keys of `data`, for a renewal's data
+    renewed_on: str | None = None  # the name of that data
+    is_refitted: bool = False  # whether that renewal fitted a new calibrator
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,7 @@ class Description:
     # How it fared. `by_class` counts the certifying samples, or without any the test set.
     certificate: Certificate | None = None
     by_class: list[ClassCounts] | None = None
+    usual: Usual | None = None
     validation: Answered | None = None
     test: Answered | None = None
     ood: dict[str, Answered] = field(default_factory=dict)
@@ -184,4 +188,6 @@ def _migrated(old: dict[str, Any]) -> dict[str, Any]:
         count = len(old["classes"])
         shared = {"threshold": [old["set_threshold"]] * count, "pooled": list(range(count))}
         rule.append({"kind": "conformal", "share": asked["sets"], **shared})
-    return content | {"rule": rule}
+    promises = {key: asked.get(key) for key in ("guarantee", "unfamiliar", "sets")}
+    risk = asked["risk"] if asked.get("guarantee") else None
+    return content | {"rule": rule, "promises": promises | {"risk": risk}}

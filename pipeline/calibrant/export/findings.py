@@ -131,11 +131,22 @@ def stored_values(made: Description) -> str | None:
     return f"The export holds the names of the categories in {summarize_names(columns, 50)}."
 
 
+def renewal(made: Description) -> str | None:
+    origin = made.origin
+    if not origin.renewed_on:
+        return None
+    calibrator = "It kept its calibrator, since no new one was shown to do better."
+    if origin.is_refitted:
+        samples = f"{origin.fitting_samples:,} of those samples"
+        calibrator = f"Its calibrator is now {made.calibrator}, fitted on {samples}."
+    return f"It was renewed on {origin.renewed_on}. {calibrator}"
+
+
 def checks(made: Description) -> list[str]:
     lines = []
     if made.likeness and not made.likeness.is_unlike:
         lines.append(likeness_sentence(made.likeness))
-    if count := made.checked_on:
+    if (count := made.checked_on) and not made.origin.renewed_on:
         lines.append(f"It was loaded again, and repeats the saved predictions on {count} samples.")
     if made.onnx:
         lines.append(f"{GRAPH} gives the same probabilities there, within {made.onnx.gap:.0e}.")

@@ -61,6 +61,10 @@ class Inputs:
         if self._faults.keys() >= {*files}:
             raise self._faults[files[0]]
 
+    @property
+    def readable_files(self) -> list[Path]:
+        return [file for file in self._files if file not in self._faults]
+
     def __iter__(self) -> Iterator[Record]:
         for file in self._files:
             try:

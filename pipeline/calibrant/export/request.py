@@ -27,12 +27,20 @@ class Request:
     detector: str | None = None
     onnx: bool = False
     read_predictions: PredictionReader | None = None
+    # These are for a renewal, which by default makes the export's own promises again.
+    renews: bool = False
+    label_column: str | None = None
+    trusts_code: bool = False
 
     def __post_init__(self) -> None:
-        if self.certify_on and not self.promises:
+        if self.certify_on and not (self.promises or self.renews):
             raise CalibrantError(
                 "--certify-on needs --guarantee, --recall, --precision, --unfamiliar or --sets."
             )
+        if self.renews and not self.certify_on:
+            raise CalibrantError("to renew an export, name new labelled data with --certify-on.")
+        if not self.renews and (self.label_column or self.trusts_code):
+            raise CalibrantError("--label-column and --trust-code are for renewing an export.")
         require_paths([self.certify_on] if self.certify_on else [])
         if self.detector is not None and not self.promises.unfamiliar:
             raise CalibrantError("--detector needs --unfamiliar, as in --unfamiliar 0.05.")

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from calibrant.errors import CalibrantError
 from calibrant.export.description import Description
 from calibrant.io.storage.files import read_arrays, write_arrays
 from calibrant.io.storage.predictions import Predictions
@@ -18,7 +19,7 @@ from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.decisions import Outputs
-from calibrant.posthoc.detectors import Detector, detectors
+from calibrant.posthoc.detectors import Detector, detectors, with_ood_scores
 
 CALIBRATOR, DETECTOR = "calibrator.npz", "detector.npz"
 LARGEST = 1e300  # JSON holds no infinite threshold
@@ -44,7 +45,8 @@ class Scorer:
         if isinstance(raw, TopLabels):
             top = self.calibrator.of_top_labels(raw) if self.calibrator else raw
             none = np.empty((len(top), 0))
-            return Outputs(top.predicted, top.confidence, top.confidence, none, labels=top.true)
+            doubt = top.doubt if self.detector else None
+            return Outputs(top.predicted, top.confidence, top.confidence, none, doubt, top.true)
         scored = ScoredSet(self.calibrator(raw) if self.calibrator else raw)
         certainty = scored.confidence
         if raw.kind == "log_kernels":
@@ -86,3 +88,16 @@ class Scorer:
         if scorer.needs_features:
             return replace(scorer, detector_state=as_arrays(read_arrays(folder / DETECTOR)))
         return scorer
+
+
+def detector_of_scores(
+    raw: Predictions | TopLabels, calibrator: Fitted | None, name: str | None
+) -> str:
+    """The detector `name`, or the model's usual one. It is refused if it needs more than scores."""
+    suitable = with_ood_scores(raw, calibrator).ood_scores
+    if name is not None and name not in suitable:
+        raise CalibrantError(
+            f"--detector: this model does not give what {name} reads. These suit it: "
+            f"{', '.join(sorted(suitable))}."
+        )
+    return name or raw.ood_score

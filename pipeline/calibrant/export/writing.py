@@ -34,6 +34,9 @@ from calibrant.study.code import StudyCode
 from calibrant.study.recorded import Recorded
 from calibrant.training.solving import SolvedPredictor
 
+# The keys of `data` by which new labelled data is read. None names a file.
+KEYS_FOR_A_RENEWAL = ("text_column", "label_column", "group_column", "class_folder", "unlabelled")
+
 
 @dataclass(frozen=True)
 class Written:
@@ -73,9 +76,9 @@ def write_export(
         code = _code_that_ran(root, models[0], record.model, calibrator, calibration)
         own = carry_code(root, code, partial)
         if request.onnx:
-            default = DEFAULT_DETECTOR if request.promises.unfamiliar else None
+            default = DEFAULT_DETECTOR if request.promises.unfamiliar and record.model else None
             plan = record.model.plan if record.model else None
-            require_convertible(chosen.row, plan, calibrator, request.detector or default)
+            require_convertible(plan, calibrator, request.detector or default)
         model, described = _choose_seed(calibration, chosen, record)
         if not described.predictions:
             _copy_members(root, calibration.study, model, partial)
@@ -90,11 +93,12 @@ def write_export(
         described = replace(described, origin=_origin(sets, record.model))
         described = check_export(described, sets, certifier.scorer)
         if request.onnx:
-            graph = write_graph(partial, described, sets.samples("test"))
-            described = replace(described, onnx=graph)
+            test = sets.raw("test") if described.predictions else sets.samples("test")
+            described = replace(described, onnx=write_graph(partial, described, test))
         write_card(partial, described)
         write_description(partial, described)
-    return Written(described, [*rows.warnings(chosen), *certifier.reading_notes])
+    notes = rows.other_recommendation(chosen) if chosen.row != row else []
+    return Written(described, [*notes, *rows.warnings(chosen), *certifier.reading_notes])
 
 
 def _choose_seed(
@@ -129,8 +133,9 @@ def _estimate(coverage: float | None, accuracy: float | None) -> Estimate:
 
 def _origin(sets: StudySets, record: ModelRecord | None) -> Origin:
     """Where the export came from. Saved predictions have no `record`, and so only their data."""
-    columns = sets.columns or {}
+    columns, reading = sets.columns or {}, vars(sets.download.reading)
     origin = Origin(
+        reading={key: reading[key] for key in KEYS_FOR_A_RENEWAL if reading[key] is not None},
         data=sets.download.name,
         time_column=sets.download.reading.time_column,
         independent=sets.download.reading.independent,

@@ -80,6 +80,7 @@ def metric_title(metric: str, name_of_set: Callable[[str], str] = str) -> str:
 
 def in_a_sentence(title: str) -> str:
     """A title as it stands after a word: "accuracy", but "NLL" and "Brier score"."""
+    title = title.replace("Answered at", "Share answered at")
     return (
         title if title[:2].isupper() or title.startswith("Brier") else title[0].lower() + title[1:]
     )

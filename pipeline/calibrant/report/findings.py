@@ -91,14 +91,16 @@ def what_settles(row: OpenRow, evaluation: Evaluation) -> str | None:
     """What would decide an open comparison, if it matters."""
     if not row.matters:
         return None
+    seeds = [len(evaluation.row(name).seeds) for name in (row.row, row.against)]
     if row.test_set_factor:
         factor = min(row.test_set_factor, 100)
         times = f"{max(factor, 1.1):.1f}" if factor < 10 else f"{factor:.0f}"
-        return f"at least {times} times the test samples"
+        return f"at least {times} times the test samples" + ", and many seeds" * bool(max(seeds))
+    if row.seeds_needed and 1 in seeds:
+        return f"{row.seeds_needed} seeds, to begin with"
     if row.seeds_needed:
         return f"{row.seeds_needed} seeds"
-    has_seeds = any(evaluation.row(name).seeds for name in (row.row, row.against))
-    return f"over {MOST_SEEDS_ADVISED} seeds" if has_seeds else "more test samples"
+    return f"over {MOST_SEEDS_ADVISED} seeds" if max(seeds) else "more test samples"
 
 
 def _limits(evaluation: Evaluation, verdict: Verdict, shown: Notation) -> list[str]:

@@ -27,8 +27,8 @@ EXPLAINED = {
     "brier": "the squared error of the probabilities",
     "ece": "the gap between confidence and accuracy",
     "aurc": "the error rate among the surest answers",
-    "auroc": "how well it ranks those samples as doubtful",
-    "fpr95": "the share of those samples that pass for ordinary",
+    "auroc": "how well its doubt picks out {}",
+    "fpr95": "the share of {} that pass for ordinary",
 }
 
 
@@ -122,7 +122,8 @@ def _answered(row: Row) -> str:
 
 
 def _lead(evaluation: Evaluation, verdict: Verdict, row: Row, shown: Notation) -> str:
-    explained = EXPLAINED.get(verdict.metric.rpartition(".")[2])
+    subject = "that set's samples" if verdict.metric.startswith("ood.") else "its mistakes"
+    explained = EXPLAINED.get(verdict.metric.rpartition(".")[2], "").format(subject)
     metric = shown.words(verdict.metric) + (f" ({explained})" if explained else "")
     score = f"Its {metric} is {shown.in_words(verdict.metric, row.value(verdict.metric))}"
     if verdict.lead is None:
@@ -173,7 +174,7 @@ def _step(evaluation: Evaluation, verdict: Verdict) -> str | None:
         return "Run `calibrant run --until-decided`, which adds seeds where they can settle this."
     name = str(verdict.recommended).removesuffix("_test")
     row = "best" if name == evaluation.exported_as_best else shlex.quote(name)
-    return f"Export it with `calibrant export {row} DIR`. Add `--guarantee 0.95` for a promise."
+    return f"Export it with `calibrant export {row} DIR`. `--guarantee` asks for a promise."
 
 
 def _nothing_to_use(evaluation: Evaluation, verdict: Verdict, shown: Notation) -> FirstScreen:

@@ -50,6 +50,8 @@ class Progress:
             if job.state == before:
                 continue
             change = f"[{ended}/{len(jobs)}] {job.title} {job.state}"
+            if not job.trains:
+                change += " (predicting only)"
             if job.state == "started" and not self._live:
                 print(f"{change} on {job.place}", flush=True)
             elif job.state == "failed" or not self._live:

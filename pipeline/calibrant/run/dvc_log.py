@@ -11,6 +11,7 @@ from calibrant.run.jobs import LOGS
 
 LOG = LOGS / "dvc.log"
 STAGE_BEGINS = re.compile(r"Running stage '([^'@]+)")
+DVCS_ADVICE = re.compile(r"^(\s|Updating lock|Generating lock|To track|To enable|Use `dvc).*")
 MOST_LINES_OF_A_FAILURE = 60
 STEPS = {
     "plan": "Checking the study",
@@ -42,7 +43,9 @@ class DvcLog:
         for line in filter(None, lines):
             self._read(line.decode(errors="replace"))
         if self._step:
-            self._progress.show_step(self._step, "".join(self._stage_lines[-1:]))
+            # Only reading can take long enough to need its own lines, as for a download.
+            shown = self._stage_lines[-1:] if self._step == STEPS["download"] else []
+            self._progress.show_step(self._step, DVCS_ADVICE.sub("", "".join(shown)))
 
     def show_failure(self) -> None:
         """Prints the stage's own error, or else its last lines, such as a traceback."""

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from calibrant.errors import CalibrantError
 from calibrant.export.description import Description, Graph
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.plugins import find_class
 from calibrant.posthoc.calibrators import find_calibrator
@@ -21,7 +23,7 @@ LIBRARIES = ("onnx", "onnxruntime", "onnxscript", "torch")
 
 
 def require_convertible(
-    row: str, plan: TrainingPlan | None, calibrator: str | None, detector: str | None = None
+    plan: TrainingPlan | None, calibrator: str | None, detector: str | None = None
 ) -> None:
     """Refuse, before any long work, a model with a part that has no ONNX form.
 
@@ -35,12 +37,10 @@ def require_convertible(
             f"the detector {detector}, which has no ONNX form (`score_in_onnx`), or builds on a "
             "file of yours that has none"
         )
-    if plan is None:
-        causes.append("saved predictions, which come without their network")
     if causes:
         raise CalibrantError(
-            f"--onnx: a graph cannot hold {', or '.join(causes)}. Export {row} without --onnx, or "
-            "another row with it."
+            f"--onnx: a graph cannot hold {', or '.join(causes)}. Export it without --onnx, or "
+            "another model with it."
         )
     if missing := [name for name in LIBRARIES if not find_spec(name)]:
         raise CalibrantError(f"--onnx needs more libraries. Run: pip install {' '.join(missing)}")
@@ -59,7 +59,9 @@ def _parts_without_a_form(plan: TrainingPlan) -> Iterator[str]:
             yield f"{part.name}, which {reason}"
 
 
-def write_graph(folder: Path, described: Description, test: Samples) -> Graph:
+def write_graph(
+    folder: Path, described: Description, test: Samples | Predictions | TopLabels
+) -> Graph:
     """Write model.onnx, and check it against the export on some of the `test` samples."""
     # Imported here, since its libraries take seconds to load and may not be installed.
     from calibrant.export.onnx.converting import convert

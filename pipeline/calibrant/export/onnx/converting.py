@@ -25,9 +25,12 @@ from calibrant.export.description import Description, Graph
 from calibrant.export.folder import GRAPH, TOKENIZER, as_read_back
 from calibrant.export.model import ExportedModel
 from calibrant.export.onnx import texts
-from calibrant.export.onnx.module import Served
+from calibrant.export.onnx.module import Deciding, Served
+from calibrant.export.onnx.saved_scores import ServedScores, as_feed
 from calibrant.io.storage.files import write_text
+from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
+from calibrant.io.storage.top_labels import TopLabels
 from calibrant.posthoc.decisions import STATUSES
 from calibrant.solved._trees_in_onnx import STAND_IN
 
@@ -38,17 +41,26 @@ TOLERANCE = 1e-3
 Feed = dict[str, NDArray[Any]]
 
 
-def convert(folder: Path, described: Description, test: Samples) -> Graph:
+def convert(folder: Path, described: Description, test: Samples | Predictions | TopLabels) -> Graph:
     model = ExportedModel(folder, "cpu", trust_code=True, described=as_read_back(described))
-    network, samples = model._network, test.take(spread_rows(len(test)))
-    expected = model._scorer(network.predictor(model._scorer.needs_features)(samples))
-    if model._limits:
-        expected = replace(expected, is_wild=model._limits.is_wild(samples))
-    preprocessing = network.record.preprocessing
-    feed = _feed(samples, preprocessing, folder)
-    columns = preprocessing.get("columns")
-    proto = _traced(Served(network, model._scorer, model._rule, model._limits), feed, columns)
-    texts.name_output(proto.graph, f"{texts.INNER}class_index", "predicted", model.classes)
+    columns = None
+    served: Deciding
+    if isinstance(test, Samples):
+        network, samples = model._network, test.take(spread_rows(len(test)))
+        expected = model._scorer(network.predictor(model._scorer.needs_features)(samples))
+        if model._limits:
+            expected = replace(expected, is_wild=model._limits.is_wild(samples))
+        preprocessing = network.record.preprocessing
+        feed, columns = _feed(samples, preprocessing, folder), preprocessing.get("columns")
+        served = Served(network, model._scorer, model._rule, model._limits)
+    else:
+        every = model._scorer(test)
+        rows = spread_rows(len(every))
+        expected, served = every.take(rows), ServedScores(described, model._scorer, model._rule)
+        feed = {name: each[rows] for name, each in as_feed(test, described).items()}
+    proto = _traced(served, feed, columns)
+    if "class_index" in served.outputs:
+        texts.name_output(proto.graph, f"{texts.INNER}class_index", "predicted", model.classes)
     texts.name_output(proto.graph, f"{texts.INNER}status_index", "status", STATUSES)
     if columns:
         texts.take_columns(proto.graph, columns)
@@ -57,10 +69,11 @@ def convert(folder: Path, described: Description, test: Samples) -> Graph:
     onnx.save(proto, folder / GRAPH, save_as_external_data=is_large, location=f"{GRAPH}.data")
     try:
         session = onnxruntime.InferenceSession(folder / GRAPH, providers=["CPUExecutionProvider"])
-        probabilities, statuses = session.run(["probabilities", "status"], feed)
+        # The first output is the probabilities, or for top labels the confidence.
+        numbers, statuses = session.run([served.outputs[0], "status"], feed)
     except Exception as error:  # ONNX Runtime's errors share no other class.
         raise _failure(error) from error
-    gap = float(np.abs(probabilities - expected.probabilities).max())
+    gap = float(np.abs(numbers - getattr(expected, served.outputs[0])).max())
     # One sample may lie on a threshold.
     if not gap <= TOLERANCE or (statuses != model._rule.statuses(expected)).sum() > 1:
         raise _failure(f"its answers differ from the export's, with probabilities {gap:.2g} off")
@@ -96,7 +109,7 @@ def _feed(samples: Samples, preprocessing: dict[str, Any], folder: Path) -> Feed
     return dict(zip(texts.input_names(list(cells)), cells.values(), strict=True))
 
 
-def _traced(served: Served, feed: Feed, columns: dict[str, Any] | None) -> Any:
+def _traced(served: Deciding, feed: Feed, columns: dict[str, Any] | None) -> Any:
     """Return the ONNX model of `served`. A table still has one input, for all its cells."""
     if columns:
         kinds = (each.get("categories") for each in columns.values())

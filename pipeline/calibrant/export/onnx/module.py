@@ -35,10 +35,16 @@ class TensorScorer:
         self._detector = scorer.detecting
         self._detector_state = _tensor_state(scorer.detector_state)
 
+    def probabilities(self, raw: TensorPredictions) -> Tensor:
+        return self._calibrated(raw).logits.log_softmax(1).exp()
+
+    def _calibrated(self, raw: TensorPredictions) -> TensorPredictions:
+        if not self._calibrator:
+            return raw
+        return self._calibrator.apply_in_onnx(self._calibrator_state, raw)
+
     def __call__(self, raw: TensorPredictions) -> Outputs:
-        calibrated = raw
-        if self._calibrator:
-            calibrated = self._calibrator.apply_in_onnx(self._calibrator_state, raw)
+        calibrated = self._calibrated(raw)
         probabilities = calibrated.logits.log_softmax(1).exp()
         confidence, predicted = probabilities.amax(1), calibrated.logits.argmax(1)
         certainty = raw.logits.amax(1).exp() if raw.kind == "log_kernels" else confidence
@@ -59,8 +65,40 @@ class TensorScorer:
         return scores
 
 
-class Served(nn.Module):
-    """The module that is traced. `outputs` names what `forward` returns.
+class Deciding(nn.Module):
+    """Applies the promises, at the end of a traced module. `outputs` names what that returns."""
+
+    def __init__(self, scorer: Scorer, rule: Rule) -> None:
+        super().__init__()
+        self.scorer = TensorScorer(scorer)
+        promises = [replace(each, threshold=constant(each.threshold)) for each in rule.promises]
+        # Being unfamiliar comes last, and so overrules being unsure.
+        self._promises = sorted(promises, key=lambda each: each.status_of_refused == UNFAMILIAR)
+        self.outputs = ["probabilities", "confidence", "class_index", "status_index"]
+        if rule.first(Sets):
+            self.outputs.append("sets")
+
+    def decided(self, outputs: Any, is_wild: Tensor | None = None) -> tuple[Tensor, ...]:
+        status = torch.full_like(outputs.predicted, STATUSES.index(ANSWER))
+        for promise in self._promises:
+            refused = STATUSES.index(promise.status_of_refused)
+            status = torch.where(promise.allows(outputs), status, refused)
+        if is_wild is not None:
+            status = torch.where(is_wild, STATUSES.index(UNFAMILIAR), status)
+        found = {
+            "probabilities": outputs.probabilities.float(),
+            "confidence": outputs.confidence.float(),
+            "class_index": outputs.predicted,
+            "status_index": status,
+        }
+        for promise in self._promises:
+            if isinstance(promise, Sets):
+                found["sets"] = promise.members(outputs)
+        return tuple(found[name] for name in self.outputs)
+
+
+class Served(Deciding):
+    """An export with a network.
 
     It changes the network's layers for tracing, so the network must not be used afterwards.
     """
@@ -68,34 +106,20 @@ class Served(nn.Module):
     def __init__(
         self, network: Network, scorer: Scorer, rule: Rule, limits: ColumnLimits | None
     ) -> None:
-        super().__init__()
-        self._network, self._scorer = network, TensorScorer(scorer)
-        promises = [replace(each, threshold=constant(each.threshold)) for each in rule.promises]
-        # Being unfamiliar comes last, and so overrules being unsure.
-        self._promises = sorted(promises, key=lambda each: each.status_of_refused == UNFAMILIAR)
+        super().__init__(scorer, rule)
+        self._network = network
         trained = [member for member in network.members if isinstance(member, Predictor)]
         self.models = nn.ModuleList(member.model for member in trained)
         self.frozen = network.frozen and network.frozen._backbone
         self._prepare = Preparation(network.record.modality, network.record.preprocessing)
         self._checks = ColumnChecks(limits) if limits else None
-        self.outputs = ["probabilities", "confidence", "class_index", "status_index"]
-        if rule.first(Sets):
-            self.outputs.append("sets")
         for layer in list(self.modules()):
             _settle(layer)
         self.eval().requires_grad_(False)
 
     def forward(self, *given: Tensor) -> tuple[Tensor, ...]:
-        outputs: Any = self._scorer(self._raw(given))
-        status = torch.full_like(outputs.predicted, STATUSES.index(ANSWER))
-        for promise in self._promises:
-            refused = STATUSES.index(promise.status_of_refused)
-            status = torch.where(promise.allows(outputs), status, refused)
-        if self._checks:
-            status = torch.where(self._checks.is_wild(*given), STATUSES.index(UNFAMILIAR), status)
-        sets = [each.members(outputs) for each in self._promises if isinstance(each, Sets)]
-        probabilities, confidence = outputs.probabilities.float(), outputs.confidence.float()
-        return probabilities, confidence, outputs.predicted, status, *sets
+        is_wild = self._checks.is_wild(*given) if self._checks else None
+        return self.decided(self.scorer(self._raw(given)), is_wild)
 
     def _raw(self, given: tuple[Tensor, ...]) -> TensorPredictions:
         inputs = self._prepare(*given)

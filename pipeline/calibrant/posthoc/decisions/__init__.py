@@ -5,7 +5,14 @@ answers an input only if every one allows it. `certify` fits them so that they h
 samples that the model did not train on. Other packages import the shared parts from here.
 """
 
-from calibrant.posthoc.decisions._asked import EACH, Pick, Promises, parse_shares
+from calibrant.posthoc.decisions._asked import (
+    DEFAULT_RISK,
+    EACH,
+    Pick,
+    Promises,
+    check_share,
+    parse_shares,
+)
 from calibrant.posthoc.decisions._certifying import Certificate, certify
 from calibrant.posthoc.decisions._fixed_sequence import FixedSequenceTests
 from calibrant.posthoc.decisions._held_out import HeldOut, Marks
@@ -20,13 +27,16 @@ from calibrant.posthoc.decisions._promise import (
     Flags,
     Outputs,
     Promise,
+    chance_of_so_few,
     percent,
 )
 from calibrant.posthoc.decisions._repeats import repeated_samples
 from calibrant.posthoc.decisions._rule import Answered, ClassCounts, Rule
+from calibrant.posthoc.decisions._usual import Usual
 
 __all__ = [
     "ANSWER",
+    "DEFAULT_RISK",
     "EACH",
     "STATUSES",
     "UNFAMILIAR",
@@ -45,7 +55,10 @@ __all__ = [
     "Promise",
     "Promises",
     "Rule",
+    "Usual",
     "certify",
+    "chance_of_so_few",
+    "check_share",
     "mostly_wrong",
     "parse_shares",
     "percent",

@@ -51,7 +51,7 @@ class Promises:
             shares = given.values() if isinstance(given, Mapping) else [given]
             for share in shares:
                 if share is not None:
-                    _check_share(name, share)
+                    check_share(name, share)
         if self.risk and not self.has_a_risk:
             raise CalibrantError("--risk needs --guarantee, --recall or --precision.")
         if self.has_a_risk:
@@ -104,7 +104,7 @@ def parse_shares(option: str, arguments: Iterable[str] | None) -> dict[str, floa
     return shares
 
 
-def _check_share(name: str, share: object) -> None:
+def check_share(name: str, share: object) -> None:
     if not isinstance(share, Real) or not 0 < float(share) < 1:
         example = 0.05 if name in FAILURES else 0.95
         given = f"{float(share):g}" if isinstance(share, Real) else repr(share)

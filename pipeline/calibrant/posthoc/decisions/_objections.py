@@ -59,19 +59,22 @@ def require_skill(sets: Sequence[Outputs], classes: Sequence[str]) -> None:
     )
 
 
-def require_unseen(held_out: HeldOut, validation: Outputs, ratio: float = 0.75) -> None:
+def require_unseen(
+    held_out: HeldOut, was_right: Flags, ratio: float = 0.75, other: str = "the validation data"
+) -> None:
     """Refuse held-out samples that the model has probably seen in training.
 
-    The sign is an error rate below `ratio` of that on validation data, by more than chance.
+    The sign is an error rate below `ratio` of that on the `other` data, by more than chance.
+    `was_right` marks the right predictions there.
     """
-    ours, theirs = ~held_out.unmarked.correct, ~validation.correct
+    ours, theirs = ~held_out.unmarked.correct, ~was_right
     if not len(ours):
         return
     error = np.concatenate([ours, theirs]).std() * math.sqrt(1 / len(ours) + 1 / len(theirs))
     if ours.mean() < ratio * theirs.mean() and theirs.mean() - ours.mean() > 3 * error:
         raise CalibrantError(
             f"the model is right on {1 - ours.mean():.1%} of {held_out.source}, and on only "
-            f"{1 - theirs.mean():.1%} of the validation data. So it has probably seen those "
+            f"{1 - theirs.mean():.1%} of {other}. So it has probably seen those "
             "samples in training, or they are easier than others, and a promise that rests on them "
             f"would be false. Certify on samples that the model has never seen. {held_out.way_out}"
         )

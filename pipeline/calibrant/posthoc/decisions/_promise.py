@@ -71,6 +71,20 @@ class Promise:
         """State the promise in words. It holds for inputs like the held-out samples."""
         raise NotImplementedError
 
+    @property
+    def kind(self) -> str:
+        """The name of its file."""
+        return self.__module__.rpartition(".")[2]
+
+    @property
+    def allowed_errors(self) -> float:
+        """The share of its `cases` that may go wrong."""
+        return round(1 - self.share, 12)
+
+    def cases(self, classes: Sequence[str]) -> str:
+        """What the promise counts its errors among, in the plural."""
+        return "inputs"
+
     def option(self, classes: Sequence[str]) -> str:
         """The command's option that asked for this promise, for a refusal to name."""
         raise NotImplementedError

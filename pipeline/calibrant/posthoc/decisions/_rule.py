@@ -60,9 +60,7 @@ class Rule:
 
     def stored(self) -> list[dict[str, Any]]:
         """The promises as export.json lists them. A promise's `kind` is the name of its file."""
-        return [
-            {"kind": each.__module__.rpartition(".")[2], **asdict(each)} for each in self.promises
-        ]
+        return [{"kind": each.kind, **asdict(each)} for each in self.promises]
 
     def aiming_at(self, estimate: Estimate, validation: Outputs) -> "Rule":
         """Return this rule with a further threshold, which meets `estimate` on validation data."""

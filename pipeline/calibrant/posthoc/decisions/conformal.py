@@ -57,6 +57,9 @@ class Sets(Promise):
         rare = summarize_names([repr(classes[at]) for at in self.pooled])
         return f"{text}. That is so for each class with enough samples, which leaves out {rare}."
 
+    def cases(self, classes: Sequence[str]) -> str:
+        return "sets"
+
     def option(self, classes: Sequence[str]) -> str:
         return "--sets"
 

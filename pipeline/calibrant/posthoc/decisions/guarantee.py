@@ -16,6 +16,9 @@ class Guarantee(BoundedErrors):
     def sentence(self, classes: Sequence[str]) -> str:
         return f"At least {percent(self.share)} of its answers are right."
 
+    def cases(self, classes: Sequence[str]) -> str:
+        return "answers"
+
     def option(self, classes: Sequence[str]) -> str:
         return "--guarantee"
 

@@ -18,6 +18,9 @@ class Precision(BoundedErrors):
     def sentence(self, classes: Sequence[str]) -> str:
         return f"At least {percent(self.share)} of its answers {classes[self.label]!r} are right."
 
+    def cases(self, classes: Sequence[str]) -> str:
+        return f"answers {classes[self.label]!r}"
+
     def option(self, classes: Sequence[str]) -> str:
         return f"--precision of {classes[self.label]!r}"
 

@@ -38,6 +38,9 @@ class Recall(BoundedErrors):
             "are answered as another class."
         )
 
+    def cases(self, classes: Sequence[str]) -> str:
+        return f"inputs of the class {classes[self.label]!r}"
+
     def option(self, classes: Sequence[str]) -> str:
         return f"--recall of {classes[self.label]!r}"
 

@@ -33,6 +33,10 @@ class Unfamiliar(Promise):
     def sentence(self, classes: Sequence[str]) -> str:
         return f"On average it calls at most {percent(self.share)} of ordinary inputs unfamiliar."
 
+    @property
+    def allowed_errors(self) -> float:
+        return self.share
+
     def option(self, classes: Sequence[str]) -> str:
         return "--unfamiliar"
 

@@ -26,14 +26,15 @@ PREAMBLE = r"""\documentclass{article}
 
 def latex_files(evaluation: Evaluation) -> dict[str, str]:
     """The text of each LaTeX file, by its name. results.tex is the document."""
-    files, sections = {}, []
+    files, sections = {}, [escape_latex(caption(evaluation))]
     if evaluation.rows:
         files["summary.tex"] = paper_table(evaluation)
-        sections.append(_section("summary", "Summary", paper_note(evaluation)))
+        # It comes first, since the caption is of the other tables.
+        sections.insert(0, _section("summary", "Summary", paper_note(evaluation)))
         for table in (*all_tables(evaluation), *class_tables(evaluation)):
             files[f"{table.name}.tex"] = _tabular(table)
             sections.append(_section(table.name, table.title, table.note))
-    body = "\n\n".join([escape_latex(caption(evaluation)), *sections, "\\end{document}\n"])
+    body = "\n\n".join([*sections, "\\end{document}\n"])
     return {**files, "results.tex": PREAMBLE % _stand_ins("".join([*files.values(), body])) + body}
 
 

@@ -92,7 +92,9 @@ def _section(table: Table) -> list[str]:
 
     header, *lines = ([*map(escaped, line)] for line in (table.header, *table.lines))
     laid_out = markdown_table(replace(table, header=header, lines=lines))
-    return [f"## {escape_markdown(table.title)}", table.note, laid_out]
+    # Of all notes, only this one quotes the user.
+    note = escape_markdown(table.note) if table.name == "paper" else table.note
+    return [f"## {escape_markdown(table.title)}", note, laid_out]
 
 
 def markdown_table(table: Table) -> str:

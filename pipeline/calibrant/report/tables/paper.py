@@ -49,6 +49,7 @@ def paper_table(evaluation: Evaluation) -> str:
 
     marks, width = _marks(evaluation), len(blocks[0])
     text = [
+        f"% For the caption: {escape_latex(paper_note(evaluation))}",
         rf"\begingroup\footnotesize\setlength{{\tabcolsep}}{{{PADDING // 2}pt}}%",
         rf"\begin{{tabular}}{{@{{}}p{{{name_width}pt}}{'r' * has_coefficients}{'c' * width}@{{}}}}",
     ]
@@ -64,7 +65,7 @@ def paper_table(evaluation: Evaluation) -> str:
             bold = verdict.metric if verdict and row.name in verdict.best else None
             name = escape_latex(shown.row(row.name))
             cells = [
-                rf"\textbf{{{name}}}" if bold else name,
+                (rf"\textbf{{{name}}}" if bold else name) + r"\raggedright" * (lines_a_row > 1),
                 *[coefficient(row)] * has_coefficients,
             ]
             cells += [

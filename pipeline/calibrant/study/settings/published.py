@@ -18,7 +18,7 @@ FRACTIONS = ("accuracy", "ece", "mce", *DETECTION_METRICS)
 class Published(BaseSettings):
     """`rows` maps a row to its figures, named as the columns of results.csv are."""
 
-    source: Annotated[str, Field(pattern=r"^[\w .,;:()'/&-]+$")]
+    source: Annotated[str, Field(min_length=1, max_length=200)]
     rows: dict[str, dict[str, float]]
 
 

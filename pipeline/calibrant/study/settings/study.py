@@ -16,7 +16,7 @@ from calibrant.data.sources.source_files import is_source_file, read_source_file
 from calibrant.errors import CalibrantError, SettingError
 from calibrant.io.storage.layout import HELD_OUT
 from calibrant.io.storage.yaml_file import read_yaml
-from calibrant.messages import nearest, nearest_path
+from calibrant.messages import nearest, nearest_path, summarize_names
 from calibrant.metrics.catalogue import metrics_to_judge_by
 from calibrant.plugins import study_files
 from calibrant.study.code import StudyCode
@@ -104,6 +104,7 @@ def _load_study(root: Path) -> Study:
     possible, calibrators = _possible_names(code, sections, runs, evaluate)
     known = {*possible, *calibrators, *sections.ood, *shifts, HELD_OUT}
     refuse_unknown(sections.display_names or {}, known, "display_names")
+    _check_display_names(sections.display_names or {})
     figures = sections.published
     published = check_published(figures, [HELD_OUT, *ood]) if figures else None
     shift = {name: _shift(code, name, shifts[name], modality) for name in sorted(shifts)}
@@ -212,7 +213,17 @@ def _check_metric(evaluate: Evaluate, ood: list[str], shifts: dict[str, ShiftSpe
     problem = f"'{name}' is no metric of this study on which one model can be better than another."
     if name.startswith("ood.") and not ood:
         problem = f"'{name}' needs an OOD set. Add one to `ood`, or hold out classes."
-    raise SettingError("evaluate.metric", f"{problem} {nearest(name, known)}")
+    in_full = [each for each in known if each.endswith(f".{name}")]
+    advice = f"Write one of {summarize_names(in_full)}." if in_full else nearest(name, known)
+    raise SettingError("evaluate.metric", f"{problem} {advice}")
+
+
+def _check_display_names(names: dict[str, str]) -> None:
+    first_key: dict[str, str] = {}
+    for key, name in names.items():
+        if first_key.setdefault(name, key) != key:
+            problem = f"{first_key[name]} has that name too, so the two could not be told apart."
+            raise SettingError(f"display_names.{key}", problem)
 
 
 def _check_detectors(code: ImportGraph, names: list[str], has_ood: bool) -> None:
