@@ -9,16 +9,10 @@ from scipy.special import softmax
 
 from calibrant import api
 from tests.support.exports import rows_of
+from tests.support.served import overconfident
 from tests.support.studies import run
 
 NAMES = ["ant", "b|ee", "=cat"]
-
-
-def overconfident(count, seed):
-    random = np.random.default_rng(seed)
-    logits = 3 * random.normal(size=(count, 3))
-    labels = (softmax(logits, 1).cumsum(1) < random.random((count, 1))).sum(1)
-    return 2 * logits, labels
 
 
 def save(path, form, logits, labels=None):

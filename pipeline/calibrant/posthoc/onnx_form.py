@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Tensor: TypeAlias = "torch.Tensor"
 # A fitted state, with a tensor for each array. A single whole number is a Python int.
 TensorState = Mapping[str, Any]
+LOG_OF_ZERO = -1e30  # It is finite, since 0 times infinity is no number.
 
 
 @dataclass(frozen=True)

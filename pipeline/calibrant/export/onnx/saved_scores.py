@@ -14,9 +14,7 @@ from calibrant.export.scoring import Scorer
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import OUTCOMES, TopLabels
 from calibrant.posthoc.decisions import Outputs, Rule
-from calibrant.posthoc.onnx_form import TensorPredictions
-
-LOG_OF_ZERO = -1e30  # A graph cannot multiply 0 by an infinite one.
+from calibrant.posthoc.onnx_form import LOG_OF_ZERO, TensorPredictions
 
 
 class ServedScores(Deciding):

@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit
 
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Calibrator, Predictions, State
-from calibrant.posthoc.onnx_form import TensorPredictions, TensorState
+from calibrant.posthoc.onnx_form import LOG_OF_ZERO, TensorPredictions, TensorState
 
 TOLERANCE = 1e-10  # of the gradient
 
@@ -45,8 +45,9 @@ class PlattScaling(Calibrator):
     ) -> TensorPredictions:
         import torch
 
-        z = predictions.logits
-        odds = state["intercept"] + state["slope"] * (z[:, 1] - z[:, 0])
+        given = predictions.logits[:, 1] - predictions.logits[:, 0]
+        given = torch.where(given.abs() > -LOG_OF_ZERO / 2, given.sign() * state["surest"], given)
+        odds = state["intercept"] + state["slope"] * given
         logits = torch.stack([0 * odds, odds], dim=1).log_softmax(1)
         return replace(predictions, logits=logits, kind="log_probabilities")
 
