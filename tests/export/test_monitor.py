@@ -1,6 +1,7 @@
 """`calibrant monitor`, on logs as people keep them."""
 
 import gzip
+import io
 import json
 import tracemalloc
 
@@ -128,6 +129,44 @@ def test_labels_that_lag_behind_a_drift_are_still_a_random_share(model, broken, 
     assert not any(each.objection for each in found.promises)
 
 
+def test_flagged_rows_that_are_labelled_first_neither_raise_an_alarm_nor_erase_one(
+    model, steady, broken, tmp_path
+):
+    latest = log_of(api.load_export(model), transactions(2500, 7)).drop(columns="date")
+    latest = latest.assign(label=latest.label.where(latest.predicted == "fraud"))
+    for earlier, is_broken in ((steady, False), (broken, True)):
+        files = saved(earlier, tmp_path / "a.csv"), saved(latest, tmp_path / "b.csv")
+        found = api.monitor(model, files)
+        state, alone = by_kind(found)[GUARANTEE], by_kind(api.monitor(model, files[0]))[GUARANTEE]
+        assert (state.broken, state.objection) == (is_broken, None)
+        assert state.cases < alone.cases + 40
+        assert "passed over" in found.notes[0]
+
+
+def test_dumps_that_overlap_are_refused_and_two_servers_get_a_warning(model, steady, tmp_path):
+    def files(*parts):
+        return [saved(part, tmp_path / f"{at}.csv") for at, part in enumerate(parts)]
+
+    with pytest.raises(api.CalibrantError, match="repeats rows"):
+        api.monitor(model, files(steady[:2000], steady[1500:]))
+    assert "overlap in time" in api.monitor(model, files(steady[::2], steady[1::2])).notes[0]
+
+
+def test_labels_under_another_name_are_pointed_out(model, steady, tmp_path):
+    log = saved(steady.rename(columns={"label": "outcome"}), tmp_path / "log.csv")
+    assert "outcome" in api.monitor(model, log).notes[0]
+    assert api.monitor(model, log, label_column="Outcome").labels == 3000
+
+
+def test_predict_keeps_the_dates_and_labels_of_a_file_of_scores(model, tmp_path, calibrant):
+    frame = transactions(2500, 8).assign(date="2024-05-13")
+    lines = frame.to_csv(index=False).splitlines()
+    (tmp_path / "new.csv").write_text("\n".join([*lines[:9], "", ",,,,", *lines[9:]]))
+    _, out, _ = calibrant("predict", model, tmp_path / "new.csv", "--keep", "label", "--keep", "id")
+    log = pd.read_csv(io.StringIO(out)).query("status != 'unreadable'")
+    assert (list(log.input), list(log.label)) == (list(log.id), list(frame.label))
+
+
 def as_a_spreadsheet_saves_it(log, folder):
     log = log.assign(label=log.label.str.upper() + " ").rename(columns=str.title)
     text = log.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
@@ -186,7 +225,7 @@ def test_a_log_as_people_keep_it_gives_the_clean_ones_result(model, broken, tmp_
     assert found.frequencies.estimated == pytest.approx(clean.frequencies.estimated, abs=1e-4)
 
 
-def test_a_row_that_is_still_being_written_and_a_new_class_are_left_out(model, steady, tmp_path):
+def test_a_row_that_is_still_being_written_and_a_new_class_get_a_warning(model, steady, tmp_path):
     log = steady.assign(label=steady.label.mask(steady.index == 5, "refund"))
     (tmp_path / "log.csv").write_text(log.to_csv(index=False) + "t9,fi")
     found = api.monitor(model, tmp_path / "log.csv")

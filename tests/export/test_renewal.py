@@ -53,6 +53,12 @@ def test_on_unchanged_data_the_calibrator_stays_and_other_promises_can_be_asked(
     assert [each["kind"] for each in made["rule"]] == ["unfamiliar", "recall"]
 
 
+def test_a_few_hundred_labels_all_certify_a_strict_promise(model, calibrant):
+    saved(transactions(300, 2, fraud=0.2), model.parent / "new.csv")
+    calibrant("export", "m", "m2", "--certify-on", "new.csv", "--guarantee", 0.97)
+    assert described(model.parent / "m2")["certificate"]["figures"]["samples"] == 300
+
+
 def test_a_refusal_still_says_how_the_old_promise_fares_and_writes_nothing(model):
     saved(transactions(30, 1, fraud=0.3), model.parent / "new.csv")
     command = "calibrant", "export", "m", "m2", "--certify-on", "new.csv"
@@ -75,7 +81,7 @@ def test_samples_with_far_too_few_errors_are_taken_for_training_data(model, cali
         (["m", "m/inner", "--certify-on", "a.csv"], "is within"),
         (["m", "m2", "--certify-on", "a.csv", "--seed", 1], "--seed is for a study"),
         (["m", "m2", "--certify-on", "a.csv", "--recall", "frad=0.9"], "Did you mean 'fraud'"),
-        (["nothing", "m2", "--certify-on", "a.csv"], "nothing has no export.json"),
+        (["./nothing", "m2", "--certify-on", "a.csv"], "nothing has no export.json"),
     ],
 )
 def test_a_wrong_command_is_explained(model, calibrant, arguments, words):

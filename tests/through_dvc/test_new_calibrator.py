@@ -50,7 +50,7 @@ def test_it_gets_its_rows_figures_verdicts_and_export_and_trains_nothing(study, 
         ("vanilla+blend", "vanilla+ts"),
         ("per+blend", "vanilla+ts"),
     }
-    assert "Blending of vanilla: " in done.text
+    assert "Blending of vanilla: " in (study.root / "results/tables/results.md").read_text()
 
     exported = study.run("calibrant", "export", "per+blend", folder := tmp_path / "model")
     assert re.search(r"Validation\W+200\W+90\.0% ", exported.text)

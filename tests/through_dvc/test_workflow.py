@@ -76,7 +76,6 @@ def test_diffs_show_an_edit_and_git_brings_the_old_results_back(study):
 
 
 def test_a_finding_that_flips_shows_in_the_diff_of_the_metrics(study):
-    study.commit()
     study.set("runs", ["vanilla"])
     study.repro()
     found = json.loads(study.run("dvc", "metrics", "diff", "--json").text)["results/findings.json"]

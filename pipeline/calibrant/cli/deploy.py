@@ -52,7 +52,7 @@ def is_an_export(row: str, certify_on: Path | None) -> bool:
     """Whether ROW names an export's folder. Within a study, it may be a row's name too."""
     if find_study(Path.cwd()):
         return row != BEST and bool(certify_on) and (Path(row) / DESCRIPTION).is_file()
-    return bool(certify_on) or (Path(row) / DESCRIPTION).is_file()
+    return Path(row).is_dir() or "/" in row
 
 
 def renew(model: Path, folder: Path, request: Request, of_a_study: dict[str, float | None]) -> None:

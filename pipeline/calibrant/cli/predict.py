@@ -21,6 +21,7 @@ from calibrant.export.inputs import read_inputs
 from calibrant.export.kept_columns import KeptColumns
 from calibrant.export.model import Answers, ExportedModel
 from calibrant.export.new_predictions import prediction_inputs
+from calibrant.io.predictions.column_names import HEADER_NAMES
 from calibrant.io.storage.atomic import atomically
 from calibrant.posthoc.decisions import ANSWER, UNFAMILIAR, UNREADABLE
 from calibrant.report.notation import one_line
@@ -58,14 +59,10 @@ def predict_files(
     else:
         inputs = read_inputs(paths, described.modality, preprocessing, text_column)
     kept = None
-    if asked.kept and (saved or described.modality == "image"):
-        raise CalibrantError(
-            "--keep is for a model that reads tables or texts. `calibrant monitor` joins labels to "
-            "this output by its column `input`."
-        )
     if asked.kept:
         options = ReadOptions(key="", text_column=text_column, columns=preprocessing.get("columns"))
-        kept = KeptColumns(inputs.readable_files, list(asked.kept), header_names(options))
+        titles = HEADER_NAMES if saved else header_names(options)
+        kept = KeptColumns(inputs.readable_files, list(asked.kept), titles)
     known = dict.fromkeys(inputs.notes)
     for note in known:
         _warn(note)
@@ -74,7 +71,9 @@ def predict_files(
     counts, wild = Counter[str](), Counter[str]()
     with _opened(output) as file:
         for places, answers in _answers(model, inputs, is_table="columns" in preprocessing):
-            columns = _columns(model, places, answers, shown) | (kept.of(places) if kept else {})
+            columns = _columns(model, places, answers, shown)
+            if kept:
+                columns |= kept.of(places, inputs.unread_files)
             text = csv_of_columns(columns, 7, with_header=not counts)
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
@@ -82,6 +81,8 @@ def predict_files(
             wild.update(chain.from_iterable(answers.causes))
             for error in filter(None, answers.errors):
                 _warn(error)
+        if kept:
+            kept.finish()
     for note in dict.fromkeys(each for each in inputs.notes if each not in known):
         _warn(note)
     for cause, count in wild.most_common():

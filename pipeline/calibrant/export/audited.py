@@ -22,7 +22,7 @@ from calibrant.export.description import (
 from calibrant.export.folder import as_read_back, write_description
 from calibrant.export.onnx import write_graph
 from calibrant.export.own_code import carry_member
-from calibrant.export.scoring import Scorer, detector_of_scores
+from calibrant.export.scoring import Scorer, suitable_detector
 from calibrant.io.storage.atomic import atomically
 from calibrant.io.storage.prediction_form import PredictionForm, ReadingKeys
 from calibrant.io.storage.prediction_record import PREDICTIONS
@@ -91,7 +91,7 @@ def certify_audit(audit: Audit, asked: Promises, detector: str | None = None) ->
         marks = replace(marks, unfit=marks.unfit | {"used to fit the calibrator": fits})
         way_out = way_out if marks.unfit[VALIDATION].any() else HALF
     if asked.unfamiliar:
-        detector = detector_of_scores(file.content, fitted, detector)
+        detector = suitable_detector(file.content, fitted, detector)
     scorer, rule, certificate = Scorer(fitted, detector), Rule(), None
     scored, has_classes = scorer(file.content), not file.has_flags_only
     held_out = HeldOut(scored, file.path.name, way_out, marks, has_classes=has_classes)

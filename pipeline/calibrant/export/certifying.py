@@ -14,7 +14,7 @@ from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.description import Description
 from calibrant.export.held_out import read_certifying_samples, repeats_the_test_set, with_relatives
 from calibrant.export.request import DEFAULT_DETECTOR, Request
-from calibrant.export.scoring import Scorer, detector_of_scores
+from calibrant.export.scoring import Scorer, suitable_detector
 from calibrant.export.study_sets import StudySets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
@@ -170,8 +170,9 @@ def _scorer(
     if not request.promises.unfamiliar:
         return Scorer(calibrator), plain
     name = request.detector or (DEFAULT_DETECTOR if has_features else None)
-    if not (name and has_features and detectors()[name].needs_features):
-        return Scorer(calibrator, detector_of_scores(plain, calibrator, name)), plain
+    name = suitable_detector(plain, calibrator, name, has_features)
+    if not detectors()[name].needs_features:
+        return Scorer(calibrator, name), plain
     validation = sets.raw("validation", True)
     return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation)), validation
 

@@ -65,6 +65,10 @@ class Inputs:
     def readable_files(self) -> list[Path]:
         return [file for file in self._files if file not in self._faults]
 
+    @property
+    def unread_files(self) -> set[str]:
+        return {str(file) for file in self._faults}
+
     def __iter__(self) -> Iterator[Record]:
         for file in self._files:
             try:

@@ -1,6 +1,6 @@
 """`predict --keep`: copies columns of the input tables, such as a date, into the output."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ from calibrant.io.tables.table import Table
 from calibrant.messages import nearest
 
 OUR_COLUMNS = ("input", "predicted", "confidence", "abstain", "status", "set")
+OUT_OF_STEP = "--keep: the tables' rows do not pair off with the answers. Remove any empty rows."
 
 
 class KeptColumns:
     """Reads the tables a second time, in step with their answers."""
 
-    def __init__(self, files: list[Path], names: list[str], known: list[str]) -> None:
+    def __init__(self, files: list[Path], names: list[str], known: Collection[str]) -> None:
         """`known` are the names by which the model's reader finds a table's header."""
         self._names = list(dict.fromkeys(names))
         for name in self._names:
@@ -27,25 +28,22 @@ class KeptColumns:
         for file in files:
             self._columns(self._open(file))
         self._rows = (row for file in files for row in self._rows_of(file))
-        self._files = {str(file) for file in files}
 
-    def of(self, places: list[str]) -> dict[str, list[Any]]:
-        """The cells of these rows. A file that could not be read has one place, and no cells."""
-        rows = []
-        for place in places:
-            cells: list[Any] = [None] * len(self._names)
-            if place.rpartition(", row ")[0] in self._files:
-                cells = next((own for at, own in self._rows if at == place), cells)
-            rows.append(cells)
-        return {name: [row[at] for row in rows] for at, name in enumerate(self._names)}
+    def of(self, places: list[str], unread: Collection[str]) -> dict[str, list[Any]]:
+        """The cells of the next rows. Each of the `unread` files has one place, and no cells."""
+        none = [None] * len(self._names)
+        rows = [none if place in unread else next(self._rows, None) for place in places]
+        if None in rows:
+            raise CalibrantError(OUT_OF_STEP)
+        return dict(zip(self._names, map(list, zip(*rows, strict=True)), strict=True))
 
-    def _rows_of(self, file: Path) -> Iterator[tuple[str, list[Any]]]:
+    def finish(self) -> None:
+        if next(self._rows, None):
+            raise CalibrantError(OUT_OF_STEP)
+
+    def _rows_of(self, file: Path) -> Iterator[list[Any]]:
         table = self._open(file)
-        try:
-            for number, cells in table.cells(self._columns(table)):
-                yield f"{file}, row {number}", [*map(_as_written, cells)]
-        except CalibrantError:
-            return  # The model's own reader reports it.
+        return ([*map(_as_written, cells)] for _, cells in table.cells(self._columns(table)))
 
     def _open(self, file: Path) -> Table:
         kind = file_format(file)

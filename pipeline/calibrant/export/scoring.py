@@ -90,11 +90,15 @@ class Scorer:
         return scorer
 
 
-def detector_of_scores(
-    raw: Predictions | TopLabels, calibrator: Fitted | None, name: str | None
+def suitable_detector(
+    raw: Predictions | TopLabels,
+    calibrator: Fitted | None,
+    name: str | None,
+    has_features: bool = False,
 ) -> str:
-    """The detector `name`, or the model's usual one. It is refused if it needs more than scores."""
-    suitable = with_ood_scores(raw, calibrator).ood_scores
+    """The detector `name`, or the model's usual one. One that the model cannot feed is refused."""
+    suitable = [*with_ood_scores(raw, calibrator).ood_scores]
+    suitable += [key for key, each in detectors().items() if each.needs_features and has_features]
     if name is not None and name not in suitable:
         raise CalibrantError(
             f"--detector: this model does not give what {name} reads. These suit it: "

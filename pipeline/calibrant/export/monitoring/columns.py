@@ -65,6 +65,12 @@ class LogFile:
     def has_answers(self) -> bool:
         return self.status is not None or self.abstain is not None
 
+    @property
+    def spare_titles(self) -> list[str]:
+        """The named columns that are neither `predict`'s own nor the times."""
+        used = [self.time, *self.probabilities, *map(self.find, OUR_COLUMNS)]
+        return [title for at, title in enumerate(self.table.header) if title and at not in used]
+
     def find(self, *names: str) -> int | None:
         title = find_column(self.table.header, names)
         if title and self.table.header.count(title) > 1:

@@ -63,6 +63,7 @@ def _probabilities(piece: Piece, before: Floats) -> Floats:
     """Beside a confidence, the other classes share the rest as their frequencies do."""
     numbers = [[as_number(cell) for cell in texts_of(column)] for column in piece.scores]
     scores = np.array(numbers, float).T[piece.kept]
+    scores[~np.isfinite(scores)] = -1  # which is left out
     if scores.shape[1] > 1:
         return scores
     is_top = piece.rows.predicted[:, None] == np.arange(len(before))

@@ -15,7 +15,7 @@ from calibrant.export.monitoring.drift import DriftWatch, Share
 from calibrant.export.monitoring.frequencies import Frequencies, LatestScores
 from calibrant.export.monitoring.labelling import Labelling
 from calibrant.export.monitoring.log import Log
-from calibrant.export.monitoring.promises import PromiseState, PromiseWatch, cases_of, watchable
+from calibrant.export.monitoring.promises import PromiseState, PromiseWatch, watchable
 from calibrant.export.monitoring.rows import Rows
 from calibrant.posthoc.decisions import DEFAULT_RISK, STATUSES, check_share
 
@@ -69,21 +69,20 @@ class Watching:
         self.course = Course(len(STATUSES) + len(self.drawn_classes) + 2 * len(watched))
 
     def add(self, rows: Rows) -> None:
-        self.labelling.add(rows)
+        biases = self.labelling.add(rows), self.labelling.bias
         if self.drift:
             self.drift.add(rows)
         flags = [rows.has_status(each) for each in STATUSES]
         flags += [rows.predicted == each for each in self.drawn_classes]
         for each in self.promises:
-            counted, is_error = cases_of(each.promise, rows)
-            each.add(rows, counted, is_error)
-            flags += [counted, is_error]
+            flags += each.add(rows, *biases)
         self.course.add(rows, np.column_stack(flags))
 
     def finish(
         self, frequencies: Frequencies | None = None, notes: Sequence[str] = ()
     ) -> Monitored:
         states = [each.state(self.labelling) for each in self.promises]
+        passed_over = [note for each in self.promises for note in each.notes()]
         shares = self.drift.finish() if self.drift else []
         return Monitored(
             broken=any(each.broken for each in states),
@@ -94,7 +93,7 @@ class Watching:
             promises=states,
             shares=shares,
             frequencies=frequencies,
-            notes=[*notes, *_notes(self.made)],
+            notes=list(dict.fromkeys([*notes, *passed_over, *_notes(self.made)])),
         )
 
 

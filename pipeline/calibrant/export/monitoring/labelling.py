@@ -2,8 +2,11 @@
 
 People label first what the model was unsure of, or what it called fraud. An error rate among such
 labels is not the model's. Each row is compared with its neighbours in the log only, since the
-latest rows may simply not have been labelled yet.
+latest rows may simply not have been labelled yet. A stretch that is plainly uneven is passed over,
+and the rest is tested as a whole.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import scipy  # Its parts are slow to import, and load when they are first used.
@@ -11,7 +14,7 @@ from numpy.typing import NDArray
 
 from calibrant.export.monitoring.rows import NO_LABEL, Rows
 from calibrant.metrics.softmax import Floats
-from calibrant.posthoc.decisions import ANSWER, STATUSES, Flags
+from calibrant.posthoc.decisions import STATUSES, Flags
 
 NEIGHBOURS = 100
 LEVEL = 1e-4
@@ -19,42 +22,52 @@ LEVEL = 1e-4
 LEAST_MISPLACED = 0.02
 
 
+@dataclass(frozen=True)
+class Bias:
+    """Whether labels go by the inputs' status, and whether by the answers' class."""
+
+    by_status: bool
+    by_class: bool
+
+
 class Labelling:
     def __init__(self, classes: int) -> None:
+        self.labels = self.labelled_answers = 0
         # For each status, and each answered class: the labels that it has, and those due to it.
         self._by_status = np.zeros((2, len(STATUSES)))
         self._by_class = np.zeros((2, classes + 1))
 
-    def add(self, rows: Rows) -> None:
-        has_label, blocks = rows.labels != NO_LABEL, np.arange(len(rows)) // NEIGHBOURS
-        _count(self._by_status, rows.statuses, has_label, blocks)
-        answered = rows.answered
-        _count(self._by_class, rows.predicted[answered], has_label[answered], blocks[answered])
+    def add(self, rows: Rows) -> Bias:
+        """Returns the bias of these rows alone."""
+        has_label, answered = rows.labels != NO_LABEL, rows.answered
+        self.labels += int(has_label.sum())
+        self.labelled_answers += int(has_label[answered].sum())
+        blocks = np.arange(len(rows)) // NEIGHBOURS
+        return Bias(
+            _add_if_even(self._by_status, rows.statuses, has_label, blocks),
+            _add_if_even(
+                self._by_class, rows.predicted[answered], has_label[answered], blocks[answered]
+            ),
+        )
 
     @property
-    def labels(self) -> int:
-        return int(self._by_status[0].sum())
-
-    @property
-    def has_no_answer(self) -> bool:
-        """Whether there are labels, and none is of an answer."""
-        return bool(self.labels and not self._by_status[0, STATUSES.index(ANSWER)])
-
-    @property
-    def goes_by_status(self) -> bool:
-        return _is_uneven(*self._by_status)
-
-    @property
-    def goes_by_class(self) -> bool:
-        return _is_uneven(*self._by_class)
+    def bias(self) -> Bias:
+        """That of all the stretches that were not passed over."""
+        return Bias(_is_uneven(*self._by_status), _is_uneven(*self._by_class))
 
 
-def _count(
+def _add_if_even(
     table: Floats, kinds: NDArray[np.intp], has_label: Flags, blocks: NDArray[np.int64]
-) -> None:
+) -> bool:
+    """Returns True if the labels are uneven, and so were not added."""
     rates = np.bincount(blocks, has_label) / np.maximum(np.bincount(blocks), 1)
-    table[0] += np.bincount(kinds, has_label, table.shape[1])
-    table[1] += np.bincount(kinds, rates[blocks], table.shape[1])
+    own = np.array(
+        [np.bincount(kinds, each, table.shape[1]) for each in (has_label, rates[blocks])]
+    )
+    if _is_uneven(*own):
+        return True
+    table += own
+    return False
 
 
 def _is_uneven(found: Floats, due: Floats) -> bool:

@@ -66,7 +66,11 @@ class LateLabels:
         unused = int((~self._is_used).sum())
         if unused and not self._is_used.any():
             raise CalibrantError(f"no {self.title} in the files of labels is one of the log's.")
-        return [f"{unused:,} labels name no input of the log."] if unused else []
+        return (
+            [f"Left out, for naming no input of the log: {unused:,} of the labels."]
+            if unused
+            else []
+        )
 
 
 def _shared_title(labels: LogFile, log: LogFile) -> str:

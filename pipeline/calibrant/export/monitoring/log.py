@@ -21,10 +21,12 @@ from calibrant.export.monitoring.columns import (
     texts_of,
 )
 from calibrant.export.monitoring.late_labels import LateLabels
+from calibrant.export.monitoring.overlaps import Overlaps
 from calibrant.export.monitoring.rows import NO_CLASS, NO_LABEL, PLACE, Rows
 from calibrant.export.monitoring.tally import Tally
 from calibrant.io.tables.cells import is_gap
 from calibrant.io.tables.times import read_times
+from calibrant.messages import summarize_names
 from calibrant.posthoc.decisions import STATUSES, UNREADABLE
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl", ".parquet", ".gz")
@@ -64,18 +66,27 @@ class Log:
         self._late = None
         if of_labels:
             self._late = LateLabels(of_labels, self._files[0], self._meanings, self._tally)
+        self._overlaps = Overlaps(self._files)
+        spare = self._files[0].spare_titles
+        if spare and all(file.label is None for file in files):
+            self._notes.append(
+                f"The log has no column `label`. If the labels are in {summarize_names(spare)}, "
+                "name their column with --label-column."
+            )
         self.has_statuses = all(file.status is not None for file in self._files)
 
     def pieces(self) -> Iterator[Piece]:
         for file in self._files:
             for numbers, columns in file.table.batches():
+                self._overlaps.add(file, columns)
                 piece = self._piece(file, np.asarray(numbers), columns)
                 if len(piece.rows):
                     yield piece
 
     def notes(self) -> list[str]:
         """What was not used, once all pieces are read. It raises if that is most of the log."""
-        return [*self._notes, *self._tally.notes(), *(self._late.notes() if self._late else ())]
+        of_labels = self._late.notes() if self._late else []
+        return [*self._notes, *self._tally.notes(), *self._overlaps.notes(), *of_labels]
 
     def _distinct(self, paths: Sequence[Path]) -> list[Path]:
         """Each file once, with a folder's tables in the order of their names."""

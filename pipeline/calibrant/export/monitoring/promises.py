@@ -8,8 +8,8 @@ import numpy as np
 import scipy  # Its parts are slow to import, and load when they are first used.
 
 from calibrant.export.description import Description
-from calibrant.export.monitoring.labelling import Labelling
-from calibrant.export.monitoring.rows import Moment, Rows
+from calibrant.export.monitoring.labelling import Bias, Labelling
+from calibrant.export.monitoring.rows import NO_LABEL, Moment, Rows
 from calibrant.export.monitoring.watch import Watch, trials_to_notice
 from calibrant.posthoc.decisions import UNFAMILIAR, BoundedErrors, Flags, Outputs, Promise
 from calibrant.posthoc.decisions.conformal import Sets
@@ -55,11 +55,14 @@ def watchable(made: Description) -> list[Promise]:
 
 
 def cases_of(promise: Promise, rows: Rows) -> tuple[Flags, Flags]:
-    """Marks the labelled rows that count for a promise, and those that count against it."""
+    """Marks the labelled rows that count for a promise, and those that count against it.
+
+    An answer to an input of an unknown class is a wrong answer.
+    """
     if isinstance(promise, BoundedErrors):
         unused = np.empty(len(rows))
         outputs = Outputs(rows.predicted, unused, unused, unused, labels=rows.labels)
-        counted = promise.concerns(outputs, rows.answered) & rows.is_labelled
+        counted = promise.concerns(outputs, rows.answered) & (rows.labels != NO_LABEL)
         return counted, counted & rows.answered & ~outputs.correct
     if isinstance(promise, Unfamiliar):
         return rows.is_labelled, rows.is_labelled & rows.has_status(UNFAMILIAR)
@@ -88,18 +91,27 @@ class PromiseWatch:
         self._classes: Sequence[str] = made.classes
         self._limit, self._level = limit_of(promise, made, level)
         self.watch = Watch([self._limit], self._level)
+        self._passed_over: str | None = None  # why the latest stretch that did not count did not
+        self._is_broken = False
 
-    def add(self, rows: Rows, counted: Flags, is_error: Flags) -> None:
-        """The flags are those of `cases_of`."""
+    def add(self, rows: Rows, own: Bias, so_far: Bias) -> tuple[Flags, Flags]:
+        """Returns the flags of `cases_of`. `own` is the bias of these rows' labels."""
+        if objection := self._objection_to(own):
+            self._passed_over = objection
+            return np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+        counted, is_error = cases_of(self.promise, rows)
         places = np.repeat(rows.places[counted, None], 2, axis=1)
         self.watch.add(is_error[counted, None], np.ones(len(places), int), places)
+        # Biased labels that come later do not take back an alarm.
+        self._is_broken |= bool(self.watch.alarms) and not self._objection_to(so_far)
+        return counted, is_error
 
     def state(self, labelling: Labelling) -> PromiseState:
         watch, promise = self.watch, self.promise
         doubled = min(2 * self._limit, (1 + self._limit) / 2)
         needed = trials_to_notice(self._limit, doubled, self._level)
-        objection = self._objection(labelling)
-        alarm = None if objection else watch.alarms.get(0)
+        alarm = watch.alarms[0] if self._is_broken else None
+        objection = None if alarm else self._objection(labelling, watch.trials >= needed)
         state: State = "not shown to be broken"
         if alarm:
             state = "broken"
@@ -120,22 +132,27 @@ class PromiseWatch:
             objection=objection,
         )
 
-    def _objection(self, labelling: Labelling) -> str | None:
-        """Labels must be a random share of the inputs among which the promise counts."""
-        if isinstance(self.promise, Guarantee | Precision) and labelling.has_no_answer:
+    def notes(self) -> list[str]:
+        if not self._passed_over:
+            return []
+        return [f"{self._passed_over} Such stretches of the log were passed over."]
+
+    def _objection(self, labelling: Labelling, has_enough: bool) -> str | None:
+        is_of_answers = isinstance(self.promise, Guarantee | Precision)
+        if is_of_answers and labelling.labels and not labelling.labelled_answers:
             return (
-                "Only inputs that got no answer are labelled, and they say nothing of the answers."
+                "Only inputs that got no answer have labels, and they say nothing of the answers."
             )
-        if isinstance(self.promise, Precision):
-            return None
+        if self._passed_over and not has_enough:
+            return self._passed_over
         if isinstance(self.promise, Sets) and labelling.labels and not self.watch.trials:
             return "The log has no column `set`."
-        if not isinstance(self.promise, Guarantee) and labelling.goes_by_status:
-            return (
-                "Inputs of one status are labelled more often than others, which biases the count."
-            )
-        if labelling.goes_by_class:
-            return (
-                "Answers of one class are labelled more often than others, which biases the count."
-            )
+        return self._objection_to(labelling.bias)
+
+    def _objection_to(self, bias: Bias) -> str | None:
+        """Labels must be a random share of the inputs among which the promise counts."""
+        if bias.by_status and not isinstance(self.promise, Guarantee | Precision):
+            return "Inputs of one status are labelled more often than others, which biases a count."
+        if bias.by_class and not isinstance(self.promise, Precision):
+            return "Answers of one class are labelled more often than others, which biases a count."
         return None

@@ -13,6 +13,8 @@ from calibrant.export.monitoring.rows import NO_CLASS
 from calibrant.messages import summarize_names
 
 MOST_NAMES = 20
+# Beside two classes, a third label that is not rare is likely to be one of them, spelt otherwise.
+MOST_UNKNOWN_OF_TWO = 0.01
 
 
 class Tally:
@@ -50,7 +52,8 @@ class Tally:
             )
         if self._unknown_labels:
             names = summarize_names([f"{name!r:.40}" for name, _ in self._names.most_common()])
-            stands_for_a_class = len(self._classes) == 2 and not self._by_class.all()
+            are_many = self._unknown_labels > MOST_UNKNOWN_OF_TWO * self._by_class.sum()
+            stands_for_a_class = len(self._classes) == 2 and are_many and self._unknown_labels > 1
             if stands_for_a_class or self._unknown_labels > self._by_class.sum():
                 classes = summarize_names([repr(each) for each in self._classes])
                 raise CalibrantError(
@@ -58,9 +61,9 @@ class Tally:
                     "those names, and leave a cell empty where the label is not known."
                 )
             found.append(
-                f"Left out, since no promise covers them: {self._unknown_labels:,} labels that are "
-                f"no class of the model ({names})."
+                f"The model has no class {names}. Answers to such inputs count as wrong, and they "
+                f"are {self._unknown_labels:,} of the labels."
             )
         if self.unreadable:
-            found.append(f"{self.unreadable:,} inputs were unreadable, and are left out.")
+            found.append(f"Left out, for being unreadable: {self.unreadable:,} of the inputs.")
         return found

@@ -50,10 +50,11 @@ def extent(found: Monitored) -> str:
 
 def promise_finding(state: PromiseState) -> str:
     if state.broken:
+        has_recovered = (state.rate or 0) <= state.allowed
         return (
             f"Broken since about {state.since}, and shown to be so at {state.noticed}. Since it "
             f"broke, {state.rate:.1%} of the labelled {state.counted} went wrong."
-        )
+        ) + " So the errors have fallen again." * has_recovered
     if state.objection:
         return f"It cannot be judged. {state.objection} Label a random share of all inputs."
     counted = f"{state.errors:,} of {state.cases:,} labelled {state.counted} went wrong"

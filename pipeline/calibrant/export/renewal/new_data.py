@@ -121,7 +121,10 @@ def _prediction_file(path: Path, made: Description, label_column: str | None) ->
     kind = "top_labels" if isinstance(content, TopLabels) else content.kind
     is_same_kind = (kind, file.has_flags_only) == (form.kind, classes == OUTCOMES)
     if not is_same_kind or file.as_probabilities != form.as_probabilities:
-        raise CalibrantError(f"{path} holds {file.taken_for}, and the model's first file did not.")
+        raise CalibrantError(
+            f"{path} holds {file.taken_for}, and the model's first file did not. Give the model's "
+            "own predictions with their labels, as at first, and not the output of `predict`."
+        )
     if not isinstance(content, TopLabels):
         return in_the_order_of_classes(file, keys, classes)
     index = ClassIndex(classes)

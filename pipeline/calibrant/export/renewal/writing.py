@@ -29,7 +29,7 @@ from calibrant.export.renewal.new_data import NewData, read_new_data
 from calibrant.export.renewal.old_promises import old_promise_findings
 from calibrant.export.renewal.refitting import better_calibrator, fitting_rows
 from calibrant.export.request import Request
-from calibrant.export.scoring import CALIBRATOR, DETECTOR, Scorer, detector_of_scores
+from calibrant.export.scoring import CALIBRATOR, DETECTOR, Scorer, suitable_detector
 from calibrant.export.writing import Written
 from calibrant.io.storage.atomic import atomically, copy
 from calibrant.io.storage.layout import seed_folder
@@ -39,6 +39,7 @@ from calibrant.posthoc.calibrators import as_predictions
 from calibrant.posthoc.decisions import HeldOut, Promises, Usual, certify, require_unseen
 from calibrant.posthoc.decisions.abstention import Estimate
 
+A_THIRD = "Bring up to a third more than that, since a part is set aside."
 WRITTEN_ANEW = (
     *(CARD, CHECKSUMS, DESCRIPTION, CALIBRATOR, DETECTOR),
     *(GRAPH, f"{GRAPH}.data", TOKENIZER),
@@ -106,19 +107,21 @@ def _certified(
     old: Description, before: Scorer, data: NewData, asked: Promises, detector: str | None
 ) -> tuple[Scorer, Description]:
     estimate = None if asked.has_a_risk else old.rule.first(Estimate)
-    fits = fitting_rows(data, len(old.classes), is_needed=bool(estimate))
+    fits = fitting_rows(data, old, asked, is_needed=bool(estimate))
     refitted = better_calibrator(data, fits, before.calibrator)
     scorer = Scorer(refitted or before.calibrator)
     if asked.unfamiliar and before.needs_features and detector in (None, old.detector):
         scorer = replace(before, calibrator=scorer.calibrator)
     elif asked.unfamiliar:
-        name = detector_of_scores(data.raw, scorer.calibrator, detector or old.detector)
+        name = suitable_detector(data.raw, scorer.calibrator, detector or old.detector)
         scorer = replace(scorer, detector=name)
 
     whole = data.held_out(scorer, old.classes)
     _require_unseen(old, data.held_out(before, old.classes))
     unfit = data.marks.unfit | {"set aside for the calibrator": fits}
-    held_out = replace(whole, marks=replace(data.marks, unfit=unfit))
+    held_out = replace(
+        whole, marks=replace(data.marks, unfit=unfit), way_out=A_THIRD * bool(fits.any())
+    )
     part = whole.outputs.take(fits) if fits.any() else None
     rule, certificate = certify(asked, held_out, old.classes, part, estimate=estimate)
 
