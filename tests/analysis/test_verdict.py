@@ -189,9 +189,10 @@ def test_the_recommendation_has_its_coefficient_and_ends_in_a_command(tmp_path):
     assert "`calibrant export best DIR`" in screen.step
 
 
-def test_a_calibrator_that_saw_no_mistake_is_not_recommended(tmp_path):
+@pytest.mark.parametrize("name", ["ts", "sms"])
+def test_a_calibrator_that_saw_no_mistake_is_not_recommended(tmp_path, name):
     """Its temperature falls to the bound, and it would be certain of every wrong answer."""
     runs = {"vanilla": [model(margin, right=10) for margin in (2, 2.1, 2.2)]}
-    evaluation = evaluate(save_study(tmp_path, runs), ensembles=["vanilla"])
-    assert evaluation.row("vanilla+ts").mean["temperature"] == pytest.approx(0.01)
+    evaluation = evaluate(save_study(tmp_path, runs), [name], ensembles=["vanilla"])
+    assert evaluation.row(f"vanilla+{name}").mean["nll"] < evaluation.row("vanilla").mean["nll"]
     assert set(evaluation.verdict.standings()) == {"vanilla", "ensemble"}

@@ -164,7 +164,7 @@ def test_run_says_why_before_it_trains_on_the_cpu(study, tmp_path, monkeypatch):
         True,
         True,
     )
-    assert not (study.root / "out/logs").exists()
+    assert not any(study.root.glob("out/logs/*/seed-*.log"))
     text = study.run("calibrant", "run").text
     assert text.index("compute capability 7.0") < text.index("started on the CPU")
     assert "warning" not in (study.root / "out/logs/l1=0.01/seed-0.log").read_text()

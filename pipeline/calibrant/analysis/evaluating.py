@@ -125,7 +125,7 @@ def _best_on_validation(rows: list[Row], metric: str) -> str | None:
 def _notes(
     study: PredictedStudy, table: StudyRows, likeness: Likeness | None, metric: str
 ) -> list[str]:
-    found = list(table.notes)
+    found = notes.merged(table.notes)
     found += [f"{', '.join(rows)}: {warning}" for warning, rows in table.rows_at_an_edge.items()]
     if likeness and likeness.is_unlike:
         found.append(likeness_sentence(likeness))

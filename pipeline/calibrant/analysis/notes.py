@@ -59,6 +59,21 @@ def calibrator_notes(calibration: Calibration, row: Row, models: list[Model]) ->
     return notes
 
 
+def merged(notes: list[str]) -> list[str]:
+    """Joins notes of the form "subject: message" where many subjects have the same message."""
+    subjects = defaultdict(list)
+    for note in dict.fromkeys(notes):
+        subject, _, message = note.partition(": ")
+        subjects[message].append(subject)
+    found = []
+    for note in notes:
+        message = note.partition(": ")[2]
+        is_common = message and len(subjects[message]) > 2
+        names = ", ".join(each.partition(", seed")[0] for each in subjects[message])
+        found.append(f"{names}: {message}" if is_common else note)
+    return found
+
+
 def learning_notes(
     study: PredictedStudy, run: str, seeds: list[int]
 ) -> tuple[list[int], list[str]]:

@@ -66,6 +66,10 @@ def cross_fitted_metrics(
     columns: dict[str, list[Any]] = {name: [] for name in (*metrics, "nll")}
     if calibrator and not can_be_judged(calibration.raw(models[0], "validation"), calibrator):
         return dict.fromkeys(columns)
+    # Where no sample is wrong, a calibrator gains only by claiming certainty.
+    raw = (ScoredSet(calibration.raw(model, "validation")) for model in models)
+    if calibrator and any(each.correct.all() for each in raw):
+        return dict.fromkeys(columns)
     for model in models:
         scored = ScoredSet(calibration.cross_fitted(model, calibrator))
         for name, values in columns.items():
