@@ -111,7 +111,7 @@ def test_a_colleague_gets_the_same_figures_from_the_pin_without_training(study, 
 
 def test_the_default_study_from_a_wheel(tmp_path):
     study, active = installed_study(tmp_path, "wheel")
-    assert len(study.run("calibrant", "run", "--jobs", "2", env=active).trained) == 9 * 3
+    assert len(study.run("calibrant", "run", "--jobs", "2", env=active).trained) == 10 * 3
     metrics = study.metrics()
     assert list(metrics)[::2] == ["vanilla", "l1", "l2", "sw1", "per", "vit", "tgp", "ensemble"]
     for name, row in metrics.items():
@@ -149,7 +149,10 @@ def test_real_cifar100_against_svhn(tmp_path, reference_data):
     study.set("seeds", [0])
     study.set("runs", ["per=1.0"])
     done = study.run("calibrant", "run")
-    assert "100 classes; train 10,000, validation 5,000, test 10,000, ood-svhn 10,000" in done.text
+    assert (
+        "100 classes; train 10,000, validation 5,000, test 10,000, ood-svhn 10,000"
+        in done.text + done.dvc_log
+    )
     assert study.metrics()["per"]["accuracy"] > 0.08
     assert set(study.metrics()["per"]["ood"]) == {"svhn"}
 

@@ -55,7 +55,7 @@ def test_the_report_keeps_names_as_text(tmp_path, top_only):
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
     assert "<i>" not in page
-    assert page.count("data:image/png") == (3 if top_only else 5)
+    assert page.count("data:image/png") == (4 if top_only else 5)
 
 
 def test_the_printed_figures_fit_into_100_columns(tmp_path, calibrant):

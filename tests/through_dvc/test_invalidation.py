@@ -117,7 +117,7 @@ def test_ece_bins_train_nothing(study):
     assert expect_training(study, set()).ran == {"plan", "evaluate", "figures", "report"}
     assert study.metrics()["vanilla"]["ece"] <= before["ece"]
     assert study.metrics()["vanilla"]["nll"] == before["nll"]
-    assert len((study.root / "results/plots/reliability/vanilla.csv").read_text().splitlines()) == 2
+    assert (study.root / "results/plots/reliability.csv").read_text().count("\nvanilla,") == 1
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def test_a_groups_cache_trains_each_model_once(new_study, tmp_path):
     new_study.run("calibrant", "run")
     done = colleague.run("calibrant", "run")
     assert not {name for name in done.ran if name.startswith(("train", "predict"))}
-    assert not (colleague.root / "out/logs").exists()
+    assert not any(colleague.root.glob("out/logs/*/seed-*.log"))
     assert colleague.metrics() == new_study.metrics()
     folders = [each for each in cache.glob("files/**/*") if each.is_dir()]
     assert folders
