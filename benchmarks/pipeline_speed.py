@@ -7,14 +7,13 @@ The release is taken from this clone's history, and both run its params.yaml.
 
 import argparse
 import shutil
-import statistics
 import sys
 import tempfile
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
-from benchmarks.timing import print_table, ratio, whole_process
+from benchmarks.timing import print_comparisons, whole_process
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = ("dvc repro", "calibrant run --jobs 2")
@@ -62,13 +61,7 @@ def main() -> None:
         idle, edited = after_edits(study, arguments.rounds)
     compared = {f"`{c}`": (seconds[c, ROOT], seconds[c, old]) for c in arguments.commands}
     compared["`dvc repro` after the edit, against none"] = edited, idle
-    print_table(
-        ["Work", "Seconds", "Against", "Ratio"],
-        [
-            [work, *(f"{statistics.median(each):.1f}" for each in pair), ratio(*pair)]
-            for work, pair in compared.items()
-        ],
-    )
+    print_comparisons(compared)
 
 
 if __name__ == "__main__":

@@ -7,14 +7,13 @@ against pandas and the very same trees. The table must have numbers and a column
 """
 
 import argparse
-import statistics
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.pipeline_speed import ROOT, START
-from benchmarks.timing import print_table, ratio, whole_process
+from benchmarks.timing import print_comparisons, whole_process
 
 COPIES = 10
 SCRIPT = """
@@ -74,13 +73,7 @@ def main() -> None:
         f"From `init` to an export, against {arguments.release}": (seconds[ROOT], seconds[old]),
         "`predict`, against pandas and the same trees": predicting,
     }
-    print_table(
-        ["Work", "Seconds", "Against", "Ratio"],
-        [
-            [work, *(f"{statistics.median(each):.1f}" for each in pair), ratio(*pair)]
-            for work, pair in compared.items()
-        ],
-    )
+    print_comparisons(compared)
 
 
 if __name__ == "__main__":

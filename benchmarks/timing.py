@@ -88,3 +88,14 @@ def whole_process(*command: str | Path, cwd: Path | None = None) -> Finished:
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     for line in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(line)} |", flush=True)
+
+
+def print_comparisons(compared: dict[str, tuple[list[float], list[float]]]) -> None:
+    """`compared` has each work's seconds in every round: ours, and those that they are against."""
+    print_table(
+        ["Work", "Seconds", "Against", "Ratio"],
+        [
+            [work, *(f"{statistics.median(each):.1f}" for each in pair), ratio(*pair)]
+            for work, pair in compared.items()
+        ],
+    )

@@ -69,7 +69,9 @@ def renew_export(
             data = read_new_data(
                 request.certify_on, model, old, request.label_column, before.needs_features
             )
-            say_findings(old_promise_findings(old, data.held_out(before, old.classes)))
+            as_served = data.held_out(before, old.classes)
+            say_findings(old_promise_findings(old, as_served))
+            _require_unseen(old, as_served)
             scorer, made = _certified(old, before, data, asked, request.detector)
             _copy_the_model(model, partial)
             scorer.save(partial)
@@ -117,7 +119,6 @@ def _certified(
         scorer = replace(scorer, detector=name)
 
     whole = data.held_out(scorer, old.classes)
-    _require_unseen(old, data.held_out(before, old.classes))
     unfit = data.marks.unfit | {"set aside for the calibrator": fits}
     held_out = replace(
         whole, marks=replace(data.marks, unfit=unfit), way_out=A_THIRD * bool(fits.any())
