@@ -49,7 +49,8 @@ def unguarded_writes(node):
     if isinstance(node, ast.Call) and "atomically(" not in ast.unparse(node.func):
         name = node.func.attr if isinstance(node.func, ast.Attribute) else None
         modes = {each.value for each in node.args if isinstance(each, ast.Constant)}
-        if name in WRITING or modes & {"w", "wb", "w+", "x", "xb"}:
+        into_memory = any("BytesIO()" in ast.unparse(each) for each in node.args)
+        if (name in WRITING and not into_memory) or modes & {"w", "wb", "w+", "x", "xb"}:
             yield node
     for child in ast.iter_child_nodes(node):
         yield from unguarded_writes(child)

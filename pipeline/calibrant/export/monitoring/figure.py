@@ -73,7 +73,7 @@ def _draw(found: Monitored, watching: Watching, shown: dict[str, str], ticks: li
     step = max(1, len(course.starts) // TICKS) * course.length
     axes.set_xticks(step * np.arange(len(ticks)), [shown[each][:20] for each in ticks])
     if max(map(len, ticks)) > len("2008-05-13"):
-        axes.tick_params("x", labelrotation=20)
+        axes.tick_params(axis="x", labelrotation=20)
     axes.set(xlabel="The inputs, in their order", xlim=(0, course.rows))
     return figure
 
