@@ -46,7 +46,10 @@ def predict_checkpoint(name: str, seed: int) -> Path:
             model, record = import_checkpoint(plan, seed, validation, device)
         save_model(folder / "model", replace(record, calibrant=build()), model)
         del model  # Prediction loads its own copy, and the device may not hold two.
-        save_predictions(folder / "model", {}, sets, device, folder / "predictions", train)
+        predictions = folder / "predictions"
+        save_predictions(
+            folder / "model", {}, sets, device, predictions, train, plan.shifted_features
+        )
         guard.require_unchanged()
 
     identity = [plan.to_json(), *guard.hold_content(train, *sets.values())]

@@ -49,12 +49,17 @@ def _predict_into(folder: Path, model: Path, plan: PredictPlan, sets: dict[str, 
         from calibrant.training.prediction import save_predictions
 
         choose_threads()
-        save_predictions(model, plan.parts, sets, use_device(), folder, TRAIN)
+        save_predictions(
+            model, plan.parts, sets, use_device(), folder, TRAIN, plan.shifted_features
+        )
     else:
         from calibrant.training.prediction_files import write_predictions
         from calibrant.training.solving import SolvedPredictor
 
-        write_predictions(model, SolvedPredictor(model, record), plan.parts, sets, folder, TRAIN)
+        predictor = SolvedPredictor(model, record)
+        write_predictions(
+            model, predictor, plan.parts, sets, folder, TRAIN, None, plan.shifted_features
+        )
 
 
 def main(run: str) -> None:

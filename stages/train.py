@@ -14,6 +14,7 @@ from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.training_plan import CellPlan, TrainingPlan
 from calibrant.machine.processes import MEMBER, end_with_the_leader, process_count, torchrun
 from calibrant.run.scratch import UNFINISHED_UPGRADE, Scratch, await_record
+from calibrant.run.trial import try_own_files
 from calibrant.study.guard import Guard, plan_path
 from stages import run_stage, warn
 from stages.predict import predict
@@ -37,6 +38,7 @@ def train(run: str, seed: int, use: Callable[[Path], None], deliver_to: Path | N
     identity = [plan.to_json(), *guard.hold_content(*DATA_FILES)]
 
     def make(folder: Path) -> None:
+        try_own_files()
         if plan.solver:
             _solve_here(folder, plan, seed)
         elif process_count() > 1:

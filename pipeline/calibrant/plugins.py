@@ -18,6 +18,7 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 from calibrant.installation import LIBRARY, PACKAGE_FOLDER, holds_the_library
+from calibrant.plugin_faults import naming_faults_of
 
 # Each kind's folder, and what one file there is.
 KINDS = {
@@ -27,6 +28,7 @@ KINDS = {
     "batches": "source of batches",
     "posthoc/calibrators": "calibrator",
     "posthoc/detectors": "OOD detector",
+    "metrics/plugins": "metric",
     "data/shifts": "corruption",
 }
 # These files of a kind's folder hold its base classes and the code that runs its members.
@@ -143,7 +145,8 @@ def study_files(root: Path) -> Iterator[None]:
     entries = [str(folder.absolute()) for folder in folders]
     sys.path[:0] = entries
     try:
-        with own_files(files_of_study(root)):
+        files = files_of_study(root)
+        with own_files(files), naming_faults_of(files.values()):
             yield
     finally:
         for entry in entries:

@@ -16,7 +16,7 @@ from calibrant.api import CalibrantError, load_export
 from calibrant.export.onnx import require_convertible
 from calibrant.export.onnx.module import TensorScorer
 from calibrant.export.scoring import Scorer
-from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.predictions import Head, Predictions
 from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.posthoc.calibrators import Fitted, calibrator_names
 from calibrant.posthoc.calibrators.ts import TemperatureScaling
@@ -82,9 +82,8 @@ def predictions(seed, kind):
     features = random.normal(size=(200, 6)).astype(np.float32)
     labels = (features[:, 0] + random.normal(size=200) > 0).astype(np.int64)
     variance, information = random.random((2, 200), np.float32)
-    return Predictions(
-        3 * features[:, :2], kind, "entropy", labels, variance, information, features=features
-    )
+    plain = Predictions(3 * features[:, :2], kind, "entropy", labels, variance, information)
+    return replace(plain, features=features, head=Head(3 * np.eye(2, 6), np.zeros(2), 200))
 
 
 @pytest.mark.parametrize("calibrator", [None, *calibrator_names()])
@@ -92,7 +91,7 @@ def predictions(seed, kind):
 def test_every_calibrator_and_detector_agrees_with_its_onnx_form(calibrator, detector):
     kind = "log_kernels" if detector == "max_kernel" else "logits"
     train, validation, new = (predictions(seed, kind) for seed in range(3))
-    fitted = calibrator and Fitted.on(validation, calibrator)
+    fitted = calibrator and Fitted.on(validation, calibrator, train)
     assert detectors()[detector].has_onnx_form
     assert not fitted or fitted.calibrator.has_onnx_form
     scorer = Scorer(fitted, detector, detectors()[detector].fit(train, validation))

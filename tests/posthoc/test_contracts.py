@@ -19,7 +19,12 @@ from calibrant.report.first_screen import first_screen
 from calibrant.report.tables.markdown import results_page
 from tests.support.saved import evaluate, model, rows, save_study
 
-CALIBRATORS = calibrators.calibrator_names()
+# test_laplace.py has the contract of those that read features.
+CALIBRATORS = [
+    name
+    for name in calibrators.calibrator_names()
+    if not calibrators.find_calibrator(name).reads_features
+]
 
 
 def classes_for(name):
@@ -131,7 +136,7 @@ def write_calibrator(tmp_path, monkeypatch):
 )
 def test_a_faulty_calibrator_is_named_with_its_fault(write_calibrator, source, words):
     write_calibrator(**source)
-    with pytest.raises(CalibrantError, match=rf"mine\.py: .*{words}"):
+    with pytest.raises(CalibrantError, match=rf"mine\.py, line [67]: .*{words}"):
         Fitted.on(overconfident(0), "mine")(overconfident(1))
 
 

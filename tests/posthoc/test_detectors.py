@@ -17,7 +17,7 @@ from calibrant.posthoc.detectors import Predictions, detectors, with_ood_scores
 from calibrant.report.tables.detectors import detector_tables
 from tests.support.saved import evaluate, save_study
 
-NAMES = [name for name, each in detectors().items() if each.needs_features]
+NAMES = [name for name, each in detectors().items() if each.needs_features and not each.needs_head]
 CENTRES = np.random.default_rng(0).normal(size=(6, 12))
 
 
@@ -136,7 +136,7 @@ def test_a_study_ranks_its_detectors_and_keeps_its_default(tmp_path):
         study, detectors=["energy", "knn"], temperature="test_halves", ensembles=["vanilla"]
     )
     expected = roc_auc_score(np.arange(500) >= 300, by_the_formulas(NEW)["knn"])
-    table, verdicts = detector_tables(evaluation)
+    table, _, verdicts = detector_tables(evaluation)
     assert table.lines[0][:2] == ["vanilla", "knn"]
     assert table.lines[0][2].startswith(f"{expected:.3f} [")
     assert {line[1] for line in table.lines if line[0] == "ensemble"} == {"entropy (default)"}
@@ -167,7 +167,10 @@ def test_bad_input_is_refused(name, features, labels, words):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("knn", r"knn\.py replaces the built-in .*NearestNeighbours"), ("mine", r"mine .* \(2, 3\)")],
+    [
+        ("knn", r"knn\.py replaces the built-in .*NearestNeighbours"),
+        ("mine", r"mine.py, line 3: .* \(2, 3\)"),
+    ],
 )
 def test_a_fault_in_a_users_detector_names_it(tmp_path, name, words):
     (file := tmp_path / f"{name}.py").write_text(

@@ -10,12 +10,11 @@ from filelock import FileLock
 from tests.support.studies import until
 
 FAILS_AT_SEED_1 = """
-import sys
 from calibrant.methods import Part
 
 class Fragile(Part):
     def before_training(self, model, train):
-        if sys.argv[2] == "1":
+        if self.loop.seed == 1:
             raise RuntimeError("it broke")
 """
 
@@ -46,7 +45,7 @@ def test_a_job_starts_afresh_if_a_library_has_started_cuda(checkout, tmp_path):
     study.set("runs", ["vanilla", "mine"])
     libraries = study.root / "pipeline/calibrant/run/local.py"
     study.replace(libraries, 'SHARED_LIBRARIES = ["', 'SHARED_LIBRARIES = ["eager", "')
-    study.run("calibrant", "run", env={"PYTHONPATH": str(tmp_path)})
+    study.run("calibrant", "run", env={"PYTHONPATH": str(tmp_path), "CALIBRANT_TRIAL": "0"})
     assert (tmp_path / "nvidia-uvm").read_text().count("imported") == 2
     assert "mine" in study.means()
 
@@ -60,7 +59,9 @@ def test_one_failure_stops_no_other_run(study, monkeypatch):
     done = study.run("calibrant", "run", "--jobs", "2", check=False)
     assert done.status == 1
     assert "1 of 4 jobs failed" in done.text
-    assert "fragile seed 1: it ended with status 1: RuntimeError: it broke" in done.text
+    assert (
+        "seed 1: pipeline/calibrant/methods/fragile.py, line 7: RuntimeError: it broke" in done.text
+    )
     assert study.dry_run() == {"fragile-1"}
     threads = study.read_json("out/models/vanilla/seed-1/model.json")["threads"]
     assert threads == max(1, len(os.sched_getaffinity(0)) // 2)

@@ -42,6 +42,12 @@ class Gated(Part):
 """
 
 
+@pytest.fixture(autouse=True)
+def _without_a_trial(monkeypatch):
+    """These methods wait for the test, and must do so within their jobs."""
+    monkeypatch.setenv("CALIBRANT_TRIAL", "0")
+
+
 def queue(study):
     return study.run("squeue", "--noheader", "--format=%j").text.split()
 

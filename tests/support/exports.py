@@ -39,6 +39,8 @@ def trained_study(root, method, seeds=(0,), sets=None, calibrators=("ts",), **pl
     for name, samples in sets.items():
         samples.save(root / f"data/split/{name}.npz")
     others, train = {k: v for k, v in sets.items() if k != "train"}, root / "data/split/train.npz"
+    if "laplace" in calibrators:
+        others = sets
     for seed in seeds:
         folder = root / f"out/models/{method}/seed-{seed}"
         if plan.solver:

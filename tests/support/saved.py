@@ -80,6 +80,8 @@ def save_study(folder, runs, ood=(), class_names=None):
                 )
                 if predictions.features is not None:
                     write_arrays(place / f"features/{stem}.npz", {"features": predictions.features})
+                if predictions.head:
+                    write_arrays(place / "features/head.npz", vars(predictions.head))
     seeds = {name: list(range(len(models))) for name, models in runs.items()}
     plan = {"seeds": max(seeds.values()), "ood": list(ood), "rows": list(rows.values())}
     plan["seeds_by_run"] = {name: each for name, each in seeds.items() if each != plan["seeds"]}

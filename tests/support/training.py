@@ -26,6 +26,9 @@ METHODS = {
     "spectral_batch_norm": {"coefficient": 3},
     "duq": {"coefficient": 0.01, "gamma": 0.9},
     "variational_gp": {},
+    "swag": {"passes": 3, "norm_samples": 128},
+    "evidential": {"coefficient": 0.1},
+    "batch_ensemble": {},
 }
 COMPOSED = {
     "tgp": ["cobilir", "gp_head"],

@@ -156,7 +156,7 @@ def test_code_edited_during_training_is_not_recorded(study):
         "        open(__file__, 'a').write('# An edit.')\n",
     )
     study.set("runs", ["restless"])
-    done = study.repro(check=False)
+    done = study.repro(check=False, env={"CALIBRANT_TRIAL": "0"})
     assert "restless.py changed while this stage ran" in done.text
     assert "train@restless" not in (study.root / "dvc.lock").read_text()
 

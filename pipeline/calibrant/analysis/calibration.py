@@ -17,8 +17,13 @@ from calibrant.io.storage.files import read_arrays, read_json, write_arrays, wri
 from calibrant.io.storage.predictions import Predictions
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.cross_fitting import fair_fit
-from calibrant.posthoc.ensemble import pool
+from calibrant.posthoc.detectors import find_detector
+from calibrant.posthoc.ensemble import ensemble_name, pool
 from calibrant.posthoc.mean_field import choose_factor, mean_field
+
+WITHOUT_FEATURES = (
+    "it needs the features, or the linear last layer, of one model that makes one pass."
+)
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,43 @@ class Calibration:
                 calibration.calibrators.append(name)
         for row in study.rows:
             for run in row.run_names:
-                calibration._fit_run(run, row.name in ensembles, detectors)
+                calibration._fit_run(row.name, run, row.name in ensembles, detectors)
+        calibration.notes += calibration._left_out(ensembles, detectors)
         return calibration
 
-    def _fit_run(self, run: str, has_ensemble: bool, detectors: Sequence[str]) -> None:
+    def calibrators_of(self, row: str, is_ensemble: bool = False) -> list[str]:
+        """The calibrators that the row's models, or its ensemble, give all that they need."""
+        found = []
+        for name in self.calibrators:
+            each = find_calibrator(name)
+            if not each.reads_features or (not is_ensemble and self._feeds(row, each.needs_head)):
+                found.append(name)
+        return found
+
+    def _feeds(self, row: str, needs_head: bool) -> bool:
+        runs = next(each for each in self.study.rows if each.name == row).run_names
+        models = ((run, seed) for run in runs for seed in self.study.finished_seeds(run))
+        return all(self.study.can_feed(run, seed, needs_head) for run, seed in models)
+
+    def _left_out(self, ensembles: list[str], detectors: Sequence[str]) -> list[str]:
+        """A note for each calibrator or detector that some rows cannot feed."""
+        rows = [row.name for row in self.study.rows]
+        pooled = [ensemble_name(row, self.study.baseline) for row in ensembles if row in rows]
+        lacking = {}
+        for name in self.calibrators:
+            if find_calibrator(name).reads_features:
+                single = [row for row in rows if name not in self.calibrators_of(row)]
+                lacking[f"+{name}"] = single + pooled
+        for name in detectors:
+            if find_detector(name).needs_head:
+                lacking[name] = [row for row in rows if not self._feeds(row, needs_head=True)]
+        return [
+            f"{name} is left out for {', '.join(without)}: {WITHOUT_FEATURES}"
+            for name, without in lacking.items()
+            if without
+        ]
+
+    def _fit_run(self, row: str, run: str, has_ensemble: bool, detectors: Sequence[str]) -> None:
         seeds = self.study.finished_seeds(run)
         self.runs[run] = {str(seed): {"factor": _factor(self.study, run, seed)} for seed in seeds}
         models = [Model(run, (seed,)) for seed in seeds]
@@ -93,7 +131,7 @@ class Calibration:
             ensemble = Model(run, tuple(seeds), is_ensemble=True)
             models += [ensemble, *ensemble.without_each_member()]
         for model in models:
-            for name in self.calibrators:
+            for name in self.calibrators_of(row, model.is_ensemble):
                 self.fitted(model, name)
 
     def save(self, code: dict[str, str]) -> None:
@@ -118,12 +156,13 @@ class Calibration:
     def factor(self, run: str, seed: int) -> float | None:
         return self.runs[run][str(seed)]["factor"]
 
-    def raw(self, model: Model, name: str) -> Predictions:
+    def raw(self, model: Model, name: str, calibrator: str | None = None) -> Predictions:
         """The model's predictions on the named set, after its mean-field factor and before any
-        calibrator.
+        calibrator. They have features if they are for a `calibrator` that reads those.
         """
+        load = self.study.with_features if _reads_features(calibrator) else self.study.predictions
         members = (
-            mean_field(self.study.predictions(model.run, seed, name), self.factor(model.run, seed))
+            mean_field(load(model.run, seed, name), self.factor(model.run, seed))
             for seed in model.seeds
         )
         if model.is_ensemble:
@@ -137,17 +176,27 @@ class Calibration:
             return None
         key = f"{model}/{name}"
         if key not in self.states:
-            self.states[key] = Fitted.on(self.raw(model, "validation"), name).state
+            validation = self.raw(model, "validation", name)
+            self.states[key] = Fitted.on(validation, name, self._train(model, name)).state
         return Fitted(name, find_calibrator(name), self.states[key])
 
     def predictions(self, model: Model, calibrator: str | None, name: str) -> Predictions:
-        raw, fitted = self.raw(model, name), self.fitted(model, calibrator)
+        raw, fitted = self.raw(model, name, calibrator), self.fitted(model, calibrator)
         return fitted(raw) if fitted else raw
 
     def cross_fitted(self, model: Model, calibrator: str | None) -> Predictions:
         """The validation predictions by which models and calibrators compete."""
-        raw = self.raw(model, "validation")
-        return fair_fit(raw, calibrator)(raw) if calibrator else raw
+        if not (calibrator and find_calibrator(calibrator).fits_validation):
+            return self.predictions(model, calibrator, "validation")
+        raw = self.raw(model, "validation", calibrator)
+        return fair_fit(raw, calibrator, self._train(model, calibrator))(raw)
+
+    def _train(self, model: Model, calibrator: str) -> Predictions | None:
+        return self.raw(model, "train", calibrator) if _reads_features(calibrator) else None
+
+
+def _reads_features(calibrator: str | None) -> bool:
+    return bool(calibrator and find_calibrator(calibrator).reads_features)
 
 
 def _factor(study: PredictedStudy, run: str, seed: int) -> float | None:

@@ -27,7 +27,7 @@ def row_intervals(spreads: Mapping[str, Spread]) -> dict[str, tuple[float, float
     intervals = {}
     for metric, spread in spreads.items():
         low, high = estimate(spread).interval
-        intervals[metric] = max(low, 0.0), min(high, kind_of(metric).highest)
+        intervals[metric] = max(low, kind_of(metric).lowest), min(high, kind_of(metric).highest)
     return intervals
 
 

@@ -17,7 +17,7 @@ def run_cost(study: PredictedStudy, run: str, seeds: list[int], tried: list[str]
     every = [study.model_record(each, seed) for each in tried for seed in study.seeds_of(each)]
     return Cost(
         parameters=records[0].parameters or 0,
-        passes=study.prediction_setting(run, seeds[0], "passes") or 1,
+        passes=study.record(run, seeds[0]).passes,
         seconds=fmean(record.seconds or 0 for record in records),
         coefficients_tried=len(tried),
         models_trained=len(every),

@@ -24,10 +24,15 @@ from calibrant.analysis.results import (
     Verdict,
     row_name,
 )
-from calibrant.analysis.side_questions import detector_comparisons, shift_comparisons
+from calibrant.analysis.side_questions import (
+    detector_comparisons,
+    detector_pairs,
+    shift_comparisons,
+)
 from calibrant.analysis.study_rows import StudyRows
 from calibrant.analysis.sweeps import find_sweeps
 from calibrant.analysis.verdict import decide
+from calibrant.metrics.catalogue import plugin_metric_names
 from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.posthoc.detectors import detectors
 
@@ -52,7 +57,7 @@ def evaluate_study(
         if selection.rows[row.name].winner is None:
             table.notes.append(f"{row.name} has no row: every one of its runs diverged.")
             continue
-        for calibrator in table.endings:
+        for calibrator in (None, *calibration.calibrators_of(row.name)):
             table.add_run(row, selection.rows[row_name(row.name, calibrator)], calibrator)
     sweeps = find_sweeps([row for row in table.rows if not row.calibrator])
     for name in plan.ensembles:
@@ -66,7 +71,9 @@ def evaluate_study(
         )
 
     # Temperature scaling is the plainest, and so the one to beat.
-    names = sorted(calibration.calibrators, key=lambda name: name != "ts")
+    used = {row.calibrator for row in table.rows}
+    names = [name for name in calibration.calibrators if table.endings[name] in used]
+    names.sort(key=lambda name: name != "ts")
     titles = {str(table.endings[name]): find_calibrator(name).title for name in names}
     reference = next(iter(titles), None)
     evidence = Evidence(
@@ -89,6 +96,8 @@ def evaluate_study(
         shifts=plan.shift,
         shift_comparisons=shift_comparisons(evidence, list(plan.shift), table.shifts.metric),
         detector_comparisons=detector_comparisons(evidence, study.ood, on_features),
+        detector_pairs=detector_pairs(evidence, study.ood, plan.detectors),
+        plugin_metrics=plugin_metric_names(),
         verdict=verdict,
         display_names=plan.display_names,
         percentages=plan.percentages,

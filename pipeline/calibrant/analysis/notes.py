@@ -17,7 +17,7 @@ from calibrant.analysis.results import Row
 from calibrant.io.storage.model_record import FrozenRecord
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import nll
-from calibrant.posthoc.cross_fitting import can_be_judged
+from calibrant.posthoc.cross_fitting import would_suppress_a_class
 
 STANDARD_ERRORS_OVER_CHANCE = 2
 FEWEST_ERRORS = 10
@@ -46,7 +46,7 @@ def calibrator_notes(calibration: Calibration, row: Row, models: list[Model]) ->
         if fitted := calibration.fitted(model, row.calibrator):
             warnings.append((model.seeds[0], fitted.warning))
     notes = []
-    if row.calibrator and not can_be_judged(
+    if row.calibrator and would_suppress_a_class(
         calibration.raw(models[0], "validation"), row.calibrator
     ):
         notes.append(

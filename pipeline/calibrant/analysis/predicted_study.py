@@ -12,6 +12,7 @@ from typing import Any
 from calibrant.analysis.plans import RunsPlan
 from calibrant.io.storage.files import read_arrays, read_json
 from calibrant.io.storage.layout import (
+    HEAD,
     IMPORTED,
     MARKS,
     NEARNESS,
@@ -22,7 +23,7 @@ from calibrant.io.storage.layout import (
 )
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.prediction_record import PredictionRecord
-from calibrant.io.storage.predictions import Predictions
+from calibrant.io.storage.predictions import Head, Predictions
 
 
 class PredictedStudy:
@@ -78,7 +79,19 @@ class PredictedStudy:
 
     def with_features(self, run: str, seed: int, name: str) -> Predictions:
         saved = read_arrays(features_file(self._folder(run, seed), name))
-        return replace(self.predictions(run, seed, name), features=saved["features"])
+        head = None
+        if name == "train" and self.has_head(run, seed):
+            head = Head(**read_arrays(self._folder(run, seed) / HEAD))
+        return replace(self.predictions(run, seed, name), features=saved["features"], head=head)
+
+    def has_head(self, run: str, seed: int) -> bool:
+        return (self._folder(run, seed) / HEAD).is_file()
+
+    def can_feed(self, run: str, seed: int, needs_head: bool) -> bool:
+        """Whether the model's training features were saved, and if need be its linear head."""
+        return self.has_features(run, seed, "train") and (
+            self.has_head(run, seed) or not needs_head
+        )
 
     def has_features(self, run: str, seed: int, name: str) -> bool:
         return features_file(self._folder(run, seed), name).is_file()

@@ -377,6 +377,8 @@ class Evaluation:
     shifts: dict[str, list[int]] = field(default_factory=dict)
     shift_comparisons: list[Comparison] = field(default_factory=list)
     detector_comparisons: list[Comparison] = field(default_factory=list)
+    plugin_metrics: list[str] = field(default_factory=list)  # those that have a file each
+    detector_pairs: list[Comparison] = field(default_factory=list)
     set_coverage: float | None = None
     display_names: dict[str, str] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=list)

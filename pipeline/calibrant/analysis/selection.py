@@ -35,7 +35,7 @@ def select_rows(calibration: Calibration, metric: str, ece_bins: int | None) -> 
 
     choices, resampler = {}, Resampler(ece_bins or 1)
     for row in calibration.study.rows:
-        for calibrator in (None, *calibration.calibrators):
+        for calibrator in (None, *calibration.calibrators_of(row.name)):
             name = row_name(row.name, calibrator)
             candidates = [candidate(run.name, run.coefficient, calibrator) for run in row.runs]
             best = _best(candidates, metric)
@@ -64,11 +64,8 @@ def cross_fitted_metrics(
     None if the validation data cannot judge the calibrator.
     """
     columns: dict[str, list[Any]] = {name: [] for name in (*metrics, "nll")}
-    if calibrator and not can_be_judged(calibration.raw(models[0], "validation"), calibrator):
-        return dict.fromkeys(columns)
-    # Where no sample is wrong, a calibrator gains only by claiming certainty.
-    raw = (ScoredSet(calibration.raw(model, "validation")) for model in models)
-    if calibrator and any(each.correct.all() for each in raw):
+    raw = (calibration.raw(model, "validation") for model in models)
+    if calibrator and not all(can_be_judged(each, calibrator) for each in raw):
         return dict.fromkeys(columns)
     for model in models:
         scored = ScoredSet(calibration.cross_fitted(model, calibrator))

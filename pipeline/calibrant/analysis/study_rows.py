@@ -132,7 +132,7 @@ class StudyRows:
             cost=base.cost and ensemble_cost(base.cost, len(base.seeds)),
         )
         ensemble = Model(base.run, tuple(base.seeds), is_ensemble=True)
-        for calibrator in self.endings:
+        for calibrator in (None, *self._calibration.calibrators_of(of, is_ensemble=True)):
             validation = self._validation([ensemble], calibrator)
             self._add(replace(identity, validation=validation), {"all": ensemble}, calibrator)
             # An ensemble is one model. Leaving out each member shows how it varies with the seeds.
@@ -170,7 +170,8 @@ class StudyRows:
 
         As a generator, it loads nothing until the model's turn comes.
         """
-        sets = load_sets(partial(self._calibration.raw, model), self._study.ood_of(model.run))
+        load = partial(self._calibration.raw, model, calibrator=calibrator)
+        sets = load_sets(load, self._study.ood_of(model.run))
         facts = {}
         if not model.is_ensemble:
             facts["factor"] = self._calibration.factor(model.run, *model.seeds)

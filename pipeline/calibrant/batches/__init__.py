@@ -37,7 +37,7 @@ class Batch:
     def size(self) -> int:
         return self.whole_size or len(self.labels)
 
-    def piece(self, rows: slice) -> "Batch":
+    def piece(self, rows: slice | Tensor) -> "Batch":
         """These rows, as a batch that remembers the size of the whole."""
         if isinstance(self.inputs, dict):
             inputs = {name: tensor[rows] for name, tensor in self.inputs.items()}

@@ -99,6 +99,7 @@ def run(
     """Check params.yaml, bring the study up to date, and print the results."""
     from calibrant.cli.dry_run import describe_forecast
     from calibrant.machine.processes import process_count
+    from calibrant.plugins import study_files
     from calibrant.run.forecast import forecast
     from calibrant.run.local import LocalMachine
     from calibrant.run.repro import reproduce, require_repository
@@ -130,7 +131,10 @@ def run(
         print(describe_forecast(forecast(study)), flush=True)
     each = processes or process_count()
     machine = SlurmMachine(jobs, options, each) if slurm else LocalMachine(jobs, gpus, each)
-    raise typer.Exit(reproduce(root, machine, until_decided))
+    # The closing lines may speak of a metric of the user's own.
+    with study_files(root):
+        status = reproduce(root, machine, until_decided)
+    raise typer.Exit(status)
 
 
 def upgrade(

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.analysis.likeness import measure_likeness
+from calibrant.errors import CalibrantError
 from calibrant.export.column_limits import ColumnLimits
 from calibrant.export.description import Description
 from calibrant.export.held_out import read_certifying_samples, repeats_the_test_set, with_relatives
 from calibrant.export.request import DEFAULT_DETECTOR, Request
-from calibrant.export.scoring import Scorer, suitable_detector
+from calibrant.export.scoring import Scorer, calibrates_by_features, suitable_detector
 from calibrant.export.study_sets import StudySets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
@@ -33,7 +34,7 @@ from calibrant.posthoc.decisions import (
     require_unseen,
 )
 from calibrant.posthoc.decisions.abstention import Estimate
-from calibrant.posthoc.detectors import detectors
+from calibrant.posthoc.detectors import find_detector
 
 TEST_SET = "the study's test set"
 OTHER_DATA = "To use other labelled data, name it with --certify-on."
@@ -166,15 +167,22 @@ def _scorer(
     sets: StudySets, calibrator: Fitted | None, request: Request
 ) -> tuple[Scorer, Predictions]:
     """Fit the scorer. Also return the validation predictions, whose features are costly."""
-    plain, has_features = sets.raw("validation"), not sets.described.predictions
+    plain = sets.raw("validation", calibrates_by_features(calibrator))
     if not request.promises.unfamiliar:
         return Scorer(calibrator), plain
+    has_features = not sets.described.predictions
     name = request.detector or (DEFAULT_DETECTOR if has_features else None)
     name = suitable_detector(plain, calibrator, name, has_features)
-    if not detectors()[name].needs_features:
+    detector = find_detector(name)
+    if not detector.needs_features:
         return Scorer(calibrator, name), plain
-    validation = sets.raw("validation", True)
-    return Scorer(calibrator, name, detectors()[name].fit(sets.train(), validation)), validation
+    train, validation = sets.train(), sets.raw("validation", True)
+    if detector.needs_head and train.head is None:
+        raise CalibrantError(
+            f"--detector: {name} needs a model whose logits come from one linear layer, and this "
+            f"one's do not. Leave --detector out, for {DEFAULT_DETECTOR}."
+        )
+    return Scorer(calibrator, name, detector.fit(train, validation)), validation
 
 
 def _are_among(ours: Predictions, theirs: Predictions) -> Flags:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
-from calibrant.analysis.calibration import Calibration, Model
+from calibrant.analysis.calibration import WITHOUT_FEATURES, Calibration, Model
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
 from calibrant.analysis.plans import CalibratePlan
 from calibrant.analysis.results import (
@@ -45,7 +45,7 @@ class Rows:
     """The rows of a study's results that can be exported."""
 
     def __init__(self, calibration: Calibration) -> None:
-        self._study = calibration.study
+        self._calibration, self._study = calibration, calibration.study
         self._selection = read_dataclass(self._study.outputs / "selection.json", Selection)
         calibrators = (None, *calibration.calibrators)
         pairs = list(product([each.name for each in self._study.rows], calibrators))
@@ -97,6 +97,8 @@ class Rows:
             known = [BEST, *self._single, *(self._pooled if len(self._study.seeds) > 1 else ())]
             raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
         base, calibrator = self._every[row]
+        if calibrator and calibrator not in self._calibration.calibrators_of(base, is_pooled):
+            raise CalibrantError(f"the study has no row {row}: {WITHOUT_FEATURES}")
         choice = self._selection.rows.get(base if is_pooled else row)
         if choice is None:
             raise CalibrantError(f"{row} has no results yet. Run `dvc repro`.")

@@ -53,8 +53,9 @@ def carry_code(root: Path, digests: Mapping[str, str], export: Path) -> list[str
 
 def carry_member(root: Path, export: Path, kind: str, name: str | None) -> list[str]:
     """Copy the study's files that a calibrator or a detector needs, if it was fitted just now."""
-    modules = [f"calibrant.posthoc.{kind}.{name}"] if name else []
-    return carry_code(root, StudyCode(root).of_modules(modules), export)
+    code, module = StudyCode(root), f"calibrant.posthoc.{kind}.{name}"
+    # A method's own score has a name, and no file.
+    return carry_code(root, code.of_modules([module]), export) if name and code.find(module) else []
 
 
 @contextmanager

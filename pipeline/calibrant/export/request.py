@@ -8,9 +8,7 @@ from calibrant.errors import CalibrantError
 from calibrant.export.inputs import require_paths
 from calibrant.io.storage.prediction_form import PredictionForm
 from calibrant.io.storage.predictions import Predictions
-from calibrant.messages import nearest
 from calibrant.posthoc.decisions import Marks, Promises
-from calibrant.posthoc.detectors import detectors
 
 DEFAULT_DETECTOR = "combined_centres"  # of a model with features
 PredictionReader = Callable[
@@ -44,6 +42,3 @@ class Request:
         require_paths([self.certify_on] if self.certify_on else [])
         if self.detector is not None and not self.promises.unfamiliar:
             raise CalibrantError("--detector needs --unfamiliar, as in --unfamiliar 0.05.")
-        if self.detector is not None and self.detector not in detectors():
-            problem = f"there is none named '{self.detector}'."
-            raise CalibrantError(f"--detector: {problem} {nearest(self.detector, detectors())}")

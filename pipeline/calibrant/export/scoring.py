@@ -15,11 +15,12 @@ from calibrant.export.description import Description
 from calibrant.io.storage.files import read_arrays, write_arrays
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import TopLabels
+from calibrant.messages import nearest
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.softmax import Floats
 from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
 from calibrant.posthoc.decisions import Outputs
-from calibrant.posthoc.detectors import Detector, detectors, with_ood_scores
+from calibrant.posthoc.detectors import Detector, detectors, find_detector, with_ood_scores
 
 CALIBRATOR, DETECTOR = "calibrator.npz", "detector.npz"
 LARGEST = 1e300  # JSON holds no infinite threshold
@@ -35,10 +36,16 @@ class Scorer:
     detecting: Detector | None = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "detecting", detectors()[self.detector] if self.detector else None)
+        object.__setattr__(
+            self, "detecting", find_detector(self.detector) if self.detector else None
+        )
 
     @property
     def needs_features(self) -> bool:
+        return self.detects_by_features or calibrates_by_features(self.calibrator)
+
+    @property
+    def detects_by_features(self) -> bool:
         return bool(self.detecting and self.detecting.needs_features)
 
     def __call__(self, raw: Predictions | TopLabels) -> Outputs:
@@ -61,7 +68,7 @@ class Scorer:
         if not self.detecting:
             return None
         scores = None
-        if not self.needs_features:
+        if not self.detects_by_features:
             scores = self.detecting.checked_score(self.detector_state, calibrated)
         if scores is None:
             # A score that needs the logits' scale reads it from before a calibrator that drops it.
@@ -72,7 +79,7 @@ class Scorer:
     def save(self, folder: Path) -> None:
         if self.calibrator:
             write_arrays(folder / CALIBRATOR, self.calibrator.state)
-        if self.needs_features:
+        if self.detects_by_features:
             write_arrays(folder / DETECTOR, self.detector_state)
 
     @classmethod
@@ -85,9 +92,13 @@ class Scorer:
             saved = described.calibrator_state or read_arrays(folder / CALIBRATOR)
             calibrator = Fitted(name, find_calibrator(name), as_arrays(saved))
         scorer = cls(calibrator, described.detector)
-        if scorer.needs_features:
+        if scorer.detects_by_features:
             return replace(scorer, detector_state=as_arrays(read_arrays(folder / DETECTOR)))
         return scorer
+
+
+def calibrates_by_features(calibrator: Fitted | None) -> bool:
+    return bool(calibrator and calibrator.calibrator.reads_features)
 
 
 def suitable_detector(
@@ -99,6 +110,9 @@ def suitable_detector(
     """The detector `name`, or the model's usual one. One that the model cannot feed is refused."""
     suitable = [*with_ood_scores(raw, calibrator).ood_scores]
     suitable += [key for key, each in detectors().items() if each.needs_features and has_features]
+    if name is not None and name not in {*suitable, *detectors()}:
+        known = {*suitable, *detectors()}
+        raise CalibrantError(f"--detector: there is none named '{name}'. {nearest(name, known)}")
     if name is not None and name not in suitable:
         raise CalibrantError(
             f"--detector: this model does not give what {name} reads. These suit it: "

@@ -21,7 +21,7 @@ from calibrant.io.storage.layout import ood_set, shift_sets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.study.guard import plan_path
-from calibrant.training.prediction_files import enough
+from calibrant.training.prediction_files import enough, linear_head
 
 STALE = "is newer than the study's results. Run `dvc repro`."
 
@@ -113,13 +113,15 @@ class StudySets:
         return replace(saved, features=features)
 
     def train(self) -> Predictions:
-        """The training set's features and labels, which are all that a detector reads of it."""
+        """The training set's features, labels and head. Only a linear head gives it logits."""
         study, run, seed = self.calibration.study, self.model.run, self.model.seeds[0]
         if study.has_features(run, seed, "train"):
             return study.with_features(run, seed, "train")
-        samples = enough(self._embedded(self.samples("train"), "train"))
-        features = self._network.members[0].features(samples)
-        return Predictions(features[:, :0], labels=samples.labels, features=features)
+        member, whole = self._network.members[0], self._embedded(self.samples("train"), "train")
+        head, samples = linear_head(member, whole), enough(whole)
+        features = member.features(samples)
+        logits = head.logits(features).astype(np.float32) if head else features[:, :0]
+        return Predictions(logits, labels=samples.labels, features=features, head=head)
 
     def predicted(self, samples: Samples, name: str, with_features: bool) -> Predictions:
         return self._network.predictor(with_features)(self._embedded(samples, name))

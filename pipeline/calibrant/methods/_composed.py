@@ -4,7 +4,8 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from calibrant.batches import Batch
@@ -14,6 +15,7 @@ from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.messages import wording
 from calibrant.methods import Output, Part
 from calibrant.models import Classifier, build_backbone
+from calibrant.plugin_faults import wrong_result
 from calibrant.plugins import find_class
 
 PACKAGE = "calibrant.methods"
@@ -46,12 +48,37 @@ class Method:
             backbone.load_pretrained()
         for part in sorted(self.parts.values(), key=lambda part: not part.replaces_layers):
             part.adapt(backbone)
-        head = self.parts[self._owner("head")].head(backbone.width, self.classes)
-        return Classifier(backbone, head)
+        owner = self.parts[self._owner("head")]
+        head = owner.head(backbone.width, self.classes)
+        if not isinstance(head, nn.Module):
+            raise wrong_result(owner.head, wording("a torch.nn.Module"), head)
+        model = Classifier(backbone, head)
+        for part in self.parts.values():
+            part.adapt_model(model)
+        return model
+
+    @property
+    def may_add_buffers(self) -> bool:
+        """Whether a trained model can have buffers that a newly built one lacks."""
+        hooks = ("before_training", "after_step", "after_epoch", "after_training")
+        return any(self._overriders(hook) for hook in hooks)
+
+    @property
+    def needs_the_last_epoch(self) -> bool:
+        return any(part.needs_the_last_epoch for part in self.parts.values())
+
+    def step_rate(self, rate: float) -> float:
+        for part in self.parts.values():
+            rate = part.step_rate(rate)
+            if not isinstance(rate, int | float):
+                raise wrong_result(part.step_rate, wording("a number"), rate)
+        return rate
 
     def prepare(self, batch: Batch) -> Batch:
         for part in self.parts.values():
             batch = part.prepare(batch, self.classes)
+            if not isinstance(batch, Batch):
+                raise wrong_result(part.prepare, wording("a Batch"), batch)
         return batch
 
     def objective(self, logits: Tensor, batch: Batch, loss: str = "cross_entropy") -> Tensor:
@@ -61,11 +88,11 @@ class Method:
             targets = batch.probabilities(self.classes)
             total = self.classes * binary_cross_entropy_with_logits(logits, targets)
         else:
-            total = self._loss(logits, batch)
+            total = _one_number(self._loss, self._loss(logits, batch))
         for part in self.parts.values():
             penalty = part.penalty(logits, batch)
             if penalty is not None:
-                total = total + penalty
+                total = total + _one_number(part.penalty, penalty)
         return total
 
     def predictor(
@@ -74,18 +101,39 @@ class Method:
         """The function that predicts. `settings` holds each part's `PredictSettings`, by name."""
         name = self._owner("predict")
         own = load_settings(f"{PACKAGE}.{name}", settings.get(name, {}), "PredictSettings")
-        return lambda inputs: self.parts[name].predict(model, inputs, own)
+        hook = self.parts[name].predict
+
+        def predict(inputs: Any) -> Output:
+            output = hook(model, inputs, own)
+            if not isinstance(output, Output):
+                raise wrong_result(hook, wording("an Output"), output)
+            if output.logits.shape[1:] != (self.classes,):
+                wanted = wording(f"logits of the shape (samples, {self.classes})")
+                raise wrong_result(hook, wanted, output.logits)
+            if output.own_score is not None and output.own_score.ndim != 1:
+                raise wrong_result(hook, wording("one own_score for each sample"), output.own_score)
+            return output
+
+        return predict
+
+    def _overriders(self, hook: str) -> list[str]:
+        default = getattr(Part, hook)
+        return [n for n, part in self.parts.items() if getattr(type(part), hook) is not default]
 
     def _owner(self, hook: str) -> str:
         """The part that overrides `hook`; where none does, any part has the default."""
-        owners = [
-            name
-            for name, part in self.parts.items()
-            if getattr(type(part), hook) is not getattr(Part, hook)
-        ]
+        owners = self._overriders(hook)
         if len(owners) > 1:
             raise CalibrantError(f"{' and '.join(owners)} both define `{hook}`. Use one of them.")
         return owners[0] if owners else next(iter(self.parts))
+
+
+def _one_number(hook: Callable[..., Any], result: Any) -> Any:
+    if not isinstance(result, int | float) and not (
+        torch.is_tensor(result) and result.numel() == 1
+    ):
+        raise wrong_result(hook, wording("one number, such as a mean over the batch"), result)
+    return result
 
 
 def misfit_of_parts(theirs: list[PartSpec], ours: list[PartSpec]) -> str | None:

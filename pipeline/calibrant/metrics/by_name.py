@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.calibration import Bins, classwise_ece, equal_mass_ece
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
+from calibrant.metrics.plugins import find_metric, measured
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.selective import risks, share_answered
 from calibrant.metrics.smooth_ece import smooth_ece
@@ -22,6 +23,8 @@ RANKINGS = {"auroc": auroc, "aupr": aupr, "fpr95": fpr95}
 
 def of_labelled_set(metric: str, scored: TopLabels, rows: Rows, bins: int) -> float | None:
     """The metric on these rows, or None if it is undefined there."""
+    if plugin := find_metric(metric):
+        return measured(plugin, scored, rows)
     confidence, right, doubt = scored.confidence[rows], scored.correct[rows], scored.doubt[rows]
     match metric.split("."):
         case ["ece" | "mce" | "ecd" as error]:

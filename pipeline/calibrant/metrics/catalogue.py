@@ -1,12 +1,16 @@
 """What is known of each metric by its name: its title, its scale, and which way is better.
 
 A name is a column of results.csv, such as `nll`, `ood.svhn.auroc` or `shift.fog.ece`. Its last part
-says what kind of metric it is. This file imports no large library, since `plan` reads it too.
+says what kind of metric it is. The files in `plugins` describe their own.
 """
 
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+
+from calibrant.errors import CalibrantError
+from calibrant.metrics.plugins import PLUGINS, find_metric
+from calibrant.plugins import plugin_names
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 
@@ -17,6 +21,7 @@ class MetricKind:
     better: int
     is_share: bool = True  # whether it lies between 0 and 1, and can be shown in percent
     highest: float = 1.0
+    lowest: float = 0.0
 
 
 KINDS = {
@@ -47,13 +52,33 @@ KINDS = {
 BASIC_METRICS = ("accuracy", "nll", "brier", "ece")
 DETECTION_METRICS = ("auroc", "aupr", "fpr95", "nbaucc")
 SHIFT_METRICS = ("accuracy", "nll", "ece")
+OTHER_COLUMNS = {"row", "run", "seed", "seeds", "coefficient", "baseline", "temperature", "factor"}
+OTHER_COLUMNS |= {"ood", "shift", "sets", "misclassification", "answered_at", "noise_floor"}
+OTHER_COLUMNS |= {"weight_norm", "diverged_seeds", "collapsed_seeds", "scaled", "calibrated"}
 SET_KINDS = ("lac", "aps", "by_class")
 
 
 def kind_of(metric: str) -> MetricKind:
     """A column that describes a model and does not judge it, such as `temperature`, is plain."""
     last = metric.rpartition(".")[2]
-    return KINDS.get(last, MetricKind(last, NEITHER, is_share=False, highest=math.inf))
+    if last in KINDS:
+        return KINDS[last]
+    if plugin := find_metric(metric):
+        lowest, highest = (0.0, 1.0) if plugin.is_share else (-math.inf, math.inf)
+        better = HIGHER if plugin.higher_is_better else LOWER
+        return MetricKind(plugin.title or metric, better, plugin.is_share, highest, lowest)
+    return MetricKind(last, NEITHER, is_share=False, highest=math.inf)
+
+
+def plugin_metric_names() -> list[str]:
+    """The metrics that have a file each. A name that a column of the results has is refused."""
+    names = plugin_names(PLUGINS)
+    for name in names:
+        if name in KINDS or name in OTHER_COLUMNS or name.endswith(("_std", "_low", "_high")):
+            raise CalibrantError(
+                f"metrics/plugins/{name}.py: the results have such a column. Rename the file."
+            )
+    return names
 
 
 def gain(metric: str, change: float) -> float:
@@ -62,8 +87,10 @@ def gain(metric: str, change: float) -> float:
 
 
 def shortfall(metric: str, value: float) -> float:
-    """How far a value lies from the best that the metric can be."""
-    return abs(value if kind_of(metric).better == LOWER else 1 - value)
+    """How far a value lies from the best that the metric can be, or from 0 if it has no best."""
+    kind = kind_of(metric)
+    best = kind.highest if kind.better == HIGHER else kind.lowest
+    return abs(value - best) if math.isfinite(best) else abs(value)
 
 
 def metric_title(metric: str, name_of_set: Callable[[str], str] = str) -> str:
@@ -97,6 +124,7 @@ def metrics_to_judge_by(
     """The columns of a study's results.csv on which one row can be better than another."""
     names = [*BASIC_METRICS, "mce", "ecd", "equal_mass_ece", "classwise_ece", "smooth_ece", "aurc"]
     names += [f"answered_at.{n}" for n in (90, 95, 99)]
+    names += plugin_metric_names()
     for task in ("misclassification", *(f"ood.{name}" for name in ood)):
         names += [f"{task}.{each}" for each in DETECTION_METRICS]
     for name, severities in shifts.items():

@@ -6,8 +6,10 @@ from typing import Any
 
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.metrics.calibration import Bins, classwise_ece, equal_mass_ece
+from calibrant.metrics.catalogue import plugin_metric_names
 from calibrant.metrics.detection import aupr, auroc, fpr95, nbaucc
 from calibrant.metrics.noise_floor import noise_floor
+from calibrant.metrics.plugins import find_metric, measured
 from calibrant.metrics.scored_set import ScoredSet
 from calibrant.metrics.scoring import brier, logit_norm, nll
 from calibrant.metrics.selective import risks, share_answered
@@ -48,6 +50,7 @@ def all_metrics(test: TopLabels, ood: Mapping[str, TopLabels], ece_bins: int) ->
         "smooth_ece": smooth_ece(test.confidence, right),
         "noise_floor": noise_floor(test.confidence, ece_bins),
         "aurc": float(risks(doubt, right).mean()),
+        **{name: _of_plugin(name, test) for name in plugin_metric_names()},
         "answered_at": {str(n): share_answered(doubt, right, n / 100) for n in (90, 95, 99)},
         "misclassification": {
             **_ranking(doubt[right], doubt[~right]),
@@ -55,6 +58,12 @@ def all_metrics(test: TopLabels, ood: Mapping[str, TopLabels], ece_bins: int) ->
         },
         "ood": {name: _ood_metrics(test, outside) for name, outside in ood.items()},
     }
+
+
+def _of_plugin(name: str, test: TopLabels) -> float | None:
+    plugin = find_metric(name)
+    assert plugin is not None
+    return measured(plugin, test)
 
 
 def _ood_metrics(test: TopLabels, outside: TopLabels) -> dict[str, Any]:

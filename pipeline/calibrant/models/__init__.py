@@ -20,6 +20,7 @@ class Backbone(nn.Module):
 
     width: int
     blank_input: Tensor  # a batch of one image or point, on the CPU
+    is_pretrained = False  # whether its settings name weights to start from
 
     @staticmethod
     def fixed_preprocessing(settings: Any) -> dict[str, Any]:
@@ -77,6 +78,7 @@ def build_backbone(spec: ModelSpec, preprocessing: dict[str, Any]) -> Backbone:
     """A new backbone with random weights."""
     settings = load_settings(f"{__name__}.{spec.name}", spec.settings)
     backbone: Backbone = find_class(__name__, spec.name, Backbone)(settings, preprocessing)
+    backbone.is_pretrained = bool(spec.settings.get("pretrained"))
     if "mean" in preprocessing:  # Images and points have one, and texts do not.
         sides = preprocessing.get("shape", [])[:2]
         backbone.blank_input = torch.zeros(1, len(preprocessing["mean"]), *sides)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.io.storage.top_labels import TopLabels
+from calibrant.metrics.scored_set import ScoredSet
 from calibrant.posthoc.calibrators import (
     Calibrator,
     Fitted,
@@ -24,7 +25,7 @@ from calibrant.posthoc.calibrators import (
 FOLDS = 5
 
 
-def cross_fit(test: Predictions | TopLabels, name: str) -> Fitted:
+def cross_fit(test: Predictions | TopLabels, name: str, train: Predictions | None = None) -> Fitted:
     """Fit the calibrator `name` once for each fold of `test`, and return the fits as one.
 
     Apply the result to all of `test`, in the same order, so that each sample meets the fit that
@@ -32,28 +33,39 @@ def cross_fit(test: Predictions | TopLabels, name: str) -> Fitted:
     """
     predictions = as_predictions(test)
     folds = _folds(len(predictions.logits))
-    fits = [Fitted.on(predictions.take(folds != fold), name) for fold in range(FOLDS)]
+    fits = [Fitted.on(predictions.take(folds != fold), name, train) for fold in range(FOLDS)]
     warnings = [np.array(fit.warning) for fit in fits if fit.warning]
     return Fitted(name, _ByFold(fits), {"warning": warnings[0]} if warnings else {})
 
 
 def can_be_judged(validation: Predictions | TopLabels, name: str) -> bool:
-    """False for a calibrator that treats classes differently, if `validation` lacks a class.
+    """Whether `validation` can show what the calibrator is worth, though it is fitted there."""
+    if not find_calibrator(name).fits_validation:
+        return True
+    scored = ScoredSet(validation) if isinstance(validation, Predictions) else validation
+    # Where no sample is wrong, a calibrator gains only by claiming certainty.
+    return not (scored.correct.all() or would_suppress_a_class(validation, name))
 
-    It would learn to suppress that class, and gain by it on these samples alone.
+
+def would_suppress_a_class(validation: Predictions | TopLabels, name: str) -> bool:
+    """True for a calibrator that treats classes differently, if `validation` lacks a class.
+
+    It would gain by that on these samples alone.
     """
-    predictions = as_predictions(validation)
-    has_every_class = len(np.unique(predictions.known_labels)) == predictions.logits.shape[1]
-    return has_every_class or not find_calibrator(name).changes_class
+    calibrator, predictions = find_calibrator(name), as_predictions(validation)
+    lacks_a_class = len(np.unique(predictions.known_labels)) < predictions.logits.shape[1]
+    return lacks_a_class and calibrator.changes_class and calibrator.fits_validation
 
 
-def fair_fit(validation: Predictions | TopLabels, name: str) -> Fitted:
+def fair_fit(
+    validation: Predictions | TopLabels, name: str, train: Predictions | None = None
+) -> Fitted:
     """The fit by which a calibrator competes on `validation`: cross-fitted, if that is possible.
 
     On the samples that it was fitted to, the most flexible calibrator would always win.
     """
     has_enough = len(as_predictions(validation).logits) >= 2 * FOLDS
-    return cross_fit(validation, name) if has_enough else Fitted.on(validation, name)
+    return cross_fit(validation, name, train) if has_enough else Fitted.on(validation, name, train)
 
 
 class _ByFold(Calibrator):

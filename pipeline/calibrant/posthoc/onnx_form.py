@@ -29,6 +29,7 @@ class TensorPredictions:
     features: Tensor
     variance: "Tensor | None" = None
     mutual_information: "Tensor | None" = None
+    own_score: "Tensor | None" = None
 
     @property
     def has_scale(self) -> bool:

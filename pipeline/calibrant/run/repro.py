@@ -26,6 +26,7 @@ from calibrant.run.local import LocalMachine
 from calibrant.run.repair import repair_study
 from calibrant.run.scratch import RECORD_ONLY, forget_recorded
 from calibrant.run.slurm import SlurmMachine
+from calibrant.run.trial import try_own_files
 from calibrant.run.until_decided import add_seeds
 from calibrant.study.guard import PLAN_FOLDER
 from calibrant.study.plans import plan_files
@@ -85,6 +86,8 @@ def _bring_up_to_date(
         machine.prepare(_libraries(study, {run.name.text for run in study.runs}))
     _plan_and_split(study, progress)
     imports, jobs = _import_jobs(study), _model_jobs(study, progress)
+    if any(job.trains for job in jobs):
+        try_own_files(lambda: progress.show_step("Trying your own files"))
     if jobs or imports:
         machine.prepare(_libraries(study, {job.run for job in jobs}))
         if isinstance(machine, LocalMachine) and any(job.needs_torch for job in imports + jobs):

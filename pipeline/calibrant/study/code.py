@@ -24,6 +24,7 @@ NOT_COMPUTING = (
     "calibrant.errors",
     "calibrant.messages",
     "calibrant.plugins",
+    "calibrant.plugin_faults",
     "calibrant.config.base",
     "calibrant.io",
     "calibrant.machine",

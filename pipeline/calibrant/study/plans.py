@@ -155,6 +155,7 @@ def _predict_plan(study: Study, run: Run) -> PredictPlan:
         left_out=[seed for seed in study.seeds if seed not in seeds],
         sets=_sets_to_predict(study, run.modality),
         parts=run.predict_settings,
+        shifted_features=study.calibrates_by_features and bool(study.shift),
         code=study.code.of_stage("predict", run.modules),
     )
 
@@ -166,7 +167,7 @@ def _sets_to_predict(study: Study, modality: str) -> list[str]:
         sets += shift_sets(name, shift.severities).values()
     if modality == "point":
         sets.append(GRID)
-    if study.evaluate.detectors:
+    if study.evaluate.detectors or study.calibrates_by_features:
         sets.append("train")
     return sets
 
@@ -191,7 +192,8 @@ def _import_plan(
     if isinstance(entry, CheckpointEntry):
         sets = _sets_to_predict(study, entry.modality)
         outside |= weights.of(entry.model)
-        return CheckpointPlan(row, entry, sets, code=code, outside=outside)
+        shifted_features = study.calibrates_by_features and bool(study.shift)
+        return CheckpointPlan(row, entry, sets, shifted_features, code=code, outside=outside)
     held_out, test_samples = study.data.held_out_classes, study.data.test_samples
     return SavedPlan(row, entry, held_out, test_samples, code=code, outside=outside)
 
@@ -240,7 +242,7 @@ def _select_plan(study: Study) -> SelectPlan:
 
 
 def _evaluate_plan(study: Study) -> EvaluatePlan:
-    modules = [*_calibrator_modules(study), *_detector_modules(study)]
+    modules = [*_calibrator_modules(study), *_detector_modules(study), *_metric_modules(study)]
     return EvaluatePlan(
         **study.evaluate.model_dump(exclude={"calibrators"}),
         data=study.data.name,
@@ -258,7 +260,7 @@ def _drawing_plan(study: Study, stage: str) -> DrawingPlan:
         formats=list(study.figures.formats),
         dpi=study.figures.dpi,
         looks=study.defaults.looks,
-        code=study.code.of_stage(stage),
+        code=study.code.of_stage(stage, _metric_modules(study)),
     )
 
 
@@ -268,13 +270,15 @@ def _calibrator_modules(study: Study) -> list[str]:
 
 def _detector_modules(study: Study) -> list[str]:
     """Every detector's module, since the library loads them all to list them."""
-    folder = Catalogue(study.code, "posthoc.detectors")
-    return [f"{folder.package}.{name}" for name in folder.names]
+    return Catalogue(study.code, "posthoc.detectors").modules
+
+
+def _metric_modules(study: Study) -> list[str]:
+    return Catalogue(study.code, "metrics.plugins").modules
 
 
 def _require_libraries(study: Study) -> None:
     """Refuse a study that names a file which imports a library that is not installed."""
-    study.code.libraries(_calibrator_modules(study))
     study.code.libraries(corruption_modules(study.shift))
     for row in study.imports:
         for member in row.members:

@@ -6,6 +6,7 @@ It names no method: a method brings its own loss, head and hooks, and a batch so
 import math
 import time
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,9 +17,11 @@ from torch import Tensor
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.recipe import Recipe
 from calibrant.errors import CalibrantError
+from calibrant.io.storage.model_folder import add_missing_buffers
 from calibrant.io.storage.model_record import EpochRecord
 from calibrant.machine.process_group import SINGLE_PROCESS, ProcessGroup
 from calibrant.messages import wording
+from calibrant.methods import Loop
 from calibrant.methods._composed import Method
 from calibrant.models import Classifier
 from calibrant.training.best_epoch import BestEpoch, better_of
@@ -61,7 +64,10 @@ def seed_epoch(seed: int, epoch: int) -> torch.Generator:
 
 
 class Trainer:
-    """Trains `model` in place. Creating it moves the model to the device of the batches."""
+    """Trains `model` in place. Creating it moves the model to the device of the batches.
+
+    `most_steps` cuts each epoch short, for a trial.
+    """
 
     def __init__(
         self,
@@ -71,6 +77,7 @@ class Trainer:
         recipe: Recipe,
         seed: int,
         group: ProcessGroup = SINGLE_PROCESS,
+        most_steps: int | None = None,
     ) -> None:
         self.model = model
         self.method = method
@@ -78,24 +85,31 @@ class Trainer:
         self.recipe = recipe
         self.seed = seed
         self.device = train.device
-        self.steps = train.steps(recipe.batch_size)
+        whole_epoch = train.steps(recipe.batch_size)
+        self.steps = min(whole_epoch, most_steps or whole_epoch)
         self.precision = resolve_precision(recipe.precision, self.device)
         model.place(self.device)
+        at_a_time = max(1, recipe.batch_size // (recipe.accumulation * group.size))
+        schedule = partial(learning_rate, recipe, total_steps=recipe.epochs * self.steps)
+        self.loop = Loop(recipe, seed, self.steps, at_a_time, schedule)
         for part in method.parts.values():
+            part.loop = self.loop
             part.before_training(model, train)
         self.group = train.group = group
         size = min(recipe.batch_size, train.size)
         self._micro_batches = MicroBatches(model, group, recipe.accumulation, size, self.device)
         self.updater = Updater(model, recipe, self.precision, self.device)
+        self.loop.optimizer = self.updater.optimizer
 
     def resume(self, checkpoints: Checkpoints) -> Outcome:
         """Restore the last checkpoint, if there is one, and return the epochs that it holds."""
         state = checkpoints.load()
         if state is None:
             return Outcome()
-        self.model.load_state_dict(state["model"])
+        self._restore(state["model"])
         self.updater.load_state_dict(state["updater"])
         history = [EpochRecord(**epoch) for epoch in state["history"]]
+        self.loop.step = len(history) * self.steps - 1
         best = BestEpoch(**state["best"]) if state.get("best") else None
         return Outcome(history, seconds=state["seconds"], best=best)
 
@@ -108,6 +122,7 @@ class Trainer:
     ) -> Outcome:
         """Train the epochs that `so_far` lacks, and stop early if the run diverges."""
         outcome = so_far or Outcome()
+        keeps_the_best = self.recipe.keep == "best" and not self.method.needs_the_last_epoch
         started = time.perf_counter() - outcome.seconds
         for epoch in range(len(outcome.history) + 1, self.recipe.epochs + 1):
             train = self.run_epoch(epoch, progress)
@@ -117,7 +132,7 @@ class Trainer:
                 outcome.diverged = wording(f"in epoch {epoch}, {cause}")
                 return outcome
             outcome.history.append(EpochRecord(epoch, train, unseen))
-            if self.recipe.keep == "best" and self.group.rank == 0:
+            if keeps_the_best and self.group.rank == 0:
                 outcome.best = better_of(outcome.best, epoch, unseen["nll"], self.model)
             if checkpoints and self.group.rank == 0:
                 checkpoints.save_if_due(lambda: self._state(outcome))
@@ -126,7 +141,7 @@ class Trainer:
         self.group.leave()
         self.train.group = SINGLE_PROCESS
         if outcome.best:
-            self.model.load_state_dict(outcome.best.weights)
+            self._restore(outcome.best.weights)
         if self.group.rank == 0:
             for part in self.method.parts.values():
                 part.after_training(self.model, self.train)
@@ -141,10 +156,13 @@ class Trainer:
         self._micro_batches.start_epoch(self.seed, epoch)
         self.train.epoch = epoch
         batches = self.train.shuffled(self.recipe, seed_epoch(self.seed, epoch))
-        for step, batch in enumerate(batches, start=(epoch - 1) * self.steps):
-            rate = learning_rate(self.recipe, step, self.recipe.epochs * self.steps)
+        for step, batch in enumerate(islice(batches, self.steps), start=(epoch - 1) * self.steps):
+            self.loop.step = step
+            rate = self.method.step_rate(self.loop.scheduled_rate(step))
             total_loss += self.step(batch, rate, statistics)
             progress.move_to(step + 1)
+        for part in self.method.parts.values():
+            part.after_epoch(self.model)
         self.group.follow_first(self.model.buffers())
         if name := self.group.first_unequal(dict(self.model.named_parameters())):
             raise CalibrantError(
@@ -175,7 +193,7 @@ class Trainer:
     def validate(self, validation: BatchSource) -> dict[str, float]:
         self.model.eval()
         statistics = EpochStatistics(self.device, self.group)
-        size = max(1, self.recipe.batch_size // (self.recipe.accumulation * self.group.size))
+        size = self.loop.samples_at_a_time
         # Without gradients there is room for more, and tiny batches are all overhead.
         if shape := validation.preprocessing.get("shape"):
             size = max(size, min(8 * size, SMALL_BATCH_NUMBERS // math.prod(shape)))
@@ -183,6 +201,11 @@ class Trainer:
             for batch in islice(validation.in_order(size), self.group.rank, None, self.group.size):
                 statistics.add(self.model(batch.inputs), batch.labels)
         return statistics.read()
+
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        if self.method.may_add_buffers:
+            add_missing_buffers(self.model, state, self.device)
+        self.model.load_state_dict(state)
 
     def _report(self, progress: Progress, last: EpochRecord) -> None:
         epoch = wording(f"epoch {last.epoch}/{self.recipe.epochs}")

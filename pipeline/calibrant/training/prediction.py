@@ -21,7 +21,7 @@ from calibrant.io.storage.samples import Samples
 from calibrant.machine.allocator import keep_freed_memory
 from calibrant.machine.float32 import full_float32
 from calibrant.methods._composed import Method
-from calibrant.training.prediction_files import AnyPredictor, write_predictions
+from calibrant.training.prediction_files import AnyPredictor, Floats, write_predictions
 from calibrant.training.pretrained.feature_cache import FeatureCache
 from calibrant.training.pretrained.frozen import trained_part
 from calibrant.training.solving import SolvedPredictor
@@ -32,6 +32,8 @@ class Predictor:
 
     `settings` holds each part's prediction settings, by the part's name.
     """
+
+    passes = 1  # how often its last prediction put each sample through the backbone
 
     def __init__(
         self, folder: Path, settings: dict[str, dict[str, Any]], device: torch.device
@@ -47,7 +49,7 @@ class Predictor:
             "features" if self.record.frozen else self.record.modality
         )
         self.model = method.build_model(spec, self._preprocessing)
-        load_weights(folder, self.model)
+        load_weights(folder, self.model, with_new_buffers=method.may_add_buffers)
         self.model.place(device)
         self.model.eval()
         self.predict = method.predictor(self.model, settings)
@@ -75,6 +77,7 @@ class Predictor:
         ):
             for batch in self._batches(samples):
                 outputs.append(self.predict(batch.inputs))
+                self.passes = max(1, sum(map(len, passes)) // len(batch.labels))
                 if with_features:
                     # A method that makes one plain pass has computed the features already.
                     is_one_pass = len(passes) == 1 and len(passes[0]) == len(outputs[-1].logits)
@@ -94,6 +97,13 @@ class Predictor:
         with torch.no_grad(), full_float32(self.device):
             found = [self._backbone_pass(batch.inputs).cpu() for batch in self._batches(samples)]
         return torch.cat(found).float().numpy()
+
+    def last_layer(self, width: int) -> tuple[Floats, Floats] | None:
+        head = self.model.head
+        if not isinstance(head, torch.nn.Linear) or head.in_features != width:
+            return None
+        bias = head.weight.new_zeros(len(head.weight)) if head.bias is None else head.bias
+        return head.weight.detach().cpu().double().numpy(), bias.detach().cpu().double().numpy()
 
     def weight_norm(self) -> float | None:
         return weight_norm(self.model)
@@ -125,13 +135,16 @@ def save_predictions(
     device: torch.device,
     folder: Path,
     train: Path | None = None,
+    shifted_features: bool = False,
 ) -> None:
     """`write_predictions` for a model that needs torch, for itself or for its frozen backbone."""
     record, predictor, embed = read_record(model_folder), None, None
     if not record.diverged:
         predictor = open_predictor(model_folder, settings, device)
         embed = FeatureCache.of_model(record, device).embed if record.frozen else None
-    write_predictions(model_folder, predictor, settings, sets, folder, train, embed)
+    write_predictions(
+        model_folder, predictor, settings, sets, folder, train, embed, shifted_features
+    )
 
 
 def weight_norm(model: torch.nn.Module) -> float | None:

@@ -40,6 +40,7 @@ def build_trainer(
     train: Samples,
     device: torch.device,
     group: ProcessGroup = SINGLE_PROCESS,
+    most_steps: int | None = None,
 ) -> Trainer:
     """A trainer with the plan's method, and its model at the weights that training starts from."""
     if device.type == "cuda":
@@ -59,7 +60,7 @@ def build_trainer(
         start_from(Path(weights), model.backbone, plan.parts)
     else:
         model.backbone.start_from_inputs(_plain_inputs(batches, recipe.batch_size))
-    return Trainer(model, method, batches, recipe, seed, group)
+    return Trainer(model, method, batches, recipe, seed, group, most_steps)
 
 
 def _plain_inputs(train: BatchSource, batch_size: int) -> Iterator[Any]:
@@ -82,12 +83,13 @@ def train_run(
     if plan.model.frozen:
         return _train_on_features(plan, seed, train, validation, device, checkpoints, group)
     trainer = build_trainer(plan, seed, train, device, group)
-    return trainer.model, _fit(trainer, plan, validation, checkpoints)
+    return trainer.model, fit_and_record(trainer, plan, validation, checkpoints)
 
 
-def _fit(
+def fit_and_record(
     trainer: Trainer, plan: TrainingPlan, validation: Samples, checkpoints: Checkpoints | None
 ) -> ModelRecord:
+    """Train the epochs that `checkpoints` lack, and return the record of the whole run."""
     seed, device, group = trainer.seed, trainer.device, trainer.group
     preprocessing = trainer.train.preprocessing
     unseen = type(trainer.train)(validation, preprocessing, device)
@@ -136,7 +138,7 @@ def _train_on_features(
         # Loaded by name, so that only the runs that use the solvers depend on their code.
         start_head = importlib.import_module(SOLVED_HEAD).start_head
         start_head(trainer.model.head, trainer.train.preprocessing["scale"], embedded)
-    record = _fit(trainer, head_plan, embedded.validation, checkpoints)
+    record = fit_and_record(trainer, head_plan, embedded.validation, checkpoints)
     return trainer.model, embedded.record_of(record)
 
 

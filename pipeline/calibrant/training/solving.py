@@ -5,6 +5,7 @@ With a frozen backbone the samples are its features, which `pretrained/solved_he
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import PartSpec, TrainingPlan
 from calibrant.machine.cores import free_threads, processor_name
 from calibrant.machine.libraries import installed_version, libraries_used_by
+from calibrant.plugin_faults import wrong_result
 from calibrant.solved import Floats, Labelled, Solver, build_solver
 
 # Trees and sparse inputs pay little for a category, so they keep more than a network does.
@@ -64,26 +66,30 @@ def solve(
     return solver, {name: float(value) for name, value in chosen.items()}
 
 
+def predict_with(solver: Solver, record: ModelRecord, samples: Samples) -> Predictions:
+    logits = solver.logits(_values(samples, record.preprocessing.get("columns")))
+    if np.shape(logits) != (len(samples), solver.classes):
+        raise wrong_result(solver.logits, f"the shape (samples, {solver.classes})", logits)
+    points = samples.inputs if samples.is_plane else None
+    return Predictions(np.asarray(logits, np.float32), labels=samples.labels, points=points)
+
+
 class SolvedPredictor:
     """The solved model in `folder`, with the methods of `prediction.Predictor`."""
 
     batch_size = 8192
+    passes = 1
 
     def __init__(self, folder: Path, record: ModelRecord) -> None:
         assert record.plan.solver is not None
         self.record = record
-        self._columns = record.preprocessing.get("columns")
-        self.solver = build_solver(record.plan.solver, len(record.classes), _levels(self._columns))
+        levels = _levels(record.preprocessing.get("columns"))
+        self.solver = build_solver(record.plan.solver, len(record.classes), levels)
         self.solver.load(folder)
 
     def __call__(self, samples: Samples, with_features: bool = False) -> Predictions:
-        logits = self.solver.logits(_values(samples, self._columns))
-        return Predictions(
-            np.asarray(logits, np.float32),
-            labels=samples.labels,
-            points=samples.inputs if samples.is_plane else None,
-            features=self.features(samples) if with_features else None,
-        )
+        found = predict_with(self.solver, self.record, samples)
+        return replace(found, features=self.features(samples)) if with_features else found
 
     unseeded = __call__
 
@@ -94,6 +100,13 @@ class SolvedPredictor:
         inputs = standardised(samples, self.record.preprocessing)
         height = np.full((len(inputs), 1), height_of_features(inputs.shape[1]), np.float32)
         return np.hstack([inputs, height])
+
+    def last_layer(self, width: int) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+        """A linear solver's weights on a backbone's features, read off its logits on the axes."""
+        if not self.record.frozen:
+            return None
+        found = np.asarray(self.solver.logits(np.eye(width + 1, width)), np.float64)
+        return (found[:-1] - found[-1]).T, found[-1]
 
     def weight_norm(self) -> None:
         return None

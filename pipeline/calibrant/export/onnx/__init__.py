@@ -16,7 +16,7 @@ from calibrant.io.storage.top_labels import TopLabels
 from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.plugins import find_class
 from calibrant.posthoc.calibrators import find_calibrator
-from calibrant.posthoc.detectors import detectors
+from calibrant.posthoc.detectors import find_detector
 from calibrant.solved import Solver, solver_class
 
 LIBRARIES = ("onnx", "onnxruntime", "onnxscript", "torch")
@@ -32,7 +32,7 @@ def require_convertible(
     causes = list(_parts_without_a_form(plan)) if plan else []
     if calibrator and not find_calibrator(calibrator).has_onnx_form:
         causes.append(f"the calibrator {calibrator}, which has no method `apply_in_onnx`")
-    if detector and not detectors()[detector].has_onnx_form:
+    if detector and not find_detector(detector).has_onnx_form:
         causes.append(
             f"the detector {detector}, which has no ONNX form (`score_in_onnx`), or builds on a "
             "file of yours that has none"

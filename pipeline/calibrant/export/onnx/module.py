@@ -161,6 +161,7 @@ class Served(Deciding):
             features,
             output.variance,
             output.mutual_information,
+            output.own_score,
         )
 
 

@@ -75,8 +75,7 @@ def better_calibrator(data: NewData, rows: Flags, old: Fitted | None) -> Fitted 
                 gain = before - _losses(part, fair_fit(part, name))
                 if gain.mean() > gain.std(ddof=1) / math.sqrt(len(gain)):
                     gains[name] = gain.mean()
-    # Where no sample is wrong, a calibrator gains only by claiming certainty.
-    if not gains or ScoredSet(part).correct.all():
+    if not gains:
         return None
     return Fitted.on(part, max(gains, key=gains.__getitem__))
 

@@ -112,7 +112,7 @@ def _certified(
     fits = fitting_rows(data, old, asked, is_needed=bool(estimate))
     refitted = better_calibrator(data, fits, before.calibrator)
     scorer = Scorer(refitted or before.calibrator)
-    if asked.unfamiliar and before.needs_features and detector in (None, old.detector):
+    if asked.unfamiliar and before.detects_by_features and detector in (None, old.detector):
         scorer = replace(before, calibrator=scorer.calibrator)
     elif asked.unfamiliar:
         name = suitable_detector(data.raw, scorer.calibrator, detector or old.detector)

@@ -47,6 +47,7 @@ class CheckpointPlan(StagePlan):
     run: str
     checkpoint: CheckpointEntry
     sets: list[str]  # the file stems of the sets to predict
+    shifted_features: bool = False  # as in `PredictPlan`
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:

@@ -9,6 +9,7 @@ MODEL_RECORD = "model.json"
 WEIGHTS = "weights.safetensors"
 TRAINING_RECORD = "training.json"
 NEARNESS = "nearness.npz"  # the validation and test samples' distances to the training set
+HEAD = "features/head.npz"  # the weights of a linear last layer
 MARKS = "marks.npz"  # the test samples of saved predictions that cannot certify
 IMPORTED = "_imported"  # the folder of the imports' predictions, beside those of the runs
 HELD_OUT = "held_out"  # the OOD set that data.held_out_classes makes

@@ -5,6 +5,7 @@ A run that diverged has no weights. With a frozen backbone, they are those of th
 
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -36,9 +37,23 @@ def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Tensor]:
         raise _unloadable(folder / name, error) from error
 
 
-def load_weights(folder: Path, model: nn.Module, name: str = WEIGHTS) -> None:
+def add_missing_buffers(model: nn.Module, state: dict[str, Tensor], device: torch.device) -> None:
+    """Register the buffers of `state` that a method's hooks added while the model trained."""
+    modules = dict(model.named_modules())
+    for key in sorted(state.keys() - model.state_dict().keys()):
+        owner, _, name = key.rpartition(".")
+        if owner in modules and getattr(modules[owner], name, None) is None:
+            modules[owner].register_buffer(name, torch.empty_like(state[key], device=device))
+
+
+def load_weights(
+    folder: Path, model: nn.Module, name: str = WEIGHTS, with_new_buffers: bool = False
+) -> None:
+    state = read_weights(folder, name)
+    if with_new_buffers:
+        add_missing_buffers(model, state, torch.device("cpu"))
     try:
-        model.load_state_dict(read_weights(folder, name))
+        model.load_state_dict(state)
     except RuntimeError as error:
         raise _unloadable(folder / name, error) from error
 

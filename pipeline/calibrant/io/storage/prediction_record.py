@@ -27,6 +27,7 @@ class PredictionRecord:
     # Only saved predictions have these: their files' form, and the stems of the sets they cover.
     form: PredictionForm | None
     sets: list[str] | None
+    passes: int = 1  # through the backbone, for one prediction
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
@@ -46,4 +47,5 @@ class PredictionRecord:
             model=model,
             form=form,
             sets=imported.get("sets"),
+            passes=content.get("passes", 1),
         )

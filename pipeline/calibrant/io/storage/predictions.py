@@ -16,6 +16,18 @@ Kind = Literal["logits", "log_probabilities", "log_kernels"]
 
 
 @dataclass(frozen=True)
+class Head:
+    """A linear last layer: logits = features @ weight.T + bias. `weight` is (K, width)."""
+
+    weight: NDArray[np.float64]
+    bias: NDArray[np.float64]
+    trained_on: int  # the number of samples, of which the saved training features may be a part
+
+    def logits(self, features: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(features @ self.weight.T + self.bias)
+
+
+@dataclass(frozen=True)
 class Predictions:
     """One model's output on one set: `logits` is (N, K), the other arrays have N rows.
 
@@ -23,7 +35,9 @@ class Predictions:
     scale is then fixed, and energy, maximum logit and the logit norm mean nothing. It is
     "log_kernels" for the logarithms of kernels to the classes. With a `variance`, `logits` is the
     mean of a Gaussian process. `points` are the inputs, where those are points. `features` are the
-    head's inputs, and `feature_scores` what each detector made of them; neither is saved here.
+    head's inputs, and `feature_scores` what each detector made of them. Only the training set has
+    the `head`, and only if that is linear. None of these three is saved here. `own_score` is an OOD
+    score that the method computes itself, and `ood_score` is then its name.
 
     The probabilities are softmax(logits / temperature). Dividing late spares a copy of the logits.
     """
@@ -38,6 +52,8 @@ class Predictions:
     temperature: float = 1.0
     features: NDArray[np.float32] | None = None
     feature_scores: dict[str, NDArray[np.float64]] | None = None
+    own_score: NDArray[np.float32] | None = None
+    head: Head | None = None
 
     @property
     def known_labels(self) -> NDArray[np.int64]:
@@ -50,7 +66,7 @@ class Predictions:
         return replace(self, **arrays, feature_scores=scores or None)
 
     def save(self, path: Path) -> None:
-        arrays = vars(self) | {"features": None, "feature_scores": None}
+        arrays = vars(self) | {"features": None, "feature_scores": None, "head": None}
         if self.temperature == 1:
             del arrays["temperature"]
         write_arrays(path, arrays)

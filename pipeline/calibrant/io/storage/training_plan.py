@@ -93,3 +93,4 @@ class PredictPlan(StagePlan):
     left_out: list[int]  # the study's other seeds, at which this run does not train
     sets: list[str]  # the file stems of the sets to predict
     parts: dict[str, dict[str, Any]]  # values for each part's `PredictSettings`
+    shifted_features: bool = False  # whether a calibrator needs the features of the shifted sets

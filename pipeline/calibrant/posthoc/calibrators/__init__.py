@@ -16,6 +16,7 @@ from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.top_labels import TopLabels
 from calibrant.messages import nearest
 from calibrant.metrics.softmax import log_softmax
+from calibrant.plugin_faults import plugin_fault
 from calibrant.plugins import find_class, plugin_names
 from calibrant.posthoc.onnx_form import TensorPredictions, TensorState, defines_onnx_form
 
@@ -28,10 +29,24 @@ class Calibrator:
     changes_class = True  # whether it can change which class is predicted
     most_classes: int | None = None
     takes_top_labels = False  # whether it also serves files that have the top label alone
+    # With either, it gets `fit_on_features` in place of `fit`, and all predictions have `features`.
+    needs_features = False
+    needs_head = False  # whether it needs `train.head`, which only a linear last layer gives
+    fits_validation = True  # If its fit ignores the validation set, it needs no cross-fitting.
+
+    @property
+    def reads_features(self) -> bool:
+        return self.needs_features or self.needs_head
 
     def fit(self, validation: Predictions) -> Mapping[str, ArrayLike]:
         """Return the state: numbers or arrays, by name. A text named `warning` becomes a note."""
         return {}
+
+    def fit_on_features(
+        self, train: Predictions, validation: Predictions
+    ) -> Mapping[str, ArrayLike]:
+        """`fit`, with the training set too."""
+        return self.fit(validation)
 
     def apply(self, state: State, predictions: Predictions) -> Predictions:
         """Return a copy with other `logits` or another `temperature`, using the state alone."""
@@ -62,6 +77,8 @@ def require_calibrator(name: str, classes: int | None, source: str) -> None:
         raise CalibrantError(f"there is no calibrator {name!r}. {nearest(str(name), names)}")
 
     def suits(each: Calibrator) -> bool:
+        if each.reads_features:
+            return False
         if not classes:
             return each.takes_top_labels
         return not each.most_classes or classes <= each.most_classes
@@ -69,7 +86,9 @@ def require_calibrator(name: str, classes: int | None, source: str) -> None:
     found = find_calibrator(name)
     if not suits(found):
         problem = f"needs every class's logit or probability, and {source} has the top one only"
-        if classes:
+        if found.reads_features:
+            problem = f"needs a model's training features, which a study has and {source} has not"
+        elif classes:
             problem = f"takes {found.most_classes:,} classes at most, and {source} has {classes:,}"
         others = ", ".join(each for each in names if suits(find_calibrator(each)))
         raise CalibrantError(f"{found.title} {problem}. These calibrators suit: {others}.")
@@ -90,10 +109,15 @@ class Fitted:
     state: State
 
     @classmethod
-    def on(cls, validation: Predictions | TopLabels, name: str) -> "Fitted":
-        found = find_calibrator(name).fit(_read_only(as_predictions(validation)))
+    def on(
+        cls, validation: Predictions | TopLabels, name: str, train: Predictions | None = None
+    ) -> "Fitted":
+        """`train` is for a calibrator that reads features."""
+        calibrator, given = find_calibrator(name), _read_only(as_predictions(validation))
+        fit: Any = calibrator.fit_on_features if calibrator.reads_features else calibrator.fit
+        found = fit(train, given) if calibrator.reads_features else fit(given)
         if not isinstance(found, Mapping) or any(map(_is_no_array, found.values())):
-            raise _plugin_error(name, "`fit` must return a dictionary of numbers or arrays")
+            raise plugin_fault(fit, "must return a dictionary of numbers or arrays")
         state = {str(key): np.array(value) for key, value in found.items()}
         # A fresh instance, since only the state is saved and so only it may decide the results.
         return cls(name, find_calibrator(name), state)
@@ -104,23 +128,20 @@ class Fitted:
 
     def __call__(self, predictions: Predictions) -> Predictions:
         given = _read_only(predictions)
-        result = self.calibrator.apply(self.state, given)
+        apply = self.calibrator.apply
+        result = apply(self.state, given)
         if not isinstance(result, Predictions) or np.shape(result.logits) != given.logits.shape:
-            raise _plugin_error(
-                self.name, "`apply` must return Predictions with logits of the same shape"
-            )
+            raise plugin_fault(apply, "must return Predictions with logits of the same shape")
         logits, temperature = np.asarray(result.logits), float(result.temperature)
         if not 0 < temperature < np.inf:
-            raise _plugin_error(self.name, f"`apply` returned a temperature of {temperature}")
+            raise plugin_fault(apply, f"returned a temperature of {temperature}")
         if logits is not given.logits:
             top = logits.max(axis=1)
             if not np.isfinite(top).all():
-                raise _plugin_error(self.name, "`apply` returned logits that are NaN or infinite")
+                raise plugin_fault(apply, "returned logits that are NaN or infinite")
             of_predicted = logits[np.arange(len(top)), given.logits.argmax(axis=1)]
             if not self.calibrator.changes_class and (of_predicted < top).any():
-                raise _plugin_error(
-                    self.name, "it changed a predicted class, so set changes_class = True"
-                )
+                raise plugin_fault(apply, "changed a predicted class, so set changes_class = True")
         return replace(predictions, logits=logits, kind=result.kind, temperature=temperature)
 
     def of_top_labels(self, top: TopLabels) -> TopLabels:
@@ -152,7 +173,3 @@ def _is_no_array(value: Any) -> bool:
         return np.asarray(value).dtype.hasobject
     except ValueError:
         return True
-
-
-def _plugin_error(name: str, problem: str) -> CalibrantError:
-    return CalibrantError(f"posthoc/calibrators/{name}.py: {problem}.")

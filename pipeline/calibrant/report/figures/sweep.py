@@ -75,7 +75,7 @@ def draw_norms(evaluation: Evaluation, looks: Looks, key: str) -> Figure:
             )
         # The method at the study's own recipe sets the target; failing that, the first value.
         reference = series.method if series.method in rows else series.rows[0]
-        target = rows[row_name(reference, evaluation.reference)]
+        target = rows.get(row_name(reference, evaluation.reference), rows[reference])
         if target.calibrator and target.mean["logit_norm"] is not None:
             label = shown.row(target.name).replace(",", ",\n")
             axes.axhline(target.value("logit_norm"), color=style.GREY, ls="--", label=label)

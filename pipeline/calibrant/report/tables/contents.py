@@ -58,6 +58,7 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
     """The tables in the order in which they are shown, without empty tables and empty columns."""
     shown, rows = Notation(evaluation), evaluation.rows
     mistakes = _detection(shown, "misclassification") | shown.means("aurc")
+    further = shown.means(*evaluation.plugin_metrics)
     tables = [
         primary_table(evaluation),
         _intervals(shown, evaluation.rows_and_constant),
@@ -65,6 +66,7 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
         _calibration(shown, evaluation),
         _calibration_errors(shown, rows),
         _answered(shown, rows),
+        by_row(shown, "further-metrics", "Further metrics", rows, further),
         *_prediction_sets(shown, evaluation),
         by_row(shown, "misclassification", "Detecting mistakes, by confidence", rows, mistakes),
     ]
@@ -74,7 +76,8 @@ def all_tables(evaluation: Evaluation) -> list[Table]:
         tables.append(by_row(shown, f"ood-{name}", title, rows, columns))
     tables += [*detector_tables(evaluation), *shift_tables(evaluation)]
     tables += [_costs(shown, rows), *published_tables(evaluation)]
-    return [_without_empty_columns(table) for table in tables if table.lines]
+    filled = [_without_empty_columns(table) for table in tables if table.lines]
+    return [table for table in filled if len(table.header) > table.labels]
 
 
 def _without_empty_columns(table: Table) -> Table:

@@ -29,6 +29,7 @@ def table_files(evaluation: Evaluation) -> dict[str, str]:
         *evaluation.comparisons,
         *evaluation.shift_comparisons,
         *evaluation.detector_comparisons,
+        *evaluation.detector_pairs,
     ]
     tables = {
         "results.csv": [_row_line(row, metrics) for row in evaluation.rows_and_constant],

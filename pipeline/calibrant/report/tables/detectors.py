@@ -1,8 +1,8 @@
-"""The tables of the detectors in `evaluate.detectors`: a ranking and a comparison on each set."""
+"""The tables of the detectors in `evaluate.detectors`: a ranking and comparisons on each set."""
 
 from collections import defaultdict
 
-from calibrant.analysis.results import Evaluation, Row
+from calibrant.analysis.results import BY, Evaluation, Row
 from calibrant.report.notation import UNDEFINED, Notation
 from calibrant.report.tables.table import Table
 
@@ -10,8 +10,34 @@ from calibrant.report.tables.table import Table
 def detector_tables(evaluation: Evaluation) -> list[Table]:
     tables = []
     for name in evaluation.ood:
-        tables += [_ranking(evaluation, name), _verdicts(evaluation, name)]
+        tables += [
+            _ranking(evaluation, name),
+            _pairs(evaluation, name),
+            _verdicts(evaluation, name),
+        ]
     return tables
+
+
+def _pairs(evaluation: Evaluation, ood: str) -> Table:
+    shown = Notation(evaluation)
+    cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for each in evaluation.detector_pairs:
+        if each.metric == f"ood.{ood}.auroc":
+            row, _, detector = each.row.rpartition(BY)
+            cells[row, detector][each.against.rpartition(BY)[2]] = shown.with_interval(each)
+    others = list(dict.fromkeys(other for own in cells.values() for other in own))
+    return Table(
+        f"detector-pairs-{ood}",
+        f"Detectors against each other, on {shown.name(ood)}",
+        ["Model", "Detector", *(f"minus {other}" for other in others)],
+        [
+            [shown.row(row), detector, *(own.get(other, UNDEFINED) for other in others)]
+            for (row, detector), own in cells.items()
+        ],
+        "The difference in AUROC on the same models and samples, with its 95% interval. The marks "
+        "have the Benjamini-Hochberg correction, so a few may be false.",
+        labels=2,
+    )
 
 
 def _verdicts(evaluation: Evaluation, ood: str) -> Table:

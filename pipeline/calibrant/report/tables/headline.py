@@ -58,7 +58,7 @@ def _entry(row: Row, evaluation: Evaluation) -> dict[str, object]:
 
     entry: dict[str, object] = {
         "coefficient": row.coefficient,
-        **pick("", METRICS),
+        **pick("", (*METRICS, *evaluation.plugin_metrics)),
         "ood": {name: pick(f"ood.{name}.", OOD_METRICS) for name in evaluation.ood},
     }
     if evaluation.shifts:

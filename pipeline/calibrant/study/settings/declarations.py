@@ -55,6 +55,10 @@ class Catalogue:
         self.names = set(member_names(files))
         self._read: dict[str, Declaration] = {}
 
+    @property
+    def modules(self) -> list[str]:
+        return [f"{self.package}.{name}" for name in sorted(self.names)]
+
     def __getitem__(self, name: str) -> Declaration:
         if name not in self._read:
             self._read[name] = self._declaration(name)

@@ -19,6 +19,7 @@ from calibrant.io.storage.yaml_file import read_yaml
 from calibrant.messages import nearest, nearest_path, summarize_names
 from calibrant.metrics.catalogue import metrics_to_judge_by
 from calibrant.plugins import study_files
+from calibrant.posthoc.calibrators import find_calibrator
 from calibrant.study.code import StudyCode
 from calibrant.study.import_graph import ImportGraph
 from calibrant.study.settings.checks import check, refuse_unknown
@@ -62,6 +63,7 @@ class Study:
     published: Published | None
     display_names: dict[str, str]
     notes: list[str]  # warnings about probable mistakes that do not stop the study
+    calibrates_by_features: bool  # whether any calibrator reads them
 
     def seeds_of(self, run: str) -> list[int]:
         return self.seeds_by_run.get(run, self.seeds)
@@ -126,6 +128,7 @@ def _load_study(root: Path) -> Study:
         figures=check(Figures, sections.figures or {}, "figures"),
         published=published,
         notes=(unknown_rows(published, possible) if published else []) + _unused_keys(runs),
+        calibrates_by_features=_any_reads_features(code, evaluate.calibrators),
     )
 
 
@@ -250,6 +253,11 @@ def _check_calibrators(code: ImportGraph, names: list[str]) -> None:
             )
         if problem:
             raise SettingError("evaluate.calibrators", problem)
+
+
+def _any_reads_features(code: ImportGraph, calibrators: list[str]) -> bool:
+    code.libraries([f"calibrant.posthoc.calibrators.{name}" for name in calibrators])
+    return any(find_calibrator(name).reads_features for name in calibrators)
 
 
 def _ood_source(root: Path, name: str, values: Any) -> OodSet:
