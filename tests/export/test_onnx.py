@@ -222,12 +222,22 @@ def test_a_solved_head_holds_its_backbone(tmp_path, monkeypatch, bare_python, me
         ("duq", 0, "max_kernel"),
         ("tgp", 12, "entropy"),
         ("l2", 4, "energy"),
+        ("swag", 0, "mutual_information"),
+        ("evidential", 0, "vacuity"),
+        ("batch_ensemble", 0, "rmds"),
     ],
 )
 def test_an_image_model_reads_pixels(tmp_path, bare_python, method, side, detector):
     model = {"name": "vit", "settings": VIT["settings"] | {"image_size": side, "patch": 2}}
     _, images = trained_study(tmp_path, method, sets=easy_digits(), model=model if side else None)
     export(tmp_path, f"{method}+ts", tmp_path / "m", None, detector, True, unfamiliar=0.1)
+    assert_same(bare_python, tmp_path / "m", {"pixels": images}, images)
+
+
+@pytest.mark.slow
+def test_a_calibrator_and_a_detector_that_read_the_head(tmp_path, bare_python):
+    _, images = trained_study(tmp_path, "vanilla", sets=easy_digits(), calibrators=["laplace"])
+    export(tmp_path, "vanilla+laplace", tmp_path / "m", None, "vim", True, unfamiliar=0.1)
     assert_same(bare_python, tmp_path / "m", {"pixels": images}, images)
 
 

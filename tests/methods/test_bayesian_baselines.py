@@ -130,24 +130,30 @@ def test_the_evidential_loss_and_prediction_are_their_formulas(step, weight):
 def test_a_member_of_a_batch_ensemble_is_the_network_with_its_own_weights(spec):
     trainer = build_trainer(make_plan("batch_ensemble", spec), 0, FEW, CPU)
     model, inputs = trainer.model.eval(), next(trainer.train.in_order(8)).inputs
-    state, members = model.state_dict(), []
-    assert {*torch.cat([v for k, v in state.items() if "factors" in k]).tolist()} == {-1, 1}
+    state, members, in_training, variances = model.state_dict(), [], [], {}
+    assert {*torch.cat([v.flatten() for k, v in state.items() if "factors" in k]).tolist()} == {
+        -1,
+        1,
+    }
     for member in range(4):
         plain = build_trainer(make_plan("vanilla", spec), 0, FEW, CPU).model.eval()
         plain.load_state_dict(state, strict=False)
-        for name, layer in plain.named_modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d):
-                r, s = (state[f"{name}.{side}_factors"].view(4, -1) for side in ("input", "output"))
-                outer = torch.outer(s[member], r[member])
-                layer.weight.data *= outer.view(*outer.shape, *[1] * (layer.weight.ndim - 2))
+        layers = [each for each in plain.modules() if isinstance(each, nn.Linear | nn.Conv2d)]
+        for layer, factors in zip(layers, model.backbone.member_factors, strict=True):
+            outer = torch.outer(factors.outputs[member], factors.inputs[member]).detach()
+            layer.weight.data *= outer.view(*outer.shape, *[1] * (layer.weight.ndim - 2))
         members.append(plain(inputs))
+        in_training.append(plain.train()(inputs[member::4]))
+        for name, norm in plain.named_modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                variances[name, member] = norm.running_var
     members = torch.stack(members)
     found = trainer.method.predictor(model, {})(inputs).logits.exp()
     torch.testing.assert_close(found, members.softmax(2).mean(0))
     torch.testing.assert_close(model(inputs), members[0])
-    for layer in model.modules():
-        layer.training = not isinstance(layer, nn.BatchNorm2d)
-    torch.testing.assert_close(model(inputs), members[torch.arange(8) % 4, torch.arange(8)])
+    torch.testing.assert_close(model.train()(inputs), torch.stack(in_training, 1).flatten(0, 1))
+    for (name, member), variance in variances.items():
+        torch.testing.assert_close(model.get_submodule(name).variances[member], variance)
 
 
 def test_with_repeat_every_member_gets_every_sample():
@@ -165,5 +171,5 @@ def test_a_batch_ensemble_keeps_what_a_pretrained_backbone_knows(tmp_path):
     spec = ModelSpec("encoder", {"pretrained": str(write_encoder(tmp_path)), "max_tokens": 8})
     method = Method.from_plan([PartSpec("batch_ensemble")], 3)
     state = method.build_model(spec, fixed_preprocessing(spec), pretrained=True).state_dict()
-    factors = torch.cat([value for key, value in state.items() if "factors" in key])
+    factors = torch.cat([value.flatten() for key, value in state.items() if "factors" in key])
     assert 0.7 < factors.min() < factors.max() < 1.3

@@ -34,6 +34,15 @@ class Output:
     own_score: Tensor | None = None
 
 
+@dataclass(frozen=True)
+class ExtraWork:
+    """What a part costs beyond its training steps, for `calibrant run --estimate`."""
+
+    passes: int = 1  # through the network, for one prediction
+    closing_samples: int = 0  # that `after_training` puts through the network
+    saved_copies: int = 1  # of the weights, in the model's file
+
+
 @dataclass
 class Loop:
     """Where training stands, for a part to read as `self.loop`. A resumed run has the same."""
@@ -120,3 +129,7 @@ class Part:
     def predict(self, model: Classifier, inputs: Any, settings: Any) -> Output:
         """Predict with a model in evaluation mode. `settings` is the file's `PredictSettings`."""
         return Output(model(inputs))
+
+    def extra_work(self, train_size: int, settings: Any) -> ExtraWork:
+        """For the forecast of time and disk. `settings` is the file's `PredictSettings`."""
+        return ExtraWork()

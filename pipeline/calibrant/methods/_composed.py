@@ -13,7 +13,7 @@ from calibrant.config.base import load_settings
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.training_plan import ModelSpec, PartSpec
 from calibrant.messages import wording
-from calibrant.methods import Output, Part
+from calibrant.methods import ExtraWork, Output, Part
 from calibrant.models import Classifier, build_backbone
 from calibrant.plugin_faults import wrong_result
 from calibrant.plugins import find_class
@@ -100,7 +100,7 @@ class Method:
     ) -> Callable[[Any], Output]:
         """The function that predicts. `settings` holds each part's `PredictSettings`, by name."""
         name = self._owner("predict")
-        own = load_settings(f"{PACKAGE}.{name}", settings.get(name, {}), "PredictSettings")
+        own = _predict_settings(name, settings)
         hook = self.parts[name].predict
 
         def predict(inputs: Any) -> Output:
@@ -116,6 +116,18 @@ class Method:
 
         return predict
 
+    def extra_work(self, train_size: int, settings: dict[str, dict[str, Any]]) -> ExtraWork:
+        """That of all the parts together. `settings` is as for `predictor`."""
+        works = [
+            part.extra_work(train_size, _predict_settings(name, settings))
+            for name, part in self.parts.items()
+        ]
+        return ExtraWork(
+            max(each.passes for each in works),
+            sum(each.closing_samples for each in works),
+            max(each.saved_copies for each in works),
+        )
+
     def _overriders(self, hook: str) -> list[str]:
         default = getattr(Part, hook)
         return [n for n, part in self.parts.items() if getattr(type(part), hook) is not default]
@@ -126,6 +138,10 @@ class Method:
         if len(owners) > 1:
             raise CalibrantError(f"{' and '.join(owners)} both define `{hook}`. Use one of them.")
         return owners[0] if owners else next(iter(self.parts))
+
+
+def _predict_settings(name: str, settings: dict[str, dict[str, Any]]) -> Any:
+    return load_settings(f"{PACKAGE}.{name}", settings.get(name, {}), "PredictSettings")
 
 
 def _one_number(hook: Callable[..., Any], result: Any) -> Any:

@@ -2,8 +2,9 @@
 
     member i has the weights W ∘ sᵢrᵢᵀ, and computes sᵢ ∘ W(rᵢ ∘ x) + b
 
-Every linear and convolutional layer gets such factors. They start as random signs. Signs would
-destroy a pretrained backbone, so there they start near 1.
+Every linear and convolutional layer gets such factors. They start as random signs, or with `spread`
+from N(1, spread²). Signs would destroy a pretrained backbone, so there they start near 1. Each
+member has its own batch norm statistics, since the members' activations differ in mean and scale.
 
 In training, a batch's samples go to the members in turn. With `repeat`, each goes to all members,
 at that many times the cost. It predicts the mean of the members' probabilities. The first member
@@ -11,17 +12,17 @@ gives the features that detectors read, and the validation curves.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from calibrant.batches import Batch
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
-from calibrant.methods import Output, Part
+from calibrant.methods import ExtraWork, Output, Part
 from calibrant.methods._pooling import pool_passes
 from calibrant.models import Classifier
 
@@ -32,6 +33,7 @@ SPREAD_WHEN_PRETRAINED = 0.05
 class Settings(BaseSettings):
     members: Annotated[int, Field(ge=2)] = 4
     repeat: bool = False
+    spread: PositiveFloat | None = None
 
 
 @dataclass
@@ -48,8 +50,8 @@ class Turn:
             self.samples = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs)
 
     def scaled(self, layer: nn.Module, values: Tensor, factors: Tensor) -> Tensor:
-        """Multiply each sample's channels by the factors of its member."""
-        by_member = factors.view(self.members, -1).to(values.dtype)
+        """Multiply each sample's channels by its member's row of `factors`, (members, C)."""
+        by_member = factors.to(values.dtype)
         if not layer.training:
             return values * _along_channels(layer, by_member[self.member, None], values)
         if len(values) % self.samples:
@@ -63,27 +65,85 @@ class Turn:
         return values * _along_channels(layer, chosen, values)
 
 
+class Factors(nn.Module):
+    """One layer's r and s, each (members, channels), and the hooks that apply them."""
+
+    def __init__(self, layer: nn.Linear | nn.Conv2d, turn: Turn, spread: float | None) -> None:
+        super().__init__()
+        self._turn = turn
+
+        def start(size: int) -> nn.Parameter:
+            noise = torch.randn(turn.members, size)
+            return nn.Parameter(noise.sign() if spread is None else 1 + spread * noise)
+
+        self.inputs = start(
+            layer.in_features if isinstance(layer, nn.Linear) else layer.in_channels
+        )
+        self.outputs = start(len(layer.weight))
+
+    def scale_inputs(self, layer: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+        return self._turn.scaled(layer, arguments[0], self.inputs)
+
+    def scale_outputs(self, layer: Any, arguments: Any, outputs: Tensor) -> Tensor:
+        if layer.bias is None:
+            return self._turn.scaled(layer, outputs, self.outputs)
+        bias = _along_channels(layer, layer.bias[None].to(outputs.dtype), outputs)
+        return self._turn.scaled(layer, outputs - bias, self.outputs) + bias
+
+
+class NormByMember(nn.Module):
+    """A batch norm layer, run on each member's samples with that member's statistics."""
+
+    means: Tensor
+    variances: Tensor
+
+    def __init__(self, norm: Any, turn: Turn) -> None:
+        super().__init__()
+        self.norm, self._turn = norm, turn
+        self.register_buffer("means", norm.running_mean.repeat(turn.members, 1))
+        self.register_buffer("variances", norm.running_var.repeat(turn.members, 1))
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return self._of(self._turn.member, values)
+        members, outputs = self._turn.members, torch.empty_like(values)
+        # One sample has no variance, so a tiny batch is normalised by the running statistics.
+        self.norm.train(len(values) >= 2 * members)
+        for member in range(min(members, len(values))):
+            outputs[member::members] = self._of(member, values[member::members])
+        return outputs
+
+    def _of(self, member: int, values: Tensor) -> Tensor:
+        # Copies, since autograd would object when the next member's row of the buffer changes.
+        mean, variance = self.means[member].clone(), self.variances[member].clone()
+        statistics = {"running_mean": mean, "running_var": variance}
+        outputs: Tensor = functional_call(self.norm, statistics, (values,))
+        if self.training:
+            self.means[member], self.variances[member] = mean, variance
+        return outputs
+
+
 class BatchEnsemble(Part):
     settings: Settings
 
     def adapt_model(self, model: Classifier) -> None:
         self._turn = Turn(self.settings.members)
         model.backbone.register_forward_pre_hook(self._turn.count_samples)
-        for layer in list(model.modules()):
-            if isinstance(layer, nn.Linear):
-                sizes = layer.in_features, layer.out_features
-            elif isinstance(layer, nn.Conv2d):
-                sizes = layer.in_channels, layer.out_channels
-            else:
-                continue
-            for name, size in zip(("input_factors", "output_factors"), sizes, strict=True):
-                # Flat, so that optimisers treat them as they do a norm's scales, not as a matrix.
-                noise = torch.randn(self.settings.members * size)
-                is_pretrained = model.backbone.is_pretrained
-                start = 1 + SPREAD_WHEN_PRETRAINED * noise if is_pretrained else noise.sign()
-                layer.register_parameter(name, nn.Parameter(start))
-            layer.register_forward_pre_hook(partial(_scale_inputs, self._turn))
-            layer.register_forward_hook(partial(_scale_outputs, self._turn))
+        spread = self.settings.spread
+        if spread is None and model.backbone.is_pretrained:
+            spread = SPREAD_WHEN_PRETRAINED
+        for name, layer in list(model.named_modules()):
+            if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d) and layer.track_running_stats:
+                model.set_submodule(name, NormByMember(layer, self._turn))
+        layers = [each for each in model.modules() if isinstance(each, nn.Linear | nn.Conv2d)]
+        # Apart from the layers, so that they train at the recipe's plain rate. At the rates of the
+        # head or of biases, one member can outgrow the others and take over the batch norm.
+        model.backbone.member_factors = nn.ModuleList()
+        for layer in layers:
+            factors = Factors(layer, self._turn, spread)
+            model.backbone.member_factors.append(factors)
+            layer.register_forward_pre_hook(factors.scale_inputs)
+            layer.register_forward_hook(factors.scale_outputs)
 
     def prepare(self, batch: Batch, classes: int) -> Batch:
         if not self.settings.repeat:
@@ -101,16 +161,8 @@ class BatchEnsemble(Part):
             passes.append(model(inputs))
         return pool_passes(torch.stack(passes))
 
-
-def _scale_inputs(turn: Turn, layer: Any, arguments: tuple[Tensor, ...]) -> Tensor:
-    return turn.scaled(layer, arguments[0], layer.input_factors)
-
-
-def _scale_outputs(turn: Turn, layer: Any, arguments: Any, outputs: Tensor) -> Tensor:
-    if layer.bias is None:
-        return turn.scaled(layer, outputs, layer.output_factors)
-    bias = _along_channels(layer, layer.bias[None].to(outputs.dtype), outputs)
-    return turn.scaled(layer, outputs - bias, layer.output_factors) + bias
+    def extra_work(self, train_size: int, settings: Any) -> ExtraWork:
+        return ExtraWork(passes=self.settings.members)
 
 
 def _along_channels(layer: nn.Module, rows: Tensor, values: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from torch.nn.functional import linear
 
 from calibrant.batches import BatchSource
 from calibrant.config.base import BaseSettings
-from calibrant.methods import Output, Part
+from calibrant.methods import ExtraWork, Output, Part
 from calibrant.models import Classifier
 
 SAMPLES_AT_A_TIME = 128
@@ -134,3 +134,6 @@ class GPHead(Part):
     def predict(self, model: Classifier, inputs: Any, settings: PredictSettings) -> Output:
         features = model.backbone(inputs)
         return Output(self._head(features), variance=self._head.variance(features))
+
+    def extra_work(self, train_size: int, settings: PredictSettings) -> ExtraWork:
+        return ExtraWork(closing_samples=train_size)

@@ -12,7 +12,7 @@ from torch import nn
 from calibrant.config.base import BaseSettings
 from calibrant.errors import CalibrantError
 from calibrant.messages import wording
-from calibrant.methods import Output, Part
+from calibrant.methods import ExtraWork, Output, Part
 from calibrant.methods._pooling import pool_passes
 from calibrant.models import Backbone, Classifier
 
@@ -48,6 +48,9 @@ class MCDropout(Part):
         passes = torch.stack([model(inputs) for _ in range(settings.passes)])
         model.eval()
         return pool_passes(passes)
+
+    def extra_work(self, train_size: int, settings: PredictSettings) -> ExtraWork:
+        return ExtraWork(passes=settings.passes)
 
 
 def _dropout_layers(module: nn.Module) -> list[nn.Dropout]:

@@ -23,7 +23,7 @@ from torch.optim.swa_utils import update_bn
 from calibrant.batches import Batch, BatchSource
 from calibrant.config.base import BaseSettings
 from calibrant.config.recipe import Recipe
-from calibrant.methods import Output, Part
+from calibrant.methods import ExtraWork, Output, Part
 from calibrant.methods._pooling import pool_passes
 from calibrant.models import Classifier
 
@@ -104,6 +104,10 @@ class SWAG(Part):
         for row in model.get_buffer("swag_draws"):
             passes.append(functional_call(model, _as_tensors(row, layout), (inputs,)))
         return pool_passes(torch.stack(passes))
+
+    def extra_work(self, train_size: int, settings: Any) -> ExtraWork:
+        passes, measured = self.settings.passes, min(train_size, self.settings.norm_samples)
+        return ExtraWork(passes, (passes + 1) * measured, saved_copies=passes + 1)
 
 
 def draw(mean: Tensor, variance: Tensor, deviations: Tensor) -> Tensor:
