@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 -
 
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: results setup test test-slow test-slurm
+.PHONY: results setup test test-slow test-slurm test-gpu
 
 # `calibrant run` checks params.yaml and then runs `dvc repro`.
 results: setup
@@ -51,3 +51,7 @@ test-slow: setup
 # It needs root, and installs Slurm from Debian's packages if that is missing.
 test-slurm: setup
 	.ci/with-slurm env OMP_NUM_THREADS=1 $(BIN)/pytest -m slurm
+
+# It installs nothing, so that it runs on a node without a network. It writes gpu-results.md.
+test-gpu:
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m tests.gpu $(OPTIONS)

@@ -67,5 +67,12 @@ evaluate:
 
 published:
   source: Ye, Ma and Cao, Table 2 (the whole of TGP, fine-tuned on all images)
+  setting:                           # the paper's, to say what differs here
+    data: cifar100
+    test_samples: 10000
+    epochs: 100
+    seeds: 5
+    differences:
+      - only a head trains, on a frozen DINOv2
   rows:
     gp_head: {accuracy: 0.852, ece: 0.018, nll: 0.538, ood.svhn.auroc: 0.896, ood.cifar10.auroc: 0.799}

@@ -70,6 +70,12 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 1
+  setting:                           # the paper's, to say what differs here
+    data: cifar10
+    train_samples: 40000
+    test_samples: 10000
+    epochs: 200
+    seeds: 5
   rows:
     vanilla: {accuracy: 0.9417, nll: 0.29, ece: 0.0406, logit_norm: 20.12}
     l1: {coefficient: 0.01, accuracy: 0.9432, nll: 0.25, ece: 0.0289, logit_norm: 6.81}

@@ -70,6 +70,12 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 1
+  setting:                           # the paper's, to say what differs here
+    data: cifar100
+    train_samples: 40000
+    test_samples: 10000
+    epochs: 200
+    seeds: 5
   rows:
     vanilla: {accuracy: 0.7464, nll: 1.31, ece: 0.1395, logit_norm: 43.81}
     l1: {coefficient: 0.01, accuracy: 0.7628, nll: 1.27, ece: 0.0777, logit_norm: 9.07}

@@ -69,6 +69,12 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 1
+  setting:                           # the paper's, to say what differs here
+    data: cifar10
+    train_samples: 40000
+    test_samples: 10000
+    epochs: 200
+    seeds: 5
   rows:
     vanilla: {accuracy: 0.9297, nll: 0.35, ece: 0.0496, logit_norm: 9.62}
     l1: {coefficient: 0.01, accuracy: 0.9307, nll: 0.33, ece: 0.041, logit_norm: 6.62}

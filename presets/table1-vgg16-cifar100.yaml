@@ -69,6 +69,12 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 1
+  setting:                           # the paper's, to say what differs here
+    data: cifar100
+    train_samples: 40000
+    test_samples: 10000
+    epochs: 200
+    seeds: 5
   rows:
     vanilla: {accuracy: 0.7196, nll: 1.4, ece: 0.169, logit_norm: 22.98}
     l1: {coefficient: 0.03, accuracy: 0.7271, nll: 1.44, ece: 0.1137, logit_norm: 9.27}

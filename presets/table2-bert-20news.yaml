@@ -65,6 +65,10 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 2
+  setting:                           # the paper's, to say what differs here
+    data: 20newsgroups
+    epochs: 5
+    seeds: 5
   rows:
     vanilla: {accuracy: 0.8451, nll: 0.70, ece: 0.064, logit_norm: 9.71}
     l1: {coefficient: 0.1, accuracy: 0.8471, nll: 0.61, ece: 0.0467, logit_norm: 6.02}

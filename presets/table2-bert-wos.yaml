@@ -65,6 +65,10 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 2
+  setting:                           # the paper's, to say what differs here
+    data: wos
+    epochs: 5
+    seeds: 5
   rows:
     vanilla: {accuracy: 0.8128, nll: 0.94, ece: 0.0826, logit_norm: 20.13}
     l1: {coefficient: 0.1, accuracy: 0.8168, nll: 0.90, ece: 0.0702, logit_norm: 8.89}

@@ -66,6 +66,12 @@ evaluate:
 # The paper's own figures, as fractions. They stand beside this study's in results/tables/results.md.
 published:
   source: Joo and Chung, Table 3 and section 6.1
+  setting:                           # the paper's, to say what differs here
+    data: cifar100
+    train_samples: 40000
+    test_samples: 10000
+    epochs: 200
+    seeds: 5
   rows:
     vanilla: {misclassification.nbaucc: 0.0155, ood.svhn.nbaucc: 0.1598}
     mc_dropout: {misclassification.nbaucc: 0.0594, ood.svhn.nbaucc: 0.3128}

@@ -91,6 +91,14 @@ evaluate:
 # The paper's figures, as fractions. It copies all rows but TGP's from other papers.
 published:
   source: Ye, Ma and Cao, Table 1
+  setting:                           # the paper's, to say what differs here
+    data: cifar10
+    test_samples: 10000
+    epochs: 100
+    seeds: 5
+    differences:
+      - TGP starts from DeiT's weights, and the paper's from its own pretraining
+      - the paper copies its baselines' figures from other papers
   rows:
     ensemble: {accuracy: 0.966, ece: 0.01, nll: 0.114, ood.svhn.auroc: 0.967, ood.svhn.aupr: 0.964, ood.cifar100.aupr: 0.888}
     duq: {accuracy: 0.947, ece: 0.034, nll: 0.239, ood.svhn.auroc: 0.94, ood.svhn.aupr: 0.973, ood.cifar100.aupr: 0.854}

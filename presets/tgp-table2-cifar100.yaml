@@ -90,6 +90,14 @@ evaluate:
 # The paper's figures, as fractions. It copies all rows but TGP's from other papers.
 published:
   source: Ye, Ma and Cao, Table 2
+  setting:                           # the paper's, to say what differs here
+    data: cifar100
+    test_samples: 10000
+    epochs: 100
+    seeds: 5
+    differences:
+      - TGP starts from DeiT's weights, and the paper's from its own pretraining
+      - the paper copies its baselines' figures from other papers
   rows:
     ensemble: {accuracy: 0.802, ece: 0.021, nll: 0.666, ood.svhn.aupr: 0.888, ood.cifar10.aupr: 0.78}
     duq: {accuracy: 0.785, ece: 0.119, nll: 0.98, ood.svhn.aupr: 0.878, ood.cifar10.aupr: 0.732}

@@ -58,9 +58,9 @@ def explain(error: Exception) -> str | None:
         isinstance(error, RuntimeError) and any(words in cause for words in OUT_OF_MEMORY)
     ):
         return (
-            f"out of memory ({cause or 'on the host':.200}). Use fewer jobs or a device with more "
-            "room, and training resumes from its last checkpoint. Or raise recipe.accumulation, "
-            "which splits each batch."
+            f"out of memory ({cause or 'on the host':.200}). Use fewer jobs, or name a device with "
+            "more room, as in CALIBRANT_DEVICE=cuda:1 or CALIBRANT_DEVICE=cpu. Training resumes "
+            "from its last checkpoint, and needs less with a higher recipe.accumulation."
         )
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"the disk or your quota is full ({cause}). Free some space, and run again."

@@ -51,3 +51,10 @@ def summarize_names(names: list[str], most: int = MOST_NAMED) -> str:
 
 def _likeness(word: str, choice: str) -> float:
     return difflib.SequenceMatcher(None, word.lower(), choice.lower()).ratio()
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the unit that suits it, as in "40 s", "12 min" or "3.5 h"."""
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 100 * 60 else f"{seconds / 3600:,.1f} h"

@@ -9,6 +9,7 @@ from calibrant.analysis.results import PaperFigures
 from calibrant.report.tables.csv_files import table_files
 from calibrant.report.tables.headline import headline_json
 from calibrant.report.tables.markdown import results_page, summary
+from calibrant.report.tables.published import published_tables
 from tests.support.saved import DIVERGED, confident, evaluate, model, save_study
 
 
@@ -24,7 +25,7 @@ def evaluation(tmp_path_factory):
 def test_metrics_json_has_the_promised_shape(evaluation):
     metrics = json.loads(headline_json(evaluation))
     assert list(metrics) == ["vanilla", "vanilla+ts", "per", "per+ts"]
-    assert list(metrics["vanilla"]) == ["coefficient", "accuracy", "nll", "ece", "ood"]
+    assert list(metrics["vanilla"]) == ["coefficient", "accuracy", "nll", "ece", "augrc", "ood"]
     assert metrics["vanilla"]["accuracy"] == 0.8
     assert metrics["vanilla"]["ood"] == {"far": {"auroc": 1, "aupr": 1, "nbaucc": 0}}
     assert (metrics["per"]["coefficient"], metrics["per"]["diverged_seeds"]) == (0.5, 1)
@@ -82,3 +83,15 @@ def test_a_temperature_from_test_data_is_labelled(tmp_path):
     evaluation = evaluate(save_study(tmp_path, {"vanilla": [model(2)]}), temperature="test_halves")
     assert "+ts_test uses test data" in summary(evaluation)
     assert list(json.loads(headline_json(evaluation))) == ["vanilla", "vanilla+ts_test"]
+
+
+def test_a_papers_figures_come_with_what_differs(tmp_path):
+    setting = {"data": "toy", "train_samples": 40_000, "epochs": 200, "differences": ["no crops"]}
+    published = {"source": "A paper", "rows": {"vanilla": {"accuracy": 0.7}}, "setting": setting}
+    study = save_study(tmp_path, {"vanilla": [model(2)] * 2})
+    (table,) = published_tables(evaluate(study, class_counts=[5000] * 3, published=published))
+    assert table.note.endswith(
+        "This study differs from the paper: training samples 15,000 against the paper's 40,000; "
+        "epochs 30 against the paper's 200; no crops. As in the paper: the data set toy. "
+        "Not known of the paper, and here: test samples 10; seeds 2."
+    )

@@ -35,6 +35,12 @@ def ending(machine, monkeypatch, is_seen):
     return job.state, clock.now
 
 
+def test_an_imported_checkpoint_has_a_name_though_it_has_no_training_plan(machine):
+    Path("out/plan").mkdir(parents=True)
+    Path("out/plan/imports.json").write_text("{}")
+    assert slurm._name(Job("theirs", 0, trains=False, is_import=True)).startswith("theirs-0-")
+
+
 def test_a_result_that_nfs_hides_for_a_minute_is_waited_for(machine, monkeypatch):
     assert ending(machine, monkeypatch, lambda second: second >= 60) == ("done", 60)
 

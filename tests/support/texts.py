@@ -40,15 +40,13 @@ def write_text_parquet(path, samples):
     return path
 
 
-def write_encoder(folder, kind="bert"):
+def write_encoder(folder, kind="bert", **larger):
     import torch
     import transformers
 
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    sizes |= {"intermediate_size": 32, "initializer_range": 0.2}
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(VOCABULARY), max_position_embeddings=32, **sizes
-    )
+    sizes |= {"intermediate_size": 32, "initializer_range": 0.2, "max_position_embeddings": 32}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(VOCABULARY), **sizes | larger)
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     vocabulary = {word: index for index, word in enumerate(VOCABULARY)}

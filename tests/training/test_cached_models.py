@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 
 import numpy as np
 import pytest
@@ -12,11 +13,13 @@ from huggingface_hub import constants
 
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.samples import Samples
+from calibrant.models import _hub
 from calibrant.models._hub import cache_first
 from calibrant.models._hugging_face import text_model
 from calibrant.training.run import build_trainer
 from tests.support.backbones import write_image_encoder
 from tests.support.data_files import noise_images
+from tests.support.studies import run
 from tests.support.texts import corpus, write_encoder
 from tests.support.training import make_plan
 
@@ -71,7 +74,25 @@ def test_it_is_the_model_of_its_folder(snapshot, model, write, settings):
     assert by_name[1] == by_folder[1]
 
 
-def test_what_the_cache_lacks_is_asked_for(snapshot):
+@pytest.mark.slow
+def test_without_a_network_a_model_that_is_not_cached_is_refused_at_once(tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        hub = {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "0"}
+        script = (
+            "import time; time.sleep = lambda _: exit('it waited to try again')\n"
+            "from calibrant.models._hugging_face import read_config\n"
+            "try: read_config('lab/model')\n"
+            "except Exception as error: print(error)"
+        )
+        done = run(sys.executable, "-c", script, cwd=tmp_path, env=hub)
+    assert f"there is no network to {address}" in done.text
+    assert "hf download lab/model" in done.text
+
+
+def test_what_the_cache_lacks_is_asked_for(snapshot, monkeypatch):
+    monkeypatch.setattr(_hub, "get_hf_file_metadata", lambda *_, **__: None)
     (snapshot / "config.json").write_text("{}")
     assert cache_first(NAME, lambda source: {NAME: "fetched"}[source]) == "fetched"
 

@@ -97,6 +97,7 @@ def evaluate_study(
         shift_comparisons=shift_comparisons(evidence, list(plan.shift), table.shifts.metric),
         detector_comparisons=detector_comparisons(evidence, study.ood, on_features),
         detector_pairs=detector_pairs(evidence, study.ood, plan.detectors),
+        train_samples=sum(data.class_counts) or None,
         plugin_metrics=plugin_metric_names(),
         verdict=verdict,
         display_names=plan.display_names,

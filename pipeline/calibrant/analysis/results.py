@@ -5,7 +5,7 @@ results: a method at its selected coefficient, either plain or after one calibra
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from calibrant.io.storage.top_labels import OUTCOMES
 
@@ -333,6 +333,7 @@ class PaperFigures:
 
     source: str
     rows: dict[str, Metrics]
+    setting: dict[str, Any] = field(default_factory=dict)  # `published.setting` of params.yaml
 
 
 @dataclass(frozen=True)
@@ -377,6 +378,7 @@ class Evaluation:
     shifts: dict[str, list[int]] = field(default_factory=dict)
     shift_comparisons: list[Comparison] = field(default_factory=list)
     detector_comparisons: list[Comparison] = field(default_factory=list)
+    train_samples: int | None = None
     plugin_metrics: list[str] = field(default_factory=list)  # those that have a file each
     detector_pairs: list[Comparison] = field(default_factory=list)
     set_coverage: float | None = None

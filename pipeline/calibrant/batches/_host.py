@@ -27,27 +27,46 @@ def host_batches(
 ) -> Iterator[Tensor]:
     """A batch (m, H, W, C) for each seed. Each process of the group makes its share of it."""
 
-    class Shares(Dataset[Tensor]):
+    class Shares(Dataset[_Share]):
         def __len__(self) -> int:
             return len(seeds)
 
-        def __getitem__(self, step: int) -> Tensor:
+        def __getitem__(self, step: int) -> _Share:
             span = group.span(len(rows[step]))
             pixels = np.asarray(images[rows[step][span]])
             if distort:
                 pixels = distort(pixels, seeds[step] + span.start)
-            return torch.from_numpy(pixels)
+            return _Share(pixels)
 
-    # Beside a GPU the cores are idle, and work ahead. On a CPU they are busy with the model.
-    loaders = min(torch.get_num_threads(), MOST_LOADERS) if device.type == "cuda" else 0
+    loaders = loader_count(device)
     shares = DataLoader(
         Shares(),
         batch_size=None,
         num_workers=loaders,
         multiprocessing_context="fork" if loaders else None,
-        pin_memory=loaders > 0,
+        pin_memory=device.type == "cuda",
         # The loader would otherwise draw from the model's generator.
         generator=torch.Generator(),
     )
     for own, chosen in zip(shares, rows, strict=False):
-        yield group.assemble(own.to(device, non_blocking=True), len(chosen))
+        pixels = torch.as_tensor(own.pixels).to(device, non_blocking=True)
+        yield group.assemble(pixels, len(chosen))
+
+
+def loader_count(device: torch.device) -> int:
+    """Beside a GPU the cores are idle, and work ahead. On a CPU they are busy with the model."""
+    return min(torch.get_num_threads(), MOST_LOADERS) if device.type == "cuda" else 0
+
+
+class _Share:
+    """A loader's pixels, which reach this process as an array, through a pipe.
+
+    A tensor would travel through /dev/shm. Where that is small, as Docker's 64 MB is, the loader
+    fails in a background thread, and training waits for it for ever.
+    """
+
+    def __init__(self, pixels: Any) -> None:
+        self.pixels = pixels
+
+    def pin_memory(self) -> "_Share":
+        return _Share(torch.from_numpy(self.pixels).pin_memory())

@@ -67,6 +67,10 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would train and why; change nothing.")
     ] = False,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Forecast time, memory and disk; train nothing.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print that forecast as JSON.")] = False,
     until_decided: Annotated[
         bool, typer.Option("--until-decided", help="Add seeds where they can change the verdict.")
     ] = False,
@@ -108,6 +112,10 @@ def run(
     from calibrant.study.pin import pin_warning
     from calibrant.study.settings.study import load_study
 
+    if as_json and not estimate:
+        raise CalibrantError("--json needs --estimate.")
+    if dry_run and estimate:
+        raise CalibrantError("give --dry-run or --estimate, not both. Neither trains anything.")
     root = current_study()
     require_repository(root)
     study = load_study(root)
@@ -127,10 +135,15 @@ def run(
         raise CalibrantError("--gpus names this machine's GPUs. With --slurm, use --slurm-gpus.")
     if not slurm and options != SlurmOptions():
         raise CalibrantError("the options that begin with --slurm- need --slurm.")
-    if other_build:
-        print(describe_forecast(forecast(study)), flush=True)
     each = processes or process_count()
     machine = SlurmMachine(jobs, options, each) if slurm else LocalMachine(jobs, gpus, each)
+    if estimate:
+        from calibrant.cli.estimate import print_estimate
+
+        print_estimate(study, machine.capacity(), until_decided, as_json)
+        return
+    if other_build:
+        print(describe_forecast(forecast(study)), flush=True)
     # The closing lines may speak of a metric of the user's own.
     with study_files(root):
         status = reproduce(root, machine, until_decided)

@@ -5,14 +5,19 @@ Both are settings of the machine and not of the study, so they never make a stag
 
 import os
 import re
+import shutil
+import sysconfig
 import warnings
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import torch
 
 from calibrant.errors import CalibrantError, Fault, warn
 from calibrant.machine.cores import CHOSEN, SINCE_THE_START, THREADS, processor_name
-from calibrant.machine.nvidia import DriverError, cards, first_sentence
+from calibrant.machine.nvidia import DriverError, cards, first_sentence, query
+from calibrant.machine.processes import MEMBER
 from calibrant.machine.torch_builds import (
     Build,
     build_fault,
@@ -26,7 +31,7 @@ _warn_once = cache(warn)
 
 
 def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
-    """The device named by `asked` or CALIBRANT_DEVICE. By default, a GPU that works, or the CPU.
+    """The device named by `asked` or CALIBRANT_DEVICE. By default, the emptiest GPU, or the CPU.
 
     `first` is added to the GPU's index, so that each process of one run gets its own.
     """
@@ -37,12 +42,16 @@ def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
     if name == "cpu":
         return torch.device("cpu")
 
+    may_choose = _nobody_else_has_started_cuda()
     visible = 0 if cuda_error() else torch.cuda.device_count()
     index = first
     if ":" in name:
         index += int(name.removeprefix("cuda:"))
     elif visible:
-        index += torch.cuda.current_device()
+        current = torch.cuda.current_device()
+        # The processes of one run must agree, so they count from the first GPU.
+        may_choose = may_choose and visible > 1 and not current and MEMBER not in os.environ
+        index += _emptiest_gpu(visible) if may_choose else current
 
     fault = None
     if not visible:
@@ -61,13 +70,53 @@ def detect_device(asked: str | None = None, first: int = 0) -> torch.device:
             f"{index + 1} are needed. "
             f"Check CUDA_VISIBLE_DEVICES and the driver, or set {setting}=cpu."
         )
+    avoid_kernels_that_need_a_compiler()
     return torch.device("cuda", index)
+
+
+@cache
+def _nobody_else_has_started_cuda() -> bool:
+    """As it was at the first call. A program that has started CUDA has chosen its GPU."""
+    return not torch.cuda.is_initialized()
+
+
+@cache
+def _emptiest_gpu(visible: int) -> int:
+    """The usable GPU with the most free memory, by nvidia-smi. It stays the same for the process.
+
+    Asking CUDA would take some memory on every card, other people's too.
+    """
+    try:
+        lines = query("gpu", "uuid,memory.free")
+    except DriverError:
+        return 0
+    free = {uuid.removeprefix("GPU-"): int(size) for uuid, size in lines if size.isdecimal()}
+    usable = [index for index in range(visible) if not gpu_fault(index)]
+
+    def room(index: int) -> int:
+        return free.get(str(torch.cuda.get_device_properties(index).uuid), 0)
+
+    return max(usable, key=room, default=0)
+
+
+def avoid_kernels_that_need_a_compiler() -> None:
+    """Use PyTorch's compiled kernels in place of Triton's, on a machine where those cannot build.
+
+    PyTorch gives a few operations to Triton unasked, such as an outer product in DUE's head. Triton
+    then compiles a launcher in C, against Python's headers.
+    """
+    compilers = [os.environ["CC"]] if os.environ.get("CC") else ["gcc", "clang"]
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").is_file()
+    if not (has_headers and any(map(shutil.which, compilers))):
+        # Releases of PyTorch without this switch give nothing to Triton.
+        with suppress(AttributeError):
+            torch.backends.python_native.triton.enabled = False  # type: ignore[attr-defined]
 
 
 def use_device(first: int = 0) -> torch.device:
     """Detects the device, and makes it the one that plain "cuda" means in this process.
 
-    Code that runs inside a user's program calls `detect_device`, which changes nothing.
+    Code that runs inside a user's program calls `detect_device`, which leaves that as it is.
     """
     device = detect_device(first=first)
     if device.type == "cuda":

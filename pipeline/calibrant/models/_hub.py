@@ -5,11 +5,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 
 from calibrant.errors import CalibrantError, SettingError
 
 Loaded = TypeVar("Loaded")
+SECONDS_TO_CONNECT = 10
 
 
 def cache_first(name: str, load: Callable[[str], Loaded], needs: str = "config.json") -> Loaded:
@@ -23,7 +30,25 @@ def cache_first(name: str, load: Callable[[str], Loaded], needs: str = "config.j
         if folder := cached_folder(name, needs):
             return load(str(folder))
     with loading(name):
+        _require_a_network(name, needs)
         return load(name)
+
+
+def _require_a_network(name: str, file: str) -> None:
+    """Ask the hub once, and raise if it cannot be reached. The libraries would long retry."""
+    if Path(name).is_dir() or constants.HF_HUB_OFFLINE:
+        return
+    try:
+        get_hf_file_metadata(hf_hub_url(name, file), timeout=SECONDS_TO_CONNECT)
+    except Exception as error:
+        # The HTTP client differs between releases of the hub's library, and these names do not.
+        if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
+            raise SettingError(
+                "model.pretrained",
+                f"'{name}' is not in the cache, and there is no network to {constants.ENDPOINT}. "
+                f"On a machine that has one and shares {constants.HF_HUB_CACHE}, run "
+                f"`hf download {name}`. Or give the path of the model's folder.",
+            ) from error
 
 
 def cached_folder(name: str, file: str = "config.json") -> Path | None:

@@ -16,7 +16,9 @@ from rich.table import Table
 from rich.text import Text
 
 from calibrant.errors import NOTE, WARNING
+from calibrant.messages import duration
 from calibrant.run.jobs import Job
+from calibrant.run.time_left import seconds_left
 
 SECONDS_BETWEEN_LINES = 30
 
@@ -64,6 +66,8 @@ class Progress:
             for job in jobs:
                 if job.state == "started":
                     print(f"  {job.title} on {job.place}: {_status(job)}", flush=True)
+            if left := _time_left(jobs):
+                print(f"  The study has {left}.", flush=True)
 
     def _repeat_messages(self, job: Job) -> None:
         """Prints a warning once however many jobs give it, and a note once for each job."""
@@ -89,6 +93,8 @@ def _table(jobs: list[Job]) -> Table:
     caption = f"{counts['done']} of {len(jobs)} done"
     if counts["failed"]:
         caption += f", {counts['failed']} failed"
+    if left := _time_left(jobs):
+        caption += f", {left}"
     table = Table(
         "Run", "On", "Time", "Progress", box=None, caption=caption, caption_justify="left"
     )
@@ -97,6 +103,11 @@ def _table(jobs: list[Job]) -> Table:
             # As Text, or rich would read square brackets as markup.
             table.add_row(*map(Text, (job.title, job.place, _elapsed(job), _status(job))))
     return table
+
+
+def _time_left(jobs: list[Job]) -> str | None:
+    seconds = seconds_left(jobs)
+    return None if seconds is None else f"about {duration(seconds)} left"
 
 
 def _elapsed(job: Job) -> str:

@@ -32,6 +32,7 @@ TRAINING_DATA = {"train": "data/split/train.npz", "validation": "data/split/vali
 Action = Literal["train", "restore", "keep", "leave out"]
 Hashes = dict[str, str | None]  # DVC's hash of each file, or None where it is not known yet
 MOST_REASONS = 3
+NO_DATA, NOT_TRAINED = "the data has yet to be downloaded", "not trained here yet"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ def forecast(study: Study) -> list[Forecast]:
         forecaster = _Forecaster(study, repo)
         cells = (forecaster.of(run.name.text, seed) for run in study.runs for seed in study.seeds)
         return list(filter(None, cells))
+
+
+def is_current(study: Study, stage: str) -> bool:
+    """Whether `download` or `split` is up to date, given that the stages before it are."""
+    with open_repo(study.code.root) as repo:
+        return _Forecaster(study, repo).is_current(stage)
 
 
 def stale_predictions(study: Study, runs: list[str]) -> set[str]:
@@ -91,6 +98,11 @@ class _Forecaster:
 
     def of(self, run: str, seed: int) -> Forecast | None:
         name, plan_file = train_stage(run, seed), plan_path(f"train/{run}")
+        has_nothing_to_compare = not self._run_cache and not (self._root / "dvc.lock").exists()
+        if has_nothing_to_compare and seed in self._study.seeds_of(run):
+            # This spares reading the data, which can take long.
+            is_remote = needs_download(self._root / self._study.data.path)
+            return Forecast(run, seed, "train", NO_DATA if is_remote else NOT_TRAINED)
         files = plan_file, plan_path(f"cells/{run}/seed-{seed}")
         coming = {file.as_posix(): dvc_digest(self._plans[file].encode()) for file in files}
         action = self.action(name, {**coming, **self._data})
@@ -130,8 +142,8 @@ class _Forecaster:
 
     def _data_hashes(self, path: Path, name: str) -> Hashes:
         """The hashes that the training and validation sets will have after `split`."""
-        if self._is_current("download"):
-            if self._is_current("split"):
+        if self.is_current("download"):
+            if self.is_current("split"):
                 return {file: remembered_md5(self._root / file) for file in TRAINING_DATA.values()}
             pool = Samples.load(self._root / "data/raw/train.npz")
             test = Samples.load(self._root / "data/raw/test.npz")
@@ -149,7 +161,7 @@ class _Forecaster:
                 hashes[file] = dvc_file_digest(aside)
         return hashes
 
-    def _is_current(self, name: str) -> bool:
+    def is_current(self, name: str) -> bool:
         stage, plan_file = self._stages[name], plan_path(name)
         on_disk = self._root / plan_file
         if not on_disk.is_file() or on_disk.read_text(encoding="utf-8") != self._plans[plan_file]:
@@ -163,9 +175,9 @@ class _Forecaster:
         stage = self._stages[train_stage(run, seed)]
         folder = Path(stage.outs[0].fspath)
         if None in self._data.values():
-            return "the data has yet to be downloaded"
+            return NO_DATA
         if not (folder / MODEL_RECORD).is_file():
-            return "not trained here yet"
+            return NOT_TRAINED
         before = self._recorded.training_plan(run, seed)
         if before is None:
             before = ModelRecord.read(folder).plan

@@ -21,6 +21,15 @@ NEARLY_FULL = 16 << 20  # free bytes
 ERROR_MESSAGE = re.compile(rf"^{ERROR}(.*(?:\n  .*)*)", re.MULTILINE)
 
 
+@dataclass(frozen=True)
+class Capacity:
+    """How a machine would run jobs, for a forecast. `environment` is what each job gets."""
+
+    jobs: int  # that really advance at the same time
+    processes: int
+    environment: dict[str, str]
+
+
 @dataclass
 class Job:
     """One run at one seed: its training, unless that is up to date, and its predictions."""
@@ -30,11 +39,13 @@ class Job:
     trains: bool
     is_import: bool = False
     needs_torch: bool = True  # if not, it has no use for a GPU either
+    epochs: int = 1
     state: Literal["waiting", "started", "done", "failed"] = "waiting"
     shown_as: str = "waiting"  # the state that the display last saw
     place: str = ""
     cause: str = ""
     started: float = 0.0
+    ended: float = 0.0
     log_start: int = 0
 
     @property
@@ -52,8 +63,20 @@ class Job:
     def log(self) -> Path:
         return LOGS / self.run / f"seed-{self.seed}.log"
 
+    @property
+    def time_left_file(self) -> Path:
+        """Where the job notes the seconds that its training still needs."""
+        return self.log.with_suffix(".left")
+
+    def seconds_left(self) -> float | None:
+        try:
+            return float(self.time_left_file.read_text())
+        except (OSError, ValueError):
+            return None
+
     def begin(self, place: str) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.time_left_file.unlink(missing_ok=True)
         with self.log.open("a") as log:
             log.write(f"--- {time.strftime('%Y-%m-%d %H:%M:%S')}, {place}\n")
         self.state, self.place = "started", place
@@ -61,6 +84,8 @@ class Job:
 
     def end(self, fault: str | None) -> None:
         """Marks the job as done, or as failed if the launcher has seen a `fault`."""
+        self.ended = time.monotonic()
+        self.time_left_file.unlink(missing_ok=True)
         if not fault:
             self.state, self.cause = "done", ""
             return

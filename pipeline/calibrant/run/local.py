@@ -26,7 +26,7 @@ from calibrant.machine.nvidia import DriverError
 from calibrant.machine.processes import VARIABLE
 from calibrant.machine.torch_builds import driver_fault
 from calibrant.run.gpus import Gpu, faults_of, named_gpus, visible_gpus
-from calibrant.run.jobs import Job, exit_fault
+from calibrant.run.jobs import Capacity, Job, exit_fault
 from calibrant.run.stage_scripts import run_stage_script
 
 SECONDS_BETWEEN_POLLS = 0.5
@@ -67,6 +67,15 @@ class LocalMachine:
         self._running: dict[Any, tuple[Job, list[Gpu]]] = {}
         self._next_check = 0.0
         self._context: Any = multiprocessing.get_context("spawn")
+
+    def capacity(self) -> Capacity:
+        """Jobs that share a GPU or a core take turns, and so end no sooner."""
+        places = len(self._gpus) or os.cpu_count() or 1
+        environment = shared_threads(self._slots * self._processes) if self._slots > 1 else {}
+        if self._named:
+            environment |= {"CUDA_VISIBLE_DEVICES": self._gpus[0].token, "CALIBRANT_DEVICE": "cuda"}
+        jobs = max(1, min(self._slots, places // self._processes))
+        return Capacity(jobs, self._processes, environment)
 
     def prepare(self, libraries: list[str]) -> None:
         """Set the jobs' number of threads, and start loading the `libraries` that they import."""

@@ -142,12 +142,15 @@ def _model_jobs(study: Study, progress: Progress) -> list[Job]:
     training = {each.run for each in models if each.action == "train"}
     others = [run.name.text for run in study.runs if run.name.text not in training]
     stale = training | stale_predictions(study, others)
-    with_torch = {run.name.text for run in study.runs if run.needs_torch}
-    return [
-        Job(each.run, each.seed, each.action == "train", needs_torch=each.run in with_torch)
-        for each in models
-        if each.run in stale
-    ]
+    runs, jobs = {run.name.text: run for run in study.runs}, []
+    for each in models:
+        if each.run in stale:
+            run, trains = runs[each.run], each.action == "train"
+            epochs = run.recipe.get("epochs", 1) if trains else 1
+            jobs.append(
+                Job(each.run, each.seed, trains, needs_torch=run.needs_torch, epochs=epochs)
+            )
+    return jobs
 
 
 def _record_the_rest(jobs: list[Job], progress: Progress) -> NoReturn:

@@ -24,7 +24,7 @@ from calibrant.errors import CalibrantError
 from calibrant.installation import stage_module
 from calibrant.io.storage.locks import SCRATCH
 from calibrant.machine.processes import VARIABLE, process_count
-from calibrant.run.jobs import LOGS, Job, exit_fault
+from calibrant.run.jobs import LOGS, Capacity, Job, exit_fault
 from calibrant.study.guard import plan_path
 
 DEFAULT_JOBS = 64
@@ -96,6 +96,9 @@ class SlurmMachine:
         self._running: dict[str, tuple[Job, Any]] = {}
         self._absent_since: dict[str, float] = {}
         self._next_poll = self._retry = 0.0
+
+    def capacity(self) -> Capacity:
+        return Capacity(self._slots, self._processes, {})
 
     def prepare(self, libraries: list[str]) -> None:
         import submitit
@@ -223,7 +226,7 @@ def _name(job: Job) -> str:
     With `dependency=singleton`, Slurm runs one job of a name at a time. So if a killed launcher
     left this job running, the new one waits in the queue, and not on a GPU.
     """
-    plan = plan_path(f"train/{job.run}").resolve()
+    plan = plan_path("imports" if job.is_import else f"train/{job.run}").resolve()
     digest = hashlib.sha256(os.fsencode(plan) + plan.read_bytes()).hexdigest()
     return f"{job.run}-{job.seed}-{digest[:8]}"
 

@@ -5,7 +5,7 @@ on from it, and `dvc repro` in a clone comes to the same results.
 """
 
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,22 +21,38 @@ from calibrant.run.forecast import forecast
 from calibrant.study.settings.study import Study, load_study
 
 Seeds = dict[str, list[int]]  # by run
+Later = list[tuple[list[str], int]]  # each grid's runs, and the most models that it adds
 
 
-def outlook(study: Study) -> tuple[Seeds, str]:
-    """The first round's seeds, and a sentence on how many models all the rounds may train."""
+def _first_round(study: Study) -> tuple[Seeds, Counter[str], Later]:
+    """Its seeds, how many models it trains of each run, and the most that may follow."""
     trained = {
         (each.run, each.seed) for each in forecast(study) if each.action in ("keep", "restore")
     }
-    first, most = {}, 0
+    first, later = {}, []
     for row, grid in _grids(study).items():
         # A large grid is screened at one seed before its best runs get more.
         least = 1 if len(grid) > KEPT_OF_A_GRID else LOOKS[0]
         for run in grid:
             first[run] = _extended(study, _seeds_so_far(study, run, trained), least)
-            most += sum((run, seed) not in trained for seed in first[run])
         counts = [len(first[run]) for run in grid]
-        most += _most_models_later(counts, has_ensemble=row in study.evaluate.ensembles)
+        later.append((grid, _most_models_later(counts, row in study.evaluate.ensembles)))
+    new = Counter(run for run in first for seed in first[run] if (run, seed) not in trained)
+    return first, new, later
+
+
+def models_to_come(study: Study) -> tuple[Counter[str], Later]:
+    """How many models of each run the first round trains, and the most that later rounds add."""
+    _, new, later = _first_round(study)
+    once = {run.name.text for run in study.runs if not run.is_random}
+    new.update(each.run for each in forecast(study) if each.run in once and each.action == "train")
+    return new, later
+
+
+def outlook(study: Study) -> tuple[Seeds, str]:
+    """The first round's seeds, and a sentence on how many models all the rounds may train."""
+    first, new, later = _first_round(study)
+    most = new.total() + sum(count for _, count in later)
     looks = f"{', '.join(map(str, LOOKS[:-1]))} and {LOOKS[-1]}"
     return first, (
         f"At most {most} more models will train. Rows are judged at {looks} seeds, and each stops "

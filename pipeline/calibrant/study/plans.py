@@ -153,14 +153,14 @@ def _predict_plan(study: Study, run: Run) -> PredictPlan:
     return PredictPlan(
         seeds=seeds,
         left_out=[seed for seed in study.seeds if seed not in seeds],
-        sets=_sets_to_predict(study, run.modality),
+        sets=sets_to_predict(study, run.modality),
         parts=run.predict_settings,
         shifted_features=study.calibrates_by_features and bool(study.shift),
         code=study.code.of_stage("predict", run.modules),
     )
 
 
-def _sets_to_predict(study: Study, modality: str) -> list[str]:
+def sets_to_predict(study: Study, modality: str) -> list[str]:
     """The file stems of the sets that a model of this modality is run on."""
     sets = ["validation", "test", *map(ood_set, study.ood_sets)]
     for name, shift in study.shift.items():
@@ -190,7 +190,7 @@ def _import_plan(
     entry = member.entry
     code, outside = study.code.of_stage("imports", member.modules), _digests(study, member.files)
     if isinstance(entry, CheckpointEntry):
-        sets = _sets_to_predict(study, entry.modality)
+        sets = sets_to_predict(study, entry.modality)
         outside |= weights.of(entry.model)
         shifted_features = study.calibrates_by_features and bool(study.shift)
         return CheckpointPlan(row, entry, sets, shifted_features, code=code, outside=outside)

@@ -5,6 +5,7 @@ It names no method: a method brings its own loss, head and hooks, and a batch so
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import islice
@@ -119,6 +120,7 @@ class Trainer:
         progress: Progress,
         so_far: Outcome | None = None,
         checkpoints: Checkpoints | None = None,
+        on_epoch: Callable[[list[EpochRecord]], None] = lambda _: None,
     ) -> Outcome:
         """Train the epochs that `so_far` lacks, and stop early if the run diverges."""
         outcome = so_far or Outcome()
@@ -132,6 +134,7 @@ class Trainer:
                 outcome.diverged = wording(f"in epoch {epoch}, {cause}")
                 return outcome
             outcome.history.append(EpochRecord(epoch, train, unseen))
+            on_epoch(outcome.history)
             if keeps_the_best and self.group.rank == 0:
                 outcome.best = better_of(outcome.best, epoch, unseen["nll"], self.model)
             if checkpoints and self.group.rank == 0:

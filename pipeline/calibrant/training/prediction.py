@@ -6,6 +6,7 @@ measured.
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from calibrant.io.storage.samples import Samples
 from calibrant.machine.allocator import keep_freed_memory
 from calibrant.machine.float32 import full_float32
 from calibrant.methods._composed import Method
+from calibrant.training.batch_sizes import prediction_batch_size, with_batches_that_fit
 from calibrant.training.prediction_files import AnyPredictor, Floats, write_predictions
 from calibrant.training.pretrained.feature_cache import FeatureCache
 from calibrant.training.pretrained.frozen import trained_part
@@ -45,21 +47,17 @@ class Predictor:
         method = Method.from_plan(self.record.plan.parts, len(self.record.classes))
         spec, self._preprocessing = trained_part(self.record)
         # Found now, because an export's own files can be imported only while it loads.
-        self._source_class = source_class(
-            "features" if self.record.frozen else self.record.modality
-        )
+        modality = "features" if self.record.frozen else self.record.modality
+        self._source_class = source_class(modality)
         self.model = method.build_model(spec, self._preprocessing)
         load_weights(folder, self.model, with_new_buffers=method.may_add_buffers)
         self.model.place(device)
         self.model.eval()
         self.predict = method.predictor(self.model, settings)
-
-    @property
-    def batch_size(self) -> int:
-        """As many samples as one process trained on at a time, which are known to fit."""
         recipe = self.record.plan.recipe
         pieces = recipe.get("accumulation", 1) * (self.record.processes or 1)
-        return int(max(1, recipe["batch_size"] // pieces))
+        in_training = max(1, recipe["batch_size"] // pieces)
+        self.batch_size = prediction_batch_size(in_training, modality, device)
 
     def __call__(self, samples: Samples, with_features: bool = False) -> Predictions:
         # Seeded for each set, so that a method that samples does not depend on the other sets.
@@ -68,6 +66,12 @@ class Predictor:
 
     def unseeded(self, samples: Samples, with_features: bool) -> Predictions:
         """Predict from the present random state, for a caller that sets the seed itself."""
+        work = partial(self._in_batches, samples, with_features)
+        found, self.batch_size = with_batches_that_fit(work, self.batch_size)
+        return found
+
+    def _in_batches(self, samples: Samples, with_features: bool, size: int) -> Predictions:
+        self.model.eval()  # A pass that ran out of memory may have left dropout on.
         outputs, features = [], []
         passes: list[torch.Tensor] = []  # what the backbone gave for the current batch
         with (
@@ -75,7 +79,7 @@ class Predictor:
             full_float32(self.device),
             self.model.backbone.register_forward_hook(lambda _, __, out: passes.append(out)),
         ):
-            for batch in self._batches(samples):
+            for batch in self._batches(samples, size):
                 outputs.append(self.predict(batch.inputs))
                 self.passes = max(1, sum(map(len, passes)) // len(batch.labels))
                 if with_features:
@@ -94,8 +98,12 @@ class Predictor:
 
     def features(self, samples: Samples) -> NDArray[np.float32]:
         """The backbone's output, (n, width), without a prediction."""
+
+        def in_batches(size: int) -> list[torch.Tensor]:
+            return [self._backbone_pass(each.inputs).cpu() for each in self._batches(samples, size)]
+
         with torch.no_grad(), full_float32(self.device):
-            found = [self._backbone_pass(batch.inputs).cpu() for batch in self._batches(samples)]
+            found, self.batch_size = with_batches_that_fit(in_batches, self.batch_size)
         return torch.cat(found).float().numpy()
 
     def last_layer(self, width: int) -> tuple[Floats, Floats] | None:
@@ -108,9 +116,9 @@ class Predictor:
     def weight_norm(self) -> float | None:
         return weight_norm(self.model)
 
-    def _batches(self, samples: Samples) -> Iterator[Batch]:
+    def _batches(self, samples: Samples, size: int) -> Iterator[Batch]:
         source = self._source_class(samples, self._preprocessing, self.device)
-        return source.in_order(self.batch_size)
+        return source.in_order(size)
 
     def _backbone_pass(self, inputs: Any) -> torch.Tensor:
         # The random state is put back, so that asking for features changes no prediction.

@@ -7,11 +7,27 @@ last line of each job's log as that job's status.
 import math
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
+
+from calibrant.io.storage.atomic import write_bytes
+from calibrant.io.storage.model_record import EpochRecord
 
 SECONDS_BETWEEN_LINES = 5
+
+
+@dataclass(frozen=True)
+class Watchers:
+    """Who else follows a model's training. `on_epoch` gets all the epochs so far."""
+
+    on_epoch: Callable[[list[EpochRecord]], None] = lambda _: None
+    left_file: Path | None = None
+
+
+UNWATCHED = Watchers()
 
 
 class Progress:
@@ -25,21 +41,27 @@ class Progress:
 
 
 @contextmanager
-def show_progress(title: str, total: int, done: int = 0) -> Iterator[Progress]:
-    """A display for `total` units of work, of which an earlier process has `done` some."""
+def show_progress(
+    title: str, total: int, done: int = 0, left_file: Path | None = None
+) -> Iterator[Progress]:
+    """A display for `total` units of work, of which an earlier process has `done` some.
+
+    Whenever it writes a line, it also puts the seconds that are left into `left_file`.
+    """
     if sys.stdout.isatty():
         bar = _Bar(title, total, done)
         with bar.display:
             yield bar
     else:
-        yield _Lines(title, total, done)
+        yield _Lines(title, total, done, left_file)
 
 
 class _Lines(Progress):
     """Prints the first report, the last, and one in between every few seconds."""
 
-    def __init__(self, title: str, total: int, done: int) -> None:
+    def __init__(self, title: str, total: int, done: int, left_file: Path | None = None) -> None:
         self._title = title
+        self._left_file = left_file
         self._total = total
         self._done = self._done_at_start = done
         self._started = time.monotonic()
@@ -58,6 +80,9 @@ class _Lines(Progress):
             pace = (now - self._started) / (self._done - self._done_at_start)
             left = timedelta(seconds=round(pace * (self._total - self._done)))
             line += f", {left} left"
+            if self._left_file:
+                with suppress(OSError):
+                    write_bytes(self._left_file, str(left.total_seconds()).encode())
         print(line, flush=True)
 
 

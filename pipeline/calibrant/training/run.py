@@ -29,7 +29,7 @@ from calibrant.training.loop import Outcome, Trainer, seed_epoch
 from calibrant.training.pretrained.embedded import Embedded
 from calibrant.training.pretrained.frozen import head_spec
 from calibrant.training.pretrained.starting_weights import fit_preprocessing, start_from
-from calibrant.training.progress import Progress, show_progress
+from calibrant.training.progress import UNWATCHED, Progress, Watchers, show_progress
 
 SOLVED_HEAD = "calibrant.training.pretrained.solved_head"
 
@@ -41,8 +41,12 @@ def build_trainer(
     device: torch.device,
     group: ProcessGroup = SINGLE_PROCESS,
     most_steps: int | None = None,
+    fetches_weights: bool = True,
 ) -> Trainer:
-    """A trainer with the plan's method, and its model at the weights that training starts from."""
+    """A trainer with the plan's method, and its model at the weights that training starts from.
+
+    Without `fetches_weights`, a pretrained model stays random, which is enough to time it.
+    """
     if device.type == "cuda":
         # Training batches keep one shape, so the search for the fastest kernels is made once.
         torch.backends.cudnn.benchmark = True
@@ -53,7 +57,9 @@ def build_trainer(
     weights = plan.model.weights
     seed_epoch(seed, 0)
     method = Method.from_plan(plan.parts, len(train.classes))
-    model = method.build_model(plan.model, preprocessing, pretrained=not weights)
+    model = method.build_model(
+        plan.model, preprocessing, pretrained=fetches_weights and not weights
+    )
     recipe = Recipe.model_validate(plan.recipe)
     batches = source(train, preprocessing, device)
     if weights:
@@ -78,16 +84,23 @@ def train_run(
     device: torch.device,
     checkpoints: Checkpoints | None = None,
     group: ProcessGroup = SINGLE_PROCESS,
+    watchers: Watchers = UNWATCHED,
 ) -> tuple[Classifier, ModelRecord]:
     """Train a model, from its last checkpoint if there is one. The record says if it diverged."""
     if plan.model.frozen:
-        return _train_on_features(plan, seed, train, validation, device, checkpoints, group)
+        return _train_on_features(
+            plan, seed, train, validation, device, checkpoints, group, watchers
+        )
     trainer = build_trainer(plan, seed, train, device, group)
-    return trainer.model, fit_and_record(trainer, plan, validation, checkpoints)
+    return trainer.model, fit_and_record(trainer, plan, validation, checkpoints, watchers)
 
 
 def fit_and_record(
-    trainer: Trainer, plan: TrainingPlan, validation: Samples, checkpoints: Checkpoints | None
+    trainer: Trainer,
+    plan: TrainingPlan,
+    validation: Samples,
+    checkpoints: Checkpoints | None,
+    watchers: Watchers = UNWATCHED,
 ) -> ModelRecord:
     """Train the epochs that `checkpoints` lack, and return the record of the whole run."""
     seed, device, group = trainer.seed, trainer.device, trainer.group
@@ -98,9 +111,10 @@ def fit_and_record(
     if done and group.rank == 0:
         print(f"{NOTE}Resuming from epoch {done} of {epochs}.", flush=True)
     title = f"{plan.run} seed {seed} ({device}, {trainer.precision})"
-    display = show_progress(title, epochs * trainer.steps, done * trainer.steps)
+    display = show_progress(title, epochs * trainer.steps, done * trainer.steps, watchers.left_file)
+    watchers.on_epoch(so_far.history)
     with display if group.rank == 0 else nullcontext(Progress()) as progress:
-        outcome = trainer.fit(unseen, progress, so_far, checkpoints)
+        outcome = trainer.fit(unseen, progress, so_far, checkpoints, watchers.on_epoch)
     return ModelRecord(
         plan=plan,
         seed=seed,
@@ -129,6 +143,7 @@ def _train_on_features(
     device: torch.device,
     checkpoints: Checkpoints | None,
     group: ProcessGroup,
+    watchers: Watchers,
 ) -> tuple[Classifier, ModelRecord]:
     """Train a head on a frozen backbone's features. The record describes backbone and head."""
     embedded = Embedded(plan, train, validation, device, warns=group.rank == 0)
@@ -138,7 +153,7 @@ def _train_on_features(
         # Loaded by name, so that only the runs that use the solvers depend on their code.
         start_head = importlib.import_module(SOLVED_HEAD).start_head
         start_head(trainer.model.head, trainer.train.preprocessing["scale"], embedded)
-    record = fit_and_record(trainer, head_plan, embedded.validation, checkpoints)
+    record = fit_and_record(trainer, head_plan, embedded.validation, checkpoints, watchers)
     return trainer.model, embedded.record_of(record)
 
 

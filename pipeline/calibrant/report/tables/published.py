@@ -1,10 +1,19 @@
 """The table that sets a paper's own figures beside the study's."""
 
+from typing import Any
+
 from calibrant.analysis.results import Evaluation, Row
 from calibrant.report.notation import UNDEFINED, Notation
 from calibrant.report.tables.table import Table, coefficient
 
 DECIMALS = 4  # as papers print a percentage with two
+SETTING = {
+    "data": "the data set",
+    "train_samples": "training samples",
+    "test_samples": "test samples",
+    "epochs": "epochs",
+    "seeds": "seeds",
+}
 
 
 def published_tables(evaluation: Evaluation) -> list[Table]:
@@ -39,9 +48,46 @@ def published_tables(evaluation: Evaluation) -> list[Table]:
     note = (
         f'The column "Paper" is copied from {evaluation.published.source}, and was not measured in '
         "this study. A difference is ours minus the paper's. Our interval leaves out the paper's "
-        "own uncertainty."
+        f"own uncertainty. {what_differs(evaluation)}"
     )
     return [Table("paper", "Beside the paper", header, lines, note, labels=2)]
+
+
+def what_differs(evaluation: Evaluation) -> str:
+    """Sentences on how the study's data, sizes, epochs and seeds compare with the paper's."""
+    assert evaluation.published is not None
+    theirs = evaluation.published.setting
+    rows = [row for row in evaluation.rows if row.name in evaluation.published.rows]
+    ours: dict[str, set[Any]] = {
+        "data": {evaluation.data},
+        "train_samples": {evaluation.train_samples},
+        "test_samples": {row.test_samples for row in rows},
+        "epochs": {row.recipe.get("epochs") for row in rows},
+        "seeds": {max(len(row.seeds), 1) for row in rows},
+    }
+    different, same, unknown = [], [], []
+    for key, words in SETTING.items():
+        values = sorted(ours[key] - {None})
+        if not values:
+            continue
+        here = f"{words} {' or '.join(map(_written, values))}"
+        if theirs.get(key) is None:
+            unknown.append(here)
+        elif values == [theirs[key]]:
+            same.append(here)
+        else:
+            different.append(f"{here} against the paper's {_written(theirs[key])}")
+    different += theirs.get("differences", [])
+    groups = {
+        "This study differs from the paper": different,
+        "As in the paper": same,
+        "Not known of the paper, and here": unknown,
+    }
+    return " ".join(f"{start}: {'; '.join(parts)}." for start, parts in groups.items() if parts)
+
+
+def _written(value: int | str) -> str:
+    return f"{value:,}" if isinstance(value, int) else value
 
 
 def _cells(row: Row, metric: str, theirs: float, shown: Notation) -> list[str]:

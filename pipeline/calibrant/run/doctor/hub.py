@@ -16,7 +16,7 @@ WEIGHTS = (".safetensors", ".bin")
 
 def check_hub(study: Study | None) -> Finding:
     """Asks for each model that must be downloaded. If there is none, it asks for a known one."""
-    missing = [name for name in _names(study) if not _is_cached(name)] if study else []
+    missing = sorted(models_to_download(study).values()) if study else []
     for name in missing or [ANY_MODEL]:
         try:
             get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=SECONDS_TO_ANSWER)
@@ -58,14 +58,14 @@ def _fix(name: str) -> str:
     )
 
 
-def _names(study: Study) -> list[str]:
-    """The hub's names of the study's pretrained models, without those that are local folders."""
-    names = set()
+def models_to_download(study: Study) -> dict[str, str]:
+    """The hub's name for each `pretrained` of the study that is neither a folder nor cached."""
+    names = {}
     for model in (run.model for run in study.runs):
         name = model.settings.get("pretrained")
         if name and not (study.code.root / name).is_dir():
-            names.add(f"timm/{name}" if model.name == "timm" and "/" not in name else name)
-    return sorted(names)
+            names[name] = f"timm/{name}" if model.name == "timm" and "/" not in name else name
+    return {given: name for given, name in names.items() if not _is_cached(name)}
 
 
 def _is_cached(name: str) -> bool:

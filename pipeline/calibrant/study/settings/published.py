@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from calibrant.config.base import BaseSettings
 from calibrant.config.recipe import Recipe
@@ -15,11 +15,26 @@ METRICS = ("coefficient", "accuracy", "nll", "brier", "ece", "mce", "ecd", "logi
 FRACTIONS = ("accuracy", "ece", "mce", *DETECTION_METRICS)
 
 
+Sentence = Annotated[str, Field(min_length=1, max_length=300)]
+
+
+class PaperSetting(BaseSettings):
+    """How the paper got its figures, as far as it says. `differences` are any further ones."""
+
+    data: Sentence | None = None
+    train_samples: PositiveInt | None = None
+    test_samples: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    seeds: PositiveInt | None = None
+    differences: list[Sentence] = Field(default=[])
+
+
 class Published(BaseSettings):
     """`rows` maps a row to its figures, named as the columns of results.csv are."""
 
     source: Annotated[str, Field(min_length=1, max_length=200)]
     rows: dict[str, dict[str, float]]
+    setting: PaperSetting = Field(default=PaperSetting())
 
 
 def check_published(values: Any, ood_sets: list[str]) -> Published:

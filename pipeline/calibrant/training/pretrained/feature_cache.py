@@ -7,7 +7,6 @@ and jobs that run side by side share the work.
 
 import hashlib
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,10 +42,7 @@ class FeatureCache:
         self._preprocessing = preprocessing
         self._device = device
         self._loaded: FrozenBackbone | None = None
-        # Dropout comes after the features, so runs that differ in it share them.
-        settings = {key: value for key, value in plan.model.settings.items() if key != "dropout"}
-        identity = [plan.model.name, settings, preprocessing, plan.outside, plan.embedding]
-        self.folder = FEATURES / _digest(json.dumps(identity, sort_keys=True).encode())
+        self.folder = folder_of_features(plan, preprocessing)
         self.folder.mkdir(parents=True, exist_ok=True)
         weights = self.folder / WEIGHTS
         with FileLock(self.folder / "backbone.lock"):
@@ -72,14 +68,7 @@ class FeatureCache:
 
     def embed(self, samples: Samples, name: str) -> Samples:
         """The samples' features, computed where they are not stored. `name` is shown meanwhile."""
-        starts = range(0, len(samples), SAMPLES_A_PIECE)
-        rows = [np.arange(start, min(start + SAMPLES_A_PIECE, len(samples))) for start in starts]
-        digests = remembered(
-            f"pieces for {self.folder.name}",
-            samples.file,
-            lambda: [_piece_digest(samples.take(each)) for each in rows],
-        )
-        files = [self.folder / f"{digest}.npz" for digest in digests]
+        files, rows = _pieces(self.folder, samples)
         for file in filter(is_cut_short, files):
             file.unlink(missing_ok=True)
         try:
@@ -104,34 +93,62 @@ class FeatureCache:
         """Compute the missing pieces. Each of `pieces` is a file and the rows that it holds."""
         total = len(samples)
 
-        def stored() -> int:
-            return sum(len(rows) for file, rows in pieces if file.is_file())
-
         def show(done: int) -> None:
             progress.move_to(done)
             progress.report(f"{done:,} of {total:,}")
 
         def compute(file: Path, rows: Any) -> None:
-            done = stored()
-            batches = []
-            for batch in self._backbone(samples.modality).batches(samples.take(rows)):
-                batches.append(batch)
-                done += len(batch)
-                show(done)
-            write_arrays(file, {"features": np.concatenate(batches)})
+            backbone = self._backbone(samples.modality)
+            found = backbone.embed(samples.take(rows), lambda count: show(done + count))
+            write_arrays(file, {"features": found.inputs})
 
-        done_before = stored()
+        missing = [(file, rows) for file, rows in pieces if not file.is_file()]
+        done = done_before = total - sum(len(rows) for _, rows in missing)
         if done_before:
             print(f"{NOTE}Resuming: {done_before:,} of {total:,} samples are embedded.", flush=True)
         with show_progress(f"Embedding {name} ({self._device})", total, done_before) as progress:
             show(done_before)
             # First the pieces that no other job holds. Then wait for the rest, or take them over.
             for timeout in (NO_WAIT, WAIT_FOREVER):
-                for file, rows in pieces:
-                    with suppress(Timeout), FileLock(file.with_suffix(".lock"), timeout=timeout):
-                        if not file.is_file():
-                            compute(file, rows)
+                held = []
+                for file, rows in missing:
+                    try:
+                        with FileLock(file.with_suffix(".lock"), timeout=timeout):
+                            if not file.is_file():
+                                compute(file, rows)
+                        done += len(rows)
+                    except Timeout:
+                        held.append((file, rows))
+                missing = held
             progress.move_to(total)
+
+
+def folder_of_features(plan: TrainingPlan, preprocessing: dict[str, Any]) -> Path:
+    # Dropout comes after the features, so runs that differ in it share them.
+    settings = {key: value for key, value in plan.model.settings.items() if key != "dropout"}
+    identity = [plan.model.name, settings, preprocessing, plan.outside, plan.embedding]
+    return FEATURES / _digest(json.dumps(identity, sort_keys=True).encode())
+
+
+def stored_samples(folder: Path, samples: Samples) -> int:
+    """How many of the samples have their features in the folder."""
+    if not folder.is_dir():
+        return 0
+    return sum(
+        len(rows) for file, rows in zip(*_pieces(folder, samples), strict=True) if file.is_file()
+    )
+
+
+def _pieces(folder: Path, samples: Samples) -> tuple[list[Path], list[NDArray[np.intp]]]:
+    """Each piece's file, and the rows that it holds."""
+    starts = range(0, len(samples), SAMPLES_A_PIECE)
+    rows = [np.arange(start, min(start + SAMPLES_A_PIECE, len(samples))) for start in starts]
+    digests = remembered(
+        f"pieces for {folder.name}",
+        samples.file,
+        lambda: [_piece_digest(samples.take(each)) for each in rows],
+    )
+    return [folder / f"{digest}.npz" for digest in digests], rows
 
 
 def _read(file: Path) -> NDArray[np.float32]:

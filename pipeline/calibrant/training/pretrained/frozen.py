@@ -1,6 +1,6 @@
 """A backbone that never trains. It turns samples into features, and a run trains on those."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from calibrant.io.storage.training_plan import ModelSpec
 from calibrant.machine.float32 import full_float32
 from calibrant.messages import wording
 from calibrant.models import Backbone, build_backbone
+from calibrant.training.batch_sizes import with_batches_that_fit
 from calibrant.training.pretrained.starting_weights import start_from
 
 WEIGHTS = "backbone.safetensors"
@@ -37,23 +38,28 @@ class FrozenBackbone:
         device: torch.device,
     ) -> None:
         self._preprocessing, self.device = preprocessing, device
+        self._batch_size = BATCH_SIZES[device.type]
         self._source_class = source_class(modality)
         self._backbone = build_backbone(spec, preprocessing)
         self._backbone.freeze()
         load_weights(folder, self._backbone, WEIGHTS)
         self._backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def batches(self, samples: Samples) -> Iterator[NDArray[np.float32]]:
-        """The samples' features, a batch at a time and in order."""
+    def embed(self, samples: Samples, show: Callable[[int], None] = lambda _: None) -> Samples:
+        """The samples' features. `show` is told how many are done."""
         source = self._source_class(samples, self._preprocessing, self.device)
-        for batch in source.in_order(BATCH_SIZES[self.device.type]):
-            with torch.no_grad(), full_float32(self.device):
-                # A copy: the class token is a view that would keep all the tokens alive.
-                features = self._backbone(batch.inputs).cpu().numpy().copy()
-            yield features
 
-    def embed(self, samples: Samples) -> Samples:
-        return as_features(samples, np.concatenate(list(self.batches(samples))))
+        def in_batches(size: int) -> list[NDArray[np.float32]]:
+            pieces = []
+            for batch in source.in_order(size):
+                # A copy: the class token is a view that would keep all the tokens alive.
+                pieces.append(self._backbone(batch.inputs).cpu().numpy().copy())
+                show(min(len(pieces) * size, len(samples)))
+            return pieces
+
+        with torch.no_grad(), full_float32(self.device):
+            pieces, self._batch_size = with_batches_that_fit(in_batches, self._batch_size)
+        return as_features(samples, np.concatenate(pieces))
 
 
 def as_features(samples: Samples, features: NDArray[np.float32]) -> Samples:
