@@ -33,9 +33,9 @@ def encoder(tmp_path, monkeypatch):
 @pytest.fixture
 def embedded(monkeypatch):
     """The size of each piece that goes through a backbone."""
-    sizes, batches = [], FrozenBackbone.batches
+    sizes, batches = [], FrozenBackbone.embed
     monkeypatch.setattr(
-        FrozenBackbone, "batches", lambda *given: sizes.append(len(given[1])) or batches(*given)
+        FrozenBackbone, "embed", lambda *given: sizes.append(len(given[1])) or batches(*given)
     )
     return sizes
 
