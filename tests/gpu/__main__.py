@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -113,16 +114,19 @@ def main():
         sys.exit(f"No GPU can be used: {cause}\nFor the CPU, run: make test-gpu OPTIONS=--cpu")
 
     cores = os.cpu_count() or 1
+    # The CUDA tests are many and small, so several share the GPU where there are cores for them.
+    workers = ["-n", "4"] if cores >= 8 and find_spec("xdist") and not options.cpu else []
     shared = environment | {"OMP_NUM_THREADS": str(max(1, cores // len(SIDE_BY_SIDE)))}
     with ThreadPoolExecutor(min(cores, len(SIDE_BY_SIDE))) as pool:
-        running = {
-            title: pool.submit(run_part, arguments, shared, SECONDS_SIDE_BY_SIDE)
-            for title, arguments in SIDE_BY_SIDE.items()
-        }
+        running = {}
+        for title, arguments in SIDE_BY_SIDE.items():
+            own = arguments + workers if "cuda" in arguments else arguments
+            running[title] = pool.submit(run_part, own, shared, SECONDS_SIDE_BY_SIDE)
     parts = {title: each.result() for title, each in running.items()}
     for title, arguments in ALONE.items():
         parts[title] = run_part(arguments, environment, SECONDS_ALONE)
-    text = page(machine.stdout, parts, time.monotonic() - started)
+    note = "Every model is tiny here, whatever its name." if options.cpu else ""
+    text = page(machine.stdout + note, parts, time.monotonic() - started)
     options.output.write_text(text)
     print(f"{text}\nThis is also in {options.output}.")
     sys.exit(any(outcome == "FAILED" for each in parts.values() for _, outcome, _, _ in each))

@@ -38,7 +38,7 @@ TINY = {
     "resnet": {"widths": [4], "blocks": [1]},
     "vgg": {"widths": [4], "blocks": [1]},
     "whitened": {"widths": [32], "blocks": [1]},
-    "vit": {"size": None, "width": 16, "depth": 1, "heads": 2, "patch": 8, "image_size": 16},
+    "vit": {"width": 16, "depth": 1, "heads": 2, "patch": 8, "image_size": 16},
 }
 BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12, "num_attention_heads": 12}
 BERT_BASE |= {"intermediate_size": 3072, "initializer_range": 0.02, "max_position_embeddings": 512}
@@ -48,11 +48,7 @@ def full_size(name, folder, count):
     """The preset's model and recipe with random weights, and `count` made-up samples for it."""
     preset, parts = FULL_SIZE[name]
     params = read_yaml(ROOT / f"presets/{preset}.yaml")
-    settings = (
-        params["model"] | {"pretrained": None}
-        if "vit" in params["model"].values()
-        else params["model"]
-    )
+    settings = params["model"]
     kind, labels, classes = settings.pop("name"), np.arange(count) % 8, tuple(map(str, range(100)))
     if kind == "encoder":
         settings["pretrained"] = str(write_encoder(folder / "bert", **{} if IS_TINY else BERT_BASE))
