@@ -41,7 +41,9 @@ def pytest_runtest_setup(item):
 def device(request):
     import torch
 
-    return torch.device(request.param)
+    from calibrant.machine.devices import use_device
+
+    return use_device() if request.param == "cuda" else torch.device("cpu")
 
 
 @pytest.fixture

@@ -57,4 +57,6 @@ def duration(seconds: float) -> str:
     """A length of time in the unit that suits it, as in "40 s", "12 min" or "3.5 h"."""
     if seconds < 100:
         return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 100 * 60 else f"{seconds / 3600:,.1f} h"
+    if seconds < 100 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86400:,.0f} days"

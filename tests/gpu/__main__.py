@@ -25,15 +25,21 @@ SIDE_BY_SIDE = {
     "Full-size architectures": ["tests/gpu/check_architectures.py"],
     "Embedding and an export": ["tests/gpu/check_serving.py"],
 }
-ALONE = {"Speed": ["tests/gpu/check_speed.py"]}
-SECONDS_SIDE_BY_SIDE, SECONDS_ALONE = 290, 160
+ALONE = {
+    "Speed of each architecture": (["tests/gpu/check_speed.py", "-k", "architecture"], 100),
+    # The usual loop can hang where /dev/shm is small, so nothing comes after it.
+    "Speed of the loop": (["tests/gpu/check_speed.py", "-k", "usual"], 50),
+}
+SECONDS_SIDE_BY_SIDE = 280
 NO_TEST_SELECTED = 5
 MACHINE = """
 import platform, torch
 from calibrant.installation import build
+from calibrant.machine.cores import usable_cores
 from calibrant.machine.devices import detect_device, device_name
 print(f"Calibrant {build()}, Python {platform.python_version()}, torch {torch.__version__}")
 print(f"Device: {device_name(detect_device())}")
+print(f"Cores: {usable_cores()}")
 """
 
 
@@ -104,7 +110,7 @@ def main():
     options, started = parser.parse_args(), time.monotonic()
     device = "cpu" if options.cpu else "cuda"
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONPATH": _python_path()}
-    environment |= {"CALIBRANT_DEVICE": device, "DEVICE_UNDER_TEST": device}
+    environment |= {"CALIBRANT_DEVICE": device}
     machine = subprocess.run(
         [sys.executable, "-c", MACHINE], env=environment, capture_output=True, text=True
     )
@@ -113,18 +119,18 @@ def main():
         options.output.write_text(page(f"{machine.stdout}FAILED: {cause}", {}, 0))
         sys.exit(f"No GPU can be used: {cause}\nFor the CPU, run: make test-gpu OPTIONS=--cpu")
 
-    cores = os.cpu_count() or 1
+    cores = int(machine.stdout.split()[-1])
     # The CUDA tests are many and small, so several share the GPU where there are cores for them.
     workers = ["-n", "4"] if cores >= 8 and find_spec("xdist") and not options.cpu else []
     shared = environment | {"OMP_NUM_THREADS": str(max(1, cores // len(SIDE_BY_SIDE)))}
-    with ThreadPoolExecutor(min(cores, len(SIDE_BY_SIDE))) as pool:
+    with ThreadPoolExecutor(len(SIDE_BY_SIDE)) as pool:
         running = {}
         for title, arguments in SIDE_BY_SIDE.items():
             own = arguments + workers if "cuda" in arguments else arguments
             running[title] = pool.submit(run_part, own, shared, SECONDS_SIDE_BY_SIDE)
     parts = {title: each.result() for title, each in running.items()}
-    for title, arguments in ALONE.items():
-        parts[title] = run_part(arguments, environment, SECONDS_ALONE)
+    for title, (arguments, seconds) in ALONE.items():
+        parts[title] = run_part(arguments, environment, seconds)
     note = "Every model is tiny here, whatever its name." if options.cpu else ""
     text = page(machine.stdout + note, parts, time.monotonic() - started)
     options.output.write_text(text)

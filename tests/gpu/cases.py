@@ -1,6 +1,6 @@
 """What the checks of `make test-gpu` share. On the CPU, everything is tiny."""
 
-import os
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -10,20 +10,21 @@ from calibrant.io.storage.model_folder import save_model
 from calibrant.io.storage.samples import Samples
 from calibrant.io.storage.training_plan import ModelSpec, PartSpec, TrainingPlan
 from calibrant.io.storage.yaml_file import read_yaml
-from calibrant.machine.devices import detect_device
+from calibrant.machine.devices import use_device
 from calibrant.machine.float32 import full_float32
 from calibrant.training.prediction import Predictor
-from calibrant.training.run import train_run
+from calibrant.training.run import build_trainer, fit_and_record
 from tests.support.data_files import noise_images
 from tests.support.exports import SETTINGS
 from tests.support.studies import ROOT
 from tests.support.texts import write_encoder
 
 CPU = torch.device("cpu")
-DEVICE = detect_device(os.environ["DEVICE_UNDER_TEST"])
+DEVICE = use_device()
 IS_TINY = DEVICE.type == "cpu"
-# Dropout, directions and draws come from each device's own generator, so losses are only alike.
-LOSS_TOLERANCE, PROBABILITY_TOLERANCE = 0.15, 2e-3
+# Dropout, directions and draws come from each device's own generator, so runs are only alike.
+# An update in a wrong direction would have a cosine of about 0.
+LOSS_TOLERANCE, LEAST_COSINE, PROBABILITY_TOLERANCE = 0.15, 0.2, 2e-3
 # Each architecture's preset and its parts.
 FULL_SIZE = {
     "resnet50": ("table1-resnet50-cifar100", ["vanilla"]),
@@ -63,22 +64,36 @@ def full_size(name, folder, count):
     return TrainingPlan(name, ModelSpec(kind, settings), specs, recipe), samples
 
 
+def weights(model):
+    return torch.cat([each.detach().cpu().double().flatten() for each in model.parameters()])
+
+
 def assert_as_on_the_cpu(plan, samples, folder, record_property):
     """It trains there much as on the CPU, also in half precision, and its model predicts alike."""
 
     def trained(device, precision):
         own = replace(plan, recipe=plan.recipe | {"precision": precision})
-        with full_float32(device):
-            model, record = train_run(own, 0, samples, samples, device)
+        # Not around half precision: within it, autocast would keep the first step's weights.
+        with full_float32(device) if precision == "float32" else nullcontext():
+            trainer = build_trainer(own, 0, samples, device)
+            before = weights(trainer.model)
+            record = fit_and_record(trainer, own, samples, None)
         assert not record.diverged, record.diverged
-        return model, record, record.history[0].train["loss"]
+        return trainer.model, record, weights(trainer.model) - before
 
-    expected = trained(CPU, "float32")[2]
-    model, record, loss = trained(DEVICE, "float32")
-    losses = [loss] if IS_TINY else [loss, trained(DEVICE, "auto")[2]]
-    gaps = [abs(each / expected - 1) for each in losses]
-    record_property("loss off the CPU's", " and in half precision ".join(f"{g:.2%}" for g in gaps))
-    assert all(gap <= LOSS_TOLERANCE for gap in gaps)
+    _, on_the_cpu, expected = trained(CPU, "float32")
+    for precision in ("bfloat16" if IS_TINY else "auto", "float32"):
+        model, record, update = trained(DEVICE, precision)
+        gap = abs(record.history[0].train["loss"] / on_the_cpu.history[0].train["loss"] - 1)
+        length = (update.norm() / expected.norm()).item()
+        cosine = torch.cosine_similarity(update, expected, dim=0).item()
+        figures = (
+            f"loss {gap:.2%} off, update {length:.3f} times as long, at a cosine of {cosine:.3f}"
+        )
+        record_property(record.precision, figures)
+        assert gap <= LOSS_TOLERANCE
+        assert 0.5 < length < 2
+    assert cosine > LEAST_COSINE
 
     save_model(folder, record, model)
     few = samples.take(np.arange(8))

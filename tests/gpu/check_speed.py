@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 import pytest
-import torch
 
 from benchmarks.loops import Task, UsualLoop, our_loop, plan_of
 from benchmarks.timing import ratio
@@ -38,12 +37,10 @@ def test_an_architecture_at_its_presets_batch(tmp_path, record_property, name):
     plan, _ = full_size(name, tmp_path, 1)
     # ImageNet's preset is written for four GPUs, and this is one's share.
     size = 8 if IS_TINY else plan.recipe["batch_size"] // (4 if name.endswith("-s") else 1)
-    plan, samples = full_size(name, tmp_path, 4 * size)
+    plan, samples = full_size(name, tmp_path, size)
     plan.recipe.update(batch_size=size)
-    if not IS_TINY:
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats(DEVICE)
-    rates = time_network(Request(plan, {}, samples, 4 * size, 1, 0.1 if IS_TINY else 2, []), DEVICE)
+    request = Request(plan, {}, samples, 200 * size, 1, 0.1 if IS_TINY else 3, [])
+    rates = time_network(request, DEVICE)
     record_property(f"samples a second at a batch of {size}", f"{size / rates.step:,.0f}")
     record_property("memory", f"{rates.memory / 1e9:.1f} GB")
     assert rates.memory > 0

@@ -93,5 +93,5 @@ def test_a_papers_figures_come_with_what_differs(tmp_path):
     assert table.note.endswith(
         "This study differs from the paper: training samples 15,000 against the paper's 40,000; "
         "epochs 30 against the paper's 200; no crops. As in the paper: the data set toy. "
-        "Not known of the paper, and here: test samples 10; seeds 2."
+        "With no figure of the paper's to compare, this study has: test samples 10; seeds 2."
     )

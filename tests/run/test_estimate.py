@@ -12,10 +12,12 @@ import torch
 
 from calibrant.cli.estimate import describe_estimate
 from calibrant.io.storage.samples import Samples
+from calibrant.run import local
 from calibrant.run.estimate import network_timing
 from calibrant.run.estimate.rates import Embedding, Rates, Request
 from calibrant.run.estimate.sets import Sets, data_downloads, find_sets
 from calibrant.run.estimate.totals import add_up
+from calibrant.run.gpus import Gpu
 from calibrant.run.jobs import Job
 from calibrant.run.time_left import seconds_left
 from calibrant.study.settings.study import load_study
@@ -89,10 +91,24 @@ def test_the_time_left_of_a_study_follows_its_jobs(tmp_path, monkeypatch):
     jobs[0].begin("here")
     assert seconds_left(jobs) is None
     jobs[0].started = time.monotonic() - 40
-    jobs[0].time_left_file.write_text("60")
+    jobs[0].time_left_file.write_text("60 0")
     assert seconds_left(jobs) == pytest.approx(60 + 100 + 2 * 300, rel=0.01)
     jobs[1].begin("there")
     assert seconds_left(jobs) == pytest.approx((60 + 100 + 2 * 300) / 2, rel=0.01)
+    # One that resumed near its end, and one that was finished already, do not pass for quick ones.
+    jobs[0].time_left_file.write_text("0 260")
+    jobs[0].end(None)
+    jobs[1].end(None)
+    assert seconds_left(jobs) == pytest.approx(2 * 3 * 300, rel=0.01)
+
+
+def test_only_free_gpus_count_and_jobs_share_their_memory(monkeypatch):
+    gpus = [Gpu("0", "a", True, 70_000), Gpu("1", "b"), Gpu("2", "c", True, 9000)]
+    monkeypatch.setattr(local, "visible_gpus", lambda: gpus)
+    monkeypatch.setattr(local, "named_gpus", lambda _: gpus[:2])
+    free, named = (local.LocalMachine(*each, 1).capacity() for each in ((3, None), (4, "0,1")))
+    assert (free.jobs, free.sharing, free.environment["CUDA_VISIBLE_DEVICES"]) == (1, 1, "b")
+    assert (named.jobs, named.sharing, named.environment["CUDA_VISIBLE_DEVICES"]) == (2, 2, "a")
 
 
 def forecast(study, *options):
@@ -116,6 +132,10 @@ def test_it_changes_nothing_and_counts_only_what_is_stale(study):
     assert short < long < 10 * short
     assert found["disk"] > 4 * len(study.weights())
     assert 10**8 < found["peak_memory"] < found["free_memory"]
+    # As a run does that is killed before DVC has recorded its model.
+    study.repro("plan")
+    study.run("calibrant", "stage", "work", "per=0.3", 0, "train")
+    assert [each["run"] for each in forecast(study)["runs"]] == ["per=1,epochs=50"]
     text = study.run("calibrant", "run", "--estimate", "--until-decided").text
     assert "At most" in text
     assert "Training:   from" in text

@@ -32,13 +32,13 @@ def test_a_cpu_gets_bfloat16_only_in_hardware(monkeypatch, native, expected):
 
 
 def test_without_cuda_the_cpu_is_used(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     assert detect_device() == torch.device("cpu")
 
 
 @pytest.mark.cuda
 def test_a_gpu_is_detected_unless_the_cpu_is_asked_for(monkeypatch):
-    assert detect_device() == torch.device("cuda", 0)
+    assert detect_device().type == "cuda"
     monkeypatch.setenv("CALIBRANT_DEVICE", "cpu")
     assert detect_device() == torch.device("cpu")
 

@@ -11,6 +11,8 @@ from calibrant.run.estimate.totals import Estimate
 from calibrant.run.jobs import Capacity
 from calibrant.study.settings.study import Study
 
+MINUTES_OF_A_DAY = 24 * 60
+
 
 def print_estimate(study: Study, capacity: Capacity, until_decided: bool, as_json: bool) -> None:
     def announce(run: str) -> None:
@@ -19,6 +21,9 @@ def print_estimate(study: Study, capacity: Capacity, until_decided: bool, as_jso
 
     found = estimate(study, capacity, until_decided, announce)
     print(json.dumps(asdict(found), indent=2) if as_json else describe_estimate(found))
+    if study.imports and not as_json:
+        names = ", ".join(each.name for each in study.imports)
+        print(f"The forecast leaves out the imports, which only predict: {names}.")
 
 
 def describe_estimate(found: Estimate) -> str:
@@ -43,7 +48,7 @@ def describe_estimate(found: Estimate) -> str:
     at_a_time = "one job" if found.jobs == 1 else f"{found.jobs} jobs"
     facts["You wait"] = f"{'up to' if is_a_range else 'about'} {duration(found.wall_seconds)}"
     facts["You wait"] += f", with {at_a_time} at a time"
-    facts["Memory"] = f"{_size(found.peak_memory)} for a job, of {_size(found.free_memory)} free"
+    facts["Memory"] = f"{_size(found.peak_memory)} for a job, which has {_size(found.free_memory)}"
     facts["Disk"] = f"about {_size(found.disk)} more, of {_size(found.free_disk)} free"
     facts["Downloads"] = (
         ", ".join(
@@ -53,6 +58,8 @@ def describe_estimate(found: Estimate) -> str:
         or "none"
     )
     facts["Slurm"] = f"for nodes like this machine, ask for --slurm-time {found.slurm_minutes}"
+    if found.slurm_minutes > MINUTES_OF_A_DAY:
+        facts["Slurm"] += ", or for less, since a job that reaches its limit is requeued"
     lines += [f"{name + ':':<12}{fact}." for name, fact in facts.items()]
     if found.data_is_made_up:
         lines.append("The data has yet to be downloaded, so made-up samples stood in for it.")
@@ -68,7 +75,9 @@ def _warnings(found: Estimate) -> list[str]:
     for accumulation, runs in by_advice.items():
         advice = f"With recipe.accumulation: {accumulation} it would."
         if not accumulation:
-            advice = "Nor would any part of it, so use a smaller model or a larger device."
+            advice = (
+                "Nor would any part of it, so use fewer jobs, a smaller model or a larger device."
+            )
         warnings.append(f"a batch of {', '.join(runs)} will not fit in the free memory. {advice}")
     if found.disk > found.free_disk:
         warnings.append("the disk has too little room.")

@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -28,6 +29,7 @@ class Capacity:
     jobs: int  # that really advance at the same time
     processes: int
     environment: dict[str, str]
+    sharing: int = 1  # the processes that share one device's memory
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Job:
     cause: str = ""
     started: float = 0.0
     ended: float = 0.0
+    spared: float | None = None  # seconds, by resuming. None until it has trained for a while
     log_start: int = 0
 
     @property
@@ -69,10 +72,11 @@ class Job:
         return self.log.with_suffix(".left")
 
     def seconds_left(self) -> float | None:
-        try:
-            return float(self.time_left_file.read_text())
-        except (OSError, ValueError):
-            return None
+        """By the job's last note, if it has made one. That also sets `spared`."""
+        with suppress(OSError, ValueError):
+            left, self.spared = map(float, self.time_left_file.read_text().split())
+            return left
+        return None
 
     def begin(self, place: str) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -85,6 +89,7 @@ class Job:
     def end(self, fault: str | None) -> None:
         """Marks the job as done, or as failed if the launcher has seen a `fault`."""
         self.ended = time.monotonic()
+        self.seconds_left()
         self.time_left_file.unlink(missing_ok=True)
         if not fault:
             self.state, self.cause = "done", ""

@@ -21,7 +21,7 @@ from typing import Any
 
 from calibrant.errors import CalibrantError, Fault, warn
 from calibrant.installation import stage_module
-from calibrant.machine.cores import THREADS, shared_threads
+from calibrant.machine.cores import THREADS, shared_threads, usable_cores
 from calibrant.machine.nvidia import DriverError
 from calibrant.machine.processes import VARIABLE
 from calibrant.machine.torch_builds import driver_fault
@@ -70,12 +70,22 @@ class LocalMachine:
 
     def capacity(self) -> Capacity:
         """Jobs that share a GPU or a core take turns, and so end no sooner."""
-        places = len(self._gpus) or os.cpu_count() or 1
-        environment = shared_threads(self._slots * self._processes) if self._slots > 1 else {}
+        wanted, gpus = self._slots * self._processes, self._gpus
+        environment = shared_threads(wanted) if self._slots > 1 else {}
+        if not gpus:
+            jobs = min(self._slots, usable_cores() // self._processes)
+            return Capacity(max(1, jobs), self._processes, environment, sharing=wanted)
+        sharing = math.ceil(wanted / len(gpus))
         if self._named:
-            environment |= {"CUDA_VISIBLE_DEVICES": self._gpus[0].token, "CALIBRANT_DEVICE": "cuda"}
-        jobs = max(1, min(self._slots, places // self._processes))
-        return Capacity(jobs, self._processes, environment)
+            # Jobs go to each of them, so the fullest decides what fits.
+            tried = max(gpus, key=lambda gpu: gpu.mebibytes)
+            environment["CALIBRANT_DEVICE"] = "cuda"
+        else:
+            tried = min(gpus, key=lambda gpu: (gpu.busy, gpu.mebibytes))
+            gpus = [gpu for gpu in gpus if not gpu.busy]
+        environment["CUDA_VISIBLE_DEVICES"] = tried.token
+        jobs = min(self._slots, len(gpus) // self._processes)
+        return Capacity(max(1, jobs), self._processes, environment, sharing)
 
     def prepare(self, libraries: list[str]) -> None:
         """Set the jobs' number of threads, and start loading the `libraries` that they import."""

@@ -12,10 +12,13 @@ def seconds_left(jobs: list[Job]) -> float | None:
     left = {job.title: job.seconds_left() for job in running}
     lengths: list[tuple[Job, float]] = []
     for job in jobs:
-        if job.state == "done":
-            lengths.append((job, job.ended - job.started))
-        elif (own := left.get(job.title)) is not None:
-            lengths.append((job, now - job.started + own))
+        own = left.get(job.title)
+        # A job that ends without a note may only have found its model in scratch.
+        is_telling = job.spared is not None or job.epochs == 1
+        if job.state == "done" and is_telling:
+            lengths.append((job, job.ended - job.started + (job.spared or 0)))
+        elif own is not None:
+            lengths.append((job, now - job.started + own + (job.spared or 0)))
 
     def expected(job: Job) -> float | None:
         """By the run's other seeds, or else by the epochs of the other runs."""

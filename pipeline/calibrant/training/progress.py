@@ -17,6 +17,7 @@ from calibrant.io.storage.atomic import write_bytes
 from calibrant.io.storage.model_record import EpochRecord
 
 SECONDS_BETWEEN_LINES = 5
+SECONDS_BETWEEN_NOTES = 2
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def show_progress(
 ) -> Iterator[Progress]:
     """A display for `total` units of work, of which an earlier process has `done` some.
 
-    Whenever it writes a line, it also puts the seconds that are left into `left_file`.
+    Without a terminal, it also notes the time that is left in `left_file`, for `calibrant run`.
     """
     if sys.stdout.isatty():
         bar = _Bar(title, total, done)
@@ -66,9 +67,17 @@ class _Lines(Progress):
         self._done = self._done_at_start = done
         self._started = time.monotonic()
         self._printed = -math.inf
+        self._note_due = self._started + SECONDS_BETWEEN_NOTES
 
     def move_to(self, done: int) -> None:
-        self._done = done
+        self._done, now = done, time.monotonic()
+        if self._left_file and now >= self._note_due and done > self._done_at_start:
+            self._note_due = now + SECONDS_BETWEEN_NOTES
+            pace = (now - self._started) / (done - self._done_at_start)
+            # The seconds that are left, and those that an earlier process has spared this one.
+            note = f"{pace * (self._total - done)} {pace * self._done_at_start}"
+            with suppress(OSError):
+                write_bytes(self._left_file, note.encode())
 
     def report(self, status: str, brief: str | None = None) -> None:
         now = time.monotonic()
@@ -80,9 +89,6 @@ class _Lines(Progress):
             pace = (now - self._started) / (self._done - self._done_at_start)
             left = timedelta(seconds=round(pace * (self._total - self._done)))
             line += f", {left} left"
-            if self._left_file:
-                with suppress(OSError):
-                    write_bytes(self._left_file, str(left.total_seconds()).encode())
         print(line, flush=True)
 
 

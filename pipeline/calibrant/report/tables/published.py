@@ -77,11 +77,11 @@ def what_differs(evaluation: Evaluation) -> str:
             same.append(here)
         else:
             different.append(f"{here} against the paper's {_written(theirs[key])}")
-    different += theirs.get("differences", [])
+    different += [each.rstrip(". ") for each in theirs.get("differences", [])]
     groups = {
         "This study differs from the paper": different,
         "As in the paper": same,
-        "Not known of the paper, and here": unknown,
+        "With no figure of the paper's to compare, this study has": unknown,
     }
     return " ".join(f"{start}: {'; '.join(parts)}." for start, parts in groups.items() if parts)
 

@@ -12,6 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import chdir
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from calibrant.errors import CalibrantError
 from calibrant.io.storage.training_plan import TrainingPlan
@@ -21,9 +22,11 @@ from calibrant.run.estimate.rates import Rates, Request
 from calibrant.run.estimate.sets import Sets, data_downloads, find_sets
 from calibrant.run.estimate.timing import time_model
 from calibrant.run.estimate.totals import Estimate, add_up
-from calibrant.run.forecast import forecast, is_current
+from calibrant.run.forecast import TRAINING_DATA, forecast, is_current
 from calibrant.run.jobs import Capacity
+from calibrant.run.scratch import Scratch
 from calibrant.run.until_decided import models_to_come
+from calibrant.study.guard import Guard
 from calibrant.study.plans import make_plans, sets_to_predict
 from calibrant.study.settings.runs import Run
 from calibrant.study.settings.study import Study
@@ -40,13 +43,12 @@ def estimate(
     """`announce` gets the name of each run as its timing begins."""
     with chdir(study.code.root):
         runs = {run.name.text: run for run in study.runs}
+        downloads, models = data_downloads(study), models_to_download(study)
+        sets = find_sets(study, partial(is_current, study))
         if until_decided:
             counts, later = models_to_come(study)
         else:
-            counts = Counter(each.run for each in forecast(study) if each.action == "train")
-            later = []
-        downloads, models = data_downloads(study), models_to_download(study)
-        sets = find_sets(study, partial(is_current, study))
+            counts, later = _models_to_train(study, sets.is_split), []
         timed = [runs[name] for name in runs if counts[name] or any(name in g for g, _ in later)]
         rates = _time_runs(study, timed, sets, capacity, announce)
 
@@ -71,6 +73,20 @@ def estimate(
         )
 
 
+def _models_to_train(study: Study, is_split: bool) -> Counter[str]:
+    """The stale models, without those that an interrupted run has left finished in scratch."""
+    stale = [each for each in forecast(study) if each.action == "train"]
+    if is_split:
+        plans, data = make_plans(study), Guard().hold_content(*map(Path, TRAINING_DATA.values()))
+
+        def is_finished(run: str, seed: int) -> bool:
+            identity = [plans[f"train/{run}"].to_json(), *data]
+            return Scratch("train", run, seed, identity).result.is_dir()
+
+        stale = [each for each in stale if not is_finished(each.run, each.seed)]
+    return Counter(each.run for each in stale)
+
+
 def _time_runs(
     study: Study, runs: list[Run], sets: Sets, capacity: Capacity, announce: Callable[[str], None]
 ) -> dict[str, Rates]:
@@ -87,6 +103,7 @@ def _time_runs(
         sorted(name for name in libraries if name.partition(".")[0] in TRAINING_LIBRARIES)
     )
     plans, rates = make_plans(study), {}
+    frozen: dict[str, Rates] = {}
     stored = list(sets.sizes) if sets.is_split else []
     for key, run in distinct.items():
         announce(run.name.text)
@@ -94,6 +111,8 @@ def _time_runs(
         assert isinstance(plan, TrainingPlan)
         size, processes = sets.sizes["train"], capacity.processes
         request = Request(plan, run.predict_settings, sets.some, size, processes, seconds, stored)
+        backbone = json.dumps(run.model.to_json())
+        request = replace(request, sharing=capacity.sharing, same_backbone=frozen.get(backbone))
         try:
             with ProcessPoolExecutor(1, context) as process:
                 rates[key] = process.submit(time_model, request).result()
@@ -101,6 +120,8 @@ def _time_runs(
             raise CalibrantError(
                 f"the timing of {plan.run} was killed, as happens when the memory runs out."
             ) from None
+        if run.model.frozen:
+            frozen[backbone] = rates[key]
     return {run.name.text: rates[_what_decides_the_cost(run)] for run in runs}
 
 

@@ -19,7 +19,7 @@ import torch
 
 from calibrant.batches import Batch, source_class
 from calibrant.config.recipe import Recipe
-from calibrant.io.storage.lazy_rows import fits_in_memory
+from calibrant.io.storage.lazy_rows import LazyRows
 from calibrant.io.storage.samples import Samples
 from calibrant.machine.devices import device_name
 from calibrant.machine.float32 import full_float32
@@ -34,7 +34,7 @@ from calibrant.run.estimate.rates import (
     room_on_the_host,
     sizes_up_to,
 )
-from calibrant.training.batch_sizes import prediction_batch_size
+from calibrant.training.batch_sizes import prediction_batch_size, with_batches_that_fit
 from calibrant.training.checkpoints import Checkpoints
 from calibrant.training.loop import Trainer
 from calibrant.training.precision import autocast
@@ -45,16 +45,17 @@ from calibrant.training.run import build_trainer
 from calibrant.training.statistics import EpochStatistics
 
 FIRST_SIZE, MOST_TEXTS = 4, 2048
+SECONDS_OF_EMBEDDING = 6.0
 SHARE_OF_THE_ROOM = 0.9  # that a run may count on
 
 
 class Device:
     """Waits for the device, and reads its memory."""
 
-    def __init__(self, device: torch.device, room: int | None) -> None:
+    def __init__(self, device: torch.device, request: Request) -> None:
         self.is_gpu, self.name, self._device = device.type == "cuda", device_name(device), device
         free = torch.cuda.mem_get_info(device)[0] if self.is_gpu else room_on_the_host()
-        self.room = room or free
+        self.room = request.room or free // request.sharing
 
     def wait(self) -> None:
         if self.is_gpu:
@@ -66,13 +67,18 @@ class Device:
         )
 
     def timed(self, work: Callable[[], object], seconds: float) -> float:
-        """The first call is not counted, since it chooses kernels and allocates."""
+        """The first call is not counted, since it starts loaders and chooses kernels."""
         work()
+        if self.is_gpu:
+            # cuDNN's search borrows all the memory that is free, and can do without.
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats(self._device)
+            work()
         return mean_seconds(work, seconds, self.wait)
 
 
 def time_network(request: Request, place: torch.device) -> Rates:
-    device, some = Device(place, request.room), _some(request)
+    device, some = Device(place, request), _some(request)
     recipe = Recipe.model_validate(request.plan.recipe).model_dump()
     batch_size = min(recipe["batch_size"], request.train_size)
     at_a_time = math.ceil(batch_size / (recipe["accumulation"] * request.processes))
@@ -80,14 +86,19 @@ def time_network(request: Request, place: torch.device) -> Rates:
     started = perf_counter()
     trainer = build_trainer(plan, 0, some, place, fetches_weights=False)
     once = perf_counter() - started
+    held = int(some.inputs.nbytes * (request.train_size / len(some) - 1))
+    if some.modality == "image":
+        held, whole = 0, _repeated(some, request.train_size)
+        trainer.train = type(trainer.train)(whole, trainer.train.preprocessing, place)
     seconds, memory = _time_steps(trainer, at_a_time, device, request.seconds)
 
-    whole_set = int(request.train_size * some.inputs.nbytes / len(some))
-    held = max(0, whole_set - some.inputs.nbytes) if fits_in_memory(whole_set) else 0
     weights = _bytes_of(trainer.model.parameters())
     extra = trainer.method.extra_work(request.train_size, request.predict_settings)
     tried, needed = seconds.sizes[-1], None
-    if memory.at(at_a_time) + held > SHARE_OF_THE_ROOM * device.room:
+    at_the_end = (extra.saved_copies + 1) * weights
+    if at_the_end + held > SHARE_OF_THE_ROOM * device.room:
+        needed = 0
+    elif memory.at(at_a_time) + held > SHARE_OF_THE_ROOM * device.room:
         spare = SHARE_OF_THE_ROOM * device.room - held - memory.at(0)
         fitting = int(spare / memory.slope) if memory.slope else 0
         needed = math.ceil(batch_size / (request.processes * fitting)) if fitting >= 2 else 0
@@ -106,7 +117,7 @@ def time_network(request: Request, place: torch.device) -> Rates:
     return Rates(
         device=device.name,
         is_gpu=device.is_gpu,
-        memory=int(max(memory.at(at_a_time), (extra.saved_copies + 1) * weights)) + held,
+        memory=int(max(memory.at(at_a_time), at_the_end)) + held,
         room=device.room,
         width=trainer.model.backbone.width,
         once=once,
@@ -139,7 +150,8 @@ def _time_steps(trainer: Trainer, wanted: int, device: Device, budget: float) ->
         ):
             break
         try:
-            seconds.costs.append(device.timed(stepper(size), 0))
+            step = stepper(size)
+            seconds.costs.append(device.timed(step, 0))
         except torch.OutOfMemoryError:
             if not seconds.sizes:
                 raise
@@ -149,8 +161,15 @@ def _time_steps(trainer: Trainer, wanted: int, device: Device, budget: float) ->
         memory.sizes.append(size)
         memory.costs.append(device.peak())
     # One step each was enough to find the way. The last size gets the time that is left.
-    seconds.costs[-1] = mean_seconds(stepper(seconds.sizes[-1]), budget, device.wait)
+    seconds.costs[-1] = mean_seconds(step, budget, device.wait)
     return seconds, memory
+
+
+def _repeated(some: Samples, size: int) -> Samples:
+    """A set as large as the real one, so that it is held, or read by loaders, as that will be."""
+    rows = np.arange(size) % len(some)
+    images = LazyRows(some.inputs.__getitem__, rows, some.inputs.shape[1:], some.inputs.dtype)
+    return Samples(images.in_memory_if_small(), some.known_labels[rows], some.classes)
 
 
 def _endless(trainer: Trainer, size: int) -> Iterator[Batch]:
@@ -168,18 +187,25 @@ def _time_a_checkpoint(trainer: Trainer) -> tuple[float, int]:
 
 
 def time_embedding(request: Request, place: torch.device) -> Rates:
-    device, some, plan = Device(place, request.room), _some(request), request.plan
+    device, some, plan = Device(place, request), _some(request), request.plan
     sets = {stem: Samples.load(Path(f"data/split/{stem}.npz")) for stem in request.stored_sets}
     preprocessing = fit_preprocessing(plan, sets.get("train", some))
     backbone = build_backbone(plan.model, preprocessing)
     backbone.freeze()
     backbone.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    size = min(BATCH_SIZES[place.type], len(some))
-    whole_batches = some.take(np.arange(min(len(some), MOST_TEXTS) // size * size))
-    batches = cycle(source_class(some.modality)(whole_batches, preprocessing, place).in_order(size))
-    with torch.no_grad(), full_float32(place):
-        seconds = device.timed(lambda: backbone(next(batches).inputs), 2 * request.seconds) / size
+
+    def at(size: int) -> tuple[float, int]:
+        whole_batches = some.take(np.arange(min(len(some), MOST_TEXTS) // size * size))
+        source = source_class(some.modality)(whole_batches, preprocessing, place)
+        batches = cycle(source.in_order(size))
         width = backbone(next(batches).inputs).shape[1]
+        seconds = mean_seconds(
+            lambda: backbone(next(batches).inputs), SECONDS_OF_EMBEDDING, device.wait
+        )
+        return seconds / size, width
+
+    with torch.no_grad(), full_float32(place):
+        (seconds, width), _ = with_batches_that_fit(at, min(BATCH_SIZES[place.type], len(some)))
     folder, weights = folder_of_features(plan, preprocessing), _bytes_of(backbone.parameters())
     stored = {stem: stored_samples(folder, samples) for stem, samples in sets.items()}
     return Rates(

@@ -25,6 +25,8 @@ class Request:
     seconds: float  # about how long to time it for
     stored_sets: list[str]  # the stems of the sets in data/split, if those are up to date
     room: int | None = None  # bytes of memory, in place of what the device has free
+    sharing: int = 1  # the processes that share the device's memory
+    same_backbone: "Rates | None" = None  # of an earlier run on the same frozen backbone
 
 
 @dataclass(frozen=True)

@@ -37,12 +37,15 @@ def time_model(request: Request) -> Rates:
         device, plan = use_device(), request.plan
         if not plan.model.frozen:
             return time_network(request, device)
-        backbone = time_embedding(request, device)
+        backbone = request.same_backbone or time_embedding(request, device)
         features = _made_up_features(request.some, backbone.width)
         on_features = replace(request, plan=replace(plan, model=head_spec(plan.model)))
-        on_features = replace(on_features, some=features, seconds=request.seconds / 2)
+        on_features = replace(on_features, some=features, seconds=request.seconds / 3)
         head = time_solver(on_features) if plan.solver else time_network(on_features, device)
         starts = [replace(plan, solver=PartSpec(name)) for name in STARTS if plan.head_start]
+        head_start = backbone.head_start or sum(
+            time_solver(replace(on_features, plan=each)).once for each in starts
+        )
         return replace(
             head,
             device=backbone.device,
@@ -51,7 +54,7 @@ def time_model(request: Request) -> Rates:
             memory=backbone.memory if backbone.is_gpu else max(backbone.memory, head.memory),
             pretrained_bytes=backbone.pretrained_bytes,
             embedding=backbone.embedding,
-            head_start=sum(time_solver(replace(on_features, plan=each)).once for each in starts),
+            head_start=head_start,
         )
 
 
@@ -75,7 +78,7 @@ def time_solver(request: Request) -> Rates:
         device=processor_name(),
         is_gpu=False,
         memory=peak_of_this_process() + unseen_bytes,
-        room=request.room or room_on_the_host(),
+        room=request.room or room_on_the_host() // request.sharing,
         width=some.inputs.shape[1],
         once=seconds.at(request.train_size),
         to_predict=(perf_counter() - started) / len(train),

@@ -111,8 +111,7 @@ def add_up(
         peak_memory=largest.memory if largest else 0,
         free_memory=largest.room if largest else 0,
         disk=round(disk),
-        slurm_minutes=MINUTES_A_STEP
-        * max(1, math.ceil(SPARE_TIME * longest / 60 / MINUTES_A_STEP)),
+        slurm_minutes=MINUTES_A_STEP * math.ceil(SPARE_TIME * longest / 60 / MINUTES_A_STEP),
         device=max(used, key=lambda each: each.is_gpu).device if used else None,
         runs=costs,
     )
