@@ -156,6 +156,14 @@ def test_a_member_of_a_batch_ensemble_is_the_network_with_its_own_weights(spec):
         torch.testing.assert_close(model.get_submodule(name).variances[member], variance)
 
 
+def test_every_member_trains_though_a_micro_batch_has_fewer_samples():
+    trainer = build_trainer(make_plan("batch_ensemble", accumulation=16), 0, FEW, CPU)
+    trainer.run_epoch(1, Progress())
+    for name, tensor in trainer.model.state_dict().items():
+        if name.endswith(("member_factors.0.outputs", ".variances")):
+            assert (tensor.abs() != 1).any(dim=1).all(), name
+
+
 def test_with_repeat_every_member_gets_every_sample():
     method = Method.from_plan([PartSpec("batch_ensemble", {"repeat": True, "members": 3})], 10)
     batch = method.prepare(Batch({"ids": torch.tensor([7, 8])}, torch.tensor([1, 2])))

@@ -14,6 +14,7 @@ from calibrant.report.figures.looks import looks_of
 from calibrant.report.figures.saving import FIGURES, save_figures
 from calibrant.report.page.render import report_page
 from calibrant.study.settings.defaults import defaults
+from tests.support.linear_models import TRAIN, saved_sets
 from tests.support.saved import confident, evaluate, model, save_study
 
 
@@ -34,6 +35,14 @@ QUICK_AND_ALL = [
     ["classes"],
     pytest.param([name for name in FIGURES if name != "forest"], marks=pytest.mark.slow),
 ]
+
+
+@pytest.mark.parametrize("name", [name for name in FIGURES if name != "forest"])
+def test_a_figure_takes_methods_with_different_calibrators(tmp_path, name):
+    headless = saved_sets(1) | {"train": replace(TRAIN, head=None)}
+    study = save_study(tmp_path, {"swag": [headless] * 2, "vanilla": [saved_sets(1)] * 2}, ["far"])
+    evaluation = evaluate(study, ["laplace", "ts"], ensembles=["vanilla"])
+    assert draw(name, evaluation).axes
 
 
 def save_only(monkeypatch, names):

@@ -40,6 +40,14 @@ class Mine(Detector):
     def score(self, state, scored):
         return scored.log_probabilities
 """
+FITTED = """from calibrant.posthoc.detectors import Detector
+class Mine(Detector):
+    {}
+    def fit(self, train, validation):
+        return {}
+    def score(self, state, scored):
+        return self.k * scored.confidence
+"""
 METRIC = """from calibrant.metrics.plugins import Metric
 class Mine(Metric):
     def value(self, results):
@@ -87,12 +95,34 @@ FAULTS = {
     "a wrong width": ("models", MODEL, r"models/mine.py, line 8: `forward` .*\(samples, 10\)"),
     "a calibrator": ("posthoc/calibrators", CALIBRATOR, r"calibrators/mine.py, line 5: Attribute"),
     "a detector": ("posthoc/detectors", DETECTOR, r"detectors/mine.py, line 3: `score` must"),
+    "a detector's state that cannot be saved": (
+        "posthoc/detectors",
+        FITTED.format("needs_features = True", "{'model': object()}"),
+        r"detectors/mine.py, line 4: `fit` must return a dictionary of numbers",
+    ),
+    "a detector's state on itself": (
+        "posthoc/detectors",
+        FITTED.format("needs_features = True", "vars(self).update(k=1) or {}"),
+        r"detectors/mine.py, line 7: AttributeError",
+    ),
+    "a fit that would never be called": (
+        "posthoc/detectors",
+        FITTED.format("pass", "{}"),
+        r"detectors/mine.py, line 4: `fit` is called only with needs_features",
+    ),
+    "an own score for each class": (
+        "methods",
+        METHOD + "    def predict(self, model, inputs, settings):\n"
+        "        return Output(z := model(inputs), ood_score='flat', own_score=z.std(0))",
+        r"methods/mine.py, line 4: `predict` must return one own_score for each sample",
+    ),
     "a metric": ("metrics/plugins", METRIC, r"plugins/mine.py, line 4: AttributeError"),
 }
 KEYS = {
     "methods": ("runs", ["vanilla", "mine"]),
     "models": ("model", {"name": "mine"}),
     "posthoc/calibrators": ("evaluate.calibrators", ["mine"]),
+    "posthoc/detectors": ("evaluate.detectors", ["mine"]),
 }
 
 

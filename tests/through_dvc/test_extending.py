@@ -24,9 +24,13 @@ def test_they_work_through_dvc_the_report_and_export(new_study, tmp_path):
         (study.root / path).write_text(source)
     study.set("model", {"name": "plain_cnn", "channels": 8})
     study.set("recipe.learning_rate", 0.02)
-    study.set("runs", ["vanilla", "confidence_penalty=0.1"])
+    study.set("runs", ["vanilla", "confidence_penalty=0.1", "evidential=0.1"])
     study.set("evaluate", {"calibrators": ["blend"], "metric": "top2"})
-    assert study.repro("select").trained == {"vanilla-0", "confidence_penalty=0.1-0"}
+    assert study.repro("select").trained == {
+        "vanilla-0",
+        "confidence_penalty=0.1-0",
+        "evidential=0.1-0",
+    }
 
     study.set("evaluate.calibrators", ["blend", "laplace"])
     study.set("evaluate.detectors", ["centroid", "vim", "react"])

@@ -21,8 +21,9 @@ from calibrant.posthoc.detectors import find_detector
 from calibrant.posthoc.ensemble import ensemble_name, pool
 from calibrant.posthoc.mean_field import choose_factor, mean_field
 
-WITHOUT_FEATURES = (
-    "it needs the features, or the linear last layer, of one model that makes one pass."
+WITHOUT_FEATURES = "it needs the features of a single model"
+WITHOUT_A_HEAD = (
+    "it needs a single model whose logits are one linear layer on a backbone's features"
 )
 
 
@@ -105,17 +106,18 @@ class Calibration:
         """A note for each calibrator or detector that some rows cannot feed."""
         rows = [row.name for row in self.study.rows]
         pooled = [ensemble_name(row, self.study.baseline) for row in ensembles if row in rows]
-        lacking = {}
+        lacking = []
         for name in self.calibrators:
             if find_calibrator(name).reads_features:
                 single = [row for row in rows if name not in self.calibrators_of(row)]
-                lacking[f"+{name}"] = single + pooled
+                lacking.append((f"+{name}", single + pooled, what_it_needs(name)))
         for name in detectors:
             if find_detector(name).needs_head:
-                lacking[name] = [row for row in rows if not self._feeds(row, needs_head=True)]
+                single = [row for row in rows if not self._feeds(row, needs_head=True)]
+                lacking.append((name, single, WITHOUT_A_HEAD))
         return [
-            f"{name} is left out for {', '.join(without)}: {WITHOUT_FEATURES}"
-            for name, without in lacking.items()
+            f"{name} is left out for {', '.join(without)}, since {reason}."
+            for name, without, reason in lacking
             if without
         ]
 
@@ -193,6 +195,11 @@ class Calibration:
 
     def _train(self, model: Model, calibrator: str) -> Predictions | None:
         return self.raw(model, "train", calibrator) if _reads_features(calibrator) else None
+
+
+def what_it_needs(calibrator: str) -> str:
+    """Why a calibrator that reads features does not serve every row."""
+    return WITHOUT_A_HEAD if find_calibrator(calibrator).needs_head else WITHOUT_FEATURES
 
 
 def _reads_features(calibrator: str | None) -> bool:

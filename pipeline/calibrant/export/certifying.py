@@ -20,7 +20,7 @@ from calibrant.export.study_sets import StudySets
 from calibrant.io.storage.predictions import Predictions
 from calibrant.io.storage.samples import Samples
 from calibrant.messages import summarize_names
-from calibrant.posthoc.calibrators import Fitted
+from calibrant.posthoc.calibrators import Fitted, require_arrays
 from calibrant.posthoc.decisions import (
     Answered,
     Flags,
@@ -182,7 +182,9 @@ def _scorer(
             f"--detector: {name} needs a model whose logits come from one linear layer, and this "
             f"one's do not. Leave --detector out, for {DEFAULT_DETECTOR}."
         )
-    return Scorer(calibrator, name, detector.fit(train, validation)), validation
+    state = detector.fit(train, validation)
+    require_arrays(detector.fit, state)
+    return Scorer(calibrator, name, state), validation
 
 
 def _are_among(ours: Predictions, theirs: Predictions) -> Flags:

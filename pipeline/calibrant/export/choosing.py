@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
-from calibrant.analysis.calibration import WITHOUT_FEATURES, Calibration, Model
+from calibrant.analysis.calibration import Calibration, Model, what_it_needs
 from calibrant.analysis.evidence import NLL_OF_CERTAINTY
 from calibrant.analysis.plans import CalibratePlan
 from calibrant.analysis.results import (
@@ -98,7 +98,7 @@ class Rows:
             raise CalibrantError(f"the study has no row '{row}' to export. {nearest(row, known)}")
         base, calibrator = self._every[row]
         if calibrator and calibrator not in self._calibration.calibrators_of(base, is_pooled):
-            raise CalibrantError(f"the study has no row {row}: {WITHOUT_FEATURES}")
+            raise CalibrantError(f"the study has no row {row}, since {what_it_needs(calibrator)}.")
         choice = self._selection.rows.get(base if is_pooled else row)
         if choice is None:
             raise CalibrantError(f"{row} has no results yet. Run `dvc repro`.")

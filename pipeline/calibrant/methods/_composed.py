@@ -110,7 +110,7 @@ class Method:
             if output.logits.shape[1:] != (self.classes,):
                 wanted = wording(f"logits of the shape (samples, {self.classes})")
                 raise wrong_result(hook, wanted, output.logits)
-            if output.own_score is not None and output.own_score.ndim != 1:
+            if output.own_score is not None and output.own_score.shape != output.logits.shape[:1]:
                 raise wrong_result(hook, wording("one own_score for each sample"), output.own_score)
             return output
 

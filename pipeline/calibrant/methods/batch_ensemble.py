@@ -42,12 +42,19 @@ class Turn:
 
     members: int
     member: int = 0  # the one that predicts, outside training
-    samples: int = 0  # in the training batch
+    # In training, sample i of the batch goes to the member (first + i % active) % members.
+    samples: int = 0
+    first: int = 0
+    active: int = 0
 
-    def count_samples(self, backbone: nn.Module, arguments: tuple[Any, ...]) -> None:
+    def deal_out(self, backbone: nn.Module, arguments: tuple[Any, ...]) -> None:
         if backbone.training:
             inputs = arguments[0]
             self.samples = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs)
+            # Batch norm needs two samples of a member, so a tiny batch serves only some members.
+            self.active = min(self.members, max(1, self.samples // 2))
+            is_even = self.active == self.members and self.samples % self.members == 0
+            self.first = 0 if is_even else int(torch.randint(self.members, ()))
 
     def scaled(self, layer: nn.Module, values: Tensor, factors: Tensor) -> Tensor:
         """Multiply each sample's channels by its member's row of `factors`, (members, C)."""
@@ -61,7 +68,7 @@ class Turn:
             )
         # A layer may see several rows for each sample, such as the windows of an image.
         samples = torch.arange(len(values), device=values.device) // (len(values) // self.samples)
-        chosen = by_member.index_select(0, samples % self.members)
+        chosen = by_member.index_select(0, (self.first + samples % self.active) % self.members)
         return values * _along_channels(layer, chosen, values)
 
 
@@ -106,11 +113,12 @@ class NormByMember(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training:
             return self._of(self._turn.member, values)
-        members, outputs = self._turn.members, torch.empty_like(values)
-        # One sample has no variance, so a tiny batch is normalised by the running statistics.
-        self.norm.train(len(values) >= 2 * members)
-        for member in range(min(members, len(values))):
-            outputs[member::members] = self._of(member, values[member::members])
+        turn, outputs = self._turn, torch.empty_like(values)
+        # A single sample has no variance, and is normalised by the running statistics.
+        self.norm.train(len(values) > 1)
+        for place in range(turn.active):
+            rows = slice(place, None, turn.active)
+            outputs[rows] = self._of((turn.first + place) % turn.members, values[rows])
         return outputs
 
     def _of(self, member: int, values: Tensor) -> Tensor:
@@ -128,7 +136,7 @@ class BatchEnsemble(Part):
 
     def adapt_model(self, model: Classifier) -> None:
         self._turn = Turn(self.settings.members)
-        model.backbone.register_forward_pre_hook(self._turn.count_samples)
+        model.backbone.register_forward_pre_hook(self._turn.deal_out)
         spread = self.settings.spread
         if spread is None and model.backbone.is_pretrained:
             spread = SPREAD_WHEN_PRETRAINED

@@ -86,8 +86,7 @@ def _bring_up_to_date(
         machine.prepare(_libraries(study, {run.name.text for run in study.runs}))
     _plan_and_split(study, progress)
     imports, jobs = _import_jobs(study), _model_jobs(study, progress)
-    if any(job.trains for job in jobs):
-        try_own_files(lambda: progress.show_step("Trying your own files"))
+    try_own_files(lambda: progress.show_step("Trying your own files"))
     if jobs or imports:
         machine.prepare(_libraries(study, {job.run for job in jobs}))
         if isinstance(machine, LocalMachine) and any(job.needs_torch for job in imports + jobs):

@@ -4,7 +4,7 @@ A file defines one subclass of `Calibrator`. Its name in `evaluate.calibrators` 
 of the results a calibrated row, named ROW+NAME.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -96,6 +96,11 @@ def require_calibrator(name: str, classes: int | None, source: str) -> None:
 
 def find_calibrator(name: str) -> Calibrator:
     calibrator: Calibrator = find_class(__name__, name, Calibrator)()
+    if (
+        type(calibrator).fit_on_features is not Calibrator.fit_on_features
+        and not calibrator.reads_features
+    ):
+        raise plugin_fault(calibrator.fit_on_features, "is called only with needs_features = True")
     calibrator.title = calibrator.title or f"the {name} calibration"
     return calibrator
 
@@ -116,8 +121,7 @@ class Fitted:
         calibrator, given = find_calibrator(name), _read_only(as_predictions(validation))
         fit: Any = calibrator.fit_on_features if calibrator.reads_features else calibrator.fit
         found = fit(train, given) if calibrator.reads_features else fit(given)
-        if not isinstance(found, Mapping) or any(map(_is_no_array, found.values())):
-            raise plugin_fault(fit, "must return a dictionary of numbers or arrays")
+        require_arrays(fit, found)
         state = {str(key): np.array(value) for key, value in found.items()}
         # A fresh instance, since only the state is saved and so only it may decide the results.
         return cls(name, find_calibrator(name), state)
@@ -166,6 +170,12 @@ def _read_only(predictions: Predictions) -> Predictions:
     logits = predictions.logits.view()
     logits.flags.writeable = False
     return replace(predictions, logits=logits)
+
+
+def require_arrays(fit: Callable[..., Any], state: Any) -> None:
+    """Refuse a state from `fit` that could not be saved."""
+    if not isinstance(state, Mapping) or any(map(_is_no_array, state.values())):
+        raise plugin_fault(fit, "must return a dictionary of numbers or arrays")
 
 
 def _is_no_array(value: Any) -> bool:

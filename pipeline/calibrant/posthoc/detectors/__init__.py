@@ -78,6 +78,8 @@ def find_detector(name: str) -> Detector:
     """The detector of this name. Any other name can only be that of a method's own score."""
     if name in plugin_names(__name__):
         found: Detector = find_class(__name__, name, Detector)()
+        if type(found).fit is not Detector.fit and not found.needs_features:
+            raise plugin_fault(found.fit, "is called only with needs_features = True")
         return found
     return OwnScore(name)
 

@@ -31,18 +31,26 @@ def draw(evaluation: Evaluation, looks: Looks) -> Figure:
     groups, shown = style.rows_by_plain_name(evaluation), Notation(evaluation)
     highest = math.log(len(evaluation.class_names))
     dashes: dict[str, Any] = dict(zip(evaluation.ood, cycle(OOD_DASHES)))
-    panels = len(groups[0])
+    # Each calibrator has its own line of panels, with a gap where a method cannot take it.
+    places = {
+        name: at for at, name in enumerate(dict.fromkeys(r.calibrator for r in evaluation.rows))
+    }
+    panels = len(places)
     figure, stacks = style.panel_columns(len(groups), heights=[1] * panels, inches=1.5 * panels)
     peak = 0.0
     for rows, stack in zip(groups, stacks, strict=True):
-        for row, axes in zip(rows, stack, strict=True):
-            assert row.entropy is not None
-            colour = looks[row.plain_name].colour
-            peak = max(peak, _draw_row(axes, row.entropy, highest, colour, dashes))
+        for axes in stack:
             style.label_left(axes, "Density (root scale)")
+        for row in rows:
+            assert row.entropy is not None
+            axes, colour = stack[places[row.calibrator]], looks[row.plain_name].colour
+            peak = max(peak, _draw_row(axes, row.entropy, highest, colour, dashes))
+            if row.calibrator:
+                axes.set_title(style.calibrated_title(rows[0], row, shown), fontsize=8)
         stack[0].set_title(style.title(rows[0], shown))
-        for calibrated, axes in zip(rows[1:], stack[1:], strict=True):
-            axes.set_title(style.calibrated_title(rows[0], calibrated, shown), fontsize=8)
+        for name in places.keys() - {row.calibrator for row in rows}:
+            axes, words = stack[places[name]], f"no + {shown.name(str(name))}"
+            axes.text(0.5, 0.5, words, ha="center", color=style.GREY, transform=axes.transAxes)
         stack[-1].set(xlabel="Entropy (nats)", xlim=(0, highest))
     for axes in stacks[0]:
         # Confident models pile their samples into the first bin, which would flatten the rest.

@@ -28,7 +28,9 @@ def try_run(
         # The backbone is the first thing that the real run uses, so only the head needs a trial.
         noise = np.random.default_rng(0).normal(size=(len(few), WIDTH_OF_FEATURES))
         few = Samples(noise.astype(np.float32), few.labels, few.classes, "features")
-    tried = few.take(np.arange(min(PREDICTED, len(few))))
+    # Not as many as there are classes, or a tensor that lies the wrong way round would pass.
+    count = PREDICTED + (len(few.classes) == PREDICTED)
+    tried = few.take(np.arange(min(count, len(few))))
     if plan.solver:
         solver, record = solve_run(plan, 0, few, few)
         before: Predictions | None = predict_with(solver, record, tried)

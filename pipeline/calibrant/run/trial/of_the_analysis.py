@@ -12,8 +12,7 @@ from calibrant.io.storage.predictions import Head, Predictions
 from calibrant.metrics.catalogue import plugin_metric_names
 from calibrant.metrics.plugins import find_metric, measured
 from calibrant.metrics.scored_set import ScoredSet
-from calibrant.plugin_faults import plugin_fault
-from calibrant.posthoc.calibrators import Fitted, State, find_calibrator
+from calibrant.posthoc.calibrators import Fitted, State, find_calibrator, require_arrays
 from calibrant.posthoc.detectors import find_detector, with_ood_scores
 
 WIDTH, FEWEST_SAMPLES, SAMPLES_A_CLASS = 256, 1000, 5
@@ -42,9 +41,9 @@ def try_analysis(plan: CalibratePlan, files: Collection[str], classes: int, fold
         detector = find_detector(name)
         if detector.needs_features:
             state = detector.fit(train, validation)
-            if not isinstance(state, dict):
-                raise plugin_fault(detector.fit, "must return a dictionary of numbers or arrays")
-            detector.checked_score(state, ScoredSet(unlabelled))
+            require_arrays(detector.fit, state)
+            # A new instance, since an export has only the state.
+            find_detector(name).checked_score(saved(state), ScoredSet(unlabelled))
     with_ood_scores(replace(unlabelled, features=None))
     for metric in filter(None, map(find_metric, own("plugins", plugin_metric_names()))):
         measured(metric, ScoredSet(test))
