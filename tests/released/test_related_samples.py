@@ -34,7 +34,7 @@ def test_a_table_without_related_rows_exports_and_keeps_its_model(release, tmp_p
     metrics = study.metrics()
     assert "1 of 1 models are kept" in study.run("calibrant", "upgrade").text
     assert study.repro().trained == set()
-    assert study.metrics() == metrics | {"constant": study.metrics()["constant"]}
+    assert study.released_metrics() == metrics | {"constant": study.released_metrics()["constant"]}
     study.run("calibrant", "export", "best", tmp_path / "model", "--guarantee", 0.8)
 
 

@@ -70,7 +70,7 @@ def test_it_upgrades_without_training_and_its_exports_predict_the_same(released,
     assert study.run("git", "status", "--porcelain").text == ""
     assert "10 of 10 models are kept" in study.run("calibrant", "upgrade").text
     assert study.repro().trained == set()
-    assert study.metrics() == metrics
+    assert study.released_metrics() == metrics
     assert study.weights("confidence_penalty=0.1") == weights
     assert study.is_clean()
     study.commit()

@@ -222,3 +222,8 @@ class StudyFolder:
 
     def metrics(self):
         return self.read_json("results/metrics.json")
+
+    def released_metrics(self):
+        """Those that the earlier releases wrote too."""
+        rows = self.metrics().items()
+        return {row: {k: v for k, v in each.items() if k != "augrc"} for row, each in rows}
