@@ -157,7 +157,7 @@ def test_a_study_of_the_first_release_upgrades(tmp_path):
     assert "1 of 1 models will train again" in study.run("calibrant", "upgrade").text
     assert (study.root / edited).read_text().endswith("# mine\n")
     assert study.run("calibrant", "run", "--jobs", "2").trained == {"vanilla-0"}
-    assert study.metrics() == before
+    assert study.released_metrics() == before
 
 
 def test_only_the_models_that_a_fix_reaches_train_again(tmp_path):
