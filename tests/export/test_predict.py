@@ -80,6 +80,7 @@ def test_a_decimal_comma_far_down_the_file_explains_one_at_the_top(model, tmp_pa
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(model, tmp_path, calibrant, monkeypatch):
     monkeypatch.setattr("calibrant.io.tables.formats.BYTES_FOR_THE_ENCODING", 1000)
+    monkeypatch.setattr("calibrant.export.table_pieces.CELLS_A_PIECE", 2000)
     peaks, rows = [], patients(1000)
     for copies in (1, 3, 7):
         file = write_rows(tmp_path / "a.csv", rows * copies)
