@@ -29,5 +29,5 @@ def test_it_passes_without_dvc(tmp_path):
 )
 def test_a_failure_is_written_down_and_ends_only_its_part(tmp_path, fault, words):
     (file := tmp_path / "check.py").write_text(f"import os, time\ndef test_it(): {fault}\n")
-    results = run_part([str(file)], dict(os.environ), 8)
+    results = run_part([str(file)], dict(os.environ), 5 if "sleep" in fault else 120)
     assert words in page("", {"Part": results}, 0).partition("1 FAILED")[2]

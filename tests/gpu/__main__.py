@@ -6,6 +6,7 @@ that even a crash of CUDA ends only that part. With `--cpu` it does the same at 
 
 import argparse
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,10 +18,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
+# Only the files with such tests are collected, since others import DVC.
+HAS_CUDA_TESTS = re.compile(r"^@pytest.mark.cuda|def test_\w+\([^)]*\bdevice\b", re.MULTILINE)
+CUDA_FILES = [
+    str(file.relative_to(ROOT))
+    for file in sorted(ROOT.glob("tests/**/test_*.py"))
+    if HAS_CUDA_TESTS.search(file.read_text(encoding="utf-8"))
+]
 # These run side by side. The timings come after them, on a quiet machine.
 SIDE_BY_SIDE = {
-    "CUDA tests of training": ["tests/training", "tests/methods", "-m", "cuda"],
-    "Other CUDA tests": ["tests/study", "tests/export", "-m", "cuda"],
+    "CUDA tests of training": [*[f for f in CUDA_FILES if "training" in f], "-m", "cuda"],
+    "Other CUDA tests": [*[f for f in CUDA_FILES if "training" not in f], "-m", "cuda"],
     "Every method": ["tests/gpu/check_methods.py"],
     "Full-size architectures": ["tests/gpu/check_architectures.py"],
     "Embedding and an export": ["tests/gpu/check_serving.py"],
