@@ -44,7 +44,9 @@ def describe_estimate(found: Estimate) -> str:
         training = f"from {duration(found.least_training_seconds)} to {training}"
     facts = {"Training": training, "Predicting": f"about {duration(found.prediction_seconds)}"}
     if found.embedding_seconds:
-        facts["Of those"] = f"{duration(found.embedding_seconds)} go into frozen features, once"
+        facts["Of those"] = (
+            f"{duration(found.embedding_seconds)} is for frozen features, computed once"
+        )
     at_a_time = "one job" if found.jobs == 1 else f"{found.jobs} jobs"
     facts["You wait"] = f"{'up to' if is_a_range else 'about'} {duration(found.wall_seconds)}"
     facts["You wait"] += f", with {at_a_time} at a time"

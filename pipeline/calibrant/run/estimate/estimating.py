@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import shutil
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -50,11 +51,11 @@ def estimate(
         else:
             counts, later = _models_to_train(study, sets.is_split), []
         timed = [runs[name] for name in runs if counts[name] or any(name in g for g, _ in later)]
-        rates = _time_runs(study, timed, sets, capacity, announce)
+        rates, to_start = _time_runs(study, timed, sets, capacity, announce)
 
         def total(wanted: Counter[str]) -> Estimate:
             predicts_train = "train" in sets_to_predict(study, sets.some.modality)
-            return add_up(+wanted, runs, rates, sets, capacity.jobs, predicts_train)
+            return add_up(+wanted, runs, rates, sets, capacity.jobs, predicts_train, to_start)
 
         found = least = total(counts)
         if until_decided:
@@ -89,7 +90,8 @@ def _models_to_train(study: Study, is_split: bool) -> Counter[str]:
 
 def _time_runs(
     study: Study, runs: list[Run], sets: Sets, capacity: Capacity, announce: Callable[[str], None]
-) -> dict[str, Rates]:
+) -> tuple[dict[str, Rates], float]:
+    """Each run's rates, and the seconds that loading their libraries takes, once."""
     distinct: dict[str, Run] = {}
     for run in runs:
         distinct.setdefault(_what_decides_the_cost(run), run)
@@ -102,6 +104,11 @@ def _time_runs(
     context.set_forkserver_preload(
         sorted(name for name in libraries if name.partition(".")[0] in TRAINING_LIBRARIES)
     )
+    started = time.perf_counter()
+    if distinct:
+        with ProcessPoolExecutor(1, context) as process:
+            process.submit(int).result()
+    to_start = time.perf_counter() - started  # as the first job waits for those imports
     plans, rates = make_plans(study), {}
     frozen: dict[str, Rates] = {}
     stored = list(sets.sizes) if sets.is_split else []
@@ -122,7 +129,7 @@ def _time_runs(
             ) from None
         if run.model.frozen:
             frozen[backbone] = rates[key]
-    return {run.name.text: rates[_what_decides_the_cost(run)] for run in runs}
+    return {run.name.text: rates[_what_decides_the_cost(run)] for run in runs}, to_start
 
 
 def _what_decides_the_cost(run: Run) -> str:

@@ -196,13 +196,15 @@ def time_embedding(request: Request, place: torch.device) -> Rates:
 
     def at(size: int) -> tuple[float, int]:
         whole_batches = some.take(np.arange(min(len(some), MOST_TEXTS) // size * size))
+        started = perf_counter()
         source = source_class(some.modality)(whole_batches, preprocessing, place)
+        to_prepare = (perf_counter() - started) / source.size  # For texts, that is tokenising.
         batches = cycle(source.in_order(size))
         width = backbone(next(batches).inputs).shape[1]
         seconds = mean_seconds(
             lambda: backbone(next(batches).inputs), SECONDS_OF_EMBEDDING, device.wait
         )
-        return seconds / size, width
+        return to_prepare + seconds / size, width
 
     with torch.no_grad(), full_float32(place):
         (seconds, width), _ = with_batches_that_fit(at, min(BATCH_SIZES[place.type], len(some)))

@@ -11,7 +11,7 @@ from calibrant.io.storage.training_plan import PartSpec
 from calibrant.machine.cores import processor_name
 from calibrant.plugins import study_files
 from calibrant.run.estimate.rates import (
-    Line,
+    GROWTH,
     Rates,
     Request,
     peak_of_this_process,
@@ -59,17 +59,17 @@ def time_model(request: Request) -> Rates:
 
 
 def time_solver(request: Request) -> Rates:
-    """Solve on ever more samples while time allows, and go on along the line from there."""
-    some, seconds = request.some, Line([], [])
+    """Solve on ever more samples while time allows. A solver's time grows about as they do."""
+    some, seconds = request.some, 0.0
     first = max(FEWEST_TO_SOLVE, SAMPLES_A_CLASS * len(some.classes))
-    for size in sizes_up_to(first, len(some)):
-        if len(seconds.sizes) > 1 and seconds.at(size) > request.seconds:
+    for turn, size in enumerate(sizes_up_to(first, len(some))):
+        # The first turn also imports the solver's library, so there is always a second.
+        if turn > 1 and GROWTH * seconds > request.seconds:
             break
         train, validation = some.take(np.arange(size)), some.take(np.arange(-(size // 5 or 1), 0))
         started = perf_counter()
         solver, record = solve_run(request.plan, 0, train, validation)
-        seconds.sizes.append(size)
-        seconds.costs.append(perf_counter() - started)
+        seconds = perf_counter() - started
     started = perf_counter()
     predict_with(solver, record, train)
     # Solvers copy their training set in float64.
@@ -80,7 +80,7 @@ def time_solver(request: Request) -> Rates:
         memory=peak_of_this_process() + unseen_bytes,
         room=request.room or room_on_the_host() // request.sharing,
         width=some.inputs.shape[1],
-        once=seconds.at(request.train_size),
+        once=seconds * request.train_size / len(train),
         to_predict=(perf_counter() - started) / len(train),
         model_bytes=8 * (record.parameters or 0),
     )

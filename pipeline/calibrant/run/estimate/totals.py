@@ -58,6 +58,7 @@ def add_up(
     sets: Sets,
     jobs: int,
     predicts_train: bool,
+    to_start: float = 0.0,
 ) -> Estimate:
     """`counts` has how many models each run would train, and `jobs` how many train at a time."""
     predicted = {name: size for name, size in sets.sizes.items() if name != "train"}
@@ -103,10 +104,12 @@ def add_up(
     largest = max(used, key=lambda each: each.memory / each.room, default=None)
     return Estimate(
         models=counts.total(),
-        training_seconds=before_training + sum(c.models * c.training_seconds for c in costs),
+        training_seconds=to_start
+        + before_training
+        + sum(c.models * c.training_seconds for c in costs),
         embedding_seconds=embedding,
         prediction_seconds=before_predicting + sum(c.models * c.prediction_seconds for c in costs),
-        wall_seconds=embedding / jobs + _finish(lengths, jobs),
+        wall_seconds=to_start + embedding / jobs + _finish(lengths, jobs),
         jobs=jobs,
         peak_memory=largest.memory if largest else 0,
         free_memory=largest.room if largest else 0,
