@@ -8,6 +8,8 @@ from calibrant.api import load_export
 from calibrant.io.storage.samples import Samples
 from tests.support.backbones import write_image_encoder
 
+PIECES = "out/scratch/features/*/[0-9a-f]*.npz"  # and not the solved head beside them
+
 
 @pytest.mark.slow
 def test_one_embedding_serves_a_new_seed_a_shift_and_an_export(new_study, tmp_path):
@@ -19,7 +21,7 @@ def test_one_embedding_serves_a_new_seed_a_shift_and_an_export(new_study, tmp_pa
     study.set("ood.noise.samples", 25)
     assert "warning: The images have 8 pixels" in study.run("calibrant", "run").text
     assert len(Samples.load(study.root / "data/split/ood-noise.npz")) == 25
-    pieces = {file: file.stat().st_mtime_ns for file in study.root.glob("out/scratch/fea*/*/*.npz")}
+    pieces = {file: file.stat().st_mtime_ns for file in study.root.glob(PIECES)}
     test = Samples.load(study.root / "data/split/test.npz")
     assert (len(pieces), len(test)) == (5, 90)
 
@@ -30,7 +32,7 @@ def test_one_embedding_serves_a_new_seed_a_shift_and_an_export(new_study, tmp_pa
     study.set("seeds", [0, 1])
     assert study.repro().trained == {"vanilla-1"}
     assert {file: file.stat().st_mtime_ns for file in pieces} == pieces
-    assert len(list(study.root.glob("out/scratch/features/*/*.npz"))) == 7
+    assert len(list(study.root.glob(PIECES))) == 7
     found = study.metrics()["vanilla+ts"]
     assert abs(found["shift"]["shop"]["nll"] - found["nll"]) < 1e-4
     assert 'id="shift.noise"' in (study.root / "results/report.html").read_text()

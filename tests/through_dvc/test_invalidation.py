@@ -45,7 +45,8 @@ def test_a_new_seed_trains_the_new_runs_and_removing_it_trains_nothing(study):
     study.set("seeds", [0])
     expect_training(study, set())
     assert study.metrics() == before
-    assert not list(study.root.glob("out/*/*/seed-1"))
+    # Its curves stay, as its log does.
+    assert {each.parts[-3] for each in study.root.glob("out/*/*/seed-1")} == {"curves"}
 
 
 @pytest.mark.slow
@@ -58,7 +59,8 @@ def test_a_method_setting_trains_that_method_and_undoing_it_trains_nothing(study
     assert study.metrics()["vanilla"] == before["vanilla"]
 
     study.set("methods.per.projections", 32)
-    assert expect_training(study, set()).ran <= {"plan"}
+    # DVC's run cache cannot restore `evaluate`, which has outputs that git keeps.
+    assert expect_training(study, set()).ran <= {"plan", "evaluate"}
     assert study.metrics() == before
 
 
