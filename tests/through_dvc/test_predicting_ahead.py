@@ -19,7 +19,7 @@ def test_they_are_not_used_after_an_edit(checkout):
     study.set("recipe.epochs", 2)
     study.repro("train@vanilla-0")
     assert list(study.root.glob("out/scratch/predict/vanilla/**/test.npz"))
-    study.replace(PREDICTION, "weight_norm(predictor.model)", "7.0")
+    study.replace(PREDICTION, "weight_norm(self.model)", "7.0")
     assert study.repro("predict@vanilla").trained == set()
     assert study.read_json("out/predictions/vanilla/seed-0/training.json")["weight_norm"] == 7
 

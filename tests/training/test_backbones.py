@@ -62,6 +62,10 @@ def test_pretrained_features_are_the_librarys_own(kind, name):
         expected = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()(
             images
         )
+    elif "dinov2" in name:
+        # Its own classifier reads the class token beside the patches' mean.
+        tokens = transformers.AutoModel.from_pretrained(name)(images).last_hidden_state
+        expected = torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
     else:
         expected = transformers.AutoModel.from_pretrained(name)(images).pooler_output.flatten(1)
     torch.testing.assert_close(
