@@ -13,7 +13,7 @@ from calibrant.io.storage.files import write_text
 from calibrant.io.storage.model_record import ModelRecord
 from calibrant.io.storage.training_plan import CellPlan, TrainingPlan
 from calibrant.machine.processes import MEMBER, end_with_the_leader, process_count, torchrun
-from calibrant.run.scratch import UNFINISHED_UPGRADE, Scratch, await_record
+from calibrant.run.scratch import UNFINISHED_UPGRADE, await_record, training_scratch
 from calibrant.run.trial import try_own_files
 from calibrant.study.guard import Guard, plan_path
 from stages import run_stage, warn
@@ -35,7 +35,7 @@ def train(run: str, seed: int, use: Callable[[Path], None], deliver_to: Path | N
         )
     guard = Guard()
     plan = guard.read_plan(f"train/{run}", TrainingPlan)
-    identity = [plan.to_json(), *guard.hold_content(*DATA_FILES)]
+    scratch = training_scratch(plan, seed, guard.hold_content(*DATA_FILES))
 
     def make(folder: Path) -> None:
         try_own_files()
@@ -47,7 +47,6 @@ def train(run: str, seed: int, use: Callable[[Path], None], deliver_to: Path | N
             _train_here(folder, run, seed)
         guard.require_unchanged()
 
-    scratch = Scratch("train", run, seed, identity)
     model = scratch.produce(make, deliver_to, use=use)
     await_record(model, [scratch])
     return model

@@ -109,9 +109,10 @@ def suitable_detector(
 ) -> str:
     """The detector `name`, or the model's usual one. One that the model cannot feed is refused."""
     suitable = [*with_ood_scores(raw, calibrator).ood_scores]
-    suitable += [key for key, each in detectors().items() if each.needs_features and has_features]
-    if name is not None and name not in {*suitable, *detectors()}:
-        known = {*suitable, *detectors()}
+    files = detectors()
+    suitable += [key for key, each in files.items() if each.needs_features and has_features]
+    known = {*suitable, *files}
+    if name is not None and name not in known:
         raise CalibrantError(f"--detector: there is none named '{name}'. {nearest(name, known)}")
     if name is not None and name not in suitable:
         raise CalibrantError(

@@ -20,6 +20,7 @@ from calibrant.errors import CalibrantError
 from calibrant.io.storage.atomic import atomically, copy, remove, write_bytes
 from calibrant.io.storage.digests import dvc_digest, dvc_listing, stamp
 from calibrant.io.storage.locks import SCRATCH, lock_of, taking_turns
+from calibrant.io.storage.training_plan import TrainingPlan
 from calibrant.machine.processes import starter
 
 # While it exists, `calibrant upgrade` has changed the code and has yet to keep the models.
@@ -93,6 +94,11 @@ class Scratch:
             if earlier.is_dir() and earlier != self._folder:
                 with suppress(Timeout), lock_of(earlier).acquire(timeout=0):
                     shutil.rmtree(earlier, ignore_errors=True)
+
+
+def training_scratch(plan: TrainingPlan, seed: int, data: list[object]) -> Scratch:
+    """Where a model trains. `data` has the digests of the training and validation sets."""
+    return Scratch("train", plan.run, seed, [plan.to_json(), *data])
 
 
 def await_record(output: Path, scratches: list[Scratch]) -> None:

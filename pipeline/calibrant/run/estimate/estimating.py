@@ -25,7 +25,7 @@ from calibrant.run.estimate.timing import time_model
 from calibrant.run.estimate.totals import Estimate, add_up
 from calibrant.run.forecast import TRAINING_DATA, forecast, is_current
 from calibrant.run.jobs import Capacity
-from calibrant.run.scratch import Scratch
+from calibrant.run.scratch import training_scratch
 from calibrant.run.until_decided import models_to_come
 from calibrant.study.guard import Guard
 from calibrant.study.plans import make_plans, sets_to_predict
@@ -81,8 +81,9 @@ def _models_to_train(study: Study, is_split: bool) -> Counter[str]:
         plans, data = make_plans(study), Guard().hold_content(*map(Path, TRAINING_DATA.values()))
 
         def is_finished(run: str, seed: int) -> bool:
-            identity = [plans[f"train/{run}"].to_json(), *data]
-            return Scratch("train", run, seed, identity).result.is_dir()
+            plan = plans[f"train/{run}"]
+            assert isinstance(plan, TrainingPlan)
+            return training_scratch(plan, seed, data).result.is_dir()
 
         stale = [each for each in stale if not is_finished(each.run, each.seed)]
     return Counter(each.run for each in stale)
